@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(weft VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests and the developer tools" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/BuildSettings.cmake)
+include(cmake/Dependencies.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(weft_library STATIC ${library_sources})
+add_library(weft::weft ALIAS weft_library)
+set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)
+target_compile_features(weft_library PUBLIC cxx_std_20)
+target_include_directories(weft_library
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE src)
+target_link_libraries(weft_library PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace weft {
+
+enum class ErrorKind {
+  InvalidArgument,  ///< A wrong name, shape, type or value in a call.
+  InvalidFile,      ///< A file that is missing, unreadable or malformed.
+  Unsupported,      ///< Valid, but beyond what Weft or the device can do.
+  OutOfMemory,      ///< The device has no room for an allocation.
+  Device,           ///< No such device, or it failed or was lost.
+  Internal,         ///< A fault in Weft itself.
+};
+
+/// What Weft throws. `what()` is one line that names the cause.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  ErrorKind kind() const { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+}  // namespace weft

@@ -1,0 +1,120 @@
+// Proofs about the order of Dims, and the minimum and maximum that rest on them.
+#include <algorithm>
+
+#include "base/dim.h"
+
+namespace weft {
+namespace {
+
+using Atom = Dim::Atom;
+using Kind = Atom::Kind;
+
+enum class Side { Lower, Upper };
+
+Side opposite(Side side) { return side == Side::Lower ? Side::Upper : Side::Lower; }
+int64_t end_of(const Interval& range, Side side) {
+  return side == Side::Lower ? range.min : range.max;
+}
+
+Dim bound(const Dim& value, Side side);
+
+Dim atom_bound(const Dim::AtomPtr& atom, Side side) {
+  if (atom->depth == 0) return Dim(atom);
+  switch (atom->kind) {
+    case Kind::Index: return side == Side::Lower ? 0 : atom->left - 1;
+    case Kind::Mod: return side == Side::Lower ? 0 : bound(atom->right, side) - 1;
+    case Kind::Div:
+      if (atom->right.depth() == 0) return bound(atom->left, side) / atom->right;
+      return end_of(atom->bounds, side);
+    case Kind::Min: return min(bound(atom->left, side), bound(atom->right, side));
+    default: return max(bound(atom->left, side), bound(atom->right, side));
+  }
+}
+
+/// Puts each coordinate at the end of its range that moves `value` towards `side`.
+Dim bound(const Dim& value, Side side) {
+  if (value.depth() == 0) return value;
+  Dim sum = value.offset();
+  for (const Dim::Term& term : value.terms()) {
+    const Side factor_side = term.coefficient > 0 ? side : opposite(side);
+    const bool monotonic =
+        term.factors.size() == 1 ||
+        std::ranges::all_of(term.factors, [](const auto& atom) { return atom->bounds.min >= 0; });
+    Dim product = term.coefficient;
+    if (monotonic) {
+      for (const auto& factor : term.factors) product = product * atom_bound(factor, factor_side);
+    } else {
+      product = end_of(Dim({term}, 0).bounds(), side);
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+bool proves_non_negative(const Dim& sizes, int steps_left) {
+  if (sizes.bounds().min >= 0) return true;
+  if (sizes.bounds().max < 0 || steps_left == 0) return false;
+  for (const Dim::Term& term : sizes.terms()) {
+    const Atom& atom = *term.factors.front();
+    if (term.factors.size() != 1 || atom.is_symbol()) continue;
+    const Dim rest = sizes - Dim({term}, 0);
+    const auto holds_with = [&](const Dim& operand) {
+      return proves_non_negative(rest + operand * term.coefficient, steps_left - 1);
+    };
+    if (atom.kind == Kind::Min || atom.kind == Kind::Max) {
+      // The atom is one of its operands, and is bounded by both on one side.
+      const bool either_suffices = (atom.kind == Kind::Max) == (term.coefficient > 0);
+      if (either_suffices ? holds_with(atom.left) || holds_with(atom.right)
+                          : holds_with(atom.left) && holds_with(atom.right)) {
+        return true;
+      }
+    } else if (atom.kind == Kind::Div && atom.right.constant()) {
+      // d * (x / d) lies between x - d + 1 and x. The sum is whole, so exceeding -1 is enough.
+      const Dim& d = atom.right;
+      const Dim scaled = term.coefficient > 0 ? atom.left - d + 1 : atom.left;
+      if (proves_non_negative(rest * d + scaled * term.coefficient + d - 1, steps_left - 1)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+Dim extremum(Kind kind, const Dim& a, const Dim& b, Interval bounds) {
+  const bool ordered = a.hash() < b.hash();
+  return Atom::make(
+      {.kind = kind, .left = ordered ? a : b, .right = ordered ? b : a, .bounds = bounds});
+}
+
+}  // namespace
+
+Dim upper_bound(const Dim& value) { return bound(value, Side::Upper); }
+
+bool proves_at_most(const Dim& a, const Dim& b) {
+  if (a.bounds().max <= b.bounds().min) return true;
+  if (a.bounds().min > b.bounds().max) return false;
+  constexpr int kProofSteps = 4;
+  return proves_non_negative(bound(b - a, Side::Lower), kProofSteps);
+}
+
+bool proves_within(const Dim& value, const Dim& extent) {
+  return proves_at_most(0, value) && proves_at_most(value + 1, extent);
+}
+
+Dim min(const Dim& a, const Dim& b) {
+  if (proves_at_most(a, b)) return a;
+  if (proves_at_most(b, a)) return b;
+  const Interval x = a.bounds();
+  const Interval y = b.bounds();
+  return extremum(Kind::Min, a, b, {std::min(x.min, y.min), std::min(x.max, y.max)});
+}
+
+Dim max(const Dim& a, const Dim& b) {
+  if (proves_at_most(a, b)) return b;
+  if (proves_at_most(b, a)) return a;
+  const Interval x = a.bounds();
+  const Interval y = b.bounds();
+  return extremum(Kind::Max, a, b, {std::max(x.min, y.min), std::max(x.max, y.max)});
+}
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <weft/error.h>
+
+#include <source_location>
+#include <string_view>
+#include <utility>
+
+namespace weft {
+
+/// Reports something that the user can mend. Name the op or file, and the offending value.
+template <typename... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Reports a fault in Weft itself.
+[[noreturn]] void internal_error(std::string_view what,
+                                 std::source_location where = std::source_location::current());
+
+/// Checks an invariant, in every build type.
+inline void ensure(bool holds, std::string_view what,
+                   std::source_location where = std::source_location::current()) {
+  if (!holds) internal_error(what, where);
+}
+
+}  // namespace weft

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft {
+
+/// What the compiler may know of a device. The defaults are WebGPU's default limits.
+struct Target {
+  int max_workgroup_threads = 256;
+  int max_workgroups_per_axis = 65535;
+  int shared_memory_bytes = 16384;
+  int max_storage_buffers = 8;
+  int64_t max_binding_bytes = int64_t{128} << 20;
+  /// What the offset of a binding within its buffer must be a multiple of.
+  int binding_alignment = 256;
+
+  /// How many workgroups run side by side, each with a core to itself. No API tells; a device
+  /// estimates it from its kind.
+  int compute_units = 32;
+  /// Whether float division rounds correctly. Shader languages allow 2.5 units in the last place.
+  bool exact_division = false;
+
+  bool operator==(const Target&) const = default;
+};
+
+}  // namespace weft

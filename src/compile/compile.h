@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/target.h"
+#include "ir/graph.h"
+#include "plan/plan.h"
+
+namespace weft::compile {
+
+struct Options {
+  /// If false, every op but a view is a kernel of its own. For finding faults.
+  bool fuse = true;
+  /// Checks each stage's invariants after it runs.
+  bool verify = false;
+  /// If set, gets the name of each stage and a listing of its result.
+  std::function<void(std::string_view stage, const std::string& listing)> trace;
+};
+
+/// A value that depends on weights alone, such as a convolution's packed and scaled filters.
+struct FoldedConstant {
+  /// Nodes are hash-consed, so this identifies the value across compilations of one model.
+  ir::Value value;
+  /// Computes it, as its only output, from Weight slots. It has no size symbols.
+  plan::Plan recipe;
+};
+
+struct Compilation {
+  plan::Plan plan;
+  std::vector<FoldedConstant> constants;
+};
+
+/// A pure function: it touches no device and no tensor data.
+Compilation compile(const ir::Graph& graph, const Target& target, const Options& options = {});
+
+}  // namespace weft::compile

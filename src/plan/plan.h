@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/dims.h"
+#include "base/dtype.h"
+
+namespace weft::plan {
+
+/// Shaders read and write whole vectors, so every binding's size is a multiple of this.
+constexpr int64_t kBufferGranule = 16;
+
+/// A compute shader whose entry point is `main`. Its bindings, all in group 0, are the storage
+/// buffers in order and then, if it takes uniforms, one uniform buffer of 32-bit integers.
+struct Program {
+  std::string name;          // Letters, digits and underscores.
+  std::string source;        // Programs with the same source are the same program.
+  std::vector<bool> writes;  // For each storage buffer.
+  int uniform_count = 0;
+};
+
+/// A buffer that dispatches bind. Elements are stored as `storage_type` says.
+struct Slot {
+  enum class Kind {
+    Input,    // The graph's Input number `index`, row-major.
+    Weight,   // The graph's Weight number `index`, row-major.
+    Folded,   // The folded constant number `index` of the compilation.
+    Scratch,  // Holds one intermediate after another, and nothing between runs.
+    Result,   // Holds an output, so it belongs to the caller after a run.
+    Fault,    // One word. Zero before a run; after it, see Plan::faults.
+  };
+
+  Kind kind;
+  int64_t index = 0;
+  /// The size in bytes of each value that it holds at some time. It needs room for the largest,
+  /// rounded up to kBufferGranule.
+  Dims sizes;
+};
+
+/// A value as reports describe it.
+struct Operand {
+  int slot;
+  DType dtype;
+  Dims shape;
+};
+
+struct Dispatch {
+  int program;
+  std::vector<int> slots;  // One for each of the program's storage buffers.
+  /// Each must fit in 32 signed bits, or the tensors are too large to index.
+  Dims uniforms;
+  /// No axis exceeds the target's limit. If one is zero, there is nothing to do.
+  std::array<Dim, 3> workgroups;
+
+  // What follows is for reports.
+  std::string kind;  // "map", "reduce", "scan", "matmul" or "attention".
+  std::vector<std::string> sources;
+  std::vector<Operand> reads;
+  std::vector<Operand> writes;
+  Dim flops;
+};
+
+/// A row-major tensor at `byte_offset` of a slot. Several outputs may share a slot, and the slot
+/// may be of any kind but Scratch and Fault. An Input slot is written only if it was donated.
+struct Output {
+  int slot;
+  int64_t byte_offset = 0;  // A multiple of the target's binding alignment.
+  DType dtype;
+  Dims shape;
+};
+
+/// Everything that a device needs to run a graph, for any values of its size symbols.
+struct Plan {
+  std::vector<Program> programs;
+  std::vector<Slot> slots;
+  std::vector<Dispatch> dispatches;  // In order.
+  std::vector<Output> outputs;
+  /// If the Fault slot holds n > 0 after a run, the run failed and `faults[n - 1]` says why.
+  std::vector<std::string> faults;
+  /// The bytes of inputs, intermediates and outputs that are alive during each dispatch. The
+  /// largest is the least that any memory plan could use.
+  Dims live_bytes;
+};
+
+}  // namespace weft::plan
