@@ -1,0 +1,77 @@
+#pragma once
+
+#include <weft/array.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "onnx/shape_class.h"
+#include "onnx/value_info.h"
+
+namespace weft::onnx {
+
+/// A model's graph for one class of arguments.
+struct Imported {
+  /// `ir::input` i is the model's input i, and need not be read; output i is its output i. An
+  /// output may be any node, a leaf included.
+  ir::Graph graph;
+  ShapeClass shape_class;
+};
+
+/// A parsed ONNX file. Every error names the file.
+class Model {
+ public:
+  /// Maps the file, and any external data beside it. Unsupported ops are no error yet.
+  static Model open(const std::string& path);
+  /// Reads `bytes` in place; `owner` keeps them alive. There is no folder for external data.
+  static Model from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                          std::string name = "model");
+  static Model from_bytes(std::vector<std::byte> bytes, std::string name = "model");
+
+  Model(Model&&) noexcept;
+  Model& operator=(Model&&) noexcept;
+  ~Model();
+
+  /// The path, or the name that was given with the bytes.
+  const std::string& name() const;
+  /// Such as "pytorch 2.5.0". May be empty.
+  const std::string& producer() const;
+  /// The version of the default operator set.
+  int64_t opset() const;
+  size_t node_count() const;
+  /// The size of the tensors stored in the file and its external data.
+  int64_t stored_bytes() const;
+
+  /// What a run must be given. Initializers that the file also lists as inputs are left out.
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+
+  /// Every op and type in the file that Weft lacks, sorted, such as "Loop", "com.microsoft.Gelu"
+  /// and "type string".
+  const std::vector<std::string>& unsupported() const;
+  /// Throws Unsupported with that whole list, unless it is empty.
+  void check_supported() const;
+
+  /// Builds the graph for the widest class that it can around `arguments`. Throws InvalidArgument
+  /// if their shapes contradict the file. The caller checks the element types.
+  Imported import(const Arguments& arguments);
+
+  /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
+  /// its meaning across imports, which may add further weights.
+  Array weight(int64_t index) const;
+
+ private:
+  struct State;
+
+  explicit Model(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+/// Reads a file that holds one TensorProto, as the `.pb` files of ONNX test data do.
+NamedArray read_tensor_file(const std::string& path);
+
+}  // namespace weft::onnx
