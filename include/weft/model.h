@@ -1,0 +1,99 @@
+#pragma once
+
+#include <weft/array.h>
+#include <weft/device.h>
+#include <weft/explain.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+class Tensor;
+
+using NamedArrays = std::map<std::string, Array>;
+using NamedTensors = std::map<std::string, Tensor>;
+using NamedShapes = std::map<std::string, Shape>;
+
+struct AxisInfo {
+  std::optional<int64_t> size;  ///< Absent if the axis is dynamic.
+  std::string name;             ///< Of a dynamic axis; may be empty.
+};
+
+/// An input or an output, as the model declares it.
+struct ValueInfo {
+  std::string name;
+  DType dtype = DType::F32;
+  std::optional<std::vector<AxisInfo>> shape;  ///< Absent if not even the rank is declared.
+
+  /// As "float32[batch, 3, ?]". Names are as the file has them.
+  std::string type() const;
+};
+
+struct ModelInfo {
+  std::vector<ValueInfo> inputs;  ///< In the file's order, as are the outputs.
+  std::vector<ValueInfo> outputs;
+  std::string producer;
+  int64_t opset = 0;
+  std::map<std::string, int64_t> op_counts;  ///< How many nodes there are of each op.
+  int64_t weight_bytes = 0;
+  std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.
+};
+
+struct ModelOptions {
+  /// Whether `load` compiles a model whose inputs are all static, and uploads its weights.
+  /// Otherwise the first run does.
+  bool prepare = true;
+  /// If false, every op but a view is a kernel of its own. For finding faults.
+  bool fuse = true;
+  /// Also called by any run that has to compile. It must not use the model.
+  ProgressCallback on_progress;
+};
+
+/// On the `cpu` device, which compiles nothing, these are zero.
+struct ModelStatistics {
+  int64_t dispatches = 0;    ///< Of the last run.
+  int64_t programs = 0;      ///< The distinct shaders that the model has needed so far.
+  int64_t peak_bytes = 0;    ///< Of the whole device: see `Device::memory`.
+  int64_t weight_bytes = 0;  ///< Of the weights that the last run read, as the device holds them.
+  int64_t live_activation_bytes = 0;  ///< The most that was alive at once in the last run.
+};
+
+/// An ONNX model on a device. Copies refer to the same model. Safe to use from several threads.
+class Model {
+ public:
+  /// The file is mapped into memory, and must not change while the model lives.
+  static Model load(const std::string& path, const Device& device = Device::default_device(),
+                    const ModelOptions& options = {});
+  /// The model cannot have external data.
+  static Model load(std::vector<std::byte> bytes, const Device& device = Device::default_device(),
+                    const ModelOptions& options = {});
+  /// Needs no device, and lists what is unsupported rather than refusing it.
+  static ModelInfo inspect(const std::string& path);
+
+  const ModelInfo& info() const;
+  const Device& device() const;
+
+  /// From host inputs to host outputs. Each input must have its declared type.
+  NamedArrays run(const NamedArrays& inputs) const;
+  /// Starts a run whose outputs stay on the device. An error that only running can find, such as
+  /// an index out of range, is thrown when an output is read.
+  NamedTensors run(const NamedTensors& inputs) const;
+
+  ModelStatistics statistics() const;
+
+  /// The kernels for inputs of these shapes; static inputs may be left out. Nothing is uploaded or
+  /// run. On the `cpu` device, they are those for WebGPU's default limits.
+  Explanation explain(const NamedShapes& shapes = {}, const ExplainOptions& options = {}) const;
+
+ private:
+  class State;
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -1,0 +1,11 @@
+/// All of Weft's public API.
+#pragma once
+
+#include <weft/array.h>
+#include <weft/device.h>
+#include <weft/device_info.h>
+#include <weft/dtype.h>
+#include <weft/error.h>
+#include <weft/explain.h>
+#include <weft/measure.h>
+#include <weft/model.h>
