@@ -1,0 +1,27 @@
+// The evaluator's ops, by family.
+#pragma once
+
+#include <string_view>
+
+#include "ir/node.h"
+#include "reference/layout.h"
+
+namespace weft::reference {
+
+/// One node with its operands computed and its sizes known.
+struct Call {
+  const ir::Node& node;
+  std::vector<Array> operands;
+  DType dtype;  // That holds the result, which is wider than the node's for 16-bit floats.
+  Shape shape;
+  Shape offsets;  // The node's attribute.
+
+  ArrayBuilder new_result() const { return {dtype, shape}; }
+};
+
+Array evaluate_view(const Call& call);
+/// `name` stands for the node in the error about an index out of range.
+Array evaluate_gather(const Call& call, std::string_view name);
+Array evaluate_composite(const Call& call);
+
+}  // namespace weft::reference
