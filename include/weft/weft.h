@@ -9,3 +9,5 @@
 #include <weft/explain.h>
 #include <weft/measure.h>
 #include <weft/model.h>
+#include <weft/ops.h>
+#include <weft/tensor.h>

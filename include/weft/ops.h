@@ -1,0 +1,203 @@
+/// Ops on lazy tensors. They mean what NumPy's functions of the same names do, except as noted.
+///
+/// Operands broadcast, and negative axes count from the end. Types promote as in NumPy, except that
+/// nothing becomes float64 unasked: an integer beside a float takes the float's type, and where a
+/// float is needed, it becomes float32. Integers wrap, and floats follow IEEE 754.
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+/// One axis, a list of them, or by default all.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(int axis) : list_(std::vector{axis}) {}  // NOLINT(google-explicit-constructor)
+  Axes(std::initializer_list<int> axes) : list_(axes) {}
+  Axes(std::vector<int> axes) : list_(std::move(axes)) {}  // NOLINT(google-explicit-constructor)
+
+  /// Absent for all axes.
+  const std::optional<std::vector<int>>& list() const { return list_; }
+
+ private:
+  std::optional<std::vector<int>> list_;
+};
+
+// Creation. These take no memory unless they are realized.
+
+Tensor zeros(const Shape& shape, DType dtype = DType::F32,
+             const Device& device = Device::default_device());
+Tensor ones(const Shape& shape, DType dtype = DType::F32,
+            const Device& device = Device::default_device());
+Tensor full(const Shape& shape, Number value, DType dtype = DType::F32,
+            const Device& device = Device::default_device());
+Tensor arange(int64_t stop, DType dtype = DType::I64,
+              const Device& device = Device::default_device());
+Tensor arange(int64_t start, int64_t stop, int64_t step = 1, DType dtype = DType::I64,
+              const Device& device = Device::default_device());
+
+// Arithmetic. Integer division by zero gives zero.
+
+Tensor operator-(const Tensor& x);
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+/// Gives floats, even for integers.
+Tensor operator/(const Operand& a, const Operand& b);
+Tensor floor_divide(const Operand& a, const Operand& b);
+/// Has the sign of `b`, as Python's `%`.
+Tensor remainder(const Operand& a, const Operand& b);
+/// Has the sign of `a`, as C++'s `%`.
+Tensor fmod(const Operand& a, const Operand& b);
+/// Negative powers of integers truncate.
+Tensor pow(const Operand& base, const Operand& exponent);
+Tensor minimum(const Operand& a, const Operand& b);
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor clip(const Tensor& x, const Operand& low, const Operand& high);
+Tensor abs(const Tensor& x);
+Tensor floor(const Tensor& x);
+Tensor ceil(const Tensor& x);
+/// Halves go to even.
+Tensor round(const Tensor& x);
+
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor erf(const Tensor& x);
+Tensor relu(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+/// The exact form, with `erf`.
+Tensor gelu(const Tensor& x);
+
+// Comparisons, which give bool, and bit operations, which are logical on bool.
+
+Tensor operator==(const Operand& a, const Operand& b);
+Tensor operator!=(const Operand& a, const Operand& b);
+Tensor operator<(const Operand& a, const Operand& b);
+Tensor operator<=(const Operand& a, const Operand& b);
+Tensor operator>(const Operand& a, const Operand& b);
+Tensor operator>=(const Operand& a, const Operand& b);
+Tensor is_nan(const Tensor& x);
+Tensor is_inf(const Tensor& x);
+Tensor operator~(const Tensor& x);
+Tensor operator&(const Operand& a, const Operand& b);
+Tensor operator|(const Operand& a, const Operand& b);
+Tensor operator^(const Operand& a, const Operand& b);
+Tensor left_shift(const Operand& x, const Operand& count);
+Tensor right_shift(const Operand& x, const Operand& count);
+
+Tensor where(const Tensor& condition, const Operand& if_true, const Operand& if_false);
+/// Converts as `Array::astype` does.
+Tensor astype(const Tensor& x, DType dtype);
+
+// Views. They cost no kernel: whatever reads them does the index arithmetic.
+
+/// One extent may be -1, for whatever is left.
+Tensor reshape(const Tensor& x, const Shape& shape);
+/// Axis i of the result is axis `axes[i]` of `x`. By default the axes are reversed.
+Tensor transpose(const Tensor& x, const Axes& axes = {});
+Tensor swap_axes(const Tensor& x, int a, int b);
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+/// By default, drops every axis of extent one.
+Tensor squeeze(const Tensor& x, const Axes& axes = {});
+/// Inserts an axis of extent one.
+Tensor unsqueeze(const Tensor& x, int axis);
+/// Python's `x[start:stop:step]` along `axis`. Pass `std::nullopt` to leave an end out.
+Tensor slice(const Tensor& x, int axis, std::optional<int64_t> start, std::optional<int64_t> stop,
+             int64_t step = 1);
+Tensor flip(const Tensor& x, const Axes& axes = {});
+/// `widths` has the number of elements to add before and after each axis.
+Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widths,
+           Number value = 0);
+Tensor concat(const std::vector<Tensor>& pieces, int axis = 0);
+Tensor stack(const std::vector<Tensor>& pieces, int axis = 0);
+/// Into `count` equal pieces.
+std::vector<Tensor> split(const Tensor& x, int64_t count, int axis = 0);
+
+// Indexing. Negative indices count from the end, and one out of range is an error.
+
+Tensor take(const Tensor& x, const Tensor& indices, int axis);
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
+
+// Reductions. Sums and products of integers and bools have 64 bits.
+
+Tensor sum(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor prod(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor mean(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+/// The population variance.
+Tensor var(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor min(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor max(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor all(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+Tensor any(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+/// The first position of the extreme along `axis`, or without one in the flattened tensor.
+Tensor argmin(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
+Tensor argmax(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
+Tensor cumsum(const Tensor& x, int axis);
+Tensor cumprod(const Tensor& x, int axis);
+
+// Neural network layers.
+
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// Each list is empty, or has a value for each axis after batch and channel.
+struct ConvOptions {
+  std::vector<int64_t> strides;
+  std::vector<int64_t> padding;  ///< On both sides. For uneven padding, use `pad`.
+  std::vector<int64_t> dilations;
+  int64_t groups = 1;
+};
+
+/// Cross-correlates [N, C, size...] with [O, C / groups, taps...], as PyTorch's `conv2d` and its
+/// like do.
+Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options = {});
+
+/// As ConvOptions, but the strides are the window's size by default.
+struct PoolOptions {
+  std::vector<int64_t> strides;
+  std::vector<int64_t> padding;  ///< Takes no part in the maximum or the average.
+  std::vector<int64_t> dilations;
+};
+
+/// Over [N, C, size...].
+Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {});
+Tensor avg_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {});
+
+Tensor softmax(const Tensor& x, const Axes& axes = -1);
+Tensor log_softmax(const Tensor& x, const Axes& axes = -1);
+/// To zero mean and unit variance over `axes`. A scale and a shift after it fuse with it.
+Tensor layer_norm(const Tensor& x, const Axes& axes = -1, double epsilon = 1e-5);
+
+struct AttentionOptions {
+  /// Broadcasts to [batch..., Q, K]. If bool, it is true where a query sees a key; if float, it is
+  /// added to the scores.
+  std::optional<Tensor> mask;
+  /// Hides later keys. The last query lines up with the last key, as with a key-value cache.
+  bool causal = false;
+  std::optional<double> scale;  ///< By default, `1 / sqrt(D)`.
+};
+
+/// `softmax(scale * queries @ keys^T) @ values` for [batch..., Q, D], [batch..., K, D] and
+/// [batch..., K, V]. A query from which every key is hidden gives zeros.
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                 const AttentionOptions& options = {});
+
+// Steering the compiler.
+
+/// The same values, stored in row-major order rather than fused into what reads them.
+Tensor contiguous(const Tensor& x);
+/// The same values. `name` appears among the sources of the kernels that compute them, in `explain`
+/// and in errors; it covers the ops before it that are not yet labelled or realized.
+Tensor label(const Tensor& x, const std::string& name);
+
+}  // namespace weft
