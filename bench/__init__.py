@@ -1,0 +1,1 @@
+"""Times Weft against ONNX Runtime WebGPU and PyTorch CUDA; see `python3 -m bench --help`."""
