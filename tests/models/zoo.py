@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,8 +22,9 @@ import timm
 import torch
 import torchvision
 import transformers
-from exporting import Feed, FirstOutput, export
 from huggingface_hub import hf_hub_download
+
+from exporting import Feed, FirstOutput, export
 
 SMALL_LAYERS = 2
 SMALL_VOCABULARY = 1000
@@ -67,7 +69,7 @@ def exported(
 
 def small_transformer(family: str, attention: str) -> torch.nn.Module:
     # The default initialiser is so narrow that attention would be nearly uniform.
-    common = {"attn_implementation": attention, "initializer_range": 0.1}
+    common: dict[str, Any] = {"attn_implementation": attention, "initializer_range": 0.1}
     encoder = {"num_hidden_layers": SMALL_LAYERS, "num_attention_heads": 4, **common}
     model: torch.nn.Module
     if family == "bert":
@@ -98,7 +100,7 @@ def small_transformer(family: str, attention: str) -> torch.nn.Module:
     with torch.no_grad():
         for parameter in model.parameters():
             if parameter.ndim == 1:
-                parameter += 0.1 * torch.randn_like(parameter)
+                parameter.add_(0.1 * torch.randn_like(parameter))
     return model
 
 

@@ -1,0 +1,36 @@
+import hashlib
+import os
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import zoo
+
+
+@pytest.fixture(scope="session")
+def weft(pytestconfig):
+    """Runs `build/weft` in the repository's root and returns what it printed."""
+
+    def run(*arguments):
+        child = subprocess.run(
+            [pytestconfig.rootpath / "build/weft", *arguments],
+            cwd=pytestconfig.rootpath,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert child.returncode == 0, child.stdout + child.stderr
+        return child.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def case_folder(pytestconfig):
+    """Gives the folder of a model of the zoo, cached under a digest of all that decides it."""
+    recipe = ["tests/models/zoo.py", "tests/models/exporting.py", "scripts/requirements/models.txt"]
+    digest = hashlib.sha256(b"".join((pytestconfig.rootpath / f).read_bytes() for f in recipe))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return partial(zoo.materialise, root=cache / "weft/models" / digest.hexdigest()[:12])
