@@ -44,7 +44,7 @@ missing_apt_packages() {
 install_apt_packages() {
   have apt-get || return 0
   local missing as_root=()
-  mapfile -t missing < <(missing_apt_packages)
+  read -ra missing <<<"$(missing_apt_packages | xargs)"
   ((${#missing[@]} > 0)) || return 0
   if ((EUID != 0)); then
     have sudo || die "as root, run: apt-get install ${missing[*]}"
