@@ -7,6 +7,7 @@
 #include <weft/dtype.h>
 #include <weft/error.h>
 #include <weft/explain.h>
+#include <weft/io.h>
 #include <weft/measure.h>
 #include <weft/model.h>
 #include <weft/ops.h>

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "api/formats/bytes.h"
+
+namespace weft::formats {
+
+/// A file that takes the place of `path` only when committed, and then whole. Devices and pipes,
+/// which cannot be replaced, are written directly.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  void write(Bytes bytes);
+  void commit();
+
+  /// The number of bytes written so far.
+  uint64_t size() const { return size_; }
+
+ private:
+  std::string destination_;
+  std::string temporary_;  // Empty when writing directly, and after the commit.
+  int descriptor_ = -1;
+  uint64_t size_ = 0;
+};
+
+}  // namespace weft::formats

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <weft/io.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "api/formats/bytes.h"
+
+namespace weft::formats {
+
+/// Pixels row by row, with their channels together. Values run from 0 to 255.
+struct Picture {
+  Picture(int64_t height, int64_t width, int64_t channels)
+      : height(height),
+        width(width),
+        channels(channels),
+        values(static_cast<size_t>(height * width * channels)) {}
+
+  float& at(int64_t y, int64_t x, int64_t channel) { return values[index(y, x, channel)]; }
+  float at(int64_t y, int64_t x, int64_t channel) const { return values[index(y, x, channel)]; }
+  size_t index(int64_t y, int64_t x, int64_t channel) const {
+    return static_cast<size_t>((y * width + x) * channels + channel);
+  }
+
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  std::vector<float> values;
+};
+
+/// Larger pictures are refused before memory is taken.
+constexpr int64_t kMaxPixels = int64_t{1} << 27;
+
+bool is_png(Bytes file);
+bool is_jpeg(Bytes file);
+
+/// Decodes a PNG or JPEG, upright, as grey (1 channel), RGB (3) or RGBA (4).
+Picture decode_picture(Bytes file, int channels);
+
+/// The EXIF orientation of a PNG or JPEG, from 1 to 8. Where it is missing or unreadable, 1.
+int exif_orientation(Bytes file);
+
+/// Decodes, resizes, crops and normalises.
+Array decode_image(Bytes file, const ImageOptions& options);
+
+}  // namespace weft::formats
