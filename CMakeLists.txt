@@ -7,14 +7,17 @@ include(cmake/BuildSettings.cmake)
 include(cmake/Dependencies.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(weft_library STATIC ${library_sources})
+add_library(weft_library STATIC ${library_sources} ${WEFT_BUNDLED_SOURCES})
 add_library(weft::weft ALIAS weft_library)
 set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)
 target_compile_features(weft_library PUBLIC cxx_std_20)
 target_include_directories(weft_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
-target_link_libraries(weft_library PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(weft_library
+  PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>)
+
+add_subdirectory(cli)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

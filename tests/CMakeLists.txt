@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Helpers that the tests of several folders share.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
@@ -17,3 +15,12 @@ foreach(folder ${test_folders})
   target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
 endforeach()
+
+add_dependencies(test_cli weft)
+target_compile_definitions(test_cli PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft>")
+target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
+
+add_test(NAME install COMMAND ${CMAKE_COMMAND}
+  -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
+  -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/install/test.cmake)

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::cli {
+
+struct DeviceFlags {
+  std::string backend = "auto";
+  std::optional<int> adapter;
+  std::string power = "high";
+  bool default_limits = false;
+};
+
+struct PictureFlags {
+  std::string size;    ///< As "224x224".
+  std::string layout;  ///< "nchw" or "nhwc"; if empty, the model's input tells.
+  int64_t resize = 0;
+  std::optional<float> scale;
+  std::vector<float> mean = {0};
+  std::vector<float> stddev = {1};
+};
+
+/// The command line. Each command reads the flags that it declares in main.cpp.
+struct Flags {
+  std::string model;
+  DeviceFlags device;
+  std::vector<std::string> inputs;  ///< Each as "[NAME=]FILE".
+  std::vector<std::string> shapes;  ///< Each as "[NAME=]1x128".
+  PictureFlags picture;
+  std::string output;
+  std::string labels;
+  int iterations = 20;
+  int warmup = 3;
+  bool json = false;
+  std::string trace;
+  bool passes = false;
+  bool source = false;
+  std::vector<std::string> folders;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+/// Each returns the exit status, or throws.
+int run_command(const Flags& flags);
+int bench_command(const Flags& flags);
+int profile_command(const Flags& flags);
+int explain_command(const Flags& flags);
+int check_command(const Flags& flags);
+int devices_command(const Flags& flags);
+int info_command(const Flags& flags);
+
+}  // namespace weft::cli

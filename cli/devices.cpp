@@ -1,0 +1,30 @@
+#include <weft/device.h>
+
+#include <cstdlib>
+
+#include "commands.h"
+#include "describe.h"
+#include "terminal.h"
+
+namespace weft::cli {
+
+int devices_command(const Flags& /*flags*/) {
+  if (!Device::is_available("webgpu")) {
+    report_note("found no WebGPU adapter; any command with `--device webgpu` tells why");
+  }
+  for (const DeviceInfo& device : Device::list()) {
+    print_line(describe_device(device));
+    std::vector<std::vector<std::string>> rows = {
+        {"choose with",
+         device.kind == DeviceKind::Reference
+             ? fmt::format("--device {}", device.backend)
+             : fmt::format("--device {} --adapter {}", device.backend, device.adapter)}};
+    if (!device.driver.empty()) rows.push_back({"driver", device.driver});
+    if (!device.features.empty()) rows.push_back({"features", join(device.features)});
+    for (const auto& [name, value] : device.limits) rows.push_back({name, std::to_string(value)});
+    print_table("<<", rows);
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,208 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+#include "commands.h"
+#include "terminal.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+
+using Command = int (*)(const Flags&);
+
+CLI::Validator at_least(double least) {
+  const auto complain = [least](const std::string& text) -> std::string {
+    char* end = nullptr;
+    if (std::strtod(text.c_str(), &end) >= least && *end == '\0') return "";
+    return fmt::format("'{}' is not a number of at least {}", text, least);
+  };
+  return {complain, ""};
+}
+
+/// Declares the commands and their flags.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "weft " WEFT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Examples:\n"
+        "  weft run model.onnx --input photo.jpg --labels labels.txt\n"
+        "  weft run model.onnx --input ids=ids.npy --input mask=mask.npy --output out.npz\n"
+        "  weft bench model.onnx --shape ids=1x128\n"
+        "`weft COMMAND --help` lists a command's options.");
+    declare_run();
+    declare_bench();
+    declare_profile();
+    declare_explain();
+    declare_check();
+    add("devices", "List the adapters, with their limits and features", devices_command);
+    add_model(add("info", "Show a model's inputs, outputs and unsupported ops", info_command));
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      report_error(fmt::format("{}; see `{} --help`", error.what(), invocation()));
+      return kUsageError;
+    }
+    if (chosen_ != nullptr) return chosen_(flags_);
+    std::fputs(app_.help().c_str(), stderr);
+    return kUsageError;
+  }
+
+ private:
+  std::string invocation() const {
+    const auto commands = app_.get_subcommands();
+    return commands.empty() ? "weft" : "weft " + commands.front()->get_name();
+  }
+
+  CLI::App& add(const std::string& name, const std::string& description, Command command) {
+    CLI::App& added = *app_.add_subcommand(name, description);
+    added.group("Commands")->footer("")->callback([this, command] { chosen_ = command; });
+    return added;
+  }
+
+  void declare_run() {
+    CLI::App& command = add("run", "Run a model once, and show or save its outputs", run_command);
+    add_model(command);
+    add_inputs(command);
+    command.add_option("-o,--output", flags_.output, "Save the outputs, by name, as .npz")
+        ->type_name("FILE");
+    command.add_option("--labels", flags_.labels, "Show the top classes; one label a line")
+        ->type_name("FILE");
+    add_device(command);
+  }
+
+  void declare_bench() {
+    CLI::App& command = add("bench", "Time a model, from host input to host output", bench_command);
+    add_measurement(command);
+    add_device(command);
+  }
+
+  void declare_profile() {
+    CLI::App& command = add("profile", "Show GPU time by kernel, and memory use", profile_command);
+    add_measurement(command);
+    command.add_option("--trace", flags_.trace, "Save a timeline for Perfetto")->type_name("FILE");
+    add_device(command);
+  }
+
+  void declare_explain() {
+    CLI::App& command = add("explain", "Show the kernels a model compiles to", explain_command);
+    add_model(command);
+    add_shapes(command);
+    command.add_flag("--passes", flags_.passes, "Also show the program after each pass");
+    command.add_flag("--source", flags_.source, "Also show each kernel's shader");
+    add_json(command);
+    add_device(command);
+  }
+
+  void declare_check() {
+    CLI::App& command = add("check", "Run tests in the ONNX backend-test layout", check_command);
+    command.add_option("DIR", flags_.folders, "A test's folder, or a folder of tests")
+        ->type_name("")
+        ->required();
+    command.add_option("--rtol", flags_.rtol, "Relative tolerance (default: data.json, or 1e-3)")
+        ->check(at_least(0));
+    command.add_option("--atol", flags_.atol, "Absolute tolerance (default: data.json, or 1e-7)")
+        ->check(at_least(0));
+    add_device(command);
+  }
+
+  void add_model(CLI::App& command) {
+    command.add_option("MODEL", flags_.model, "An ONNX file")->type_name("")->required();
+  }
+
+  void add_json(CLI::App& command) { command.add_flag("--json", flags_.json, "Print JSON"); }
+
+  void add_shapes(CLI::App& command) {
+    command.add_option("--shape", flags_.shapes, "The shape of an input with dynamic axes")
+        ->type_name("[NAME=]1x128")
+        ->allow_extra_args(false);
+  }
+
+  void add_inputs(CLI::App& command) {
+    command.add_option("-i,--input", flags_.inputs, "A .npy, .npz, .pb, PNG or JPEG file")
+        ->type_name("[NAME=]FILE")
+        ->allow_extra_args(false);
+
+    PictureFlags& picture = flags_.picture;
+    CLI::App& group = *command.add_option_group(
+        "Pictures", "A pixel, from 0 to 255, becomes (pixel * scale - mean) / std.");
+    group
+        .add_option("--resize", picture.resize, "Scale the shorter side to N, then crop the centre")
+        ->type_name("N")
+        ->check(at_least(1));
+    group.add_option("--size", picture.size, "Height and width (default: those of the input)")
+        ->type_name("HxW");
+    group.add_option("--layout", picture.layout, "Order of the axes (default: that of the input)")
+        ->type_name("")
+        ->check(CLI::IsMember({"nchw", "nhwc"}));
+    group.add_option("--scale", picture.scale, "Default: 1/255, or 1 for an integer input");
+    const auto add_per_channel = [&](const char* name, std::vector<float>& values) {
+      group.add_option(name, values, "One value, or one for each channel")
+          ->type_name("R,G,B")
+          ->delimiter(',')
+          ->allow_extra_args(false);
+    };
+    add_per_channel("--mean", picture.mean);
+    add_per_channel("--std", picture.stddev);
+  }
+
+  void add_measurement(CLI::App& command) {
+    command.footer("Inputs that are not given are random.");
+    add_model(command);
+    add_inputs(command);
+    add_shapes(command);
+    command.add_option("--iterations", flags_.iterations, "Timed runs")
+        ->capture_default_str()
+        ->check(at_least(1));
+    command.add_option("--warmup", flags_.warmup, "Untimed runs after the first")
+        ->capture_default_str()
+        ->check(at_least(0));
+    add_json(command);
+  }
+
+  void add_device(CLI::App& command) {
+    DeviceFlags& device = flags_.device;
+    command.add_option("--device", device.backend, "`auto`, the default, takes the fastest GPU")
+        ->type_name("")
+        ->check(CLI::IsMember({"auto", "webgpu", "cpu"}))
+        ->group("Device");
+    command.add_option("--adapter", device.adapter, "An adapter's index in `weft devices`")
+        ->type_name("N")
+        ->check(at_least(0))
+        ->group("Device");
+    command.add_option("--power", device.power, "Prefer the fast (default) or the frugal adapter")
+        ->type_name("")
+        ->check(CLI::IsMember({"high", "low"}))
+        ->group("Device");
+    command.add_flag("--default-limits", device.default_limits, "Keep to WebGPU's default limits")
+        ->group("Device");
+  }
+
+  CLI::App app_{"Weft runs ONNX models on any GPU, without CUDA.", "weft"};
+  Flags flags_;
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  using namespace weft::cli;
+  try {
+    const int status = CommandLine().execute(argc, argv);
+    flush_output();
+    return status;
+  } catch (const std::exception& error) {
+    report_error(cause_of(error));
+    return EXIT_FAILURE;
+  }
+}

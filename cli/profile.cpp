@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+#include "commands.h"
+#include "describe.h"
+#include "inputs.h"
+#include "json.h"
+#include "setup.h"
+#include "terminal.h"
+#include "text_file.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr size_t kSourcesShown = 3;
+
+/// The dispatches of all the timed runs, in order.
+std::vector<Measurement> measure(const Model& model, const Flags& flags) {
+  const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
+  for (int64_t i = 0; i <= flags.warmup; ++i) model.run(inputs);
+
+  PerformanceMonitor& monitor = model.device().monitor();
+  monitor.set_history_limit(std::numeric_limits<size_t>::max());
+  monitor.set_enabled(true);
+  for (int i = 0; i < flags.iterations; ++i) {
+    show_progress({"timing", i, flags.iterations});
+    model.run(inputs);
+  }
+  monitor.set_enabled(false);
+  return monitor.history();
+}
+
+ProfileReport summarise(const Model& model, const std::vector<Measurement>& dispatches,
+                        int iterations) {
+  const size_t per_run = dispatches.size() / static_cast<size_t>(iterations);
+  if (per_run * static_cast<size_t>(iterations) != dispatches.size()) {
+    fail("the runs differ in their kernels; profile one, with --iterations 1");
+  }
+  ProfileReport report{.device = model.device().info(),
+                       .iterations = iterations,
+                       .memory = model.device().memory().usage(),
+                       .statistics = model.statistics()};
+  for (size_t position = 0; position < per_run; ++position) {
+    KernelProfile kernel{.dispatch = dispatches[position]};
+    for (size_t i = position; i < dispatches.size(); i += per_run) {
+      kernel.totals.count += 1;
+      kernel.totals.total_ms += dispatches[i].duration_ms();
+      kernel.totals.bytes += dispatches[i].bytes;
+      kernel.totals.flops += dispatches[i].flops;
+    }
+    report.total_ms += kernel.totals.mean_ms();
+    report.kernels.push_back(std::move(kernel));
+  }
+  return report;
+}
+
+std::string describe_sources(std::vector<std::string> sources) {
+  if (sources.size() > kSourcesShown) {
+    sources[kSourcesShown] = fmt::format("and {} more", sources.size() - kSourcesShown);
+    sources.resize(kSourcesShown + 1);
+  }
+  return join(sources);
+}
+
+void print_kernels(const ProfileReport& report) {
+  std::vector<size_t> order(report.kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t index) { return report.kernels[index].totals.total_ms; });
+
+  std::vector<std::vector<std::string>> rows = {
+      {"#", "ms", "share", "GB/s", "GFLOP/s", "kernel", "kind", "ONNX nodes"}};
+  for (const size_t index : order) {
+    const auto& [dispatch, totals] = report.kernels[index];
+    const double share = report.total_ms > 0 ? totals.mean_ms() / report.total_ms : 0;
+    rows.push_back({std::to_string(index), fmt::format("{:.4f}", totals.mean_ms()),
+                    fmt::format("{:.1f}%", 100 * share),
+                    fmt::format("{:.1f}", totals.gigabytes_per_second()),
+                    fmt::format("{:.1f}", totals.gigaflops_per_second()), dispatch.name,
+                    dispatch.kind, describe_sources(dispatch.sources)});
+  }
+  say("GPU time: {:.3f} ms in {}, the mean of {}", report.total_ms,
+      count_of(report.kernels.size(), "kernel"),
+      count_of(static_cast<size_t>(report.iterations), "run"));
+  print_table(">>>>><<<", rows);
+}
+
+void print_memory(const ProfileReport& report) {
+  std::vector<std::vector<std::string>> rows = {{"use", "buffers", "now", "peak"}};
+  for (const MemoryUsage& usage : report.memory) {
+    rows.push_back({usage.label, std::to_string(usage.allocations),
+                    describe_bytes(usage.current_bytes), describe_bytes(usage.peak_bytes)});
+  }
+  say("memory: {} at the peak (weights {}, live activations {})",
+      describe_bytes(report.statistics.peak_bytes), describe_bytes(report.statistics.weight_bytes),
+      describe_bytes(report.statistics.live_activation_bytes));
+  print_table("<>>>", rows);
+}
+
+}  // namespace
+
+int profile_command(const Flags& flags) {
+  const Device device = open_device(flags.device);
+  if (device.info().kind == DeviceKind::Reference) {
+    fail("the cpu device runs no kernels to profile; use --device webgpu, or `weft bench`");
+  }
+  const Model model = load_model(flags.model, device);
+  const std::vector<Measurement> dispatches = measure(model, flags);
+  const ProfileReport report = summarise(model, dispatches, flags.iterations);
+
+  if (flags.json) {
+    print_lines(profile_json(report));
+  } else {
+    say("device: {}", describe_device(report.device));
+    print_kernels(report);
+    print_memory(report);
+  }
+  if (!flags.trace.empty()) write_text_file(flags.trace, trace_json(report.device, dispatches));
+  return EXIT_SUCCESS;
+}
+
+}  // namespace weft::cli

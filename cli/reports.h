@@ -1,0 +1,33 @@
+#pragma once
+
+#include <weft/measure.h>
+#include <weft/model.h>
+
+#include <vector>
+
+/// What the measuring commands find. Each is shown either as text or as JSON.
+namespace weft::cli {
+
+struct BenchReport {
+  DeviceInfo device;
+  NamedShapes inputs;
+  double first_result_ms = 0;
+  BenchmarkResult times;
+  ModelStatistics statistics;
+};
+
+struct KernelProfile {
+  Measurement dispatch;  ///< From the first run.
+  Statistics totals;     ///< Over all runs.
+};
+
+struct ProfileReport {
+  DeviceInfo device;
+  int iterations = 0;
+  std::vector<KernelProfile> kernels;  ///< One for each dispatch of a run, in order.
+  double total_ms = 0;                 ///< The sum of their means.
+  std::vector<MemoryUsage> memory;
+  ModelStatistics statistics;
+};
+
+}  // namespace weft::cli

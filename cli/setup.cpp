@@ -1,0 +1,28 @@
+#include "setup.h"
+
+#include "describe.h"
+#include "terminal.h"
+
+namespace weft::cli {
+
+Device open_device(const DeviceFlags& flags) {
+  show_progress({.stage = "opening the device"});
+  Device device = Device::open(
+      flags.backend,
+      {.power = flags.power == "low" ? PowerPreference::LowPower : PowerPreference::HighPerformance,
+       .adapter = flags.adapter,
+       .full_limits = !flags.default_limits,
+       .on_warning = report_warning});
+  if (flags.backend == "auto" && !flags.adapter && !device.info().is_hardware()) {
+    report_note(fmt::format("no GPU found; using the slow software device {}",
+                            describe_device(device.info())));
+  }
+  return device;
+}
+
+Model load_model(const std::string& path, const Device& device) {
+  show_progress({.stage = "reading the model"});
+  return Model::load(path, device, {.prepare = false, .on_progress = show_progress});
+}
+
+}  // namespace weft::cli

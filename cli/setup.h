@@ -1,0 +1,30 @@
+#pragma once
+
+#include <weft/model.h>
+
+#include <chrono>
+#include <string>
+
+#include "commands.h"
+
+namespace weft::cli {
+
+/// Says so if `auto` finds no GPU.
+Device open_device(const DeviceFlags& flags);
+
+/// Shows progress. Compiling waits for the first run, so that a bad input is reported at once.
+Model load_model(const std::string& path, const Device& device);
+
+class Stopwatch {
+ public:
+  double elapsed_ms() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace weft::cli

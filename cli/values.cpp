@@ -1,0 +1,52 @@
+#include "values.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "describe.h"
+
+namespace weft::cli {
+namespace {
+
+DType widened(DType dtype) {
+  if (dtype == DType::F64 || dtype == DType::U64) return dtype;
+  return is_float(dtype) ? DType::F32 : DType::I64;
+}
+
+}  // namespace
+
+Values::Values(const Array& array) : array_(array.astype(widened(array.dtype()))) {}
+
+template <typename T>
+T Values::load(int64_t index) const {
+  T value;
+  std::memcpy(&value, &array_.bytes()[static_cast<size_t>(index) * sizeof(T)], sizeof(T));
+  return value;
+}
+
+Values::Number Values::operator[](int64_t index) const {
+  if (array_.dtype() == DType::F32) return load<float>(index);
+  if (array_.dtype() == DType::F64) return load<double>(index);
+  if (array_.dtype() == DType::U64) return static_cast<Number>(load<uint64_t>(index));
+  return static_cast<Number>(load<int64_t>(index));
+}
+
+std::string Values::text(int64_t index) const {
+  if (array_.dtype() == DType::F32) return fmt::format("{}", load<float>(index));
+  if (array_.dtype() == DType::F64) return fmt::format("{}", load<double>(index));
+  if (array_.dtype() == DType::U64) return std::to_string(load<uint64_t>(index));
+  return std::to_string(load<int64_t>(index));
+}
+
+std::string Values::position(int64_t index) const {
+  Shape coordinates = array_.shape();
+  for (auto axis = coordinates.rbegin(); axis != coordinates.rend(); ++axis) {
+    const int64_t extent = *axis;
+    *axis = index % extent;
+    index /= extent;
+  }
+  return describe_shape(coordinates);
+}
+
+}  // namespace weft::cli
