@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "api/engine.h"
+
+namespace weft::api {
+
+/// A graph in a form that can be compared. Nodes are hash-consed, so that takes no walk.
+struct GraphKey {
+  ir::Values outputs;
+  std::vector<std::pair<ir::Value, std::string>> labels;  // Each after those beneath it.
+  std::vector<ir::Donation> donations;
+
+  bool operator==(const GraphKey&) const = default;
+  ir::Graph to_graph() const;
+};
+
+/// What the tensors of one device share.
+class TensorContext {
+ public:
+  static constexpr size_t kMostPlans = 256;
+
+  static TensorContext& of(const Device& device);
+
+  explicit TensorContext(Engine& engine) : module_(engine.make_module()) {}
+
+  /// Guards this context, and the expressions of its device.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+
+  /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
+  Executable& plan_for(const GraphKey& key);
+
+ private:
+  struct Entry {
+    GraphKey key;
+    std::unique_ptr<Executable> plan;
+  };
+
+  std::mutex mutex_;
+  std::unique_ptr<Module> module_;
+  std::list<Entry> plans_;  // The one used last comes first.
+};
+
+}  // namespace weft::api

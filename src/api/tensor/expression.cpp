@@ -1,0 +1,103 @@
+#include "api/tensor/expression.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ir/primitives.h"
+
+namespace weft::api {
+namespace {
+
+constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
+
+/// Graph ops lead their messages with their own name, as in "select: ...".
+std::string_view without_op_name(std::string_view message) {
+  const size_t end = message.find(' ');
+  const bool named = end != std::string_view::npos && message.substr(0, end).ends_with(':');
+  return named ? message.substr(end + 1) : message;
+}
+
+ExpressionPtr build(std::string_view op, const Device& device,
+                    const std::function<ir::Value()>& recipe) {
+  try {
+    const ir::Value value = recipe();
+    Shape shape = evaluate(value->shape(), {});
+    checked_dims(shape);
+    auto expression = std::make_shared<Expression>(device, value->dtype(), std::move(shape));
+    expression->recipe = value;
+    return expression;
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", op, without_op_name(error.what()));
+  }
+}
+
+}  // namespace
+
+Expression::~Expression() {
+  // The outermost destructor releases all operands in a loop: recursion would overflow the stack.
+  thread_local std::vector<ExpressionPtr>* pending = nullptr;
+  if (pending != nullptr) {
+    std::ranges::move(operands, std::back_inserter(*pending));
+    return;
+  }
+  pending = &operands;
+  while (!operands.empty()) {
+    const ExpressionPtr last = std::move(operands.back());
+    operands.pop_back();
+  }
+  pending = nullptr;
+}
+
+Tensor derive(std::string_view op, const std::vector<Operand>& operands, const Recipe& recipe) {
+  std::vector<ExpressionPtr> tensors;
+  ir::Values values;
+  for (const Operand& operand : operands) {
+    if (const Number* number = operand.number()) {
+      values.push_back(ir::full({}, to_scalar(*number)));
+      continue;
+    }
+    const ExpressionPtr& tensor = TensorState::expression_of(*operand.tensor());
+    values.push_back(ir::input(std::ssize(tensors), tensor->dtype, to_dims(tensor->shape)));
+    tensors.push_back(tensor);
+    check_same_device(op, tensors.front()->device, tensor->device);
+  }
+  if (tensors.empty()) fail(kInvalid, "{}: at least one tensor is needed", op);
+  ExpressionPtr result = build(op, tensors.front()->device, [&] { return recipe(values); });
+  result->operands = std::move(tensors);
+  return TensorState::make(std::move(result));
+}
+
+Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {
+  return derive(op, std::vector<Operand>{x}, [&](const ir::Values& in) { return recipe(in[0]); });
+}
+
+Tensor generate(std::string_view op, const Device& device,
+                const std::function<ir::Value()>& recipe) {
+  return TensorState::make(build(op, device, recipe));
+}
+
+void check_same_device(std::string_view op, const Device& device, const Device& other) {
+  if (device == other) return;
+  fail(kInvalid,
+       "{}: the tensors are on separately opened devices, {} and {}; "
+       "copy one with Tensor(x.to_array(), device)",
+       op, device.info().backend, other.info().backend);
+}
+
+Dims checked_dims(const Shape& shape) {
+  // Far beyond any device, and far from overflowing when sizes are added or turned into bytes.
+  int64_t room = int64_t{1} << 48;
+  for (const int64_t extent : shape) {
+    if (extent < 0) fail(kInvalid, "the shape {} has a negative extent", list_of(shape));
+    room /= std::max<int64_t>(extent, 1);
+  }
+  if (room == 0) fail(kInvalid, "the shape {} is too large", list_of(shape));
+  return to_dims(shape);
+}
+
+Scalar to_scalar(const Number& number) {
+  return std::visit([](auto value) { return Scalar(value); }, number.value());
+}
+
+}  // namespace weft::api

@@ -1,0 +1,115 @@
+#include "api/tensor/axes.h"
+#include "api/tensor/expression.h"
+#include "api/tensor/promotion.h"
+#include "base/error.h"
+
+namespace weft {
+namespace {
+
+using api::derive;
+using api::resolve;
+using ir::Op;
+using ir::Value;
+
+/// In the type that sums and products have.
+Value widened(const Value& x) {
+  if (is_float(x->dtype())) return x;
+  const bool stays_unsigned = is_integer(x->dtype()) && is_unsigned(x->dtype());
+  return ir::cast(x, stays_unsigned ? DType::U64 : DType::I64);
+}
+
+Tensor total(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
+             bool keep_dims) {
+  return derive(name, x, [&](const Value& v) {
+    return ops::reduce(combiner, widened(v), resolve(axes, v), keep_dims);
+  });
+}
+
+Tensor running_total(std::string_view name, Op combiner, const Tensor& x, int axis) {
+  return derive(name, x,
+                [&](const Value& v) { return ir::scan(combiner, widened(v), resolve(axis, v)); });
+}
+
+Tensor extreme(Op combiner, const Tensor& x, const Axes& axes, bool keep_dims) {
+  return derive(ir::info(combiner).name, x, [&](const Value& v) {
+    const std::vector<int> reduced = resolve(axes, v);
+    for (const int axis : reduced) {
+      if (v->dim(axis) == 0) {
+        fail(ErrorKind::InvalidArgument, "axis {} of {} is empty", axis, ir::type_of(v));
+      }
+    }
+    return ops::reduce(combiner, v, reduced, keep_dims);
+  });
+}
+
+Tensor extreme_truth(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
+                     bool keep_dims) {
+  return derive(name, x, [&](const Value& v) {
+    return ops::reduce(combiner, ir::cast(v, DType::Bool), resolve(axes, v), keep_dims);
+  });
+}
+
+Tensor extreme_position(std::string_view name, Op combiner, const Tensor& x,
+                        std::optional<int> axis, bool keep_dims) {
+  return derive(name, x, [&](const Value& v) {
+    if (axis) return ops::arg_extremum(combiner, v, *axis, keep_dims);
+    const Value flat = ir::reshape(v, {v->element_count()});
+    return ir::reshape(ops::arg_extremum(combiner, flat, 0, false),
+                       Dims(keep_dims ? v->rank() : 0, 1));
+  });
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return total("sum", Op::Add, x, axes, keep_dims);
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return total("prod", Op::Mul, x, axes, keep_dims);
+}
+
+Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return derive("mean", x, [&](const Value& v) {
+    return ops::mean(api::to_float(v), resolve(axes, v), keep_dims);
+  });
+}
+
+Tensor var(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return derive("var", x, [&](const Value& v) {
+    const std::vector<int> reduced = resolve(axes, v);
+    return ops::in_float32(api::to_float(v), [&](const Value& wide) {
+      const Value centred = ops::sub(wide, ops::mean(wide, reduced, true));
+      return ops::mean(ops::mul(centred, centred), reduced, keep_dims);
+    });
+  });
+}
+
+Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return extreme(Op::Min, x, axes, keep_dims);
+}
+
+Tensor max(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return extreme(Op::Max, x, axes, keep_dims);
+}
+
+Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return extreme_truth("all", Op::Min, x, axes, keep_dims);
+}
+
+Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return extreme_truth("any", Op::Max, x, axes, keep_dims);
+}
+
+Tensor argmin(const Tensor& x, std::optional<int> axis, bool keep_dims) {
+  return extreme_position("argmin", Op::Min, x, axis, keep_dims);
+}
+
+Tensor argmax(const Tensor& x, std::optional<int> axis, bool keep_dims) {
+  return extreme_position("argmax", Op::Max, x, axis, keep_dims);
+}
+
+Tensor cumsum(const Tensor& x, int axis) { return running_total("cumsum", Op::Add, x, axis); }
+Tensor cumprod(const Tensor& x, int axis) { return running_total("cumprod", Op::Mul, x, axis); }
+
+}  // namespace weft
