@@ -11,7 +11,8 @@ namespace weft {
 
 namespace api {
 class Engine;
-}
+class TensorContext;
+}  // namespace api
 
 /// Where tensors live and kernels run. Copies refer to the same device, which closes once nothing
 /// uses it. Safe to use from several threads.
@@ -43,9 +44,11 @@ class Device {
 
  private:
   friend class api::Engine;
-  explicit Device(std::shared_ptr<api::Engine> engine) : engine_(std::move(engine)) {}
+  friend class api::TensorContext;
+  explicit Device(std::shared_ptr<api::Engine> engine);
 
   std::shared_ptr<api::Engine> engine_;
+  std::shared_ptr<api::TensorContext> tensors_;
 };
 
 }  // namespace weft

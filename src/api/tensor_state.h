@@ -12,15 +12,24 @@ namespace weft::api {
 struct Expression;
 using ExpressionPtr = std::shared_ptr<Expression>;
 
-/// What the copies of a Tensor share: its present value, which `assign` replaces.
+/// What the copies of a Tensor share.
 class TensorState {
  public:
   static Tensor make(ExpressionPtr expression);
-  /// Throws if `tensor` refers to nothing.
-  static ExpressionPtr& expression_of(const Tensor& tensor);
+  /// These throw if `tensor` refers to nothing.
+  static TensorState& of(const Tensor& tensor);
+  static ExpressionPtr& expression_of(const Tensor& tensor) { return of(tensor).expression_; }
+
+  explicit TensorState(ExpressionPtr expression);
+
+  const Device& device() const { return device_; }
+  const Shape& shape() const { return shape_; }
 
  private:
-  ExpressionPtr expression_;
+  ExpressionPtr expression_;  // The present value, which `assign` replaces.
+  // Copies of the expression's, so that references to them outlive an assignment.
+  Device device_;
+  Shape shape_;
 };
 
 /// A realized tensor of a value that `device` holds.

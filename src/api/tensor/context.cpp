@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+weft::Device::Device(std::shared_ptr<api::Engine> engine)
+    : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
+
 namespace weft::api {
 
 ir::Graph GraphKey::to_graph() const {

@@ -24,7 +24,7 @@ class TensorContext {
  public:
   static constexpr size_t kMostPlans = 256;
 
-  static TensorContext& of(const Device& device);
+  static TensorContext& of(const Device& device) { return *device.tensors_; }
 
   explicit TensorContext(Engine& engine) : module_(engine.make_module()) {}
 

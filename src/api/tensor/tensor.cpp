@@ -12,18 +12,22 @@
 namespace weft {
 namespace api {
 
+TensorState::TensorState(ExpressionPtr expression)
+    : expression_(std::move(expression)),
+      device_(expression_->device),
+      shape_(expression_->shape) {}
+
 Tensor TensorState::make(ExpressionPtr expression) {
   Tensor tensor;
-  tensor.state_ = std::make_shared<TensorState>();
-  tensor.state_->expression_ = std::move(expression);
+  tensor.state_ = std::make_shared<TensorState>(std::move(expression));
   return tensor;
 }
 
-ExpressionPtr& TensorState::expression_of(const Tensor& tensor) {
+TensorState& TensorState::of(const Tensor& tensor) {
   if (!tensor.state_) {
     fail(ErrorKind::InvalidArgument, "this Tensor is default-constructed or moved from");
   }
-  return tensor.state_->expression_;
+  return *tensor.state_;
 }
 
 Tensor make_tensor(const Device& device, Stored value) {
@@ -45,8 +49,8 @@ Tensor::Tensor(const Array& array, const Device& device)
     : Tensor(api::make_tensor(device, api::Engine::of(device).upload(array))) {}
 
 DType Tensor::dtype() const { return TensorState::expression_of(*this)->dtype; }
-const Shape& Tensor::shape() const { return TensorState::expression_of(*this)->shape; }
-const Device& Tensor::device() const { return TensorState::expression_of(*this)->device; }
+const Shape& Tensor::shape() const { return TensorState::of(*this).shape(); }
+const Device& Tensor::device() const { return TensorState::of(*this).device(); }
 
 int64_t Tensor::size() const {
   return std::accumulate(shape().begin(), shape().end(), int64_t{1}, std::multiplies());
