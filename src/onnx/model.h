@@ -62,6 +62,8 @@ class Model {
   /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
   /// its meaning across imports, which may add further weights.
   Array weight(int64_t index) const;
+  /// All of them so far, until the next import. A graph reads only some.
+  std::span<const Array> weights() const;
 
  private:
   struct State;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/dims.h"
@@ -44,11 +45,14 @@ class ShapeClass {
   void refine(const UndecidedSize& doubt);
 
  private:
-  void replace(const Dim& symbol, const Dim& value);
+  std::optional<std::vector<Dims>> solved_for(const Dim& symbol, const Dim& zero) const;
   bool solve(const Dim& zero);
-  bool narrow(const Dim& subject, bool negative);
+  bool narrow(const Dim& non_negative);
+  void set_bounds(const std::map<std::string, Interval>& bounds);
 
+  // Each symbol is the size of some axis, or a quarter of it.
   std::vector<Dims> shapes_;
+  std::set<std::string> quarters_;
   SymbolValues example_;
   std::map<size_t, Array> contents_;
 };

@@ -1,0 +1,196 @@
+#include "onnx/call.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ops/ops.h"
+
+namespace weft::onnx {
+namespace {
+
+using Type = proto::Attribute::Type;
+
+constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
+
+}  // namespace
+
+Call::Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
+           const Context& context)
+    : node_(node),
+      inputs_(std::move(inputs)),
+      attributes_(std::move(attributes)),
+      context_(context) {}
+
+bool Call::wants_output(int output) const {
+  return output < output_count() && !node_.outputs[output].empty();
+}
+
+bool Call::has(int input) const {
+  return input >= 0 && input < std::ssize(inputs_) && inputs_[input] != nullptr;
+}
+
+const ir::Value& Call::operator[](int input) const {
+  if (!has(input)) fail(kBadFile, "input {} is missing", input);
+  return inputs_[input];
+}
+
+const ir::Values& Call::inputs() const {
+  for (int i = 0; i == 0 || i < std::ssize(inputs_); ++i) (*this)[i];
+  return inputs_;
+}
+
+const Elements& Call::elements(int input) {
+  const Elements* elements = context_.folder.require((*this)[input]);
+  if (!elements) {
+    fail(ErrorKind::Unsupported,
+         "input '{}' must be known before the model runs, but is computed from tensor data",
+         node_.inputs[input]);
+  }
+  return *elements;
+}
+
+const Element& Call::only_element(int input) {
+  if (!decide_equal((*this)[input]->element_count(), 1)) {
+    fail(kBadFile, "input '{}' must have one element, but is {}", node_.inputs[input],
+         ir::type_of(inputs_[input]));
+  }
+  return elements(input).front();
+}
+
+Dims Call::dims(int input) {
+  if (!is_integer((*this)[input]->dtype())) {
+    fail(kBadFile, "input '{}' must hold integers, but is {}", node_.inputs[input],
+         ir::type_of(inputs_[input]));
+  }
+  Dims dims;
+  for (const Element& element : elements(input)) dims.push_back(element.dim());
+  return dims;
+}
+
+Dim Call::dim(int input) { return only_element(input).dim(); }
+Scalar Call::scalar(int input) { return only_element(input).scalar(); }
+
+std::vector<int64_t> Call::integers(int input) {
+  std::vector<int64_t> values;
+  for (const Dim& dim : dims(input)) values.push_back(decide_value(dim));
+  return values;
+}
+
+std::vector<double> Call::reals(int input) {
+  std::vector<double> values;
+  for (const Element& element : elements(input)) values.push_back(element.scalar().as_double());
+  return values;
+}
+
+bool Call::has(std::string_view name) const {
+  return std::ranges::find(attributes_, name, &Binding::name) != attributes_.end();
+}
+
+const proto::Attribute* Call::find(std::string_view name, Type type, bool required) {
+  const auto found = std::ranges::find(attributes_, name, &Binding::name);
+  if (found == attributes_.end()) {
+    if (required) fail(kBadFile, "attribute '{}' is missing", name);
+    return nullptr;
+  }
+  if (found->attribute->type != type) fail(kBadFile, "attribute '{}' has the wrong type", name);
+  found->was_read = true;
+  return found->attribute;
+}
+
+int64_t Call::integer(std::string_view name, std::optional<int64_t> absent) {
+  const proto::Attribute* attribute = find(name, Type::Int, !absent);
+  return attribute ? attribute->ints.front() : absent.value();
+}
+
+bool Call::flag(std::string_view name, bool absent) { return integer(name, absent ? 1 : 0) != 0; }
+
+double Call::real(std::string_view name, std::optional<double> absent) {
+  const proto::Attribute* attribute = find(name, Type::Float, !absent);
+  return attribute ? attribute->floats.front() : absent.value();
+}
+
+std::string_view Call::text(std::string_view name) {
+  return find(name, Type::String, true)->strings.front();
+}
+
+std::string_view Call::choice(std::string_view name,
+                              std::initializer_list<std::string_view> options) {
+  const std::string_view chosen = has(name) ? text(name) : *options.begin();
+  if (std::ranges::count(options, chosen) == 0) {
+    fail(ErrorKind::Unsupported, "{} '{}' is not supported, only {}", name, chosen,
+         join(options, ", "));
+  }
+  return chosen;
+}
+
+DType Call::dtype(std::string_view name, std::optional<DType> absent) {
+  const int64_t type = absent ? integer(name, 0) : integer(name);
+  const std::optional<DType> dtype = type == 0 ? absent : proto::to_dtype(type);
+  if (!dtype) fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(type));
+  return *dtype;
+}
+
+std::vector<int64_t> Call::integers(std::string_view name) {
+  const proto::Attribute* attribute = find(name, Type::Ints, false);
+  return attribute ? attribute->ints : std::vector<int64_t>();
+}
+
+std::vector<float> Call::reals(std::string_view name) {
+  const proto::Attribute* attribute = find(name, Type::Floats, false);
+  return attribute ? attribute->floats : std::vector<float>();
+}
+
+proto::Names Call::texts(std::string_view name) {
+  const proto::Attribute* attribute = find(name, Type::Strings, false);
+  return attribute ? attribute->strings : proto::Names();
+}
+
+Array Call::tensor(std::string_view name) {
+  const std::optional<Array>& array = find(name, Type::Tensor, true)->tensor.array;
+  if (!array) fail(kBadFile, "attribute '{}' holds no tensor", name);
+  return *array;
+}
+
+ir::Values Call::inline_graph(std::string_view name) {
+  const auto& graph = find(name, Type::Graph, true)->graph;
+  if (!graph || !graph->inputs.empty()) {
+    fail(kBadFile, "attribute '{}' must hold a graph without inputs", name);
+  }
+  return context_.inline_graph(*graph);
+}
+
+void Call::ignore(std::initializer_list<std::string_view> names) {
+  for (Binding& binding : attributes_) {
+    if (std::ranges::count(names, binding.name) != 0) binding.was_read = true;
+  }
+}
+
+int Call::axis(int rank, std::optional<int64_t> absent) {
+  return ops::normalise_axis("axis", integer("axis", absent), rank);
+}
+
+std::optional<Dims> Call::list(std::string_view name, int input) {
+  if (has(input)) return dims(input);
+  return has(name) ? std::optional(to_dims(integers(name))) : std::nullopt;
+}
+
+std::optional<std::vector<int>> Call::axes(int rank, int input) {
+  const std::optional<Dims> given = list("axes", input);
+  if (!given) return std::nullopt;
+  std::vector<int> axes;
+  for (const Dim& axis : *given) {
+    axes.push_back(ops::normalise_axis("axes", decide_value(axis), rank));
+  }
+  return ops::normalise_axes("axes", axes, rank);
+}
+
+void Call::check_all_attributes_read() const {
+  for (const Binding& binding : attributes_) {
+    if (!binding.was_read) {
+      fail(ErrorKind::Unsupported, "attribute '{}' is not supported", binding.name);
+    }
+  }
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+
+#include "onnx/folder.h"
+#include "onnx/proto.h"
+
+namespace weft::onnx {
+
+/// One node, as the function that imports its op sees it. Inputs go by position, and attributes by
+/// name. An attribute that the function never asks for makes the node unsupported.
+class Call {
+ public:
+  struct Binding {
+    std::string_view name;
+    const proto::Attribute* attribute;
+    bool was_read = false;
+  };
+
+  /// What the importer lends to a call.
+  struct Context {
+    int64_t opset;
+    Folder& folder;
+    Weights& weights;
+    std::function<ir::Values(const proto::Graph&)> inline_graph;
+  };
+
+  /// An input that is left out is null.
+  Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
+       const Context& context);
+
+  int64_t opset() const { return context_.opset; }
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool wants_output(int output) const;
+
+  // Inputs, as values in the graph.
+  bool has(int input) const;
+  const ir::Value& operator[](int input) const;
+  /// All of them, of which there is at least one.
+  const ir::Values& inputs() const;
+
+  // Inputs whose elements are needed at import.
+  const Elements& elements(int input);
+  Dims dims(int input);
+  Dim dim(int input);
+  Scalar scalar(int input);
+  std::vector<int64_t> integers(int input);
+  std::vector<double> reals(int input);
+  /// Null unless the elements are known already.
+  const Elements* known(int input) { return context_.folder.known((*this)[input]); }
+
+  // Attributes. Those without a default are required; a list that is left out is empty.
+  bool has(std::string_view name) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> absent = std::nullopt);
+  bool flag(std::string_view name, bool absent = false);
+  double real(std::string_view name, std::optional<double> absent = std::nullopt);
+  std::string_view text(std::string_view name);
+  /// One of `options`, of which the first is the default.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> options);
+  DType dtype(std::string_view name, std::optional<DType> absent = std::nullopt);
+  std::vector<int64_t> integers(std::string_view name);
+  std::vector<float> reals(std::string_view name);
+  proto::Names texts(std::string_view name);
+  Array tensor(std::string_view name);
+  /// The outputs of a subgraph, imported in this node's place.
+  ir::Values inline_graph(std::string_view name);
+  /// Accepts attributes that cannot change the result.
+  void ignore(std::initializer_list<std::string_view> names);
+
+  /// The "axis" attribute, counted from zero up to `rank`.
+  int axis(int rank, std::optional<int64_t> absent);
+  /// A list that older opsets give as an attribute, and newer ones as an input.
+  std::optional<Dims> list(std::string_view name, int input);
+  /// The list "axes", each counted from zero up to `rank`. It may be absent from either place.
+  std::optional<std::vector<int>> axes(int rank, int input = kNoInput);
+
+  ir::Value constant(const Array& array) { return context_.weights.constant(array); }
+
+  void check_all_attributes_read() const;
+
+ private:
+  static constexpr int kNoInput = -1;
+
+  const proto::Attribute* find(std::string_view name, proto::Attribute::Type type, bool required);
+  const Element& only_element(int input);
+
+  const proto::Node& node_;
+  ir::Values inputs_;
+  std::vector<Binding> attributes_;
+  const Context& context_;
+};
+
+}  // namespace weft::onnx

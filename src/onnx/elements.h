@@ -1,0 +1,42 @@
+// Tensors on the host whose integers may be symbolic sizes, and the primitive ops on them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/node.h"
+
+namespace weft::onnx {
+
+/// A number that is known at import: a Scalar, or an integer that depends on size symbols.
+class Element {
+ public:
+  explicit Element(const Scalar& number) : number_(number) {}
+  /// `size` must fit `dtype`.
+  Element(const Dim& size, DType dtype);
+
+  DType dtype() const { return number_.dtype(); }
+  bool is_symbolic() const { return !size_.constant(); }
+  /// Of an integer.
+  Dim dim() const { return is_symbolic() ? size_ : Dim(number_.as_int()); }
+  /// Throws UndecidedSize if the element is symbolic.
+  Scalar scalar() const;
+
+  bool operator==(const Element&) const = default;
+
+ private:
+  Scalar number_;
+  Dim size_;
+};
+
+/// In row-major order.
+using Elements = std::vector<Element>;
+
+/// Whether `compute_elements` knows the op. It knows neither Input nor Weight.
+bool is_computable(ir::Op op);
+
+/// The elements of a node of static shape, from those of its inputs. Throws UndecidedSize where a
+/// result has no symbolic form.
+Elements compute_elements(const ir::Node& node, std::span<const Elements* const> inputs);
+
+}  // namespace weft::onnx

@@ -1,0 +1,53 @@
+#include "onnx/external_data.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
+
+bool stays_inside(std::string_view location) {
+  return !location.empty() && location.front() != '/' &&
+         location.find('\0') == std::string_view::npos &&
+         fmt::format("/{}/", location).find("/../") == std::string::npos;
+}
+
+}  // namespace
+
+std::shared_ptr<const MappedFile> ExternalData::open(std::string_view location) {
+  if (const auto found = files_.find(location); found != files_.end()) return found->second;
+  if (!referrer_) {
+    fail(kBadFile, "its data is in '{}', but a model read from memory has no folder", location);
+  }
+  if (!stays_inside(location)) {
+    fail(kBadFile, "external data '{}' is not a path inside the model's folder", location);
+  }
+  const std::string folder = referrer_->substr(0, referrer_->rfind('/') + 1);
+  const std::string path = folder + std::string(location);
+  auto file = MappedFile::open(path);
+  // An empty file is right for empty tensors, and too short for any other.
+  if (!file->bytes().empty()) check_not_placeholder(file->bytes(), path);
+  return files_.emplace(location, std::move(file)).first->second;
+}
+
+void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject) {
+  if (bytes.empty()) fail(kBadFile, "{} is empty", subject);
+  constexpr size_t kHeadBytes = 128;
+  std::string head;
+  for (const std::byte byte : bytes.first(std::min(bytes.size(), kHeadBytes))) {
+    const int letter = std::to_integer<int>(byte);
+    if (!head.empty() || std::isspace(letter) == 0) head += static_cast<char>(std::tolower(letter));
+  }
+  if (head.starts_with("version https://git-lfs")) {
+    fail(kBadFile, "{} is a Git LFS pointer; fetch the real file with `git lfs pull`", subject);
+  }
+  if (head.starts_with("<!doctype html") || head.starts_with("<html")) {
+    fail(kBadFile, "{} is an HTML page; download the raw file instead", subject);
+  }
+}
+
+}  // namespace weft::onnx

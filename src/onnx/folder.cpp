@@ -1,0 +1,99 @@
+#include "onnx/folder.h"
+
+#include <algorithm>
+
+#include "ir/primitives.h"
+
+namespace weft::onnx {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr int64_t kSmall = 64;              // Elements that are folded unasked, or pinned.
+constexpr int64_t kMostRequired = 1 << 18;  // Elements of any step towards a required value.
+
+bool is_within_reach(const Value& value, int64_t limit) {
+  if (value->element_count().bounds().min > limit) return false;
+  return value->op() == Op::Weight || is_computable(value->op());
+}
+
+/// A list such as a shape, as opposed to the data that a model works on.
+bool is_parameter(const Value& value) {
+  return value->op() == Op::Input && value->rank() <= 1 &&
+         value->element_count().bounds().min <= kSmall;
+}
+
+Elements elements_of(const Array& array) {
+  Elements elements;
+  for (int64_t i = 0; i < array.size(); ++i) elements.emplace_back(element_of(array, i));
+  return elements;
+}
+
+Array to_array(const Value& value, const Elements& elements) {
+  const size_t width = size_of(value->dtype());
+  std::vector<std::byte> bytes(elements.size() * width);
+  for (size_t i = 0; i < elements.size(); ++i) elements[i].scalar().store(&bytes[i * width]);
+  return {value->dtype(), evaluate(value->shape(), {}), std::move(bytes)};
+}
+
+}  // namespace
+
+const Elements* Folder::find(const Value& value) const {
+  const auto found = entries_.find(value.get());
+  return found != entries_.end() && found->second.elements ? &*found->second.elements : nullptr;
+}
+
+const Elements* Folder::remember(const Value& value, std::optional<Elements> elements) {
+  entries_[value.get()] = {value, std::move(elements)};
+  return find(value);
+}
+
+Elements Folder::compute(const Value& value) {
+  const int64_t index = value->attributes().index;
+  if (value->op() == Op::Weight) return elements_of(weights_.arrays()[index]);
+  if (value->op() == Op::Input) return elements_of(pin_(index));
+  std::vector<const Elements*> inputs;
+  for (const Value& input : value->inputs()) inputs.push_back(find(input));
+  return compute_elements(*value, inputs);
+}
+
+// The recursion is shallow: it stops at the results of earlier ONNX nodes, which have entries.
+const Elements* Folder::known(const Value& value) {
+  if (entries_.contains(value.get())) return find(value);
+  if (!is_static(value->shape()) || !is_within_reach(value, kSmall)) return nullptr;
+  for (const Value& input : value->inputs()) {
+    if (!known(input)) return remember(value, std::nullopt);
+  }
+  try {
+    return remember(value, compute(value));
+  } catch (const UndecidedSize&) {
+    // The device can compute it from the sizes, so that is no reason to narrow them.
+    return remember(value, std::nullopt);
+  }
+}
+
+const Elements* Folder::require(const Value& value) {
+  if (const Elements* elements = known(value)) return elements;
+  const ir::Values steps = ir::topological_order({value});
+  for (const Value& step : steps) {
+    if (!is_parameter(step) && !is_within_reach(step, kMostRequired)) return nullptr;
+  }
+  for (const Value& step : steps) {
+    for (const Dim& extent : step->shape()) decide_value(extent);
+    if (!find(step)) remember(step, compute(step));
+  }
+  return find(value);
+}
+
+Value Folder::fold(const Value& value) {
+  const Elements* elements = value->inputs().empty() ? nullptr : known(value);
+  if (!elements) return value;
+  if (std::ranges::none_of(*elements, &Element::is_symbolic)) {
+    return weights_.constant(to_array(value, *elements));
+  }
+  if (std::ranges::count(*elements, elements->front()) != std::ssize(*elements)) return value;
+  return ir::full(value->shape(), elements->front().dim(), value->dtype());
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "onnx/elements.h"
+#include "onnx/weights.h"
+
+namespace weft::onnx {
+
+/// Evaluates the small tensors of a graph at import. It works on IR nodes, so shape arithmetic
+/// folds through every op without that op's importer knowing.
+class Folder {
+ public:
+  /// `pin` gives the elements of an input, and binds the graph to them.
+  Folder(Weights& weights, std::function<Array(int64_t input)> pin)
+      : weights_(weights), pin_(std::move(pin)) {}
+
+  /// The elements of a small tensor, or null unless they follow from constants and sizes alone.
+  const Elements* known(const ir::Value& value);
+
+  /// The elements of a tensor that an op cannot do without. Throws UndecidedSize to have sizes
+  /// decided, and pins small inputs. Null if they depend on any other input.
+  const Elements* require(const ir::Value& value);
+
+  /// `value`, as a constant or a Size if it is known to be one.
+  ir::Value fold(const ir::Value& value);
+
+ private:
+  struct Entry {
+    ir::Value node;  // Keeps the key's address from being reused.
+    std::optional<Elements> elements;
+  };
+
+  const Elements* find(const ir::Value& value) const;
+  const Elements* remember(const ir::Value& value, std::optional<Elements> elements);
+  Elements compute(const ir::Value& value);
+
+  Weights& weights_;
+  std::function<Array(int64_t input)> pin_;
+  ir::NodeMap<Entry> entries_;
+};
+
+}  // namespace weft::onnx

@@ -1,0 +1,133 @@
+#include "onnx/model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "base/text.h"
+#include "onnx/importer.h"
+#include "onnx/reader.h"
+
+namespace weft::onnx {
+namespace {
+
+/// Puts the file's name before any error, and keeps the names that it quotes to one line of text.
+template <typename Action>
+auto naming_file(const std::string& name, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    std::string message = fmt::format("{}: {}", name, error.what());
+    std::ranges::replace_if(message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    throw Error(error.kind(), message);
+  }
+}
+
+Source map_file(const std::string& path) {
+  const auto file = MappedFile::open(path);
+  return {file->bytes(), file, path};
+}
+
+void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes) {
+  if (shapes.size() != inputs.size()) {
+    fail(ErrorKind::InvalidArgument, "the model takes {} inputs, but got {}", inputs.size(),
+         shapes.size());
+  }
+  const auto fits = [](const Axis& axis, int64_t size) { return axis.size.value_or(size) == size; };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& axes = inputs[i].axes;
+    if (std::ranges::any_of(shapes[i], [](int64_t size) { return size < 0; }) ||
+        (axes && !std::ranges::equal(*axes, shapes[i], fits))) {
+      fail(ErrorKind::InvalidArgument, "input '{}' must be {}, but has shape {}", inputs[i].name,
+           inputs[i].describe(), list_of(shapes[i]));
+    }
+  }
+}
+
+}  // namespace
+
+struct Model::State {
+  State(Source bytes, std::string label)
+      : name(std::move(label)),
+        source(std::move(bytes)),
+        model(naming_file(name, [&] { return read_model(source); })),
+        unsupported(find_unsupported(model)) {}
+
+  Imported import(const Arguments& arguments) {
+    check_shapes(model.graph.inputs, arguments.shapes);
+    ShapeClass shape_class = ShapeClass::around(model.graph.inputs, arguments.shapes);
+    while (true) {
+      try {
+        ir::Graph graph = build_graph(model, arguments, shape_class, weights);
+        return {std::move(graph), std::move(shape_class)};
+      } catch (const UndecidedSize& doubt) {
+        shape_class.refine(doubt);
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Internal) throw;
+        if (std::ranges::all_of(shape_class.shapes(), is_static)) throw;
+        // Meet the error again, so that it shows the sizes that the user gave and not symbols.
+        shape_class = ShapeClass::exactly(arguments.shapes);
+      }
+    }
+  }
+
+  std::string name;
+  Source source;
+  proto::Model model;
+  std::vector<std::string> unsupported;
+  Weights weights;
+};
+
+Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Model::Model(Model&&) noexcept = default;
+Model& Model::operator=(Model&&) noexcept = default;
+Model::~Model() = default;
+
+Model Model::open(const std::string& path) {
+  return Model(std::make_unique<State>(map_file(path), path));
+}
+
+Model Model::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                        std::string name) {
+  return Model(std::make_unique<State>(Source{bytes, std::move(owner)}, std::move(name)));
+}
+
+Model Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
+  const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
+  return from_bytes(*owner, owner, std::move(name));
+}
+
+const std::string& Model::name() const { return state_->name; }
+const std::string& Model::producer() const { return state_->model.producer; }
+int64_t Model::opset() const { return state_->model.opset; }
+size_t Model::node_count() const { return state_->model.graph.nodes.size(); }
+int64_t Model::stored_bytes() const { return state_->model.stored_bytes; }
+const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph.inputs; }
+const std::vector<ValueInfo>& Model::outputs() const { return state_->model.graph.outputs; }
+const std::vector<std::string>& Model::unsupported() const { return state_->unsupported; }
+std::span<const Array> Model::weights() const { return state_->weights.arrays(); }
+
+Array Model::weight(int64_t index) const {
+  ensure(index >= 0 && index < std::ssize(weights()), "no weight has this index");
+  return weights()[index];
+}
+
+void Model::check_supported() const {
+  if (unsupported().empty()) return;
+  naming_file(name(), [&] {
+    fail(ErrorKind::Unsupported, "the model needs what is not supported: {}",
+         join(unsupported(), ", "));
+  });
+}
+
+Imported Model::import(const Arguments& arguments) {
+  check_supported();
+  return naming_file(name(), [&] { return state_->import(arguments); });
+}
+
+NamedArray read_tensor_file(const std::string& path) {
+  const Source source = map_file(path);
+  return naming_file(path, [&] { return read_lone_tensor(source); });
+}
+
+}  // namespace weft::onnx

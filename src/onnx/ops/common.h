@@ -1,0 +1,61 @@
+// What the importers of several op families share.
+#pragma once
+
+#include "base/error.h"
+#include "onnx/ops/table.h"
+#include "ops/composites.h"
+
+namespace weft::onnx {
+
+using ops::add;
+using ops::div;
+using ops::maximum;
+using ops::minimum;
+using ops::mul;
+using ops::sub;
+using ops::where;
+
+constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
+
+inline Value unary(Op op, const Value& x) { return ops::apply(op, {x}); }
+inline Value both(const Value& a, const Value& b) { return ops::apply(Op::And, {a, b}); }
+inline Value clamp(const Value& x, const ops::Operand& low, const ops::Operand& high) {
+  return minimum(maximum(x, low), high);
+}
+/// A size as an int64 scalar.
+inline Value size_value(const Dim& size) { return ir::full({}, size, DType::I64); }
+
+/// `x` as float32 if it is a 16-bit float, for an op that should round only its result.
+Value widened(const Value& x);
+
+/// These two stay accurate near zero.
+Value exp_minus_one(const Value& x);
+Value log_of_one_plus(const Value& x);
+
+void check_rank(const Value& x, int least, int most = INT32_MAX);
+/// Throws unless the list called `what` has `expected` values.
+void check_count(std::string_view what, size_t count, size_t expected);
+
+/// The extents of the axes from `begin` up to `end`, or up to the last.
+Dims extents(const Value& x, int begin, std::optional<int> end = std::nullopt);
+Dims joined(Dims front, const Dims& back);
+
+/// A list, or a single value, reshaped to broadcast along `axis` of a tensor of `rank`.
+Value along_axis(const Value& list, int axis, int rank);
+/// Replaces `axis` with axes of the given extents.
+Value split_axis(const Value& x, int axis, const Dims& parts);
+/// Joins the axes from `begin` up to `end` into one.
+Value merge_axes(const Value& x, int begin, int end);
+Value move_axis(const Value& x, int from, int to);
+Value flip(const Value& x, int axis);
+/// Each element along `axis`, `count` times in a row.
+Value repeat_each(const Value& x, int axis, const Dim& count);
+/// A negative amount removes elements.
+Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const Scalar& fill);
+
+/// ONNX's GatherElements.
+Value gather_elements(const Value& data, const Value& indices, int axis);
+/// The convolution that the attributes of Conv, ConvInteger and QLinearConv describe.
+Value convolve(Call& call, const Value& x, const Value& filters);
+
+}  // namespace weft::onnx

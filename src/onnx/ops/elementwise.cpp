@@ -1,0 +1,161 @@
+// Arithmetic, comparisons, logic and casts.
+#include <limits>
+
+#include "onnx/ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+/// Before opset 7 the second operand could be aligned with any axis of the first.
+Value second_operand(Call& call) {
+  const Value& b = call[1];
+  if (call.opset() >= 7) return b;
+  call.ignore({"broadcast"});
+  if (!call.has("axis")) return b;
+  Dims shape = b->shape();
+  shape.resize(std::max(call[0]->rank() - call.axis(call[0]->rank(), 0), b->rank()), 1);
+  return ir::reshape(b, std::move(shape));
+}
+
+template <Op kOp>
+Value one_operand(Call& call) {
+  return unary(kOp, call[0]);
+}
+
+template <Op kOp>
+Value two_operands(Call& call) {
+  return ops::apply(kOp, {call[0], second_operand(call)});
+}
+
+template <Op kOp>
+Value swapped_operands(Call& call) {
+  return ops::apply(kOp, {second_operand(call), call[0]});
+}
+
+template <Op kOp>
+Value all_operands(Call& call) {
+  Value result;
+  for (const Value& x : call.inputs()) result = result ? ops::apply(kOp, {result, x}) : x;
+  return result;
+}
+
+Value power(Call& call) {
+  const Value& base = call[0];
+  const Value exponent = second_operand(call);
+  DType common = base->dtype();
+  // The exponent has a type of its own, and must not lose its fraction or its parity.
+  if (is_float(exponent->dtype()) && !is_float(common)) {
+    common = DType::F64;
+  } else if (exponent->dtype() != common) {
+    common = widened(base)->dtype();
+  }
+  return ir::cast(ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)}),
+                  base->dtype());
+}
+
+Value modulo(Call& call) {
+  const Value& divisor = call[1];
+  const Value rest = ops::apply(Op::Rem, {call[0], divisor});
+  if (call.flag("fmod") || is_unsigned(rest->dtype())) return rest;
+  const Value wrong_sign = where(ops::less(divisor, 0), ops::less(0, rest), ops::less(rest, 0));
+  return where(wrong_sign, add(rest, divisor), rest);
+}
+
+Value sign(Call& call) {
+  const Value& x = call[0];
+  return where(ops::less(0, x), 1, where(ops::less(x, 0), -1, x));
+}
+
+Value is_infinite(Call& call) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Value& x = call[0];
+  ir::check_domain(Op::IsNan, x);
+  const bool positive = call.flag("detect_positive", true);
+  const bool negative = call.flag("detect_negative", true);
+  if (positive && negative) return ops::equal(unary(Op::Abs, x), kInfinity);
+  if (positive || negative) return ops::equal(x, positive ? kInfinity : -kInfinity);
+  return ir::full(x->shape(), Scalar(false));
+}
+
+Value clip(Call& call) {
+  Value x = call[0];
+  if (call.has("min")) x = maximum(x, call.real("min"));
+  if (call.has(1)) x = maximum(x, call[1]);
+  if (call.has("max")) x = minimum(x, call.real("max"));
+  if (call.has(2)) x = minimum(x, call[2]);
+  return x;
+}
+
+Value shift(Call& call) {
+  const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return ops::apply(left ? Op::ShiftLeft : Op::ShiftRight, {call[0], call[1]});
+}
+
+Value cast_to(Call& call, DType dtype) {
+  call.ignore({"saturate", "round_mode"});  // They concern 8-bit floats.
+  return ir::cast(call[0], dtype);
+}
+
+Values dropout(Call& call) {
+  call.ignore({"seed", "ratio", "is_test"});
+  if (call.has(2) && call.scalar(2).as_bool() && (!call.has(1) || call.scalar(1).as_bool())) {
+    fail(ErrorKind::Unsupported, "training mode is not supported");
+  }
+  const DType mask_type = call.opset() < 10 ? call[0]->dtype() : DType::Bool;
+  return {call[0], ir::full(call[0]->shape(), Scalar(1).to(mask_type))};
+}
+
+}  // namespace
+
+OpTable elementwise_ops() {
+  return {
+      {"Abs", one_operand<Op::Abs>},
+      {"Add", two_operands<Op::Add>},
+      {"And", two_operands<Op::And>},
+      {"BitShift", shift},
+      {"BitwiseAnd", two_operands<Op::And>},
+      {"BitwiseNot", one_operand<Op::Not>},
+      {"BitwiseOr", two_operands<Op::Or>},
+      {"BitwiseXor", two_operands<Op::Xor>},
+      {"Cast", [](Call& call) { return cast_to(call, call.dtype("to")); }},
+      {"CastLike", [](Call& call) { return cast_to(call, call[1]->dtype()); }},
+      {"Ceil", one_operand<Op::Ceil>},
+      {"Clip", clip},
+      {"Cos", one_operand<Op::Cos>},
+      {"Div", two_operands<Op::Div>},
+      {"Dropout", dropout},
+      {"Equal", two_operands<Op::Equal>},
+      {"Erf", one_operand<Op::Erf>},
+      {"Exp", one_operand<Op::Exp>},
+      {"Floor", one_operand<Op::Floor>},
+      {"Greater", swapped_operands<Op::Less>},
+      {"GreaterOrEqual", swapped_operands<Op::LessEqual>},
+      {"Identity", [](Call& call) { return call[0]; }},
+      {"IsInf", is_infinite},
+      {"IsNaN", one_operand<Op::IsNan>},
+      {"Less", two_operands<Op::Less>},
+      {"LessOrEqual", two_operands<Op::LessEqual>},
+      {"Log", one_operand<Op::Log>},
+      {"Max", all_operands<Op::Max>},
+      {"Mean", [](Call& call) { return div(all_operands<Op::Add>(call), call.inputs().size()); }},
+      {"Min", all_operands<Op::Min>},
+      {"Mod", modulo},
+      {"Mul", two_operands<Op::Mul>},
+      {"Neg", one_operand<Op::Neg>},
+      {"Not", one_operand<Op::Not>},
+      {"Or", two_operands<Op::Or>},
+      {"Pow", power},
+      {"Reciprocal", [](Call& call) { return div(1, call[0]); }},
+      {"Round", one_operand<Op::Round>},
+      {"Sign", sign},
+      {"Sin", one_operand<Op::Sin>},
+      {"Sqrt", one_operand<Op::Sqrt>},
+      {"Sub", two_operands<Op::Sub>},
+      {"Sum", all_operands<Op::Add>},
+      {"Tanh", one_operand<Op::Tanh>},
+      {"Where", [](Call& call) { return where(call[0], call[1], call[2]); }},
+      {"Xor", two_operands<Op::Xor>},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,122 @@
+// Linear quantisation to 8-, 16- and 32-bit integers.
+#include "onnx/ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+/// A scale or zero point for the whole tensor, for each slice along the axis, or for each block of
+/// them, shaped to broadcast to the first input.
+Value granular(Call& call, int input) {
+  const Value& x = call[0];
+  const Value& parameter = call[input];
+  const int64_t block = call.integer("block_size", 0);
+  call.ignore({"axis"});
+  if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
+  const int axis = call.axis(x->rank(), 1);
+  if (block <= 0) return ops::broadcast_to(along_axis(parameter, axis, x->rank()), x->shape());
+  if (parameter->rank() != x->rank() ||
+      !decide_equal(parameter->dim(axis), ceil_div(x->dim(axis), block))) {
+    fail(kInvalid, "{} does not cover {} in blocks of {}", ir::type_of(parameter), ir::type_of(x),
+         block);
+  }
+  return ops::broadcast_to(ops::narrow(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)),
+                           x->shape());
+}
+
+/// Rounds `steps`, a float, moves it by `zero` and saturates to the type of `zero`.
+Value quantised(const Value& steps, const Value& zero) {
+  const DType dtype = zero->dtype();
+  const Value level =
+      add(unary(Op::Round, ir::cast(steps, DType::F32)), ir::cast(zero, DType::F32));
+  return ir::cast(clamp(level, Scalar::lowest(dtype), Scalar::highest(dtype)), dtype);
+}
+
+/// `levels - zero`, as int32. `zero` may be null.
+Value centred(const Value& levels, const Value& zero) {
+  const Value wide = ir::cast(levels, DType::I32);
+  return zero ? sub(wide, ir::cast(zero, DType::I32)) : wide;
+}
+
+Value quantise(Call& call) {
+  call.ignore({"saturate"});  // It concerns 8-bit floats.
+  const DType precision = call.dtype("precision", call[1]->dtype());
+  const DType dtype = call.dtype("output_dtype", DType::U8);
+  const Value steps =
+      div(widened(ir::cast(call[0], precision)), widened(ir::cast(granular(call, 1), precision)));
+  return quantised(ir::cast(steps, precision),
+                   call.has(2) ? granular(call, 2) : ir::full({}, 0, dtype));
+}
+
+Value dequantise(Call& call) {
+  const Value scale = widened(granular(call, 1));
+  const Value steps = centred(call[0], call.has(2) ? granular(call, 2) : nullptr);
+  return ir::cast(mul(ir::cast(steps, scale->dtype()), scale),
+                  call.dtype("output_dtype", call[1]->dtype()));
+}
+
+Values quantise_dynamically(Call& call) {
+  const Value& x = call[0];
+  const std::vector<int> all = axis_range(0, x->rank());
+  const Value low = minimum(ops::reduce(Op::Min, x, all, false), 0);
+  const Value high = maximum(ops::reduce(Op::Max, x, all, false), 0);
+  const Value scale = where(ops::equal(low, high), 1, div(sub(high, low), 255));
+  const Value zero = quantised(div(unary(Op::Neg, low), scale), ir::full({}, 0, DType::U8));
+  return {quantised(div(x, scale), zero), scale, zero};
+}
+
+/// A parameter that may be a list along `axis` of `x`; negative axes count from the end.
+Value listed_along(Call& call, int input, const Value& x, int axis) {
+  const Value& parameter = call[input];
+  if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
+  if (parameter->rank() > 1) return parameter;
+  return along_axis(parameter, ops::normalise_axis("axis", axis, x->rank()), x->rank());
+}
+
+/// An operand less its zero point. Both are given by their positions among the inputs.
+Value centred_input(Call& call, int levels, int zero, int axis) {
+  return centred(call[levels],
+                 call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
+}
+
+Value integer_matmul(Call& call) {
+  return ops::matmul(centred_input(call, 0, 2, -2), centred_input(call, 1, 3, -1));
+}
+
+Value integer_conv(Call& call) {
+  return convolve(call, centred_input(call, 0, 2, 1), centred_input(call, 1, 3, 0));
+}
+
+/// The last step of the QLinear ops. The operands' scales may be lists along these axes of `sums`.
+Value requantised(Call& call, const Value& sums, int first_axis, int second_axis) {
+  const auto scale = [&](int input, int axis) {
+    return widened(listed_along(call, input, sums, axis));
+  };
+  const Value factor = div(mul(scale(1, first_axis), scale(4, second_axis)), scale(6, first_axis));
+  return quantised(mul(ir::cast(sums, DType::F32), factor), ir::reshape(call[7], {}));
+}
+
+Value quantised_matmul(Call& call) {
+  const Value sums = ops::matmul(centred_input(call, 0, 2, -2), centred_input(call, 3, 5, -1));
+  return requantised(call, sums, -2, -1);
+}
+
+Value quantised_conv(Call& call) {
+  const Value sums = convolve(call, centred_input(call, 0, 2, 1), centred_input(call, 3, 5, 0));
+  return requantised(call, call.has(8) ? add(sums, listed_along(call, 8, sums, 1)) : sums, 1, 1);
+}
+
+}  // namespace
+
+OpTable quantisation_ops() {
+  return {
+      {"ConvInteger", integer_conv},
+      {"DequantizeLinear", dequantise},
+      {"DynamicQuantizeLinear", quantise_dynamically},
+      {"MatMulInteger", integer_matmul},
+      {"QLinearConv", quantised_conv},
+      {"QLinearMatMul", quantised_matmul},
+      {"QuantizeLinear", quantise},
+  };
+}
+
+}  // namespace weft::onnx

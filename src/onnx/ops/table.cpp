@@ -1,0 +1,26 @@
+#include "onnx/ops/table.h"
+
+#include <map>
+
+#include "base/error.h"
+
+namespace weft::onnx {
+
+const OpImporter* find_op(std::string_view name) {
+  static const auto kOps = [] {
+    std::map<std::string_view, OpImporter> ops;
+    for (const auto family :
+         {activation_ops, attention_ops, control_ops, elementwise_ops, generator_ops, indexing_ops,
+          loss_ops, matrix_ops, norm_ops, quantisation_ops, recurrent_ops, reduction_ops,
+          resize_ops, transcendental_ops, view_ops, window_ops}) {
+      for (const OpImporter& op : family()) {
+        ensure(ops.emplace(op.name(), op).second, "an op is in the table twice");
+      }
+    }
+    return ops;
+  }();
+  const auto found = kOps.find(name);
+  return found == kOps.end() ? nullptr : &found->second;
+}
+
+}  // namespace weft::onnx

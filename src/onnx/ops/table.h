@@ -1,0 +1,55 @@
+// The ops that Weft imports. Each family has a file, which ends in its part of the table.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "onnx/call.h"
+#include "ops/ops.h"
+
+namespace weft::onnx {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+constexpr int64_t kNewestOpset = 27;
+
+/// An op of the default domain, and the function that builds its one result, or its several.
+class OpImporter {
+ public:
+  OpImporter(std::string_view name, Value (*one)(Call&)) : name_(name), one_(one) {}
+  OpImporter(std::string_view name, Values (*several)(Call&)) : name_(name), several_(several) {}
+
+  std::string_view name() const { return name_; }
+  Values operator()(Call& call) const { return one_ ? Values{one_(call)} : several_(call); }
+
+ private:
+  std::string_view name_;
+  Value (*one_)(Call&) = nullptr;
+  Values (*several_)(Call&) = nullptr;
+};
+
+using OpTable = std::vector<OpImporter>;
+
+OpTable activation_ops();
+OpTable attention_ops();
+OpTable control_ops();
+OpTable elementwise_ops();
+OpTable generator_ops();
+OpTable indexing_ops();
+OpTable loss_ops();
+OpTable matrix_ops();
+OpTable norm_ops();
+OpTable quantisation_ops();
+OpTable recurrent_ops();
+OpTable reduction_ops();
+OpTable resize_ops();
+OpTable transcendental_ops();
+OpTable view_ops();
+OpTable window_ops();
+
+/// Null if Weft lacks the op.
+const OpImporter* find_op(std::string_view name);
+
+}  // namespace weft::onnx

@@ -1,0 +1,261 @@
+// Convolutions and pools.
+#include <algorithm>
+
+#include "base/text.h"
+#include "onnx/ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr int kFirstSpatial = 2;  // After batch and channel.
+
+std::string_view auto_pad(Call& call) {
+  return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+/// An attribute of `count` values, none of them below `least`, which is also their default.
+std::vector<int64_t> amounts(Call& call, std::string_view name, size_t count, int64_t least) {
+  std::vector<int64_t> values = call.integers(name);
+  if (values.empty()) values.assign(count, least);
+  check_count(name, values.size(), count);
+  if (std::ranges::min(values) < least || std::ranges::max(values) > INT32_MAX) {
+    fail(kInvalid, "{} {} are out of range", name, list_of(values));
+  }
+  return values;
+}
+
+/// A window's size and movement, with an entry in each list for each spatial axis.
+struct Window : ops::Sliding {
+  Window(Call& call, const Value& x, Dims kernel) : taps(std::move(kernel)) {
+    check_rank(x, kFirstSpatial + 1);
+    const size_t count = x->rank() - kFirstSpatial;
+    check_count("the kernel's shape", taps.size(), count);
+    strides = amounts(call, "strides", count, 1);
+    dilations = amounts(call, "dilations", count, 1);
+    const std::vector<int64_t> pads = amounts(call, "pads", 2 * count, 0);
+    if (auto_pad(call) != "NOTSET" && std::ranges::max(pads) != 0) {
+      fail(ErrorKind::InvalidFile, "pads and auto_pad are both given");
+    }
+    pad_before.assign(pads.begin(), pads.begin() + std::ssize(taps));
+    pad_after.assign(pads.begin() + std::ssize(taps), pads.end());
+  }
+
+  Dim span(size_t i) const { return (taps[i] - 1) * dilations[i] + 1; }
+
+  void share_padding(size_t i, const Dim& total, bool more_after) {
+    pad_before[i] = more_after ? total / 2 : total - total / 2;
+    pad_after[i] = total - pad_before[i];
+  }
+
+  Dims taps;
+};
+
+Window sliding_window(Call& call, const Value& x, Dims kernel) {
+  Window window(call, x, std::move(kernel));
+  if (!auto_pad(call).starts_with("SAME")) return window;
+  for (int i = 0; i < std::ssize(window.taps); ++i) {
+    const Dim past_last_step = (x->dim(kFirstSpatial + i) - 1) % window.strides[i];
+    const int64_t total = decide_value(max(window.span(i) - 1 - past_last_step, 0));
+    window.share_padding(i, total, auto_pad(call) == "SAME_UPPER");
+  }
+  return window;
+}
+
+Dims kernel_of(Call& call, const Value& filters) {
+  const Dims taps = extents(filters, kFirstSpatial);
+  const Dims stated = to_dims(call.integers("kernel_shape"));
+  if (!stated.empty() && !std::ranges::equal(stated, taps, decide_equal)) {
+    fail(kInvalid, "kernel_shape {} is not that of {}", to_string(stated), ir::type_of(filters));
+  }
+  return taps;
+}
+
+Value with_bias(Call& call, const Value& y) {
+  if (!call.has(2)) return y;
+  return add(y, ops::broadcast_to(along_axis(call[2], 1, y->rank()), y->shape()));
+}
+
+/// Puts `dilation - 1` zeros after each tap along `axis`.
+Value spread(const Value& filters, int axis, int64_t dilation) {
+  if (dilation == 1) return filters;
+  return merge_axes(ops::pad_to(ops::unsqueeze(filters, axis + 1), axis + 1, dilation, 0), axis,
+                    axis + 2);
+}
+
+/// The transposed convolution before any cropping. Output positions that are equal modulo the
+/// strides see the same taps, so each such phase is a plain convolution. They all run as one, with
+/// the phases as channels, and no multiplication is spent on the zeros between inputs.
+Value uncropped_transpose(const Value& x, Value filters, const Window& window, int64_t groups) {
+  const auto count = static_cast<int>(window.taps.size());
+  const Dim outputs = filters->dim(1) * groups;
+  ops::Sliding sliding;
+  std::vector<int> phase_axes;
+  std::vector<int> tap_axes;
+  filters = split_axis(filters, 0, {groups, filters->dim(0) / groups});
+  for (int i = 0; i < count; ++i) {
+    const int axis = 3 + 2 * i;
+    const int64_t stride = window.strides[i];
+    const Dim taps = ceil_div(window.span(i), stride);
+    filters = ops::narrow(spread(filters, axis, window.dilations[i]), axis, 0, window.span(i));
+    filters =
+        flip(split_axis(ops::pad_to(filters, axis, taps * stride, 0), axis, {taps, stride}), axis);
+    tap_axes.push_back(axis);
+    phase_axes.push_back(axis + 1);
+    sliding.pad_before.push_back(taps - 1);
+  }
+  sliding.pad_after = sliding.pad_before;
+  std::vector<int> order{0, 2};  // Group, output, phases..., input, taps...
+  order.insert(order.end(), phase_axes.begin(), phase_axes.end());
+  order.push_back(1);
+  order.insert(order.end(), tap_axes.begin(), tap_axes.end());
+  Value y = ops::conv(x, merge_axes(ir::permute(filters, order), 0, 2 + count), sliding, groups);
+
+  y = split_axis(y, 1, joined({outputs}, to_dims(window.strides)));
+  for (int i = 0; i < count; ++i) {
+    y = merge_axes(move_axis(y, kFirstSpatial, kFirstSpatial + count), 1 + count, 3 + count);
+  }
+  return y;
+}
+
+Value conv_transpose(Call& call) {
+  const Value& x = call[0];
+  const Value& filters = call[1];
+  Window window(call, x, kernel_of(call, filters));
+  const int64_t groups = call.integer("group", 1);
+  if (groups < 1 || !decide_equal(x->dim(1), filters->dim(0))) {
+    fail(kInvalid, "weights {} in {} group(s) do not fit the input {}", ir::type_of(filters),
+         groups, ir::type_of(x));
+  }
+  const Value y = uncropped_transpose(x, filters, window, groups);
+
+  const size_t count = window.taps.size();
+  const std::vector<int64_t> extra = amounts(call, "output_padding", count, 0);
+  std::vector<int64_t> wanted = call.integers("output_shape");
+  if (std::ssize(wanted) == x->rank()) wanted.erase(wanted.begin(), wanted.begin() + kFirstSpatial);
+  if (!wanted.empty()) check_count("output_shape", wanted.size(), count);
+  Dims before(y->rank());
+  Dims after(y->rank());
+  for (int i = 0; i < std::ssize(extra); ++i) {
+    const int axis = kFirstSpatial + i;
+    const Dim whole = (x->dim(axis) - 1) * window.strides[i] + window.span(i) + extra[i];
+    Dim length = whole - window.pad_before[i] - window.pad_after[i];
+    if (!wanted.empty() || auto_pad(call).starts_with("SAME")) {
+      length = wanted.empty() ? x->dim(axis) * window.strides[i] : wanted[i];
+      window.share_padding(i, decide_value(max(whole - length, 0)), auto_pad(call) == "SAME_UPPER");
+    }
+    before[axis] = -window.pad_before[i];
+    after[axis] = length - before[axis] - y->dim(axis);
+  }
+  return with_bias(call, pad_or_crop(y, before, after, 0));
+}
+
+Window pool_window(Call& call) {
+  return sliding_window(call, call[0], to_dims(call.integers("kernel_shape")));
+}
+
+/// `ceil_mode` keeps a last window that sticks out, unless it would start in the padding.
+Window with_overhang(Call& call, Window window) {
+  if (!call.flag("ceil_mode") || auto_pad(call).starts_with("SAME")) return window;
+  for (size_t i = 0; i < window.taps.size(); ++i) {
+    Dim& after = window.pad_after[i];
+    after = max(after, min(after + window.strides[i], window.span(i)) - 1);
+  }
+  return window;
+}
+
+Value pool(Op combiner, const Value& x, const Window& window) {
+  return ops::pool(combiner, x, window.taps, window);
+}
+
+/// The flat position in `x` of the first element of each window that equals the window's `peak`.
+Value peak_positions(const Value& x, const Value& peak, const Window& window) {
+  const auto windows = [&](const Value& v, const Scalar& fill) {
+    const Value padded =
+        ir::pad(v, joined({0, 0}, window.pad_before), joined({0, 0}, window.pad_after), fill);
+    return ir::window(padded, axis_range(kFirstSpatial, x->rank()), window.taps, window.strides,
+                      window.dilations);
+  };
+  const Scalar nowhere = Scalar::highest(DType::I64);
+  const Value positions = ir::reshape(ir::iota({x->element_count()}, 0, DType::I64), x->shape());
+  const Value values = windows(x, 0);
+  Value wins =
+      ops::equal(values, ir::reshape(peak, joined(peak->shape(), Dims(window.taps.size(), 1))));
+  if (is_float(x->dtype())) wins = ops::apply(Op::Or, {wins, unary(Op::IsNan, values)});
+  return ops::reduce(Op::Min, where(wins, windows(positions, nowhere), nowhere),
+                     axis_range(x->rank(), values->rank()), false);
+}
+
+Values max_pool(Call& call) {
+  const Window window = with_overhang(call, pool_window(call));
+  const Value peak = pool(Op::Max, call[0], window);
+  const bool column_major = call.flag("storage_order");
+  if (!call.wants_output(1)) return {peak};
+  if (column_major) fail(ErrorKind::Unsupported, "storage_order 1 is not supported");
+  return {peak, peak_positions(call[0], peak, window)};
+}
+
+Value average_pool(Call& call) {
+  const Value x = widened(call[0]);
+  const Window stated = pool_window(call);
+  const Window window = with_overhang(call, stated);
+
+  // A window over `counted` sums to how many elements it averages. The overhang never counts.
+  Dims counted = joined({1, 1}, extents(x, kFirstSpatial));
+  Window uncounted = window;
+  if (call.flag("count_include_pad")) {
+    for (size_t i = 0; i < window.taps.size(); ++i) {
+      Dim& extent = counted[kFirstSpatial + i];
+      extent = stated.pad_before[i] + extent + stated.pad_after[i];
+      uncounted.pad_before[i] = 0;
+      uncounted.pad_after[i] = window.pad_after[i] - stated.pad_after[i];
+    }
+  }
+  const Dims none(window.taps.size());
+  const Value count = uncounted.pad_before == none && uncounted.pad_after == none
+                          ? ir::full({}, product(window.taps), x->dtype())
+                          : pool(Op::Add, ir::full(counted, 1, x->dtype()), uncounted);
+  return ir::cast(div(pool(Op::Add, x, window), count), call[0]->dtype());
+}
+
+/// The p-norm of the elements that `sum` adds up.
+Value norm_by(Call& call, const std::function<Value(const Value&)>& sum) {
+  const auto p = static_cast<double>(call.integer("p", 2));
+  return ops::in_float32(call[0], [&](const Value& x) {
+    return ops::apply(Op::Pow, {sum(ops::apply(Op::Pow, {unary(Op::Abs, x), p})), 1 / p});
+  });
+}
+
+Value lp_pool(Call& call) {
+  const Window window = with_overhang(call, pool_window(call));
+  return norm_by(call, [&](const Value& x) { return pool(Op::Add, x, window); });
+}
+
+std::vector<int> spatial_axes(const Value& x) { return axis_range(kFirstSpatial, x->rank()); }
+
+Value global_lp_pool(Call& call) {
+  return norm_by(call, [](const Value& x) { return ir::reduce(Op::Add, x, spatial_axes(x)); });
+}
+
+}  // namespace
+
+Value convolve(Call& call, const Value& x, const Value& filters) {
+  return ops::conv(x, filters, sliding_window(call, x, kernel_of(call, filters)),
+                   call.integer("group", 1));
+}
+
+OpTable window_ops() {
+  return {
+      {"AveragePool", average_pool},
+      {"Conv", [](Call& call) { return with_bias(call, convolve(call, call[0], call[1])); }},
+      {"ConvTranspose", conv_transpose},
+      {"GlobalAveragePool",
+       [](Call& call) { return ops::mean(call[0], spatial_axes(call[0]), true); }},
+      {"GlobalLpPool", global_lp_pool},
+      {"GlobalMaxPool",
+       [](Call& call) { return ir::reduce(Op::Max, call[0], spatial_axes(call[0])); }},
+      {"LpPool", lp_pool},
+      {"MaxPool", max_pool},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,290 @@
+// The field numbers are those of onnx.proto.
+#include "onnx/reader.h"
+
+#include "base/error.h"
+#include "onnx/order.h"
+#include "onnx/tensor_reader.h"
+#include "onnx/wire.h"
+
+namespace weft::onnx {
+namespace {
+
+using namespace wire;
+
+constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
+
+bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string qualified(std::string_view domain, std::string_view op, std::string_view overload) {
+  std::string name = is_default_domain(domain) ? std::string(op) : fmt::format("{}.{}", domain, op);
+  return overload.empty() ? name : fmt::format("{}:{}", name, overload);
+}
+
+/// Sets `version` if this OperatorSetIdProto is that of the default domain.
+void read_opset(Message message, int64_t& version) {
+  std::string_view domain;
+  int64_t number = 0;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): domain = text(message); break;
+      case varint(2): number = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  if (is_default_domain(domain)) version = number;
+}
+
+Axis read_axis(Message message) {
+  Axis axis;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1): axis.size = message.get_int64(); break;
+      case bytes(2): axis.name = text(message); break;
+      default: message.skip();
+    }
+  }
+  if (axis.size && *axis.size < 0) axis.size.reset();  // Some exporters write -1 for "unknown".
+  return axis;
+}
+
+void read_tensor_type(Message message, ValueInfo& info) {
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1):
+        if (const int64_t type = message.get_int64(); type != 0) {
+          info.dtype = proto::to_dtype(type);
+          info.type_name = proto::type_name(type);
+        }
+        break;
+      case bytes(2):
+        info.axes.emplace();
+        for (Message shape = message.get_message();
+             shape.next(1, protozero::pbf_wire_type::length_delimited);) {
+          info.axes->push_back(read_axis(shape.get_message()));
+        }
+        break;
+      default: message.skip();
+    }
+  }
+}
+
+void read_type(Message message, ValueInfo& info) {
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): read_tensor_type(message.get_message(), info); continue;
+      case bytes(4): info.type_name = "sequence"; break;
+      case bytes(5): info.type_name = "map"; break;
+      case bytes(8): info.type_name = "sparse tensor"; break;
+      case bytes(9): info.type_name = "optional"; break;
+      default: break;
+    }
+    message.skip();
+  }
+}
+
+ValueInfo read_value_info(Message message) {
+  ValueInfo info;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): info.name = text(message); break;
+      case bytes(2): read_type(message.get_message(), info); break;
+      default: message.skip();
+    }
+  }
+  return info;
+}
+
+class Reader {
+ public:
+  explicit Reader(const Source& source) : source_(source), external_(source.path) {}
+
+  proto::Model read(Message message) && {
+    bool has_graph = false;
+    std::string_view producer_version;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(2): model_.producer = text(message); break;
+        case bytes(3): producer_version = text(message); break;
+        case bytes(7):
+          model_.graph = graph(message.get_message());
+          has_graph = true;
+          break;
+        case bytes(8): read_opset(message.get_message(), model_.opset); break;
+        case bytes(25): function(message.get_message()); break;
+        default: message.skip();
+      }
+    }
+    if (!has_graph) fail(kBadFile, "the file is not an ONNX model: it has no graph");
+    if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
+    check_closed(model_.graph);
+    return std::move(model_);
+  }
+
+ private:
+  static void check_closed(const proto::Graph& graph) {
+    if (graph.captures.empty()) return;
+    fail(kBadFile, "'{}' is used, but no input, initializer or node defines it",
+         graph.captures.front());
+  }
+
+  proto::Tensor tensor(Message& parent) {
+    proto::Tensor tensor = read_tensor(text(parent), source_.owner, external_);
+    if (tensor.array) {
+      model_.stored_bytes += std::ssize(tensor.array->bytes());
+    } else {
+      model_.unsupported_types.insert(proto::type_name(tensor.type));
+    }
+    return tensor;
+  }
+
+  void skip_sparse_tensor(Message& parent) {
+    model_.unsupported_types.insert("sparse tensor");
+    parent.skip();
+  }
+
+  proto::Attribute attribute(Message message) {
+    proto::Attribute attribute;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): attribute.name = text(message); break;
+        case fixed32(2):
+        case fixed32(7):
+        case bytes(7): append(message, attribute.floats); break;
+        case varint(3):
+        case varint(8):
+        case bytes(8): append(message, attribute.ints); break;
+        case bytes(4):
+        case bytes(9): attribute.strings.push_back(text(message)); break;
+        case bytes(5): attribute.tensor = tensor(message); break;
+        case bytes(6):
+          attribute.graph = std::make_shared<proto::Graph>(graph(message.get_message()));
+          break;
+        case varint(20):
+          attribute.type = static_cast<proto::Attribute::Type>(message.get_int32());
+          break;
+        case bytes(21): attribute.reference = text(message); break;
+        case bytes(22): skip_sparse_tensor(message); break;
+        default: message.skip();
+      }
+    }
+    // A writer may leave out a value that is zero or empty.
+    using enum proto::Attribute::Type;
+    if (attribute.type == Float) attribute.floats.resize(1);
+    if (attribute.type == Int) attribute.ints.resize(1);
+    if (attribute.type == String) attribute.strings.resize(1);
+    return attribute;
+  }
+
+  proto::Node node(Message message, size_t position) {
+    proto::Node node;
+    std::string_view op;
+    std::string_view domain;
+    std::string_view overload;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): node.inputs.push_back(text(message)); break;
+        case bytes(2): node.outputs.push_back(text(message)); break;
+        case bytes(3): node.name = text(message); break;
+        case bytes(4): op = text(message); break;
+        case bytes(5): node.attributes.push_back(attribute(message.get_message())); break;
+        case bytes(7): domain = text(message); break;
+        case bytes(8): overload = text(message); break;
+        default: message.skip();
+      }
+    }
+    if (op.empty()) fail(kBadFile, "node {} has no op type", position);
+    node.op = qualified(domain, op, overload);
+    if (node.name.empty()) node.name = fmt::format("{}_{}", op, position);
+    return node;
+  }
+
+  proto::Graph graph(Message message) {
+    constexpr int kDeepestNesting = 64;
+    if (++depth_ > kDeepestNesting) fail(kBadFile, "subgraphs nest too deeply");
+    proto::Graph graph;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1):
+          graph.nodes.push_back(node(message.get_message(), graph.nodes.size()));
+          break;
+        case bytes(5): graph.initializers.push_back(tensor(message)); break;
+        case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
+        case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
+        case bytes(15): skip_sparse_tensor(message); break;
+        default: message.skip();
+      }
+    }
+    --depth_;
+    std::set<std::string_view> stored;
+    for (const proto::Tensor& tensor : graph.initializers) stored.insert(tensor.name);
+    std::erase_if(graph.inputs,
+                  [&](const ValueInfo& input) { return stored.contains(input.name); });
+    put_in_order(graph);
+    return graph;
+  }
+
+  void function(Message message) {
+    proto::Function function;
+    proto::Graph& body = function.body;
+    std::string_view name;
+    std::string_view domain;
+    std::string_view overload;
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case bytes(1): name = text(message); break;
+        case bytes(4): body.inputs.push_back({message.get_string()}); break;
+        case bytes(5): body.outputs.push_back({message.get_string()}); break;
+        case bytes(7): body.nodes.push_back(node(message.get_message(), body.nodes.size())); break;
+        case bytes(9): read_opset(message.get_message(), function.opset); break;
+        case bytes(10): domain = text(message); break;
+        case bytes(11): function.defaults.push_back(attribute(message.get_message())); break;
+        case bytes(13): overload = text(message); break;
+        default: message.skip();
+      }
+    }
+    put_in_order(body);
+    check_closed(body);
+    model_.functions.emplace(qualified(domain, name, overload), std::move(function));
+  }
+
+  const Source& source_;
+  ExternalData external_;
+  proto::Model model_;
+  int depth_ = 0;
+};
+
+/// Calls `read` on the source's bytes, which should hold an ONNX `what`.
+template <typename Read>
+auto parse(const Source& source, std::string_view what, Read read) {
+  check_not_placeholder(source.bytes, "the file");
+  try {
+    return read(
+        std::string_view(reinterpret_cast<const char*>(source.bytes.data()), source.bytes.size()));
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail(kBadFile, "the file is truncated, or is not an ONNX {}", what);
+  } catch (const protozero::exception&) {
+    fail(kBadFile, "the file is not an ONNX {}: it is not valid protobuf", what);
+  }
+}
+
+}  // namespace
+
+proto::Model read_model(const Source& source) {
+  return parse(source, "model", [&](std::string_view content) {
+    return Reader(source).read({content.data(), content.size()});
+  });
+}
+
+NamedArray read_lone_tensor(const Source& source) {
+  ExternalData external(source.path);
+  const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
+    return read_tensor(content, source.owner, external);
+  });
+  if (tensor.type == 0) fail(kBadFile, "the file is not an ONNX tensor: it has no element type");
+  if (!tensor.array) {
+    fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(tensor.type));
+  }
+  return {std::string(tensor.name), *tensor.array};
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "onnx/proto.h"
+
+namespace weft::onnx {
+
+/// The bytes of an ONNX file.
+struct Source {
+  std::span<const std::byte> bytes;
+  /// Keeps them alive.
+  std::shared_ptr<const void> owner;
+  /// Where they came from; external data lies beside it.
+  std::optional<std::string> path;
+};
+
+/// These parse in place. Their errors leave it to the caller to name the file.
+proto::Model read_model(const Source& source);
+NamedArray read_lone_tensor(const Source& source);
+
+}  // namespace weft::onnx

@@ -1,0 +1,224 @@
+#include "onnx/shape_class.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/math.h"
+
+namespace weft::onnx {
+namespace {
+
+using Box = std::map<std::string, Interval>;
+
+constexpr int64_t kVector = 4;
+
+/// 2 to 16, 17 to 64, 65 to 256, and so on.
+Interval bucket_of(int64_t size) {
+  Interval bucket{2, 16};
+  while (size > bucket.max && bucket.max <= INT64_MAX / 4)
+    bucket = {bucket.max + 1, bucket.max * 4};
+  return {bucket.min, std::max(bucket.max, size)};
+}
+
+/// A fresh symbol name that recalls `label`, and is safe in any listing or shader.
+std::string identifier_for(std::string_view label, bool quarter, const SymbolValues& taken) {
+  constexpr size_t kLongest = 24;
+  std::string stem;
+  for (const unsigned char c : label.substr(0, kLongest)) {
+    if (std::isalpha(c) != 0 || (!stem.empty() && std::isdigit(c) != 0)) {
+      stem += static_cast<char>(c);
+    } else if (!stem.empty() && stem.back() != '_') {
+      stem += '_';
+    }
+  }
+  if (stem.ends_with('_')) stem.pop_back();
+  if (stem.empty()) stem = "n";
+  if (quarter) stem += "_by4";
+  std::string name = stem;
+  for (int copy = 2; taken.contains(name); ++copy) name = fmt::format("{}_{}", stem, copy);
+  return name;
+}
+
+Dim within(const Box& box, const Dim& dim) {
+  return dim.substitute([&](const Dim::Atom& symbol) -> std::optional<Dim> {
+    const auto found = box.find(symbol.name);
+    if (found == box.end()) return std::nullopt;
+    const Interval& bounds = found->second;
+    return bounds.min == bounds.max ? Dim(bounds.min) : Dim::size(symbol.name, bounds);
+  });
+}
+
+/// The symbols of `dim`, each held to its value.
+Box point_at(const SymbolValues& values, const Dim& dim) {
+  Box box;
+  for (const Dim& symbol : dim.symbols()) {
+    box[symbol.atom()->name] = Interval::point(symbol.evaluate(values));
+  }
+  return box;
+}
+
+/// `slope * symbol + rest`, neither of which holds the symbol.
+struct Line {
+  Dim slope;
+  Dim rest;
+};
+
+std::optional<Line> as_line(const Dim& dim, const Dim& symbol) {
+  const Dim rest = dim.substitute(symbol, 0);
+  const Dim slope = dim.substitute(symbol, 1) - rest;
+  return dim == slope * symbol + rest ? std::optional(Line{slope, rest}) : std::nullopt;
+}
+
+bool same_elements(const Array& a, const Array& b) {
+  return a.dtype() == b.dtype() && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+}  // namespace
+
+ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
+                              const std::vector<Shape>& shapes) {
+  ShapeClass result = exactly(shapes);
+  std::map<std::pair<std::string, int64_t>, Dim> named;
+  for (size_t input = 0; input < shapes.size(); ++input) {
+    for (size_t i = 0; i < shapes[input].size(); ++i) {
+      const Axis axis = inputs[input].axes ? inputs[input].axes->at(i) : Axis{};
+      const int64_t size = shapes[input][i];
+      if (axis.size || size < 2) continue;
+      Dim& dim = result.shapes_[input][i];
+      if (const auto found = named.find({axis.name, size}); found != named.end()) {
+        dim = found->second;
+        continue;
+      }
+      const int64_t unit = size % kVector == 0 ? kVector : 1;
+      const std::string name = identifier_for(axis.name, unit != 1, result.example_);
+      const Interval bucket = bucket_of(size);
+      dim = Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
+      result.example_[name] = size / unit;
+      if (unit != 1) result.quarters_.insert(name);
+      if (!axis.name.empty()) named[{axis.name, size}] = dim;
+    }
+  }
+  return result;
+}
+
+ShapeClass ShapeClass::exactly(const std::vector<Shape>& shapes) {
+  ShapeClass result;
+  for (const Shape& shape : shapes) result.shapes_.push_back(to_dims(shape));
+  return result;
+}
+
+std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const {
+  const std::vector<Shape>& given = arguments.shapes;
+  if (!std::ranges::equal(shapes_, given, {}, &Dims::size, &Shape::size)) return std::nullopt;
+
+  SymbolValues values;
+  for (size_t input = 0; input < given.size(); ++input) {
+    for (size_t axis = 0; axis < given[input].size(); ++axis) {
+      const Dim& dim = shapes_[input][axis];
+      if (dim.offset() != 0 || dim.terms().size() != 1) continue;
+      const auto& [unit, factors] = dim.terms().front();
+      if (factors.size() != 1 || !factors.front()->is_symbol()) continue;
+      const Dim::Atom& symbol = *factors.front();
+      const int64_t value = given[input][axis] / unit;
+      if (!symbol.bounds.contains(Interval::point(value))) return std::nullopt;
+      // The graph would be right for a multiple of four too, but its own class is faster.
+      if (value % kVector == 0 && !quarters_.contains(symbol.name)) return std::nullopt;
+      values.emplace(symbol.name, value);
+    }
+  }
+  for (size_t input = 0; input < given.size(); ++input) {
+    if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
+  }
+  for (const auto& [input, pinned] : contents_) {
+    if (!same_elements(pinned, arguments.contents(input))) return std::nullopt;
+  }
+  return values;
+}
+
+void ShapeClass::pin_contents(size_t input, const Array& contents) {
+  // A copy, because the caller's array may borrow memory that does not last.
+  const auto bytes = contents.bytes();
+  contents_[input] = Array(contents.dtype(), contents.shape(), {bytes.begin(), bytes.end()});
+}
+
+void ShapeClass::refine(const UndecidedSize& doubt) {
+  const Dim& subject = doubt.subject();
+  ensure(!subject.constant(), "a constant size was left undecided");
+  const int64_t value = subject.evaluate(example_);
+  const auto decide = [&] {
+    switch (doubt.question()) {
+      case UndecidedSize::Question::IsZero:
+        return value == 0 ? solve(subject) : narrow((value < 0 ? -subject : subject) - 1);
+      case UndecidedSize::Question::IsNegative: return narrow(value < 0 ? -subject - 1 : subject);
+      case UndecidedSize::Question::Value: break;
+    }
+    return false;
+  };
+  if (!decide()) set_bounds(point_at(example_, subject));
+}
+
+/// The shapes, with the axis that `symbol` measures replaced by what makes `zero` zero.
+std::optional<std::vector<Dims>> ShapeClass::solved_for(const Dim& symbol, const Dim& zero) const {
+  std::optional<Line> line = as_line(zero, symbol);
+  if (line && line->slope.bounds().max < 0) line = as_line(-zero, symbol);
+  if (!line || line->slope.bounds().min <= 0) return std::nullopt;
+  const int64_t unit = quarters_.contains(symbol.atom()->name) ? kVector : 1;
+  const Dim size = -line->rest * unit / line->slope;
+  // Of "total = past + new", solve for the total: a difference would have useless bounds.
+  if (size * line->slope != -line->rest * unit || size.bounds().min < 2) return std::nullopt;
+
+  std::vector<Dims> shapes = shapes_;
+  for (Dims& shape : shapes) {
+    for (Dim& dim : shape) {
+      const std::optional<Line> use = as_line(dim, symbol);
+      if (!use || !use->slope.divisible_by(unit)) return std::nullopt;
+      dim = use->slope / unit * size + use->rest;
+    }
+  }
+  return shapes;
+}
+
+bool ShapeClass::solve(const Dim& zero) {
+  for (const Dim& symbol : zero.symbols()) {
+    if (auto shapes = solved_for(symbol, zero)) {
+      shapes_ = std::move(*shapes);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Starts from the example alone, and moves each bound outwards for as long as the proof holds.
+bool ShapeClass::narrow(const Dim& non_negative) {
+  Box box = point_at(example_, non_negative);
+  const auto widen = [&](int64_t& end, int64_t limit) {
+    for (int64_t proved = end; proved != limit;) {
+      const int64_t direction = limit > proved ? 1 : -1;
+      end = limit - (limit - proved) / 2;
+      if (proves_at_most(0, within(box, non_negative))) {
+        proved = end;
+      } else {
+        limit = end - direction;
+        end = proved;
+      }
+    }
+  };
+  bool moved = false;
+  for (const Dim& symbol : non_negative.symbols()) {
+    Interval& bounds = box[symbol.atom()->name];
+    widen(bounds.min, symbol.bounds().min);
+    widen(bounds.max, symbol.bounds().max);
+    moved = moved || bounds != symbol.bounds();
+  }
+  set_bounds(box);
+  return moved;
+}
+
+void ShapeClass::set_bounds(const Box& bounds) {
+  for (Dims& shape : shapes_) {
+    for (Dim& dim : shape) dim = within(bounds, dim);
+  }
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,181 @@
+#include "onnx/tensor_reader.h"
+
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "onnx/wire.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
+
+struct ElementType {
+  std::optional<DType> dtype;
+  std::string_view name;  // Of a type that has no DType.
+};
+
+// In the order of TensorProto.DataType.
+constexpr auto kElementTypes = std::to_array<ElementType>({{{}, "undefined"},
+                                                           {DType::F32},
+                                                           {DType::U8},
+                                                           {DType::I8},
+                                                           {DType::U16},
+                                                           {DType::I16},
+                                                           {DType::I32},
+                                                           {DType::I64},
+                                                           {{}, "string"},
+                                                           {DType::Bool},
+                                                           {DType::F16},
+                                                           {DType::F64},
+                                                           {DType::U32},
+                                                           {DType::U64},
+                                                           {{}, "complex64"},
+                                                           {{}, "complex128"},
+                                                           {DType::BF16},
+                                                           {{}, "float8e4m3fn"},
+                                                           {{}, "float8e4m3fnuz"},
+                                                           {{}, "float8e5m2"},
+                                                           {{}, "float8e5m2fnuz"},
+                                                           {{}, "uint4"},
+                                                           {{}, "int4"},
+                                                           {{}, "float4e2m1"},
+                                                           {{}, "float8e8m0"},
+                                                           {{}, "uint2"},
+                                                           {{}, "int2"}});
+
+bool is_listed(int64_t type) { return type >= 0 && type < std::ssize(kElementTypes); }
+
+struct Fields {
+  std::string_view name;
+  int64_t type = 0;
+  Shape shape;
+  std::optional<std::string_view> raw;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<int64_t> integers;  // Also the bits of 16-bit floats.
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external;
+};
+
+std::pair<std::string_view, std::string_view> read_entry(wire::Message message) {
+  std::pair<std::string_view, std::string_view> entry;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case wire::bytes(1): entry.first = wire::text(message); break;
+      case wire::bytes(2): entry.second = wire::text(message); break;
+      default: message.skip();
+    }
+  }
+  return entry;
+}
+
+Fields read_fields(wire::Message message) {
+  using namespace wire;
+  Fields fields;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1):
+      case bytes(1): append(message, fields.shape); break;
+      case varint(2): fields.type = message.get_int64(); break;
+      case fixed32(4):
+      case bytes(4): append(message, fields.floats); break;
+      case varint(5):
+      case bytes(5):
+      case varint(7):
+      case bytes(7):
+      case varint(11):
+      case bytes(11): append(message, fields.integers); break;
+      case bytes(8): fields.name = text(message); break;
+      case bytes(9): fields.raw = text(message); break;
+      case fixed64(10):
+      case bytes(10): append(message, fields.doubles); break;
+      case bytes(13): fields.external.insert(read_entry(message.get_message())); break;
+      case varint(14): fields.is_external = message.get_int64() == 1; break;
+      default: message.skip();
+    }
+  }
+  return fields;
+}
+
+size_t byte_count(DType dtype, const Shape& shape) {
+  size_t count = size_of(dtype);
+  for (const int64_t extent : shape) {
+    if (extent < 0 || __builtin_mul_overflow(count, extent, &count)) {
+      fail(kBadFile, "{} is not a valid shape", list_of(shape));
+    }
+  }
+  return count;
+}
+
+Array external_array(DType dtype, const Fields& fields, ExternalData& external) {
+  const auto number = [&](std::string_view key, size_t value) {
+    const auto found = fields.external.find(key);
+    if (found == fields.external.end()) return value;
+    const std::string_view text = found->second;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size()) {
+      fail(kBadFile, "the {} of its external data, '{}', is not a byte count", key, text);
+    }
+    return value;
+  };
+  const auto location = fields.external.find("location");
+  if (location == fields.external.end()) fail(kBadFile, "its external data has no location");
+  const auto file = external.open(location->second);
+  const size_t offset = number("offset", 0);
+  const size_t length = number("length", byte_count(dtype, fields.shape));
+  const size_t available = file->bytes().size();
+  if (offset > available || length > available - offset) {
+    fail(kBadFile, "it needs {} bytes at offset {} of '{}', which has only {}", length, offset,
+         location->second, available);
+  }
+  return Array::borrow(dtype, fields.shape, file->bytes().subspan(offset, length), file);
+}
+
+Array typed_array(DType dtype, const Fields& fields) {
+  if (dtype == DType::F32) return {fields.shape, fields.floats};
+  if (dtype == DType::F64) return {fields.shape, fields.doubles};
+  std::vector<std::byte> bytes;
+  bytes.reserve(fields.integers.size() * size_of(dtype));
+  for (const int64_t value : fields.integers) {
+    const auto low = std::as_bytes(std::span(&value, 1)).first(size_of(dtype));
+    bytes.insert(bytes.end(), low.begin(), low.end());
+  }
+  return {dtype, fields.shape, std::move(bytes)};
+}
+
+}  // namespace
+
+std::optional<DType> proto::to_dtype(int64_t type) {
+  return is_listed(type) ? kElementTypes.at(type).dtype : std::nullopt;
+}
+
+std::string proto::type_name(int64_t type) {
+  if (const auto dtype = to_dtype(type)) return std::string(name_of(*dtype));
+  return is_listed(type) ? std::string(kElementTypes.at(type).name) : fmt::format("#{}", type);
+}
+
+proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const void>& owner,
+                          ExternalData& external) {
+  const Fields fields = read_fields({bytes.data(), bytes.size()});
+  proto::Tensor tensor{.name = fields.name, .type = fields.type};
+  const std::optional<DType> dtype = proto::to_dtype(fields.type);
+  if (!dtype) return tensor;
+  try {
+    if (fields.is_external) {
+      tensor.array = external_array(*dtype, fields, external);
+    } else if (fields.raw) {
+      tensor.array =
+          Array::borrow(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)), owner);
+    } else {
+      tensor.array = typed_array(*dtype, fields);
+    }
+  } catch (const Error& error) {
+    fail(kBadFile, "tensor '{}': {}", fields.name, error.what());
+  }
+  return tensor;
+}
+
+}  // namespace weft::onnx
