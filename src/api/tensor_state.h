@@ -38,4 +38,7 @@ Tensor make_tensor(const Device& device, Stored value);
 /// Realizes `tensor`. The value is never overwritten while the caller holds it.
 Stored stored_value(const Tensor& tensor);
 
+/// The graph that realizing `tensors`, of which there is at least one, would run.
+ir::Graph pending_graph(const std::vector<Tensor>& tensors);
+
 }  // namespace weft::api

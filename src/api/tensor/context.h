@@ -33,6 +33,7 @@ class TensorContext {
 
   /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
   Executable& plan_for(const GraphKey& key);
+  size_t plan_count() const { return plans_.size(); }
 
  private:
   struct Entry {

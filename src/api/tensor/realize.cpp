@@ -164,6 +164,12 @@ const Device& common_device(std::string_view op, const std::vector<Tensor>& tens
 }
 
 }  // namespace
+
+ir::Graph pending_graph(const std::vector<Tensor>& tensors) {
+  const auto lock = TensorContext::of(tensors.front().device()).lock();
+  return Evaluation(tensors).key().to_graph();
+}
+
 }  // namespace api
 
 void realize(const std::vector<Tensor>& tensors) {
@@ -176,10 +182,7 @@ void realize(const std::vector<Tensor>& tensors) {
 Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& options) {
   if (tensors.empty()) return {};
   const Device& device = api::common_device("explain", tensors);
-  auto lock = api::TensorContext::of(device).lock();
-  const ir::Graph graph = api::Evaluation(tensors).key().to_graph();
-  lock.unlock();
-  return api::explain(graph, api::Engine::of(device).target(), {}, options);
+  return api::explain(api::pending_graph(tensors), api::Engine::of(device).target(), {}, options);
 }
 
 }  // namespace weft
