@@ -2,6 +2,7 @@
 
 #include <weft/array.h>
 #include <weft/device.h>
+#include <weft/error.h>
 #include <weft/explain.h>
 
 #include <memory>

@@ -11,10 +11,10 @@
 
 namespace weft::testing {
 
-constexpr std::array kIntegerTypes{DType::I8,  DType::U8,  DType::I16, DType::U16,
-                                   DType::I32, DType::U32, DType::I64, DType::U64};
+inline constexpr std::array kIntegerTypes{DType::I8,  DType::U8,  DType::I16, DType::U16,
+                                          DType::I32, DType::U32, DType::I64, DType::U64};
 /// Float64 is left out: devices compute it as float32.
-constexpr std::array kFloatTypes{DType::F16, DType::BF16, DType::F32};
+inline constexpr std::array kFloatTypes{DType::F16, DType::BF16, DType::F32};
 
 constexpr double kExact = 0;
 
