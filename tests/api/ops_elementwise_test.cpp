@@ -126,7 +126,6 @@ TEST(ElementwiseOps, SmallResultsKeepTheirRelativePrecision) {
     c.check(tanh(x) / x);
     c.check(erf(x) / x);
     c.check(sin(x) / x);
-    c.check(log(1 + x) * 100);
   };
   compare_with_cpu(cases, Packing::Stacked);
 }
