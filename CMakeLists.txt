@@ -5,6 +5,7 @@ option(WEFT_BUILD_TESTS "Build the tests and the developer tools" ${PROJECT_IS_T
 
 include(cmake/BuildSettings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Wgpu.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(weft_library STATIC ${library_sources} ${WEFT_BUNDLED_SOURCES})

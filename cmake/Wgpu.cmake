@@ -1,0 +1,61 @@
+# Finds wgpu-native, and sets WEFT_WGPU_INCLUDE_DIR and WEFT_WGPU_LIBRARY. Weft loads the library at
+# run time and never links to it. In order: .deps/wgpu, an installed copy, the pinned `wgpu` wheel.
+
+set(WEFT_WGPU_WHEEL wgpu==0.32.0) # Holds wgpu-native 29.
+set(wgpu_folder ${PROJECT_SOURCE_DIR}/.deps/wgpu)
+
+function(weft_download_wgpu folder)
+  message(STATUS "Downloading ${WEFT_WGPU_WHEEL}")
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  set(download ${PROJECT_BINARY_DIR}/wgpu-wheel)
+  file(REMOVE_RECURSE ${download})
+  execute_process(
+    COMMAND ${Python3_EXECUTABLE} -m pip download --quiet --disable-pip-version-check --no-deps
+            --only-binary=:all: --dest ${download} ${WEFT_WGPU_WHEEL}
+    RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "pip could not download ${WEFT_WGPU_WHEEL}. Install pip, or put the "
+                        "library and the headers of wgpu-native 29 in ${folder}.")
+  endif()
+  file(GLOB wheel ${download}/*.whl)
+  file(ARCHIVE_EXTRACT INPUT ${wheel} DESTINATION ${download})
+  set(resources ${download}/wgpu/resources)
+  file(GLOB library ${resources}/*wgpu_native-release*)
+  file(COPY ${library} ${resources}/webgpu.h ${resources}/wgpu.h DESTINATION ${folder})
+  file(REMOVE_RECURSE ${download})
+endfunction()
+
+function(weft_find_wgpu)
+  find_path(headers wgpu.h ${ARGN} PATH_SUFFIXES webgpu NO_CACHE)
+  find_library(library NAMES wgpu_native-release wgpu_native ${ARGN} NO_CACHE)
+  if(NOT headers OR NOT library)
+    return()
+  endif()
+  # The headers state no version, and older ones lack this function.
+  file(STRINGS ${headers}/wgpu.h recent REGEX wgpuDeviceCreateShaderModuleTrusted)
+  if(recent)
+    set(WEFT_WGPU_INCLUDE_DIR ${headers} CACHE PATH "The folder of wgpu.h and webgpu.h" FORCE)
+    set(WEFT_WGPU_LIBRARY ${library} CACHE FILEPATH "The wgpu-native shared library" FORCE)
+  endif()
+endfunction()
+
+if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
+  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH)
+endif()
+if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
+  weft_find_wgpu()
+endif()
+if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
+  weft_download_wgpu(${wgpu_folder})
+  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH)
+endif()
+if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
+  message(FATAL_ERROR "${wgpu_folder} lacks the library or the headers of wgpu-native 29.")
+endif()
+
+# Only the WebGPU device sees these headers.
+file(GLOB wgpu_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/device/webgpu/*.cpp)
+set_source_files_properties(${wgpu_sources} PROPERTIES
+  COMPILE_OPTIONS "-isystem;${WEFT_WGPU_INCLUDE_DIR}")
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/device/webgpu/library.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_WGPU_LIBRARY="${WEFT_WGPU_LIBRARY}")

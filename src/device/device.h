@@ -1,0 +1,159 @@
+#pragma once
+
+#include <weft/device_info.h>
+#include <weft/error.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "base/target.h"
+
+namespace weft::device {
+
+/// Something that a Device made. It must not outlive the device, and may be dropped while work that
+/// was submitted still uses it.
+class Object {
+ public:
+  Object() = default;
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  virtual ~Object() = default;
+};
+
+enum class Usage { Storage, Uniform };
+
+class Buffer : public Object {
+ public:
+  Buffer(int64_t size, Usage usage) : size_(size), usage_(usage) {}
+
+  /// Later buffers have higher ids; unlike an address, an id is never used again.
+  uint64_t id() const { return id_; }
+  int64_t size() const { return size_; }
+  Usage usage() const { return usage_; }
+
+ private:
+  static inline std::atomic<uint64_t> next_id_ = 1;
+
+  uint64_t id_ = next_id_++;
+  int64_t size_;
+  Usage usage_;
+};
+
+class Program : public Object {};
+/// A program with its buffers. It does not keep the buffers' memory alive.
+class Binding : public Object {};
+/// Commands that can be submitted many times, for as long as their buffers live.
+class Batch : public Object {};
+
+using BufferPtr = std::shared_ptr<Buffer>;
+using ProgramPtr = std::shared_ptr<Program>;
+using BindingPtr = std::shared_ptr<Binding>;
+using BatchPtr = std::shared_ptr<Batch>;
+
+struct Range {
+  Buffer* buffer = nullptr;
+  int64_t offset = 0;
+  int64_t size = 0;
+};
+
+/// A compute shader whose entry point is `main`. It binds storage buffers, and then any uniforms.
+struct ProgramSource {
+  std::string_view name;
+  std::string_view code;
+  std::vector<bool> writes;  // For each storage buffer.
+  bool has_uniforms = false;
+};
+
+struct Dispatch {
+  BindingPtr binding;
+  std::array<uint32_t, 3> workgroups;
+};
+
+struct Copy {
+  Range from;
+  Range to;
+};
+
+struct Clear {
+  Range range;
+};
+
+using Command = std::variant<Dispatch, Copy, Clear>;
+
+/// Nanoseconds on the device's clock.
+struct TimeSpan {
+  uint64_t start = 0;
+  uint64_t end = 0;
+};
+
+/// These are called from within the device's own functions, and must not throw or call them.
+using ReadCallback = std::function<void(const std::optional<Error>& error)>;
+using TimingCallback = std::function<void(std::span<const TimeSpan> dispatches)>;
+
+/// How many things a device has made so far.
+struct Counters {
+  int64_t buffers = 0;
+  int64_t bindings = 0;
+  int64_t programs = 0;
+  int64_t batches = 0;
+
+  bool operator==(const Counters&) const = default;
+};
+
+/// One GPU behind one API, for one thread at a time.
+///
+/// Writes, submissions and reads take effect in the order of the calls. A call throws if it knows
+/// at once that it failed; a failure that shows only later goes to the next read.
+class Device : public Object {
+ public:
+  virtual const DeviceInfo& info() const = 0;
+  virtual const Target& target() const = 0;
+
+  /// `size` is a positive multiple of four, as all offsets are multiples of four.
+  virtual BufferPtr allocate(int64_t size, Usage usage) = 0;
+  /// Compiles side by side. `on_progress`, if set, is told how many are done.
+  virtual std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
+                                          const std::function<void(size_t)>& on_progress) = 0;
+  virtual BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) = 0;
+  virtual BatchPtr record(std::vector<Command> commands) = 0;
+
+  /// Copies `bytes` before it returns, and pads them with zeros to a whole word.
+  virtual void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) = 0;
+  /// The batch's buffers must live until the next `flush` or `poll`.
+  virtual void submit(const BatchPtr& batch) = 0;
+  /// Whether `submit_timed` works.
+  virtual bool has_timestamps() const = 0;
+  /// Gives the dispatches' times in order, perhaps in several parts.
+  virtual void submit_timed(const BatchPtr& batch, TimingCallback on_times) = 0;
+  /// Fills `destination`, which must stay valid until `on_done` is called or destroyed.
+  virtual void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
+                    ReadCallback on_done) = 0;
+
+  /// Starts the writes and reads that were held back to go together.
+  virtual void flush() = 0;
+  /// Flushes, and calls back for what has finished. With `wait`, that is everything.
+  virtual void poll(bool wait) = 0;
+  /// Frees the idle staging buffers.
+  virtual void trim() = 0;
+
+  const Counters& counters() const { return counters_; }
+  /// `observer` gets the size of each staging buffer that is made, and minus that when it is freed.
+  void observe_staging(std::function<void(int64_t)> observer) { on_staging_ = std::move(observer); }
+
+ protected:
+  Counters counters_;
+  std::function<void(int64_t)> on_staging_ = [](int64_t) {};
+};
+
+/// Rounds a size up so that buffers can be used again: to a power of two if it is small, and
+/// otherwise by no more than a sixteenth.
+int64_t size_class(int64_t bytes);
+
+}  // namespace weft::device

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+namespace weft::device {
+
+/// How many threads this process can run at once.
+int host_threads();
+
+/// Calls `work` with each index below `count`, on several threads. `on_progress`, if set, gets the
+/// number done, on the calling thread. The first exception stops the rest and is thrown again.
+void parallel_for(size_t count, const std::function<void(size_t)>& work,
+                  const std::function<void(size_t)>& on_progress = {});
+
+/// A memcpy that shares a large copy between a few threads, as one cannot saturate memory.
+void copy_bytes(std::span<const std::byte> from, std::byte* to);
+
+}  // namespace weft::device

@@ -1,0 +1,167 @@
+#include "device/webgpu/backend.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "device/parallel.h"
+#include "device/webgpu/encoder.h"
+#include "device/webgpu/queue.h"
+
+namespace weft::device::webgpu {
+namespace {
+
+// A query set holds at most 4096 timestamps.
+constexpr size_t kMostTimedCommands = 2048;
+
+// WebGPU submits a command buffer only once, so a batch encodes its next one ahead of time.
+struct GpuBatch final : Batch {
+  std::vector<Command> commands;
+  CommandBufferHandle next;
+};
+
+class GpuDevice final : public Device {
+ public:
+  explicit GpuDevice(const DeviceOptions& options)
+      : context_(options), queue_(context_, [this](int64_t bytes) {
+          if (bytes > 0) ++counters_.buffers;
+          on_staging_(bytes);
+        }) {}
+
+  const DeviceInfo& info() const override { return context_.info; }
+  const Target& target() const override { return context_.target; }
+
+  BufferPtr allocate(int64_t size, Usage usage) override {
+    const WGPUBufferUsage role =
+        usage == Usage::Uniform ? WGPUBufferUsage_Uniform : WGPUBufferUsage_Storage;
+    auto buffer = std::make_shared<GpuBuffer>(
+        handle(), size, usage, role | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
+    ++counters_.buffers;
+    return buffer;
+  }
+
+  std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
+                                  const std::function<void(size_t)>& on_progress) override {
+    // The longest go first, so that no thread is left with one at the end.
+    std::vector<size_t> order(sources.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
+
+    std::vector<ProgramPtr> programs(sources.size());
+    WGPUDevice device = handle();
+    const auto compile_one = [&](size_t i) {
+      programs[order[i]] = std::make_shared<GpuProgram>(device, sources[order[i]]);
+    };
+    parallel_for(sources.size(), compile_one, on_progress);
+    counters_.programs += std::ssize(programs);
+    return programs;
+  }
+
+  BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) override {
+    auto binding = std::make_shared<GpuBinding>(handle(), program, ranges);
+    ++counters_.bindings;
+    return binding;
+  }
+
+  BatchPtr record(std::vector<Command> commands) override {
+    auto batch = std::make_shared<GpuBatch>();
+    batch->next = encode(handle(), commands);
+    batch->commands = std::move(commands);
+    ++counters_.batches;
+    return batch;
+  }
+
+  void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) override {
+    queue_.write(buffer, offset, bytes);
+  }
+
+  void submit(const BatchPtr& batch) override {
+    const auto ours = std::static_pointer_cast<GpuBatch>(batch);
+    queue_.submit(ours->next ? std::move(ours->next) : encode(handle(), ours->commands));
+    spent_ = ours;
+  }
+
+  bool has_timestamps() const override { return context_.has_timestamps; }
+
+  void submit_timed(const BatchPtr& batch, TimingCallback on_times) override {
+    ensure(has_timestamps(), "the device has no timestamps");
+    std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
+    while (!rest.empty()) {
+      const size_t count = std::min(rest.size(), kMostTimedCommands);
+      submit_timed(rest.first(count), on_times);
+      rest = rest.subspan(count);
+    }
+  }
+
+  void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
+            ReadCallback on_done) override {
+    queue_.read(buffer, offset, destination, std::move(on_done));
+  }
+
+  void flush() override {
+    queue_.submit();
+    // The device now has all its work, so this encoding overlaps it.
+    if (const auto batch = std::exchange(spent_, {}).lock(); batch && !batch->next) {
+      batch->next = encode(handle(), batch->commands);
+    }
+  }
+
+  void poll(bool wait) override {
+    flush();
+    wait ? queue_.wait() : queue_.poll();
+  }
+
+  void trim() override { queue_.trim(); }
+
+ private:
+  WGPUDevice handle() const {
+    if (context_.loss) throw Error(*context_.loss);
+    return context_.device.get();
+  }
+
+  void submit_timed(std::span<const Command> commands, const TimingCallback& on_times) {
+    const auto is_dispatch = [](const Command& c) { return std::holds_alternative<Dispatch>(c); };
+    const auto count = static_cast<uint32_t>(std::ranges::count_if(commands, is_dispatch));
+    if (count == 0) return queue_.submit(encode(handle(), commands));
+
+    const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = 2 * count};
+    const QuerySetHandle queries(wgpu().DeviceCreateQuerySet(handle(), &descriptor));
+    check("cannot make timestamp queries");
+    const auto ticks =
+        std::make_shared<GpuBuffer>(handle(), count * sizeof(TimeSpan), Usage::Storage,
+                                    WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+    Encoder encoder(handle());
+    uint32_t query = 0;
+    for (const Command& command : commands) {
+      if (is_dispatch(command)) {
+        encoder.add_timed(std::get<Dispatch>(command), queries.get(), query);
+        query += 2;
+      } else {
+        encoder.add(command);
+      }
+    }
+    encoder.resolve(queries.get(), query, *ticks);
+    queue_.submit(encoder.finish());
+
+    const auto spans = std::make_shared<std::vector<TimeSpan>>(count);
+    const long double period = wgpu().QueueGetTimestampPeriod(context_.queue.get());
+    const auto on_read = [spans, period, on_times](const std::optional<Error>& error) {
+      if (error) return;  // The device is lost, which the next call reports.
+      const auto nanoseconds = [&](uint64_t tick) { return static_cast<uint64_t>(tick * period); };
+      for (TimeSpan& span : *spans) span = {nanoseconds(span.start), nanoseconds(span.end)};
+      on_times(*spans);
+    };
+    queue_.read(ticks, 0, std::as_writable_bytes(std::span(*spans)), on_read);
+  }
+
+  Context context_;
+  Queue queue_;
+  std::weak_ptr<GpuBatch> spent_;  // Submitted since the last flush.
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open(const DeviceOptions& options) {
+  return std::make_unique<GpuDevice>(options);
+}
+
+}  // namespace weft::device::webgpu
