@@ -1,0 +1,191 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/math.h"
+
+namespace weft::runtime {
+namespace {
+
+using Kind = plan::Slot::Kind;
+
+template <typename T>
+const T& input_of(const plan::Slot& slot, std::span<const T> inputs) {
+  ensure(slot.index < std::ssize(inputs), "a run lacks one of its plan's inputs");
+  return inputs[slot.index];
+}
+
+void check_fits(DType dtype, const Shape& shape, int64_t slot_bytes) {
+  ensure(round_up(stored_bytes(dtype, shape), plan::kBufferGranule) == slot_bytes,
+         "an input's size is not the one that its plan expects");
+}
+
+}  // namespace
+
+Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::Plan plan,
+                   std::vector<Constant> constants)
+    : runtime_(std::move(runtime)),
+      scratch_(std::move(scratch)),
+      plan_(std::make_shared<const plan::Plan>(std::move(plan))),
+      constants_(std::move(constants)),
+      is_written_(plan_->slots.size()) {
+  const auto lock = runtime_->lock();
+  for (const plan::Dispatch& dispatch : plan_->dispatches) {
+    const std::vector<bool>& writes = plan_->programs[dispatch.program].writes;
+    for (size_t i = 0; i < writes.size(); ++i) {
+      if (writes[i]) is_written_[dispatch.slots[i]] = true;
+    }
+  }
+  for (const plan::Output& output : plan_->outputs) warn_if_narrowed(*runtime_, output.dtype);
+  for (const Constant& constant : constants_) {
+    if (constant) statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
+  }
+  recorder_.emplace(runtime_, *plan_);
+}
+
+Executor::~Executor() {
+  const auto lock = runtime_->lock();
+  recorder_.reset();
+}
+
+std::vector<Value> Executor::run(std::span<const Value* const> inputs, const SymbolValues& sizes,
+                                 Purpose results) {
+  const auto lock = runtime_->lock();
+  const Layout& layout = recorder_->select(sizes);
+  std::vector<Place> places(plan_->slots.size());
+  Outcomes outcomes;
+  for (size_t i = 0; i < places.size(); ++i) {
+    const plan::Slot& slot = plan_->slots[i];
+    if (slot.kind == Kind::Result) {
+      places[i] = {std::make_shared<Allocation>(runtime_, layout.slot_bytes[i], results)};
+    } else if (slot.kind == Kind::Input) {
+      const Value* input = input_of(slot, inputs);
+      check_fits(input->dtype, input->shape, layout.slot_bytes[i]);
+      const bool needs_copy = is_written_[i] && (input->memory.use_count() > 1 ||
+                                                 std::ranges::count(inputs, input) > 1);
+      places[i] = needs_copy ? copy_of(*input) : Place{input->memory, input->offset};
+      inherit(outcomes, input->outcomes);
+    }
+  }
+  fill_remaining(places, layout);
+  std::vector<Value> outputs = launch(places, layout, sizes, std::move(outcomes));
+  runtime_->device().flush();
+  return outputs;
+}
+
+std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValues& sizes) {
+  const auto lock = runtime_->lock();
+  const Layout& layout = recorder_->select(sizes);
+  std::vector<Place> places(plan_->slots.size());
+  fill_remaining(places, layout);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (plan_->slots[i].kind != Kind::Input) continue;
+    const Array stored = to_storage(*runtime_, input_of(plan_->slots[i], inputs));
+    check_fits(stored.dtype(), stored.shape(), layout.slot_bytes[i]);
+    runtime_->device().write(places[i].memory->buffer(), 0, stored.bytes());
+  }
+  return download(*runtime_, launch(places, layout, sizes, {}));
+}
+
+Executor::Statistics Executor::statistics() const {
+  const auto lock = runtime_->lock();
+  return statistics_;
+}
+
+// To the buffer's end, so that a binding does not depend on the sizes.
+device::Range Executor::range_of(const Place& place) const {
+  device::Buffer* buffer = place.memory->buffer().get();
+  return {buffer, place.offset, buffer->size() - place.offset};
+}
+
+Executor::Place Executor::copy_of(const Value& value) {
+  const int64_t bytes = round_up(stored_bytes(value.dtype, value.shape), plan::kBufferGranule);
+  Place copy{std::make_shared<Allocation>(runtime_, bytes, Purpose::Tensors)};
+  device::Device& device = runtime_->device();
+  device.submit(device.record({device::Copy{{value.memory->buffer().get(), value.offset, bytes},
+                                            {copy.memory->buffer().get(), 0, bytes}}}));
+  return copy;
+}
+
+void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) {
+  std::vector<Place*> open;
+  std::vector<int64_t> sizes;
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (constants_[i]) places[i] = {constants_[i]->memory, constants_[i]->offset};
+    if (places[i].memory) continue;
+    open.push_back(&places[i]);
+    sizes.push_back(layout.slot_bytes[i]);
+  }
+  std::vector<AllocationPtr> lent = scratch_->lend(sizes);
+  for (size_t i = 0; i < open.size(); ++i) open[i]->memory = std::move(lent[i]);
+}
+
+std::vector<Value> Executor::launch(std::span<const Place> places, const Layout& layout,
+                                    const SymbolValues& sizes, Outcomes outcomes) {
+  if (!layout.launches.empty()) {
+    std::vector<device::Range> ranges;
+    ranges.reserve(places.size());
+    for (const Place& place : places) ranges.push_back(range_of(place));
+    submit(recorder_->batch(ranges), layout, sizes);
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (plan_->slots[i].kind == Kind::Fault) outcomes.push_back(read_fault(places[i]));
+    }
+  }
+  statistics_.dispatches = std::ssize(layout.launches);
+  statistics_.live_bytes = layout.live_bytes;
+
+  std::vector<Value> outputs;
+  for (size_t i = 0; i < plan_->outputs.size(); ++i) {
+    const plan::Output& output = plan_->outputs[i];
+    const Place& place = places[output.slot];
+    const Shape& shape = layout.output_shapes[i];
+    // An empty tensor may start at its buffer's end, where it could not be bound.
+    const int64_t offset =
+        stored_bytes(output.dtype, shape) > 0 ? place.offset + output.byte_offset : 0;
+    outputs.push_back({place.memory, offset, output.dtype, shape, outcomes});
+  }
+  return outputs;
+}
+
+void Executor::submit(const device::BatchPtr& batch, const Layout& layout,
+                      const SymbolValues& sizes) {
+  device::Device& device = runtime_->device();
+  if (!runtime_->monitor().enabled()) return device.submit(batch);
+  if (!device.has_timestamps()) {
+    runtime_->warn("this device has no timestamp queries, so its kernels cannot be timed");
+    return device.submit(batch);
+  }
+
+  const auto times = std::make_shared<std::vector<device::TimeSpan>>();
+  device.submit_timed(batch, [times](std::span<const device::TimeSpan> part) {
+    times->insert(times->end(), part.begin(), part.end());
+  });
+  device.poll(true);
+  std::vector<Measurement> measurements = describe_launches(*plan_, sizes, layout);
+  for (size_t i = 0; i < times->size(); ++i) {
+    measurements.at(i).start_ms = runtime_->elapsed_ms((*times)[i].start);
+    measurements[i].end_ms = runtime_->elapsed_ms((*times)[i].end);
+    runtime_->monitor().record(std::move(measurements[i]));
+  }
+}
+
+std::shared_ptr<const Outcome> Executor::read_fault(const Place& place) {
+  const auto outcome = std::make_shared<Outcome>();
+  const auto fault = std::make_shared<uint32_t>();
+  const auto on_read = [outcome, fault, plan = plan_](const std::optional<Error>& error) {
+    outcome->known = true;
+    if (error) {
+      outcome->error = error;
+    } else if (*fault > plan->faults.size()) {
+      outcome->error.emplace(ErrorKind::Internal, "a kernel reported a fault that its plan lacks");
+    } else if (*fault > 0) {
+      outcome->error.emplace(ErrorKind::InvalidArgument, plan->faults[*fault - 1]);
+    }
+  };
+  runtime_->device().read(place.memory->buffer(), 0,
+                          std::as_writable_bytes(std::span(fault.get(), 1)), on_read);
+  return outcome;
+}
+
+}  // namespace weft::runtime

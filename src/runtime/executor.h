@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/recorder.h"
+#include "runtime/value.h"
+
+namespace weft::runtime {
+
+/// A weight or a folded constant on the device.
+using Constant = std::shared_ptr<const Value>;
+
+/// Runs a plan. A run with sizes and buffers that it has seen makes nothing on the device.
+class Executor {
+ public:
+  struct Statistics {
+    int64_t dispatches = 0;
+    int64_t constant_bytes = 0;
+    int64_t live_bytes = 0;
+  };
+
+  /// `constants` has an entry for each slot, which is null unless it is a Weight or Folded one. The
+  /// plan's programs must be in the runtime's cache.
+  Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::Plan plan,
+           std::vector<Constant> constants);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  /// Starts a run. An input that the plan overwrites is copied first, unless no other value shares
+  /// its memory.
+  std::vector<Value> run(std::span<const Value* const> inputs, const SymbolValues& sizes,
+                         Purpose results = Purpose::Tensors);
+  /// Runs and waits. The inputs and the results only pass through the device, in scratch buffers.
+  std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes);
+
+  /// Of the last run.
+  Statistics statistics() const;
+
+ private:
+  /// Where a slot is, during one run.
+  struct Place {
+    AllocationPtr memory;
+    int64_t offset = 0;
+  };
+
+  device::Range range_of(const Place& place) const;
+  Place copy_of(const Value& value);
+  void fill_remaining(std::vector<Place>& places, const Layout& layout);
+  std::vector<Value> launch(std::span<const Place> places, const Layout& layout,
+                            const SymbolValues& sizes, Outcomes outcomes);
+  void submit(const device::BatchPtr& batch, const Layout& layout, const SymbolValues& sizes);
+  std::shared_ptr<const Outcome> read_fault(const Place& place);
+
+  RuntimePtr runtime_;
+  std::shared_ptr<Scratch> scratch_;
+  std::shared_ptr<const plan::Plan> plan_;  // Reads that are under way share it.
+  std::vector<Constant> constants_;
+  std::vector<bool> is_written_;  // For each slot.
+  std::optional<Recorder> recorder_;
+  Statistics statistics_;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <weft/measure.h>
+
+#include "base/target.h"
+#include "plan/plan.h"
+
+namespace weft::runtime {
+
+/// A plan's sizes, for one set of values of its symbols.
+struct Layout {
+  struct Launch {
+    size_t dispatch;
+    std::array<uint32_t, 3> workgroups;
+    /// Its part of the uniforms, in bytes. That does not depend on the symbols.
+    int64_t uniform_offset;
+    int64_t uniform_size;
+  };
+
+  /// Throws if the sizes are too large for the target.
+  Layout(const plan::Plan& plan, const SymbolValues& sizes, const Target& target);
+
+  std::vector<int64_t> slot_bytes;
+  std::vector<Launch> launches;  // The dispatches that have something to do.
+  std::vector<int32_t> uniforms;
+  std::vector<Shape> output_shapes;
+  int64_t live_bytes = 0;
+};
+
+/// What is known of each launch before it is timed.
+std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolValues& sizes,
+                                           const Layout& layout);
+
+}  // namespace weft::runtime

@@ -1,0 +1,81 @@
+#include "runtime/recorder.h"
+
+namespace weft::runtime {
+namespace {
+
+constexpr size_t kMostSizes = 32;
+// Results that stay on the device take turns in a few buffers.
+constexpr size_t kMostBufferSets = 8;
+
+}  // namespace
+
+Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
+    : runtime_(std::move(runtime)),
+      plan_(plan),
+      bindings_(plan.dispatches.size(), ByRanges<device::BindingPtr>(kMostBufferSets)),
+      sized_(kMostSizes) {
+  for (const plan::Program& program : plan.programs) {
+    programs_.push_back(runtime_->programs().get(program));
+  }
+}
+
+const Layout& Recorder::select(const SymbolValues& sizes) {
+  if (current_ == nullptr || current_->sizes != sizes) {
+    const auto make = [&] {
+      return Sized{sizes, Layout(plan_, sizes, runtime_->target()),
+                   ByRanges<device::BatchPtr>(kMostBufferSets)};
+    };
+    current_ = &sized_.get([&](const Sized& sized) { return sized.sizes == sizes; }, make);
+    uniforms_are_current_ = false;
+  }
+  return current_->layout;
+}
+
+template <typename T, typename Make>
+const T& Recorder::look_up(ByRanges<T>& cache, std::span<const device::Range> ranges,
+                           const Make& make) {
+  Key key;
+  key.reserve(ranges.size());
+  for (const device::Range& range : ranges) key.emplace_back(range.buffer->id(), range.offset);
+  const auto matches = [&](const auto& entry) { return entry.first == key; };
+  return cache.get(matches, [&] { return std::pair(key, make()); }).second;
+}
+
+const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
+  write_uniforms();
+  return look_up(current_->batches, slots, [&] { return record(slots); });
+}
+
+void Recorder::write_uniforms() {
+  const auto bytes = std::as_bytes(std::span(current_->layout.uniforms));
+  if (uniforms_are_current_ || bytes.empty()) return;
+  if (!uniforms_) uniforms_.emplace(runtime_, bytes.size(), Purpose::Uniforms);
+  runtime_->device().write(uniforms_->buffer(), 0, bytes);
+  uniforms_are_current_ = true;
+}
+
+device::BatchPtr Recorder::record(std::span<const device::Range> slots) {
+  std::vector<device::Command> commands;
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    if (plan_.slots[slot].kind != plan::Slot::Kind::Fault) continue;
+    commands.emplace_back(device::Clear{{slots[slot].buffer, 0, sizeof(uint32_t)}});
+  }
+  for (const Layout::Launch& launch : current_->layout.launches) {
+    commands.emplace_back(device::Dispatch{bind(launch, slots), launch.workgroups});
+  }
+  return runtime_->device().record(std::move(commands));
+}
+
+device::BindingPtr Recorder::bind(const Layout::Launch& launch,
+                                  std::span<const device::Range> slots) {
+  const plan::Dispatch& dispatch = plan_.dispatches[launch.dispatch];
+  std::vector<device::Range> ranges;
+  for (const int slot : dispatch.slots) ranges.push_back(slots[slot]);
+  if (launch.uniform_size > 0) {
+    ranges.push_back({uniforms_->buffer().get(), launch.uniform_offset, launch.uniform_size});
+  }
+  return look_up(bindings_[launch.dispatch], ranges,
+                 [&] { return runtime_->device().bind(programs_[dispatch.program], ranges); });
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/allocation.h"
+#include "runtime/layout.h"
+#include "runtime/recent_cache.h"
+
+namespace weft::runtime {
+
+/// Turns a plan into batches, and keeps them and their bindings for as long as the same sizes and
+/// buffers keep coming. The caller holds the runtime's lock.
+class Recorder {
+ public:
+  /// `plan` must outlive the recorder, and its programs be in the runtime's cache.
+  Recorder(RuntimePtr runtime, const plan::Plan& plan);
+
+  /// Makes `sizes` the current ones. The result is valid until the next call.
+  const Layout& select(const SymbolValues& sizes);
+  /// The batch for the current sizes and these ranges, one for each slot. It must be submitted
+  /// before the next call, as all share one uniform buffer.
+  const device::BatchPtr& batch(std::span<const device::Range> slots);
+
+ private:
+  /// The id and the offset of each range.
+  using Key = std::vector<std::pair<uint64_t, int64_t>>;
+
+  template <typename T>
+  using ByRanges = RecentCache<std::pair<Key, T>>;
+
+  struct Sized {
+    SymbolValues sizes;
+    Layout layout;
+    ByRanges<device::BatchPtr> batches;
+  };
+
+  template <typename T, typename Make>
+  static const T& look_up(ByRanges<T>& cache, std::span<const device::Range> ranges,
+                          const Make& make);
+
+  void write_uniforms();
+  device::BatchPtr record(std::span<const device::Range> slots);
+  device::BindingPtr bind(const Layout::Launch& launch, std::span<const device::Range> slots);
+
+  RuntimePtr runtime_;
+  const plan::Plan& plan_;
+  std::vector<device::ProgramPtr> programs_;
+  std::vector<ByRanges<device::BindingPtr>> bindings_;  // For each dispatch.
+  RecentCache<Sized> sized_;
+  Sized* current_ = nullptr;
+  std::optional<Allocation> uniforms_;
+  bool uniforms_are_current_ = false;
+};
+
+}  // namespace weft::runtime

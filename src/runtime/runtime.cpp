@@ -1,0 +1,31 @@
+#include "runtime/runtime.h"
+
+#include <fmt/core.h>
+
+namespace weft::runtime {
+
+Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options)
+    : device_(std::move(device)),
+      pool_(*device_, memory_, options.pool_bytes),
+      programs_(*device_),
+      on_warning_([options](std::string_view message) { runtime::warn(options, message); }) {
+  device_->observe_staging([this](int64_t bytes) {
+    bytes > 0 ? memory_.allocate("staging", bytes) : memory_.release("staging", -bytes);
+  });
+}
+
+void Runtime::warn(const std::string& message) {
+  if (warnings_.insert(message).second) on_warning_(message);
+}
+
+double Runtime::elapsed_ms(uint64_t nanoseconds) {
+  if (!epoch_) epoch_ = nanoseconds;
+  return static_cast<double>(static_cast<int64_t>(nanoseconds - *epoch_)) / 1e6;
+}
+
+void warn(const DeviceOptions& options, std::string_view message) {
+  if (options.on_warning) return options.on_warning(message);
+  fmt::print(stderr, "weft: warning: {}\n", message);
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,44 @@
+// Tensors on a device, and their way there and back.
+#pragma once
+
+#include <weft/array.h>
+
+#include "runtime/allocation.h"
+
+namespace weft::runtime {
+
+/// How a run that can fail turned out. The device fills it in when the run is done.
+struct Outcome {
+  bool known = false;
+  std::optional<Error> error;
+};
+
+using Outcomes = std::vector<std::shared_ptr<const Outcome>>;
+
+/// A row-major tensor, stored as `storage_type` says.
+struct Value {
+  AllocationPtr memory;
+  int64_t offset = 0;
+  DType dtype = DType::F32;
+  Shape shape;
+  /// Of the runs that it came from. It is good only if they all succeeded.
+  Outcomes outcomes;
+};
+
+int64_t stored_bytes(DType dtype, const Shape& shape);
+
+/// Warns if the device cannot hold `dtype` as it is.
+void warn_if_narrowed(Runtime& runtime, DType dtype);
+/// `array` in the type that the device stores. Throws if it is too large for the device.
+Array to_storage(Runtime& runtime, const Array& array);
+
+Value upload(const RuntimePtr& runtime, const Array& array);
+/// Waits once, for all of them. Throws if one came from a run that failed.
+std::vector<Array> download(Runtime& runtime, std::span<const Value> values);
+
+/// Throws the first error among outcomes that are all known.
+void check(const Outcomes& outcomes);
+/// Adds those of `more` that can still matter.
+void inherit(Outcomes& outcomes, const Outcomes& more);
+
+}  // namespace weft::runtime

@@ -1,0 +1,169 @@
+#include "runtime/workspace.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+
+namespace weft::runtime {
+namespace {
+
+using Kind = plan::Slot::Kind;
+
+// Staging buffers and unpacked weights pile up until the loader waits for the device. It does so
+// after each such part of the whole.
+constexpr int64_t kStepsPerLoad = 32;
+constexpr int64_t kSmallestStep = 256 << 10;
+constexpr int64_t kLargestStep = 32 << 20;
+
+std::set<int64_t> weights_of(const plan::Plan& plan) {
+  std::set<int64_t> indices;
+  for (const plan::Slot& slot : plan.slots) {
+    if (slot.kind == Kind::Weight) indices.insert(slot.index);
+  }
+  return indices;
+}
+
+template <typename Key>
+Constant find(const std::map<Key, std::weak_ptr<const Value>>& cache, const Key& key) {
+  const auto found = cache.find(key);
+  return found == cache.end() ? nullptr : found->second.lock();
+}
+
+}  // namespace
+
+/// Puts one plan's constants on the device, keeping the peak near their final size.
+class Workspace::Loader {
+ public:
+  Loader(Workspace& workspace, std::span<const Recipe> recipes, std::span<const Array> weights,
+         const ProgressCallback& on_progress)
+      : workspace_(workspace),
+        runtime_(workspace.runtime_),
+        recipes_(recipes),
+        weights_(weights),
+        on_progress_(on_progress) {}
+
+  std::vector<Constant> load(const plan::Plan& plan) {
+    std::vector<Constant> constants(plan.slots.size());
+    std::vector<const plan::Plan*> plans = {&plan};
+    std::vector<Job> jobs;
+    for (size_t i = 0; i < plan.slots.size(); ++i) {
+      const plan::Slot& slot = plan.slots[i];
+      if (slot.kind == Kind::Weight) {
+        constants[i] = find(workspace_.weights_, slot.index);
+        if (!constants[i]) jobs.push_back({i, nullptr, bytes_of({slot.index})});
+      } else if (slot.kind == Kind::Folded) {
+        ensure(slot.index < std::ssize(recipes_), "a folded constant has no recipe");
+        const Recipe& recipe = recipes_[slot.index];
+        constants[i] = find(workspace_.folded_, recipe.identity.get());
+        if (constants[i]) continue;
+        jobs.push_back({i, &recipe, bytes_of(weights_of(recipe.plan))});
+        plans.push_back(&recipe.plan);
+      }
+    }
+    runtime_->programs().compile(plans, on_progress_);
+    if (jobs.empty()) return constants;
+
+    // A recipe needs room for its weights as well as its result, and there is most room early on.
+    std::ranges::stable_sort(jobs, std::greater{},
+                             [](const Job& job) { return std::pair(!!job.recipe, job.bytes); });
+    Progress progress{.stage = "loading weights"};
+    for (const Job& job : jobs) progress.total += job.bytes;
+    step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) / 4 * 4;
+    for (const Job& job : jobs) {
+      constants[job.slot] = job.recipe ? fold(*job.recipe) : weight(plan.slots[job.slot].index);
+      progress.done += job.bytes;
+      if (on_progress_) on_progress_(progress);
+    }
+    settle();
+    runtime_->device().trim();
+    for (const Constant& constant : constants) {
+      if (constant) check(constant->outcomes);
+    }
+    return constants;
+  }
+
+ private:
+  struct Job {
+    size_t slot;
+    const Recipe* recipe;  // Null for a weight.
+    int64_t bytes;         // To upload.
+  };
+
+  struct Folded {
+    Value value;
+    std::shared_ptr<const void> identity;
+  };
+
+  int64_t bytes_of(const std::set<int64_t>& indices) const {
+    int64_t bytes = 0;
+    for (const int64_t index : indices) {
+      ensure(index < std::ssize(weights_), "a plan reads a weight that was not given");
+      bytes += stored_bytes(weights_[index].dtype(), weights_[index].shape());
+    }
+    return bytes;
+  }
+
+  Constant weight(int64_t index) {
+    if (Constant known = find(workspace_.weights_, index)) return known;
+    const Array& array = weights_[index];
+    const Array stored = to_storage(*runtime_, array);
+    const int64_t size = std::ssize(stored.bytes());
+    const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
+    for (int64_t offset = 0; offset < size; offset += step_bytes_) {
+      const int64_t count = std::min(step_bytes_, size - offset);
+      if (unsettled_bytes_ + count > step_bytes_) settle();
+      runtime_->device().write(memory->buffer(), offset, stored.bytes().subspan(offset, count));
+      unsettled_bytes_ += count;
+    }
+    auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});
+    workspace_.weights_[index] = constant;
+    return constant;
+  }
+
+  Constant fold(const Recipe& recipe) {
+    if (unsettled_bytes_ + bytes_of(weights_of(recipe.plan)) > step_bytes_) settle();
+    std::vector<Constant> operands;
+    for (const plan::Slot& slot : recipe.plan.slots) {
+      operands.push_back(slot.kind == Kind::Weight ? weight(slot.index) : nullptr);
+    }
+    auto executor = std::make_unique<Executor>(runtime_, std::make_shared<Scratch>(runtime_),
+                                               recipe.plan, std::move(operands));
+    const auto folded = std::make_shared<const Folded>(
+        Folded{executor->run({}, {}, Purpose::Weights).at(0), recipe.identity});
+    // All of the weights count again, as they are held until the recipe has run.
+    unsettled_bytes_ = std::max(unsettled_bytes_, executor->statistics().constant_bytes);
+    running_.push_back(std::move(executor));
+
+    Constant constant(folded, &folded->value);
+    workspace_.folded_[recipe.identity.get()] = constant;
+    return constant;
+  }
+
+  void settle() {
+    runtime_->device().poll(true);
+    running_.clear();
+    unsettled_bytes_ = 0;
+  }
+
+  Workspace& workspace_;
+  const RuntimePtr& runtime_;
+  std::span<const Recipe> recipes_;
+  std::span<const Array> weights_;
+  const ProgressCallback& on_progress_;
+  int64_t step_bytes_ = 0;
+  int64_t unsettled_bytes_ = 0;
+  // They hold the weights that they read, which so count as allocated until they really are free.
+  std::vector<std::unique_ptr<Executor>> running_;
+};
+
+std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const Recipe> recipes,
+                                          std::span<const Array> weights,
+                                          const ProgressCallback& on_progress) {
+  const auto lock = runtime_->lock();
+  std::erase_if(folded_, [](const auto& entry) { return entry.second.expired(); });
+  std::vector<Constant> constants = Loader(*this, recipes, weights, on_progress).load(plan);
+  return std::make_unique<Executor>(runtime_, scratch_, std::move(plan), std::move(constants));
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "runtime/executor.h"
+
+namespace weft::runtime {
+
+/// How to compute a plan's Folded slot.
+struct Recipe {
+  /// Recipes with the same identity give the same value.
+  std::shared_ptr<const void> identity;
+  /// Has the value as its only output, reads only Weight slots, and has no size symbols.
+  plan::Plan plan;
+};
+
+/// What the plans of one model share: their constants, and their scratch memory. A constant stays
+/// on the device for as long as an executor uses it.
+class Workspace {
+ public:
+  explicit Workspace(RuntimePtr runtime)
+      : runtime_(std::move(runtime)), scratch_(std::make_shared<Scratch>(runtime_)) {}
+
+  /// Compiles the programs, and puts the constants on the device. `weights` and `recipes` are
+  /// indexed by the Weight and Folded slots.
+  std::unique_ptr<Executor> load(plan::Plan plan, std::span<const Recipe> recipes = {},
+                                 std::span<const Array> weights = {},
+                                 const ProgressCallback& on_progress = {});
+
+  /// It may outlive the workspace, in its executors.
+  const std::shared_ptr<Scratch>& scratch() const { return scratch_; }
+
+ private:
+  class Loader;
+
+  RuntimePtr runtime_;
+  std::shared_ptr<Scratch> scratch_;
+  std::map<int64_t, std::weak_ptr<const Value>> weights_;
+  std::map<const void*, std::weak_ptr<const Value>> folded_;  // A value keeps its key alive.
+};
+
+}  // namespace weft::runtime
