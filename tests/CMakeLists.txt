@@ -14,6 +14,7 @@ foreach(folder ${test_folders})
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
 endforeach()
 
 add_dependencies(test_cli weft)

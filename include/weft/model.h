@@ -28,6 +28,8 @@ struct ValueInfo {
   std::string name;
   DType dtype = DType::F32;
   std::optional<std::vector<AxisInfo>> shape;  ///< Absent if not even the rank is declared.
+  /// Set, to "string" or "unknown" say, if the file gives no type that is a DType.
+  std::string other_type;
 
   /// As "float32[batch, 3, ?]". Names are as the file has them.
   std::string type() const;

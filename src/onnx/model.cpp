@@ -100,7 +100,6 @@ Model Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
 const std::string& Model::name() const { return state_->name; }
 const std::string& Model::producer() const { return state_->model.producer; }
 int64_t Model::opset() const { return state_->model.opset; }
-size_t Model::node_count() const { return state_->model.graph.nodes.size(); }
 int64_t Model::stored_bytes() const { return state_->model.stored_bytes; }
 const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph.inputs; }
 const std::vector<ValueInfo>& Model::outputs() const { return state_->model.graph.outputs; }
@@ -110,6 +109,12 @@ std::span<const Array> Model::weights() const { return state_->weights.arrays();
 Array Model::weight(int64_t index) const {
   ensure(index >= 0 && index < std::ssize(weights()), "no weight has this index");
   return weights()[index];
+}
+
+std::map<std::string, int64_t> Model::op_counts() const {
+  std::map<std::string, int64_t> counts;
+  for (const proto::Node& node : state_->model.graph.nodes) ++counts[node.op];
+  return counts;
 }
 
 void Model::check_supported() const {

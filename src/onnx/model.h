@@ -41,7 +41,8 @@ class Model {
   const std::string& producer() const;
   /// The version of the default operator set.
   int64_t opset() const;
-  size_t node_count() const;
+  /// How many nodes of the main graph there are of each op.
+  std::map<std::string, int64_t> op_counts() const;
   /// The size of the tensors stored in the file and its external data.
   int64_t stored_bytes() const;
 

@@ -1,0 +1,150 @@
+#include <cstdlib>
+#include <unordered_set>
+
+#include "api/engines.h"
+#include "runtime/workspace.h"
+
+namespace weft::api {
+namespace {
+
+struct GpuValue final : StoredValue {
+  explicit GpuValue(runtime::Value held) : value(std::move(held)) {}
+
+  DType dtype() const override { return value.dtype; }
+  const Shape& shape() const override { return value.shape; }
+
+  runtime::Value value;
+};
+
+const runtime::Value& value_of(const Stored& stored) {
+  return static_cast<const GpuValue&>(*stored).value;
+}
+
+class GpuExecutable final : public Executable {
+ public:
+  explicit GpuExecutable(std::unique_ptr<runtime::Executor> executor)
+      : executor_(std::move(executor)) {}
+
+  std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) override {
+    std::vector<const runtime::Value*> values;
+    for (const Stored& input : inputs) values.push_back(&value_of(input));
+    std::vector<Stored> outputs;
+    for (runtime::Value& output : executor_->run(values, sizes)) {
+      outputs.push_back(std::make_shared<GpuValue>(std::move(output)));
+    }
+    return outputs;
+  }
+
+  std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes) override {
+    return executor_->run(inputs, sizes);
+  }
+
+  RunStatistics last_run() const override {
+    const runtime::Executor::Statistics last = executor_->statistics();
+    return {last.dispatches, last.constant_bytes, last.live_bytes};
+  }
+
+ private:
+  std::unique_ptr<runtime::Executor> executor_;
+};
+
+class GpuModule final : public Module {
+ public:
+  explicit GpuModule(const runtime::RuntimePtr& runtime) : runtime_(runtime), workspace_(runtime) {}
+
+  std::unique_ptr<Executable> prepare(const ir::Graph& graph, std::span<const Array> weights,
+                                      const PrepareOptions& options) override {
+    if (options.on_progress) options.on_progress({.stage = "generating kernels"});
+    compile::Compilation compilation =
+        compile::compile(graph, runtime_->target(), compile_options(options.fuse));
+
+    const auto lock = runtime_->lock();
+    note_programs(compilation.plan);
+    std::vector<runtime::Recipe> recipes;
+    for (compile::FoldedConstant& constant : compilation.constants) {
+      note_programs(constant.recipe);
+      recipes.push_back({constant.value, std::move(constant.recipe)});
+    }
+    return std::make_unique<GpuExecutable>(
+        workspace_.load(std::move(compilation.plan), recipes, weights, options.on_progress));
+  }
+
+  int64_t program_count() const override {
+    const auto lock = runtime_->lock();
+    return std::ssize(source_hashes_);
+  }
+
+  const runtime::Workspace& workspace() const { return workspace_; }
+
+ private:
+  void note_programs(const plan::Plan& plan) {
+    for (const plan::Program& program : plan.programs) {
+      source_hashes_.insert(std::hash<std::string>{}(program.source));
+    }
+  }
+
+  runtime::RuntimePtr runtime_;
+  runtime::Workspace workspace_;
+  std::unordered_set<size_t> source_hashes_;
+};
+
+class GpuEngine final : public Engine {
+ public:
+  explicit GpuEngine(runtime::RuntimePtr runtime) : runtime_(std::move(runtime)) {}
+
+  const DeviceInfo& info() const override { return runtime_->device().info(); }
+  const Target& target() const override { return runtime_->target(); }
+  PerformanceMonitor& monitor() override { return runtime_->monitor(); }
+  MemoryTracker& memory() override { return runtime_->memory(); }
+
+  Stored upload(const Array& array) override {
+    return std::make_shared<GpuValue>(runtime::upload(runtime_, array));
+  }
+
+  Array download(const Stored& value) override {
+    return runtime::download(*runtime_, {&value_of(value), 1}).front();
+  }
+
+  std::unique_ptr<Module> make_module() override {
+    auto module = std::make_unique<GpuModule>(runtime_);
+    const auto lock = runtime_->lock();
+    std::erase_if(scratches_, [](const auto& scratch) { return scratch.expired(); });
+    scratches_.push_back(module->workspace().scratch());
+    return module;
+  }
+
+  void synchronize() override {
+    const auto lock = runtime_->lock();
+    runtime_->device().poll(true);
+  }
+
+  void trim() override {
+    const auto lock = runtime_->lock();
+    synchronize();
+    for (const auto& known : scratches_) {
+      if (const auto scratch = known.lock()) scratch->clear();
+    }
+    runtime_->pool().clear();
+    runtime_->programs().trim();
+    runtime_->device().trim();
+  }
+
+ private:
+  runtime::RuntimePtr runtime_;
+  std::vector<std::weak_ptr<runtime::Scratch>> scratches_;
+};
+
+}  // namespace
+
+std::shared_ptr<Engine> make_gpu_engine(std::unique_ptr<device::Device> device,
+                                        const DeviceOptions& options) {
+  return std::make_shared<GpuEngine>(
+      std::make_shared<runtime::Runtime>(std::move(device), options));
+}
+
+compile::Options compile_options(bool fuse) {
+  const char* verify = std::getenv("WEFT_VERIFY");
+  return {.fuse = fuse, .verify = verify != nullptr && std::string_view(verify) == "1"};
+}
+
+}  // namespace weft::api

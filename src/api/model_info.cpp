@@ -1,0 +1,79 @@
+#include "api/model_info.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace weft {
+
+std::string ValueInfo::type() const {
+  const std::string element = other_type.empty() ? std::string(name_of(dtype)) : other_type;
+  if (!shape) return element;
+  const auto describe = [](const AxisInfo& axis) {
+    if (axis.size) return std::to_string(*axis.size);
+    return axis.name.empty() ? "?" : axis.name;
+  };
+  return element + "[" + join(*shape, ", ", describe) + "]";
+}
+
+namespace api {
+namespace {
+
+std::vector<ValueInfo> describe(const std::vector<onnx::ValueInfo>& declared) {
+  std::vector<ValueInfo> values;
+  for (const onnx::ValueInfo& value : declared) {
+    values.push_back({.name = value.name, .dtype = value.dtype.value_or(DType::F32)});
+    if (!value.dtype)
+      values.back().other_type = value.type_name.empty() ? "unknown" : value.type_name;
+    if (!value.axes) continue;
+    std::vector<AxisInfo>& shape = values.back().shape.emplace();
+    for (const onnx::Axis& axis : *value.axes) shape.push_back({axis.size, axis.name});
+  }
+  return values;
+}
+
+}  // namespace
+
+ModelInfo describe(const onnx::Model& file) {
+  return {
+      .inputs = describe(file.inputs()),
+      .outputs = describe(file.outputs()),
+      .producer = file.producer(),
+      .opset = file.opset(),
+      .op_counts = file.op_counts(),
+      .weight_bytes = file.stored_bytes(),
+      .unsupported = file.unsupported(),
+  };
+}
+
+std::optional<Shape> static_shape(const ValueInfo& value) {
+  if (!value.shape) return std::nullopt;
+  Shape shape;
+  for (const AxisInfo& axis : *value.shape) {
+    if (!axis.size) return std::nullopt;
+    shape.push_back(*axis.size);
+  }
+  return shape;
+}
+
+void refuse_unknown_input(const ModelInfo& info, const std::string& name) {
+  const auto quote = [](const ValueInfo& input) { return "'" + input.name + "'"; };
+  fail(ErrorKind::InvalidArgument, "the model has no input '{}'; it takes {}", name,
+       info.inputs.empty() ? "none" : join(info.inputs, ", ", quote));
+}
+
+void refuse_missing_input(const ValueInfo& input) {
+  fail(ErrorKind::InvalidArgument, "input '{}', {}, is missing", input.name, input.type());
+}
+
+void check_input(const ValueInfo& input, DType dtype, const Shape& shape) {
+  const auto allows = [](const AxisInfo& axis, int64_t size) {
+    return size >= 0 && axis.size.value_or(size) == size;
+  };
+  if (input.dtype != dtype || (input.shape && !std::ranges::equal(*input.shape, shape, allows))) {
+    fail(ErrorKind::InvalidArgument, "input '{}' must be {}, but is {}{}", input.name, input.type(),
+         name_of(dtype), list_of(shape));
+  }
+}
+
+}  // namespace api
+}  // namespace weft
