@@ -22,6 +22,10 @@ CLI::Validator at_least(double least) {
   return {complain, ""};
 }
 
+CLI::Validator one_of(const std::vector<std::string>& choices) {
+  return CLI::IsMember(choices).description("");
+}
+
 /// Declares the commands and their flags.
 class CommandLine {
  public:
@@ -132,27 +136,25 @@ class CommandLine {
         ->type_name("[NAME=]FILE")
         ->allow_extra_args(false);
 
-    PictureFlags& picture = flags_.picture;
-    CLI::App& group = *command.add_option_group(
-        "Pictures", "A pixel, from 0 to 255, becomes (pixel * scale - mean) / std.");
-    group
-        .add_option("--resize", picture.resize, "Scale the shorter side to N, then crop the centre")
-        ->type_name("N")
-        ->check(at_least(1));
-    group.add_option("--size", picture.size, "Height and width (default: those of the input)")
-        ->type_name("HxW");
-    group.add_option("--layout", picture.layout, "Order of the axes (default: that of the input)")
-        ->type_name("")
-        ->check(CLI::IsMember({"nchw", "nhwc"}));
-    group.add_option("--scale", picture.scale, "Default: 1/255, or 1 for an integer input");
-    const auto add_per_channel = [&](const char* name, std::vector<float>& values) {
-      group.add_option(name, values, "One value, or one for each channel")
-          ->type_name("R,G,B")
-          ->delimiter(',')
-          ->allow_extra_args(false);
+    const auto add_setting = [&](const char* name, auto& value, const char* type,
+                                 const char* help) {
+      return command.add_option(name, value, help)
+          ->type_name(type)
+          ->allow_extra_args(false)
+          ->group("Pictures (a pixel, from 0 to 255, becomes (pixel * scale - mean) / std)");
     };
-    add_per_channel("--mean", picture.mean);
-    add_per_channel("--std", picture.stddev);
+    PictureFlags& picture = flags_.picture;
+    add_setting("--resize", picture.resize, "N",
+                "Scale the shorter side to N, then crop the centre")
+        ->check(at_least(1));
+    add_setting("--size", picture.size, "HxW", "Height and width (default: those of the input)");
+    add_setting("--layout", picture.layout, "nchw|nhwc", "Default: that of the input")
+        ->check(one_of({"nchw", "nhwc"}));
+    add_setting("--scale", picture.scale, "S", "Default: 1/255, or 1 for an integer input");
+    add_setting("--mean", picture.mean, "R,G,B", "One value, or one for each channel")
+        ->delimiter(',');
+    add_setting("--std", picture.stddev, "R,G,B", "One value, or one for each channel")
+        ->delimiter(',');
   }
 
   void add_measurement(CLI::App& command) {
@@ -172,16 +174,16 @@ class CommandLine {
   void add_device(CLI::App& command) {
     DeviceFlags& device = flags_.device;
     command.add_option("--device", device.backend, "`auto`, the default, takes the fastest GPU")
-        ->type_name("")
-        ->check(CLI::IsMember({"auto", "webgpu", "cpu"}))
+        ->type_name("auto|webgpu|cpu")
+        ->check(one_of({"auto", "webgpu", "cpu"}))
         ->group("Device");
     command.add_option("--adapter", device.adapter, "An adapter's index in `weft devices`")
         ->type_name("N")
         ->check(at_least(0))
         ->group("Device");
     command.add_option("--power", device.power, "Prefer the fast (default) or the frugal adapter")
-        ->type_name("")
-        ->check(CLI::IsMember({"high", "low"}))
+        ->type_name("high|low")
+        ->check(one_of({"high", "low"}))
         ->group("Device");
     command.add_flag("--default-limits", device.default_limits, "Keep to WebGPU's default limits")
         ->group("Device");

@@ -82,7 +82,7 @@ TEST_F(ArrayFiles, ReadsTensorProtosByContent) {
   const std::string path = folder.write("misnamed.npy", tensor_proto("x", counting(DType::I32)));
   EXPECT_EQ(detect_format(path), FileFormat::TensorProto);
   const NamedArrays arrays = load_arrays(path);
-  folder.write("misnamed.npy", "");
+  ASSERT_EQ(truncate(path.c_str(), 0), 0);
   EXPECT_TRUE(arrays_close(arrays.at("x"), counting(DType::I32)));
 }
 

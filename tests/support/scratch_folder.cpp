@@ -29,6 +29,7 @@ std::string ScratchFolder::path(const std::string& name) const {
 }
 
 std::string ScratchFolder::write(const std::string& name, std::string_view contents) const {
+  fs::remove(path(name));  // File systems flush a file that is overwritten, which is slow.
   std::ofstream(path(name), std::ios::binary) << contents;
   return path(name);
 }
