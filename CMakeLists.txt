@@ -19,6 +19,7 @@ target_link_libraries(weft_library
   PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>)
 
 add_subdirectory(cli)
+include(cmake/Install.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()
