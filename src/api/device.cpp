@@ -1,6 +1,7 @@
 #include <weft/device.h>
 
 #include "api/engines.h"
+#include "api/tensor/context.h"
 #include "base/error.h"
 #include "device/webgpu/backend.h"
 #include "runtime/runtime.h"
@@ -13,6 +14,9 @@ std::string_view name_of(DeviceKind kind) {
   constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
   return kNames[static_cast<int>(kind)];
 }
+
+Device::Device(std::shared_ptr<api::Engine> engine)
+    : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
 
 Device Device::open(std::string_view backend, const DeviceOptions& options) {
   if (backend == "cpu") return Device(api::make_cpu_engine());
@@ -48,6 +52,10 @@ const DeviceInfo& Device::info() const { return engine_->info(); }
 PerformanceMonitor& Device::monitor() const { return engine_->monitor(); }
 MemoryTracker& Device::memory() const { return engine_->memory(); }
 void Device::synchronize() const { engine_->synchronize(); }
-void Device::trim() const { engine_->trim(); }
+
+void Device::trim() const {
+  tensors_->forget_plans();
+  engine_->trim();
+}
 
 }  // namespace weft

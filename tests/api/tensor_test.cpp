@@ -69,6 +69,9 @@ TEST_F(LazyTensor, KeepsABoundedNumberOfPlans) {
   const Tensor x = ints({1});
   for (int i = 0; i < 300; ++i) ASSERT_EQ((x + i).item<int>(), i + 1);
   EXPECT_EQ(plan_count(), api::TensorContext::kMostPlans);
+  x.device().trim();
+  EXPECT_EQ(plan_count(), 0);
+  EXPECT_EQ((x + 1).item<int>(), 2);
 }
 
 TEST_F(LazyTensor, ChainsMayBeVeryDeep) {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-weft::Device::Device(std::shared_ptr<api::Engine> engine)
-    : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
-
 namespace weft::api {
 
 ir::Graph GraphKey::to_graph() const {
@@ -22,6 +19,11 @@ Executable& TensorContext::plan_for(const GraphKey& key) {
     if (plans_.size() > kMostPlans) plans_.pop_back();
   }
   return *plans_.front().plan;
+}
+
+void TensorContext::forget_plans() {
+  const auto held = lock();
+  plans_.clear();
 }
 
 }  // namespace weft::api

@@ -34,6 +34,8 @@ class TensorContext {
   /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
   Executable& plan_for(const GraphKey& key);
   size_t plan_count() const { return plans_.size(); }
+  /// Takes the lock itself.
+  void forget_plans();
 
  private:
   struct Entry {
