@@ -9,7 +9,12 @@
 namespace weft::onnx {
 namespace {
 
-using namespace wire;
+using wire::append;
+using wire::bytes;
+using wire::fixed32;
+using wire::Message;
+using wire::text;
+using wire::varint;
 
 constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
 

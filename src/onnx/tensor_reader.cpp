@@ -73,7 +73,7 @@ std::pair<std::string_view, std::string_view> read_entry(wire::Message message) 
 }
 
 Fields read_fields(wire::Message message) {
-  using namespace wire;
+  using wire::append, wire::bytes, wire::fixed32, wire::fixed64, wire::text, wire::varint;
   Fields fields;
   while (message.next()) {
     switch (message.tag_and_type()) {

@@ -97,8 +97,11 @@ class Resizer {
     const auto size = static_cast<double>(input);
     const auto length = static_cast<double>(output);
     const double unrounded = stretch.scale ? *stretch.scale * size : length;
-    // Dividing last keeps a point that lies halfway between two elements exactly there.
-    const auto shrunk = [&](double at) { return at * size / unrounded; };
+    // A point on an element, or halfway between two, must stay exactly there. So lengths divide
+    // last, and a quotient by a scale keeps no more digits than the float32 scale has.
+    const auto shrunk = [&](double at) -> double {
+      return stretch.scale ? static_cast<float>(at / *stretch.scale) : at * size / length;
+    };
     const auto source = [&](double at) {
       if (coordinates_ == "asymmetric") return shrunk(at);
       if (coordinates_ == "tf_half_pixel_for_nn") return shrunk(at + 0.5);

@@ -1,0 +1,144 @@
+#include <gmock/gmock.h>
+
+#include "reference/evaluate.h"
+#include "running.h"
+#include "support/errors.h"
+
+namespace weft::testing {
+namespace {
+
+using onnx::ShapeClass;
+using ::testing::ElementsAre;
+
+using Shapes = std::vector<Shape>;
+
+ShapeClass class_of(const OnnxBuilder& builder, const Shapes& shapes) {
+  return load(builder).import({shapes}).shape_class;
+}
+
+bool accepts(const ShapeClass& shape_class, const Shapes& shapes) {
+  return shape_class.match({shapes}).has_value();
+}
+
+/// The lengths below 300 that a class of one list accepts.
+std::vector<int> lengths_in(const ShapeClass& shape_class) {
+  std::vector<int> lengths;
+  for (int length = 0; length < 300; ++length) {
+    if (accepts(shape_class, {{length}})) lengths.push_back(length);
+  }
+  return lengths;
+}
+
+OnnxBuilder list() { return OnnxBuilder().input("x", DType::F32, {"n"}); }
+
+OnnxBuilder two_lists(const char* first, const char* second) {
+  return OnnxBuilder().input("a", DType::F32, {first}).input("b", DType::F32, {second});
+}
+
+TEST(ShapeClass, SpansABucket) {
+  const auto around = [](int length) {
+    return lengths_in(class_of(list().output("x"), {{length}}));
+  };
+  EXPECT_THAT(around(0), ElementsAre(0));
+  EXPECT_THAT(around(1), ElementsAre(1));
+  EXPECT_THAT(around(7), ElementsAre(2, 3, 5, 6, 7, 9, 10, 11, 13, 14, 15));
+  EXPECT_THAT(around(16), ElementsAre(4, 8, 12, 16));
+  EXPECT_EQ(around(17).back(), 63);
+  EXPECT_EQ(around(128).front(), 68);
+  EXPECT_EQ(around(128).back(), 256);
+}
+
+TEST(ShapeClass, SharesASymbolBetweenEqualAxesOfOneName) {
+  const ShapeClass shared = class_of(two_lists("n", "n"), {{5}, {5}});
+  EXPECT_TRUE(accepts(shared, {{7}, {7}}));
+  EXPECT_FALSE(accepts(shared, {{7}, {5}}));
+  EXPECT_TRUE(accepts(class_of(two_lists("n", "n"), {{5}, {6}}), {{7}, {3}}));
+  EXPECT_TRUE(accepts(class_of(two_lists("", ""), {{5}, {5}}), {{7}, {3}}));
+}
+
+TEST(ShapeClass, NamesSymbolsAsIdentifiers) {
+  EXPECT_EQ(to_string(class_of(two_lists("past + 1 */", "2"), {{5}, {8}}).shapes()[0]), "[past_1]");
+}
+
+TEST(ShapeClass, JoinsAxesThatMustBeEqual) {
+  const ShapeClass joined =
+      class_of(two_lists("p", "q").node("Add", {"a", "b"}, {"y"}), {{8}, {8}});
+  EXPECT_TRUE(accepts(joined, {{12}, {12}}));
+  EXPECT_FALSE(accepts(joined, {{12}, {8}}));
+}
+
+TEST(ShapeClass, SolvesForATotal) {
+  const auto builder = two_lists("past", "new")
+                           .input("mask", DType::F32, {"total"})
+                           .node("Concat", {"a", "b"}, {"all"}, {{"axis", 0}})
+                           .node("Mul", {"all", "mask"}, {"y"});
+  const ShapeClass solved = class_of(builder, {{5}, {3}, {8}});
+  EXPECT_TRUE(accepts(solved, {{15}, {6}, {21}}));
+  EXPECT_FALSE(accepts(solved, {{15}, {6}, {20}}));
+}
+
+TEST(ShapeClass, NarrowsToDecideAnInequality) {
+  const auto builder =
+      list().integers("from", {0}).integers("to", {10}).node("Slice", {"x", "from", "to"}, {"y"});
+  EXPECT_THAT(lengths_in(class_of(builder, {{5}})), ElementsAre(2, 3, 5, 6, 7, 9));
+  EXPECT_THAT(lengths_in(class_of(builder, {{13}})), ElementsAre(10, 11, 13, 14, 15));
+}
+
+TEST(ShapeClass, PinsWhatItCannotSolve) {
+  const auto builder = list().integers("shape", {3, -1}).node("Reshape", {"x", "shape"}, {"y"});
+  EXPECT_THAT(lengths_in(class_of(builder, {{9}})), ElementsAre(9));
+}
+
+TEST(ShapeClass, AcceptsOnlyShapesThatItsGraphIsRightFor) {
+  // x[len(b) - 5 : -2], whose ends cross each other and both ends of x.
+  onnx::Model model = load(two_lists("n", "m")
+                               .integers("five", {5})
+                               .integers("end", {-2})
+                               .node("Shape", {"b"}, {"length"})
+                               .node("Sub", {"length", "five"}, {"start"})
+                               .node("Slice", {"a", "start", "end"}, {"y"})
+                               .output("y"));
+  std::vector<onnx::Imported> imports;
+  for (int64_t i = 0; i < 20 * 20; ++i) {
+    const int64_t n = i * 7 % 20;
+    const int64_t m = i / 20 * 9 % 20;
+    const std::vector<Array> inputs{counting({n}), counting({m})};
+    std::vector<float> expected;
+    for (int64_t k = std::max<int64_t>(m < 5 ? m - 5 + n : m - 5, 0); k < n - 2; ++k) {
+      expected.push_back(static_cast<float>(k));
+    }
+    int matches = 0;
+    for (size_t k = 0; k < imports.size() || matches == 0; ++k) {
+      if (k == imports.size()) imports.push_back(model.import(arguments_of(inputs)));
+      const auto sizes = imports[k].shape_class.match(arguments_of(inputs));
+      if (!sizes) continue;
+      ++matches;
+      const auto outputs = reference::evaluate(imports[k].graph.outputs, inputs, {}, *sizes);
+      ASSERT_EQ(outputs[0].to_vector<float>(), expected) << n << ", " << m;
+    }
+  }
+  EXPECT_LT(imports.size(), 200);
+}
+
+TEST(ShapeClass, PinsOnlyTheInputsThatAreReadAsParameters) {
+  onnx::Model model = load(
+      list().input("shape", DType::I64, {2}).node("Reshape", {"x", "shape"}, {"y"}).output("y"));
+  const auto with_shape = [](const std::vector<int64_t>& shape) {
+    return arguments_of({counting({6}), Array({2}, shape)});
+  };
+  const ShapeClass pinned = model.import(with_shape({2, 3})).shape_class;
+  EXPECT_EQ(pinned.pinned_contents().size(), 1);
+  EXPECT_TRUE(pinned.match(with_shape({2, 3})));
+  EXPECT_FALSE(pinned.match(with_shape({3, 2})));
+}
+
+TEST(ShapeClass, ErrorsShowConcreteSizes) {
+  const auto sum = two_lists("p", "q").node("Add", {"a", "b"}, {"y"});
+  EXPECT_EQ(error_of([&] { class_of(sum, {{5}, {7}}); }),
+            "m.onnx: node 'y_node' (Add): add: shapes [5] and [7] do not broadcast");
+  EXPECT_EQ(error_of([&] { class_of(sum, {{5}, {5, 1}}); }),
+            "m.onnx: input 'b' must be float32[q], but has shape [5, 1]");
+}
+
+}  // namespace
+}  // namespace weft::testing
