@@ -39,21 +39,22 @@ Value upload(const RuntimePtr& runtime, const Array& array) {
 
 std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
   const auto lock = runtime.lock();
-  const auto failure = std::make_shared<std::optional<Error>>();
+  Outcomes reads;
   std::vector<Array> arrays;
   for (const Value& value : values) {
     const auto size = static_cast<size_t>(stored_bytes(value.dtype, value.shape));
     const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Not filled twice.
-    runtime.device().read(value.memory->buffer(), value.offset, {bytes.get(), size},
-                          [bytes, failure](const std::optional<Error>& error) {
-                            if (error) *failure = error;
-                          });
+    const auto read = std::make_shared<Outcome>();
+    runtime.device().read(
+        value.memory->buffer(), value.offset, {bytes.get(), size},
+        [bytes, read](const std::optional<Error>& error) { *read = {true, error}; });
+    reads.push_back(read);
     arrays.push_back(
         Array::borrow(storage_type(value.dtype), value.shape, {bytes.get(), size}, bytes));
   }
   runtime.device().poll(true);
 
-  if (*failure) throw Error(**failure);
+  check(reads);
   for (size_t i = 0; i < values.size(); ++i) {
     check(values[i].outcomes);
     if (arrays[i].dtype() != values[i].dtype) arrays[i] = arrays[i].astype(values[i].dtype);
@@ -63,7 +64,7 @@ std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
 
 void check(const Outcomes& outcomes) {
   for (const auto& outcome : outcomes) {
-    ensure(outcome->known, "a run's outcome was checked before the run ended");
+    ensure(outcome->known, "the device has not finished what was waited for");
     if (outcome->error) throw Error(*outcome->error);
   }
 }

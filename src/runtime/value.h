@@ -7,7 +7,7 @@
 
 namespace weft::runtime {
 
-/// How a run that can fail turned out. The device fills it in when the run is done.
+/// How a read, or a run that can fail, turned out. The device fills it in when that is done.
 struct Outcome {
   bool known = false;
   std::optional<Error> error;

@@ -14,7 +14,9 @@ constexpr size_t kLargestTransfer = 32 << 20;
 // Keeps a caller that never waits from queueing work without end.
 constexpr size_t kMostUnfinished = 64;
 // To sleep and be woken costs tens of microseconds, which matters only to short runs.
-constexpr std::chrono::milliseconds kSpinTime(5);
+constexpr std::chrono::microseconds kSpinTime(5000);
+// A software device needs the core that spinning takes.
+constexpr std::chrono::microseconds kSoftwareSpinTime(100);
 
 int64_t whole_words(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 4); }
 
@@ -115,16 +117,16 @@ void Queue::submit(CommandBufferHandle commands) {
 
 void Queue::poll() {
   if (unfinished_.empty()) return;
-  if (wgpu().DevicePoll(context_.device.get(), 0, nullptr) != 0) unfinished_.clear();
+  // The header promises 32 bits, but the library returns a one-byte bool and leaves the rest as is.
+  const auto is_idle = static_cast<uint8_t>(wgpu().DevicePoll(context_.device.get(), 0, nullptr));
+  if (is_idle != 0) unfinished_.clear();
   collect();
 }
 
 void Queue::wait() {
-  // A software device needs the core that spinning would take.
-  if (context_.info.is_hardware()) {
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    while (!unfinished_.empty() && std::chrono::steady_clock::now() < deadline) poll();
-  }
+  const auto spin_time = context_.info.is_hardware() ? kSpinTime : kSoftwareSpinTime;
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  while (!unfinished_.empty() && std::chrono::steady_clock::now() < deadline) poll();
   if (!unfinished_.empty()) wait_for(unfinished_.back());
 }
 
