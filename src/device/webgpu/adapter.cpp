@@ -34,6 +34,7 @@ struct Adapter {
 };
 
 struct Machine {
+  WGPUInstance instance = nullptr;
   std::vector<Adapter> adapters;
   std::vector<DeviceInfo> infos;  // One for each adapter.
   std::string unavailable_reason;
@@ -82,7 +83,7 @@ void silence_device_select_layer() {
   setenv("NODEVICE_SELECT", "1", /*overwrite=*/0);
 }
 
-std::vector<WGPUAdapter> enumerate_adapters() {
+WGPUInstance make_instance() {
   silence_device_select_layer();
   WGPUInstanceExtras extras{};
   extras.chain.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras);
@@ -91,8 +92,11 @@ std::vector<WGPUAdapter> enumerate_adapters() {
   const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
   WGPUInstance instance = wgpu().CreateInstance(&descriptor);
   if (instance == nullptr) fail(ErrorKind::Device, "wgpu-native could not start");
+  return instance;
+}
 
-  const WGPUInstanceEnumerateAdapterOptions options{.backends = extras.backends};
+std::vector<WGPUAdapter> enumerate_adapters(WGPUInstance instance) {
+  const WGPUInstanceEnumerateAdapterOptions options{.backends = WGPUInstanceBackend_Primary};
   std::vector<WGPUAdapter> adapters(wgpu().InstanceEnumerateAdapters(instance, &options, nullptr));
   if (adapters.empty()) {
     fail(ErrorKind::Device,
@@ -131,7 +135,9 @@ const Machine& machine() {
   static const Machine* const found = [] {
     auto machine = std::make_unique<Machine>();
     try {
-      for (WGPUAdapter handle : enumerate_adapters()) add_adapter(*machine, handle);
+      machine->instance = make_instance();
+      for (WGPUAdapter handle : enumerate_adapters(machine->instance))
+        add_adapter(*machine, handle);
     } catch (const Error& error) {
       machine->unavailable_reason = error.what();
     }
