@@ -66,6 +66,7 @@ NamedArrays read_given(const ModelInfo& model, const Flags& flags) {
   NamedArrays inputs;
   for (const std::string& text : flags.inputs) {
     const Assignment argument = split_assignment(model, text);
+    if (argument.value.empty()) fail("--input: '{}' names no file", text);
     const size_t equals = text.find('=');
     if (argument.input == nullptr && equals != std::string::npos &&
         access(text.c_str(), F_OK) != 0) {

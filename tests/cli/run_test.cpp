@@ -151,6 +151,7 @@ TEST_F(RunTest, BadInputGetsOneLineAndLeavesTheOutputFile) {
       {{"-i", "c=" + folder.path("a")}, "the model has no input 'c'; it takes 'a', 'b'"},
       {{"-i", folder.path("extra")}, "the model has no input 'c'"},
       {{"-i", folder.path("a")}, "say which input"},
+      {{"-i", "a="}, "'a=' names no file"},
       {{"-i", a, "-i", a}, "input 'a' is given twice"},
       {{"-i", a, "-i", "b=" + folder.path("absent")}, "absent: No such file"},
       {{"-i", a, "-i", "b=" + save(Array({3}, std::vector<float>(3)), "three")}, "[3]"},

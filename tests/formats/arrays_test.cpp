@@ -108,7 +108,8 @@ TEST_F(ArrayFiles, SavesBfloat16AsFloat32) {
 
 TEST_F(ArrayFiles, AnyNameSurvivesInAnArchive) {
   NamedArrays arrays;
-  for (const char* name : {"", "/layer.0/Add:0", "../up", "a.npy", "née\n", "\xff\xfe", "PK\5\6"}) {
+  for (const char* name :
+       {"", "/layer.0/Add:0", "../up", "a", "a.npy", "née\n", "\xff\xfe", "PK\5\6"}) {
     arrays[name] = Array({}, std::vector{std::ssize(arrays)});
   }
   save_npz(folder.path("a"), arrays);

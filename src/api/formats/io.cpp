@@ -57,6 +57,13 @@ NamedArrays decode_npz(Bytes file) {
   return arrays;
 }
 
+/// NumPy answers the key "a.npy" with the member of that name, so beside such a key, the array "a"
+/// goes without the suffix.
+std::string member_name(const std::string& name, const NamedArrays& arrays) {
+  const std::string usual = name + std::string(kMemberSuffix);
+  return arrays.contains(usual) && !name.ends_with(kMemberSuffix) ? name : usual;
+}
+
 /// The tensor is copied out of the mapping, so that the file may change afterwards.
 NamedArrays read_tensor_proto(const std::string& path) {
   const auto [name, array] = onnx::read_tensor_file(path);
@@ -106,8 +113,7 @@ void save_npz(const std::string& path, const NamedArrays& arrays) {
     formats::ZipWriter zip(file);
     for (const auto& [name, array] : arrays) {
       const formats::EncodedNpy npy = formats::encode_npy(array);
-      zip.add(name + std::string(kMemberSuffix),
-              {formats::as_bytes(npy.header), npy.array.bytes()});
+      zip.add(member_name(name, arrays), {formats::as_bytes(npy.header), npy.array.bytes()});
     }
     zip.finish();
     file.commit();
