@@ -26,6 +26,7 @@ LAYERS = {
     "src/reference": ["src/ops"],
     "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
     "cli": [PUBLIC_API],
+    "cmake": [],
     "examples": [PUBLIC_API],
     "tests": ["src/api", "cli"],
 }
