@@ -68,6 +68,15 @@ Dims Call::dims(int input) {
   return dims;
 }
 
+Dims Call::shape(int input) {
+  Dims shape = dims(input);
+  if (std::ranges::any_of(shape, [](const Dim& extent) { return decide_less(extent, 0); })) {
+    fail(ErrorKind::InvalidArgument, "input '{}' holds {}, but sizes cannot be negative",
+         node_.inputs[input], to_string(shape));
+  }
+  return shape;
+}
+
 Dim Call::dim(int input) { return only_element(input).dim(); }
 Scalar Call::scalar(int input) { return only_element(input).scalar(); }
 

@@ -43,6 +43,8 @@ class Call {
   // Inputs whose elements are needed at import.
   const Elements& elements(int input);
   Dims dims(int input);
+  /// Like `dims`, but none may be negative.
+  Dims shape(int input);
   Dim dim(int input);
   Scalar scalar(int input);
   std::vector<int64_t> integers(int input);

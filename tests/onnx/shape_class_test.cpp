@@ -84,6 +84,23 @@ TEST(ShapeClass, NarrowsToDecideAnInequality) {
   EXPECT_THAT(lengths_in(class_of(builder, {{13}})), ElementsAre(10, 11, 13, 14, 15));
 }
 
+TEST(ShapeClass, LeavesOutSizesThatAreErrors) {
+  const auto expand = list()
+                          .integers("seven", {7})
+                          .node("Shape", {"x"}, {"length"})
+                          .node("Sub", {"seven", "length"}, {"rest"})
+                          .node("Expand", {"seven", "rest"}, {"y"});
+  EXPECT_THAT(lengths_in(class_of(expand, {{3}})), ElementsAre(2, 3, 5, 6, 7));
+
+  const auto attention = OnnxBuilder(23)
+                             .input("x", DType::F32, {1, 1, "keys", 4})
+                             .input("mask", DType::Bool, {1, "covered"})
+                             .node("Attention", {"x", "x", "x", "mask"}, {"y"});
+  const ShapeClass masked = class_of(attention, {{1, 1, 5, 4}, {1, 5}});
+  EXPECT_TRUE(accepts(masked, {{1, 1, 7, 4}, {1, 7}}));
+  EXPECT_FALSE(accepts(masked, {{1, 1, 5, 4}, {1, 7}}));
+}
+
 TEST(ShapeClass, PinsWhatItCannotSolve) {
   const auto builder = list().integers("shape", {3, -1}).node("Reshape", {"x", "shape"}, {"y"});
   EXPECT_THAT(lengths_in(class_of(builder, {{9}})), ElementsAre(9));

@@ -41,6 +41,16 @@ Value for_each_query_head(const Value& x, const Value& queries) {
   return repeat_each(x, kHeads, queries->dim(kHeads) / x->dim(kHeads));
 }
 
+/// A mask may stop short of the last keys, which it then hides.
+Value covering(const Value& mask, const Dim& keys, const Scalar& hidden) {
+  check_rank(mask, 1, 4);
+  if (decide_equal(mask->dim(-1), keys)) return mask;
+  if (decide_less(keys, mask->dim(-1))) {
+    fail(kInvalid, "the mask {} is longer than the {} keys", ir::type_of(mask), keys.to_string());
+  }
+  return ops::pad_to(mask, -1, keys, hidden);
+}
+
 void add_masks(Call& call, ops::Attention& parts) {
   const Dim& length = parts.keys->dim(kSequence);
   const auto keep_only = [&](const Value& mask) {
@@ -49,9 +59,9 @@ void add_masks(Call& call, ops::Attention& parts) {
   if (call.has(3)) {
     const DType dtype = parts.queries->dtype();
     if (call[3]->dtype() == DType::Bool) {
-      keep_only(ops::pad_to(call[3], -1, length, false));
+      keep_only(covering(call[3], length, false));
     } else {
-      parts.bias = ops::pad_to(ir::cast(call[3], dtype), -1, length, Scalar::lowest(dtype));
+      parts.bias = covering(ir::cast(call[3], dtype), length, Scalar::lowest(dtype));
     }
   }
   if (call.flag("is_causal")) {

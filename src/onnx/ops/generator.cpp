@@ -22,10 +22,7 @@ Value constant(Call& call) {
 }
 
 Value constant_of_shape(Call& call) {
-  const Dims shape = call.dims(0);
-  for (const Dim& extent : shape) {
-    if (decide_less(extent, 0)) fail(kInvalid, "shape {} has a negative extent", to_string(shape));
-  }
+  const Dims shape = call.shape(0);
   if (!call.has("value")) return ir::full(shape, Scalar(0.0F));
   const Array value = call.tensor("value");
   check_count("value", value.size(), 1);
@@ -75,7 +72,7 @@ Value eye_like(Call& call) {
 
 /// `a - b cos(t) + c cos(2t)` over one period.
 Value cosine_window(Call& call, double a, double b, double c) {
-  const Dim length = call.dim(0);
+  const Dim length = product(call.shape(0));
   const Dim period = call.flag("periodic", true) ? length : length - 1;
   const Value t = div(mul(ir::iota({length}, 0, DType::F32), 2 * std::numbers::pi),
                       ir::full({}, period, DType::F32));

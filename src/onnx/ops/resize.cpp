@@ -53,7 +53,7 @@ class Resizer {
   Value resize_axis(const Value& x, const Stretch& stretch) {
     const int axis = stretch.axis;
     const Dim& extent = x->dim(axis);
-    if (decide_less(stretch.length, 0) || (extent == 0 && stretch.length != 0)) {
+    if (extent == 0 && stretch.length != 0) {
       fail(kInvalid, "axis {} of {} cannot become {} long", axis, ir::type_of(x),
            stretch.length.to_string());
     }
@@ -113,8 +113,9 @@ class Resizer {
                (output == 1 ? width / 2 : at * width / (unrounded - 1));
       }
       if (coordinates_ == "pytorch_half_pixel" && output == 1) return 0.0;
-      const double margin = coordinates_ == "half_pixel_symmetric" ? 1 - length / unrounded : 0;
-      return size / 2 * margin + shrunk(at + 0.5) - 0.5;
+      if (coordinates_ == "half_pixel_symmetric")
+        return shrunk(at + 0.5 - length / 2) + (size - 1) / 2;
+      return shrunk(at + 0.5) - 0.5;
     };
     std::vector<double> sources(output);
     for (int64_t i = 0; i < output; ++i) sources[i] = source(static_cast<double>(i));
@@ -248,7 +249,7 @@ Value resize(Call& call) {
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const bool has_sizes = call.has(3) && !decide_equal(call[3]->element_count(), 0);
   std::vector<Stretch> stretches =
-      has_sizes ? by_sizes(x, axes, call.dims(3), policy) : by_scales(x, axes, call.reals(2));
+      has_sizes ? by_sizes(x, axes, call.shape(3), policy) : by_scales(x, axes, call.reals(2));
   Resizer resizer(call);
   if (resizer.crops()) {
     const std::vector<double> region = call.reals(1);

@@ -82,16 +82,15 @@ Value transpose(Call& call) {
 
 Value expand(Call& call) {
   return ops::broadcast_to(call[0],
-                           ops::broadcast_shapes("expand", call[0]->shape(), call.dims(1)));
+                           ops::broadcast_shapes("expand", call[0]->shape(), call.shape(1)));
 }
 
 Value tile(Call& call) {
   Value x = call[0];
-  const Dims repeats = call.dims(1);
+  const Dims repeats = call.shape(1);
   check_count("repeats", repeats.size(), x->rank());
   for (int axis = 0; axis < std::ssize(repeats); ++axis) {
     if (repeats[axis] == 1) continue;
-    if (decide_less(repeats[axis], 0)) fail(kInvalid, "cannot repeat {} times", to_string(repeats));
     x = merge_axes(repeat_each(ops::unsqueeze(x, axis), axis, repeats[axis]), axis, axis + 2);
   }
   return x;
@@ -209,7 +208,7 @@ Value pad(Call& call) {
 
 Value centre_crop_or_pad(Call& call) {
   const Value& x = call[0];
-  const Dims wanted = call.dims(1);
+  const Dims wanted = call.shape(1);
   const std::vector<int> axes = call.axes(x->rank()).value_or(axis_range(0, x->rank()));
   check_count("shape", wanted.size(), axes.size());
   Dims before(x->rank());
