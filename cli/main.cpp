@@ -198,13 +198,13 @@ class CommandLine {
 }  // namespace weft::cli
 
 int main(int argc, char** argv) {
-  using namespace weft::cli;
+  namespace cli = weft::cli;
   try {
-    const int status = CommandLine().execute(argc, argv);
-    flush_output();
+    const int status = cli::CommandLine().execute(argc, argv);
+    cli::flush_output();
     return status;
   } catch (const std::exception& error) {
-    report_error(cause_of(error));
+    cli::report_error(cli::cause_of(error));
     return EXIT_FAILURE;
   }
 }

@@ -22,8 +22,9 @@ def write_arrays() -> None:
 
 
 def resized(picture: Image.Image, height: int, width: int) -> np.ndarray:
-    bands = [band.convert("F") for band in picture.split()]
-    return np.dstack([band.resize((width, height), Image.Resampling.BILINEAR) for band in bands])
+    size, method = (width, height), Image.Resampling.BILINEAR
+    bands = [band.convert("F").resize(size, method) for band in picture.split()]
+    return np.dstack([np.asarray(band) for band in bands])
 
 
 def write_pictures() -> None:
