@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/target.h"
+#include "codegen/tuning.h"
 #include "ir/graph.h"
 #include "plan/plan.h"
 
@@ -15,6 +16,7 @@ struct Options {
   bool fuse = true;
   /// Checks each stage's invariants after it runs.
   bool verify = false;
+  codegen::Tuning tuning;
   /// If set, gets the name of each stage and a listing of its result.
   std::function<void(std::string_view stage, const std::string& listing)> trace;
 };

@@ -1,5 +1,6 @@
 #include "ir/node.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/math.h"
@@ -55,6 +56,8 @@ Node::Node(Key /*key*/, Op op, DType dtype, Dims shape, Values inputs, Attribute
       inputs_(std::move(inputs)),
       attributes_(std::move(attributes)),
       range_(infer_range(*this)),
+      known_at_load_(op != Op::Input && is_static(shape_) && is_static(attributes_.offsets) &&
+                     std::ranges::all_of(inputs_, &Node::known_at_load)),
       hash_(hash_structure(*this)) {}
 
 Value Node::make(Op op, DType dtype, Dims shape, Values inputs, Attributes attributes) {

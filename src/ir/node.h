@@ -66,6 +66,8 @@ class Node {
   const Interval& range() const { return range_; }
   /// The value of every element, if the node is a Const.
   std::optional<Scalar> constant() const;
+  /// Whether the node depends on no Input and no size symbol.
+  bool known_at_load() const { return known_at_load_; }
   uint64_t hash() const { return hash_; }
 
  private:
@@ -77,6 +79,7 @@ class Node {
   Values inputs_;
   Attributes attributes_;
   Interval range_;
+  bool known_at_load_;
   uint64_t hash_;
 };
 

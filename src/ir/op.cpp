@@ -15,6 +15,7 @@ constexpr bool kPredicate = true;
 constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Input, "input", Leaf, 0},
     {Op::Weight, "weight", Leaf, 0},
+    {Op::Folded, "folded", Leaf, 0},
     {Op::Const, "const", Leaf, 0},
     {Op::Size, "size", Leaf, 0},
     {Op::Iota, "iota", Leaf, 0},

@@ -10,6 +10,7 @@ enum class Op : uint8_t {
   // Leaves.
   Input,   // Run-time argument number `index`.
   Weight,  // Load-time constant number `index`.
+  Folded,  // Number `index` of the values that were computed from weights at load time.
   Const,   // `scalar` in every element.
   Size,    // The value of `offsets[0]` in every element.
   Iota,    // Each element's coordinate along `axes[0]`.
@@ -91,6 +92,8 @@ struct OpInfo {
 const OpInfo& info(Op op);
 
 inline bool is_elementwise(Op op) { return info(op).op_class == OpClass::Elementwise; }
+/// Whether the op is a leaf whose elements lie in a buffer.
+inline bool is_argument(Op op) { return op == Op::Input || op == Op::Weight || op == Op::Folded; }
 inline bool is_view(Op op) { return info(op).op_class == OpClass::View; }
 
 }  // namespace weft::ir

@@ -262,6 +262,12 @@ Value scan(Op combiner, const Value& x, int axis) {
   return Node::make(Op::Scan, x->dtype(), x->shape(), {x}, {.axes = {axis}, .combiner = combiner});
 }
 
+Value unbroadcast(const Value& x) {
+  if (x->op() == Op::Expand) return x->input();
+  if (x->op() != Op::Const && x->op() != Op::Size) return x;
+  return leaf(x->op(), x->dtype(), Dims(x->rank(), 1), x->attributes());
+}
+
 Value materialise(const Value& x) {
   return x->op() == Op::Materialise ? x : Node::make(Op::Materialise, x->dtype(), x->shape(), {x});
 }

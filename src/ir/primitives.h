@@ -35,6 +35,9 @@ Value reduce(Op combiner, const Value& x, std::vector<int> axes);
 Value scan(Op combiner, const Value& x, int axis);
 Value materialise(const Value& x);
 
+/// `x` before it was broadcast: of the same rank, with extent one on the axes that repeat.
+Value unbroadcast(const Value& x);
+
 /// What `combiner` gives for no elements.
 Scalar identity_of(Op combiner, DType dtype);
 

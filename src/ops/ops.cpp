@@ -146,7 +146,7 @@ Value slice(const Value& x, int axis, const std::optional<Dim>& start,
   // Beyond this, ends and steps all act alike; exporters write INT64_MAX for "no end".
   const int64_t far = extent.bounds().max + 1;
   step = std::clamp(step, -far, far);
-  const Dim lowest = step > 0 ? 0 : -1;
+  Dim lowest = step > 0 ? 0 : -1;
   const Dim highest = step > 0 ? extent : extent - 1;
   const auto resolve = [&](const std::optional<Dim>& end, const Dim& absent) {
     if (!end) return absent;

@@ -1,0 +1,301 @@
+// Attention in one pass over the keys. Each row keeps a running maximum and sum, and rescales what
+// it has accumulated when the maximum rises, so the scores never leave the workgroup.
+#include "ops/attention.h"
+
+#include <bit>
+#include <limits>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "codegen/attention_choice.h"
+#include "codegen/launch.h"
+#include "codegen/templates.h"
+#include "kernel/float_math.h"
+
+namespace weft::codegen {
+namespace {
+
+using kernel::Base;
+using kernel::Expr;
+using kernel::kLanes;
+using kernel::MemoryRef;
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+/// A score this low weighs exactly nothing in a row that has seen one above kOrdinaryScore.
+constexpr double kMaskedScore = -1e30;
+constexpr double kOrdinaryScore = -1e29;
+
+AttentionTiles tiles_for(const Context& context) {
+  const auto tiles =
+      choose_attention(*context.item.anchors.front(), context.builder.target(), context.tuning);
+  if (!tiles) internal_error("an attention without a tiling was not decomposed");
+  return *tiles;
+}
+
+using Fold = Expr (*)(const kernel::Operand&, const kernel::Operand&);
+
+Expr fold_lanes(Fold fold, const Expr& x) { return fold(fold(x[0], x[1]), fold(x[2], x[3])); }
+
+class AttentionEmitter {
+ public:
+  explicit AttentionEmitter(const Context& context)
+      : context_(context),
+        builder_(context.builder),
+        node_(*context.item.anchors.front()),
+        parts_(ops::Attention::of(node_)),
+        tiles_(tiles_for(context)),
+        tiling_(tiles_.tiling),
+        value_quads_(tiles_.values.width / kLanes),
+        value_threads_(std::min(tiling_.thread_columns, static_cast<int>(std::bit_ceil(
+                                                            static_cast<unsigned>(value_quads_))))),
+        shared_(builder_.shared({Base::F32, kLanes}, tiles_.shared_size())) {}
+
+  std::string emit() {
+    Dims grid(node_.shape().begin(), node_.shape().end() - 1);
+    grid.back() = ceil_div(grid.back(), tiling_.queries());
+    const Launch ids = launch(builder_, tiling_.threads(), grid);
+    batch_.assign(ids.group.begin(), ids.group.end() - 1);
+    // Under a causal mask the last queries have the most work, so they start first.
+    first_query_ = (grid.back() - 1 - ids.group.back()) * tiling_.queries();
+    thread_ = ids.thread;
+    std::tie(thread_row_, thread_column_) =
+        thread_position(thread_, tiling_.thread_rows, tiling_.thread_columns);
+
+    const Tile queries = tile(tiles_.queries, 0);
+    queries.stage(queries.fetch([&](const Dim& query, const Dim& feature) {
+      return read(parts_.queries, first_query_ + query, feature);
+    }));
+    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
+      maxima_.push_back(builder_.variable(vector_of(std::numeric_limits<float>::lowest())));
+      sums_.push_back(builder_.variable(vector_of(0)));
+    }
+    const Accumulators results(builder_, tiling_.query_quads,
+                               static_cast<int>(ceil_div(value_quads_, value_threads_)));
+    for_each_needed_block([&](const Dim& first_key) { attend(first_key, results); });
+    write(results);
+    return "attention";
+  }
+
+ private:
+  Expr vector_of(double value) const { return builder_.number({Base::F32, kLanes}, value); }
+  int own_rows() const { return tiling_.query_quads * kLanes; }
+  Dim row_quad(int quad) const { return thread_row_ + quad * tiling_.thread_rows; }
+  Dim row(int i) const { return row_quad(i / kLanes) * kLanes + i % kLanes; }
+
+  // Where a row of threads is wider than the values, it splits into slices that share the keys.
+  int slices() const { return tiling_.thread_columns / value_threads_; }
+  Dim slice() const { return thread_column_ / value_threads_; }
+  Dim value_quad(int j) const { return thread_column_ % value_threads_ + j * value_threads_; }
+
+  Tile tile(const TileShape& shape, int base) const {
+    return {builder_, shape, shared_, base, thread_, tiling_.threads()};
+  }
+
+  Expr read(const ir::Value& matrix, const Dim& row, const Dim& column,
+            const Scalar& outside = 0.0F) const {
+    return context_.reader.read_or(matrix, matrix_at(batch_, row, column), outside).value;
+  }
+
+  /// The scores of this thread's row `i` and its four keys, given their dot products.
+  Expr scores(int i, const Dim& first_key, const Expr& products) const {
+    const Dim query = builder_.clamp(first_query_ + row(i), node_.dim(-2));
+    const Dim keys = first_key + kernel::quad_lanes(thread_column_);
+    // Keys past the end are kept, with a bias of minus infinity.
+    const Expr biased = fma(products, parts_.scale,
+                            read(parts_.bias, query, keys, static_cast<float>(kMinusInfinity)));
+    if (parts_.keep == ir::full_like(parts_.keep, true)) return biased;
+    return select(read(parts_.keep, query, keys, true), biased, read(parts_.fill, query, keys));
+  }
+
+  Expr needs_block(const Dim& first_key) const {
+    Expr needed = builder_.boolean(false);
+    for (int i = 0; i < own_rows(); ++i) {
+      const Expr mask = scores(i, first_key, vector_of(0));
+      const Expr peak = builder_.load(maxima_[i / kLanes])[i % kLanes];
+      const Expr weightless =
+          (mask <= select(peak > kOrdinaryScore, vector_of(kMaskedScore), kMinusInfinity)) &
+          ~is_nan(mask);
+      needed = needed | fold_lanes(kernel::operator|, ~weightless);
+    }
+    return needed;
+  }
+
+  /// Skips the blocks of keys that are masked for all queries here, whether by a causal mask, by
+  /// padding or by a sliding window.
+  void for_each_needed_block(const std::function<void(const Dim& first_key)>& visit) const {
+    const Dim blocks = ceil_div(parts_.keys->dim(-2), tiling_.keys());
+    if ((parts_.bias->constant() && parts_.keep->constant()) || blocks == 1) {
+      builder_.loop(blocks, [&](const Dim& block) { visit(block * tiling_.keys()); });
+      return;
+    }
+    const MemoryRef last_needed = builder_.shared({Base::U32}, 1);
+    builder_.if_then(builder_.within(thread_, 1),
+                     [&] { builder_.store(last_needed, 0, builder_.value_of(blocks)); });
+    builder_.barrier();
+    builder_.loop(blocks, [&](const Dim& block) {
+      const Expr number = builder_.value_of(block);
+      builder_.if_then(needs_block(block * tiling_.keys()),
+                       [&] { builder_.store(last_needed, 0, number); });
+      builder_.if_then(builder_.uniform_load(last_needed, 0) == number,
+                       [&] { visit(block * tiling_.keys()); });
+    });
+  }
+
+  /// Folds one vector for each quad of queries over the threads of a row. Has a barrier.
+  std::vector<Expr> fold_rows(Fold fold, std::vector<Expr> own) const {
+    const auto slot = [&](int quad, const Dim& column) {
+      return row_quad(quad) * tiles_.statistics_pitch() + column + tiles_.statistics_base();
+    };
+    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
+      builder_.store(shared_, slot(quad, thread_column_), own[quad]);
+    }
+    builder_.barrier();
+    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
+      own[quad] = builder_.load(shared_, slot(quad, 0));
+      for (int column = 1; column < tiling_.thread_columns; ++column) {
+        own[quad] = fold(own[quad], builder_.load(shared_, slot(quad, column)));
+      }
+    }
+    return own;
+  }
+
+  /// `count` quads of depth, of which a few at a time are written out.
+  void multiply(const Accumulators& sums, int count,
+                const std::function<Fragment(int, const Dim&)>& left,
+                const std::function<Fragment(int, const Dim&)>& right) const {
+    int run = std::min(count, 8);
+    while (count % run != 0) --run;
+    builder_.loop(count / run, [&](const Dim& step) {
+      sums.multiply_add([&](int i, int k) { return left(i, step * run + k); },
+                        [&](int j, int k) { return right(j, step * run + k); }, run);
+    });
+  }
+
+  /// Turns a block's dot products into weights in `weights`, and rescales the rows to match.
+  void update_softmax(const Dim& first_key, const Accumulators& products, const Tile& weights,
+                      const Accumulators& results) const {
+    std::vector<Expr> own;
+    own.reserve(own_rows());
+    for (int i = 0; i < own_rows(); ++i) own.push_back(scores(i, first_key, products.get(i, 0)));
+    const auto of_rows = [&](int quad, Fold fold) {
+      return kernel::compose_lanes([&](int i) { return fold_lanes(fold, own[quad * kLanes + i]); });
+    };
+    std::vector<Expr> peaks;
+    peaks.reserve(tiling_.query_quads);
+    for (int quad = 0; quad < tiling_.query_quads; ++quad)
+      peaks.push_back(of_rows(quad, kernel::max));
+    peaks = fold_rows(kernel::max, peaks);
+
+    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
+      const Expr before = builder_.load(maxima_[quad]);
+      const Expr peak = max(before, peaks[quad]);
+      const Expr shrink = exp(before - peak);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const int i = quad * kLanes + lane;
+        own[i] = exp(own[i] - peak[lane]);
+        weights.store(row(i), thread_column_, own[i]);
+        for (int j = 0; j < results.columns(); ++j)
+          results.set(i, j, results.get(i, j) * shrink[lane]);
+      }
+      builder_.assign(maxima_[quad], peak);
+      builder_.assign(sums_[quad],
+                      fma(builder_.load(sums_[quad]), shrink, of_rows(quad, kernel::operator+)));
+    }
+  }
+
+  void attend(const Dim& first_key, const Accumulators& results) const {
+    const Tile queries = tile(tiles_.queries, 0);
+    const Tile keys = tile(tiles_.keys, tiles_.keys_and_values_base());
+    const Tile values = tile(tiles_.values, tiles_.keys_and_values_base());
+    const Tile weights = tile(tiles_.weights, tiles_.weights_base());
+
+    keys.stage(keys.fetch([&](const Dim& key, const Dim& feature) {
+      return read(parts_.keys, first_key + key, feature);
+    }));
+    const std::vector<Expr> fetched = values.fetch([&](const Dim& feature, const Dim& key) {
+      return read(parts_.values, first_key + key, feature);
+    });
+    builder_.barrier();
+
+    const Accumulators products(builder_, tiling_.query_quads, 1);
+    multiply(
+        products, tiles_.keys.depth / kLanes,
+        [&](int i, const Dim& k) { return queries.fragment(row_quad(i), k); },
+        [&](int /*j*/, const Dim& k) { return keys.fragment(thread_column_, k); });
+    update_softmax(first_key, products, weights, results);
+    values.stage(fetched);
+    builder_.barrier();
+
+    const Dim first = slice() * value_threads_;
+    multiply(
+        results, value_threads_,
+        [&](int i, const Dim& k) { return weights.fragment(row_quad(i), first + k); },
+        [&](int j, const Dim& k) {
+          return values.fragment(builder_.clamp(value_quad(j), value_quads_), first + k);
+        });
+    builder_.barrier();
+  }
+
+  /// Adds the other slices' results to those of the first, through the weights' memory.
+  void add_slices(const Accumulators& results) const {
+    const auto slot = [&](int i, const Dim& column) {
+      return row(i) * tiling_.thread_columns + column + tiles_.weights_base();
+    };
+    for (int i = 0; i < own_rows(); ++i) {
+      builder_.store(shared_, slot(i, thread_column_), results.get(i, 0));
+    }
+    builder_.barrier();
+    builder_.return_if(~builder_.within(slice(), 1));
+    for (int i = 0; i < own_rows(); ++i) {
+      Expr total = results.get(i, 0);
+      for (int other = 1; other < slices(); ++other) {
+        total = total + builder_.load(shared_, slot(i, value_quad(other)));
+      }
+      results.set(i, 0, total);
+    }
+  }
+
+  void write(const Accumulators& results) const {
+    std::vector<Expr> totals;
+    totals.reserve(sums_.size());
+    for (const MemoryRef sum : sums_) totals.push_back(builder_.load(sum));
+    totals = fold_rows(kernel::operator+, totals);
+    if (slices() > 1) add_slices(results);
+    for (int i = 0; i < own_rows(); ++i) {
+      const Expr total = totals[i / kLanes][i % kLanes];
+      const Expr is_defined = is_finite(total) & (total != 0);
+      const double undefined =
+          parts_.zero_undefined_rows ? 0 : std::numeric_limits<double>::quiet_NaN();
+      for (int j = 0; j < results.columns(); ++j) {
+        context_.writer.prepare_result(
+            matrix_at(batch_, first_query_ + row(i), kernel::quad_lanes(value_quad(j))),
+            {node_.dtype(), select(is_defined, results.get(i, j) * (1 / total), undefined)});
+      }
+    }
+    context_.writer.flush();
+  }
+
+  const Context& context_;
+  kernel::Builder& builder_;
+  const ir::Node& node_;
+  ops::Attention parts_;
+  AttentionTiles tiles_;
+  AttentionTiling tiling_;
+  int value_quads_;
+  int value_threads_;  // How many threads of a row share the values' width.
+  MemoryRef shared_;
+  Dims batch_;
+  Dim first_query_;
+  Dim thread_;
+  Dim thread_row_;
+  Dim thread_column_;
+  // For each quad of this thread's queries. The sums cover only this thread's keys.
+  std::vector<MemoryRef> maxima_;
+  std::vector<MemoryRef> sums_;
+};
+
+}  // namespace
+
+std::string emit_attention(const Context& context) { return AttentionEmitter(context).emit(); }
+
+}  // namespace weft::codegen

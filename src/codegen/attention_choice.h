@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+
+#include "codegen/tuning.h"
+#include "ir/node.h"
+
+namespace weft::codegen {
+
+/// The tiles of an attention kernel. Keys and values take turns in one stretch of shared memory.
+struct AttentionTiles {
+  AttentionTiling tiling;
+  TileShape queries;
+  TileShape keys;
+  TileShape values;
+  TileShape weights;
+
+  // Where each starts in shared memory, in vectors. The queries are first.
+  int keys_and_values_base() const { return queries.size(); }
+  int weights_base() const { return keys_and_values_base() + std::max(keys.size(), values.size()); }
+  /// One vector for each thread and quad of queries, to fold maxima and sums along rows.
+  int statistics_base() const { return weights_base() + weights.size(); }
+  int statistics_pitch() const { return tiling.thread_columns + 1; }
+  int shared_size() const { return statistics_base() + tiling.queries() / 4 * statistics_pitch(); }
+};
+
+/// Gives nothing if the heads are too large for shared memory, or of a size that is not fixed.
+std::optional<AttentionTiles> choose_attention(const ir::Node& attention, const Target& target,
+                                               const Tuning& tuning);
+
+}  // namespace weft::codegen

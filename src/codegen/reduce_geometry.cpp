@@ -1,0 +1,113 @@
+#include "codegen/reduce_geometry.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/math.h"
+#include "codegen/launch.h"
+#include "kernel/element.h"
+
+namespace weft::codegen {
+namespace {
+
+using kernel::kLanes;
+using Lanes = ReduceGeometry::Lanes;
+
+/// A thread folds up to this many columns alone, written out in full.
+constexpr int64_t kShortRow = 49;
+constexpr int kColumnsInRegisters = 8;
+constexpr int kUsualThreads = 256;
+
+int power_of_two_above(int64_t value) {
+  constexpr int64_t kPlenty = 1 << 20;
+  return static_cast<int>(
+      std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(value, 1, kPlenty))));
+}
+
+/// The most threads whose partial results fit in shared memory.
+int most_threads(const schedule::Item& item, const Target& target, Lanes lanes) {
+  int bytes = 0;
+  for (const ir::Value& anchor : item.anchors) bytes += kernel::is_wide(anchor->dtype()) ? 8 : 4;
+  if (lanes == Lanes::Rows) bytes *= kLanes;
+  // The later stages of the fold take less than half as much again.
+  const int limit =
+      std::min(target.max_workgroup_threads, target.shared_memory_bytes * 2 / 3 / bytes);
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(limit)));
+}
+
+int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item& item,
+                           const Target& target) {
+  const int64_t rows = std::max<int64_t>(geometry.rows.typical(), 1);
+  const int64_t columns = geometry.columns.typical();
+  const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
+  if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
+
+  int64_t wanted = threads_to_fill(target) / rows;
+  // Enough to read whole cache lines, and to keep a row that is read again in registers.
+  if (!geometry.rows_innermost) wanted = std::max<int64_t>(wanted, 32);
+  if (item.anchors.size() > 1 || !item.outputs.back().per_row) {
+    wanted = std::max(wanted, ceil_div(geometry.columns.bounds().max, kColumnsInRegisters));
+  }
+  const bool few_long_rows = rows < target.compute_units && !geometry.rows_innermost;
+  const int limit =
+      few_long_rows ? 4 * kUsualThreads : kUsualThreads / (geometry.rows_innermost ? 2 : 1);
+  return std::min({power_of_two_above(std::min(wanted, columns)), limit,
+                   most_threads(item, target, geometry.lanes)});
+}
+
+int choose_positions_per_thread(const ReduceGeometry& geometry, const Dims& frame,
+                                const Target& target) {
+  constexpr int64_t kMostTaps = 25;
+  if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
+      geometry.columns.bounds().max > kMostTaps) {
+    return 1;
+  }
+  const Dim& positions = frame[geometry.row_axes[geometry.row_axes.size() - 2]];
+  for (const int count : {4, 2}) {
+    if (positions.divisible_by(count) &&
+        geometry.rows.typical() / count >= threads_to_fill(target)) {
+      return count;
+    }
+  }
+  return 1;
+}
+
+}  // namespace
+
+ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule::Layouts& layouts,
+                                      const Target& target) {
+  const ir::Node& anchor = *item.anchors.front();
+  ReduceGeometry geometry;
+  geometry.over_windows = std::ranges::any_of(
+      item.nodes, [](const ir::Value& node) { return node->op() == ir::Op::Window; });
+  for (const int axis : layouts.axis_order(*anchor.input())) {
+    if (item.frame[axis] == 1) continue;
+    geometry.rows_innermost = std::ranges::count(anchor.attributes().axes, axis) == 0;
+    (geometry.rows_innermost ? geometry.row_axes : geometry.column_axes).push_back(axis);
+  }
+  geometry.rows = product(pick(item.frame, geometry.row_axes));
+  geometry.columns = product(pick(item.frame, geometry.column_axes));
+
+  const auto& inner_axes = geometry.rows_innermost ? geometry.row_axes : geometry.column_axes;
+  if (item.frame[inner_axes.back()].divisible_by(kLanes)) {
+    geometry.lanes = geometry.rows_innermost ? Lanes::Rows : Lanes::Columns;
+    Dim& count = geometry.rows_innermost ? geometry.rows : geometry.columns;
+    count = count / kLanes;
+  }
+
+  geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
+  geometry.positions_per_thread = choose_positions_per_thread(geometry, item.frame, target);
+  const int64_t rows = geometry.rows.typical() / geometry.positions_per_thread;
+  const int threads = geometry.rows_innermost && geometry.threads_per_row > 1
+                          ? kUsualThreads
+                          : workgroup_size(target, rows * geometry.threads_per_row);
+  geometry.rows_per_group = std::clamp(
+      std::min(threads, most_threads(item, target, geometry.lanes)) / geometry.threads_per_row, 1,
+      power_of_two_above(rows));
+  const int64_t steps = ceil_div(geometry.columns.bounds().max, geometry.threads_per_row);
+  const int64_t most_unrolled = geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters;
+  geometry.unroll = static_cast<int>(steps <= most_unrolled ? steps : 4);
+  return geometry;
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "schedule/schedule.h"
+
+namespace weft::codegen {
+
+/// How threads share the frame of a Reduce item, which is seen as rows of columns.
+struct ReduceGeometry {
+  enum class Lanes { None, Rows, Columns };
+
+  /// The kept and the reduced axes, outermost in memory first.
+  std::vector<int> row_axes;
+  std::vector<int> column_axes;
+  Lanes lanes = Lanes::None;
+  /// Counted in vectors, on the side that has the lanes.
+  Dim rows;
+  Dim columns;
+
+  int threads_per_row = 1;
+  int rows_per_group = 1;
+  /// Whether neighbouring threads take neighbouring rows, since those are neighbours in memory.
+  bool rows_innermost = false;
+  /// Over sliding windows, a thread takes this many neighbouring positions and shares their loads.
+  int positions_per_thread = 1;
+  /// How many columns of a thread are written out together. If that is all of them, their values
+  /// stay in registers from one reduction to the next.
+  int unroll = 1;
+  bool over_windows = false;
+};
+
+ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule::Layouts& layouts,
+                                      const Target& target);
+
+}  // namespace weft::codegen

@@ -1,0 +1,33 @@
+// A template is a function over a builder. It reads through a Reader and writes through a Writer,
+// and so knows nothing of what is fused around it. Each returns the name of the program it chose.
+#pragma once
+
+#include "codegen/tuning.h"
+#include "codegen/writer.h"
+
+namespace weft::codegen {
+
+struct Context {
+  kernel::Builder& builder;
+  const schedule::Item& item;
+  const schedule::Layouts& layouts;
+  const Tuning& tuning;
+  Reader& reader;
+  Writer& writer;
+};
+
+std::string emit_map(const Context& context);
+std::string emit_reduce(const Context& context);
+std::string emit_scan(const Context& context);
+std::string emit_matmul(const Context& context);
+std::string emit_attention(const Context& context);
+
+/// Runs `body` for each step below `count`, in runs of `unroll` that are written out. A last run
+/// may have steps beyond `count`.
+void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
+                   const std::function<void(const Dim& step)>& body);
+
+/// The coordinates of an element of one matrix in a batch.
+Dims matrix_at(Dims batch, const Dim& row, const Dim& column);
+
+}  // namespace weft::codegen

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "base/target.h"
+#include "codegen/tile.h"
+
+namespace weft::codegen {
+
+/// How a workgroup computes a tile of a matrix product.
+struct MatmulTiling {
+  /// The grid of threads over the tile, and the quads of rows and columns that each computes.
+  int thread_rows;
+  int thread_columns;
+  int row_quads;
+  int column_quads;
+  /// Steps of the inner axis that are in shared memory at a time.
+  int depth;
+  /// Copies of the grid of threads, which share those steps. They keep small tiles busy.
+  int slices = 1;
+  /// Two sets of tiles save a barrier a step.
+  bool double_buffered = false;
+  bool transposes = true;
+
+  int rows() const { return 4 * thread_rows * row_quads; }
+  int columns() const { return 4 * thread_columns * column_quads; }
+  int threads() const { return thread_rows * thread_columns * slices; }
+  /// In vectors, for the worst directions of the operands.
+  int shared_size() const;
+  bool fits(const Target& target) const;
+};
+
+struct MatmulChoice {
+  MatmulTiling tiling;
+  /// Into how many parts the inner axis is cut, each with workgroups of its own.
+  int splits = 1;
+};
+
+/// How a workgroup computes attention for a block of queries.
+struct AttentionTiling {
+  /// The grid of threads. Each has `query_quads` quads of queries, and one quad of keys a step.
+  int thread_rows;
+  int thread_columns;
+  int query_quads = 1;
+
+  int queries() const { return 4 * thread_rows * query_quads; }
+  int keys() const { return 4 * thread_columns; }
+  int threads() const { return thread_rows * thread_columns; }
+};
+
+/// Choices that override the heuristics, for every product or attention in a graph.
+struct Tuning {
+  std::optional<MatmulChoice> matmul;
+  std::optional<AttentionTiling> attention;
+};
+
+}  // namespace weft::codegen

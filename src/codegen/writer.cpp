@@ -1,0 +1,53 @@
+#include "codegen/writer.h"
+
+#include <algorithm>
+
+#include "schedule/index.h"
+
+namespace weft::codegen {
+
+Writer::Writer(kernel::Builder& builder, const schedule::Item& item,
+               const schedule::Layouts& layouts, Reader& reader,
+               std::vector<kernel::TensorBuffer> buffers)
+    : builder_(builder),
+      item_(item),
+      layouts_(layouts),
+      reader_(reader),
+      buffers_(std::move(buffers)) {}
+
+void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
+  for (size_t i = 0; i < item_.outputs.size(); ++i) {
+    const schedule::Write& write = item_.outputs[i];
+    if (write.per_row != per_row) continue;
+    const Dims own = schedule::place(write.coordinates, at);
+    pending_.push_back({i, layouts_.position(*write.value, own),
+                        convert(reader_.read(write.value, own), write.value->dtype()), guard});
+  }
+}
+
+void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
+  const std::optional<Confined> confined = confine(builder_, at, item_.frame);
+  if (!confined) {
+    for (int lane = 0; lane < kernel::kLanes; ++lane)
+      prepare_result(at_lane(at, lane), result[lane]);
+  } else if (confined->inside.literal() != 0U) {
+    reader_.define(item_.anchors.front(), result);
+    prepare(confined->at, confined->inside);
+  }
+}
+
+void Writer::flush() {
+  for (auto run = pending_.begin(); run != pending_.end();) {
+    const kernel::Expr guard = run->guard;
+    builder_.if_then(guard, [&] {
+      for (auto store = run; store != pending_.end() && store->guard.id() == guard.id(); ++store) {
+        buffers_[store->output].store(store->position, store->value);
+      }
+    });
+    run = std::find_if(run, pending_.end(),
+                       [&](const Store& store) { return store.guard.id() != guard.id(); });
+  }
+  pending_.clear();
+}
+
+}  // namespace weft::codegen

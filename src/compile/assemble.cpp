@@ -1,0 +1,123 @@
+#include "compile/assemble.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "codegen/generate.h"
+#include "compile/memory.h"
+#include "ir/primitives.h"
+#include "kernel/verify.h"
+#include "render/wgsl.h"
+
+namespace weft::compile {
+namespace {
+
+using ir::Value;
+
+class Assembler {
+ public:
+  Assembler(const ir::Graph& graph, const schedule::Schedule& schedule, const Target& target,
+            const Options& options)
+      : graph_(graph),
+        schedule_(schedule),
+        target_(target),
+        options_(options),
+        memory_(plan_memory(schedule)) {}
+
+  plan::Plan assemble() {
+    plan_.slots = memory_.slots;
+    for (size_t i = 0; i < schedule_.items.size(); ++i) {
+      const schedule::Item& item = schedule_.items[i];
+      if (product(item.frame) == 0) continue;
+      plan_.dispatches.push_back(make_dispatch(item));
+      plan_.live_bytes.push_back(memory_.live_bytes[i]);
+    }
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const Value& output = graph_.outputs[i];
+      const schedule::Result& result = schedule_.results[i];
+      const auto element = static_cast<int64_t>(size_of(storage_type(output->dtype())));
+      plan_.outputs.push_back(
+          {slot_of(result.holder), result.offset * element, output->dtype(), output->shape()});
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  int slot_of(const Value& value) const { return memory_.slot_of.at(value.get()); }
+  plan::Operand operand(const Value& value) const {
+    return {slot_of(value), value->dtype(), value->shape()};
+  }
+
+  int fault_slot() {
+    if (plan_.slots.back().kind != plan::Slot::Kind::Fault) {
+      plan_.slots.push_back({plan::Slot::Kind::Fault, 0, {4}});
+    }
+    return static_cast<int>(plan_.slots.size()) - 1;
+  }
+
+  int fault_number(const Value& gather) {
+    int& number = fault_numbers_[gather.get()];
+    if (number == 0) {
+      const ir::Sources::Names& names = graph_.sources.of(*gather);
+      plan_.faults.push_back(fmt::format("{}gather: an index is out of range for axis {} of {}",
+                                         names.empty() ? "" : join(names, ", ") + ": ",
+                                         gather->axis(), type_of(gather->input())));
+      number = static_cast<int>(plan_.faults.size());
+    }
+    return number;
+  }
+
+  int program_for(const codegen::Generated& generated) {
+    const kernel::Kernel& kernel = generated.kernel;
+    const auto [entry, is_new] =
+        programs_.try_emplace(render::wgsl(kernel), static_cast<int>(plan_.programs.size()));
+    if (is_new) {
+      plan::Program& program =
+          plan_.programs.emplace_back(plan::Program{generated.name, entry->first});
+      program.uniform_count = static_cast<int>(kernel.uniforms.size());
+      for (const kernel::Memory& memory : kernel.memories) {
+        if (memory.space == kernel::Space::Storage) program.writes.push_back(memory.written);
+      }
+    }
+    return entry->second;
+  }
+
+  plan::Dispatch make_dispatch(const schedule::Item& item) {
+    const codegen::Generated generated =
+        codegen::generate(item, schedule_, target_, options_.tuning,
+                          [this](const Value& gather) { return fault_number(gather); });
+    if (options_.verify) kernel::verify(generated.kernel, target_);
+    plan::Dispatch dispatch{.program = program_for(generated),
+                            .uniforms = generated.kernel.uniforms,
+                            .workgroups = generated.kernel.workgroups,
+                            .kind = std::string(name_of(item.kind)),
+                            .sources = item.sources,
+                            .flops = codegen::count_flops(item)};
+    for (const Value& value : generated.bindings) {
+      dispatch.slots.push_back(value ? slot_of(value) : fault_slot());
+    }
+    for (const Value& input : item.inputs) dispatch.reads.push_back(operand(input));
+    for (const schedule::Write& write : item.outputs)
+      dispatch.writes.push_back(operand(write.value));
+    return dispatch;
+  }
+
+  const ir::Graph& graph_;
+  const schedule::Schedule& schedule_;
+  const Target& target_;
+  const Options& options_;
+  MemoryPlan memory_;
+  plan::Plan plan_;
+  std::unordered_map<std::string, int> programs_;  // By source.
+  ir::NodeMap<int> fault_numbers_;
+};
+
+}  // namespace
+
+plan::Plan assemble(const ir::Graph& graph, const schedule::Schedule& schedule,
+                    const Target& target, const Options& options) {
+  return Assembler(graph, schedule, target, options).assemble();
+}
+
+}  // namespace weft::compile

@@ -1,0 +1,85 @@
+#include "compile/constants.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+
+namespace weft::compile {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+double bytes_of(const Value& node) {
+  return static_cast<double>(node->element_count().typical()) *
+         static_cast<double>(size_of(node->dtype()));
+}
+
+class FoldChooser {
+ public:
+  explicit FoldChooser(const ir::Graph& graph)
+      : order_(ir::topological_order(graph.outputs)), users_(ir::find_users(order_)) {
+    for (const Value& node : order_) {
+      double& bytes = weight_bytes_[node.get()];
+      if (node->op() == Op::Weight) bytes = bytes_of(node);
+      for (const Value& input : node->inputs()) bytes += weight_bytes_[input.get()];
+    }
+    for (const Value& output : graph.outputs) needed_at_run_.insert(output.get());
+  }
+
+  ir::NodeSet choose() {
+    ir::NodeSet chosen;
+    for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
+      if (!needed_at_run_.contains(node->get())) continue;
+      if (is_worth_folding(*node)) {
+        chosen.insert(node->get());
+      } else {
+        for (const Value& input : (*node)->inputs()) needed_at_run_.insert(input.get());
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  /// Whether the node is a view of something that lies in memory in any case.
+  bool views_stored_value(const Value& node) {
+    const Value* source = &node;
+    bool has_other_users = false;
+    while (ir::is_view((*source)->op()) && (*source)->op() != Op::Concat) {
+      source = &(*source)->input();
+      has_other_users = has_other_users || users_[source->get()].size() > 1;
+    }
+    if (source == &node) return false;
+    return (*source)->op() == Op::Materialise || ((*source)->op() == Op::Weight && has_other_users);
+  }
+
+  bool is_worth_folding(const Value& node) {
+    constexpr double kSmallBytes = 65536;
+    constexpr double kLargestGrowth = 1.25;
+    const Op op = node->op();
+    const double weights = weight_bytes_[node.get()];
+    if (!node->known_at_load() || weights == 0) return false;
+    if (op == Op::Weight || op == Op::Reshape || op == Op::Expand) return false;
+    return bytes_of(node) <= std::max(weights * kLargestGrowth, kSmallBytes) &&
+           !views_stored_value(node);
+  }
+
+  ir::Values order_;
+  ir::NodeMap<ir::Values> users_;
+  ir::NodeMap<double> weight_bytes_;
+  ir::NodeSet needed_at_run_;
+};
+
+}  // namespace
+
+ir::Graph fold_constants(const ir::Graph& graph, ir::Values& folded) {
+  const ir::NodeSet chosen = FoldChooser(graph).choose();
+  return ir::transform(graph, [&](const Value& original, const Value& rebuilt) {
+    if (!chosen.contains(original.get())) return rebuilt;
+    folded.push_back(original);
+    return ir::Node::make(Op::Folded, original->dtype(), original->shape(), {},
+                          {.index = std::ssize(folded) - 1});
+  });
+}
+
+}  // namespace weft::compile

@@ -1,0 +1,116 @@
+#include "compile/memory.h"
+
+#include <algorithm>
+#include <map>
+
+namespace weft::compile {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using SlotKind = plan::Slot::Kind;
+
+/// From the item that writes a value to the last that reads it, both included.
+struct Life {
+  Value value;
+  Dim bytes;
+  size_t first;
+  size_t last;
+  bool is_result = false;
+};
+
+std::vector<Life> find_lives(const schedule::Schedule& schedule) {
+  std::vector<Life> lives;
+  ir::NodeMap<size_t> places;
+  const auto touch = [&](const Value& value, size_t item) -> Life& {
+    const auto [entry, is_new] = places.try_emplace(value.get(), lives.size());
+    if (is_new) {
+      const auto element = static_cast<int64_t>(size_of(storage_type(value->dtype())));
+      lives.push_back(
+          {value, value->element_count() * element, ir::is_argument(value->op()) ? 0 : item, item});
+    }
+    lives[entry->second].last = item;
+    return lives[entry->second];
+  };
+  for (size_t i = 0; i < schedule.items.size(); ++i) {
+    for (const Value& input : schedule.items[i].inputs) touch(input, i);
+    for (const schedule::Write& write : schedule.items[i].outputs) touch(write.value, i);
+  }
+  for (const schedule::Result& result : schedule.results) {
+    touch(result.holder, schedule.items.size()).is_result = true;
+  }
+  return lives;
+}
+
+Dims sum_live_bytes(const std::vector<Life>& lives, const schedule::Schedule& schedule) {
+  Dims changes(schedule.items.size() + 2);
+  for (const Life& life : lives) {
+    if (life.value->op() == Op::Weight || life.value->op() == Op::Folded) continue;
+    changes[life.first] = changes[life.first] + life.bytes;
+    changes[life.last + 1] = changes[life.last + 1] - life.bytes;
+  }
+  changes.resize(schedule.items.size());
+  for (size_t i = 1; i < changes.size(); ++i) changes[i] = changes[i - 1] + changes[i];
+  return changes;
+}
+
+SlotKind kind_of_argument(Op op) {
+  if (op == Op::Input) return SlotKind::Input;
+  return op == Op::Weight ? SlotKind::Weight : SlotKind::Folded;
+}
+
+/// Largest first, each into the smallest buffer that is free for its whole life.
+void share_buffers(std::vector<const Life*> intermediates, MemoryPlan& memory) {
+  std::ranges::stable_sort(intermediates, std::greater(),
+                           [](const Life* life) { return life->bytes.typical(); });
+  const size_t first_slot = memory.slots.size();
+  std::vector<std::map<size_t, size_t>> taken;  // For each buffer, from last item to first.
+  for (const Life* life : intermediates) {
+    const auto is_free = [&](const std::map<size_t, size_t>& spans) {
+      const auto next = spans.lower_bound(life->first);
+      return next == spans.end() || next->second > life->last;
+    };
+    auto buffer = std::find_if(taken.rbegin(), taken.rend(), is_free);
+    if (buffer == taken.rend()) {
+      taken.emplace_back();
+      memory.slots.push_back({SlotKind::Scratch});
+      buffer = taken.rbegin();
+    }
+    buffer->emplace(life->last, life->first);
+    const size_t slot = first_slot + (taken.rend() - buffer - 1);
+    memory.slot_of[life->value.get()] = static_cast<int>(slot);
+    Dims& sizes = memory.slots[slot].sizes;
+    const auto covers = [&](const Dim& size) { return proves_at_most(life->bytes, size); };
+    if (std::ranges::none_of(sizes, covers)) sizes.push_back(life->bytes);
+  }
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const schedule::Schedule& schedule) {
+  const std::vector<Life> lives = find_lives(schedule);
+  MemoryPlan memory{.live_bytes = sum_live_bytes(lives, schedule)};
+  std::vector<const Life*> intermediates;
+  for (const Life& life : lives) {
+    const auto donor = schedule.overwrites.find(life.value.get());
+    const Value& owner = donor == schedule.overwrites.end() ? life.value : donor->second;
+    const bool is_argument = ir::is_argument(owner->op());
+    if (!is_argument && !life.is_result) {
+      intermediates.push_back(&life);
+      continue;
+    }
+    const auto [entry, is_new] =
+        memory.slot_of.try_emplace(owner.get(), static_cast<int>(memory.slots.size()));
+    const int slot = entry->second;
+    if (is_new) {
+      memory.slots.push_back({is_argument ? kind_of_argument(owner->op()) : SlotKind::Result,
+                              is_argument ? owner->attributes().index : 0,
+                              {life.bytes}});
+    }
+    memory.slot_of[life.value.get()] = slot;
+  }
+  share_buffers(std::move(intermediates), memory);
+  return memory;
+}
+
+}  // namespace weft::compile

@@ -1,0 +1,233 @@
+#include "kernel/float_math.h"
+
+#include <bit>
+#include <limits>
+#include <numbers>
+
+#include "base/error.h"
+#include "kernel/builder.h"
+#include "kernel/wide_integer.h"
+
+namespace weft::kernel {
+namespace {
+
+using ir::Op;
+
+constexpr uint32_t kSignBit = 0x80000000;
+constexpr uint32_t kInfinityBits = 0x7f800000;
+constexpr int kFractionBits = 23;
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kTwoTo32 = 4294967296.0;
+
+Expr bits_of(const Expr& x) { return bitcast(x, Base::U32); }
+Expr floor(const Expr& x) { return unary(Operation::Floor, x); }
+
+/// `size`, which is not negative, with the sign of `x`.
+Expr with_sign_of(const Expr& size, const Expr& x) {
+  return bitcast(bits_of(size) | (bits_of(x) & kSignBit), Base::F32);
+}
+
+/// Coefficients are in order of rising powers.
+Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
+  auto coefficient = std::rbegin(coefficients);
+  Expr sum = x.builder().number(x.type(), *coefficient);
+  while (++coefficient != std::rend(coefficients)) sum = fma(sum, x, *coefficient);
+  return sum;
+}
+
+/// One Newton step makes representable results exact, which a later floor or cast relies on.
+Expr refine(const Expr& estimate, const std::function<Expr()>& correction) {
+  if (estimate.builder().target().exact_division) return estimate;
+  const Expr step = correction();
+  return select(is_finite(step) & (step != 0), estimate + step, estimate);
+}
+
+Expr divide(const Expr& a, const Expr& b) {
+  const Expr quotient = a / b;
+  return refine(quotient, [&] { return fma(-quotient, b, a) / b; });
+}
+
+Expr square_root(const Expr& x) {
+  const Expr root = unary(Operation::Sqrt, x);
+  return refine(root, [&] { return fma(-root, root, x) / (root + root); });
+}
+
+/// The built-in bounds only its absolute error near one, so a series takes over there.
+Expr logarithm(const Expr& x) {
+  const Expr s = (x - 1) / (x + 1);
+  const Expr series = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  return select(is_nan(x), x, select(abs(x - 1) < 0.3, series, unary(Operation::Log, x)));
+}
+
+/// The built-in overflows to NaN on some drivers. The polynomial is a Chebyshev fit.
+Expr hyperbolic_tangent(const Expr& x) {
+  const Expr near = x * polynomial(x * x, {1, -0.333332599, 0.133311141, -0.0537201077,
+                                           0.0205881915, -0.00565713518});
+  const Expr far = with_sign_of(1 - 2 / (exp(2 * min(abs(x), 20)) + 1), x);
+  return select((abs(x) < 0.625) | is_nan(x), near, far);
+}
+
+/// Fits of erf(x) / x up to one, and of log(1 - erf(x)) beyond.
+Expr error_function(const Expr& x) {
+  const Expr near = x * polynomial(x * x, {1.12837917, -0.376126267, 0.112835947, -0.026854212,
+                                           0.00518908743, -0.00080168643, 7.87587511e-05});
+  const Expr log_tail =
+      polynomial(min(abs(x), 4), {-0.000685039062, -1.125725, -0.64035724, -0.10123296,
+                                  0.0209646817, -0.00273539555, 0.00016537711});
+  return select((abs(x) < 1) | is_nan(x), near, with_sign_of(1 - exp(log_tail), x));
+}
+
+/// A finite, normal float's magnitude is `significand * 2^(exponent - 150)`.
+struct Parts {
+  Expr significand;
+  Expr exponent;
+};
+
+Parts parts_of(const Expr& x) {
+  constexpr uint32_t kLeadingOne = 1U << kFractionBits;
+  return {(bits_of(x) & (kLeadingOne - 1)) | kLeadingOne, magnitude_bits(x) >> kFractionBits};
+}
+
+/// The fractional part of `|x| / 2 pi` in 64 bits, for |x| >= 1/2. Integers keep it accurate for
+/// any x, and beyond the reach of a compiler that reorders float arithmetic.
+Wide turns_of(const Expr& x) {
+  constexpr std::array<uint32_t, 7> kInverseTwoPi{0,          0x28be60db, 0x9391054a, 0x7f09d5f4,
+                                                  0x7d4d3770, 0x36d8a566, 0x4f10e410};
+  const auto [significand, exponent] = parts_of(x);
+  const Expr last_bit = exponent - 119;  // Of those that multiply to whole turns.
+  const auto word = [&](size_t offset) {
+    Expr chosen = x.builder().literal({Base::U32}, kInverseTwoPi.at(offset));
+    for (size_t i = 1; i + 2 < kInverseTwoPi.size(); ++i) {
+      chosen = select((last_bit >> 5) == i, kInverseTwoPi.at(offset + i), chosen);
+    }
+    return chosen;
+  };
+  const Expr shift = ~last_bit & 31;
+  const Wide window{funnel_right({word(2), word(1)}, shift),
+                    funnel_right({word(1), word(0)}, shift)};
+  return multiply({significand, significand & 0}, window);
+}
+
+/// sin(|x| + quarter_turns * pi / 2). The built-ins promise only 11 bits, and only up to pi.
+Expr sine(const Expr& x, int quarter_turns) {
+  const Wide turns = turns_of(x);
+  const Expr small = abs(x) < 0.75;
+  const Expr nearest = (turns.high + (1U << 29)) >> 30;
+  const Expr rest = wide_to_float({turns.low, turns.high - (nearest << 30)}, true);
+  const Expr r = select(small, abs(x), rest * (2 * std::numbers::pi / kTwoTo32 / kTwoTo32));
+  const Expr quadrant = select(small, 0, nearest) + quarter_turns;
+  const Expr odd = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880});
+  const Expr even = polynomial(r * r, {1, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320});
+  const Expr value = select((quadrant & 1) == 0, odd, even);
+  return select(is_finite(x), select((quadrant & 2) == 0, value, -value), kNan);
+}
+
+/// Exact, by long division of the significands, eight bits a step.
+Expr remainder(const Expr& a, const Expr& b) {
+  Builder& builder = a.builder();
+  const int lanes = std::max(a.type().lanes, b.type().lanes);
+  const Parts dividend = parts_of(a);
+  const Parts divisor = parts_of(b);
+  const MemoryRef rest = builder.variable(dividend.significand % divisor.significand);
+  const MemoryRef bits = builder.variable(splat(dividend.exponent - divisor.exponent, lanes));
+  builder.loop(32, [&](const Dim& /*step*/) {
+    const Expr left = builder.load(bits);
+    builder.assign(rest, (builder.load(rest) << min(left, 8)) % divisor.significand);
+    builder.assign(bits, left - min(left, 8));
+  });
+  const Expr fraction = convert(builder.load(rest), Base::F32) * (1.0 / (1U << kFractionBits));
+  const Expr size = fraction * bitcast(divisor.exponent << kFractionBits, Base::F32);
+  const Expr value = select(magnitude_bits(a) < magnitude_bits(b), a, with_sign_of(size, a));
+  return select(is_finite(a) & ~is_nan(b) & (magnitude_bits(b) != 0), value, kNan);
+}
+
+/// The built-in is undefined for bases that are not positive, and inexact for whole powers.
+Expr power(const Expr& x, const Expr& y) {
+  constexpr int kSquarings = 6;
+  const Expr size = abs(x);
+  const Expr is_whole = floor(y) == y;
+  const Expr count = convert(min(abs(y), 1 << kSquarings), Base::U32);
+  Expr product = x.builder().number({Base::F32}, 1);
+  Expr square = size;
+  for (int bit = 0; bit < kSquarings; ++bit, square = square * square) {
+    product = select((count & (1 << bit)) != 0, product * square, product);
+  }
+  const Expr whole = select(y < 0, divide(x.builder().number({Base::F32}, 1), product), product);
+  const Expr general = select(y == 0.5, square_root(size), exp(y * logarithm(size)));
+  const Expr result =
+      select(size == 1, 1, select(is_whole & (count < (1 << kSquarings)), whole, general));
+  const Expr is_odd = is_whole & (floor(y * 0.5) != y * 0.5);
+  const Expr undefined = is_nan(x) | is_nan(y) | ((x < 0) & is_finite(x) & ~is_whole);
+  const Expr is_one = (magnitude_bits(y) == 0) | (bits_of(x) == std::bit_cast<uint32_t>(1.0F));
+  return select(is_one, 1,
+                select(undefined, kNan, select(is_odd, with_sign_of(result, x), result)));
+}
+
+Expr unless_nan(const Expr& a, const Expr& b, const Expr& value) {
+  return select(is_nan(a), a, select(is_nan(b), b, value));
+}
+
+}  // namespace
+
+Expr magnitude_bits(const Expr& x) { return bits_of(x) & ~kSignBit; }
+Expr is_nan(const Expr& x) { return magnitude_bits(x) > kInfinityBits; }
+Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
+
+Expr compute_float(Op op, const Expr& a, const Expr& b) {
+  const auto ordered = [&] { return ~(is_nan(a) | is_nan(b)); };
+  switch (op) {
+    case Op::Neg: return -a;
+    case Op::Abs: return abs(a);
+    case Op::Exp: return exp(a);
+    case Op::Log: return logarithm(a);
+    case Op::Sqrt: return square_root(a);
+    case Op::Sin: return bitcast(bits_of(sine(a, 0)) ^ (bits_of(a) & kSignBit), Base::F32);
+    case Op::Cos: return sine(a, 1);
+    case Op::Tanh: return hyperbolic_tangent(a);
+    case Op::Erf: return error_function(a);
+    case Op::Floor: return floor(a);
+    case Op::Ceil: return unary(Operation::Ceil, a);
+    case Op::Round: return unary(Operation::Round, a);
+    case Op::IsNan: return is_nan(a);
+    case Op::Add: return a + b;
+    case Op::Sub: return a - b;
+    case Op::Mul: return a * b;
+    case Op::Div: return divide(a, b);
+    case Op::Rem: return remainder(a, b);
+    case Op::Pow: return power(a, b);
+    case Op::Min: return unless_nan(a, b, min(a, b));
+    case Op::Max: return unless_nan(a, b, max(a, b));
+    case Op::Equal: return (a == b) & ordered();
+    case Op::Less: return (a < b) & ordered();
+    case Op::LessEqual: return (a <= b) & ordered();
+    default: internal_error("not an op on floats");
+  }
+}
+
+Expr float_to_word(const Expr& x, bool is_signed) {
+  const double limit = is_signed ? kTwoTo32 / 2 : kTwoTo32;
+  const Expr word = convert(max(x, is_signed ? -limit : 0), is_signed ? Base::I32 : Base::U32);
+  return select(is_nan(x), 0, select(x >= limit, limit - 1, word));
+}
+
+Expr encode_short_float(const Expr& x, DType dtype) {
+  const Expr size = magnitude_bits(x);
+  const Expr sign = (bits_of(x) >> 16) & 0x8000;
+  const auto round_off = [](const Expr& bits, int dropped) {
+    return (bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) >> dropped;
+  };
+  if (dtype == DType::BF16) return select(is_nan(x), 0x7fc0, sign | round_off(size, 16));
+  constexpr uint32_t kBiasDifference = (127 - 15) << kFractionBits;
+  const Expr normal = min(round_off(size - kBiasDifference, 13), 0x7c00);
+  const Expr subnormal = convert(unary(Operation::Round, abs(x) * (1 << 24)), Base::U32);
+  const Expr is_subnormal = size < kBiasDifference + (1U << kFractionBits);
+  return select(is_nan(x), 0x7e00, sign | select(is_subnormal, subnormal, normal));
+}
+
+Expr decode_short_float(const Expr& bits, DType dtype) {
+  if (dtype == DType::BF16) return bitcast(bits << 16, Base::F32);
+  if (bits.type().lanes == 1) return unary(Operation::UnpackHalf, bits);
+  return compose_lanes([&](int i) { return unary(Operation::UnpackHalf, bits[i]); });
+}
+
+}  // namespace weft::kernel

@@ -1,0 +1,131 @@
+// The statement IR: pure expressions in single-assignment form, inside ordered statements.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/dims.h"
+
+namespace weft::kernel {
+
+/// The width of every vector.
+constexpr int kLanes = 4;
+
+enum class Base : uint8_t { Bool, I32, U32, F32 };
+
+struct Type {
+  Base base;
+  int lanes = 1;
+
+  bool operator==(const Type&) const = default;
+};
+
+enum class Operation : uint8_t {
+  // Available everywhere, without a statement.
+  Literal,   // `payload` holds the bits of each lane.
+  Uniform,   // Number `payload`.
+  ThreadId,  // Within the workgroup.
+  GroupId,   // Along axis `payload`.
+  // Given by a Load or a Loop.
+  Result,
+  // Given by a Let. Operands have the result's lanes, but for those of the next four.
+  Splat,
+  Compose,
+  Extract,     // Lane `payload`.
+  UnpackHalf,  // The float16 in the low half of a scalar.
+  Opaque,      // Its operand, hidden from a shader compiler's constant evaluation.
+  Convert,
+  Bitcast,
+  Neg,
+  Not,
+  Abs,
+  Exp,
+  Log,
+  Sqrt,
+  Floor,
+  Ceil,
+  Round,
+  Add,
+  Sub,
+  Mul,
+  Div,  // An integer divisor is never zero; nor is that of Rem.
+  Rem,
+  Min,  // Unspecified for NaN; so is Max.
+  Max,
+  And,
+  Or,
+  Xor,
+  ShiftLeft,  // Counts are U32, and below 32.
+  ShiftRight,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Fma,
+  Select,  // (condition, if true, if false)
+};
+
+/// An index into Kernel::expressions.
+using ExprId = int;
+constexpr ExprId kNoExpr = -1;
+
+struct Expression {
+  Operation operation;
+  Type type;
+  std::array<ExprId, kLanes> operands = {kNoExpr, kNoExpr, kNoExpr, kNoExpr};
+  uint32_t payload = 0;
+
+  bool operator==(const Expression&) const = default;
+};
+
+enum class Space : uint8_t { Storage, Shared, Local };
+
+struct Memory {
+  Space space;
+  /// Of an element. A Storage buffer may be accessed as scalars and as vectors, whatever this says.
+  Type type;
+  int count = 0;  // Of a Shared array's elements.
+  bool written = false;
+  bool atomic = false;
+};
+
+struct Statement {
+  enum class Kind : uint8_t {
+    Let,          // Computes `value`.
+    Load,         // `value` = `memory[index]`. An index counts in units of the value's type.
+    UniformLoad,  // A Load of Shared memory between barriers, on which control flow may depend.
+    Store,
+    AtomicAnd,
+    AtomicOr,
+    If,    // `value` is the condition.
+    Loop,  // `value` counts from zero up to `index`.
+    Barrier,
+    Return,
+  };
+
+  Kind kind;
+  ExprId value = kNoExpr;
+  int memory = -1;
+  ExprId index = kNoExpr;
+  std::vector<Statement> body;
+};
+
+struct Kernel {
+  int threads = 1;  // In a workgroup.
+  std::array<Dim, 3> workgroups = {1, 1, 1};
+  Dims uniforms;
+  /// Storage buffers are bound in their order here.
+  std::vector<Memory> memories;
+  std::vector<Expression> expressions;
+  std::vector<Statement> body;
+};
+
+/// How often statements and live expressions refer to each expression.
+std::vector<int> count_uses(const Kernel& kernel);
+
+/// Drops the Lets and Loads that nothing uses.
+void remove_dead_code(Kernel& kernel);
+
+}  // namespace weft::kernel

@@ -1,0 +1,137 @@
+#include "ops/linear.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+#include "ops/composites.h"
+
+namespace weft::ops {
+namespace {
+
+using ir::Match;
+using ir::Pattern;
+
+/// `x` as a vector, if it is known at load time and varies along `axis` alone.
+Value as_vector(const Value& x, int axis) {
+  const Value core = ir::unbroadcast(x);
+  if (!core->known_at_load() || core->element_count() != core->dim(axis)) return nullptr;
+  return broadcast_to(ir::reshape(core, {core->dim(axis)}), {x->dim(axis)});
+}
+
+Value scale_filters(const Value& conv, const Value& scale) {
+  const Value& filters = conv->input(1);
+  Dims shape(filters->rank(), 1);
+  shape[0] = filters->dim(0);
+  return ir::with_inputs(conv,
+                         {conv->input(0), mul(filters, ir::reshape(as_vector(scale, 1), shape))});
+}
+
+/// A product with a weight matrix, and the bias that is added to it.
+struct Projection {
+  Value result;
+  Value matrix;
+  Value bias;
+};
+
+std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values>& users) {
+  const Value matrix = ir::unbroadcast(product->input(1));
+  const Dims shape{product->input(1)->dim(-2), product->dim(-1)};
+  if (!matrix->known_at_load() || matrix->element_count() != shape[0] * shape[1]) {
+    return std::nullopt;
+  }
+  Projection projection{product, ir::reshape(matrix, shape),
+                        ir::full({shape[1]}, Scalar(0).to(product->dtype()))};
+  if (const Values& next = users[product.get()]; next.size() == 1 && next[0]->op() == Op::Add) {
+    if (const Value bias = as_vector(next[0]->input(next[0]->input(0) == product ? 1 : 0), -1)) {
+      projection.result = next[0];
+      projection.bias = bias;
+    }
+  }
+  // Arithmetic on a slice of the merged result could no longer run in the product's kernel.
+  const Values& readers = users[projection.result.get()];
+  const auto is_view = [](const Value& reader) { return ir::is_view(reader->op()); };
+  if (readers.empty() || !std::ranges::all_of(readers, is_view)) return std::nullopt;
+  return projection;
+}
+
+/// Projections of `operand`, side by side in one matrix.
+struct Merged {
+  Value operand;
+  Value matrix;
+  Value bias;
+  Dim first_column;  // Of the projection that this entry replaces.
+};
+
+void merge(const Value& operand, const std::vector<Projection>& siblings,
+           ir::NodeMap<Merged>& merged) {
+  Values matrices;
+  Values biases;
+  for (const Projection& sibling : siblings) {
+    matrices.push_back(sibling.matrix);
+    biases.push_back(sibling.bias);
+  }
+  const bool has_bias =
+      std::ranges::any_of(biases, [](const Value& bias) { return bias != ir::full_like(bias, 0); });
+  Merged entry{operand, ir::concat(matrices, 1), has_bias ? ir::concat(biases, 0) : nullptr};
+  for (const Projection& sibling : siblings) {
+    merged[sibling.result.get()] = entry;
+    entry.first_column = entry.first_column + sibling.matrix->dim(1);
+  }
+}
+
+}  // namespace
+
+const std::vector<ir::Rule>& convolution_folding_rules() {
+  static const std::vector<ir::Rule> kRules = [] {
+    const Pattern conv = Pattern(Op::Conv).as(0);
+    const Pattern bias = Pattern::any(1);
+    const Pattern c = Pattern::any(2);
+    const Pattern biased = (conv + bias).as(3);
+    const auto foldable = [=](const Match& match) {
+      const Value& filters = match[conv]->input(1);
+      return filters->known_at_load() && size_of(filters->dtype()) >= 4 &&
+             !match.is_shared(match[conv]) && as_vector(match[c], 1);
+    };
+    const auto foldable_past_bias = [=](const Match& match) {
+      return foldable(match) && as_vector(match[bias], 1) && !match.is_shared(match[biased]);
+    };
+    return std::vector{
+        ir::rule("scale_filters", conv * c,
+                 [=](const Match& match) {
+                   return foldable(match) ? scale_filters(match[conv], match[c]) : nullptr;
+                 }),
+        ir::rule("scale_before_bias", biased * c, conv * c + bias * c, foldable_past_bias),
+        ir::rule("merge_biases", biased + c, conv + (bias + c), foldable_past_bias),
+    };
+  }();
+  return kRules;
+}
+
+ir::Graph merge_sibling_products(const ir::Graph& graph) {
+  // A merged result stays alive until its last part is read, so there is a limit.
+  constexpr size_t kMostSiblings = 4;
+  const Values order = ir::topological_order(graph.outputs);
+  ir::NodeMap<Values> users = ir::find_users(order);
+  ir::NodeMap<Merged> merged;
+  for (const Value& operand : order) {
+    std::vector<Projection> siblings;
+    for (const Value& user : users[operand.get()]) {
+      if (user->op() != Op::MatMul || user->input(0) != operand || user->known_at_load()) continue;
+      if (auto projection = as_projection(user, users)) siblings.push_back(std::move(*projection));
+    }
+    if (siblings.size() > 1 && siblings.size() <= kMostSiblings) merge(operand, siblings, merged);
+  }
+
+  ir::NodeMap<Value> images;
+  return ir::transform(graph, [&](const Value& original, Value rebuilt) {
+    if (const auto found = merged.find(original.get()); found != merged.end()) {
+      const Merged& wide = found->second;
+      Value all = matmul(images.at(wide.operand.get()), wide.matrix);
+      if (wide.bias) all = add(all, wide.bias);
+      rebuilt = narrow(all, -1, wide.first_column, original->dim(-1));
+    }
+    return images[original.get()] = rebuilt;
+  });
+}
+
+}  // namespace weft::ops

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "kernel/kernel.h"
+
+namespace weft::render {
+
+/// The kernel as a WGSL module, with the entry point and bindings that plan::Program describes.
+std::string wgsl(const kernel::Kernel& kernel);
+
+}  // namespace weft::render

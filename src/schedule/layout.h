@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ir/node.h"
+
+namespace weft::schedule {
+
+/// The order in memory of each value's axes. A value takes the order of the largest thing that it
+/// is computed from, so no kernel transposes unless it has to.
+class Layouts {
+ public:
+  Layouts() = default;
+  /// `order` is topological. The nodes in `row_major` have no choice.
+  Layouts(const ir::Values& order, const ir::NodeSet& row_major);
+
+  /// About how far a step along each axis moves in memory; zero if the value repeats along it.
+  const std::vector<double>& strides(const ir::Node& node) const;
+  /// The axes, outermost first.
+  std::vector<int> axis_order(const ir::Node& node) const;
+  bool is_row_major(const ir::Node& node) const;
+  /// Where the element at `at` lies in the buffer of a stored node.
+  Dim position(const ir::Node& node, const Dims& at) const;
+
+ private:
+  struct Layout {
+    std::vector<double> strides;
+    /// The place in the graph of the kernel that set the order. Ties go to the latest, as that is
+    /// the kernel that will write the value.
+    size_t origin = 0;
+  };
+
+  Layout derive(const ir::Node& node, size_t place) const;
+  size_t dominant_input(const ir::Node& node) const;
+
+  ir::NodeMap<Layout> layouts_;
+};
+
+}  // namespace weft::schedule

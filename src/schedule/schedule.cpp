@@ -1,0 +1,121 @@
+#include "schedule/schedule.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ir/print.h"
+#include "schedule/fusion.h"
+#include "schedule/order.h"
+#include "schedule/storage.h"
+
+namespace weft::schedule {
+namespace {
+
+/// Fusion estimates bindings before it knows what will be stored. Where it guessed low, this keeps
+/// some nodes apart for the next try, and returns true.
+bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::NodeSet& isolated) {
+  bool relieved = false;
+  for (const Item& item : items) {
+    if (item.binding_count() <= target.max_storage_buffers) continue;
+    const size_t before = isolated.size();
+    for (size_t i = (item.outputs.size() + 1) / 2; i < item.outputs.size(); ++i) {
+      isolated.insert(item.outputs[i].value.get());
+    }
+    if (isolated.size() == before) {
+      for (const ir::Value& node : item.nodes) isolated.insert(node.get());
+    }
+    if (isolated.size() == before) {
+      fail(ErrorKind::Unsupported, "a {} kernel needs {} storage buffers, but the device binds {}",
+           name_of(item.kind), item.binding_count(), target.max_storage_buffers);
+    }
+    relieved = true;
+  }
+  return relieved;
+}
+
+void collect_sources(Item& item, const ir::Sources& sources) {
+  for (const ir::Value& node : item.nodes) {
+    for (const std::string& name : sources.of(*node)) {
+      if (std::ranges::find(item.sources, name) == item.sources.end()) item.sources.push_back(name);
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array<std::string_view, 5> kNames{"map", "reduce", "scan", "matmul", "attention"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+bool Item::checks_indices() const {
+  return std::ranges::any_of(nodes, [](const ir::Value& node) { return may_fault(*node); });
+}
+
+int Item::binding_count() const {
+  return static_cast<int>(inputs.size() + outputs.size()) + (checks_indices() ? 1 : 0);
+}
+
+Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) {
+  const ir::Values order = ir::topological_order(graph.outputs);
+  RequiredStorage storage = find_required_storage(graph, order, target);
+  Schedule schedule{.results = std::move(storage.results), .layouts = {order, storage.holders}};
+
+  ir::NodeSet isolated;
+  if (!fuse) {
+    for (const ir::Value& node : order) isolated.insert(node.get());
+  }
+  do {
+    schedule.items = fuse_kernels(order, storage.holders, isolated, target);
+  } while (relieve_bindings(schedule.items, target, isolated));
+
+  for (Item& item : schedule.items) collect_sources(item, graph.sources);
+  order_for_donations(schedule, graph);
+  return schedule;
+}
+
+void verify(const Schedule& schedule, const Target& target) {
+  ir::NodeSet written;
+  ir::NodeSet overwritten;
+  const auto check_readable = [&](const ir::Value& value) {
+    ensure(ir::is_argument(value->op()) || written.contains(value.get()),
+           "a value is read before it is written");
+    ensure(!overwritten.contains(value.get()), "an input is read after it is overwritten");
+  };
+  for (const Item& item : schedule.items) {
+    ensure(!item.outputs.empty(), "a kernel writes nothing");
+    ensure(item.binding_count() <= target.max_storage_buffers, "a kernel binds too many buffers");
+    std::ranges::for_each(item.inputs, check_readable);
+    for (const ir::Value& node : item.nodes) {
+      ensure(!needs_template(*node) || std::ranges::count(item.anchors, node) == 1,
+             "a node that needs a template is inlined");
+    }
+    for (const Write& write : item.outputs) {
+      ensure(written.insert(write.value.get()).second, "a value is written twice");
+      const auto donor = schedule.overwrites.find(write.value.get());
+      if (donor != schedule.overwrites.end()) overwritten.insert(donor->second.get());
+    }
+  }
+  for (const Result& result : schedule.results) {
+    check_readable(result.holder);
+    ensure(schedule.layouts.is_row_major(*result.holder), "a result is not row-major");
+  }
+}
+
+std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
+  const ir::NodeNames names(graph.outputs);
+  const auto stored_name = [&](const Write& write) {
+    if (schedule.layouts.is_row_major(*write.value)) return names(write.value);
+    return names(write.value) + " in order " + list_of(schedule.layouts.axis_order(*write.value));
+  };
+  std::string text;
+  for (const Item& item : schedule.items) {
+    text +=
+        fmt::format("{} {}: reads {}; writes {}\n", name_of(item.kind), weft::to_string(item.frame),
+                    join(item.inputs, ", ", names), join(item.outputs, ", ", stored_name));
+  }
+  return text;
+}
+
+}  // namespace weft::schedule

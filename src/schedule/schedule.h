@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/target.h"
+#include "ir/graph.h"
+#include "schedule/layout.h"
+
+namespace weft::schedule {
+
+/// Which template runs an item.
+enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention };
+
+std::string_view name_of(Kind kind);
+
+/// A value that a kernel stores.
+struct Write {
+  ir::Value value;
+  /// The element that belongs to each point of the kernel's frame, in terms of frame_coordinates.
+  Dims coordinates;
+  /// In a Reduce item: there is one element for each row, not for each point.
+  bool per_row = false;
+};
+
+/// One kernel.
+struct Item {
+  Kind kind;
+  /// The nodes that the template computes: none for a Map, and several only for a Reduce. All other
+  /// nodes are inlined, before these or after.
+  ir::Values anchors;
+  /// The space that the kernel covers: the anchor's shape, or for a Reduce that of its input.
+  Dims frame;
+  ir::Values inputs;
+  std::vector<Write> outputs;
+  /// Everything that the kernel evaluates, inputs first.
+  ir::Values nodes;
+  ir::Sources::Names sources;
+
+  /// Whether the kernel can find an index out of range, and so binds the fault word.
+  bool checks_indices() const;
+  int binding_count() const;
+};
+
+/// Where a graph output lies: row-major, from element `offset` of a stored value or an argument.
+struct Result {
+  ir::Value holder;
+  int64_t offset = 0;
+};
+
+struct Schedule {
+  std::vector<Item> items;  // In the order in which they run.
+  std::vector<Result> results;
+  Layouts layouts;
+  /// The donated Input whose buffer each of these stored values is written to.
+  ir::NodeMap<ir::Value> overwrites;
+};
+
+/// The only composites in `graph` are MatMul and Attention nodes that have a template.
+Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse = true);
+
+/// Throws an internal error unless every value is written once, before it is read, no input is read
+/// after it is overwritten, and every item is within the binding budget.
+void verify(const Schedule& schedule, const Target& target);
+
+/// One line for each item, with nodes numbered as in the graph's listing.
+std::string to_string(const Schedule& schedule, const ir::Graph& graph);
+
+}  // namespace weft::schedule
