@@ -67,6 +67,7 @@ class Module {
 class Engine {
  public:
   static Engine& of(const Device& device) { return *device.engine_; }
+  static Device make_device(std::shared_ptr<Engine> engine) { return Device(std::move(engine)); }
 
   virtual ~Engine() = default;
 

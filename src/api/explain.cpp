@@ -1,5 +1,6 @@
 #include "api/engines.h"
 #include "base/error.h"
+#include "runtime/layout.h"
 
 namespace weft::api {
 namespace {
@@ -63,6 +64,7 @@ Explanation explain(const ir::Graph& graph, const Target& target, const SymbolVa
     };
   }
   const compile::Compilation compilation = compile::compile(graph, target, compiling);
+  runtime::check_operand_sizes(compilation.plan, sizes, target);
   add_kernels(explanation.kernels, compilation.plan, sizes);
   for (size_t i = 0; i < compilation.constants.size(); ++i) {
     add_kernels(explanation.load_kernels, compilation.constants[i].recipe, {},

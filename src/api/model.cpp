@@ -5,6 +5,7 @@
 #include "api/model_info.h"
 #include "api/tensor_state.h"
 #include "base/error.h"
+#include "runtime/layout.h"
 #include "runtime/recent_cache.h"
 
 namespace weft {
@@ -19,6 +20,16 @@ struct ContentsNeeded {
 
 onnx::Arguments without_contents(std::vector<Shape> shapes) {
   return {std::move(shapes), [](size_t input) -> Array { throw ContentsNeeded{input}; }};
+}
+
+/// Tries with symbolic sizes, whose kernels serve many shapes, and if need be with static ones.
+template <typename Attempt>
+auto with_suitable_sizes(const Attempt& attempt) {
+  try {
+    return attempt(onnx::Sizes::Symbolic);
+  } catch (const runtime::StaticSizesNeeded&) {
+    return attempt(onnx::Sizes::Static);
+  }
 }
 
 }  // namespace
@@ -87,9 +98,11 @@ class Model::State {
     }
     const std::lock_guard lock(mutex_);
     try {
-      const onnx::Imported imported = file_.import(arguments);
-      return api::explain(imported.graph, engine().target(),
-                          imported.shape_class.match(arguments).value(), options);
+      return with_suitable_sizes([&](onnx::Sizes kind) {
+        const onnx::Imported imported = file_.import(arguments, kind);
+        return api::explain(imported.graph, engine().target(),
+                            imported.shape_class.match(arguments).value(), options);
+      });
     } catch (const ContentsNeeded& needed) {
       fail(ErrorKind::Unsupported,
            "the model's kernels depend on the values of input '{}', not only on its shape",
@@ -99,6 +112,7 @@ class Model::State {
 
  private:
   struct Prepared {
+    onnx::Sizes kind;
     onnx::ShapeClass shape_class;
     std::unique_ptr<api::Executable> executable;
   };
@@ -125,28 +139,32 @@ class Model::State {
   template <typename T>
   std::vector<T> execute(std::span<const T> inputs, const onnx::Arguments& arguments) {
     const std::lock_guard lock(mutex_);
-    const auto [executable, sizes] = select(arguments);
-    std::vector<T> outputs = executable->run(inputs, sizes);
-    last_run_ = executable->last_run();
-    return outputs;
+    return with_suitable_sizes([&](onnx::Sizes kind) {
+      const auto [executable, sizes] = select(arguments, kind);
+      std::vector<T> outputs = executable->run(inputs, sizes);
+      last_run_ = executable->last_run();
+      return outputs;
+    });
   }
 
-  std::pair<api::Executable*, SymbolValues> select(const onnx::Arguments& arguments) {
+  std::pair<api::Executable*, SymbolValues> select(const onnx::Arguments& arguments,
+                                                   onnx::Sizes kind) {
     std::optional<SymbolValues> sizes;
     const auto fits = [&](const Prepared& prepared) {
+      if (prepared.kind != kind) return false;
       sizes = prepared.shape_class.match(arguments);
       return sizes.has_value();
     };
-    const Prepared& prepared = prepared_.get(fits, [&] { return prepare(arguments); });
+    const Prepared& prepared = prepared_.get(fits, [&] { return prepare(arguments, kind); });
     ensure(sizes || fits(prepared), "a graph does not fit the inputs that it was imported for");
     return {prepared.executable.get(), std::move(*sizes)};
   }
 
-  Prepared prepare(const onnx::Arguments& arguments) {
+  Prepared prepare(const onnx::Arguments& arguments, onnx::Sizes kind) {
     if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
-    onnx::Imported imported = file_.import(arguments);
+    onnx::Imported imported = file_.import(arguments, kind);
     return {
-        std::move(imported.shape_class),
+        kind, std::move(imported.shape_class),
         module_->prepare(imported.graph, file_.weights(), {options_.fuse, options_.on_progress})};
   }
 
@@ -158,7 +176,7 @@ class Model::State {
       shapes.push_back(*shape);
     }
     try {
-      select(without_contents(std::move(shapes)));
+      select(without_contents(std::move(shapes)), onnx::Sizes::Symbolic);
     } catch (const ContentsNeeded&) {
       return;  // The graph depends on an input's values, which only a run has.
     }

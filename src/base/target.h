@@ -10,7 +10,9 @@ struct Target {
   int max_workgroups_per_axis = 65535;
   int shared_memory_bytes = 16384;
   int max_storage_buffers = 8;
+  /// A multiple of the alignment. A larger value is bound as consecutive windows of this size.
   int64_t max_binding_bytes = int64_t{128} << 20;
+  int64_t max_buffer_bytes = int64_t{256} << 20;
   /// What the offset of a binding within its buffer must be a multiple of.
   int binding_alignment = 256;
 

@@ -43,8 +43,11 @@ Generated generate(const schedule::Item& item, const schedule::Schedule& schedul
   });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());
-    generated.bindings.push_back(value);
-    return kernel::TensorBuffer(builder, value->dtype(), written);
+    const int windows = schedule::window_count(*value, target);
+    for (int i = 0; i < windows; ++i) {
+      generated.bindings.push_back({value, i * target.max_binding_bytes});
+    }
+    return kernel::TensorBuffer(builder, value->dtype(), written, windows);
   };
 
   // A buffer that is updated in place has one binding, for both reading and writing.

@@ -5,11 +5,16 @@
 
 namespace weft::codegen {
 
+/// A window of a stored value. A null value stands for the fault word.
+struct Binding {
+  ir::Value value;
+  int64_t byte_offset = 0;
+};
+
 struct Generated {
   std::string name;
   kernel::Kernel kernel;
-  /// The value behind each storage buffer, in binding order. Null stands for the fault word.
-  ir::Values bindings;
+  std::vector<Binding> bindings;  // One for each storage buffer.
 };
 
 /// The number that a Gather leaves in the fault word if one of its indices is out of range.

@@ -94,8 +94,8 @@ class Assembler {
                             .kind = std::string(name_of(item.kind)),
                             .sources = item.sources,
                             .flops = codegen::count_flops(item)};
-    for (const Value& value : generated.bindings) {
-      dispatch.slots.push_back(value ? slot_of(value) : fault_slot());
+    for (const auto& [value, byte_offset] : generated.bindings) {
+      dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
     }
     for (const Value& input : item.inputs) dispatch.reads.push_back(operand(input));
     for (const schedule::Write& write : item.outputs)

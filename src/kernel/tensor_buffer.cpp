@@ -9,30 +9,29 @@ constexpr int kWordBits = 32;
 
 }  // namespace
 
-TensorBuffer::TensorBuffer(Builder& builder, DType dtype, bool written)
+TensorBuffer::TensorBuffer(Builder& builder, DType dtype, bool written, int windows)
     : builder_(&builder),
       dtype_(dtype),
-      memory_(builder.storage(bits() == kWordBits ? base_of(dtype) : Base::U32, written)) {}
+      words_(builder, bits() == kWordBits ? base_of(dtype) : Base::U32, written, windows) {}
 
 Element TensorBuffer::load(const Dim& position) const {
-  if (bits() == kWordBits) return {dtype_, builder_->load(memory_, position)};
+  if (bits() == kWordBits) return {dtype_, words_.load(position)};
   if (is_wide(dtype_)) {
-    return {dtype_, builder_->load(memory_, position * 2),
-            builder_->load(memory_, position * 2 + 1)};
+    return {dtype_, words_.load(position * 2), words_.load(position * 2 + 1)};
   }
   const int per_word = kWordBits / bits();
-  const Expr field = builder_->load(memory_, position / per_word) >>
-                     builder_->value_of(position % per_word * bits());
+  const Expr field =
+      words_.load(position / per_word) >> builder_->value_of(position % per_word * bits());
   if (is_float(dtype_)) return {dtype_, decode_short_float(field, dtype_)};
   return convert({DType::U32, dtype_ == DType::Bool ? field & 0xff : field}, dtype_);
 }
 
 void TensorBuffer::store(const Dim& position, const Element& element) const {
   if (bits() == kWordBits) {
-    builder_->store(memory_, position, element.value);
+    words_.store(position, element.value);
   } else if (is_wide(dtype_)) {
-    builder_->store(memory_, position * 2, element.value);
-    builder_->store(memory_, position * 2 + 1, element.high);
+    words_.store(position * 2, element.value);
+    words_.store(position * 2 + 1, element.high);
   } else if (is_float(dtype_)) {
     store_packed(position, encode_short_float(element.value, dtype_));
   } else {
@@ -46,7 +45,7 @@ void TensorBuffer::store_packed(const Dim& position, const Expr& fields) const {
     for (int first = 0; first < kLanes; first += per_word) {
       Expr word = fields[first];
       for (int i = 1; i < per_word; ++i) word = word | (fields[first + i] << (i * bits()));
-      builder_->store(memory_, at_lane(position, first) / per_word, word);
+      words_.store(at_lane(position, first) / per_word, word);
     }
     return;
   }
@@ -55,8 +54,8 @@ void TensorBuffer::store_packed(const Dim& position, const Expr& fields) const {
     const Dim own = at_lane(position, i);
     const Expr shift = builder_->value_of(own % per_word * bits());
     const Expr mask = builder_->literal({Base::U32}, (1U << bits()) - 1) << shift;
-    builder_->atomic(Statement::Kind::AtomicAnd, memory_, own / per_word, ~mask);
-    builder_->atomic(Statement::Kind::AtomicOr, memory_, own / per_word, fields[i] << shift);
+    words_.atomic(Statement::Kind::AtomicAnd, own / per_word, ~mask);
+    words_.atomic(Statement::Kind::AtomicOr, own / per_word, fields[i] << shift);
   }
 }
 

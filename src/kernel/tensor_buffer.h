@@ -1,13 +1,14 @@
 #pragma once
 
 #include "kernel/element.h"
+#include "kernel/word_buffer.h"
 
 namespace weft::kernel {
 
 /// A Storage buffer of elements of any type. Narrow ones are packed into words.
 class TensorBuffer {
  public:
-  TensorBuffer(Builder& builder, DType dtype, bool written);
+  TensorBuffer(Builder& builder, DType dtype, bool written, int windows = 1);
 
   /// Positions count elements, and may have lanes.
   Element load(const Dim& position) const;
@@ -19,7 +20,7 @@ class TensorBuffer {
 
   Builder* builder_;
   DType dtype_;
-  MemoryRef memory_;
+  WordBuffer words_;
 };
 
 }  // namespace weft::kernel

@@ -53,9 +53,11 @@ struct Model::State {
         model(naming_file(name, [&] { return read_model(source); })),
         unsupported(find_unsupported(model)) {}
 
-  Imported import(const Arguments& arguments) {
+  Imported import(const Arguments& arguments, Sizes sizes) {
     check_shapes(model.graph.inputs, arguments.shapes);
-    ShapeClass shape_class = ShapeClass::around(model.graph.inputs, arguments.shapes);
+    ShapeClass shape_class = sizes == Sizes::Static
+                                 ? ShapeClass::exactly(arguments.shapes)
+                                 : ShapeClass::around(model.graph.inputs, arguments.shapes);
     while (true) {
       try {
         ir::Graph graph = build_graph(model, arguments, shape_class, weights);
@@ -125,9 +127,9 @@ void Model::check_supported() const {
   });
 }
 
-Imported Model::import(const Arguments& arguments) {
+Imported Model::import(const Arguments& arguments, Sizes sizes) {
   check_supported();
-  return naming_file(name(), [&] { return state_->import(arguments); });
+  return naming_file(name(), [&] { return state_->import(arguments, sizes); });
 }
 
 NamedArray read_tensor_file(const std::string& path) {

@@ -21,6 +21,11 @@ struct Imported {
   ShapeClass shape_class;
 };
 
+enum class Sizes {
+  Symbolic,  // For the widest class that one graph can serve.
+  Static,    // For the given shapes alone.
+};
+
 /// A parsed ONNX file. Every error names the file.
 class Model {
  public:
@@ -56,9 +61,9 @@ class Model {
   /// Throws Unsupported with that whole list, unless it is empty.
   void check_supported() const;
 
-  /// Builds the graph for the widest class that it can around `arguments`. Throws InvalidArgument
-  /// if their shapes contradict the file. The caller checks the element types.
-  Imported import(const Arguments& arguments);
+  /// Builds the graph for a class around `arguments`. Throws InvalidArgument if their shapes
+  /// contradict the file. The caller checks the element types.
+  Imported import(const Arguments& arguments, Sizes sizes = Sizes::Symbolic);
 
   /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
   /// its meaning across imports, which may add further weights.

@@ -40,22 +40,29 @@ struct Slot {
   Dims sizes;
 };
 
-/// A value as reports describe it.
+/// A value that a dispatch reads or writes.
 struct Operand {
   int slot;
   DType dtype;
   Dims shape;
 };
 
+/// A slot from `byte_offset` on, for as far as the target can bind. A value of static size that
+/// goes further has several bindings, which follow each other; one of symbolic size has one.
+struct Binding {
+  int slot;
+  int64_t byte_offset = 0;
+};
+
 struct Dispatch {
   int program;
-  std::vector<int> slots;  // One for each of the program's storage buffers.
+  std::vector<Binding> bindings;  // One for each of the program's storage buffers.
   /// Each must fit in 32 signed bits, or the tensors are too large to index.
   Dims uniforms;
   /// No axis exceeds the target's limit. If one is zero, there is nothing to do.
   std::array<Dim, 3> workgroups;
 
-  // What follows is for reports.
+  // What follows is for reports and checks.
   std::string kind;  // "map", "reduce", "scan", "matmul" or "attention".
   std::vector<std::string> sources;
   std::vector<Operand> reads;

@@ -11,7 +11,7 @@ constexpr std::string_view kLabel = "pool";
 
 device::BufferPtr BufferPool::acquire(int64_t bytes, device::Usage usage) {
   const int64_t size =
-      std::max(bytes, std::min(device::size_class(bytes), device_.target().max_binding_bytes));
+      std::max(bytes, std::min(device::size_class(bytes), device_.target().max_buffer_bytes));
   const auto found = free_.lower_bound({usage, size, 0});
   if (found != free_.lower_bound({usage, size + 1, 0})) return take(found);
   return allocate(size, usage);

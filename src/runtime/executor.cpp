@@ -34,7 +34,7 @@ Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::P
   for (const plan::Dispatch& dispatch : plan_->dispatches) {
     const std::vector<bool>& writes = plan_->programs[dispatch.program].writes;
     for (size_t i = 0; i < writes.size(); ++i) {
-      if (writes[i]) is_written_[dispatch.slots[i]] = true;
+      if (writes[i]) is_written_[dispatch.bindings[i].slot] = true;
     }
   }
   for (const plan::Output& output : plan_->outputs) warn_if_narrowed(*runtime_, output.dtype);

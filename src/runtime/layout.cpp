@@ -24,33 +24,36 @@ std::string describe(const plan::Plan& plan, const plan::Dispatch& dispatch) {
   return dispatch.sources.empty() ? kernel : fmt::format("{} ({})", kernel, dispatch.sources[0]);
 }
 
-[[noreturn]] void refuse_slot(const plan::Plan& plan, int slot, const SymbolValues& sizes,
-                              const Target& target) {
-  const int64_t limit = target.max_binding_bytes;
+}  // namespace
+
+void check_operand_sizes(const plan::Plan& plan, const SymbolValues& sizes, const Target& target) {
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const plan::Operand& operand : *operands) {
         const Shape shape = evaluate(operand.shape, sizes);
         const int64_t bytes = stored_bytes(operand.dtype, shape);
-        if (operand.slot != slot || bytes <= limit) continue;
-        fail(ErrorKind::Unsupported,
-             "a {}{} tensor of {} takes {} bytes, but the device binds at most {}",
-             name_of(operand.dtype), list_of(shape), describe(plan, dispatch), bytes, limit);
+        const auto size_text = [&] {
+          return fmt::format("a {}{} tensor of {} takes {} bytes", name_of(operand.dtype),
+                             list_of(shape), describe(plan, dispatch), bytes);
+        };
+        if (bytes > target.max_buffer_bytes) {
+          fail(ErrorKind::Unsupported, "{}, but a buffer of the device holds at most {}",
+               size_text(), target.max_buffer_bytes);
+        }
+        if (bytes > target.max_binding_bytes && !product(operand.shape).constant()) {
+          throw StaticSizesNeeded(fmt::format("{}, but the device binds at most {}", size_text(),
+                                              target.max_binding_bytes));
+        }
       }
     }
   }
-  fail(ErrorKind::Unsupported, "a tensor takes {} bytes, but the device binds at most {}",
-       largest(plan.slots[slot].sizes, sizes), limit);
 }
-
-}  // namespace
 
 Layout::Layout(const plan::Plan& plan, const SymbolValues& sizes, const Target& target)
     : live_bytes(largest(plan.live_bytes, sizes)) {
-  for (int slot = 0; slot < std::ssize(plan.slots); ++slot) {
-    const int64_t bytes = round_up(largest(plan.slots[slot].sizes, sizes), plan::kBufferGranule);
-    if (bytes > target.max_binding_bytes) refuse_slot(plan, slot, sizes, target);
-    slot_bytes.push_back(bytes);
+  check_operand_sizes(plan, sizes, target);
+  for (const plan::Slot& slot : plan.slots) {
+    slot_bytes.push_back(round_up(largest(slot.sizes, sizes), plan::kBufferGranule));
   }
   for (const plan::Output& output : plan.outputs) {
     output_shapes.push_back(evaluate(output.shape, sizes));

@@ -1,5 +1,7 @@
 #include "runtime/recorder.h"
 
+#include <algorithm>
+
 namespace weft::runtime {
 namespace {
 
@@ -70,7 +72,11 @@ device::BindingPtr Recorder::bind(const Layout::Launch& launch,
                                   std::span<const device::Range> slots) {
   const plan::Dispatch& dispatch = plan_.dispatches[launch.dispatch];
   std::vector<device::Range> ranges;
-  for (const int slot : dispatch.slots) ranges.push_back(slots[slot]);
+  for (const auto& [slot, offset] : dispatch.bindings) {
+    const device::Range& whole = slots[slot];
+    ranges.push_back({whole.buffer, whole.offset + offset,
+                      std::min(whole.size - offset, runtime_->target().max_binding_bytes)});
+  }
   if (launch.uniform_size > 0) {
     ranges.push_back({uniforms_->buffer().get(), launch.uniform_offset, launch.uniform_size});
   }

@@ -21,9 +21,10 @@ void warn_if_narrowed(Runtime& runtime, DType dtype) {
 
 Array to_storage(Runtime& runtime, const Array& array) {
   const int64_t bytes = stored_bytes(array.dtype(), array.shape());
-  if (bytes > runtime.target().max_binding_bytes) {
-    fail(ErrorKind::Unsupported, "a {}{} tensor takes {} bytes, but the device binds at most {}",
-         name_of(array.dtype()), list_of(array.shape()), bytes, runtime.target().max_binding_bytes);
+  if (bytes > runtime.target().max_buffer_bytes) {
+    fail(ErrorKind::Unsupported,
+         "a {}{} tensor takes {} bytes, but a buffer of the device holds at most {}",
+         name_of(array.dtype()), list_of(array.shape()), bytes, runtime.target().max_buffer_bytes);
   }
   warn_if_narrowed(runtime, array.dtype());
   return array.astype(storage_type(array.dtype()));

@@ -55,7 +55,8 @@ Bindings united(const Bindings& a, const Bindings& b) {
 
 Inlining FusionGraph::reading(int place) const {
   const FusionNode& node = nodes[place];
-  return node.is_boundary() ? Inlining{{place}, 0, kTransferCost} : node.inlining;
+  if (!node.is_boundary()) return node.inlining;
+  return {Bindings(windows(node), place), 0, kTransferCost};
 }
 
 std::vector<Item> fuse_kernels(const ir::Values& order, const ir::NodeSet& required,

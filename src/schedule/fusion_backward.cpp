@@ -65,7 +65,7 @@ class BackwardPass {
       const auto is_outside = [&](const Use& use) { return use.group != node.group; };
       if (!node.stored && std::ranges::any_of(uses, is_outside)) {
         node.stored = true;
-        ++graph_.groups[node.group].write_count;
+        graph_.groups[node.group].write_count += graph_.windows(node);
       }
     } else if (!store(node, place, uses)) {
       for (const Use& use : uses) pass_on(node, place, use);
@@ -121,7 +121,7 @@ class BackwardPass {
     };
     const auto is_isolated = [&](int place) { return graph_.nodes[place].isolated; };
     const auto bindings = std::ssize(united(group.reads, node.inlining.bindings)) +
-                          std::max(group.write_count, 1) + 1;
+                          std::max(group.write_count, 1) + graph_.windows(node);
     return !node.isolated && std::ranges::none_of(node.inputs, is_isolated) &&
            node.ready < group.time && group.write_count < kMostOutputs &&
            bindings <= graph_.target.max_storage_buffers && std::ranges::all_of(uses, comes_after);
@@ -165,7 +165,7 @@ class BackwardPass {
     }
     Group& group = graph_.groups[node.group];
     group.reads = united(group.reads, node.inlining.bindings);
-    ++group.write_count;
+    group.write_count += graph_.windows(node);
     return true;
   }
 

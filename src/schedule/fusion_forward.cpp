@@ -50,6 +50,11 @@ class ForwardPass {
  private:
   int budget() const { return graph_.target.max_storage_buffers; }
 
+  /// The bindings to leave for the node's result. A large one that need not be stored seldom is.
+  int writes(const FusionNode& node) const {
+    return node.stored || needs_template(*node.value) ? graph_.windows(node) : 1;
+  }
+
   Inlining measure(const FusionNode& node) const {
     const Op op = node.value->op();
     Inlining total;
@@ -74,8 +79,9 @@ class ForwardPass {
     for (;;) {
       node.inlining = measure(node);
       const bool too_deep = node.inlining.depth > kDeepestInlining;
-      if (!too_deep && std::ssize(node.inlining.bindings) < budget()) return;
+      if (!too_deep && std::ssize(node.inlining.bindings) + writes(node) <= budget()) return;
       const auto weight = [&](int place) {
+        if (graph_.nodes[place].is_boundary()) return 0;
         const Inlining input = graph_.reading(place);
         return too_deep ? input.depth : static_cast<int>(input.bindings.size());
       };
@@ -104,7 +110,7 @@ class ForwardPass {
     node.site = std::move(site);
     node.ready = group.time;
     ++group.member_count;
-    if (node.stored) ++group.write_count;
+    if (node.stored) group.write_count += graph_.windows(node);
     if (needs_template(*node.value)) group.item.anchors.push_back(node.value);
   }
 
@@ -161,7 +167,7 @@ class ForwardPass {
     Bindings reads = united(group.reads, outside);
     // A reduction that uses nothing of the group's is worth taking in only if it saves a read.
     if (!read && reads.size() == group.reads.size() + outside.size()) return false;
-    if (std::ssize(reads) + group.write_count + 1 > budget()) return false;
+    if (std::ssize(reads) + group.write_count + writes(node) > budget()) return false;
     std::optional<Site> site = site_in(group.item, *node.value, read);
     if (!site) return false;
     group.reads = std::move(reads);

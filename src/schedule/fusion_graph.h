@@ -19,7 +19,8 @@ struct Site {
   bool operator==(const Site&) const = default;
 };
 
-/// The buffers that a computation binds: the places of nodes in the order, or kFaultWord. Sorted.
+/// The buffers that a computation binds: the places of nodes in the order, each once for each of
+/// its windows, or kFaultWord. Sorted.
 using Bindings = std::vector<int>;
 constexpr int kFaultWord = -1;
 
@@ -40,7 +41,7 @@ struct Group {
   double time = 0;
   Bindings reads;
   int member_count = 0;
-  int write_count = 0;  // As far as is known.
+  int write_count = 0;  // Of bindings, as far as is known.
 };
 
 struct FusionNode {
@@ -68,6 +69,7 @@ struct FusionGraph {
 
   /// What reading the node at `place` takes, from outside its group.
   Inlining reading(int place) const;
+  int windows(const FusionNode& node) const { return window_count(*node.value, target); }
 };
 
 void grow_anchor_groups(FusionGraph& graph);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/primitives.h"
 #include "ir/print.h"
 #include "schedule/fusion.h"
 #include "schedule/order.h"
@@ -12,12 +13,25 @@
 namespace weft::schedule {
 namespace {
 
+ir::Values operands_of(const Item& item) {
+  ir::Values operands = item.inputs;
+  for (const Write& write : item.outputs) operands.push_back(write.value);
+  return operands;
+}
+
+[[noreturn]] void refuse(const Item& item, const Target& target) {
+  fail(ErrorKind::Unsupported,
+       "the tensors of a {} kernel ({}) do not fit in the device's {} bindings of {} bytes",
+       name_of(item.kind), join(operands_of(item), ", ", ir::type_of), target.max_storage_buffers,
+       target.max_binding_bytes);
+}
+
 /// Fusion estimates bindings before it knows what will be stored. Where it guessed low, this keeps
 /// some nodes apart for the next try, and returns true.
 bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::NodeSet& isolated) {
   bool relieved = false;
   for (const Item& item : items) {
-    if (item.binding_count() <= target.max_storage_buffers) continue;
+    if (item.binding_count(target) <= target.max_storage_buffers) continue;
     const size_t before = isolated.size();
     for (size_t i = (item.outputs.size() + 1) / 2; i < item.outputs.size(); ++i) {
       isolated.insert(item.outputs[i].value.get());
@@ -25,10 +39,7 @@ bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::
     if (isolated.size() == before) {
       for (const ir::Value& node : item.nodes) isolated.insert(node.get());
     }
-    if (isolated.size() == before) {
-      fail(ErrorKind::Unsupported, "a {} kernel needs {} storage buffers, but the device binds {}",
-           name_of(item.kind), item.binding_count(), target.max_storage_buffers);
-    }
+    if (isolated.size() == before) refuse(item, target);
     relieved = true;
   }
   return relieved;
@@ -49,12 +60,22 @@ std::string_view name_of(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
+int window_count(const ir::Node& node, const Target& target) {
+  const auto element_bytes = static_cast<int64_t>(size_of(storage_type(node.dtype())));
+  const int64_t elements = node.element_count().constant().value_or(1);
+  const int64_t windows = (elements - 1) / (target.max_binding_bytes / element_bytes) + 1;
+  // One count beyond the budget is as bad as another.
+  return static_cast<int>(std::min(windows, int64_t{target.max_storage_buffers} + 1));
+}
+
 bool Item::checks_indices() const {
   return std::ranges::any_of(nodes, [](const ir::Value& node) { return may_fault(*node); });
 }
 
-int Item::binding_count() const {
-  return static_cast<int>(inputs.size() + outputs.size()) + (checks_indices() ? 1 : 0);
+int Item::binding_count(const Target& target) const {
+  int count = checks_indices() ? 1 : 0;
+  for (const ir::Value& operand : operands_of(*this)) count += window_count(*operand, target);
+  return count;
 }
 
 Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) {
@@ -85,7 +106,8 @@ void verify(const Schedule& schedule, const Target& target) {
   };
   for (const Item& item : schedule.items) {
     ensure(!item.outputs.empty(), "a kernel writes nothing");
-    ensure(item.binding_count() <= target.max_storage_buffers, "a kernel binds too many buffers");
+    ensure(item.binding_count(target) <= target.max_storage_buffers,
+           "a kernel binds too many buffers");
     std::ranges::for_each(item.inputs, check_readable);
     for (const ir::Value& node : item.nodes) {
       ensure(!needs_template(*node) || std::ranges::count(item.anchors, node) == 1,

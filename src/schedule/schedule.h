@@ -13,6 +13,9 @@ enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention };
 
 std::string_view name_of(Kind kind);
 
+/// How many bindings a kernel needs to reach all of a stored node. A symbolic size gets one.
+int window_count(const ir::Node& node, const Target& target);
+
 /// A value that a kernel stores.
 struct Write {
   ir::Value value;
@@ -38,7 +41,7 @@ struct Item {
 
   /// Whether the kernel can find an index out of range, and so binds the fault word.
   bool checks_indices() const;
-  int binding_count() const;
+  int binding_count(const Target& target) const;
 };
 
 /// Where a graph output lies: row-major, from element `offset` of a stored value or an argument.

@@ -45,7 +45,7 @@ class SmallDevice final : public device::Device {
 
  private:
   DeviceInfo info_;
-  Target target_{.max_binding_bytes = 7168};
+  Target target_{.max_buffer_bytes = 7168};
   int64_t used_ = 0;
 };
 

@@ -195,11 +195,13 @@ TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   const auto error_for = [](int64_t length, const Target& target) {
     return error_of([&] { Layout(triple(), {{"n", length}}, target); });
   };
-  EXPECT_EQ(error_for(257, {.max_binding_bytes = 1024}),
-            "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but the device binds "
-            "at most 1024");
+  EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024}),
+            "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a buffer of the "
+            "device holds at most 1024");
+  EXPECT_THROW(Layout(triple(), {{"n", 257}}, {.max_binding_bytes = 1024}), StaticSizesNeeded);
   EXPECT_THAT(error_for(int64_t{1} << 31, {.max_workgroups_per_axis = 1 << 30,
-                                           .max_binding_bytes = int64_t{1} << 40}),
+                                           .max_binding_bytes = int64_t{1} << 40,
+                                           .max_buffer_bytes = int64_t{1} << 40}),
               HasSubstr("2147483648 does not fit in 32 bits"));
 }
 

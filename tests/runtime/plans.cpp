@@ -35,7 +35,6 @@ void PlanBuilder::dispatch(const std::string& name, const std::vector<int>& slot
                            const std::string& statement) {
   plan::Program program{.name = name, .uniform_count = 1};
   plan::Dispatch dispatch{.program = static_cast<int>(plan_.programs.size()),
-                          .slots = slots,
                           .uniforms = {length_},
                           .workgroups = {ceil_div(length_, 64), 1, 1},
                           .kind = "map",
@@ -44,6 +43,7 @@ void PlanBuilder::dispatch(const std::string& name, const std::vector<int>& slot
   for (size_t i = 0; i < slots.size(); ++i) {
     const bool writes = i + 1 == slots.size();
     const bool is_fault = plan_.slots[slots[i]].kind == plan::Slot::Kind::Fault;
+    dispatch.bindings.push_back({slots[i]});
     program.writes.push_back(writes);
     program.source += fmt::format("@group(0) @binding({0}) var<storage, {1}> b{0}: array<{2}>;\n",
                                   i, writes ? "read_write" : "read", is_fault ? "u32" : "f32");

@@ -156,7 +156,9 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
   const auto to_int = [](uint32_t limit) {
     return static_cast<int>(std::min<uint32_t>(limit, std::numeric_limits<int>::max()));
   };
-  const uint64_t binding_bytes = std::min(limits.maxStorageBufferBindingSize, limits.maxBufferSize);
+  const uint64_t buffer_bytes =
+      std::min<uint64_t>(limits.maxBufferSize, std::numeric_limits<int64_t>::max());
+  const uint64_t binding_bytes = std::min(limits.maxStorageBufferBindingSize, buffer_bytes);
   return {
       .max_workgroup_threads = to_int(
           std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)),
@@ -166,6 +168,7 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
       .max_storage_buffers = to_int(
           std::min(limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1)),
       .max_binding_bytes = static_cast<int64_t>(binding_bytes / 256 * 256),
+      .max_buffer_bytes = static_cast<int64_t>(buffer_bytes / 256 * 256),
       .binding_alignment = to_int(
           std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
       .compute_units = estimate_compute_units(kind, vendor),

@@ -1,0 +1,52 @@
+#include "kernel/word_buffer.h"
+
+namespace weft::kernel {
+
+WordBuffer::WordBuffer(Builder& builder, Base base, bool written, int windows)
+    : builder_(&builder), base_(base) {
+  for (int i = 0; i < windows; ++i) windows_.push_back(builder.storage(base, written));
+}
+
+/// Whether the lanes may lie in different windows.
+bool WordBuffer::may_straddle(const Dim& index) const {
+  return windows_.size() > 1 && has_lanes(index) && !aligned_quad(index);
+}
+
+void WordBuffer::in_window(const Dim& index, const Access& access) const {
+  if (windows_.size() == 1) return access(windows_.front(), index);
+  constexpr int64_t kWordBytes = 4;
+  const int64_t words = builder_->target().max_binding_bytes / kWordBytes;
+  for (int64_t i = 0; i < std::ssize(windows_); ++i) {
+    const Dim local = index - i * words;
+    builder_->if_then(builder_->within(at_lane(local, 0), words),
+                      [&] { access(windows_[i], local); });
+  }
+}
+
+Expr WordBuffer::load(const Dim& index) const {
+  if (windows_.size() == 1) return builder_->load(windows_.front(), index);
+  if (may_straddle(index)) return compose_lanes([&](int i) { return load(at_lane(index, i)); });
+  const MemoryRef word =
+      builder_->variable(builder_->literal({base_, has_lanes(index) ? kLanes : 1}, 0));
+  in_window(index, [&](MemoryRef window, const Dim& local) {
+    builder_->assign(word, builder_->load(window, local));
+  });
+  return builder_->load(word);
+}
+
+void WordBuffer::store(const Dim& index, const Expr& value) const {
+  if (may_straddle(index)) {
+    for (int i = 0; i < kLanes; ++i) store(at_lane(index, i), value[i]);
+    return;
+  }
+  in_window(index,
+            [&](MemoryRef window, const Dim& local) { builder_->store(window, local, value); });
+}
+
+void WordBuffer::atomic(Statement::Kind kind, const Dim& index, const Expr& value) const {
+  in_window(index, [&](MemoryRef window, const Dim& local) {
+    builder_->atomic(kind, window, local, value);
+  });
+}
+
+}  // namespace weft::kernel
