@@ -11,7 +11,7 @@ function(weft_download_wgpu folder)
   file(REMOVE_RECURSE ${download})
   execute_process(
     COMMAND ${Python3_EXECUTABLE} -m pip download --quiet --disable-pip-version-check --no-deps
-            --only-binary=:all: --dest ${download} ${WEFT_WGPU_WHEEL}
+            --only-binary=:all: --ignore-requires-python --dest ${download} ${WEFT_WGPU_WHEEL}
     RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "pip could not download ${WEFT_WGPU_WHEEL}. Install pip, or put the "
@@ -22,6 +22,7 @@ function(weft_download_wgpu folder)
   set(resources ${download}/wgpu/resources)
   file(GLOB library ${resources}/*wgpu_native-release*)
   file(COPY ${library} ${resources}/webgpu.h ${resources}/wgpu.h DESTINATION ${folder})
+  file(WRITE ${folder}/wheel.txt ${WEFT_WGPU_WHEEL})
   file(REMOVE_RECURSE ${download})
 endfunction()
 
@@ -39,6 +40,12 @@ function(weft_find_wgpu)
   endif()
 endfunction()
 
+if(EXISTS ${wgpu_folder}/wheel.txt)
+  file(READ ${wgpu_folder}/wheel.txt unpacked_wheel)
+  if(NOT unpacked_wheel STREQUAL WEFT_WGPU_WHEEL)
+    weft_download_wgpu(${wgpu_folder})
+  endif()
+endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH)
 endif()

@@ -7,7 +7,6 @@ lint_venv=$root/.deps/lint
 # PyTorch takes 5 GB, so checkouts share it.
 models_venv=${XDG_CACHE_HOME:-$HOME/.cache}/weft/venv
 
-wgpu_version=0.32.0
 apt_libraries=(libprotozero-dev nlohmann-json3-dev libfmt-dev libcli11-dev libstb-dev zlib1g-dev
   libgtest-dev libgmock-dev libvulkan1)
 
@@ -32,6 +31,7 @@ missing_apt_packages() {
   have cmake || echo cmake
   have ninja || echo ninja-build
   python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+  python3 -c 'import pip' 2>/dev/null || echo python3-pip # CMake fetches wgpu-native with it.
   have_vulkan_driver || echo mesa-vulkan-drivers
   local package
   for package in "${apt_libraries[@]}"; do
@@ -56,20 +56,6 @@ install_apt_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# The `wgpu` wheel is the one packaged wgpu-native that needs nothing but pip.
-install_wgpu() {
-  local folder=$root/.deps/wgpu
-  [[ -e $folder/version-$wgpu_version ]] && return
-  say "unpacking wgpu-native from the wgpu $wgpu_version wheel"
-  rm -rf "$folder"
-  python3 -m venv "$folder/pip"
-  "$folder/pip/bin/pip" install --quiet --disable-pip-version-check --no-deps --no-compile \
-    --only-binary :all: --ignore-requires-python --target "$folder/wheel" "wgpu==$wgpu_version" >&2
-  mv "$folder"/wheel/wgpu/resources/{libwgpu_native-release.so,webgpu.h,wgpu.h} "$folder"
-  rm -rf "$folder/pip" "$folder/wheel"
-  touch "$folder/version-$wgpu_version"
-}
-
 # install_python VENV LIST: brings VENV up to scripts/requirements/LIST.txt.
 install_python() {
   local venv=$1 list=$root/scripts/requirements/$2.txt installed=$1/$2.txt
@@ -81,14 +67,9 @@ install_python() {
   cp "$list" "$installed"
 }
 
-install_native_dependencies() {
-  install_apt_packages
-  install_wgpu
-}
-
 # A folder that is already configured keeps its settings.
 configure() {
-  install_native_dependencies
+  install_apt_packages
   [[ -e $root/build/build.ninja ]] ||
     cmake -S "$root" -B "$root/build" -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING >&2
 }

@@ -37,7 +37,8 @@ commit_of() {
 commit_a=$(commit_of "${1:-HEAD}")
 commit_b=$(if (($# == 2)); then commit_of "$2"; fi)
 
-install_native_dependencies
+install_apt_packages
+mkdir -p "$root/.deps"
 write_corpus_at "$commit_a" a
 if [[ -n $commit_b ]]; then
   write_corpus_at "$commit_b" b
