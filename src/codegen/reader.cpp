@@ -97,6 +97,20 @@ Element Reader::read_each_lane(const Value& node, const Dims& at) {
   return kernel::compose({lane(0), lane(1), lane(2), lane(3)});
 }
 
+/// Like `read_each_lane`, with a quarter of the code. A driver unrolls the loop if it is small.
+Element Reader::loop_over_lanes(const Value& node, const Dims& at) {
+  const auto result = kernel::ElementMemory::variable(
+      constant(builder_, Scalar(0).to(compute_type(*node))), kLanes);
+  builder_.loop(kLanes, [&](const Dim& step) {
+    Dims own;
+    for (const Dim& coordinate : at) own.push_back(coordinate.substitute(kernel::lane(), step));
+    const Expr is_own = builder_.value_of(kernel::lane()) == builder_.value_of(step);
+    const Element value = read(node, own);
+    result.assign(select(is_own, value, result.load()));
+  });
+  return result.load();
+}
+
 Element Reader::evaluate(const Value& node, const Dims& at) {
   if (const auto buffer = buffers_.find(node.get()); buffer != buffers_.end()) {
     return buffer->second.load(layouts_.position(*node, at));
@@ -144,7 +158,7 @@ Element Reader::read_concat(const Value& node, const Dims& at) {
   for (size_t i = 0; i < node->inputs().size(); ++i) {
     const Value& piece = node->input(i);
     const auto place = confine(builder_, schedule::input_coordinates(*node, at, i), piece->shape());
-    if (!place) return read_each_lane(node, at);
+    if (!place) return loop_over_lanes(node, at);
     if (place->inside.literal() == 1U) return read(piece, place->at);
     if (place->inside.literal() != 0U) candidates.emplace_back(piece, *place);
   }

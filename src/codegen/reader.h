@@ -51,6 +51,7 @@ class Reader {
   kernel::Element read_concat(const ir::Value& node, const Dims& at);
   kernel::Element read_gather(const ir::Value& node, const Dims& at);
   kernel::Element read_each_lane(const ir::Value& node, const Dims& at);
+  kernel::Element loop_over_lanes(const ir::Value& node, const Dims& at);
 
   kernel::Builder& builder_;
   const schedule::Layouts& layouts_;
