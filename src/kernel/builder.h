@@ -42,6 +42,8 @@ class Builder {
   Expr literal(Type type, uint32_t bits);
   Expr number(Type type, double value);
   Expr boolean(bool value) { return literal({Base::Bool}, value ? 1 : 0); }
+  /// A U32 zero that no shader compiler can know to be one.
+  Expr unknown_zero() { return uniform(0); }
 
   /// A Dim's value as a U32, modulo 2^32.
   Expr value_of(const Dim& dim);

@@ -163,6 +163,11 @@ Expr power(const Expr& x, const Expr& y) {
                 select(undefined, kNan, select(is_odd, with_sign_of(result, x), result)));
 }
 
+/// Drivers take `x * 0` and `x - x` for zero, `x / x` for one and `x / 0` for anything, which loses
+/// NaNs and infinities. This gives `x` back in a form that they cannot see through.
+Expr disguise(const Expr& x) { return bitcast(bits_of(x) ^ x.builder().unknown_zero(), Base::F32); }
+Expr disguise_if_zero(const Expr& x) { return magnitude_bits(x).literal() == 0U ? disguise(x) : x; }
+
 Expr unless_nan(const Expr& a, const Expr& b, const Expr& value) {
   return select(is_nan(a), a, select(is_nan(b), b, value));
 }
@@ -175,6 +180,7 @@ Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
 
 Expr compute_float(Op op, const Expr& a, const Expr& b) {
   const auto ordered = [&] { return ~(is_nan(a) | is_nan(b)); };
+  const auto distinct_b = [&] { return a.id() == b.id() ? disguise(b) : b; };
   switch (op) {
     case Op::Neg: return -a;
     case Op::Abs: return abs(a);
@@ -190,9 +196,9 @@ Expr compute_float(Op op, const Expr& a, const Expr& b) {
     case Op::Round: return unary(Operation::Round, a);
     case Op::IsNan: return is_nan(a);
     case Op::Add: return a + b;
-    case Op::Sub: return a - b;
-    case Op::Mul: return a * b;
-    case Op::Div: return divide(a, b);
+    case Op::Sub: return a - distinct_b();
+    case Op::Mul: return disguise_if_zero(a) * disguise_if_zero(b);
+    case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()));
     case Op::Rem: return remainder(a, b);
     case Op::Pow: return power(a, b);
     case Op::Min: return unless_nan(a, b, min(a, b));

@@ -137,6 +137,8 @@ TEST(ElementwiseOps, ConstantOperandsKeepSpecialValues) {
     c.check(x - x);
     c.check(x / x);
     c.check(x / 0);
+    c.check(0 / x);
+    c.check(-0.0F * x);
     c.check(x + std::numeric_limits<float>::infinity());
     c.check(maximum(x, std::numeric_limits<float>::quiet_NaN()));
     c.check(clip(x, -1, 6));
