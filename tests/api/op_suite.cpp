@@ -59,6 +59,27 @@ std::vector<Array> results_of(const Cases& cases, Packing packing) {
   return packing == Packing::Stacked ? read_stacked(tensors) : read_all(tensors);
 }
 
+void compare(const std::function<void(Cases&)>& list,
+             const std::vector<std::pair<std::string_view, Device>>& devices, Packing packing) {
+  Cases reference(cpu_device());
+  list(reference);
+  ASSERT_FALSE(reference.all().empty());
+  const std::vector<Array> expected = results_of(reference, Packing::Separate);
+
+  for (const auto& [name, device] : devices) {
+    Cases cases(device);
+    list(cases);
+    const std::vector<Array> actual = results_of(cases, packing);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Cases::Case& each = cases.all()[i];
+      const auto verdict = arrays_close(actual[i], expected[i], each.tolerance);
+      if (verdict) continue;
+      ADD_FAILURE_AT(each.where.file_name(), static_cast<int>(each.where.line()))
+          << each.note << " (webgpu, " << name << "): " << verdict.message();
+    }
+  }
+}
+
 }  // namespace
 
 const Device& cpu_device() {
@@ -115,24 +136,12 @@ void Cases::check(const Tensor& result, std::optional<double> tolerance,
 }
 
 void compare_with_cpu(const std::function<void(Cases&)>& list, Packing packing) {
-  Cases reference(cpu_device());
-  list(reference);
-  ASSERT_FALSE(reference.all().empty());
-  const std::vector<Array> expected = results_of(reference, Packing::Separate);
+  compare(list, {{"full limits", gpu_device(true)}, {"default limits", gpu_device(false)}},
+          packing);
+}
 
-  for (const bool full_limits : {true, false}) {
-    Cases cases(gpu_device(full_limits));
-    list(cases);
-    const std::vector<Array> actual = results_of(cases, packing);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      const Cases::Case& each = cases.all()[i];
-      const auto verdict = arrays_close(actual[i], expected[i], each.tolerance);
-      if (verdict) continue;
-      ADD_FAILURE_AT(each.where.file_name(), static_cast<int>(each.where.line()))
-          << each.note << " (webgpu, " << (full_limits ? "full" : "default")
-          << " limits): " << verdict.message();
-    }
-  }
+void compare_with_cpu(const std::function<void(Cases&)>& list, const Device& device) {
+  compare(list, {{"the test's own limits", device}}, Packing::Separate);
 }
 
 }  // namespace weft::testing

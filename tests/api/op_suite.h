@@ -61,6 +61,8 @@ enum class Packing {
 };
 
 void compare_with_cpu(const std::function<void(Cases&)>& list, Packing packing = Packing::Separate);
+/// On `device` alone.
+void compare_with_cpu(const std::function<void(Cases&)>& list, const Device& device);
 
 /// Opened once for all tests.
 const Device& cpu_device();
