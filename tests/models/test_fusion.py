@@ -2,18 +2,29 @@
 
 import json
 
+import onnx
 import pytest
 
 import zoo
 
 
+def with_static_inputs(model, feed):
+    for value in model.graph.input:
+        for axis, size in zip(value.type.tensor_type.shape.dim, feed[value.name].shape, strict=True):
+            axis.dim_value = size
+    return model
+
+
 @pytest.fixture
-def kernels(weft, case_folder):
+def kernels(weft, case_folder, tmp_path):
     """Gives a model's kernels for the input shapes of one of its data sets."""
 
-    def explain(name, feed):
+    def explain(name, feed, *, static=False):
         shapes = [f"--shape={key}={'x'.join(map(str, x.shape))}" for key, x in feed.items()]
         model = case_folder(name) / "model.onnx"
+        if static:
+            onnx.save(with_static_inputs(onnx.load(model), feed), tmp_path / "static.onnx")
+            model = tmp_path / "static.onnx"
         return json.loads(weft("explain", model, *shapes, "--device", "webgpu", "--json"))[
             "kernels"
         ]
@@ -28,6 +39,12 @@ def count_attention(kernels):
 @pytest.mark.parametrize("name", zoo.SMALL_CASES)
 def test_each_attention_layer_is_one_kernel(kernels, name):
     assert count_attention(kernels(name, zoo.CASES[name].feeds[-1])) == zoo.SMALL_LAYERS
+
+
+@pytest.mark.parametrize("name", [*zoo.SMALL_CASES, "minilm"])
+def test_dynamic_axes_cost_no_kernels(kernels, name):
+    for feed in zoo.CASES[name].feeds:
+        assert len(kernels(name, feed)) <= len(kernels(name, feed, static=True))
 
 
 @pytest.mark.parametrize(("name", "layers"), [("minilm", 6), ("distilgpt2", 6), ("vit_b16", 12)])
