@@ -85,6 +85,35 @@ Value split_long_reduction(const Value& node, const Target& target) {
   });
 }
 
+/// One workgroup scans a row. A very long row is scanned in parts, each of which then takes in the
+/// total of those before it.
+Value split_long_scan(const Match& match) {
+  constexpr int64_t kLongRow = int64_t{1} << 16;
+  constexpr int64_t kPartLength = int64_t{1} << 12;
+  const Value& node = match.root();
+  const int axis = node->axis();
+  const Dim& length = node->dim(axis);
+  if (length.typical() < kLongRow) return nullptr;
+  const Op combiner = node->attributes().combiner;
+  const Dim parts = ceil_div(length, kPartLength);
+  return ops::in_float32(node->input(), [&](const Value& x) {
+    const Scalar identity = ir::identity_of(combiner, x->dtype());
+    const Value padded = ops::pad_to(x, axis, parts * kPartLength, identity);
+    Dims shape = x->shape();
+    shape[axis] = kPartLength;
+    shape.insert(shape.begin() + axis, parts);
+    const Value cut = ir::reshape(padded, shape);
+
+    const Value totals = ir::scan(combiner, ir::reduce(combiner, cut, {axis + 1}), axis);
+    Dims shift(shape.size());
+    shift[axis] = 1;
+    const Value before =
+        ops::narrow(ir::pad(totals, shift, Dims(shape.size()), identity), axis, 0, parts);
+    const Value whole = ops::apply(combiner, {before, ir::scan(combiner, cut, axis + 1)});
+    return ops::narrow(ir::reshape(whole, padded->shape()), axis, 0, length);
+  });
+}
+
 /// A tree of narrow concats can be cut to fit the binding budget; one wide concat cannot.
 Value nest_wide_concat(const Value& node, const Target& target) {
   const int widest = std::clamp(target.max_storage_buffers - 2, 2, 16);
@@ -119,6 +148,7 @@ std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning)
       ir::rule("choose_matmul_program", Pattern(Op::MatMul), choose_program),
       ir::rule("split_long_reduction", Pattern(Op::Reduce),
                [=](const Match& match) { return split_long_reduction(match.root(), target); }),
+      ir::rule("split_long_scan", Pattern(Op::Scan), split_long_scan),
       ir::rule("nest_wide_concat", Pattern(Op::Concat),
                [=](const Match& match) { return nest_wide_concat(match.root(), target); }),
   };

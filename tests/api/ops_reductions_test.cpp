@@ -111,6 +111,13 @@ TEST(ScanOps, SumsAndProducts) {
   });
 }
 
+TEST(ScanOps, LongRowsAreScannedInParts) {
+  compare_with_cpu([](Cases& c) {
+    c.check(cumsum(abs(c.random({2, 70'001, 3})), 1));
+    c.check(cumprod(c.random({65'536}, DType::I32) | 1, 0));
+  });
+}
+
 TEST(NormalisingOps, Softmax) {
   compare_with_cpu([](Cases& c) {
     // Long rows are scaled up, or their tiny results would pass whatever they were.

@@ -10,7 +10,9 @@ import zoo
 
 def with_static_inputs(model, feed):
     for value in model.graph.input:
-        for axis, size in zip(value.type.tensor_type.shape.dim, feed[value.name].shape, strict=True):
+        for axis, size in zip(
+            value.type.tensor_type.shape.dim, feed[value.name].shape, strict=True
+        ):
             axis.dim_value = size
     return model
 

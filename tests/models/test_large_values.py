@@ -1,7 +1,15 @@
-"""Values beyond the 128 MiB that a software adapter can bind at once."""
+"""Values beyond what a software adapter can bind at once (128 MiB), or loop over in one thread."""
 
 import numpy as np
 import onnx
+
+
+def run(weft, folder, model, **feed):
+    model_file, inputs, outputs = (folder / f for f in ("model.onnx", "in.npz", "out.npz"))
+    onnx.save(model, model_file)
+    np.savez(inputs, **feed)
+    weft("run", model_file, "--input", inputs, "--output", outputs, "--device", "webgpu")
+    return np.load(outputs)["y"]
 
 
 def test_intermediate_and_output_of_symbolic_size(weft, tmp_path):
@@ -14,13 +22,19 @@ def test_intermediate_and_output_of_symbolic_size(weft, tmp_path):
     random = np.random.default_rng(0)
     a = random.standard_normal((6000, 2), np.float32)
     b = random.standard_normal((2, 6001), np.float32)
-    model_file, inputs, outputs = (tmp_path / f for f in ("model.onnx", "in.npz", "out.npz"))
-    onnx.save(model, model_file)
-    np.savez(inputs, a=a, b=b)
-
-    weft("run", model_file, "--input", inputs, "--output", outputs, "--device", "webgpu")
 
     powers = np.exp(a @ b)
     assert powers.nbytes > 128 << 20
     expected = powers / powers.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(np.load(outputs)["y"], expected, rtol=1e-4)
+    np.testing.assert_allclose(run(weft, tmp_path, model, a=a, b=b), expected, rtol=1e-4)
+
+
+def test_scan_longer_than_one_workgroup_can_take(weft, tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 18]>
+        running_total (int32[length] x) => (int32[length] y) {
+            axis = Constant<value_int = 0>()
+            y = CumSum(x, axis)
+        }""")
+    x = np.random.default_rng(0).integers(0, 10, 10_000_001, np.int32)
+    np.testing.assert_array_equal(run(weft, tmp_path, model, x=x), np.cumsum(x))
