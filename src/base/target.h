@@ -15,6 +15,8 @@ struct Target {
   int64_t max_buffer_bytes = int64_t{256} << 20;
   /// What the offset of a binding within its buffer must be a multiple of.
   int binding_alignment = 256;
+  /// How many steps a thread may take over all of its loops. Some drivers end them early beyond it.
+  int64_t max_loop_steps = INT64_MAX;
 
   /// How many workgroups run side by side, each with a core to itself. No API tells; a device
   /// estimates it from its kind.

@@ -91,6 +91,7 @@ class Assembler {
     plan::Dispatch dispatch{.program = program_for(generated),
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,
+                            .loop_steps = generated.kernel.loop_steps,
                             .kind = std::string(name_of(item.kind)),
                             .sources = item.sources,
                             .flops = codegen::count_flops(item)};

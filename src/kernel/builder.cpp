@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -187,11 +188,15 @@ void Builder::loop(const Dim& count, const std::function<void(const Dim& step)>&
     body(0);
     return;
   }
+  // The test that ends the loop counts as a step.
+  kernel_.loop_steps = kernel_.loop_steps + repeats_ * (upper_bound(count) + 1);
+  const Dim outer_repeats = std::exchange(repeats_, repeats_ * upper_bound(count));
   nest({.kind = Kind::Loop, .index = value_of(count).id()}, [&](Statement& statement) {
     const Expr counter = define({Operation::Result, {Base::U32}}, blocks_.size() - 1);
     statement.value = counter.id();
     body(bind(counter, count));
   });
+  repeats_ = outer_repeats;
 }
 
 void Builder::barrier() { append({Kind::Barrier}); }

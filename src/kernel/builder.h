@@ -104,6 +104,7 @@ class Builder {
   Kernel kernel_;
   std::vector<Block> blocks_;  // Those that are open, outermost first.
   int block_count_ = 0;
+  Dim repeats_ = 1;  // How often the open loops run what is added now.
   std::vector<Home> homes_;
   std::unordered_map<Expression, ExprId, ExpressionHash> numbering_;
   std::map<std::tuple<int, ExprId, int>, Expr> read_only_loads_;

@@ -116,6 +116,8 @@ struct Kernel {
   int threads = 1;  // In a workgroup.
   std::array<Dim, 3> workgroups = {1, 1, 1};
   Dims uniforms;
+  /// The most steps that one thread takes, over all of its loops.
+  Dim loop_steps;
   /// Storage buffers are bound in their order here.
   std::vector<Memory> memories;
   std::vector<Expression> expressions;

@@ -61,6 +61,7 @@ struct Dispatch {
   Dims uniforms;
   /// No axis exceeds the target's limit. If one is zero, there is nothing to do.
   std::array<Dim, 3> workgroups;
+  Dim loop_steps;  // Of one thread, at most.
 
   // What follows is for reports and checks.
   std::string kind;  // "map", "reduce", "scan", "matmul" or "attention".

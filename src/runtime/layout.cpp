@@ -79,6 +79,11 @@ Layout::Layout(const plan::Plan& plan, const SymbolValues& sizes, const Target& 
       launch.workgroups[axis] = static_cast<uint32_t>(grid[axis]);
     }
 
+    if (const int64_t steps = dispatch.loop_steps.evaluate(sizes); steps > target.max_loop_steps) {
+      fail(ErrorKind::Unsupported, "{} loops {} times, but the driver stops a thread after {}",
+           describe(plan, dispatch), steps, target.max_loop_steps);
+    }
+
     int64_t word = launch.uniform_offset / kWord;
     for (const int64_t value : evaluate(dispatch.uniforms, sizes)) {
       if (!std::in_range<int32_t>(value)) {

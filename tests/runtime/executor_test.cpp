@@ -191,6 +191,14 @@ TEST_F(ExecutorTest, RunsFromSeveralThreads) {
   }
 }
 
+TEST(LayoutTest, RefusesLoopsThatTheDriverWouldCutShort) {
+  plan::Plan plan = triple();
+  plan.dispatches[0].loop_steps = plan.dispatches[0].uniforms[0];
+  EXPECT_NO_THROW(Layout(plan, {{"n", 100}}, {.max_loop_steps = 100}));
+  EXPECT_EQ(error_of([&] { Layout(plan, {{"n", 101}}, {.max_loop_steps = 100}); }),
+            "kernel add (add_node) loops 101 times, but the driver stops a thread after 100");
+}
+
 TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   const auto error_for = [](int64_t length, const Target& target) {
     return error_of([&] { Layout(triple(), {{"n", length}}, target); });

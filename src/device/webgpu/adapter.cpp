@@ -153,6 +153,7 @@ int estimate_compute_units(DeviceKind kind, uint32_t vendor) {
 }
 
 Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
+  constexpr uint32_t kMesa = 0x10005;
   const auto to_int = [](uint32_t limit) {
     return static_cast<int>(std::min<uint32_t>(limit, std::numeric_limits<int>::max()));
   };
@@ -171,6 +172,8 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
       .max_buffer_bytes = static_cast<int64_t>(buffer_bytes / 256 * 256),
       .binding_alignment = to_int(
           std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
+      // Mesa's software driver guards against endless loops in this way, and reports nothing.
+      .max_loop_steps = vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX,
       .compute_units = estimate_compute_units(kind, vendor),
       .exact_division = kind == DeviceKind::Software,
   };
