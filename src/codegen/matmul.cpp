@@ -75,7 +75,9 @@ class MatmulEmitter {
 
   std::vector<Expr> fetch(size_t side, const Dim& step) const {
     return tile(side, step).fetch([&](const Dim& across, const Dim& depth) {
-      const Dim outer = origin_.at(side) + across;
+      // What is computed beyond the edge is dropped, so any row will do there, without a mask.
+      Dim outer = origin_.at(side) + across;
+      if (!kernel::has_lanes(outer)) outer = builder_.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
       const Dim inner = step * tiling_.depth + depth;
       const Dims at =
           side == kLeft ? matrix_at(batch_, outer, inner) : matrix_at(batch_, inner, outer);
