@@ -65,11 +65,9 @@ class AttentionEmitter {
     queries.stage(queries.fetch([&](const Dim& query, const Dim& feature) {
       return read(parts_.queries, first_query_ + query, feature);
     }));
-    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
-      maxima_.push_back(builder_.variable(vector_of(std::numeric_limits<float>::lowest())));
-      sums_.push_back(builder_.variable(vector_of(0)));
-    }
-    const Accumulators results(builder_, tiling_.query_quads,
+    maxima_ = builder_.variable(vector_of(std::numeric_limits<float>::lowest()));
+    sums_ = builder_.variable(vector_of(0));
+    const Accumulators results(builder_, 1,
                                static_cast<int>(ceil_div(value_quads_, value_threads_)));
     for_each_needed_block([&](const Dim& first_key) { attend(first_key, results); });
     write(results);
@@ -78,9 +76,7 @@ class AttentionEmitter {
 
  private:
   Expr vector_of(double value) const { return builder_.number({Base::F32, kLanes}, value); }
-  int own_rows() const { return tiling_.query_quads * kLanes; }
-  Dim row_quad(int quad) const { return thread_row_ + quad * tiling_.thread_rows; }
-  Dim row(int i) const { return row_quad(i / kLanes) * kLanes + i % kLanes; }
+  Dim row(int i) const { return thread_row_ * kLanes + i; }
 
   // Where a row of threads is wider than the values, it splits into slices that share the keys.
   int slices() const { return tiling_.thread_columns / value_threads_; }
@@ -109,9 +105,9 @@ class AttentionEmitter {
 
   Expr needs_block(const Dim& first_key) const {
     Expr needed = builder_.boolean(false);
-    for (int i = 0; i < own_rows(); ++i) {
+    for (int i = 0; i < kLanes; ++i) {
       const Expr mask = scores(i, first_key, vector_of(0));
-      const Expr peak = builder_.load(maxima_[i / kLanes])[i % kLanes];
+      const Expr peak = builder_.load(maxima_)[i];
       const Expr weightless =
           (mask <= select(peak > kOrdinaryScore, vector_of(kMaskedScore), kMinusInfinity)) &
           ~is_nan(mask);
@@ -141,66 +137,50 @@ class AttentionEmitter {
     });
   }
 
-  /// Folds one vector for each quad of queries over the threads of a row. Has a barrier.
-  std::vector<Expr> fold_rows(Fold fold, std::vector<Expr> own) const {
-    const auto slot = [&](int quad, const Dim& column) {
-      return row_quad(quad) * tiles_.statistics_pitch() + column + tiles_.statistics_base();
-    };
-    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
-      builder_.store(shared_, slot(quad, thread_column_), own[quad]);
-    }
+  /// Folds a vector, with a lane for each query, over the threads of a row. Has a barrier.
+  Expr fold_rows(Fold fold, const Expr& own) const {
+    const Dim first = thread_row_ * tiles_.statistics_pitch() + tiles_.statistics_base();
+    builder_.store(shared_, first + thread_column_, own);
     builder_.barrier();
-    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
-      own[quad] = builder_.load(shared_, slot(quad, 0));
-      for (int column = 1; column < tiling_.thread_columns; ++column) {
-        own[quad] = fold(own[quad], builder_.load(shared_, slot(quad, column)));
-      }
+    Expr all = builder_.load(shared_, first);
+    for (int column = 1; column < tiling_.thread_columns; ++column) {
+      all = fold(all, builder_.load(shared_, first + column));
     }
-    return own;
+    return all;
   }
 
-  /// `count` quads of depth, of which a few at a time are written out.
-  void multiply(const Accumulators& sums, int count,
-                const std::function<Fragment(int, const Dim&)>& left,
-                const std::function<Fragment(int, const Dim&)>& right) const {
+  /// Adds the product of this thread's rows of `left` with `right`, over `count` quads of depth
+  /// from `first`. A few quads at a time are written out.
+  void multiply(const Accumulators& sums, const Tile& left, const Tile& right,
+                const std::function<Dim(int)>& column_quad, const Dim& first, int count) const {
     int run = std::min(count, 8);
     while (count % run != 0) --run;
     builder_.loop(count / run, [&](const Dim& step) {
-      sums.multiply_add([&](int i, int k) { return left(i, step * run + k); },
-                        [&](int j, int k) { return right(j, step * run + k); }, run);
+      const Dim start = first + step * run;
+      sums.multiply_add([&](int /*quad*/, int k) { return left.fragment(thread_row_, start + k); },
+                        [&](int j, int k) { return right.fragment(column_quad(j), start + k); },
+                        run);
     });
   }
 
   /// Turns a block's dot products into weights in `weights`, and rescales the rows to match.
   void update_softmax(const Dim& first_key, const Accumulators& products, const Tile& weights,
                       const Accumulators& results) const {
-    std::vector<Expr> own;
-    own.reserve(own_rows());
-    for (int i = 0; i < own_rows(); ++i) own.push_back(scores(i, first_key, products.get(i, 0)));
-    const auto of_rows = [&](int quad, Fold fold) {
-      return kernel::compose_lanes([&](int i) { return fold_lanes(fold, own[quad * kLanes + i]); });
+    std::array<Expr, kLanes> own;
+    for (int i = 0; i < kLanes; ++i) own.at(i) = scores(i, first_key, products.get(i, 0));
+    const auto of_rows = [&](Fold fold) {
+      return kernel::compose_lanes([&](int i) { return fold_lanes(fold, own.at(i)); });
     };
-    std::vector<Expr> peaks;
-    peaks.reserve(tiling_.query_quads);
-    for (int quad = 0; quad < tiling_.query_quads; ++quad)
-      peaks.push_back(of_rows(quad, kernel::max));
-    peaks = fold_rows(kernel::max, peaks);
-
-    for (int quad = 0; quad < tiling_.query_quads; ++quad) {
-      const Expr before = builder_.load(maxima_[quad]);
-      const Expr peak = max(before, peaks[quad]);
-      const Expr shrink = exp(before - peak);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const int i = quad * kLanes + lane;
-        own[i] = exp(own[i] - peak[lane]);
-        weights.store(row(i), thread_column_, own[i]);
-        for (int j = 0; j < results.columns(); ++j)
-          results.set(i, j, results.get(i, j) * shrink[lane]);
-      }
-      builder_.assign(maxima_[quad], peak);
-      builder_.assign(sums_[quad],
-                      fma(builder_.load(sums_[quad]), shrink, of_rows(quad, kernel::operator+)));
+    const Expr before = builder_.load(maxima_);
+    const Expr peak = max(before, fold_rows(kernel::max, of_rows(kernel::max)));
+    const Expr shrink = exp(before - peak);
+    for (int i = 0; i < kLanes; ++i) {
+      own.at(i) = exp(own.at(i) - peak[i]);
+      weights.store(row(i), thread_column_, own.at(i));
+      for (int j = 0; j < results.columns(); ++j) results.set(i, j, results.get(i, j) * shrink[i]);
     }
+    builder_.assign(maxima_, peak);
+    builder_.assign(sums_, fma(builder_.load(sums_), shrink, of_rows(kernel::operator+)));
   }
 
   void attend(const Dim& first_key, const Accumulators& results) const {
@@ -217,22 +197,15 @@ class AttentionEmitter {
     });
     builder_.barrier();
 
-    const Accumulators products(builder_, tiling_.query_quads, 1);
-    multiply(
-        products, tiles_.keys.depth / kLanes,
-        [&](int i, const Dim& k) { return queries.fragment(row_quad(i), k); },
-        [&](int /*j*/, const Dim& k) { return keys.fragment(thread_column_, k); });
+    const Accumulators products(builder_, 1, 1);
+    const auto own_keys = [&](int /*quad*/) { return thread_column_; };
+    multiply(products, queries, keys, own_keys, 0, tiles_.keys.depth / kLanes);
     update_softmax(first_key, products, weights, results);
     values.stage(fetched);
     builder_.barrier();
 
-    const Dim first = slice() * value_threads_;
-    multiply(
-        results, value_threads_,
-        [&](int i, const Dim& k) { return weights.fragment(row_quad(i), first + k); },
-        [&](int j, const Dim& k) {
-          return values.fragment(builder_.clamp(value_quad(j), value_quads_), first + k);
-        });
+    const auto own_values = [&](int j) { return builder_.clamp(value_quad(j), value_quads_); };
+    multiply(results, weights, values, own_values, slice() * value_threads_, value_threads_);
     builder_.barrier();
   }
 
@@ -241,12 +214,12 @@ class AttentionEmitter {
     const auto slot = [&](int i, const Dim& column) {
       return row(i) * tiling_.thread_columns + column + tiles_.weights_base();
     };
-    for (int i = 0; i < own_rows(); ++i) {
+    for (int i = 0; i < kLanes; ++i) {
       builder_.store(shared_, slot(i, thread_column_), results.get(i, 0));
     }
     builder_.barrier();
     builder_.return_if(~builder_.within(slice(), 1));
-    for (int i = 0; i < own_rows(); ++i) {
+    for (int i = 0; i < kLanes; ++i) {
       Expr total = results.get(i, 0);
       for (int other = 1; other < slices(); ++other) {
         total = total + builder_.load(shared_, slot(i, value_quad(other)));
@@ -256,13 +229,10 @@ class AttentionEmitter {
   }
 
   void write(const Accumulators& results) const {
-    std::vector<Expr> totals;
-    totals.reserve(sums_.size());
-    for (const MemoryRef sum : sums_) totals.push_back(builder_.load(sum));
-    totals = fold_rows(kernel::operator+, totals);
+    const Expr totals = fold_rows(kernel::operator+, builder_.load(sums_));
     if (slices() > 1) add_slices(results);
-    for (int i = 0; i < own_rows(); ++i) {
-      const Expr total = totals[i / kLanes][i % kLanes];
+    for (int i = 0; i < kLanes; ++i) {
+      const Expr total = totals[i];
       const Expr is_defined = is_finite(total) & (total != 0);
       const double undefined =
           parts_.zero_undefined_rows ? 0 : std::numeric_limits<double>::quiet_NaN();
@@ -289,9 +259,9 @@ class AttentionEmitter {
   Dim thread_;
   Dim thread_row_;
   Dim thread_column_;
-  // For each quad of this thread's queries. The sums cover only this thread's keys.
-  std::vector<MemoryRef> maxima_;
-  std::vector<MemoryRef> sums_;
+  // A lane for each of this thread's queries. The sums cover only this thread's keys.
+  MemoryRef maxima_;
+  MemoryRef sums_;
 };
 
 }  // namespace

@@ -5,22 +5,39 @@
 namespace weft::codegen {
 namespace {
 
-/// From the most work for each thread to the least.
-constexpr auto kTilings = std::to_array<AttentionTiling>({
-    {8, 8, 2},
-    {8, 16, 1},
-    {4, 16, 1},
-    {4, 8, 1},
-    {4, 4, 1},
-    {2, 2, 1},
-});
-
-AttentionTiles tiles_of(const AttentionTiling& tiling, int head, int value_head) {
+AttentionTiles tiles_of(const AttentionTiling& tiling, int64_t head, int64_t value_head) {
+  const auto depth = static_cast<int>(round_up(head, kernel::kLanes));
+  const auto width = static_cast<int>(round_up(value_head, kernel::kLanes));
   return {tiling,
-          {tiling.queries(), head, true, true},
-          {tiling.keys(), head, true, true},
-          {value_head, tiling.keys(), false, false},
+          {tiling.queries(), depth, true, true},
+          {tiling.keys(), depth, true, true},
+          {width, tiling.keys(), false, false},
           {tiling.queries(), tiling.keys(), true, true}};
+}
+
+bool fits(const AttentionTiles& tiles, const Target& target) {
+  constexpr int kMostResultQuads = 8;  // Of one thread, in registers.
+  // One more vector holds the flag that says whether a block is needed.
+  return (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
+         tiles.tiling.threads() <= target.max_workgroup_threads &&
+         tiles.values.width <= kMostResultQuads * tiles.tiling.keys();
+}
+
+/// The best first.
+std::vector<AttentionTiling> preferred_tilings(const ir::Node& attention, const Target& target) {
+  constexpr AttentionTiling kUsual{8, 16};
+  const Dim heads = product(std::span(attention.shape()).first(attention.rank() - 2));
+  const int64_t groups = heads.typical() * ceil_div(attention.dim(-2).typical(), kUsual.queries());
+  std::vector<AttentionTiling> tilings;
+  if (2 * groups < target.compute_units) {
+    // Fewer queries make more workgroups, and more keys at a time make each one shorter.
+    if (attention.input(1)->dim(-2).typical() > kUsual.keys()) tilings.push_back({4, 32});
+    tilings.push_back({4, 16});
+  } else if (groups >= target.compute_units && attention.dim(-1).typical() < kUsual.keys()) {
+    tilings.push_back({8, 8});
+  }
+  tilings.insert(tilings.end(), {kUsual, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  return tilings;
 }
 
 }  // namespace
@@ -34,30 +51,12 @@ std::optional<AttentionTiles> choose_attention(const ir::Node& attention, const 
       attention.input(1)->dim(-2).bounds().min == 0) {
     return std::nullopt;
   }
-  const auto tiles = [&](const AttentionTiling& tiling) {
-    return tiles_of(tiling, static_cast<int>(round_up(head, 4)),
-                    static_cast<int>(round_up(value_head, 4)));
-  };
-  if (tuning.attention) return tiles(*tuning.attention);
-
-  const int64_t heads = product(std::span(attention.shape()).first(attention.rank() - 2)).typical();
-  std::optional<AttentionTiles> best;
-  for (const AttentionTiling& tiling : kTilings) {
-    const AttentionTiles candidate = tiles(tiling);
-    constexpr int kMostResultVectors = 32;
-    const int64_t result_vectors =
-        int64_t{4} * tiling.query_quads * ceil_div(value_head, tiling.keys());
-    // One more vector holds the flag that says whether a block is needed.
-    if ((candidate.shared_size() + 1) * 16 > target.shared_memory_bytes ||
-        tiling.threads() > target.max_workgroup_threads || result_vectors > kMostResultVectors) {
-      continue;
-    }
-    if (best && tiling.threads() < 64) break;
-    best = candidate;
-    const int64_t groups = heads * ceil_div(attention.dim(-2).typical(), tiling.queries());
-    if (groups >= int64_t{tiling.query_quads > 1 ? 8 : 1} * target.compute_units) break;
+  if (tuning.attention) return tiles_of(*tuning.attention, head, value_head);
+  for (const AttentionTiling& tiling : preferred_tilings(attention, target)) {
+    const AttentionTiles tiles = tiles_of(tiling, head, value_head);
+    if (fits(tiles, target)) return tiles;
   }
-  return best;
+  return std::nullopt;
 }
 
 }  // namespace weft::codegen

@@ -18,10 +18,10 @@ struct AttentionTiles {
   // Where each starts in shared memory, in vectors. The queries are first.
   int keys_and_values_base() const { return queries.size(); }
   int weights_base() const { return keys_and_values_base() + std::max(keys.size(), values.size()); }
-  /// One vector for each thread and quad of queries, to fold maxima and sums along rows.
+  /// One vector for each thread, to fold maxima and sums along rows.
   int statistics_base() const { return weights_base() + weights.size(); }
   int statistics_pitch() const { return tiling.thread_columns + 1; }
-  int shared_size() const { return statistics_base() + tiling.queries() / 4 * statistics_pitch(); }
+  int shared_size() const { return statistics_base() + tiling.thread_rows * statistics_pitch(); }
 };
 
 /// Gives nothing if the heads are too large for shared memory, or of a size that is not fixed.

@@ -62,22 +62,20 @@ class MatmulEmitter {
     const double across = strides[strides.size() - 2 + side];
     const double depth = strides[strides.size() - 1 - side];
     const bool along_depth = depth != 0 && (across == 0 || depth < across);
-    return {side == kLeft ? tiling_.rows() : tiling_.columns(), tiling_.depth, along_depth,
-            along_depth && !tiling_.transposes};
+    return tiling_.tile(side == kLeft ? tiling_.rows() : tiling_.columns(), along_depth);
   }
 
-  Tile tile(size_t side, const Dim& step) const {
-    const int both = shapes_[kLeft].size() + shapes_[kRight].size();
-    const Dim set = tiling_.double_buffered ? step % 2 * both : 0;
-    return {builder_, shapes_.at(side), shared_, set + (side == kLeft ? 0 : shapes_[kLeft].size()),
-            thread_,  tiling_.threads()};
+  Tile tile(size_t side) const {
+    const int base = side == kLeft ? 0 : shapes_[kLeft].size();
+    return {builder_, shapes_.at(side), shared_, base, thread_, tiling_.threads()};
   }
 
   std::vector<Expr> fetch(size_t side, const Dim& step) const {
-    return tile(side, step).fetch([&](const Dim& across, const Dim& depth) {
+    return tile(side).fetch([&](const Dim& across, const Dim& depth) {
       // What is computed beyond the edge is dropped, so any row will do there, without a mask.
       Dim outer = origin_.at(side) + across;
-      if (!kernel::has_lanes(outer)) outer = builder_.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
+      if (!kernel::has_lanes(outer))
+        outer = builder_.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
       const Dim inner = step * tiling_.depth + depth;
       const Dims at =
           side == kLeft ? matrix_at(batch_, outer, inner) : matrix_at(batch_, inner, outer);
@@ -88,11 +86,11 @@ class MatmulEmitter {
   Dim row_quad(int i) const { return thread_row_ + i * tiling_.thread_rows; }
   Dim column_quad(int j) const { return thread_column_ + j * tiling_.thread_columns; }
 
-  void multiply(const Accumulators& sums, const Dim& step) const {
+  void multiply(const Accumulators& sums) const {
     const int depth_quads = tiling_.depth / kLanes / tiling_.slices;
     const Dim first = slice_ * depth_quads;
-    const Tile left = tile(kLeft, step);
-    const Tile right = tile(kRight, step);
+    const Tile left = tile(kLeft);
+    const Tile right = tile(kRight);
     sums.multiply_add([&](int i, int k) { return left.fragment(row_quad(i), first + k); },
                       [&](int j, int k) { return right.fragment(column_quad(j), first + k); },
                       depth_quads);
@@ -103,22 +101,22 @@ class MatmulEmitter {
     const auto fetch_both = [&](const Dim& step) {
       return std::array{fetch(kLeft, step), fetch(kRight, step)};
     };
-    const auto stage_both = [&](const Dim& step, const auto& fetched) {
-      for (const size_t side : {kLeft, kRight}) tile(side, step).stage(fetched.at(side));
+    const auto stage_both = [&](const auto& fetched) {
+      for (const size_t side : {kLeft, kRight}) tile(side).stage(fetched.at(side));
       builder_.barrier();
     };
     const Dim steps = ceil_div(product_.input(kLeft)->dim(-1), tiling_.depth);
-    stage_both(0, fetch_both(0));
+    stage_both(fetch_both(0));
     if (steps == 1) {
-      multiply(sums, 0);
+      multiply(sums);
       if (tiling_.slices > 1) builder_.barrier();
       return;
     }
     builder_.loop(steps, [&](const Dim& step) {
       const auto next = fetch_both(builder_.clamp(step + 1, steps));
-      multiply(sums, step);
-      if (!tiling_.double_buffered) builder_.barrier();
-      stage_both(step + 1, next);
+      multiply(sums);
+      builder_.barrier();
+      stage_both(next);
     });
   }
 

@@ -7,6 +7,8 @@
 
 namespace weft::codegen {
 
+constexpr int kVectorBytes = 16;
+
 /// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
 /// Both are multiples of four. Shared memory is only ever accessed as whole vectors.
 struct TileShape {

@@ -18,13 +18,12 @@ struct MatmulTiling {
   int depth;
   /// Copies of the grid of threads, which share those steps. They keep small tiles busy.
   int slices = 1;
-  /// Two sets of tiles save a barrier a step.
-  bool double_buffered = false;
-  bool transposes = true;
 
   int rows() const { return 4 * thread_rows * row_quads; }
   int columns() const { return 4 * thread_columns * column_quads; }
   int threads() const { return thread_rows * thread_columns * slices; }
+  /// The tile of an operand that is `width` rows or columns wide.
+  TileShape tile(int width, bool read_along_depth) const;
   /// In vectors, for the worst directions of the operands.
   int shared_size() const;
   bool fits(const Target& target) const;
@@ -36,14 +35,12 @@ struct MatmulChoice {
   int splits = 1;
 };
 
-/// How a workgroup computes attention for a block of queries.
+/// The grid of threads that computes attention. Each has four queries, and four keys at a time.
 struct AttentionTiling {
-  /// The grid of threads. Each has `query_quads` quads of queries, and one quad of keys a step.
   int thread_rows;
   int thread_columns;
-  int query_quads = 1;
 
-  int queries() const { return 4 * thread_rows * query_quads; }
+  int queries() const { return 4 * thread_rows; }
   int keys() const { return 4 * thread_columns; }
   int threads() const { return thread_rows * thread_columns; }
 };
