@@ -42,7 +42,13 @@ Dim bound(const Dim& value, Side side) {
         std::ranges::all_of(term.factors, [](const auto& atom) { return atom->bounds.min >= 0; });
     Dim product = term.coefficient;
     if (monotonic) {
-      for (const auto& factor : term.factors) product = product * atom_bound(factor, factor_side);
+      for (const auto& factor : term.factors) {
+        const Dim end = atom_bound(factor, factor_side);
+        // A loose lower bound may be negative, and two such would make a large product.
+        const bool is_loose =
+            factor_side == Side::Lower && term.factors.size() > 1 && end.bounds().min < 0;
+        product = product * (is_loose ? factor->bounds.min : end);
+      }
     } else {
       product = end_of(Dim({term}, 0).bounds(), side);
     }

@@ -117,8 +117,13 @@ Interval quotient_bounds(const Dim& value, const Dim& divisor) {
   const Interval x = value.bounds();
   const int64_t low = std::max<int64_t>(divisor.bounds().min, 1);
   const int64_t high = divisor.bounds().max;
-  return {std::min(floor_div(x.min, low), floor_div(x.min, high)),
-          std::max(floor_div(x.max, low), floor_div(x.max, high))};
+  Interval bounds{std::min(floor_div(x.min, low), floor_div(x.min, high)),
+                  std::max(floor_div(x.max, low), floor_div(x.max, high))};
+  if (value.depth() > 0 && divisor.depth() == 0 && !divisor.constant()) {
+    // A coordinate below `12 * n` gives a quotient by `n` below 12, which intervals cannot see.
+    bounds.max = std::clamp((upper_bound(value) / divisor).bounds().max, bounds.min, bounds.max);
+  }
+  return bounds;
 }
 
 Dim divide_rest(const Dim& rest, const Dim& divisor) {
