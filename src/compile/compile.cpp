@@ -39,7 +39,8 @@ Compilation compile(const ir::Graph& graph, const Target& target, const Options&
   const std::vector<Pass> passes{
       {"input", [](const ir::Graph& input) { return input; }},
       {"simplify", rewriting({})},
-      {"recognise", rewriting(ops::recognition_rules()), true},
+      {"recognise softmax", rewriting(ops::softmax_rules()), true},
+      {"recognise attention", rewriting(ops::attention_rules()), true},
       {"fold into convolutions", rewriting(ops::convolution_folding_rules()), true},
       {"merge sibling products", ops::merge_sibling_products, true},
       {"lower", rewriting(codegen::lowering_rules(target, options.tuning))},

@@ -70,7 +70,6 @@ const std::vector<Rule>& exact_rules() {
         rule("fold_single_valued", is_elementwise, fold_single_valued),
         rule("cast_of_cast", Pattern(Op::Cast, {Pattern(Op::Cast)}), skip_lossless_cast),
         rule("add_integer_zero", x + 0, x, on_exact_types),
-        rule("mul_integer_zero", x * 0, Pattern(0), on_exact_types),
         rule("sub_integer_self", x - x, Pattern(0), on_exact_types),
         rule("mul_one", x * 1, x),
         rule("div_one", x / 1, x),

@@ -36,9 +36,9 @@ struct Projection {
 std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values>& users) {
   const Value matrix = ir::unbroadcast(product->input(1));
   const Dims shape{product->input(1)->dim(-2), product->dim(-1)};
-  if (!matrix->known_at_load() || matrix->element_count() != shape[0] * shape[1]) {
-    return std::nullopt;
-  }
+  const bool is_one_matrix = matrix->dim(-2) == shape[0] && matrix->dim(-1) == shape[1] &&
+                             matrix->element_count() == shape[0] * shape[1];
+  if (!matrix->known_at_load() || !is_one_matrix) return std::nullopt;
   Projection projection{product, ir::reshape(matrix, shape),
                         ir::full({shape[1]}, Scalar(0).to(product->dtype()))};
   if (const Values& next = users[product.get()]; next.size() == 1 && next[0]->op() == Op::Add) {
@@ -89,8 +89,10 @@ const std::vector<ir::Rule>& convolution_folding_rules() {
     const Pattern biased = (conv + bias).as(3);
     const auto foldable = [=](const Match& match) {
       const Value& filters = match[conv]->input(1);
-      return filters->known_at_load() && size_of(filters->dtype()) >= 4 &&
-             !match.is_shared(match[conv]) && as_vector(match[c], 1);
+      // A convolution of constants could be taken for the bias, and trade places with it for ever.
+      return filters->known_at_load() && !match[conv]->known_at_load() &&
+             size_of(filters->dtype()) >= 4 && !match.is_shared(match[conv]) &&
+             as_vector(match[c], 1);
     };
     const auto foldable_past_bias = [=](const Match& match) {
       return foldable(match) && as_vector(match[bias], 1) && !match.is_shared(match[biased]);

@@ -153,11 +153,13 @@ ir::Rule softmax_rule() {
 
 }  // namespace
 
-const std::vector<ir::Rule>& recognition_rules() {
-  static const std::vector kRules{
-      softmax_rule(),
-      ir::rule("attention", Pattern(Op::MatMul), recognise_attention),
-  };
+const std::vector<ir::Rule>& softmax_rules() {
+  static const std::vector kRules{softmax_rule()};
+  return kRules;
+}
+
+const std::vector<ir::Rule>& attention_rules() {
+  static const std::vector kRules{ir::rule("attention", Pattern(Op::MatMul), recognise_attention)};
   return kRules;
 }
 

@@ -4,7 +4,11 @@
 
 namespace weft::ops {
 
-/// Finds softmax and attention in the forms that exporters spell them out in.
-const std::vector<ir::Rule>& recognition_rules();
+/// Finds a softmax that is spelled out.
+const std::vector<ir::Rule>& softmax_rules();
+
+/// Finds attention in the forms that exporters spell it out in. It needs a pass after softmax's,
+/// since it takes only scores that have one user, and a spelled-out softmax is two.
+const std::vector<ir::Rule>& attention_rules();
 
 }  // namespace weft::ops
