@@ -136,7 +136,18 @@ Element Reader::evaluate(const Value& node, const Dims& at) {
   }
   if (ir::is_elementwise(node->op())) return read_elementwise(*node, at);
   ensure(ir::is_view(node->op()), "a node can be neither loaded nor inlined");
-  return read(node->input(), schedule::input_coordinates(*node, at));
+  return read_view(node, at);
+}
+
+Element Reader::read_view(const Value& node, const Dims& at) {
+  Dims source = schedule::input_coordinates(*node, at);
+  if (node->op() == Op::Reshape && schedule::is_unwieldy(source)) {
+    if (any_lanes(at)) return loop_over_lanes(node, at);
+    for (int axis = 0; axis < node->input()->rank(); ++axis) {
+      source[axis] = builder_.bind(builder_.value_of(source[axis]), node->input()->dim(axis));
+    }
+  }
+  return read(node->input(), source);
 }
 
 Element Reader::read_elementwise(const ir::Node& node, const Dims& at) {

@@ -48,6 +48,7 @@ class Reader {
 
   kernel::Element evaluate(const ir::Value& node, const Dims& at);
   kernel::Element read_elementwise(const ir::Node& node, const Dims& at);
+  kernel::Element read_view(const ir::Value& node, const Dims& at);
   kernel::Element read_concat(const ir::Value& node, const Dims& at);
   kernel::Element read_gather(const ir::Value& node, const Dims& at);
   kernel::Element read_each_lane(const ir::Value& node, const Dims& at);

@@ -70,8 +70,8 @@ std::vector<Item> fuse_kernels(const ir::Values& order, const ir::NodeSet& requi
     node.isolated = isolated.contains(value.get());
     const bool does_work = !value->inputs().empty() && value->op() != Op::Materialise &&
                            (!ir::is_view(value->op()) || value->op() == Op::Concat);
-    node.stored = !ir::is_argument(value->op()) &&
-                  (required.contains(value.get()) || (node.isolated && does_work));
+    node.required = required.contains(value.get());
+    node.stored = !ir::is_argument(value->op()) && (node.required || (node.isolated && does_work));
   }
   grow_anchor_groups(graph);
   place_remaining_nodes(graph);

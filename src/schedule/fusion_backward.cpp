@@ -129,8 +129,13 @@ class BackwardPass {
 
   /// A group that evaluates the node at each point anyway, or else one that maps over its input.
   const Use* find_host(const FusionNode& node, const std::vector<Use>& uses) const {
+    // A host still inlines the node, so hosting cuts neither a long chain nor its own many uses.
+    const bool has_reader = node.required || uses.size() > 1;
     for (const Use& use : uses) {
-      if (use.site && can_host(use.group, node, uses)) return &use;
+      if (has_reader && use.site && can_host(use.group, node, uses) &&
+          std::ranges::count(uses, use.group, &Use::group) == 1) {
+        return &use;
+      }
     }
     if (!node.stored || !ir::is_elementwise(node.value->op())) return nullptr;
     for (const int input : node.inputs) {

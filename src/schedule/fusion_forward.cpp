@@ -167,9 +167,11 @@ class ForwardPass {
     Bindings reads = united(group.reads, outside);
     // A reduction that uses nothing of the group's is worth taking in only if it saves a read.
     if (!read && reads.size() == group.reads.size() + outside.size()) return false;
-    if (std::ssize(reads) + group.write_count + writes(node) > budget()) return false;
+    // A group with several outputs keeps a binding for the member that those left out will read.
+    const int spare = node.stored && group.write_count > 0 ? 1 : 0;
+    if (std::ssize(reads) + group.write_count + writes(node) + spare > budget()) return false;
     std::optional<Site> site = site_in(group.item, *node.value, read);
-    if (!site) return false;
+    if (!site || is_unwieldy(site->coordinates)) return false;
     group.reads = std::move(reads);
     enter(node, index, std::move(*site));
     return true;

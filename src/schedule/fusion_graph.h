@@ -48,6 +48,7 @@ struct FusionNode {
   ir::Value value;
   std::vector<int> inputs;
   bool isolated = false;
+  bool required = false;  // In memory, whoever reads it.
   bool stored = false;
 
   int group = kNoGroup;  // The one that computes it as a member, or stores it.

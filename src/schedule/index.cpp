@@ -1,10 +1,26 @@
 #include "schedule/index.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace weft::schedule {
+namespace {
 
 using ir::Op;
+
+/// Sizes do not count: a kernel gets them ready-made.
+int count_divisions(const Dim& dim) {
+  int count = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const Dim::AtomPtr& atom : term.factors) {
+      if (atom->depth > 0 && !atom->is_symbol()) count += 1 + count_divisions(atom->left);
+    }
+  }
+  return count;
+}
+
+}  // namespace
 
 Dims input_coordinates(const ir::Node& view, const Dims& at, size_t piece) {
   const ir::Node& input = *view.input(piece);
@@ -33,6 +49,12 @@ Dims output_coordinates(const ir::Node& view, const Dims& at) {
   if (view.op() == Op::Permute) return pick(at, view.attributes().axes);
   ensure(view.op() == Op::Reshape, "the view is not one to one");
   return reshape_coordinates(at, view.input()->shape(), view.shape());
+}
+
+bool is_unwieldy(const Dims& coordinates) {
+  constexpr int kMostDivisions = 32;
+  return std::ranges::any_of(coordinates,
+                             [](const Dim& dim) { return count_divisions(dim) > kMostDivisions; });
 }
 
 Dims frame_coordinates(const Dims& frame) {

@@ -12,6 +12,10 @@ Dims input_coordinates(const ir::Node& view, const Dims& at, size_t piece = 0);
 /// Where the input's element at `at` lies in `view`, which is a Reshape or a Permute.
 Dims output_coordinates(const ir::Node& view, const Dims& at);
 
+/// Whether the expressions are too large to take through another view. They can double in size with
+/// each reshape of a transposed value.
+bool is_unwieldy(const Dims& coordinates);
+
 /// A coordinate symbol for each axis of a kernel's frame.
 Dims frame_coordinates(const Dims& frame);
 
