@@ -21,6 +21,11 @@ add_dependencies(test_cli weft)
 target_compile_definitions(test_cli PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft>")
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 
+add_executable(kernel_corpus tools/kernel_corpus.cpp)
+target_include_directories(kernel_corpus PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(kernel_corpus PRIVATE weft::weft fmt::fmt)
+add_test(NAME kernel_corpus COMMAND kernel_corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus)
+
 add_test(NAME install COMMAND ${CMAKE_COMMAND}
   -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
   -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
