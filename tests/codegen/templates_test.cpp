@@ -28,14 +28,13 @@ class Templates : public ::testing::Test {
   }
 
   /// Small tilings, which a software device compiles quickly.
-  static MatmulTiling tiling(int slices, bool double_buffered) {
+  static MatmulTiling tiling(int slices) {
     return {.thread_rows = 4,
             .thread_columns = 4,
             .row_quads = 1,
             .column_quads = slices == 1 ? 2 : 1,
             .depth = 8 * slices,
-            .slices = slices,
-            .double_buffered = double_buffered};
+            .slices = slices};
   }
 
   testing::Arguments arguments_;
@@ -49,8 +48,7 @@ TEST_F(Templates, MatMulWithEachKindOfTiling) {
       // The padding of the inner axis must be zero, not exp(0).
       matmul(exp(input({symbolic(21), depth})), exp(input({depth, 4 * symbolic(9)}))),
   };
-  const std::vector<MatmulChoice> choices{
-      {tiling(1, false)}, {tiling(2, false), 3}, {tiling(2, true)}};
+  const std::vector<MatmulChoice> choices{{tiling(1)}, {tiling(2)}, {tiling(1), 3}};
   for (size_t i = 0; i < choices.size(); ++i) {
     EXPECT_TRUE(agree(products, {.matmul = choices[i]})) << "choice " << i;
   }
@@ -58,7 +56,7 @@ TEST_F(Templates, MatMulWithEachKindOfTiling) {
 
 TEST_F(Templates, SplitKAppliesWhatFollowsOnce) {
   const Value y = relu(add(matmul(input({5, 301}), input({301, 7})), input({7})));
-  EXPECT_TRUE(agree({y}, {.matmul = MatmulChoice{tiling(1, false), 32}}));
+  EXPECT_TRUE(agree({y}, {.matmul = MatmulChoice{tiling(1), 32}}));
 }
 
 TEST_F(Templates, MatMulUpdatesInPlace) {
@@ -66,7 +64,7 @@ TEST_F(Templates, MatMulUpdatesInPlace) {
   const ir::Graph graph{.outputs = {add(old, matmul(input({19, 40}), input({40, 21})))},
                         .donations = {{0, 0}}};
   for (const int slices : {1, 2}) {
-    EXPECT_TRUE(arguments_.device_agrees(graph, {.tuning = {MatmulChoice{tiling(slices, false)}}}));
+    EXPECT_TRUE(arguments_.device_agrees(graph, {.tuning = {MatmulChoice{tiling(slices)}}}));
   }
 }
 
@@ -77,7 +75,7 @@ TEST_F(Templates, Convolutions) {
       relu(conv(image, arguments_.weight({12, 4, 3, 2}), {.pad_before = {1, 0}}, 2));
   const Values outputs{conv(grouped, arguments_.weight({5, 12, 1, 3}), sliding),
                        conv(image, arguments_.weight({16, 1, 3, 3}), sliding, 8)};
-  EXPECT_TRUE(agree(outputs, {.matmul = MatmulChoice{tiling(1, false), 2}}));
+  EXPECT_TRUE(agree(outputs, {.matmul = MatmulChoice{tiling(1), 2}}));
 }
 
 TEST_F(Templates, AttentionWithAnyHeadSize) {
@@ -86,7 +84,7 @@ TEST_F(Templates, AttentionWithAnyHeadSize) {
     int64_t head;
     int64_t value_head;
   };
-  const std::vector<Case> cases{{{2, 2, 2}, 6, 3}, {{4, 4, 1}, 32, 32}, {{2, 8, 1}, 80, 12}};
+  const std::vector<Case> cases{{{2, 2}, 6, 3}, {{4, 4}, 32, 32}, {{2, 8}, 80, 12}};
   const Dim keys = symbolic(37);
   for (const auto& [tiling, head, value_head] : cases) {
     const Value y = attention({.queries = input({2, 19, head}),
@@ -129,7 +127,7 @@ TEST_F(Templates, AttentionMasks) {
       biased(only_last_keys, -kInfinity),
       masked(arguments_.input({2, 1, length}, DType::Bool), kLowest),
   };
-  EXPECT_TRUE(agree(outputs, {.attention = AttentionTiling{2, 2, 1}}));
+  EXPECT_TRUE(agree(outputs, {.attention = AttentionTiling{2, 2}}));
 }
 
 TEST_F(Templates, ReductionsOfShortAndLongRows) {
