@@ -39,9 +39,9 @@ class Buffer : public Object {
   Usage usage() const { return usage_; }
 
  private:
-  static inline std::atomic<uint64_t> next_id_ = 1;
+  static inline std::atomic<uint64_t> next_id = 1;
 
-  uint64_t id_ = next_id_++;
+  uint64_t id_ = next_id++;
   int64_t size_;
   Usage usage_;
 };
