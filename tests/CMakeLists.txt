@@ -1,3 +1,6 @@
+# Optimising the tests' own code costs more time than it saves.
+add_compile_options($<$<CONFIG:Release>:-Og>)
+
 # Helpers that the tests of several folders share.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})

@@ -11,6 +11,8 @@ namespace {
 using ir::Op;
 using ir::Value;
 
+constexpr int64_t kMostElements = 6000;
+
 /// Each random choice is a statement of its own, or in braces: the order in which a call's
 /// arguments are evaluated differs between compilers.
 class Generator {
@@ -25,7 +27,9 @@ class Generator {
   }
 
   RandomGraph generate() && {
-    values_.push_back(arguments_.input(shape(1 + below(4)), dtype_));
+    Dims first = shape(1 + below(4));
+    while (product(first).typical() > kMostElements) first.pop_back();
+    values_.push_back(arguments_.input(first, dtype_));
     for (const size_t count = 3 + below(22); values_.size() < count;) {
       try {
         add(step(below(3) == 0 ? any_value() : values_.back()));
@@ -54,7 +58,8 @@ class Generator {
   Value any_value() { return values_[below(values_.size())]; }
 
   Dim extent() {
-    return symbolic_ && below(4) == 0 ? symbols_[below(2)] : one_of({1, 2, 3, 4, 4, 5, 8, 12, 17});
+    if (symbolic_ && below(4) == 0) return symbols_[below(2)];
+    return below(12) == 0 ? one_of({64, 67, 260}) : one_of({1, 2, 3, 4, 4, 5, 8, 12, 17});
   }
 
   Dims shape(int rank) {
@@ -93,7 +98,6 @@ class Generator {
   }
 
   void add(const Value& x) {
-    constexpr int64_t kMostElements = 6000;
     if (!x || x->rank() > 5 || x->element_count().typical() > kMostElements) return;
     values_.push_back(x->rank() == 0 ? ir::reshape(x, {1}) : x);
   }
@@ -206,11 +210,13 @@ class Generator {
     Dims taps;
     for (int axis = 2; axis < x->rank(); ++axis) {
       const int count = 1 + below(3);
-      const int before = below(count);
+      const int dilation = one_of({1, 1, 2});
+      const int overhang = (count - 1) * dilation;
+      const int before = below(overhang + 1);
       sliding.strides.push_back(one_of({1, 1, 2}));
-      sliding.dilations.push_back(1);
+      sliding.dilations.push_back(dilation);
       sliding.pad_before.emplace_back(before);
-      sliding.pad_after.emplace_back(count - 1 - before);
+      sliding.pad_after.emplace_back(overhang - before);
       taps.emplace_back(count);
     }
     if (below(4) == 0) return ops::pool(Op::Max, x, taps, sliding);
