@@ -227,6 +227,8 @@ class Generator {
   }
 
   Value attend(const Value& queries) {
+    constexpr int64_t kLargestHead = 96;  // A tiling that a test forces must still fit.
+    if (queries->dim(-1).typical() > kLargestHead) return nullptr;
     Dims extents = queries->shape();
     const Dim keys = extents[extents.size() - 2] = extent();
     ops::Attention parts{queries, partner(extents), partner(extents)};
