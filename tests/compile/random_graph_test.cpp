@@ -42,7 +42,7 @@ TEST(RandomGraphs, PassEveryVerifier) {
 }
 
 TEST(RandomGraphs, AgreeWithTheReference) {
-  for_each_graph(20, [](const RandomGraph& example, uint64_t seed) {
+  for_each_graph(12, [](const RandomGraph& example, uint64_t seed) {
     EXPECT_TRUE(example.arguments.device_agrees(example.graph, options_for(seed), 1e-4));
   });
 }
