@@ -25,7 +25,9 @@ bool fits(const AttentionTiles& tiles, const Target& target) {
 
 /// The best first.
 std::vector<AttentionTiling> preferred_tilings(const ir::Node& attention, const Target& target) {
-  constexpr AttentionTiling kUsual{8, 16};
+  constexpr auto kByMemory =
+      std::to_array<AttentionTiling>({{8, 16}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  constexpr AttentionTiling kUsual = kByMemory[0];
   const Dim heads = product(std::span(attention.shape()).first(attention.rank() - 2));
   const int64_t groups = heads.typical() * ceil_div(attention.dim(-2).typical(), kUsual.queries());
   std::vector<AttentionTiling> tilings;
@@ -36,7 +38,7 @@ std::vector<AttentionTiling> preferred_tilings(const ir::Node& attention, const 
   } else if (groups >= target.compute_units && attention.dim(-1).typical() < kUsual.keys()) {
     tilings.push_back({8, 8});
   }
-  tilings.insert(tilings.end(), {kUsual, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  for (const AttentionTiling& tiling : kByMemory) tilings.push_back(tiling);
   return tilings;
 }
 
