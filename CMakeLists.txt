@@ -10,6 +10,7 @@ include(cmake/Wgpu.cmake)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(weft_library STATIC ${library_sources} ${WEFT_BUNDLED_SOURCES})
 add_library(weft::weft ALIAS weft_library)
+weft_compile_by_folder(weft_library)
 set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)
 target_compile_features(weft_library PUBLIC cxx_std_20)
 target_include_directories(weft_library

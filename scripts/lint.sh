@@ -15,12 +15,14 @@ check() {
 
 tidy() {
   printf '%s\0' "$@" |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$root/build/lint" --quiet --extra-arg=-fno-caret-diagnostics
 }
 
 install_python "$lint_venv" lint
 PATH=$lint_venv/bin:$PATH
-build build.ninja # Brings compile_commands.json up to date.
+install_apt_packages
+# clang-tidy needs a compile command for each file, not for each folder.
+cmake -S "$root" -B "$root/build/lint" -G Ninja -DWEFT_UNITY_BUILD=OFF --log-level=WARNING >&2
 
 if (($# > 0)); then
   mapfile -t cpp_files < <(realpath "$@")

@@ -21,8 +21,6 @@ struct Target {
   /// How many workgroups run side by side, each with a core to itself. No API tells; a device
   /// estimates it from its kind.
   int compute_units = 32;
-  /// Whether float division rounds correctly. Shader languages allow 2.5 units in the last place.
-  bool exact_division = false;
 
   bool operator==(const Target&) const = default;
 };

@@ -74,22 +74,4 @@ Generated generate(const schedule::Item& item, const schedule::Schedule& schedul
   return generated;
 }
 
-Dim count_flops(const schedule::Item& item) {
-  Dim flops;
-  for (const ir::Value& node : item.nodes) {
-    const Dim count = node->element_count();
-    if (ir::is_elementwise(node->op()) || node->op() == ir::Op::Scan) {
-      flops = flops + count;
-    } else if (node->op() == ir::Op::Reduce) {
-      flops = flops + node->input()->element_count();
-    } else if (node->op() == ir::Op::MatMul) {
-      flops = flops + count * node->input()->dim(-1) * 2;
-    } else if (node->op() == ir::Op::Attention) {
-      const ir::Value& scores = node->inputs().back();
-      flops = flops + scores->element_count() * (node->input()->dim(-1) + node->dim(-1)) * 2;
-    }
-  }
-  return flops;
-}
-
 }  // namespace weft::codegen

@@ -24,7 +24,4 @@ using FaultNumbering = std::function<int(const ir::Value& gather)>;
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
                    const Target& target, const Tuning& tuning, const FaultNumbering& fault_number);
 
-/// The item's arithmetic, counting each elementwise op as one.
-Dim count_flops(const schedule::Item& item);
-
 }  // namespace weft::codegen

@@ -9,6 +9,7 @@
 #include "ir/primitives.h"
 #include "kernel/verify.h"
 #include "render/wgsl.h"
+#include "schedule/work.h"
 
 namespace weft::compile {
 namespace {
@@ -94,7 +95,8 @@ class Assembler {
                             .loop_steps = generated.kernel.loop_steps,
                             .kind = std::string(name_of(item.kind)),
                             .sources = item.sources,
-                            .flops = codegen::count_flops(item)};
+                            .flops = schedule::count_flops(item),
+                            .bytes = schedule::count_bytes(item)};
     for (const auto& [value, byte_offset] : generated.bindings) {
       dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
     }

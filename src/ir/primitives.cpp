@@ -8,8 +8,6 @@
 namespace weft::ir {
 namespace {
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 bool in_domain(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::Any: return true;
@@ -23,7 +21,7 @@ bool in_domain(Domain domain, DType dtype) {
 
 void check_shape(std::string_view op, const Dims& shape) {
   if (std::ranges::any_of(shape, [](const Dim& extent) { return extent.bounds().max < 0; })) {
-    fail(kInvalid, "{}: shape {} has a negative extent", op, to_string(shape));
+    fail(ErrorKind::InvalidArgument, "{}: shape {} has a negative extent", op, to_string(shape));
   }
 }
 
@@ -31,15 +29,16 @@ void check_axes(std::string_view op, const Value& x, std::vector<int> axes) {
   std::ranges::sort(axes);
   if (!axes.empty() && (axes.front() < 0 || axes.back() >= x->rank() ||
                         std::ranges::adjacent_find(axes) != axes.end())) {
-    fail(kInvalid, "{}: {} are not distinct axes of {}", op, list_of(axes), type_of(x));
+    fail(ErrorKind::InvalidArgument, "{}: {} are not distinct axes of {}", op, list_of(axes),
+         type_of(x));
   }
 }
 
 void check_rank(std::string_view op, const Value& x, std::initializer_list<size_t> counts) {
   for (const size_t count : counts) {
     if (count != x->shape().size()) {
-      fail(kInvalid, "{}: {} needs {} values, one for each axis, but got {}", op, type_of(x),
-           x->rank(), count);
+      fail(ErrorKind::InvalidArgument, "{}: {} needs {} values, one for each axis, but got {}", op,
+           type_of(x), x->rank(), count);
     }
   }
 }
@@ -63,7 +62,7 @@ std::string type_of(const Value& x) {
 
 void check_domain(Op op, const Value& x) {
   if (!in_domain(info(op).domain, x->dtype())) {
-    fail(kInvalid, "{}: not defined for {}", info(op).name, type_of(x));
+    fail(ErrorKind::InvalidArgument, "{}: not defined for {}", info(op).name, type_of(x));
   }
 }
 
@@ -111,7 +110,8 @@ Value elementwise(Op op, Values inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType wanted = op == Op::Select && i == 0 ? DType::Bool : last->dtype();
     if (inputs[i]->dtype() != wanted || inputs[i]->shape() != last->shape()) {
-      fail(kInvalid, "{}: the operands {} do not match", traits.name, join(inputs, ", ", type_of));
+      fail(ErrorKind::InvalidArgument, "{}: the operands {} do not match", traits.name,
+           join(inputs, ", ", type_of));
     }
   }
   check_domain(op, last);
@@ -123,7 +123,8 @@ Value reshape(const Value& x, Dims shape) {
   if (shape == x->shape()) return x;
   check_shape("reshape", shape);
   if (!decide_equal(product(shape), x->element_count())) {
-    fail(kInvalid, "reshape: {} cannot take the shape {}", type_of(x), to_string(shape));
+    fail(ErrorKind::InvalidArgument, "reshape: {} cannot take the shape {}", type_of(x),
+         to_string(shape));
   }
   return Node::make(Op::Reshape, x->dtype(), std::move(shape), {x});
 }
@@ -142,7 +143,8 @@ Value expand(const Value& x, Dims shape) {
   check_shape("expand", shape);
   for (int axis = 0; axis < x->rank(); ++axis) {
     if (x->dim(axis) != 1 && !decide_equal(x->dim(axis), shape[axis])) {
-      fail(kInvalid, "expand: {} does not broadcast to {}", type_of(x), to_string(shape));
+      fail(ErrorKind::InvalidArgument, "expand: {} does not broadcast to {}", type_of(x),
+           to_string(shape));
     }
   }
   return Node::make(Op::Expand, x->dtype(), std::move(shape), {x});
@@ -158,8 +160,8 @@ Value slice(const Value& x, Dims starts, std::vector<int64_t> steps, Dims shape)
     if (shape[axis].bounds().min <= 0) continue;
     for (const Dim& end : {starts[axis], starts[axis] + (shape[axis] - 1) * steps[axis]}) {
       if (end.bounds().max < 0 || proves_at_most(x->dim(axis), end)) {
-        fail(kInvalid, "slice: index {} is outside axis {} of {}", end.to_string(), axis,
-             type_of(x));
+        fail(ErrorKind::InvalidArgument, "slice: index {} is outside axis {} of {}",
+             end.to_string(), axis, type_of(x));
       }
     }
   }
@@ -181,7 +183,7 @@ Value pad(const Value& x, Dims before, const Dims& after, const Scalar& fill) {
 }
 
 Value concat(Values pieces, int axis) {
-  if (pieces.empty()) fail(kInvalid, "concat: nothing to join");
+  if (pieces.empty()) fail(ErrorKind::InvalidArgument, "concat: nothing to join");
   const Value first = pieces.front();
   check_axes("concat", first, {axis});
   Dims shape = first->shape();
@@ -192,8 +194,8 @@ Value concat(Values pieces, int axis) {
       fits = i == axis || decide_equal(piece->dim(i), first->dim(i));
     }
     if (!fits) {
-      fail(kInvalid, "concat: {} and {} do not join along axis {}", type_of(first), type_of(piece),
-           axis);
+      fail(ErrorKind::InvalidArgument, "concat: {} and {} do not join along axis {}",
+           type_of(first), type_of(piece), axis);
     }
     shape[axis] = shape[axis] + piece->dim(axis);
   }
@@ -210,7 +212,7 @@ Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vecto
            std::ranges::all_of(values, [](int64_t value) { return value > 0; });
   };
   if (taps.size() != axes.size() || !positive(steps) || !positive(dilations)) {
-    fail(kInvalid,
+    fail(ErrorKind::InvalidArgument,
          "window: {} axes need a size, a positive stride and a positive dilation each, "
          "but got {}, {} and {}",
          axes.size(), to_string(taps), list_of(steps), list_of(dilations));
@@ -219,8 +221,8 @@ Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vecto
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim span = (taps[i] - 1) * dilations[i] + 1;
     if (decide_less(taps[i], 1) || decide_less(x->dim(axes[i]), span)) {
-      fail(kInvalid, "window: a window that spans {} does not fit axis {} of {}", span.to_string(),
-           axes[i], type_of(x));
+      fail(ErrorKind::InvalidArgument, "window: a window that spans {} does not fit axis {} of {}",
+           span.to_string(), axes[i], type_of(x));
     }
     shape[axes[i]] = (x->dim(axes[i]) - span) / steps[i] + 1;
     shape.push_back(taps[i]);
@@ -233,12 +235,13 @@ Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vecto
 Value gather(const Value& data, const Value& indices, int axis) {
   check_axes("gather", data, {axis});
   if (!is_integer(indices->dtype())) {
-    fail(kInvalid, "gather: indices must be integers, but are {}", type_of(indices));
+    fail(ErrorKind::InvalidArgument, "gather: indices must be integers, but are {}",
+         type_of(indices));
   }
   Dims shape = data->shape();
   shape.insert(shape.erase(shape.begin() + axis), indices->shape().begin(), indices->shape().end());
   if (decide_equal(data->dim(axis), 0) && !decide_equal(product(shape), 0)) {
-    fail(kInvalid, "gather: axis {} of {} is empty", axis, type_of(data));
+    fail(ErrorKind::InvalidArgument, "gather: axis {} of {} is empty", axis, type_of(data));
   }
   return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices}, {.axes = {axis}});
 }

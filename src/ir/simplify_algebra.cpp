@@ -22,6 +22,13 @@ bool on_floats(const Match& match) { return is_float(match.root()->dtype()); }
 bool on_exact_types(const Match& match) { return !on_floats(match); }
 bool on_bools(const Match& match) { return match.root()->dtype() == DType::Bool; }
 
+Condition has_normal_inverse(const Pattern& constant) {
+  return [constant](const Match& match) {
+    const double inverse = 1 / match[constant]->attributes().scalar.as_double();
+    return match.root()->dtype() == DType::F32 && std::isnormal(static_cast<float>(inverse));
+  };
+}
+
 Value fold_constants(const Match& match) {
   const Value& node = match.root();
   std::vector<Scalar> operands;
@@ -95,12 +102,15 @@ const std::vector<Rule>& exact_rules() {
 
 const std::vector<Rule>& rounding_rules() {
   static const std::vector<Rule> kRules = [] {
-    const Pattern x = Variables().x;
+    const auto [x, y, p, c] = Variables();
+    const auto erf = [](const Pattern& argument) { return Pattern(Op::Erf, {argument}); };
     return std::vector{
         rule("add_zero", x + 0, x),
         rule("sub_zero", x - 0, x),
         rule("pow_three", pow(x, 3), x * x * x),
         rule("pow_minus_one", pow(x, -1), 1 / x, on_floats),
+        // An exact division is dear, and GELU has no use for it.
+        rule("erf_of_quotient", erf(x / c), erf(x * (1 / c)), has_normal_inverse(c)),
     };
   }();
   return kRules;

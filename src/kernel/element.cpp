@@ -108,6 +108,10 @@ Element compute_wide(Op op, const Element& x, const Element& y) {
   }
 }
 
+/// Some drivers get Bools in memory wrong.
+DType memory_type(DType dtype) { return dtype == DType::Bool ? DType::U32 : dtype; }
+Element to_memory(const Element& x) { return convert(x, memory_type(x.dtype)); }
+
 /// By squaring, a bit of the exponent a step.
 Element integer_power(const Element& base, const Element& exponent) {
   Builder& builder = base.value.builder();
@@ -189,22 +193,25 @@ ElementMemory::ElementMemory(Builder& builder, DType dtype,
 
 ElementMemory ElementMemory::variable(const Element& initial, int lanes) {
   Builder& builder = initial.value.builder();
-  Expr word = initial.value;
+  const Element words = to_memory(initial);
+  Expr word = words.value;
   return {builder, initial.dtype,
-          [&] { return builder.variable(splat(std::exchange(word, initial.high), lanes)); }};
+          [&] { return builder.variable(splat(std::exchange(word, words.high), lanes)); }};
 }
 
 ElementMemory ElementMemory::shared(Builder& builder, DType dtype, int lanes, int count) {
-  return {builder, dtype, [&] { return builder.shared({base_of(dtype), lanes}, count); }};
+  return {builder, dtype,
+          [&] { return builder.shared({base_of(memory_type(dtype)), lanes}, count); }};
 }
 
 Element ElementMemory::load(const Dim& index) const {
-  return {dtype_, builder_->load(low_, index),
-          is_wide(dtype_) ? builder_->load(high_, index) : Expr()};
+  const Element words{memory_type(dtype_), builder_->load(low_, index),
+                      is_wide(dtype_) ? builder_->load(high_, index) : Expr()};
+  return convert(words, dtype_);
 }
 
 void ElementMemory::store(const Dim& index, const Element& element) const {
-  builder_->store(low_, index, element.value);
+  builder_->store(low_, index, to_memory(element).value);
   if (is_wide(dtype_)) builder_->store(high_, index, element.high);
 }
 

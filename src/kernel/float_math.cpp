@@ -17,7 +17,6 @@ constexpr uint32_t kSignBit = 0x80000000;
 constexpr uint32_t kInfinityBits = 0x7f800000;
 constexpr int kFractionBits = 23;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kTwoTo32 = 4294967296.0;
 
 Expr bits_of(const Expr& x) { return bitcast(x, Base::U32); }
 Expr floor(const Expr& x) { return unary(Operation::Floor, x); }
@@ -35,21 +34,44 @@ Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
   return sum;
 }
 
-/// One Newton step makes representable results exact, which a later floor or cast relies on.
-Expr refine(const Expr& estimate, const std::function<Expr()>& correction) {
-  if (estimate.builder().target().exact_division) return estimate;
-  const Expr step = correction();
-  return select(is_finite(step) & (step != 0), estimate + step, estimate);
+/// A finite, normal float's magnitude is `significand * 2^(exponent - 150)`.
+struct Parts {
+  Expr significand;
+  Expr exponent;
+};
+
+Parts parts_of(const Expr& x) {
+  constexpr uint32_t kLeadingOne = 1U << kFractionBits;
+  return {(bits_of(x) & (kLeadingOne - 1)) | kLeadingOne, magnitude_bits(x) >> kFractionBits};
 }
 
-Expr divide(const Expr& a, const Expr& b) {
-  const Expr quotient = a / b;
-  return refine(quotient, [&] { return fma(-quotient, b, a) / b; });
+/// Corrects `estimate`, which is `a / b` to a few units in the last place, by `gain` times its
+/// error. Results that are representable become exact, which a later floor or cast relies on. The
+/// residual is taken in integers, since drivers simplify `a - a / b * b` to zero.
+Expr refine_quotient(const Expr& estimate, const Expr& a, const Expr& b, double gain) {
+  const Parts dividend = parts_of(a);
+  const Parts divisor = parts_of(b);
+  const Parts quotient = parts_of(estimate);
+  // The high bits cancel, so the low word holds all of it.
+  const Expr shift = dividend.exponent + 150 - divisor.exponent - quotient.exponent;
+  const Expr residual =
+      (dividend.significand << (shift & 31)) - quotient.significand * divisor.significand;
+  const Expr units = convert(bitcast(residual, Base::I32), Base::F32) * gain /
+                     convert(divisor.significand, Base::F32);
+  const Expr unit =
+      bitcast((bits_of(estimate) & (kSignBit | kInfinityBits)) - (kFractionBits << kFractionBits),
+              Base::F32);
+  // A finite estimate that is not tiny implies finite operands.
+  const Expr applies = (quotient.exponent - (kFractionBits + 1) < 254 - kFractionBits) &
+                       (min(dividend.exponent, divisor.exponent) != 0);
+  return select(applies, fma(units, unit, estimate), estimate);
 }
+
+Expr divide(const Expr& a, const Expr& b) { return refine_quotient(a / b, a, b, 1); }
 
 Expr square_root(const Expr& x) {
   const Expr root = unary(Operation::Sqrt, x);
-  return refine(root, [&] { return fma(-root, root, x) / (root + root); });
+  return refine_quotient(root, x, root, 0.5);
 }
 
 /// The built-in bounds only its absolute error near one, so a series takes over there.
@@ -75,17 +97,6 @@ Expr error_function(const Expr& x) {
       polynomial(min(abs(x), 4), {-0.000685039062, -1.125725, -0.64035724, -0.10123296,
                                   0.0209646817, -0.00273539555, 0.00016537711});
   return select((abs(x) < 1) | is_nan(x), near, with_sign_of(1 - exp(log_tail), x));
-}
-
-/// A finite, normal float's magnitude is `significand * 2^(exponent - 150)`.
-struct Parts {
-  Expr significand;
-  Expr exponent;
-};
-
-Parts parts_of(const Expr& x) {
-  constexpr uint32_t kLeadingOne = 1U << kFractionBits;
-  return {(bits_of(x) & (kLeadingOne - 1)) | kLeadingOne, magnitude_bits(x) >> kFractionBits};
 }
 
 /// The fractional part of `|x| / 2 pi` in 64 bits, for |x| >= 1/2. Integers keep it accurate for

@@ -6,8 +6,6 @@
 namespace weft::kernel {
 namespace {
 
-constexpr double kTwoTo32 = 4294967296.0;
-
 Expr word(const Expr& like, uint32_t bits) { return like.builder().literal({Base::U32}, bits); }
 Expr as_bit(const Expr& condition) { return convert(condition, Base::U32); }
 Expr is_negative(const Wide& a) { return bitcast(a.high, Base::I32) < 0; }

@@ -5,6 +5,8 @@
 
 namespace weft::kernel {
 
+constexpr double kTwoTo32 = 4294967296.0;
+
 struct Wide {
   Expr low;
   Expr high;

@@ -11,8 +11,6 @@ namespace {
 
 using Type = proto::Attribute::Type;
 
-constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
-
 }  // namespace
 
 Call::Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
@@ -31,7 +29,7 @@ bool Call::has(int input) const {
 }
 
 const ir::Value& Call::operator[](int input) const {
-  if (!has(input)) fail(kBadFile, "input {} is missing", input);
+  if (!has(input)) fail(ErrorKind::InvalidFile, "input {} is missing", input);
   return inputs_[input];
 }
 
@@ -52,7 +50,7 @@ const Elements& Call::elements(int input) {
 
 const Element& Call::only_element(int input) {
   if (!decide_equal((*this)[input]->element_count(), 1)) {
-    fail(kBadFile, "input '{}' must have one element, but is {}", node_.inputs[input],
+    fail(ErrorKind::InvalidFile, "input '{}' must have one element, but is {}", node_.inputs[input],
          ir::type_of(inputs_[input]));
   }
   return elements(input).front();
@@ -60,7 +58,7 @@ const Element& Call::only_element(int input) {
 
 Dims Call::dims(int input) {
   if (!is_integer((*this)[input]->dtype())) {
-    fail(kBadFile, "input '{}' must hold integers, but is {}", node_.inputs[input],
+    fail(ErrorKind::InvalidFile, "input '{}' must hold integers, but is {}", node_.inputs[input],
          ir::type_of(inputs_[input]));
   }
   Dims dims;
@@ -99,10 +97,11 @@ bool Call::has(std::string_view name) const {
 const proto::Attribute* Call::find(std::string_view name, Type type, bool required) {
   const auto found = std::ranges::find(attributes_, name, &Binding::name);
   if (found == attributes_.end()) {
-    if (required) fail(kBadFile, "attribute '{}' is missing", name);
+    if (required) fail(ErrorKind::InvalidFile, "attribute '{}' is missing", name);
     return nullptr;
   }
-  if (found->attribute->type != type) fail(kBadFile, "attribute '{}' has the wrong type", name);
+  if (found->attribute->type != type)
+    fail(ErrorKind::InvalidFile, "attribute '{}' has the wrong type", name);
   found->was_read = true;
   return found->attribute;
 }
@@ -157,14 +156,14 @@ proto::Names Call::texts(std::string_view name) {
 
 Array Call::tensor(std::string_view name) {
   const std::optional<Array>& array = find(name, Type::Tensor, true)->tensor.array;
-  if (!array) fail(kBadFile, "attribute '{}' holds no tensor", name);
+  if (!array) fail(ErrorKind::InvalidFile, "attribute '{}' holds no tensor", name);
   return *array;
 }
 
 ir::Values Call::inline_graph(std::string_view name) {
   const auto& graph = find(name, Type::Graph, true)->graph;
   if (!graph || !graph->inputs.empty()) {
-    fail(kBadFile, "attribute '{}' must hold a graph without inputs", name);
+    fail(ErrorKind::InvalidFile, "attribute '{}' must hold a graph without inputs", name);
   }
   return context_.inline_graph(*graph);
 }

@@ -8,8 +8,6 @@
 namespace weft::onnx {
 namespace {
 
-constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
-
 bool stays_inside(std::string_view location) {
   return !location.empty() && location.front() != '/' &&
          location.find('\0') == std::string_view::npos &&
@@ -21,10 +19,12 @@ bool stays_inside(std::string_view location) {
 std::shared_ptr<const MappedFile> ExternalData::open(std::string_view location) {
   if (const auto found = files_.find(location); found != files_.end()) return found->second;
   if (!referrer_) {
-    fail(kBadFile, "its data is in '{}', but a model read from memory has no folder", location);
+    fail(ErrorKind::InvalidFile, "its data is in '{}', but a model read from memory has no folder",
+         location);
   }
   if (!stays_inside(location)) {
-    fail(kBadFile, "external data '{}' is not a path inside the model's folder", location);
+    fail(ErrorKind::InvalidFile, "external data '{}' is not a path inside the model's folder",
+         location);
   }
   const std::string folder = referrer_->substr(0, referrer_->rfind('/') + 1);
   const std::string path = folder + std::string(location);
@@ -35,7 +35,7 @@ std::shared_ptr<const MappedFile> ExternalData::open(std::string_view location) 
 }
 
 void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject) {
-  if (bytes.empty()) fail(kBadFile, "{} is empty", subject);
+  if (bytes.empty()) fail(ErrorKind::InvalidFile, "{} is empty", subject);
   constexpr size_t kHeadBytes = 128;
   std::string head;
   for (const std::byte byte : bytes.first(std::min(bytes.size(), kHeadBytes))) {
@@ -43,10 +43,11 @@ void check_not_placeholder(std::span<const std::byte> bytes, std::string_view su
     if (!head.empty() || std::isspace(letter) == 0) head += static_cast<char>(std::tolower(letter));
   }
   if (head.starts_with("version https://git-lfs")) {
-    fail(kBadFile, "{} is a Git LFS pointer; fetch the real file with `git lfs pull`", subject);
+    fail(ErrorKind::InvalidFile, "{} is a Git LFS pointer; fetch the real file with `git lfs pull`",
+         subject);
   }
   if (head.starts_with("<!doctype html") || head.starts_with("<html")) {
-    fail(kBadFile, "{} is an HTML page; download the raw file instead", subject);
+    fail(ErrorKind::InvalidFile, "{} is an HTML page; download the raw file instead", subject);
   }
 }
 

@@ -9,8 +9,6 @@
 namespace weft::onnx {
 namespace {
 
-constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
-
 void collect_unsupported(const proto::Model& model, const proto::Graph& graph,
                          std::set<std::string>& missing) {
   for (const auto* values : {&graph.inputs, &graph.outputs}) {
@@ -77,7 +75,8 @@ class Importer {
 
   Values import_graph(const proto::Graph& graph, Scope scope) {
     constexpr int kDeepestCall = 64;
-    if (scope.depth > kDeepestCall) fail(kBadFile, "functions call each other without end");
+    if (scope.depth > kDeepestCall)
+      fail(ErrorKind::InvalidFile, "functions call each other without end");
     for (const proto::Tensor& tensor : graph.initializers) {
       scope.values[tensor.name] = weights_.constant(tensor.array.value());
     }
@@ -96,7 +95,7 @@ class Importer {
     Values outputs;
     for (const ValueInfo& output : graph.outputs) {
       outputs.push_back(scope[output.name]);
-      if (!outputs.back()) fail(kBadFile, "output '{}' has no value", output.name);
+      if (!outputs.back()) fail(ErrorKind::InvalidFile, "output '{}' has no value", output.name);
     }
     return outputs;
   }
@@ -123,7 +122,8 @@ class Importer {
   }
 
   Values call_op(const proto::Node& node, Values inputs, const Scope& scope) {
-    if (scope.opset < 1) fail(kBadFile, "the file names no opset; it may be truncated");
+    if (scope.opset < 1)
+      fail(ErrorKind::InvalidFile, "the file names no opset; it may be truncated");
     const auto inline_graph = [&](const proto::Graph& graph) {
       return import_graph(graph,
                           {scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1});
@@ -140,7 +140,8 @@ class Importer {
                        const Values& inputs, const Scope& caller) {
     const std::vector<ValueInfo>& parameters = function.body.inputs;
     if (inputs.size() > parameters.size()) {
-      fail(kBadFile, "the function takes {} inputs, but got {}", parameters.size(), inputs.size());
+      fail(ErrorKind::InvalidFile, "the function takes {} inputs, but got {}", parameters.size(),
+           inputs.size());
     }
     Scope scope{function.opset != 0 ? function.opset : caller.opset, nullptr,
                 caller.bind(node.attributes), caller.prefix + node.name + "/", caller.depth + 1};
@@ -177,7 +178,7 @@ ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
   Scope scope{model.opset};
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     const std::optional<DType> dtype = inputs[i].dtype;
-    if (!dtype) fail(kBadFile, "input '{}' has no element type", inputs[i].name);
+    if (!dtype) fail(ErrorKind::InvalidFile, "input '{}' has no element type", inputs[i].name);
     scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
 
@@ -195,8 +196,8 @@ ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ValueInfo& declared = model.graph.outputs[i];
     if (declared.dtype && declared.dtype != outputs[i]->dtype()) {
-      fail(kBadFile, "output '{}' is declared as {}, but is computed as {}", declared.name,
-           declared.type_name, name_of(outputs[i]->dtype()));
+      fail(ErrorKind::InvalidFile, "output '{}' is declared as {}, but is computed as {}",
+           declared.name, declared.type_name, name_of(outputs[i]->dtype()));
     }
   }
   return {std::move(outputs), importer.take_sources()};

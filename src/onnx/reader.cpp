@@ -16,8 +16,6 @@ using wire::Message;
 using wire::text;
 using wire::varint;
 
-constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
-
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string qualified(std::string_view domain, std::string_view op, std::string_view overload) {
@@ -119,7 +117,7 @@ class Reader {
         default: message.skip();
       }
     }
-    if (!has_graph) fail(kBadFile, "the file is not an ONNX model: it has no graph");
+    if (!has_graph) fail(ErrorKind::InvalidFile, "the file is not an ONNX model: it has no graph");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
     check_closed(model_.graph);
     return std::move(model_);
@@ -128,7 +126,7 @@ class Reader {
  private:
   static void check_closed(const proto::Graph& graph) {
     if (graph.captures.empty()) return;
-    fail(kBadFile, "'{}' is used, but no input, initializer or node defines it",
+    fail(ErrorKind::InvalidFile, "'{}' is used, but no input, initializer or node defines it",
          graph.captures.front());
   }
 
@@ -197,7 +195,7 @@ class Reader {
         default: message.skip();
       }
     }
-    if (op.empty()) fail(kBadFile, "node {} has no op type", position);
+    if (op.empty()) fail(ErrorKind::InvalidFile, "node {} has no op type", position);
     node.op = qualified(domain, op, overload);
     if (node.name.empty()) node.name = fmt::format("{}_{}", op, position);
     return node;
@@ -205,7 +203,7 @@ class Reader {
 
   proto::Graph graph(Message message) {
     constexpr int kDeepestNesting = 64;
-    if (++depth_ > kDeepestNesting) fail(kBadFile, "subgraphs nest too deeply");
+    if (++depth_ > kDeepestNesting) fail(ErrorKind::InvalidFile, "subgraphs nest too deeply");
     proto::Graph graph;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -266,9 +264,9 @@ auto parse(const Source& source, std::string_view what, Read read) {
     return read(
         std::string_view(reinterpret_cast<const char*>(source.bytes.data()), source.bytes.size()));
   } catch (const protozero::end_of_buffer_exception&) {
-    fail(kBadFile, "the file is truncated, or is not an ONNX {}", what);
+    fail(ErrorKind::InvalidFile, "the file is truncated, or is not an ONNX {}", what);
   } catch (const protozero::exception&) {
-    fail(kBadFile, "the file is not an ONNX {}: it is not valid protobuf", what);
+    fail(ErrorKind::InvalidFile, "the file is not an ONNX {}: it is not valid protobuf", what);
   }
 }
 
@@ -285,7 +283,8 @@ NamedArray read_lone_tensor(const Source& source) {
   const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
     return read_tensor(content, source.owner, external);
   });
-  if (tensor.type == 0) fail(kBadFile, "the file is not an ONNX tensor: it has no element type");
+  if (tensor.type == 0)
+    fail(ErrorKind::InvalidFile, "the file is not an ONNX tensor: it has no element type");
   if (!tensor.array) {
     fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(tensor.type));
   }

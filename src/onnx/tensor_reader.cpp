@@ -10,8 +10,6 @@
 namespace weft::onnx {
 namespace {
 
-constexpr ErrorKind kBadFile = ErrorKind::InvalidFile;
-
 struct ElementType {
   std::optional<DType> dtype;
   std::string_view name;  // Of a type that has no DType.
@@ -104,7 +102,7 @@ size_t byte_count(DType dtype, const Shape& shape) {
   size_t count = size_of(dtype);
   for (const int64_t extent : shape) {
     if (extent < 0 || __builtin_mul_overflow(count, extent, &count)) {
-      fail(kBadFile, "{} is not a valid shape", list_of(shape));
+      fail(ErrorKind::InvalidFile, "{} is not a valid shape", list_of(shape));
     }
   }
   return count;
@@ -117,19 +115,21 @@ Array external_array(DType dtype, const Fields& fields, ExternalData& external) 
     const std::string_view text = found->second;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc() || end != text.data() + text.size()) {
-      fail(kBadFile, "the {} of its external data, '{}', is not a byte count", key, text);
+      fail(ErrorKind::InvalidFile, "the {} of its external data, '{}', is not a byte count", key,
+           text);
     }
     return value;
   };
   const auto location = fields.external.find("location");
-  if (location == fields.external.end()) fail(kBadFile, "its external data has no location");
+  if (location == fields.external.end())
+    fail(ErrorKind::InvalidFile, "its external data has no location");
   const auto file = external.open(location->second);
   const size_t offset = number("offset", 0);
   const size_t length = number("length", byte_count(dtype, fields.shape));
   const size_t available = file->bytes().size();
   if (offset > available || length > available - offset) {
-    fail(kBadFile, "it needs {} bytes at offset {} of '{}', which has only {}", length, offset,
-         location->second, available);
+    fail(ErrorKind::InvalidFile, "it needs {} bytes at offset {} of '{}', which has only {}",
+         length, offset, location->second, available);
   }
   return Array::borrow(dtype, fields.shape, file->bytes().subspan(offset, length), file);
 }
@@ -173,7 +173,7 @@ proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const vo
       tensor.array = typed_array(*dtype, fields);
     }
   } catch (const Error& error) {
-    fail(kBadFile, "tensor '{}': {}", fields.name, error.what());
+    fail(ErrorKind::InvalidFile, "tensor '{}': {}", fields.name, error.what());
   }
   return tensor;
 }

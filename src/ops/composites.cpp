@@ -7,7 +7,6 @@
 namespace weft::ops {
 namespace {
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
 constexpr int kLeadingAxes = 2;  // Batch and channel.
 
 Dims batch_of(const Value& matrix) { return {matrix->shape().begin(), matrix->shape().end() - 2}; }
@@ -20,15 +19,15 @@ Dims with_matrix(Dims batch, const Dim& rows, const Dim& columns) {
 /// `sliding` with its empty lists filled in.
 Sliding complete(std::string_view op, const Value& x, Sliding sliding) {
   if (x->rank() <= kLeadingAxes) {
-    fail(kInvalid, "{}: the input must be [batch, channels, size...], but is {}", op,
-         ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "{}: the input must be [batch, channels, size...], but is {}",
+         op, ir::type_of(x));
   }
   const size_t count = x->rank() - kLeadingAxes;
   const auto fill = [&](auto& list, int64_t absent, std::string_view what) {
     if (list.empty()) list.assign(count, absent);
     if (list.size() != count) {
-      fail(kInvalid, "{}: {} needs {} {}, but got {}", op, ir::type_of(x), count, what,
-           list.size());
+      fail(ErrorKind::InvalidArgument, "{}: {} needs {} {}, but got {}", op, ir::type_of(x), count,
+           what, list.size());
     }
   };
   fill(sliding.strides, 1, "strides");
@@ -56,7 +55,8 @@ Value over_axes(Op op, const Value& x, const std::vector<int>& axes, const Scala
 Value matmul(const Value& a, const Value& b) {
   if (a->rank() == 0 || b->rank() == 0 || a->dtype() != b->dtype() ||
       !decide_equal(a->dim(-1), b->dim(b->rank() == 1 ? 0 : -2))) {
-    fail(kInvalid, "matmul: cannot multiply {} by {}", ir::type_of(a), ir::type_of(b));
+    fail(ErrorKind::InvalidArgument, "matmul: cannot multiply {} by {}", ir::type_of(a),
+         ir::type_of(b));
   }
   ir::check_domain(Op::MatMul, a);
   if (b->rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), {-1});
@@ -72,8 +72,8 @@ Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t
   if (weights->rank() != x->rank() || weights->dtype() != x->dtype() || groups < 1 ||
       !decide_equal(weights->dim(1) * groups, x->dim(1)) ||
       !decide_equal(weights->dim(0) % groups, 0)) {
-    fail(kInvalid, "conv: weights {} in {} group(s) do not fit the input {}", ir::type_of(weights),
-         groups, ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "conv: weights {} in {} group(s) do not fit the input {}",
+         ir::type_of(weights), groups, ir::type_of(x));
   }
   ir::check_domain(Op::Conv, x);
   const Value padded = pad_spatial(x, full, 0);

@@ -9,8 +9,6 @@
 namespace weft::ops {
 namespace {
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 Dims with_rank(Dims shape, size_t rank) {
   shape.insert(shape.begin(), rank - shape.size(), 1);
   return shape;
@@ -20,7 +18,7 @@ Dims with_rank(Dims shape, size_t rank) {
 
 int normalise_axis(std::string_view op, int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    fail(kInvalid, "{}: axis {} is out of range for rank {}", op, axis, rank);
+    fail(ErrorKind::InvalidArgument, "{}: axis {} is out of range for rank {}", op, axis, rank);
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
@@ -30,7 +28,8 @@ std::vector<int> normalise_axes(std::string_view op, const std::vector<int>& axe
   for (const int axis : axes) {
     result.push_back(normalise_axis(op, axis, rank));
     if (std::ranges::count(result, result.back()) > 1) {
-      fail(kInvalid, "{}: axis {} is repeated in {}", op, result.back(), list_of(axes));
+      fail(ErrorKind::InvalidArgument, "{}: axis {} is repeated in {}", op, result.back(),
+           list_of(axes));
     }
   }
   return result;
@@ -46,7 +45,8 @@ Dims broadcast_shapes(std::string_view op, const Dims& a, const Dims& b) {
     } else if (other[axis] != 1 && !decide_equal(shape[axis], other[axis])) {
       // One of them may yet turn out to be one.
       if (decide_equal(shape[axis], 1) || decide_equal(other[axis], 1)) continue;
-      fail(kInvalid, "{}: shapes {} and {} do not broadcast", op, to_string(a), to_string(b));
+      fail(ErrorKind::InvalidArgument, "{}: shapes {} and {} do not broadcast", op, to_string(a),
+           to_string(b));
     }
   }
   return shape;
@@ -54,7 +54,8 @@ Dims broadcast_shapes(std::string_view op, const Dims& a, const Dims& b) {
 
 Value broadcast_to(const Value& x, const Dims& shape) {
   if (x->shape().size() > shape.size()) {
-    fail(kInvalid, "expand: {} does not broadcast to {}", ir::type_of(x), to_string(shape));
+    fail(ErrorKind::InvalidArgument, "expand: {} does not broadcast to {}", ir::type_of(x),
+         to_string(shape));
   }
   if (const auto value = x->constant(); value && x->rank() == 0) return ir::full(shape, *value);
   return ir::expand(ir::reshape(x, with_rank(x->shape(), shape.size())), shape);
@@ -115,7 +116,8 @@ Value squeeze(const Value& x, const std::vector<int>& axes) {
     if (std::ranges::count(dropped, axis) == 0) {
       shape.push_back(x->dim(axis));
     } else if (!decide_equal(x->dim(axis), 1)) {
-      fail(kInvalid, "squeeze: axis {} of {} does not have extent one", axis, ir::type_of(x));
+      fail(ErrorKind::InvalidArgument, "squeeze: axis {} of {} does not have extent one", axis,
+           ir::type_of(x));
     }
   }
   return ir::reshape(x, std::move(shape));
@@ -141,7 +143,7 @@ Value narrow(const Value& x, int axis, const Dim& start, const Dim& length, int6
 
 Value slice(const Value& x, int axis, const std::optional<Dim>& start,
             const std::optional<Dim>& stop, int64_t step) {
-  if (step == 0) fail(kInvalid, "slice: the step is zero");
+  if (step == 0) fail(ErrorKind::InvalidArgument, "slice: the step is zero");
   const Dim& extent = x->dim(normalise_axis("slice", axis, x->rank()));
   // Beyond this, ends and steps all act alike; exporters write INT64_MAX for "no end".
   const int64_t far = extent.bounds().max + 1;
@@ -186,7 +188,7 @@ Value arg_extremum(Op combiner, const Value& x, int axis, bool keep_dims, bool l
   const std::string_view name = combiner == Op::Max ? "argmax" : "argmin";
   axis = normalise_axis(name, axis, x->rank());
   if (decide_equal(x->dim(axis), 0)) {
-    fail(kInvalid, "{}: axis {} of {} is empty", name, axis, ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "{}: axis {} of {} is empty", name, axis, ir::type_of(x));
   }
   Value wins = equal(x, reduce(combiner, x, {axis}, true));
   if (is_float(x->dtype())) wins = ops::apply(Op::Or, {wins, ops::apply(Op::IsNan, {x})});

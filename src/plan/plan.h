@@ -69,6 +69,7 @@ struct Dispatch {
   std::vector<Operand> reads;
   std::vector<Operand> writes;
   Dim flops;
+  Dim bytes;
 };
 
 /// A row-major tensor at `byte_offset` of a slot. Several outputs may share a slot, and the slot

@@ -104,6 +104,7 @@ std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolV
     Measurement measurement{
         .name = plan.programs[dispatch.program].name,
         .workgroups = {launch.workgroups[0], launch.workgroups[1], launch.workgroups[2]},
+        .bytes = dispatch.bytes.evaluate(sizes),
         .flops = dispatch.flops.evaluate(sizes),
         .kind = dispatch.kind,
         .sources = dispatch.sources,
@@ -111,11 +112,7 @@ std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolV
     for (const plan::Operand& operand : dispatch.writes) {
       measurement.elements += product(operand.shape).evaluate(sizes);
     }
-    for (const auto* operands : {&dispatch.reads, &dispatch.writes}) {
-      for (const plan::Operand& operand : *operands) {
-        measurement.bytes += stored_bytes(operand.dtype, evaluate(operand.shape, sizes));
-      }
-    }
+
     measurements.push_back(std::move(measurement));
   }
   return measurements;

@@ -45,10 +45,22 @@ bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::
   return relieved;
 }
 
-void collect_sources(Item& item, const ir::Sources& sources) {
-  for (const ir::Value& node : item.nodes) {
-    for (const std::string& name : sources.of(*node)) {
-      if (std::ranges::find(item.sources, name) == item.sources.end()) item.sources.push_back(name);
+/// A name that stands on some work goes to the kernels that do the work, and not to those that
+/// merely read its result through a view of the same name.
+void collect_sources(std::vector<Item>& items, const ir::Values& order,
+                     const ir::Sources& sources) {
+  std::unordered_set<std::string_view> on_work;
+  for (const ir::Value& node : order) {
+    if (!ir::is_view(node->op()))
+      on_work.insert(sources.of(*node).begin(), sources.of(*node).end());
+  }
+  for (Item& item : items) {
+    const bool only_copies = std::ranges::all_of(item.nodes, ir::is_view, &ir::Node::op);
+    for (const ir::Value& node : item.nodes) {
+      for (const std::string& name : sources.of(*node)) {
+        const bool elsewhere = ir::is_view(node->op()) && on_work.contains(name) && !only_copies;
+        if (!elsewhere && std::ranges::count(item.sources, name) == 0) item.sources.push_back(name);
+      }
     }
   }
 }
@@ -91,7 +103,7 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) 
     schedule.items = fuse_kernels(order, storage.holders, isolated, target);
   } while (relieve_bindings(schedule.items, target, isolated));
 
-  for (Item& item : schedule.items) collect_sources(item, graph.sources);
+  collect_sources(schedule.items, order, graph.sources);
   order_for_donations(schedule, graph);
   return schedule;
 }

@@ -6,6 +6,8 @@
 
 #include <array>
 #include <functional>
+#include <limits>
+#include <optional>
 #include <source_location>
 #include <string>
 
@@ -16,7 +18,13 @@ inline constexpr std::array kIntegerTypes{DType::I8,  DType::U8,  DType::I16, DT
 /// Float64 is left out: devices compute it as float32.
 inline constexpr std::array kFloatTypes{DType::F16, DType::BF16, DType::F32};
 
+constexpr float kInf = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr std::nullopt_t kOpen = std::nullopt;
+
 constexpr double kExact = 0;
+/// For sums of many thousands of terms, whose rounding errors add up.
+constexpr double kLongSum = 1e-4;
 
 /// Collects the cases of one list, built on one device.
 class Cases {

@@ -130,6 +130,26 @@ TEST(ElementwiseOps, SmallResultsKeepTheirRelativePrecision) {
   compare_with_cpu(cases, Packing::Stacked);
 }
 
+TEST(ElementwiseOps, RepresentableQuotientsAndRootsAreExact) {
+  compare_with_cpu([](Cases& c) {
+    constexpr int64_t kCount = 255;
+    std::vector<float> factors;
+    std::vector<float> products;
+    for (int a = 1; a <= kCount; ++a) {
+      factors.push_back(static_cast<float>(a));
+      for (int b = 1; b <= kCount; ++b) products.push_back(static_cast<float>(a * b));
+    }
+    const Tensor table = c.given({kCount, kCount}, products);
+    const Tensor divisors = c.given({kCount}, factors);
+    c.check(table / divisors, kExact);
+    c.check(table / -divisors, kExact);
+    c.check(floor(table / 49), kExact);
+    c.check(ceil(table / 7), kExact);
+    c.check(floor(sqrt(table)), kExact);
+    c.check(ceil(sqrt(table)), kExact);
+  });
+}
+
 TEST(ElementwiseOps, ConstantOperandsKeepSpecialValues) {
   const auto cases = [](Cases& c) {
     const Tensor x = c.special(DType::F32);

@@ -4,11 +4,6 @@
 namespace weft::testing {
 namespace {
 
-constexpr float kInf = std::numeric_limits<float>::infinity();
-
-/// For sums of many thousands of terms, whose rounding errors add up.
-constexpr double kLongSum = 1e-4;
-
 void check_products(const std::vector<std::pair<Shape, Shape>>& shapes,
                     std::optional<double> tolerance = {}) {
   compare_with_cpu([&](Cases& c) {

@@ -3,12 +3,6 @@
 namespace weft::testing {
 namespace {
 
-constexpr float kInf = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-/// For sums of many thousands of terms, whose rounding errors add up.
-constexpr double kLongSum = 1e-4;
-
 /// Rows with a NaN, with infinities, with ties, and with nothing but minus infinity.
 Tensor awkward_rows(Cases& c) {
   return c.given<float>({5, 3}, {1, kNan, 2, kInf, -kInf, 0, 3, 3, -1, -kInf, -kInf, -kInf,  //

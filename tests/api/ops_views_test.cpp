@@ -3,8 +3,6 @@
 namespace weft::testing {
 namespace {
 
-constexpr std::nullopt_t kOpen = std::nullopt;
-
 TEST(ViewOps, Transposes) {
   compare_with_cpu([](Cases& c) {
     const Tensor x = c.random({3, 4, 8});

@@ -8,8 +8,6 @@
 namespace weft::testing {
 namespace {
 
-constexpr float kInf = std::numeric_limits<float>::infinity();
-constexpr std::nullopt_t kOpen = std::nullopt;
 using enum DType;
 
 Tensor tensor(const Shape& shape, const std::vector<double>& values, DType dtype = F32) {

@@ -169,7 +169,7 @@ TEST(WebGpuAdapters, KeepToTheDefaultLimitsOnRequest) {
   const auto device = webgpu::open({.full_limits = false});
   Target expected;
   expected.compute_units = device->target().compute_units;
-  expected.exact_division = !device->info().is_hardware();
+
   EXPECT_EQ(device->target(), expected);
   EXPECT_TRUE(device->info().features.empty());
 }

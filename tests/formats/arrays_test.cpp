@@ -1,4 +1,5 @@
 #include "support/arrays.h"
+#include "formats/data_file.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -20,10 +21,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
-
-std::string data_file(const std::string& name) {
-  return WEFT_SOURCE_DIR "/tests/formats/data/" + name;
-}
 
 Array counting(DType dtype) {
   std::vector<int> values(24);

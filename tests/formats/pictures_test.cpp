@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <weft/io.h>
 
+#include "formats/data_file.h"
 #include "support/arrays.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
@@ -13,10 +14,6 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 using ::testing::StartsWith;
-
-std::string data_file(const std::string& name) {
-  return WEFT_SOURCE_DIR "/tests/formats/data/" + name;
-}
 
 /// Pixels from 0 to 255, as Pillow lays them out.
 Array load_pixels(const std::string& name, ImageOptions options) {

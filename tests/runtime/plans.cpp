@@ -39,7 +39,8 @@ void PlanBuilder::dispatch(const std::string& name, const std::vector<int>& slot
                           .workgroups = {ceil_div(length_, 64), 1, 1},
                           .kind = "map",
                           .sources = {name + "_node"},
-                          .flops = length_};
+                          .flops = length_,
+                          .bytes = length_ * 12};
   for (size_t i = 0; i < slots.size(); ++i) {
     const bool writes = i + 1 == slots.size();
     const bool is_fault = plan_.slots[slots[i]].kind == plan::Slot::Kind::Fault;

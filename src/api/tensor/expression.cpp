@@ -9,8 +9,6 @@
 namespace weft::api {
 namespace {
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 /// Graph ops lead their messages with their own name, as in "select: ...".
 std::string_view without_op_name(std::string_view message) {
   const size_t end = message.find(' ');
@@ -62,7 +60,7 @@ Tensor derive(std::string_view op, const std::vector<Operand>& operands, const R
     tensors.push_back(tensor);
     check_same_device(op, tensors.front()->device, tensor->device);
   }
-  if (tensors.empty()) fail(kInvalid, "{}: at least one tensor is needed", op);
+  if (tensors.empty()) fail(ErrorKind::InvalidArgument, "{}: at least one tensor is needed", op);
   ExpressionPtr result = build(op, tensors.front()->device, [&] { return recipe(values); });
   result->operands = std::move(tensors);
   return TensorState::make(std::move(result));
@@ -79,7 +77,7 @@ Tensor generate(std::string_view op, const Device& device,
 
 void check_same_device(std::string_view op, const Device& device, const Device& other) {
   if (device == other) return;
-  fail(kInvalid,
+  fail(ErrorKind::InvalidArgument,
        "{}: the tensors are on separately opened devices, {} and {}; "
        "copy one with Tensor(x.to_array(), device)",
        op, device.info().backend, other.info().backend);
@@ -89,10 +87,11 @@ Dims checked_dims(const Shape& shape) {
   // Far beyond any device, and far from overflowing when sizes are added or turned into bytes.
   int64_t room = int64_t{1} << 48;
   for (const int64_t extent : shape) {
-    if (extent < 0) fail(kInvalid, "the shape {} has a negative extent", list_of(shape));
+    if (extent < 0)
+      fail(ErrorKind::InvalidArgument, "the shape {} has a negative extent", list_of(shape));
     room /= std::max<int64_t>(extent, 1);
   }
-  if (room == 0) fail(kInvalid, "the shape {} is too large", list_of(shape));
+  if (room == 0) fail(ErrorKind::InvalidArgument, "the shape {} is too large", list_of(shape));
   return to_dims(shape);
 }
 

@@ -8,8 +8,6 @@
 namespace weft::api {
 namespace {
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 DType default_type(TypeKind kind) {
   if (kind == TypeKind::Float) return DType::F32;
   return kind == TypeKind::Integer ? DType::I64 : DType::Bool;
@@ -21,8 +19,8 @@ DType common_type(DType a, DType b) {
   if (is_float(a) && size_of(a) == size_of(b)) return DType::F32;
   if (is_float(a) || is_unsigned(a) == is_unsigned(b)) return size_of(a) > size_of(b) ? a : b;
   if (a == DType::U64 || b == DType::U64) {
-    fail(kInvalid, "no integer type holds both {} and {}; convert one with astype", name_of(a),
-         name_of(b));
+    fail(ErrorKind::InvalidArgument,
+         "no integer type holds both {} and {}; convert one with astype", name_of(a), name_of(b));
   }
   const Interval both = range_of(a).hull(range_of(b));
   for (const DType wider : {DType::I16, DType::I32}) {
@@ -43,7 +41,8 @@ ir::Value convert(const ir::Value& x, DType dtype) {
   if (!number) return ir::cast(x, dtype);
   const Scalar converted = number->to(dtype);
   if (is_integer(x->dtype()) && is_integer(dtype) && converted.as_double() != number->as_double()) {
-    fail(kInvalid, "{} is out of range for {}", number->to_string(), name_of(dtype));
+    fail(ErrorKind::InvalidArgument, "{} is out of range for {}", number->to_string(),
+         name_of(dtype));
   }
   return ir::full(x->shape(), converted);
 }

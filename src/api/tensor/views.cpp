@@ -14,8 +14,6 @@ using api::resolve;
 using ir::Value;
 using ir::Values;
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 Dims infer_shape(const Value& x, const Shape& shape) {
   const auto open = std::ranges::find(shape, -1) - shape.begin();
   if (open == std::ssize(shape)) return api::checked_dims(shape);
@@ -29,15 +27,16 @@ Dims infer_shape(const Value& x, const Shape& shape) {
       return dims;
     }
   }
-  fail(kInvalid, "{} cannot take the shape {}", ir::type_of(x), list_of(shape));
+  fail(ErrorKind::InvalidArgument, "{} cannot take the shape {}", ir::type_of(x), list_of(shape));
 }
 
 /// One gather from the flattened data. With `axis` outermost, a position is in range, and counts
 /// from the end, just when its index does.
 Value gather_elements(const Value& data, const Value& indices, int axis) {
   if (!is_integer(indices->dtype()) || indices->rank() != data->rank()) {
-    fail(kInvalid, "indices into {} must be integers of the same rank, but are {}",
-         ir::type_of(data), ir::type_of(indices));
+    fail(ErrorKind::InvalidArgument,
+         "indices into {} must be integers of the same rank, but are {}", ir::type_of(data),
+         ir::type_of(indices));
   }
   const Dim& extent = data->dim(axis);
   Dims lanes = data->shape();
@@ -111,7 +110,8 @@ Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widt
     Dims after;
     for (const auto& [low, high] : widths) {
       if (std::min(low, high) < 0 || std::max(low, high) > INT32_MAX) {
-        fail(kInvalid, "the widths ({}, {}) are negative or too large", low, high);
+        fail(ErrorKind::InvalidArgument, "the widths ({}, {}) are negative or too large", low,
+             high);
       }
       before.emplace_back(low);
       after.emplace_back(high);
@@ -131,8 +131,8 @@ Tensor stack(const std::vector<Tensor>& pieces, int axis) {
     Values layers;
     for (const Value& piece : api::promote(in)) {
       if (piece->shape() != in.front()->shape()) {
-        fail(kInvalid, "the shapes {} and {} differ", to_string(in.front()->shape()),
-             to_string(piece->shape()));
+        fail(ErrorKind::InvalidArgument, "the shapes {} and {} differ",
+             to_string(in.front()->shape()), to_string(piece->shape()));
       }
       layers.push_back(ops::unsqueeze(piece, axis));
     }
@@ -143,8 +143,8 @@ Tensor stack(const std::vector<Tensor>& pieces, int axis) {
 std::vector<Tensor> split(const Tensor& x, int64_t count, int axis) {
   const int64_t extent = x.shape()[ops::normalise_axis("split", axis, x.rank())];
   if (count < 1 || extent % count != 0) {
-    fail(kInvalid, "split: axis {} of {} does not divide into {} pieces", axis, list_of(x.shape()),
-         count);
+    fail(ErrorKind::InvalidArgument, "split: axis {} of {} does not divide into {} pieces", axis,
+         list_of(x.shape()), count);
   }
   const int64_t length = extent / count;
   std::vector<Tensor> pieces;

@@ -175,7 +175,7 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
       // Mesa's software driver guards against endless loops in this way, and reports nothing.
       .max_loop_steps = vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX,
       .compute_units = estimate_compute_units(kind, vendor),
-      .exact_division = kind == DeviceKind::Software,
+
   };
 }
 

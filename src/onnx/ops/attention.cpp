@@ -17,7 +17,7 @@ Value split_heads(Call& call, const Value& x, std::string_view count) {
   call.ignore({count});
   if (x->rank() == 4) return x;
   const int64_t heads = call.integer(count);
-  if (heads < 1) fail(kInvalid, "{} {} is not positive", count, heads);
+  if (heads < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", count, heads);
   return ops::swap_axes(split_axis(x, 2, {heads, x->dim(2) / heads}), kHeads, kSequence);
 }
 
@@ -35,7 +35,7 @@ Value with_past(Call& call, int past, const Value& x) {
 /// Repeats each head of keys or values for the group of query heads that shares it.
 Value for_each_query_head(const Value& x, const Value& queries) {
   if (decide_equal(x->dim(kHeads), 0) || !decide_equal(queries->dim(kHeads) % x->dim(kHeads), 0)) {
-    fail(kInvalid, "the heads of {} do not divide those of {}", ir::type_of(x),
+    fail(ErrorKind::InvalidArgument, "the heads of {} do not divide those of {}", ir::type_of(x),
          ir::type_of(queries));
   }
   return repeat_each(x, kHeads, queries->dim(kHeads) / x->dim(kHeads));
@@ -46,7 +46,8 @@ Value covering(const Value& mask, const Dim& keys, const Scalar& hidden) {
   check_rank(mask, 1, 4);
   if (decide_equal(mask->dim(-1), keys)) return mask;
   if (decide_less(keys, mask->dim(-1))) {
-    fail(kInvalid, "the mask {} is longer than the {} keys", ir::type_of(mask), keys.to_string());
+    fail(ErrorKind::InvalidArgument, "the mask {} is longer than the {} keys", ir::type_of(mask),
+         keys.to_string());
   }
   return ops::pad_to(mask, -1, keys, hidden);
 }
@@ -85,7 +86,7 @@ Values score_stages(const ops::Attention& parts, double cap) {
 
 Values attention(Call& call) {
   if (!is_float(call.dtype("softmax_precision", DType::F32))) {
-    fail(kInvalid, "softmax_precision is not a float type");
+    fail(ErrorKind::InvalidArgument, "softmax_precision is not a float type");
   }
   const Value queries = split_heads(call, call[0], "q_num_heads");
   const Value keys = with_past(call, 4, split_heads(call, call[1], "kv_num_heads"));
@@ -112,7 +113,8 @@ Value rotary_embedding(Call& call) {
   const Dim rotated = stated == 0 ? x->dim(-1) : stated;
   const Dim half = rotated / 2;
   if (!decide_equal(half * 2, rotated) || decide_less(x->dim(-1), rotated)) {
-    fail(kInvalid, "cannot rotate {} features of {}", rotated.to_string(), ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "cannot rotate {} features of {}", rotated.to_string(),
+         ir::type_of(x));
   }
   const bool interleaved = call.flag("interleaved");
   const Value real = ops::narrow(x, -1, 0, half, interleaved ? 2 : 1);

@@ -21,13 +21,14 @@ void check_rank(const Value& x, int least, int most) {
     const std::string_view bound = least == most       ? ""
                                    : x->rank() < least ? "at least "
                                                        : "at most ";
-    fail(kInvalid, "expected {}{} axes, but got {}", bound, x->rank() < least ? least : most,
-         ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "expected {}{} axes, but got {}", bound,
+         x->rank() < least ? least : most, ir::type_of(x));
   }
 }
 
 void check_count(std::string_view what, size_t count, size_t expected) {
-  if (count != expected) fail(kInvalid, "{} has {} values, but needs {}", what, count, expected);
+  if (count != expected)
+    fail(ErrorKind::InvalidArgument, "{} has {} values, but needs {}", what, count, expected);
 }
 
 Dims extents(const Value& x, int begin, std::optional<int> end) {
@@ -83,7 +84,8 @@ Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const S
     starts.push_back(added_before.back() - before[axis]);
     shape.push_back(before[axis] + x->dim(axis) + after[axis]);
     if (decide_less(shape.back(), 0)) {
-      fail(kInvalid, "the pads remove more than all of axis {} of {}", axis, ir::type_of(x));
+      fail(ErrorKind::InvalidArgument, "the pads remove more than all of axis {} of {}", axis,
+           ir::type_of(x));
     }
   }
   return ir::slice(ir::pad(x, added_before, added_after, fill), std::move(starts),

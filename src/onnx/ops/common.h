@@ -15,8 +15,6 @@ using ops::mul;
 using ops::sub;
 using ops::where;
 
-constexpr ErrorKind kInvalid = ErrorKind::InvalidArgument;
-
 inline Value unary(Op op, const Value& x) { return ops::apply(op, {x}); }
 inline Value both(const Value& a, const Value& b) { return ops::apply(Op::And, {a, b}); }
 inline Value clamp(const Value& x, const ops::Operand& low, const ops::Operand& high) {

@@ -44,14 +44,14 @@ Value shape(Call& call) {
 
 Dim range_length(Call& call) {
   const Scalar step = call.scalar(2);
-  if (!step.as_bool()) fail(kInvalid, "the step is zero");
+  if (!step.as_bool()) fail(ErrorKind::InvalidArgument, "the step is zero");
   if (!is_float(step.dtype())) {
     const Dim distance = (call.dim(1) - call.dim(0)) * (step.as_int() < 0 ? -1 : 1);
     return decide_less(distance, 0) ? 0 : ceil_div(distance, std::abs(step.as_int()));
   }
   const double distance = call.scalar(1).as_double() - call.scalar(0).as_double();
   const double length = std::ceil(distance / step.as_double());
-  if (!std::isfinite(length)) fail(kInvalid, "the range has no end");
+  if (!std::isfinite(length)) fail(ErrorKind::InvalidArgument, "the range has no end");
   return std::max<int64_t>(Scalar(length).as_int(), 0);
 }
 

@@ -29,8 +29,8 @@ Value gather_at(const Value& data, const Values& coordinates) {
 Dim resolve_index(const Dim& index, const Value& data, int axis) {
   const Dim& extent = data->dim(axis);
   if (decide_less(index, -extent) || !decide_less(index, extent)) {
-    fail(kInvalid, "index {} is out of range for axis {} of {}", index.to_string(), axis,
-         ir::type_of(data));
+    fail(ErrorKind::InvalidArgument, "index {} is out of range for axis {} of {}",
+         index.to_string(), axis, ir::type_of(data));
   }
   return decide_less(index, 0) ? index + extent : index;
 }
@@ -51,7 +51,8 @@ int tuple_length(const Value& data, const Value& indices, int64_t batch_axes) {
   const int64_t length = decide_value(indices->dim(-1));
   if (batch_axes < 0 || batch_axes >= indices->rank() || length < 1 ||
       length > data->rank() - batch_axes) {
-    fail(kInvalid, "indices {} do not fit {}", ir::type_of(indices), ir::type_of(data));
+    fail(ErrorKind::InvalidArgument, "indices {} do not fit {}", ir::type_of(indices),
+         ir::type_of(data));
   }
   return static_cast<int>(length);
 }
@@ -65,7 +66,8 @@ Value gather_nd(Call& call) {
   Values coordinates;
   for (int axis = 0; axis < batch_axes; ++axis) {
     if (!decide_equal(data->dim(axis), shape[axis])) {
-      fail(kInvalid, "the batch axes of {} and {} differ", ir::type_of(data), ir::type_of(indices));
+      fail(ErrorKind::InvalidArgument, "the batch axes of {} and {} differ", ir::type_of(data),
+           ir::type_of(indices));
     }
     coordinates.push_back(ir::iota(shape, axis, DType::I64));
   }
@@ -86,8 +88,8 @@ Value scatter_nd(Call& call) {
   const std::vector<int64_t> indices = call.integers(1);
   const Dims expected = joined(extents(call[1], 0, list_axes), extents(data, length));
   if (!std::ranges::equal(updates->shape(), expected, decide_equal)) {
-    fail(kInvalid, "the updates must have shape {}, but are {}", to_string(expected),
-         ir::type_of(updates));
+    fail(ErrorKind::InvalidArgument, "the updates must have shape {}, but are {}",
+         to_string(expected), ir::type_of(updates));
   }
   const Value rows = merge_axes(data, 0, length);
   std::vector<int64_t> sources(decide_value(rows->dim(0)));
@@ -107,7 +109,8 @@ Value scatter_nd(Call& call) {
 Value one_hot(Call& call) {
   const int axis = call.axis(call[0]->rank() + 1, -1);
   const Dim depth = is_float(call[1]->dtype()) ? call.scalar(1).as_int() : call.dim(1);
-  if (decide_less(depth, 1)) fail(kInvalid, "depth {} is not positive", depth.to_string());
+  if (decide_less(depth, 1))
+    fail(ErrorKind::InvalidArgument, "depth {} is not positive", depth.to_string());
   Value indices = ops::unsqueeze(ir::cast(call[0], DType::I64), axis);
   if (call.opset() >= 11) {
     indices = where(ops::less(indices, 0), add(indices, size_value(depth)), indices);
@@ -145,7 +148,8 @@ Value gather_elements(const Value& data, const Value& indices, int axis) {
   for (int i = 0; i < data->rank(); ++i) {
     if (indices->rank() != data->rank() ||
         (i != axis && decide_less(data->dim(i), indices->dim(i)))) {
-      fail(kInvalid, "indices {} do not fit {}", ir::type_of(indices), ir::type_of(data));
+      fail(ErrorKind::InvalidArgument, "indices {} do not fit {}", ir::type_of(indices),
+           ir::type_of(data));
     }
     coordinates.push_back(i == axis ? checked_indices(indices, data->dim(i))
                                     : ir::iota(indices->shape(), i, DType::I64));

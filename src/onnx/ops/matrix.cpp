@@ -45,11 +45,12 @@ constexpr int kMostEllipsisAxes = 'A' - 1;
 Labels parse_labels(std::string_view term, int ellipsis) {
   Labels labels(term);
   if (const size_t dots = labels.find("..."); dots != Labels::npos) {
-    if (ellipsis < 0 || ellipsis > kMostEllipsisAxes) fail(kInvalid, "'{}' has no fit", term);
+    if (ellipsis < 0 || ellipsis > kMostEllipsisAxes)
+      fail(ErrorKind::InvalidArgument, "'{}' has no fit", term);
     labels.erase(dots, 3);
     for (int i = 1; i <= ellipsis; ++i) labels.insert(dots, 1, static_cast<char>('A' - i));
   }
-  if (contains(labels, '.')) fail(kInvalid, "'{}' has a stray dot", term);
+  if (contains(labels, '.')) fail(ErrorKind::InvalidArgument, "'{}' has a stray dot", term);
   return labels;
 }
 
@@ -72,7 +73,8 @@ struct Term {
       if (first == second) continue;
       const int64_t extent = decide_value(value->dim(first));
       if (!decide_equal(value->dim(second), extent)) {
-        fail(kInvalid, "axes {} and {} of {} have no diagonal", first, second, ir::type_of(value));
+        fail(ErrorKind::InvalidArgument, "axes {} and {} of {} have no diagonal", first, second,
+             ir::type_of(value));
       }
       const Value square = merge_axes(move_axis(value, second, first + 1), first, first + 2);
       value = ops::narrow(square, first, 0, extent, extent + 1);
@@ -127,7 +129,8 @@ std::vector<Term> parse_operands(std::string_view text, const Values& values) {
     text.remove_prefix(std::min(text.size(), term.size() + 1));
     terms.push_back({value, parse_labels(term, value->rank() + 3 - static_cast<int>(term.size()))});
     if (std::ssize(terms.back().labels) != value->rank()) {
-      fail(kInvalid, "'{}' does not name the axes of {}", term, ir::type_of(value));
+      fail(ErrorKind::InvalidArgument, "'{}' does not name the axes of {}", term,
+           ir::type_of(value));
     }
   }
   return terms;
@@ -146,7 +149,8 @@ Labels parse_result(std::optional<std::string_view> text, const Labels& given) {
   Labels result = parse_labels(*text, static_cast<int>(ellipsis.size()));
   for (const char label : result) {
     if (!contains(all, label) || std::ranges::count(result, label) > 1) {
-      fail(kInvalid, "'{}' repeats a label, or has one that no operand has", *text);
+      fail(ErrorKind::InvalidArgument, "'{}' repeats a label, or has one that no operand has",
+           *text);
     }
   }
   return result;
@@ -162,7 +166,7 @@ Value einsum(Call& call) {
   const auto is_label = [](unsigned char c) { return std::isalpha(c) != 0 || c == '.'; };
   if (!std::ranges::all_of(those(operands, [](char c) { return c != ','; }), is_label) ||
       !std::ranges::all_of(result_text.value_or(""), is_label)) {
-    fail(kInvalid, "'{}' is not an equation", equation);
+    fail(ErrorKind::InvalidArgument, "'{}' is not an equation", equation);
   }
 
   std::vector<Term> terms = parse_operands(operands, call.inputs());

@@ -77,7 +77,7 @@ Value group_norm(Call& call) {
   const Value& x = call[0];
   check_rank(x, 2);
   const int64_t groups = call.integer("num_groups");
-  if (groups < 1) fail(kInvalid, "num_groups {} is not positive", groups);
+  if (groups < 1) fail(ErrorKind::InvalidArgument, "num_groups {} is not positive", groups);
   const Value grouped = split_axis(x, kChannelAxis, {groups, x->dim(kChannelAxis) / groups});
   const Value unit = ops::normalise(grouped, axis_range(2, grouped->rank()), epsilon(call));
   // Opset 18 has parameters for each group, and opset 21 for each channel.
@@ -106,7 +106,7 @@ Value local_response_norm(Call& call) {
   const Value x = widened(call[0]);
   check_rank(x, 2);
   const int64_t size = call.integer("size");
-  if (size < 1) fail(kInvalid, "size {} is not positive", size);
+  if (size < 1) fail(ErrorKind::InvalidArgument, "size {} is not positive", size);
   Dims before(x->rank());
   Dims after(x->rank());
   before[kChannelAxis] = (size - 1) / 2;

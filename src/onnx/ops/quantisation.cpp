@@ -16,8 +16,8 @@ Value granular(Call& call, int input) {
   if (block <= 0) return ops::broadcast_to(along_axis(parameter, axis, x->rank()), x->shape());
   if (parameter->rank() != x->rank() ||
       !decide_equal(parameter->dim(axis), ceil_div(x->dim(axis), block))) {
-    fail(kInvalid, "{} does not cover {} in blocks of {}", ir::type_of(parameter), ir::type_of(x),
-         block);
+    fail(ErrorKind::InvalidArgument, "{} does not cover {} in blocks of {}", ir::type_of(parameter),
+         ir::type_of(x), block);
   }
   return ops::broadcast_to(ops::narrow(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)),
                            x->shape());

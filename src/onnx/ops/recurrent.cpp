@@ -126,7 +126,7 @@ Values recur(Call& call, const Cell& cell) {
   const proto::Names named = call.texts("activations");
   const auto each = std::ssize(cell.activations);
   if (!named.empty() && std::ssize(named) < each * directions) {
-    fail(kInvalid, "the activations {} are too few", join(named, ", "));
+    fail(ErrorKind::InvalidArgument, "the activations {} are too few", join(named, ", "));
   }
 
   std::vector<Values> results(1 + cell.states);

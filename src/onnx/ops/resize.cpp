@@ -54,7 +54,7 @@ class Resizer {
     const int axis = stretch.axis;
     const Dim& extent = x->dim(axis);
     if (extent == 0 && stretch.length != 0) {
-      fail(kInvalid, "axis {} of {} cannot become {} long", axis, ir::type_of(x),
+      fail(ErrorKind::InvalidArgument, "axis {} of {} cannot become {} long", axis, ir::type_of(x),
            stretch.length.to_string());
     }
     if (stretch.length == 0) return ops::narrow(x, axis, 0, 0);
@@ -201,7 +201,8 @@ std::vector<Stretch> by_scales(const Value& x, const std::vector<int>& axes,
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     const double scale = scales[i];
-    if (!(scale > 0 && scale <= INT32_MAX)) fail(kInvalid, "scale {} is out of range", scale);
+    if (!(scale > 0 && scale <= INT32_MAX))
+      fail(ErrorKind::InvalidArgument, "scale {} is out of range", scale);
     const Dim& extent = x->dim(axes[i]);
     // The product is a float32, as in ONNX's shape inference: ten times 0.7 is seven.
     const Dim length =

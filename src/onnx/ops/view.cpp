@@ -18,7 +18,8 @@ Value reshape(Call& call) {
   const Dims wanted = required_list(call, "shape", 1);
   const bool zero_copies = !call.flag("allowzero");
   const auto refuse = [&] {
-    fail(kInvalid, "{} cannot take the shape {}", ir::type_of(x), to_string(wanted));
+    fail(ErrorKind::InvalidArgument, "{} cannot take the shape {}", ir::type_of(x),
+         to_string(wanted));
   };
   Dims shape = wanted;
   Dim* inferred = nullptr;
@@ -121,7 +122,7 @@ Values split(Call& call) {
   for (const Dim& length : lengths) starts.push_back(starts.back() + length);
   if (!decide_equal(starts.back(), x->dim(axis)) ||
       std::ranges::any_of(lengths, [](const Dim& length) { return decide_less(length, 0); })) {
-    fail(kInvalid, "axis {} of {} cannot be split into {}", axis, ir::type_of(x),
+    fail(ErrorKind::InvalidArgument, "axis {} of {} cannot be split into {}", axis, ir::type_of(x),
          to_string(lengths));
   }
   Values pieces;
@@ -152,7 +153,8 @@ Value pad_with_copies(const Value& x, int axis, const Dim& before, const Dim& af
                       std::string_view mode) {
   const Dim& extent = x->dim(axis);
   if (before == 0 && after == 0) return x;
-  if (decide_equal(extent, 0)) fail(kInvalid, "axis {} of {} is empty", axis, ir::type_of(x));
+  if (decide_equal(extent, 0))
+    fail(ErrorKind::InvalidArgument, "axis {} of {} is empty", axis, ir::type_of(x));
   const Dim length = before + extent + after;
   // Whole periods are added to keep the remainder's dividend from being negative.
   const auto phase = [&](const Dim& period) {
@@ -224,7 +226,7 @@ Value centre_crop_or_pad(Call& call) {
 int64_t block_size(Call& call) {
   check_rank(call[0], 4, 4);
   const int64_t block = call.integer("blocksize");
-  if (block < 1) fail(kInvalid, "blocksize {} is not positive", block);
+  if (block < 1) fail(ErrorKind::InvalidArgument, "blocksize {} is not positive", block);
   return block;
 }
 

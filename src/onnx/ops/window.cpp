@@ -19,7 +19,7 @@ std::vector<int64_t> amounts(Call& call, std::string_view name, size_t count, in
   if (values.empty()) values.assign(count, least);
   check_count(name, values.size(), count);
   if (std::ranges::min(values) < least || std::ranges::max(values) > INT32_MAX) {
-    fail(kInvalid, "{} {} are out of range", name, list_of(values));
+    fail(ErrorKind::InvalidArgument, "{} {} are out of range", name, list_of(values));
   }
   return values;
 }
@@ -65,7 +65,8 @@ Dims kernel_of(Call& call, const Value& filters) {
   const Dims taps = extents(filters, kFirstSpatial);
   const Dims stated = to_dims(call.integers("kernel_shape"));
   if (!stated.empty() && !std::ranges::equal(stated, taps, decide_equal)) {
-    fail(kInvalid, "kernel_shape {} is not that of {}", to_string(stated), ir::type_of(filters));
+    fail(ErrorKind::InvalidArgument, "kernel_shape {} is not that of {}", to_string(stated),
+         ir::type_of(filters));
   }
   return taps;
 }
@@ -123,8 +124,8 @@ Value conv_transpose(Call& call) {
   Window window(call, x, kernel_of(call, filters));
   const int64_t groups = call.integer("group", 1);
   if (groups < 1 || !decide_equal(x->dim(1), filters->dim(0))) {
-    fail(kInvalid, "weights {} in {} group(s) do not fit the input {}", ir::type_of(filters),
-         groups, ir::type_of(x));
+    fail(ErrorKind::InvalidArgument, "weights {} in {} group(s) do not fit the input {}",
+         ir::type_of(filters), groups, ir::type_of(x));
   }
   const Value y = uncropped_transpose(x, filters, window, groups);
 

@@ -1,0 +1,54 @@
+#include "schedule/work.h"
+
+#include <ranges>
+
+#include "schedule/fusion.h"
+
+namespace weft::schedule {
+
+using ir::Op;
+
+Dim count_flops(const Item& item) {
+  Dim flops;
+  for (const ir::Value& node : item.nodes) {
+    const Dim count = node->element_count();
+    if (ir::is_elementwise(node->op()) || node->op() == Op::Scan) {
+      flops = flops + count;
+    } else if (node->op() == Op::Reduce) {
+      flops = flops + node->input()->element_count();
+    } else if (node->op() == Op::MatMul) {
+      flops = flops + count * node->input()->dim(-1) * 2;
+    } else if (node->op() == Op::Attention) {
+      const ir::Value& scores = node->inputs().back();
+      flops = flops + scores->element_count() * (node->input()->dim(-1) + node->dim(-1)) * 2;
+    }
+  }
+  return flops;
+}
+
+Dim count_bytes(const Item& item) {
+  ir::NodeMap<Dim> touched;
+  const auto touch = [&](const ir::Value& node, const Dim& elements) {
+    Dim& known = touched[node.get()];
+    const Dim all = node->element_count();
+    known = known.typical() + elements.typical() < all.typical() ? known + elements : all;
+  };
+  Dim bytes;
+  const auto count = [&](const ir::Value& node) {
+    bytes =
+        bytes + touched[node.get()] * static_cast<int64_t>(size_of(storage_type(node->dtype())));
+  };
+  for (const Write& write : item.outputs) {
+    touch(write.value, write.value->element_count());
+    count(write.value);
+  }
+  for (const ir::Value& node : std::views::reverse(item.nodes)) {
+    for (const ir::Value& input : node->inputs()) {
+      touch(input, needs_template(*node) ? input->element_count() : touched[node.get()]);
+    }
+  }
+  for (const ir::Value& input : item.inputs) count(input);
+  return bytes;
+}
+
+}  // namespace weft::schedule
