@@ -5,7 +5,7 @@
 
 #include "base/math.h"
 #include "codegen/launch.h"
-#include "kernel/element.h"
+#include "codegen/reader.h"
 
 namespace weft::codegen {
 namespace {
@@ -17,6 +17,18 @@ using Lanes = ReduceGeometry::Lanes;
 constexpr int64_t kShortRow = 49;
 constexpr int kColumnsInRegisters = 8;
 constexpr int kUsualThreads = 256;
+/// In instructions. Unrolling beyond it gains little, and drivers take very long to compile it.
+constexpr int64_t kLargestBody = 1000;
+
+/// About how many instructions one column takes.
+int64_t code_size(const schedule::Item& item) {
+  constexpr int64_t kWideFactor = 8;
+  auto size = std::ssize(item.inputs) + 1;
+  for (const ir::Value& node : item.nodes) {
+    size += ir::info(node->op()).cost * (kernel::is_wide(compute_type(*node)) ? kWideFactor : 1);
+  }
+  return size;
+}
 
 int power_of_two_above(int64_t value) {
   constexpr int64_t kPlenty = 1 << 20;
@@ -106,7 +118,9 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
       power_of_two_above(rows));
   const int64_t steps = ceil_div(geometry.columns.bounds().max, geometry.threads_per_row);
   const int64_t most_unrolled = geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters;
-  geometry.unroll = static_cast<int>(steps <= most_unrolled ? steps : 4);
+  const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
+  geometry.unroll = static_cast<int>(
+      steps <= std::min(most_unrolled, affordable) ? steps : std::min<int64_t>(4, affordable));
   return geometry;
 }
 

@@ -114,6 +114,8 @@ TEST_F(Simplify, RoundingRules) {
             {sub(x_, 0), x_},
             {pow(x_, 3), mul(mul(x_, x_), x_)},
             {pow(x_, -1), div(1, x_)},
+            {ops::apply(Op::Erf, {div(x_, 5)}),
+             ops::apply(Op::Erf, {mul(x_, div(1, full_like(x_, 5)))})},
         },
         false);
 }
