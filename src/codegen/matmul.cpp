@@ -146,6 +146,8 @@ class MatmulEmitter {
     }
     builder_.barrier();
     builder_.return_if(~builder_.within(thread_, vectors));
+    ensure(vectors < tiling_.threads() || vectors % tiling_.threads() == 0,
+           "threads do not share a tile evenly");
     for (int first = 0; first < vectors; first += tiling_.threads()) {
       const Dim vector = (thread_ + first) % vectors;
       Expr total = builder_.load(shared_, vector);

@@ -52,13 +52,19 @@ double estimate_time(const Problem& problem, const Candidate& candidate, int spl
   const double step = static_cast<double>(full_waves) * step_of_wave(candidate.resident) +
                       step_of_wave(on_busiest_unit - full_waves * candidate.resident);
   const auto steps = static_cast<double>(ceil_div(problem.depth, int64_t{splits} * tiling.depth));
-  const double product = (steps + candidate.extra_steps) * step;
+  // Within a model each kernel starts with a cold instruction cache, so long loop bodies cost more.
+  constexpr double kInstructionFetchTime = 0.004;
+  const int body = tiling.rows() * tiling.columns() * tiling.depth / tiling.threads();
+  const double product = (steps + candidate.extra_steps) * step + body * kInstructionFetchTime;
   if (splits == 1) return product;
 
   constexpr double kDispatchTime = 4;
   constexpr double kElementTime = 8e-5;  // For one unit to move one partial sum.
   const auto sums = static_cast<double>(problem.batch * problem.rows * problem.columns);
-  return product + kDispatchTime + sums * (splits + 1) * kElementTime / target.compute_units;
+  // Partial sums take memory, so a split must win by more than this model's error.
+  constexpr double kMargin = 1.1;
+  return kMargin *
+         (product + kDispatchTime + sums * (splits + 1) * kElementTime / target.compute_units);
 }
 
 /// Parts that are not whole steps need padding and edge checks, which only a long axis repays.

@@ -59,16 +59,28 @@ SlotKind kind_of_argument(Op op) {
   return op == Op::Weight ? SlotKind::Weight : SlotKind::Folded;
 }
 
+/// The slot of an argument or a result.
+int own_slot(const Value& owner, const Dim& bytes, MemoryPlan& memory) {
+  const auto [entry, is_new] =
+      memory.slot_of.try_emplace(owner.get(), static_cast<int>(memory.slots.size()));
+  if (is_new && ir::is_argument(owner->op())) {
+    memory.slots.push_back({kind_of_argument(owner->op()), owner->attributes().index, {bytes}});
+  } else if (is_new) {
+    memory.slots.push_back({SlotKind::Result, 0, {bytes}});
+  }
+  return entry->second;
+}
+
 /// Largest first, each into the smallest buffer that is free for its whole life.
-void share_buffers(std::vector<const Life*> intermediates, MemoryPlan& memory) {
+void share_buffers(std::vector<Life> intermediates, MemoryPlan& memory) {
   std::ranges::stable_sort(intermediates, std::greater(),
-                           [](const Life* life) { return life->bytes.typical(); });
+                           [](const Life& life) { return life.bytes.typical(); });
   const size_t first_slot = memory.slots.size();
   std::vector<std::map<size_t, size_t>> taken;  // For each buffer, from last item to first.
-  for (const Life* life : intermediates) {
+  for (const Life& life : intermediates) {
     const auto is_free = [&](const std::map<size_t, size_t>& spans) {
-      const auto next = spans.lower_bound(life->first);
-      return next == spans.end() || next->second > life->last;
+      const auto next = spans.lower_bound(life.first);
+      return next == spans.end() || next->second > life.last;
     };
     auto buffer = std::find_if(taken.rbegin(), taken.rend(), is_free);
     if (buffer == taken.rend()) {
@@ -76,12 +88,12 @@ void share_buffers(std::vector<const Life*> intermediates, MemoryPlan& memory) {
       memory.slots.push_back({SlotKind::Scratch});
       buffer = taken.rbegin();
     }
-    buffer->emplace(life->last, life->first);
+    buffer->emplace(life.last, life.first);
     const size_t slot = first_slot + (taken.rend() - buffer - 1);
-    memory.slot_of[life->value.get()] = static_cast<int>(slot);
+    memory.slot_of[life.value.get()] = static_cast<int>(slot);
     Dims& sizes = memory.slots[slot].sizes;
-    const auto covers = [&](const Dim& size) { return proves_at_most(life->bytes, size); };
-    if (std::ranges::none_of(sizes, covers)) sizes.push_back(life->bytes);
+    const auto covers = [&](const Dim& size) { return proves_at_most(life.bytes, size); };
+    if (std::ranges::none_of(sizes, covers)) sizes.push_back(life.bytes);
   }
 }
 
@@ -90,26 +102,28 @@ void share_buffers(std::vector<const Life*> intermediates, MemoryPlan& memory) {
 MemoryPlan plan_memory(const schedule::Schedule& schedule) {
   const std::vector<Life> lives = find_lives(schedule);
   MemoryPlan memory{.live_bytes = sum_live_bytes(lives, schedule)};
-  std::vector<const Life*> intermediates;
+  // A value that overwrites another lives on in the same buffer.
+  std::vector<Life> intermediates;
+  ir::NodeMap<size_t> tenancy_of;
   for (const Life& life : lives) {
     const auto donor = schedule.overwrites.find(life.value.get());
     const Value& owner = donor == schedule.overwrites.end() ? life.value : donor->second;
-    const bool is_argument = ir::is_argument(owner->op());
-    if (!is_argument && !life.is_result) {
-      intermediates.push_back(&life);
+    if (ir::is_argument(owner->op()) || life.is_result) {
+      memory.slot_of[life.value.get()] = own_slot(owner, life.bytes, memory);
       continue;
     }
-    const auto [entry, is_new] =
-        memory.slot_of.try_emplace(owner.get(), static_cast<int>(memory.slots.size()));
-    const int slot = entry->second;
-    if (is_new) {
-      memory.slots.push_back({is_argument ? kind_of_argument(owner->op()) : SlotKind::Result,
-                              is_argument ? owner->attributes().index : 0,
-                              {life.bytes}});
-    }
-    memory.slot_of[life.value.get()] = slot;
+    const size_t tenancy = tenancy_of.try_emplace(owner.get(), intermediates.size()).first->second;
+    if (tenancy == intermediates.size()) intermediates.push_back(life);
+    intermediates[tenancy].last = life.last;
+    tenancy_of[life.value.get()] = tenancy;
   }
-  share_buffers(std::move(intermediates), memory);
+  share_buffers(intermediates, memory);
+  for (const Life& life : lives) {
+    if (const auto tenancy = tenancy_of.find(life.value.get()); tenancy != tenancy_of.end()) {
+      const int slot = memory.slot_of.at(intermediates[tenancy->second].value.get());
+      memory.slot_of[life.value.get()] = slot;
+    }
+  }
   return memory;
 }
 

@@ -109,4 +109,31 @@ void order_for_donations(Schedule& schedule, const ir::Graph& graph) {
   items = std::move(ordered);
 }
 
+void overwrite_dead_intermediates(Schedule& schedule) {
+  ir::NodeMap<const Item*> last_reader;
+  for (const Item& item : schedule.items) {
+    for (const Value& input : item.inputs) last_reader[input.get()] = &item;
+  }
+  ir::NodeSet kept;
+  for (const Result& result : schedule.results) kept.insert(result.holder.get());
+
+  const Layouts& layouts = schedule.layouts;
+  for (const Item& item : schedule.items) {
+    for (const Write& write : item.outputs) {
+      const Value& value = write.value;
+      if (kept.contains(value.get())) continue;
+      const auto donor = std::ranges::find_if(item.inputs, [&](const Value& input) {
+        return !ir::is_argument(input->op()) && !kept.contains(input.get()) &&
+               last_reader[input.get()] == &item && can_hold(input, value) &&
+               input->shape() == value->shape() &&
+               layouts.axis_order(*input) == layouts.axis_order(*value) &&
+               reads_pointwise(item, input, value);
+      });
+      if (donor == item.inputs.end()) continue;
+      schedule.overwrites[value.get()] = *donor;
+      kept.insert(donor->get());
+    }
+  }
+}
+
 }  // namespace weft::schedule

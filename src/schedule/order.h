@@ -8,4 +8,7 @@ namespace weft::schedule {
 /// of the old value. Where no order works, the result keeps a buffer of its own.
 void order_for_donations(Schedule& schedule, const ir::Graph& graph);
 
+/// Lets an intermediate overwrite one that its kernel is the last to read, as a residual sum can.
+void overwrite_dead_intermediates(Schedule& schedule);
+
 }  // namespace weft::schedule

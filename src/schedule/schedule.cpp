@@ -105,6 +105,7 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) 
 
   collect_sources(schedule.items, order, graph.sources);
   order_for_donations(schedule, graph);
+  if (fuse) overwrite_dead_intermediates(schedule);
   return schedule;
 }
 

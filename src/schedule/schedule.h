@@ -54,7 +54,7 @@ struct Schedule {
   std::vector<Item> items;  // In the order in which they run.
   std::vector<Result> results;
   Layouts layouts;
-  /// The donated Input whose buffer each of these stored values is written to.
+  /// The donated Input or dead intermediate whose buffer each of these values is written to.
   ir::NodeMap<ir::Value> overwrites;
 };
 

@@ -127,6 +127,16 @@ TEST_F(Compiling, LayersShareProgramsAndBuffers) {
   EXPECT_TRUE(plan.live_bytes == Dims(6, 2 * 2048 * 256 * 4));
 }
 
+TEST_F(Compiling, AResidualSumOverwritesItsOperand) {
+  const Value w = input({256, 256});
+  const Value skip = matmul(input({2048, 256}), w);
+  const Value branch = matmul(skip, w);
+  const plan::Plan plan = plan_of({matmul(add(matmul(branch, w), skip), w)});
+  ASSERT_EQ(plan.dispatches.size(), 4);
+  EXPECT_EQ(plan.dispatches[2].writes.at(0).slot, plan.dispatches[0].writes.at(0).slot);
+  EXPECT_EQ(count_slots(plan, SlotKind::Scratch), 2);
+}
+
 TEST_F(Compiling, ADonatedInputHoldsItsResult) {
   const plan::Plan plan =
       compile({.outputs = {add(input({64}), 1)}, .donations = {{0, 0}}}, {}).plan;
@@ -181,7 +191,7 @@ TEST_F(Compiling, AGraphMayBeVeryDeep) {
   for (int i = 0; i < kDepth; ++i) x = ops::apply(Op::Abs, {x});
   const plan::Plan plan = compile({{x}}, {}).plan;
   EXPECT_LT(plan.dispatches.size(), kDepth / 50);
-  EXPECT_LE(plan.programs.size(), 2);
+  EXPECT_LE(plan.programs.size(), 3);  // The first piece, those in place, and the last.
 }
 
 /// Each of these steps reads its input twice, or at a position that names the one before twice.
