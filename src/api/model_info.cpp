@@ -6,7 +6,7 @@
 namespace weft {
 
 std::string ValueInfo::type() const {
-  const std::string element = other_type.empty() ? std::string(name_of(dtype)) : other_type;
+  std::string element = other_type.empty() ? std::string(name_of(dtype)) : other_type;
   if (!shape) return element;
   const auto describe = [](const AxisInfo& axis) {
     if (axis.size) return std::to_string(*axis.size);

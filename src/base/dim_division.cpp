@@ -175,7 +175,7 @@ std::optional<Dim> join_remainder(const Dim& sum, const Dim& scale, const Dim::A
     for (const auto& digit : term.factors) {
       if (digit->kind != Kind::Mod || digit->left != quotient) continue;
       if (const auto rest = without(Dim(digit))) {
-        const Dim joined = *rest + scale * (x % (radix * digit->right));
+        Dim joined = *rest + scale * (x % (radix * digit->right));
         if (term_count(joined) < term_count(sum)) return joined;
       }
     }

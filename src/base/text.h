@@ -6,7 +6,7 @@
 namespace weft {
 
 template <typename Range, typename ToString>
-std::string join(const Range& items, std::string_view separator, ToString to_string) {
+std::string join(const Range& items, std::string_view separator, const ToString& to_string) {
   std::string text;
   std::string_view lead;
   for (const auto& item : items) {

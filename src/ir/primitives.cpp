@@ -184,7 +184,7 @@ Value pad(const Value& x, Dims before, const Dims& after, const Scalar& fill) {
 
 Value concat(Values pieces, int axis) {
   if (pieces.empty()) fail(ErrorKind::InvalidArgument, "concat: nothing to join");
-  const Value first = pieces.front();
+  Value first = pieces.front();
   check_axes("concat", first, {axis});
   Dims shape = first->shape();
   shape[axis] = 0;

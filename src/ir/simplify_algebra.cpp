@@ -72,6 +72,7 @@ Value multiply_by_exact_inverse(const Match& match) {
 const std::vector<Rule>& exact_rules() {
   static const std::vector<Rule> kRules = [] {
     const auto [x, y, p, c] = Variables();
+    // NOLINTBEGIN(misc-redundant-expression): a pattern repeats a variable on purpose.
     return std::vector{
         rule("fold_constants", is_elementwise, fold_constants),
         rule("fold_single_valued", is_elementwise, fold_single_valued),
@@ -96,6 +97,7 @@ const std::vector<Rule>& exact_rules() {
         rule("select_same", select(p, x, x), x),
         rule("select_not", select(~p, x, y), select(p, y, x)),
     };
+    // NOLINTEND(misc-redundant-expression)
   }();
   return kRules;
 }

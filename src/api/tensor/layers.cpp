@@ -19,7 +19,7 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-const Shape& checked(std::string_view what, const Shape& values, int64_t least) {
+Shape checked(std::string_view what, const Shape& values, int64_t least) {
   if (std::ranges::any_of(values,
                           [&](int64_t value) { return value < least || value > INT32_MAX; })) {
     fail(ErrorKind::InvalidArgument, "the {} must be from {} to {}, but got {}", what, least,

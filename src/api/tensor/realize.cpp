@@ -14,10 +14,13 @@ namespace {
 ir::Value instantiate(const ir::Value& recipe, const ir::Values& operands) {
   ir::NodeMap<ir::Value> copies;
   for (const ir::Value& node : ir::topological_order({recipe})) {
+    if (node->op() == ir::Op::Input) {
+      copies[node.get()] = operands.at(node->attributes().index);
+      continue;
+    }
     ir::Values inputs;
     for (const ir::Value& input : node->inputs()) inputs.push_back(copies.at(input.get()));
-    copies[node.get()] = node->op() == ir::Op::Input ? operands.at(node->attributes().index)
-                                                     : ir::with_inputs(node, std::move(inputs));
+    copies[node.get()] = ir::with_inputs(node, std::move(inputs));
   }
   return copies.at(recipe.get());
 }

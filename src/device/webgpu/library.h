@@ -65,7 +65,7 @@ namespace weft::device::webgpu {
 /// The library's functions, by their names without "wgpu".
 struct Library {
 #define WEFT_DECLARE(name) decltype(&::wgpu##name) name = nullptr;  // NOLINT(*-macro-parentheses)
-  WEFT_WGPU_FUNCTIONS(WEFT_DECLARE)
+  WEFT_WGPU_FUNCTIONS(WEFT_DECLARE)  // NOLINT(readability-identifier-naming)
 #undef WEFT_DECLARE
 };
 

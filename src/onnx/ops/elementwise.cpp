@@ -55,7 +55,7 @@ Value power(Call& call) {
 
 Value modulo(Call& call) {
   const Value& divisor = call[1];
-  const Value rest = ops::apply(Op::Rem, {call[0], divisor});
+  Value rest = ops::apply(Op::Rem, {call[0], divisor});
   if (call.flag("fmod") || is_unsigned(rest->dtype())) return rest;
   const Value wrong_sign = where(ops::less(divisor, 0), ops::less(0, rest), ops::less(rest, 0));
   return where(wrong_sign, add(rest, divisor), rest);

@@ -38,7 +38,7 @@ Dim resolve_index(const Dim& index, const Value& data, int axis) {
 Value gather(Call& call) {
   const Value& data = call[0];
   const int axis = call.axis(data->rank(), 0);
-  const Value result = ir::gather(data, call[1], axis);
+  Value result = ir::gather(data, call[1], axis);
   const Elements* known = call.known(1);
   if (!known || known->size() != 1) return result;
   const Dim index = resolve_index(known->front().dim(), data, axis);

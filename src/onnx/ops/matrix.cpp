@@ -21,7 +21,7 @@ Value gemm(Call& call) {
     check_rank(call[input], 2, 2);
     return call.flag(transposed) ? ops::swap_axes(call[input], 0, 1) : call[input];
   };
-  const Value result =
+  Value result =
       scaled(ops::matmul(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
   const double beta = call.real("beta", 1);
   if (!call.has(2) || beta == 0) return result;

@@ -65,8 +65,8 @@ class Resizer {
     const double scale =
         stretch.scale.value_or(static_cast<double>(length) / static_cast<double>(size));
     const std::vector<double> sources = source_coordinates(size, length, stretch);
-    const Value y = mode_ == "nearest" ? nearest(x, axis, sources, scale)
-                                       : interpolated(x, axis, sources, scale);
+    Value y = mode_ == "nearest" ? nearest(x, axis, sources, scale)
+                                 : interpolated(x, axis, sources, scale);
     if (!crops()) return y;
     std::vector<bool> inside;
     for (const double at : sources)
