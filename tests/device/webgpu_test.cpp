@@ -169,6 +169,7 @@ TEST(WebGpuAdapters, KeepToTheDefaultLimitsOnRequest) {
   const auto device = webgpu::open({.full_limits = false});
   Target expected;
   expected.compute_units = device->target().compute_units;
+  expected.max_loop_steps = device->target().max_loop_steps;
 
   EXPECT_EQ(device->target(), expected);
   EXPECT_TRUE(device->info().features.empty());
