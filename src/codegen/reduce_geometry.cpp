@@ -90,8 +90,9 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
                                       const Target& target) {
   const ir::Node& anchor = *item.anchors.front();
   ReduceGeometry geometry;
-  geometry.over_windows = std::ranges::any_of(
-      item.nodes, [](const ir::Value& node) { return node->op() == ir::Op::Window; });
+  geometry.over_windows = std::ranges::any_of(item.nodes, [](const ir::Value& node) {
+    return node->op() == ir::Op::Window && node->element_count() != node->input()->element_count();
+  });
   for (const int axis : layouts.axis_order(*anchor.input())) {
     if (item.frame[axis] == 1) continue;
     geometry.rows_innermost = std::ranges::count(anchor.attributes().axes, axis) == 0;
