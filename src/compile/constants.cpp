@@ -22,6 +22,7 @@ class FoldChooser {
     for (const Value& node : order_) {
       double& bytes = weight_bytes_[node.get()];
       if (node->op() == Op::Weight) bytes = bytes_of(node);
+      all_weight_bytes_ += bytes;
       for (const Value& input : node->inputs()) bytes += weight_bytes_[input.get()];
     }
     for (const Value& output : graph.outputs) needed_at_run_.insert(output.get());
@@ -41,6 +42,13 @@ class FoldChooser {
   }
 
  private:
+  /// Packing holds a weight twice for a moment. A matrix is read well in either direction, so one
+  /// that would set the peak of memory is left as it is.
+  bool is_dominant_matrix(const Value& weight) const {
+    constexpr double kLargeBytes = 32 << 20;
+    return weight->rank() == 2 && bytes_of(weight) > std::max(kLargeBytes, all_weight_bytes_ / 4);
+  }
+
   /// Whether the node is a view of something that lies in memory in any case.
   bool views_stored_value(const Value& node) {
     const Value* source = &node;
@@ -50,7 +58,8 @@ class FoldChooser {
       has_other_users = has_other_users || users_[source->get()].size() > 1;
     }
     if (source == &node) return false;
-    return (*source)->op() == Op::Materialise || ((*source)->op() == Op::Weight && has_other_users);
+    if ((*source)->op() != Op::Weight) return (*source)->op() == Op::Materialise;
+    return has_other_users || is_dominant_matrix(*source);
   }
 
   bool is_worth_folding(const Value& node) {
@@ -67,6 +76,7 @@ class FoldChooser {
   ir::Values order_;
   ir::NodeMap<ir::Values> users_;
   ir::NodeMap<double> weight_bytes_;
+  double all_weight_bytes_ = 0;
   ir::NodeSet needed_at_run_;
 };
 

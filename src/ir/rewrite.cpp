@@ -19,9 +19,13 @@ Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Va
     for (const Value& input : node->inputs()) {
       std::ranges::copy(orphans.of(*input), std::back_inserter(names));
     }
-    std::ranges::copy(before.sources.of(*node), std::back_inserter(names));
     const Value& image = images.at(node.get());
-    if (live.contains(image.get())) {
+    const bool is_live = live.contains(image.get());
+    // A view that vanishes leaves its users no work to answer for.
+    if (is_live || !is_view(image->op())) {
+      std::ranges::copy(before.sources.of(*node), std::back_inserter(names));
+    }
+    if (is_live) {
       sources.attribute(image, names);
     } else if (!image->known_at_load()) {
       orphans.add(node, names);

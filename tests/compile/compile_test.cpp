@@ -127,6 +127,27 @@ TEST_F(Compiling, LayersShareProgramsAndBuffers) {
   EXPECT_TRUE(plan.live_bytes == Dims(6, 2 * 2048 * 256 * 4));
 }
 
+TEST_F(Compiling, AMatrixThatIsMostOfTheWeightsIsNotCopied) {
+  const auto folded_count = [&](int64_t outputs) {
+    const Value matrix = swap_axes(ir::weight(0, DType::F32, {outputs, 4096}), 0, 1);
+    return compile({{matmul(input({1, 4096}), matrix)}}, {}).constants.size();
+  };
+  EXPECT_EQ(folded_count(256), 1);
+  EXPECT_EQ(folded_count(4096), 0);
+}
+
+TEST_F(Compiling, ANodeIsNamedOnlyByTheKernelThatDoesItsWork) {
+  ir::Graph graph;
+  const Value pooled = pool(Op::Max, input({1, 8, 4, 4}), {2, 2}, {.strides = {2, 2}});
+  graph.sources.attribute(pooled, {"pool"});
+  graph.outputs = {matmul(ir::reshape(pooled, {1, 32}), input({32, 10}))};
+  graph.sources.attribute(graph.outputs[0], {"dense"});
+  const plan::Plan plan = compile(graph, {}).plan;
+  ASSERT_EQ(plan.dispatches.size(), 2);
+  EXPECT_THAT(plan.dispatches[0].sources, ElementsAre("pool"));
+  EXPECT_THAT(plan.dispatches[1].sources, ElementsAre("dense"));
+}
+
 TEST_F(Compiling, AResidualSumOverwritesItsOperand) {
   const Value w = input({256, 256});
   const Value skip = matmul(input({2048, 256}), w);
