@@ -83,6 +83,7 @@ class Model {
   NamedArrays run(const NamedArrays& inputs) const;
   /// Starts a run whose outputs stay on the device. An error that only running can find, such as
   /// an index out of range, is thrown when an output is read.
+  template <typename = void>  // So that a braced list of Arrays goes to the overload above.
   NamedTensors run(const NamedTensors& inputs) const;
 
   ModelStatistics statistics() const;

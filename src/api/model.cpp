@@ -205,7 +205,13 @@ ModelInfo Model::inspect(const std::string& path) { return api::describe(onnx::M
 const ModelInfo& Model::info() const { return state_->info(); }
 const Device& Model::device() const { return state_->device(); }
 NamedArrays Model::run(const NamedArrays& inputs) const { return state_->run(inputs); }
-NamedTensors Model::run(const NamedTensors& inputs) const { return state_->run(inputs); }
+
+template <typename>
+NamedTensors Model::run(const NamedTensors& inputs) const {
+  return state_->run(inputs);
+}
+template NamedTensors Model::run<void>(const NamedTensors& inputs) const;
+
 ModelStatistics Model::statistics() const { return state_->statistics(); }
 
 Explanation Model::explain(const NamedShapes& shapes, const ExplainOptions& options) const {
