@@ -35,6 +35,11 @@ std::string to_string(const Dims& dims) {
   return "[" + join(dims, ", ", [](const Dim& dim) { return dim.to_string(); }) + "]";
 }
 
+Dims with_matrix(Dims batch, const Dim& row, const Dim& column) {
+  batch.insert(batch.end(), {row, column});
+  return batch;
+}
+
 Dim flatten(std::span<const Dim> coordinates, std::span<const Dim> shape) {
   ensure(coordinates.size() == shape.size(), "coordinates and shape differ in rank");
   Dim position;

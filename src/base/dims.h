@@ -21,6 +21,9 @@ bool is_static(const Dims& dims);
 uint64_t hash_of(const Dims& dims);
 std::string to_string(const Dims& dims);
 
+/// The shape of a batch of matrices, or the coordinates of an element in one.
+Dims with_matrix(Dims batch, const Dim& row, const Dim& column);
+
 /// The row-major position of `coordinates` in `shape`, and its inverse.
 Dim flatten(std::span<const Dim> coordinates, std::span<const Dim> shape);
 Dims unflatten(const Dim& position, std::span<const Dim> shape);

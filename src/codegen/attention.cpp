@@ -89,7 +89,7 @@ class AttentionEmitter {
 
   Expr read(const ir::Value& matrix, const Dim& row, const Dim& column,
             const Scalar& outside = 0.0F) const {
-    return context_.reader.read_or(matrix, matrix_at(batch_, row, column), outside).value;
+    return context_.reader.read_or(matrix, with_matrix(batch_, row, column), outside).value;
   }
 
   /// The scores of this thread's row `i` and its four keys, given their dot products.
@@ -238,7 +238,7 @@ class AttentionEmitter {
           parts_.zero_undefined_rows ? 0 : std::numeric_limits<double>::quiet_NaN();
       for (int j = 0; j < results.columns(); ++j) {
         context_.writer.prepare_result(
-            matrix_at(batch_, first_query_ + row(i), kernel::quad_lanes(value_quad(j))),
+            with_matrix(batch_, first_query_ + row(i), kernel::quad_lanes(value_quad(j))),
             {node_.dtype(), select(is_defined, results.get(i, j) * (1 / total), undefined)});
       }
     }

@@ -78,7 +78,7 @@ class MatmulEmitter {
         outer = builder_.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
       const Dim inner = step * tiling_.depth + depth;
       const Dims at =
-          side == kLeft ? matrix_at(batch_, outer, inner) : matrix_at(batch_, inner, outer);
+          side == kLeft ? with_matrix(batch_, outer, inner) : with_matrix(batch_, inner, outer);
       return context_.reader.read_or(product_.input(side), at, 0.0F).value;
     });
   }
@@ -122,7 +122,7 @@ class MatmulEmitter {
 
   void prepare(const Dim& row, const Dim& quad, const Expr& value) const {
     context_.writer.prepare_result(
-        matrix_at(batch_, origin_[kLeft] + row, origin_[kRight] + kernel::quad_lanes(quad)),
+        with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + kernel::quad_lanes(quad)),
         {product_.dtype(), value});
   }
 

@@ -12,9 +12,4 @@ void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
   });
 }
 
-Dims matrix_at(Dims batch, const Dim& row, const Dim& column) {
-  batch.insert(batch.end(), {row, column});
-  return batch;
-}
-
 }  // namespace weft::codegen

@@ -27,7 +27,4 @@ std::string emit_attention(const Context& context);
 void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
                    const std::function<void(const Dim& step)>& body);
 
-/// The coordinates of an element of one matrix in a batch.
-Dims matrix_at(Dims batch, const Dim& row, const Dim& column);
-
 }  // namespace weft::codegen

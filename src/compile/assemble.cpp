@@ -37,7 +37,7 @@ class Assembler {
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const Value& output = graph_.outputs[i];
       const schedule::Result& result = schedule_.results[i];
-      const auto element = static_cast<int64_t>(size_of(storage_type(output->dtype())));
+      const auto element = stored_size_of(output->dtype());
       plan_.outputs.push_back(
           {slot_of(result.holder), result.offset * element, output->dtype(), output->shape()});
     }

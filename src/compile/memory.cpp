@@ -25,7 +25,7 @@ std::vector<Life> find_lives(const schedule::Schedule& schedule) {
   const auto touch = [&](const Value& value, size_t item) -> Life& {
     const auto [entry, is_new] = places.try_emplace(value.get(), lives.size());
     if (is_new) {
-      const auto element = static_cast<int64_t>(size_of(storage_type(value->dtype())));
+      const auto element = stored_size_of(value->dtype());
       lives.push_back(
           {value, value->element_count() * element, ir::is_argument(value->op()) ? 0 : item, item});
     }

@@ -15,7 +15,7 @@ class TensorBuffer {
   void store(const Dim& position, const Element& element) const;
 
  private:
-  int bits() const { return 8 * static_cast<int>(size_of(storage_type(dtype_))); }
+  int bits() const { return 8 * static_cast<int>(stored_size_of(dtype_)); }
   void store_packed(const Dim& position, const Expr& fields) const;
 
   Builder* builder_;

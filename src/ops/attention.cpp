@@ -34,22 +34,17 @@ Value attention(const Attention& parts) {
   for (const Value& x : {q, k, v}) {
     batch = broadcast_shapes("attention", batch, Dims(x->shape().begin(), x->shape().end() - 2));
   }
-  const auto batched = [&](const Dim& rows, const Dim& columns) {
-    Dims shape = batch;
-    shape.insert(shape.end(), {rows, columns});
-    return shape;
-  };
   const auto matrix = [&](const Value& x) {
-    return broadcast_to(x, batched(x->dim(-2), x->dim(-1)));
+    return broadcast_to(x, with_matrix(batch, x->dim(-2), x->dim(-1)));
   };
   const auto mask = [&](const Value& x, const Scalar& absent) {
     if (x && x->dtype() != absent.dtype()) {
       fail(ErrorKind::InvalidArgument, "attention: expected a {} mask, but got {}",
            name_of(absent.dtype()), ir::type_of(x));
     }
-    return broadcast_to(x ? x : ir::full({}, absent), batched(q->dim(-2), k->dim(-2)));
+    return broadcast_to(x ? x : ir::full({}, absent), with_matrix(batch, q->dim(-2), k->dim(-2)));
   };
-  return ir::Node::make(Op::Attention, dtype, batched(q->dim(-2), v->dim(-1)),
+  return ir::Node::make(Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
                         {matrix(q), matrix(k), matrix(v), mask(parts.bias, Scalar(0).to(dtype)),
                          mask(parts.keep, true), mask(parts.fill, Scalar::lowest(dtype))},
                         {.scalar = parts.scale, .index = parts.zero_undefined_rows ? 1 : 0});

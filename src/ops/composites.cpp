@@ -11,11 +11,6 @@ constexpr int kLeadingAxes = 2;  // Batch and channel.
 
 Dims batch_of(const Value& matrix) { return {matrix->shape().begin(), matrix->shape().end() - 2}; }
 
-Dims with_matrix(Dims batch, const Dim& rows, const Dim& columns) {
-  batch.insert(batch.end(), {rows, columns});
-  return batch;
-}
-
 /// `sliding` with its empty lists filled in.
 Sliding complete(std::string_view op, const Value& x, Sliding sliding) {
   if (x->rank() <= kLeadingAxes) {

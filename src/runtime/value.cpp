@@ -8,7 +8,7 @@
 namespace weft::runtime {
 
 int64_t stored_bytes(DType dtype, const Shape& shape) {
-  auto bytes = static_cast<int64_t>(size_of(storage_type(dtype)));
+  auto bytes = stored_size_of(dtype);
   for (const int64_t extent : shape) bytes *= extent;
   return bytes;
 }

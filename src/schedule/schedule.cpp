@@ -73,7 +73,7 @@ std::string_view name_of(Kind kind) {
 }
 
 int window_count(const ir::Node& node, const Target& target) {
-  const auto element_bytes = static_cast<int64_t>(size_of(storage_type(node.dtype())));
+  const auto element_bytes = stored_size_of(node.dtype());
   const int64_t elements = node.element_count().constant().value_or(1);
   const int64_t windows = (elements - 1) / (target.max_binding_bytes / element_bytes) + 1;
   // One count beyond the budget is as bad as another.

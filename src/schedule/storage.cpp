@@ -52,7 +52,7 @@ class StorageFinder {
     if (core->op() != Op::Slice) return {core};
     const Value& source = without_reshapes(core->input());
     const std::optional<int64_t> offset = contiguous_offset(*core);
-    const auto element_bytes = static_cast<int64_t>(size_of(storage_type(core->dtype())));
+    const auto element_bytes = stored_size_of(core->dtype());
     if (!offset || *offset * element_bytes % target_.binding_alignment != 0 ||
         !stored_anyway_.contains(source.get())) {
       return {core};

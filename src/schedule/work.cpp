@@ -35,8 +35,7 @@ Dim count_bytes(const Item& item) {
   };
   Dim bytes;
   const auto count = [&](const ir::Value& node) {
-    bytes =
-        bytes + touched[node.get()] * static_cast<int64_t>(size_of(storage_type(node->dtype())));
+    bytes = bytes + touched[node.get()] * stored_size_of(node->dtype());
   };
   for (const Write& write : item.outputs) {
     touch(write.value, write.value->element_count());
