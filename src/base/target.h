@@ -4,8 +4,21 @@
 
 namespace weft {
 
+enum class Language : uint8_t { Wgsl, Glsl };
+
 /// What the compiler may know of a device. The defaults are WebGPU's default limits.
 struct Target {
+  /// Only the choice of a renderer depends on it. Passes ask about what a device can do.
+  Language language = Language::Wgsl;
+
+  /// If false, a kernel is a fragment shader. It has no workgroups and no shared memory, and each
+  /// of its threads writes one texel of one texture, which the kernel cannot read.
+  bool has_compute = true;
+  /// The most planes that such a texel may have.
+  int max_planes = 1;
+  /// About how many instructions one draw may take in all, so that no watchdog ends it.
+  int64_t max_draw_work = INT64_MAX;
+
   int max_workgroup_threads = 256;
   int max_workgroups_per_axis = 65535;
   int shared_memory_bytes = 16384;

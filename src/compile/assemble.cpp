@@ -51,10 +51,11 @@ class Assembler {
   }
 
   int fault_slot() {
-    if (plan_.slots.back().kind != plan::Slot::Kind::Fault) {
+    if (!plan_.fault_slot) {
+      plan_.fault_slot = static_cast<int>(plan_.slots.size());
       plan_.slots.push_back({plan::Slot::Kind::Fault, 0, {4}});
     }
-    return static_cast<int>(plan_.slots.size()) - 1;
+    return *plan_.fault_slot;
   }
 
   int fault_number(const Value& gather) {

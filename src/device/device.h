@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/target.h"
+#include "base/texel_format.h"
 
 namespace weft::device {
 
@@ -27,7 +28,16 @@ class Object {
   virtual ~Object() = default;
 };
 
-enum class Usage { Storage, Uniform };
+/// What a buffer is made for. Buffers of the same usage can stand in for each other.
+struct Usage {
+  bool holds_uniforms = false;
+  TexelFormat format;
+
+  auto operator<=>(const Usage&) const = default;
+};
+
+constexpr Usage kStorage;
+constexpr Usage kUniforms{.holds_uniforms = true};
 
 class Buffer : public Object {
  public:
@@ -63,7 +73,8 @@ struct Range {
   int64_t size = 0;
 };
 
-/// A compute shader whose entry point is `main`. It binds storage buffers, and then any uniforms.
+/// A shader in the target's language, whose entry point is `main`. It binds storage buffers, and
+/// then any uniforms. render/glsl.h says what that means for a fragment shader.
 struct ProgramSource {
   std::string_view name;
   std::string_view code;
@@ -73,6 +84,8 @@ struct ProgramSource {
 
 struct Dispatch {
   BindingPtr binding;
+  /// For a fragment shader: the texels that one draw should cover at most, and how many such runs
+  /// of texels there are.
   std::array<uint32_t, 3> workgroups;
 };
 

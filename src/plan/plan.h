@@ -7,6 +7,7 @@
 
 #include "base/dims.h"
 #include "base/dtype.h"
+#include "base/texel_format.h"
 
 namespace weft::plan {
 
@@ -38,6 +39,7 @@ struct Slot {
   /// The size in bytes of each value that it holds at some time. It needs room for the largest,
   /// rounded up to kBufferGranule.
   Dims sizes;
+  TexelFormat format;
 };
 
 /// A value that a dispatch reads or writes.
@@ -87,7 +89,8 @@ struct Plan {
   std::vector<Slot> slots;
   std::vector<Dispatch> dispatches;  // In order.
   std::vector<Output> outputs;
-  /// If the Fault slot holds n > 0 after a run, the run failed and `faults[n - 1]` says why.
+  /// If this slot's first word is n > 0 after a run, the run failed and `faults[n - 1]` says why.
+  std::optional<int> fault_slot;
   std::vector<std::string> faults;
   /// The bytes of inputs, intermediates and outputs that are alive during each dispatch. The
   /// largest is the least that any memory plan could use.

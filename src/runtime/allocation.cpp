@@ -15,11 +15,11 @@ std::string_view label_of(Purpose purpose) {
 
 }  // namespace
 
-Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose)
+Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, TexelFormat format)
     : runtime_(std::move(runtime)), purpose_(purpose) {
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
-  const auto usage = purpose == Purpose::Uniforms ? device::Usage::Uniform : device::Usage::Storage;
+  const device::Usage usage{purpose == Purpose::Uniforms, format};
   BufferPool& pool = runtime_->pool();
   buffer_ = purpose == Purpose::Weights ? pool.allocate(size, usage) : pool.acquire(size, usage);
   runtime_->memory().allocate(label_of(purpose_), buffer_->size());
@@ -34,21 +34,24 @@ Allocation::~Allocation() {
   }
 }
 
-std::vector<AllocationPtr> Scratch::lend(std::span<const int64_t> sizes) {
-  std::vector<size_t> order(sizes.size());
+std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
+  std::vector<size_t> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return sizes[i]; });
-  if (buffers_.size() < sizes.size()) buffers_.resize(sizes.size());
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return requests[i].bytes; });
 
-  std::vector<AllocationPtr> lent(sizes.size());
-  for (size_t rank = 0; rank < order.size(); ++rank) {
-    const int64_t size = sizes[order[rank]];
-    AllocationPtr& buffer = buffers_[rank];
-    if (!buffer || buffer->buffer()->size() < size) {
+  std::vector<AllocationPtr> lent(requests.size());
+  std::map<TexelFormat, size_t> taken;
+  for (const size_t i : order) {
+    const auto [bytes, format] = requests[i];
+    std::vector<AllocationPtr>& buffers = buffers_[format];
+    const size_t rank = taken[format]++;
+    if (rank == buffers.size()) buffers.emplace_back();
+    AllocationPtr& buffer = buffers[rank];
+    if (!buffer || buffer->buffer()->size() < bytes) {
       buffer.reset();  // First, so that the two never add up.
-      buffer = std::make_shared<Allocation>(runtime_, size, Purpose::Activations);
+      buffer = std::make_shared<Allocation>(runtime_, bytes, Purpose::Activations, format);
     }
-    lent[order[rank]] = buffer;
+    lent[i] = buffer;
   }
   return lent;
 }

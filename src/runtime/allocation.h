@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/runtime.h"
 
 namespace weft::runtime {
@@ -16,7 +18,7 @@ enum class Purpose {
 class Allocation {
  public:
   /// `bytes` is within the target's largest binding. The caller holds the runtime's lock.
-  Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose);
+  Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, TexelFormat format = {});
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
@@ -36,14 +38,19 @@ class Scratch {
  public:
   explicit Scratch(RuntimePtr runtime) : runtime_(std::move(runtime)) {}
 
-  /// A distinct buffer for each size, valid until the next call. The n-th largest size gets the
-  /// n-th buffer, which is replaced only if it is too small.
-  std::vector<AllocationPtr> lend(std::span<const int64_t> sizes);
+  struct Request {
+    int64_t bytes;
+    TexelFormat format;
+  };
+
+  /// A distinct buffer for each request, valid until the next call. The n-th largest of a format
+  /// gets that format's n-th buffer, which is replaced only if it is too small.
+  std::vector<AllocationPtr> lend(std::span<const Request> requests);
   void clear() { buffers_.clear(); }
 
  private:
   RuntimePtr runtime_;
-  std::vector<AllocationPtr> buffers_;
+  std::map<TexelFormat, std::vector<AllocationPtr>> buffers_;
 };
 
 }  // namespace weft::runtime

@@ -110,14 +110,14 @@ Executor::Place Executor::copy_of(const Value& value) {
 
 void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) {
   std::vector<Place*> open;
-  std::vector<int64_t> sizes;
+  std::vector<Scratch::Request> requests;
   for (size_t i = 0; i < places.size(); ++i) {
     if (constants_[i]) places[i] = {constants_[i]->memory, constants_[i]->offset};
     if (places[i].memory) continue;
     open.push_back(&places[i]);
-    sizes.push_back(layout.slot_bytes[i]);
+    requests.push_back({layout.slot_bytes[i], plan_->slots[i].format});
   }
-  std::vector<AllocationPtr> lent = scratch_->lend(sizes);
+  std::vector<AllocationPtr> lent = scratch_->lend(requests);
   for (size_t i = 0; i < open.size(); ++i) open[i]->memory = std::move(lent[i]);
 }
 
@@ -128,9 +128,7 @@ std::vector<Value> Executor::launch(std::span<const Place> places, const Layout&
     ranges.reserve(places.size());
     for (const Place& place : places) ranges.push_back(range_of(place));
     submit(recorder_->batch(ranges), layout, sizes);
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (plan_->slots[i].kind == Kind::Fault) outcomes.push_back(read_fault(places[i]));
-    }
+    if (plan_->fault_slot) outcomes.push_back(read_fault(places[*plan_->fault_slot]));
   }
   statistics_.dispatches = std::ssize(layout.launches);
   statistics_.live_bytes = layout.live_bytes;

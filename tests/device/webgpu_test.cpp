@@ -25,7 +25,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) { result[id.x] = source[id
 
 class WebGpuDevice : public ::testing::Test {
  protected:
-  BufferPtr upload(const std::vector<int32_t>& values, Usage usage = Usage::Storage) {
+  BufferPtr upload(const std::vector<int32_t>& values, Usage usage = kStorage) {
     BufferPtr buffer = device_->allocate(std::ssize(values) * 4, usage);
     device_->write(buffer, 0, std::as_bytes(std::span(values)));
     return buffer;
@@ -54,7 +54,7 @@ class WebGpuDevice : public ::testing::Test {
   }
 
   std::unique_ptr<Device> device_ = webgpu::open();
-  BufferPtr ten_ = upload({10, 0, 0, 0}, Usage::Uniform);
+  BufferPtr ten_ = upload({10, 0, 0, 0}, kUniforms);
   ProgramPtr program_;
 };
 
@@ -160,7 +160,7 @@ TEST_F(WebGpuDevice, NamesTheKernelInAnErrorAndGoesOn) {
 
   const BufferPtr a = upload({1});
   EXPECT_THAT(error_of([&] { device_->record({add_ten(a, a)}); }), HasSubstr("kernel add_uniform"));
-  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, Usage::Storage); }),
+  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, kStorage); }),
               HasSubstr("cannot allocate"));
   EXPECT_THAT(download(a), ElementsAre(1));
 }

@@ -7,6 +7,8 @@
 namespace weft::runtime {
 namespace {
 
+using device::kStorage;
+using device::kUniforms;
 using device::Usage;
 
 /// Has a little memory, and does nothing but allocate it.
@@ -52,7 +54,7 @@ class SmallDevice final : public device::Device {
 class BufferPoolTest : public ::testing::Test {
  protected:
   /// The id of a buffer that is acquired and released at once.
-  uint64_t borrow(int64_t bytes, Usage usage = Usage::Storage) {
+  uint64_t borrow(int64_t bytes, Usage usage = kStorage) {
     device::BufferPtr buffer = pool_.acquire(bytes, usage);
     const uint64_t id = buffer->id();
     pool_.release(std::move(buffer));
@@ -68,7 +70,7 @@ TEST_F(BufferPoolTest, ReusesABufferOfTheSameClassAndUsage) {
   const uint64_t first = borrow(300);
   EXPECT_EQ(borrow(512), first);
   EXPECT_NE(borrow(256), first);
-  EXPECT_NE(borrow(512, Usage::Uniform), first);
+  EXPECT_NE(borrow(512, kUniforms), first);
   EXPECT_EQ(pool_.free_count(), 3);
   EXPECT_EQ(memory_.current_bytes(), 1280);
 
@@ -90,7 +92,7 @@ TEST_F(BufferPoolTest, DropsTheLongestUnusedBeyondItsLimit) {
 
 TEST_F(BufferPoolTest, GivesUpItsBuffersWhenMemoryIsShort) {
   borrow(2048);
-  const device::BufferPtr largest = pool_.acquire(7000, Usage::Storage);
+  const device::BufferPtr largest = pool_.acquire(7000, kStorage);
   EXPECT_EQ(largest->size(), 7168);  // No more than can be bound.
   EXPECT_EQ(pool_.free_count(), 0);
   EXPECT_EQ(weft::testing::error_of([&] { borrow(2048); }), "no room");

@@ -21,7 +21,8 @@ int PlanBuilder::increment(int in_place) {
 
 void PlanBuilder::check_not_negative(int values) {
   plan_.faults = {"a value is negative"};
-  dispatch("check", {values, slot(plan::Slot::Kind::Fault)}, "if b0[i] < 0.0 { b1[0] = 1u; }");
+  plan_.fault_slot = slot(plan::Slot::Kind::Fault);
+  dispatch("check", {values, *plan_.fault_slot}, "if b0[i] < 0.0 { b1[0] = 1u; }");
 }
 
 plan::Plan PlanBuilder::finish(int output, DType dtype) {

@@ -32,7 +32,7 @@ class GpuDevice final : public Device {
 
   BufferPtr allocate(int64_t size, Usage usage) override {
     const WGPUBufferUsage role =
-        usage == Usage::Uniform ? WGPUBufferUsage_Uniform : WGPUBufferUsage_Storage;
+        usage.holds_uniforms ? WGPUBufferUsage_Uniform : WGPUBufferUsage_Storage;
     auto buffer = std::make_shared<GpuBuffer>(
         handle(), size, usage, role | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
     ++counters_.buffers;
@@ -127,7 +127,7 @@ class GpuDevice final : public Device {
     const QuerySetHandle queries(wgpu().DeviceCreateQuerySet(handle(), &descriptor));
     check("cannot make timestamp queries");
     const auto ticks =
-        std::make_shared<GpuBuffer>(handle(), count * sizeof(TimeSpan), Usage::Storage,
+        std::make_shared<GpuBuffer>(handle(), count * sizeof(TimeSpan), kStorage,
                                     WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
     Encoder encoder(handle());
     uint32_t query = 0;

@@ -38,7 +38,7 @@ StagingPool::Chunk StagingPool::make_chunk(int64_t size) {
   const WGPUBufferUsage flags = uploads ? WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc
                                         : WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst;
   const int64_t capacity = size_class(std::max(size, kSmallestChunk));
-  Chunk chunk{std::make_unique<GpuBuffer>(device_, capacity, Usage::Storage, flags, uploads)};
+  Chunk chunk{std::make_unique<GpuBuffer>(device_, capacity, kStorage, flags, uploads)};
   if (uploads) map_for_writing(chunk);
   on_resize_(capacity);
   return chunk;
