@@ -9,8 +9,10 @@
 namespace weft::cli {
 
 int devices_command(const Flags& /*flags*/) {
-  if (!Device::is_available("webgpu")) {
-    report_note("found no WebGPU adapter; any command with `--device webgpu` tells why");
+  for (const std::string_view backend : {"webgpu", "gl"}) {
+    if (Device::is_available(backend)) continue;
+    report_note(
+        fmt::format("found no {0} adapter; any command with `--device {0}` tells why", backend));
   }
   for (const DeviceInfo& device : Device::list()) {
     print_line(describe_device(device));

@@ -174,8 +174,8 @@ class CommandLine {
   void add_device(CLI::App& command) {
     DeviceFlags& device = flags_.device;
     command.add_option("--device", device.backend, "`auto`, the default, takes the fastest GPU")
-        ->type_name("auto|webgpu|cpu")
-        ->check(one_of({"auto", "webgpu", "cpu"}))
+        ->type_name("auto|webgpu|gl|cpu")
+        ->check(one_of({"auto", "webgpu", "gl", "cpu"}))
         ->group("Device");
     command.add_option("--adapter", device.adapter, "An adapter's index in `weft devices`")
         ->type_name("N")
@@ -185,7 +185,7 @@ class CommandLine {
         ->type_name("high|low")
         ->check(one_of({"high", "low"}))
         ->group("Device");
-    command.add_flag("--default-limits", device.default_limits, "Keep to WebGPU's default limits")
+    command.add_flag("--default-limits", device.default_limits, "Keep to the API's default limits")
         ->group("Device");
   }
 

@@ -65,6 +65,16 @@ endif()
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/api/formats/picture_decode.cpp PROPERTIES
   COMPILE_OPTIONS "-isystem;${STB_INCLUDE_DIR}")
 
+# Only the headers: the GL device loads EGL at run time.
+if(NOT EMSCRIPTEN)
+  find_path(EGL_INCLUDE_DIR EGL/egl.h)
+  find_path(GLES_INCLUDE_DIR GLES3/gl3.h)
+  if(NOT EGL_INCLUDE_DIR OR NOT GLES_INCLUDE_DIR)
+    message(FATAL_ERROR "The EGL and GLES 3 headers are missing; install libegl-dev and libgles-dev")
+  endif()
+  include_directories(SYSTEM ${EGL_INCLUDE_DIR} ${GLES_INCLUDE_DIR})
+endif()
+
 find_package(CLI11 2.1 QUIET)
 if(NOT CLI11_FOUND)
   weft_fetch(cli11 CLIUtils/CLI11 v2.1.2)

@@ -19,7 +19,9 @@ foreach(folder ${test_folders})
   weft_compile_by_folder(test_${folder})
   target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
+  # Mesa then offers no more than WebGL2 does.
+  set_tests_properties(${folder} PROPERTIES
+    ENVIRONMENT "WEFT_VERIFY=1;MESA_GLES_VERSION_OVERRIDE=3.0")
 endforeach()
 
 add_dependencies(test_cli weft)

@@ -21,13 +21,13 @@ enum class DeviceKind {
 std::string_view name_of(DeviceKind kind);
 
 struct DeviceInfo {
-  std::string backend;  ///< What `Device::open` calls it: "webgpu" or "cpu".
+  std::string backend;  ///< What `Device::open` calls it: "webgpu", "gl" or "cpu".
   int adapter = 0;      ///< Its index among the backend's adapters.
   std::string name;
   DeviceKind kind = DeviceKind::Reference;
   std::string driver;                     ///< The native API and the driver's version.
-  std::map<std::string, int64_t> limits;  ///< By WebGPU's names.
-  std::vector<std::string> features;      ///< By WebGPU's names.
+  std::map<std::string, int64_t> limits;  ///< By the names of the backend's API.
+  std::vector<std::string> features;      ///< By the names of the backend's API.
 
   bool is_hardware() const {
     return kind == DeviceKind::Discrete || kind == DeviceKind::Integrated;
@@ -40,7 +40,7 @@ struct DeviceOptions {
   PowerPreference power = PowerPreference::HighPerformance;
   /// Takes this adapter (see `DeviceInfo::adapter`), whatever `power` says.
   std::optional<int> adapter;
-  /// If false, the device keeps to WebGPU's default limits and has no optional feature.
+  /// If false, the device keeps to the limits that its API guarantees and has no optional feature.
   bool full_limits = true;
   /// How much released memory is kept for reuse.
   int64_t pool_bytes = int64_t{256} << 20;

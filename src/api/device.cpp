@@ -1,14 +1,50 @@
 #include <weft/device.h>
 
+#include <algorithm>
+
 #include "api/engines.h"
 #include "api/tensor/context.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "device/gl/backend.h"
 #include "device/webgpu/backend.h"
 #include "runtime/runtime.h"
 
 namespace weft {
+namespace {
 
-namespace webgpu = device::webgpu;
+struct Backend {
+  std::string_view name;
+  std::vector<DeviceInfo> (*list_adapters)();
+  const std::string& (*unavailable_reason)();
+  std::unique_ptr<device::Device> (*open)(const DeviceOptions&);
+};
+
+// The fastest first.
+constexpr Backend kBackends[] = {
+    {"webgpu", device::webgpu::list_adapters, device::webgpu::unavailable_reason,
+     device::webgpu::open},
+    {"gl", device::gl::list_adapters, device::gl::unavailable_reason, device::gl::open},
+};
+
+const Backend* find_backend(std::string_view name) {
+  const Backend* found = std::ranges::find(kBackends, name, &Backend::name);
+  return found != std::end(kBackends) ? found : nullptr;
+}
+
+// The first with a GPU, so that the later ones' drivers need not start; else the first with any
+// adapter.
+const Backend* best_backend() {
+  const Backend* software = nullptr;
+  for (const Backend& backend : kBackends) {
+    const std::vector<DeviceInfo> adapters = backend.list_adapters();
+    if (std::ranges::any_of(adapters, &DeviceInfo::is_hardware)) return &backend;
+    if (software == nullptr && !adapters.empty()) software = &backend;
+  }
+  return software;
+}
+
+}  // namespace
 
 std::string_view name_of(DeviceKind kind) {
   constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
@@ -20,15 +56,18 @@ Device::Device(std::shared_ptr<api::Engine> engine)
 
 Device Device::open(std::string_view backend, const DeviceOptions& options) {
   if (backend == "cpu") return Device(api::make_cpu_engine());
-  if (backend != "auto" && backend != "webgpu") {
-    fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, webgpu or cpu",
-         backend);
+  const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
+  if (chosen != nullptr) return Device(api::make_gpu_engine(chosen->open(options), options));
+  if (backend != "auto") {
+    fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
+         join(kBackends, ", ", [](const Backend& each) { return each.name; }));
   }
-  if (backend == "auto" && !options.adapter && !is_available("webgpu")) {
-    runtime::warn(options, "using the slow cpu device, as " + webgpu::unavailable_reason());
-    return open("cpu", options);
-  }
-  return Device(api::make_gpu_engine(webgpu::open(options), options));
+
+  const std::string reasons =
+      join(kBackends, ", and ", [](const Backend& each) { return each.unavailable_reason(); });
+  if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
+  runtime::warn(options, "using the slow cpu device, as " + reasons);
+  return open("cpu", options);
 }
 
 Device Device::default_device() {
@@ -38,13 +77,16 @@ Device Device::default_device() {
 }
 
 std::vector<DeviceInfo> Device::list() {
-  std::vector<DeviceInfo> devices = webgpu::list_adapters();
+  std::vector<DeviceInfo> devices;
+  for (const Backend& backend : kBackends) {
+    for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));
+  }
   devices.push_back(api::cpu_device_info());
   return devices;
 }
 
 bool Device::is_available(std::string_view backend) {
-  if (backend == "webgpu") return webgpu::unavailable_reason().empty();
+  if (const Backend* found = find_backend(backend)) return found->unavailable_reason().empty();
   return backend == "cpu" || backend == "auto";
 }
 

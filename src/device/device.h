@@ -137,7 +137,9 @@ class Device : public Object {
   virtual BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) = 0;
   virtual BatchPtr record(std::vector<Command> commands) = 0;
 
-  /// Copies `bytes` before it returns, and pads them with zeros to a whole word.
+  /// Copies `bytes` before it returns, and pads them with zeros to a whole word. A device that
+  /// keeps buffers in textures pads to a whole texel, and its writes and copies take no part of
+  /// one.
   virtual void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) = 0;
   /// The batch's buffers must live until the next `flush` or `poll`.
   virtual void submit(const BatchPtr& batch) = 0;

@@ -69,7 +69,8 @@ class Workspace::Loader {
                              [](const Job& job) { return std::pair(!!job.recipe, job.bytes); });
     Progress progress{.stage = "loading weights"};
     for (const Job& job : jobs) progress.total += job.bytes;
-    step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) / 4 * 4;
+    step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) /
+                  plan::kBufferGranule * plan::kBufferGranule;
     for (const Job& job : jobs) {
       constants[job.slot] = job.recipe ? fold(*job.recipe) : weight(plan.slots[job.slot].index);
       progress.done += job.bytes;

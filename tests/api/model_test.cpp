@@ -192,18 +192,29 @@ TEST(DeviceTest, AutoPrefersAnAdapterToTheCpu) {
   EXPECT_EQ(Device::open("auto").info().backend, "webgpu");
   EXPECT_EQ(Device::list().back().kind, DeviceKind::Reference);
   EXPECT_EQ(error_of([] { Device::open("cuda"); }),
-            "there is no device 'cuda'; choose auto, webgpu or cpu");
+            "there is no device 'cuda'; choose auto, webgpu, gl or cpu");
 }
 
-// The library is loaded once, so this needs a new process.
-void open_auto_without_library() {
+// The libraries are loaded once, so these need a new process.
+void expect_auto_without_wgpu(std::string_view backend) {
   setenv("WEFT_WGPU_LIBRARY", "./absent.so", 1);
-  std::_Exit(Device::open("auto").info().backend == "cpu" ? 0 : 1);
+  std::_Exit(Device::open("auto").info().backend == backend ? 0 : 1);
+}
+
+void expect_cpu_without_drivers() {
+  setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "./absent.json", 1);
+  expect_auto_without_wgpu("cpu");
+}
+
+TEST(DeviceDeathTest, AutoTakesGlWithoutWebGpu) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(expect_auto_without_wgpu("gl"), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(DeviceDeathTest, AutoSaysWhyItFallsBackToTheCpu) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(open_auto_without_library(), ::testing::ExitedWithCode(0), "cpu device.*absent.so");
+  EXPECT_EXIT(expect_cpu_without_drivers(), ::testing::ExitedWithCode(0),
+              "cpu device.*absent.so.*no EGL driver");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "device/adapters.h"
 #include "device/webgpu/backend.h"
 #include "support/errors.h"
 
@@ -184,11 +185,11 @@ TEST(WebGpuAdapters, AreChosenByPowerOrIndex) {
                                        {.kind = DeviceKind::Integrated},
                                        {.kind = DeviceKind::Discrete},
                                        {.kind = DeviceKind::Discrete}};
-  EXPECT_EQ(webgpu::choose_adapter(all, {}), 2);
-  EXPECT_EQ(webgpu::choose_adapter(all, {.power = PowerPreference::LowPower}), 1);
-  EXPECT_EQ(webgpu::choose_adapter(std::span(all).first(2), {}), 1);
-  EXPECT_EQ(webgpu::choose_adapter(all, {.adapter = 0}), 0);
-  EXPECT_EQ(error_of([&] { webgpu::choose_adapter(all, {.adapter = 4}); }),
+  EXPECT_EQ(choose_adapter("WebGPU", all, {}), 2);
+  EXPECT_EQ(choose_adapter("WebGPU", all, {.power = PowerPreference::LowPower}), 1);
+  EXPECT_EQ(choose_adapter("WebGPU", std::span(all).first(2), {}), 1);
+  EXPECT_EQ(choose_adapter("WebGPU", all, {.adapter = 0}), 0);
+  EXPECT_EQ(error_of([&] { choose_adapter("WebGPU", all, {.adapter = 4}); }),
             "there is no WebGPU adapter 4; they are numbered 0 to 3");
 }
 

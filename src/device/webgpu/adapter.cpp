@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "device/adapters.h"
 #include "device/parallel.h"
 #include "device/webgpu/backend.h"
 
@@ -209,27 +210,11 @@ std::vector<DeviceInfo> list_adapters() { return machine().infos; }
 
 const std::string& unavailable_reason() { return machine().unavailable_reason; }
 
-size_t choose_adapter(std::span<const DeviceInfo> adapters, const DeviceOptions& options) {
-  if (options.adapter) {
-    if (*options.adapter < 0 || std::cmp_greater_equal(*options.adapter, adapters.size())) {
-      fail(ErrorKind::Device, "there is no WebGPU adapter {}; they are numbered 0 to {}",
-           *options.adapter, adapters.size() - 1);
-    }
-    return *options.adapter;
-  }
-  const DeviceKind preferred =
-      options.power == PowerPreference::LowPower ? DeviceKind::Integrated : DeviceKind::Discrete;
-  const auto rank = [&](const DeviceInfo& info) {
-    return std::pair(info.kind == preferred, info.is_hardware());
-  };
-  return std::ranges::max_element(adapters, {}, rank) - adapters.begin();
-}
-
 Context::Context(const DeviceOptions& options) {
   if (!unavailable_reason().empty()) {
     fail(ErrorKind::Device, "WebGPU is not available: {}", unavailable_reason());
   }
-  const size_t index = choose_adapter(machine().infos, options);
+  const size_t index = choose_adapter("WebGPU", machine().infos, options);
   const Adapter& adapter = machine().adapters[index];
   info = machine().infos[index];
 
