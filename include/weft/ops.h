@@ -129,6 +129,30 @@ std::vector<Tensor> split(const Tensor& x, int64_t count, int axis = 0);
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
 
+/// What becomes of an element and the values put there. With `Replace`, the last value wins.
+enum class PutMode { Replace, Add, Multiply, Min, Max };
+
+/// A copy of `x` with `values` put where `take_along_axis` would read. `values` take the type of
+/// `x`; they and `indices` broadcast to its other axes. Repeated indices give the same result on
+/// every run.
+Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& values, int axis,
+                      PutMode mode = PutMode::Replace);
+
+// Sorting. It is stable in either direction, NaN is greater than any number, and -0 equals 0.
+
+Tensor sort(const Tensor& x, int axis = -1, bool descending = false);
+/// The int64 positions along `axis` from which `sort` takes its elements.
+Tensor argsort(const Tensor& x, int axis = -1, bool descending = false);
+
+struct TopK {
+  Tensor values;
+  Tensor indices;
+};
+
+/// The first `k` of `sort` and of `argsort`, descending if `largest`. For a small `k` it is much
+/// less work.
+TopK top_k(const Tensor& x, int64_t k, int axis = -1, bool largest = true);
+
 // Reductions. Sums and products of integers and bools have 64 bits.
 
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);

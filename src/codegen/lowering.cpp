@@ -143,6 +143,8 @@ std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning)
       ir::rule("conv", Pattern(Op::Conv), decompose),
       ir::rule("softmax", Pattern(Op::Softmax), decompose),
       ir::rule("normalise", Pattern(Op::Normalise), decompose),
+      ir::rule("argsort", Pattern(Op::ArgSort), decompose),
+      ir::rule("scatter", Pattern(Op::Scatter), decompose),
       ir::rule("attention", Pattern(Op::Attention), decompose_unless_tiled),
       ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows),
       ir::rule("choose_matmul_program", Pattern(Op::MatMul), choose_program),

@@ -31,7 +31,7 @@ struct Attributes {
   std::vector<int64_t> dilations;
   Scalar scalar;
   int64_t index = 0;
-  Op combiner = Op::Add;  // Add, Mul, Min or Max.
+  Op combiner = Op::Add;  // Add, Mul, Min or Max; for a Scatter, also ops::kReplace.
 
   bool operator==(const Attributes&) const = default;
 };

@@ -67,6 +67,8 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Softmax, "softmax", Composite, 1, Float},
     {Op::Normalise, "normalise", Composite, 1, Float},
     {Op::Attention, "attention", Composite, 6, Float},
+    {Op::ArgSort, "argsort", Composite, 1},
+    {Op::Scatter, "scatter", Composite, 3},
 });
 
 constexpr bool table_follows_enum() {

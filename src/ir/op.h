@@ -69,9 +69,11 @@ enum class Op : uint8_t {
   Softmax,    // Over `axes`.
   Normalise,  // To zero mean and unit variance over `axes`, with `scalar` added to the variance.
   Attention,  // See ops/attention.h.
+  ArgSort,    // Int32 positions of the first elements of each row, in the SortOrder `index`.
+  Scatter,    // [B, N, W], with the rows at int32 [B, U] updated from [B, U, W] by `combiner`.
 };
 
-constexpr int kOpCount = static_cast<int>(Op::Attention) + 1;
+constexpr int kOpCount = static_cast<int>(Op::Scatter) + 1;
 
 enum class OpClass : uint8_t { Leaf, Elementwise, View, Other, Composite };
 

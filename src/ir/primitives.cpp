@@ -8,6 +8,8 @@
 namespace weft::ir {
 namespace {
 
+constexpr int64_t kUnchecked = 1;  // As the `index` of a Gather.
+
 bool in_domain(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::Any: return true;
@@ -244,6 +246,17 @@ Value gather(const Value& data, const Value& indices, int axis) {
     fail(ErrorKind::InvalidArgument, "gather: axis {} of {} is empty", axis, type_of(data));
   }
   return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices}, {.axes = {axis}});
+}
+
+Value gather_unchecked(const Value& data, const Value& indices) {
+  Dims shape = indices->shape();
+  shape.insert(shape.end(), data->shape().begin() + 1, data->shape().end());
+  return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices},
+                    {.axes = {0}, .index = kUnchecked});
+}
+
+bool is_unchecked_gather(const Node& node) {
+  return node.op() == Op::Gather && node.attributes().index == kUnchecked;
 }
 
 Value reduce(Op combiner, const Value& x, std::vector<int> axes) {

@@ -31,6 +31,9 @@ Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vecto
 
 /// Negative indices count from the end.
 Value gather(const Value& data, const Value& indices, int axis);
+/// A gather from the first axis, whose maker vouches that no index is out of range.
+Value gather_unchecked(const Value& data, const Value& indices);
+bool is_unchecked_gather(const Node& node);
 Value reduce(Op combiner, const Value& x, std::vector<int> axes);
 Value scan(Op combiner, const Value& x, int axis);
 Value materialise(const Value& x);

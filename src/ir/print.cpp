@@ -12,7 +12,7 @@ std::string attributes_text(const Node& node) {
   const Op op = node.op();
   std::string text;
   if (is_argument(op) || attributes.index != 0) text += fmt::format(" #{}", attributes.index);
-  if (op == Op::Reduce || op == Op::Scan)
+  if (op == Op::Reduce || op == Op::Scan || op == Op::Scatter)
     text += fmt::format(" {}", info(attributes.combiner).name);
   if (op == Op::Const || op == Op::Pad || attributes.scalar != Scalar()) {
     text += " " + attributes.scalar.to_string();

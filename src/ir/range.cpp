@@ -22,6 +22,7 @@ Interval exact_range(const Node& node) {
     case Op::Const: return Interval::point(attributes.scalar.as_int());
     case Op::Size: return attributes.offsets.at(0).bounds();
     case Op::Iota: return {0, std::max<int64_t>(node.dim(node.axis()).bounds().max, 1) - 1};
+    case Op::ArgSort: return {0, std::max<int64_t>(node.input()->dim(-1).bounds().max, 1) - 1};
     case Op::Add: return of(0) + of(1);
     case Op::Sub: return of(0) - of(1);
     case Op::Mul: return of(0) * of(1);

@@ -40,6 +40,13 @@ Value reconstruct_primitive(const Node& node) {
 
 bool composite_fits(const Node& node) {
   const Value& first = node.input();
+  if (node.op() == Op::ArgSort) {
+    return node.dtype() == DType::I32 && node.rank() == 2 && first->rank() == 2;
+  }
+  if (node.op() == Op::Scatter) {
+    return node.rank() == 3 && first->shape() == node.shape() && first->dtype() == node.dtype() &&
+           node.input(1)->rank() == 2 && node.input(2)->dtype() == node.dtype();
+  }
   const auto same_rank = [&](const Value& input) { return input->rank() == node.rank(); };
   if (first->dtype() != node.dtype() || !std::ranges::all_of(node.inputs(), same_rank))
     return false;

@@ -51,6 +51,10 @@ class Call {
   std::vector<double> reals(int input);
   /// Null unless the elements are known already.
   const Elements* known(int input) { return context_.folder.known((*this)[input]); }
+  /// Whether the input follows from constants alone, and is small enough to work out at import.
+  bool is_constant(int input) {
+    return (*this)[input]->known_at_load() && context_.folder.require((*this)[input]) != nullptr;
+  }
 
   // Attributes. Those without a default are required; a list that is left out is empty.
   bool has(std::string_view name) const;

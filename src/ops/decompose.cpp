@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "ops/attention.h"
 #include "ops/composites.h"
+#include "ops/scatter.h"
+#include "ops/sort.h"
 
 namespace weft::ops {
 namespace {
@@ -117,6 +119,8 @@ Value decompose(const Value& composite) {
     case Op::Normalise:
       return decompose_normalise(node.input(), attributes.axes, attributes.scalar);
     case Op::Attention: return decompose_attention(Attention::of(node));
+    case Op::ArgSort: return decompose_argsort(node);
+    case Op::Scatter: return decompose_scatter(node);
     default: internal_error("not a composite");
   }
 }

@@ -4,7 +4,7 @@
 
 namespace weft::ops {
 
-/// What a composite means, in simpler ops. Those of Conv and Attention hold composites themselves.
+/// What a composite means, in simpler ops. These may be composites themselves.
 ir::Value decompose(const ir::Value& composite);
 
 }  // namespace weft::ops

@@ -130,6 +130,14 @@ Value swap_axes(const Value& x, int a, int b) {
   return ir::permute(x, std::move(axes));
 }
 
+Value move_axis(const Value& x, int from, int to) {
+  from = normalise_axis("move_axis", from, x->rank());
+  std::vector<int> axes = axis_range(0, x->rank());
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + normalise_axis("move_axis", to, x->rank()), from);
+  return ir::permute(x, std::move(axes));
+}
+
 Value narrow(const Value& x, int axis, const Dim& start, const Dim& length, int64_t step) {
   axis = normalise_axis("slice", axis, x->rank());
   Dims starts(x->rank());

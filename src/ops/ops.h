@@ -65,6 +65,8 @@ Value gelu_tanh(const Value& x);
 Value unsqueeze(const Value& x, int axis);
 Value squeeze(const Value& x, const std::vector<int>& axes);
 Value swap_axes(const Value& x, int a, int b);
+/// The other axes keep their order.
+Value move_axis(const Value& x, int from, int to);
 /// `length` elements along `axis`, the first at `start`.
 Value narrow(const Value& x, int axis, const Dim& start, const Dim& length, int64_t step = 1);
 /// Python's `x[start:stop:step]` along `axis`: the ends count back if negative, and are clamped.

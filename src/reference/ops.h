@@ -23,5 +23,7 @@ Array evaluate_view(const Call& call);
 /// `name` stands for the node in the error about an index out of range.
 Array evaluate_gather(const Call& call, std::string_view name);
 Array evaluate_composite(const Call& call);
+Array evaluate_argsort(const Call& call);
+Array evaluate_scatter(const Call& call);
 
 }  // namespace weft::reference

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/primitives.h"
 #include "schedule/fusion_graph.h"
 
 namespace weft::schedule {
@@ -42,7 +43,7 @@ bool needs_template(const ir::Node& node) {
 }
 
 bool may_fault(const ir::Node& node) {
-  if (node.op() != Op::Gather) return false;
+  if (node.op() != Op::Gather || ir::is_unchecked_gather(node)) return false;
   const int64_t extent = node.input(0)->dim(node.axis()).bounds().min;
   return !Interval{-extent, extent - 1}.contains(node.input(1)->range());
 }

@@ -86,7 +86,8 @@ class BackwardPass {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Use next = use;
       next.repeats *= reads_of(value, i);
-      if (!pointwise) {
+      const bool indexes_list = value.op() == Op::Gather && i == 1 && value.input()->rank() == 1;
+      if (!pointwise && !indexes_list) {
         next.path = hash_combine(hash_combine(use.path, place), i);
         next.site = nullptr;
       }

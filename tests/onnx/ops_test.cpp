@@ -61,7 +61,35 @@ TEST(Ops, ScatterToKnownIndices) {
       ElementsAre(12, 13, 2, 3, 10, 11));
 }
 
+TEST(Ops, ScatterElementsLeavesWhatTheIndicesDoNotCover) {
+  const Array updates({1, 3}, std::vector<float>{10, 20, 30});
+  const std::vector inputs{counting({2, 3}), Array({1, 3}, Ints{-1, 0, 2}), updates};
+  EXPECT_THAT(floats(apply_op("ScatterElements", inputs, {{"axis", 1}})),
+              ElementsAre(20, 1, 30, 3, 4, 5));
+  EXPECT_THAT(floats(apply_op("ScatterElements", inputs, {{"axis", 1}, {"reduction", "add"}})),
+              ElementsAre(20, 1, 42, 3, 4, 5));
+  EXPECT_THAT(error_of([&] { apply_op("ScatterElements", inputs); }), HasSubstr("index 2"));
+  EXPECT_THAT(error_of([&] {
+                apply_op("ScatterND", {inputs[0], Array({1, 2}, Ints{0, 3}), counting({1})});
+              }),
+              HasSubstr("index 3"));
+}
+
+TEST(Ops, ScatterToConstantIndicesOfAFixedShape) {
+  OnnxBuilder builder;
+  builder.input("x", DType::F32, {3}).initializer("at", Array({3, 1}, Ints{-1, 0, 2}));
+  builder.initializer("new", Array({3}, std::vector<float>{10, 11, 12}));
+  builder.node("ScatterND", {"x", "at", "new"}, {"y"}).output("y");
+  EXPECT_THAT(floats(run(builder, {counting({3})})), ElementsAre(11, 1, 12));
+}
+
+TEST(Ops, TopKRefusesMoreThanThereAre) {
+  EXPECT_THAT(error_of([&] { apply_op("TopK", {counting({3}), list({4})}); }),
+              HasSubstr("does not have 4 elements"));
+}
+
 TEST(Ops, KeepTheirOlderForms) {
+  EXPECT_THAT(floats(apply_op("TopK", {counting({3})}, {{"k", 2}}, 9)), ElementsAre(2, 1));
   EXPECT_THAT(floats(apply_op("Add", {counting({2, 2}), counting({2})},
                               {{"broadcast", 1}, {"axis", 0}}, 6)),
               ElementsAre(0, 1, 3, 4));

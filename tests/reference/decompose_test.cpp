@@ -3,6 +3,8 @@
 
 #include "ops/attention.h"
 #include "ops/composites.h"
+#include "ops/scatter.h"
+#include "ops/sort.h"
 #include "reference/evaluate.h"
 #include "support/arrays.h"
 
@@ -16,6 +18,11 @@ class Decomposition : public ::testing::Test {
   Value random(const Shape& shape, DType dtype = DType::F32) {
     inputs_.push_back(testing::random_array(dtype, shape, inputs_.size()));
     return ir::input(std::ssize(inputs_) - 1, dtype, to_dims(shape));
+  }
+
+  /// Indices from zero up to `extent`, which is at most 101.
+  Value indices(const Shape& shape, int extent) {
+    return ops::apply(ir::Op::Rem, {random(shape, DType::U32), extent});
   }
 
   void check(const Value& composite) {
@@ -76,6 +83,50 @@ TEST_F(Decomposition, Attention) {
   check(ops::attention(parts));
   parts.fill = random({});
   check(ops::attention(parts));
+}
+
+TEST_F(Decomposition, ArgSort) {
+  for (const auto order : {ops::SortOrder::Ascending, ops::SortOrder::Descending}) {
+    for (const DType dtype : {DType::F16, DType::Bool, DType::I8, DType::U64}) {
+      for (const int count : {0, 1, 5, 23})
+        check(ops::argsort_rows(random({3, 23}, dtype), order, count));
+    }
+    check(ops::argsort_rows(random({3, 1}), order, 1));
+    // Half are NaN, as are whole blocks of the longer rows.
+    check(ops::argsort_rows(ops::sqrt(random({9, 3})), order, 1));
+    check(ops::argsort_rows(ops::sqrt(random({2, 31})), order, 31));
+    check(ops::argsort_rows(ops::sqrt(ops::sub(random({2, 2503}), 0.99)), order, 50));
+    check(ops::argsort_rows(random({2, 2503}, DType::I32), order, 50));
+  }
+}
+
+TEST(SymbolicDecomposition, OneMergeSortServesEveryLength) {
+  const Dim length = Dim::size("n", {2, 1 << 30});
+  const Value sorted =
+      ops::argsort_rows(ir::input(0, DType::I8, {2, length}), ops::SortOrder::Descending, length);
+  const Value passes = ops::decompose(sorted);
+  for (const int64_t n : {2, 64, 65, 257, 601}) {
+    const std::vector inputs{testing::random_array(DType::I8, {2, n}, 1)};
+    const std::vector<Array> results = evaluate({passes, sorted}, inputs, {}, {{"n", n}});
+    EXPECT_TRUE(testing::arrays_close(results[0], results[1])) << n;
+  }
+}
+
+TEST_F(Decomposition, Scatter) {
+  for (const ir::Op combiner :
+       {ops::kReplace, ir::Op::Add, ir::Op::Mul, ir::Op::Min, ir::Op::Max}) {
+    for (const DType dtype : {DType::F32, DType::F16, DType::I64}) {
+      check(ops::scatter_rows(random({2, 7, 3}, dtype), indices({2, 9}, 7),
+                              random({2, 9, 3}, dtype), combiner));
+    }
+  }
+}
+
+TEST_F(Decomposition, ScatterBySorting) {
+  for (const ir::Op combiner : {ops::kReplace, ir::Op::Add}) {
+    check(ops::scatter_rows(random({2, 7001, 2}, DType::I32), indices({2, 307}, 3),
+                            random({2, 307, 2}, DType::I32), combiner));
+  }
 }
 
 }  // namespace

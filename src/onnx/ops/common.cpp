@@ -55,13 +55,6 @@ Value merge_axes(const Value& x, int begin, int end) {
   return ir::reshape(x, joined(joined(extents(x, 0, begin), {merged}), extents(x, end)));
 }
 
-Value move_axis(const Value& x, int from, int to) {
-  std::vector<int> axes = axis_range(0, x->rank());
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + to, from);
-  return ir::permute(x, std::move(axes));
-}
-
 Value flip(const Value& x, int axis) { return ops::slice(x, axis, std::nullopt, std::nullopt, -1); }
 
 Value repeat_each(const Value& x, int axis, const Dim& count) {

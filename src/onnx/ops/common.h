@@ -11,6 +11,7 @@ using ops::add;
 using ops::div;
 using ops::maximum;
 using ops::minimum;
+using ops::move_axis;
 using ops::mul;
 using ops::sub;
 using ops::where;
@@ -44,7 +45,6 @@ Value along_axis(const Value& list, int axis, int rank);
 Value split_axis(const Value& x, int axis, const Dims& parts);
 /// Joins the axes from `begin` up to `end` into one.
 Value merge_axes(const Value& x, int begin, int end);
-Value move_axis(const Value& x, int from, int to);
 Value flip(const Value& x, int axis);
 /// Each element along `axis`, `count` times in a row.
 Value repeat_each(const Value& x, int axis, const Dim& count);

@@ -2,28 +2,26 @@
 #include <numeric>
 
 #include "onnx/ops/common.h"
+#include "ops/scatter.h"
+#include "ops/sort.h"
 
 namespace weft::onnx {
 namespace {
 
-/// `indices` as int64 from zero up to `extent`. Once they are folded into a flat position, one that
-/// is out of range would reach a neighbouring row; looking it up first makes it the error it is.
-Value checked_indices(const Value& indices, const Dim& extent) {
-  const Interval& range = indices->range();
-  if (is_integer(indices->dtype()) && range.min >= 0 && range.max < extent.bounds().min) {
-    return ir::cast(indices, DType::I64);
-  }
-  return ir::gather(ir::iota({extent}, 0, DType::I64), indices, 0);
-}
+using ops::checked_indices;
 
-/// Looks up `coordinates`, which broadcast, in as many leading axes of `data`.
-Value gather_at(const Value& data, const Values& coordinates) {
-  const auto count = static_cast<int>(coordinates.size());
+/// The row-major position of `coordinates`, which broadcast, in as many leading axes of `data`.
+Value flat_position(const Value& data, const Values& coordinates) {
   Value position = coordinates.front();
-  for (int axis = 1; axis < count; ++axis) {
+  for (int axis = 1; axis < std::ssize(coordinates); ++axis) {
     position = add(mul(position, size_value(data->dim(axis))), coordinates[axis]);
   }
-  return ir::gather(merge_axes(data, 0, count), position, 0);
+  return position;
+}
+
+Value gather_at(const Value& data, const Values& coordinates) {
+  const Value rows = merge_axes(data, 0, static_cast<int>(coordinates.size()));
+  return ir::gather(rows, flat_position(data, coordinates), 0);
 }
 
 Dim resolve_index(const Dim& index, const Value& data, int axis) {
@@ -78,19 +76,23 @@ Value gather_nd(Call& call) {
   return gather_at(data, coordinates);
 }
 
-/// With its indices known, this is a gather from the data and the updates laid end to end.
-Value scatter_nd(Call& call) {
-  call.choice("reduction", {"none"});
-  const Value& data = call[0];
-  const Value& updates = call[2];
-  const int length = tuple_length(data, call[1], 0);
-  const int list_axes = call[1]->rank() - 1;
-  const std::vector<int64_t> indices = call.integers(1);
-  const Dims expected = joined(extents(call[1], 0, list_axes), extents(data, length));
-  if (!std::ranges::equal(updates->shape(), expected, decide_equal)) {
-    fail(ErrorKind::InvalidArgument, "the updates must have shape {}, but are {}",
-         to_string(expected), ir::type_of(updates));
+Op scatter_combiner(Call& call) {
+  const std::string_view name = call.choice("reduction", {"none", "add", "mul", "min", "max"});
+  for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) {
+    if (ir::info(op).name == name) return op;
   }
+  return ops::kReplace;
+}
+
+Value scatter_elements(Call& call) {
+  return ops::scatter_elements(call[0], call[1], call[2], call.axis(call[0]->rank(), 0),
+                               scatter_combiner(call));
+}
+
+/// With constant indices, ScatterND is one gather from the data and the updates laid end to end.
+Value replace_known_rows(Call& call, int length) {
+  const Value& data = call[0];
+  const std::vector<int64_t> indices = call.integers(1);
   const Value rows = merge_axes(data, 0, length);
   std::vector<int64_t> sources(decide_value(rows->dim(0)));
   std::iota(sources.begin(), sources.end(), 0);
@@ -101,9 +103,72 @@ Value scatter_nd(Call& call) {
     }
     sources[decide_value(flatten(at, extents(data, 0, length)))] = std::ssize(sources) + update;
   }
-  const Value all_rows = ir::concat({rows, merge_axes(updates, 0, list_axes)}, 0);
+  const Value all_rows = ir::concat({rows, merge_axes(call[2], 0, call[1]->rank() - 1)}, 0);
   const Value table = call.constant(Array({std::ssize(sources)}, sources));
   return ir::reshape(ir::gather(all_rows, table, 0), data->shape());
+}
+
+Value scatter_nd(Call& call) {
+  const Op combiner = scatter_combiner(call);
+  const Value& data = call[0];
+  const Value& indices = call[1];
+  const Value& updates = call[2];
+  const int length = tuple_length(data, indices, 0);
+  const Dims list = extents(indices, 0, indices->rank() - 1);
+  const Dims expected = joined(list, extents(data, length));
+  if (!std::ranges::equal(updates->shape(), expected, decide_equal)) {
+    fail(ErrorKind::InvalidArgument, "the updates must have shape {}, but are {}",
+         to_string(expected), ir::type_of(updates));
+  }
+  if (combiner == ops::kReplace && is_static(extents(data, 0, length)) && call.is_constant(1)) {
+    return replace_known_rows(call, length);
+  }
+  const Dim count = product(list);
+  Values coordinates;
+  for (int axis = 0; axis < length; ++axis) {
+    const Value column = ir::reshape(ops::narrow(indices, -1, axis, 1), {1, count});
+    coordinates.push_back(checked_indices(column, data->dim(axis)));
+  }
+  const Dim width = product(extents(data, length));
+  const Value rows = ir::reshape(data, {1, product(extents(data, 0, length)), width});
+  return ir::reshape(ops::scatter_rows(rows, flat_position(data, coordinates),
+                                       ir::reshape(updates, {1, count, width}), combiner),
+                     data->shape());
+}
+
+/// Writes a run of positions into each sequence of a cache.
+Value tensor_scatter(Call& call) {
+  const int axis = call.axis(call[0]->rank(), -2);
+  if (axis == 0 || call[1]->rank() != call[0]->rank()) {
+    fail(ErrorKind::InvalidArgument, "{} cannot update axis {} of {}", ir::type_of(call[1]), axis,
+         ir::type_of(call[0]));
+  }
+  const Value cache = move_axis(call[0], axis, 1);
+  const Value update = move_axis(call[1], axis, 1);
+  if (!std::ranges::equal(extents(cache, 2), extents(update, 2), decide_equal)) {
+    fail(ErrorKind::InvalidArgument, "{} and {} may differ only along axis {}",
+         ir::type_of(call[0]), ir::type_of(call[1]), axis);
+  }
+  Value places = ir::iota(extents(update, 0, 2), 1, DType::I64);
+  if (call.has(2)) places = add(places, along_axis(call[2], 0, 2));
+  if (call.choice("mode", {"linear", "circular"}) == "circular") {
+    places = ops::apply(Op::Rem, {places, size_value(cache->dim(1))});
+  }
+  const auto as_rows = [](const Value& x) { return merge_axes(x, 2, x->rank()); };
+  const Value rows = ops::scatter_rows(as_rows(cache), checked_indices(places, cache->dim(1)),
+                                       as_rows(update), ops::kReplace);
+  return move_axis(ir::reshape(rows, cache->shape()), 1, axis);
+}
+
+Values top_k(Call& call) {
+  const Value& x = call[0];
+  const int axis = call.axis(x->rank(), -1);
+  const Dim count = call.opset() < 10 ? Dim(call.integer("k")) : call.dim(1);
+  const auto order =
+      call.flag("largest", true) ? ops::SortOrder::Descending : ops::SortOrder::Ascending;
+  call.ignore({"sorted"});  // Without it, any order will do.
+  const ops::Sorted best = ops::sort(x, axis, order, count);
+  return {best.values, best.positions};
 }
 
 Value one_hot(Call& call) {
@@ -165,7 +230,11 @@ OpTable indexing_ops() {
       {"GatherND", gather_nd},
       {"OneHot", one_hot},
       {"ReverseSequence", reverse_sequence},
+      {"Scatter", scatter_elements},
+      {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},
+      {"TensorScatter", tensor_scatter},
+      {"TopK", top_k},
       {"Trilu", triangle},
   };
 }

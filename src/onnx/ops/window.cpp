@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "onnx/ops/common.h"
+#include "ops/scatter.h"
 
 namespace weft::onnx {
 namespace {
@@ -116,6 +117,29 @@ Value uncropped_transpose(const Value& x, Value filters, const Window& window, i
     y = merge_axes(move_axis(y, kFirstSpatial, kFirstSpatial + count), 1 + count, 3 + count);
   }
   return y;
+}
+
+/// The indices count through the shape that the window implies; `output_shape` only pads that.
+Value max_unpool(Call& call) {
+  const Value& x = call[0];
+  check_rank(x, kFirstSpatial + 1);
+  const size_t count = x->rank() - kFirstSpatial;
+  const Window window(call, x, to_dims(amounts(call, "kernel_shape", count, 1)));
+  Dims shape = x->shape();
+  for (size_t i = 0; i < count; ++i) {
+    Dim& extent = shape[kFirstSpatial + i];
+    extent = (extent - 1) * window.strides[i] + window.span(i) - window.pad_before[i] -
+             window.pad_after[i];
+  }
+  const auto flat = [](const Value& v) { return merge_axes(v, 0, v->rank()); };
+  const Value zeros = ir::full(shape, Scalar(0).to(x->dtype()));
+  Value result = ir::reshape(
+      ops::scatter_elements(flat(zeros), flat(call[1]), flat(x), 0, ops::kReplace), shape);
+  if (!call.has(2)) return result;
+  const Dims wanted = call.shape(2);
+  check_count("output_shape", wanted.size(), shape.size());
+  for (int axis = 0; axis < x->rank(); ++axis) result = ops::pad_to(result, axis, wanted[axis], 0);
+  return result;
 }
 
 Value conv_transpose(Call& call) {
@@ -256,6 +280,7 @@ OpTable window_ops() {
        [](Call& call) { return ir::reduce(Op::Max, call[0], spatial_axes(call[0])); }},
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
   };
 }
 
