@@ -29,7 +29,7 @@ class GlDevice final : public Device {
       : context_(make_context(options)),
         capabilities_(query_capabilities(*context_, options.full_limits)),
         vertex_shader_(make_vertex_shader(*context_)),
-        timer_(*context_),
+        timer_(*context_, capabilities_.has_clock),
         readback_(*context_, [this](int64_t bytes) {
           if (bytes > 0) ++counters_.buffers;
           on_staging_(bytes);

@@ -70,6 +70,8 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
   };
   const bool has_timer =
       feature(kInBrowser ? "EXT_disjoint_timer_query_webgl2" : "EXT_disjoint_timer_query");
+  GLint clock_bits = 0;
+  if (has_timer) gl().GetQueryiv(GL_TIMESTAMP_EXT, GL_QUERY_COUNTER_BITS_EXT, &clock_bits);
   feature("KHR_parallel_shader_compile");
   context.check("cannot read the limits of {}", info.name);
 
@@ -88,7 +90,7 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
       .max_loop_steps = mentions(info.name, {"llvmpipe"}) ? 65535 : INT64_MAX,
       .compute_units = estimate_compute_units(info),
   };
-  return {std::move(info), target, max_side, has_timer};
+  return {std::move(info), target, max_side, has_timer, clock_bits > 0};
 }
 
 }  // namespace weft::device::gl

@@ -13,6 +13,7 @@ struct Capabilities {
   Target target;
   int max_side = 0;  // Of a texture that can be drawn to. A power of two.
   bool has_timer = false;
+  bool has_clock = false;  // Whether the timer gives timestamps. In most browsers it does not.
 };
 
 /// Without `full_limits`, only what OpenGL ES 3.0 guarantees.

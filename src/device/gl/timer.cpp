@@ -21,12 +21,7 @@ bool was_disturbed() { return get_integer(GL_GPU_DISJOINT_EXT) != 0; }
 }  // namespace
 
 void Timer::run(std::span<const Step> steps, TimingCallback on_times) {
-  if (is_idle()) {
-    GLint bits = 0;
-    gl().GetQueryiv(GL_TIMESTAMP_EXT, GL_QUERY_COUNTER_BITS_EXT, &bits);
-    has_clock_ = bits > 0;
-    was_disturbed();
-  }
+  if (is_idle()) was_disturbed();  // What happened before does not matter.
 
   Run run{.on_times = std::move(on_times)};
   const auto new_query = [&] {

@@ -9,7 +9,8 @@ namespace weft::device::gl {
 /// Times draws with EXT_disjoint_timer_query. The context must be current.
 class Timer {
  public:
-  explicit Timer(Context& context) : context_(context) {}
+  /// Without a clock, the driver tells only how long a dispatch took, and they are laid end to end.
+  Timer(Context& context, bool has_clock) : context_(context), has_clock_(has_clock) {}
 
   /// Runs the steps, with queries around each dispatch.
   void run(std::span<const Step> steps, TimingCallback on_times);
@@ -27,9 +28,7 @@ class Timer {
   std::vector<TimeSpan> times_of(const Run& run);
 
   Context& context_;
-  /// Browsers and some phones have none. They tell only how long a dispatch took, and the
-  /// dispatches are then laid end to end.
-  bool has_clock_ = false;
+  bool has_clock_;
   uint64_t last_end_ = 0;
   std::deque<Run> runs_;
 };
