@@ -47,8 +47,8 @@ Library load() {
   if (handle == nullptr) fail(ErrorKind::Device, "cannot load EGL; install libegl1: {}", dlerror());
   const auto look_up =
       reinterpret_cast<decltype(&::eglGetProcAddress)>(dlsym(handle, "eglGetProcAddress"));
-  const auto find = [&]<typename F>(F& function, std::string_view name) {
-    function = look_up != nullptr ? reinterpret_cast<F>(look_up(name.data())) : nullptr;
+  const auto find = [&]<typename F>(F& function, const std::string& name) {
+    function = look_up != nullptr ? reinterpret_cast<F>(look_up(name.c_str())) : nullptr;
     if (function == nullptr && !name.ends_with("EXT")) {
       fail(ErrorKind::Device, "libEGL.so.1 lacks {}", name);
     }
