@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "codegen/templates.h"
+#include "codegen/fragment/texel.h"
+#include "kernel/texture.h"
+#include "kernel/word_buffer.h"
 
 namespace weft::codegen {
 namespace {
@@ -22,6 +24,16 @@ std::string emit(const Context& context) {
   internal_error("an item has no template");
 }
 
+std::string emit(const Context& context, const fragment::Texel& texel) {
+  switch (context.item.kind) {
+    case Kind::Map: return fragment::emit_map(context, texel);
+    case Kind::Reduce: return fragment::emit_reduce(context, texel);
+    case Kind::Scan: return fragment::emit_scan(context, texel);
+    case Kind::MatMul: return fragment::emit_matmul(context, texel);
+    default: internal_error("an item has no template for fragment shaders");
+  }
+}
+
 /// The sizes of the work, for a program's name. Symbols' names come from users, and stay out.
 std::string sizes_text(const schedule::Item& item) {
   Dims sizes = item.frame;
@@ -31,11 +43,10 @@ std::string sizes_text(const schedule::Item& item) {
   return join(sizes, "x", [](const Dim& size) { return size.constant() ? size.to_string() : "N"; });
 }
 
-}  // namespace
-
-Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
-                   const Target& target, const Tuning& tuning, const FaultNumbering& fault_number) {
-  kernel::Builder builder(target);
+Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
+                           const schedule::Schedule& schedule, const Tuning& tuning,
+                           const FaultNumbering& fault_number) {
+  const Target& target = builder.target();
   Generated generated;
   kernel::MemoryRef fault_word;
   Reader reader(builder, schedule.layouts, [&](const ir::Value& gather) {
@@ -47,7 +58,10 @@ Generated generate(const schedule::Item& item, const schedule::Schedule& schedul
     for (int i = 0; i < windows; ++i) {
       generated.bindings.push_back({value, i * target.max_binding_bytes});
     }
-    return kernel::TensorBuffer(builder, value->dtype(), written, windows);
+    const kernel::Base base = kernel::word_base_of(value->dtype());
+    return kernel::TensorBuffer(
+        builder, value->dtype(),
+        std::make_shared<kernel::WordBuffer>(builder, base, written, windows));
   };
 
   // A buffer that is updated in place has one binding, for both reading and writing.
@@ -68,8 +82,46 @@ Generated generate(const schedule::Item& item, const schedule::Schedule& schedul
   }
 
   Writer writer(builder, item, schedule.layouts, reader, std::move(outputs));
-  generated.name =
-      emit({builder, item, schedule.layouts, tuning, reader, writer}) + "_" + sizes_text(item);
+  generated.name = emit({builder, item, schedule.layouts, tuning, reader, writer});
+  return generated;
+}
+
+Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item,
+                            const schedule::Layouts& layouts, const Tuning& tuning) {
+  Generated generated;
+  const auto bind = [&](const ir::Value& value) {
+    const schedule::Packing& packing = layouts.packing(*value);
+    builder.require_indexable(packing.room(value->element_count()));
+    generated.bindings.push_back({value});
+    return packing.format;
+  };
+  const ir::Value& output = item.outputs.front().value;
+  const auto own = std::make_shared<kernel::OwnTexel>(builder, bind(output));
+  Reader reader(builder, layouts, nullptr);
+  for (const ir::Value& input : item.inputs) {
+    const auto texture = std::make_shared<kernel::SampledTexture>(
+        builder, kernel::word_base_of(input->dtype()), bind(input));
+    reader.attach(input, {builder, input->dtype(), texture});
+  }
+
+  Writer writer(builder, item, layouts, reader, {{builder, output->dtype(), own}});
+  const Context context{builder, item, layouts, tuning, reader, writer};
+  const fragment::Texel texel(context);
+  generated.name = emit(context, texel);
+  own->commit();
+  texel.set_launch();
+  return generated;
+}
+
+}  // namespace
+
+Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
+                   const Target& target, const Tuning& tuning, const FaultNumbering& fault_number) {
+  kernel::Builder builder(target);
+  Generated generated = target.has_compute
+                            ? generate_compute(builder, item, schedule, tuning, fault_number)
+                            : generate_fragment(builder, item, schedule.layouts, tuning);
+  generated.name += "_" + sizes_text(item);
   generated.kernel = builder.finish();
   return generated;
 }

@@ -56,13 +56,9 @@ class MatmulEmitter {
   static constexpr size_t kLeft = 0;
   static constexpr size_t kRight = 1;
 
-  /// An operand is read along whichever of its axes is nearer to contiguous.
   TileShape tile_shape(size_t side) const {
-    const std::vector<double>& strides = context_.layouts.strides(*product_.input(side));
-    const double across = strides[strides.size() - 2 + side];
-    const double depth = strides[strides.size() - 1 - side];
-    const bool along_depth = depth != 0 && (across == 0 || depth < across);
-    return tiling_.tile(side == kLeft ? tiling_.rows() : tiling_.columns(), along_depth);
+    return tiling_.tile(side == kLeft ? tiling_.rows() : tiling_.columns(),
+                        is_read_along_depth(context_.layouts.strides(*product_.input(side)), side));
   }
 
   Tile tile(size_t side) const {

@@ -92,6 +92,18 @@ bool MatmulTiling::fits(const Target& target) const {
          shared_size() * kVectorBytes <= target.shared_memory_bytes;
 }
 
+bool is_worth_tiling(const ir::Node& product) {
+  const int64_t rows = product.dim(-2).typical();
+  const int64_t columns = product.dim(-1).typical();
+  return is_float(product.dtype()) && std::min(rows, columns) > 2 && rows * columns > 64;
+}
+
+bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
+  const double across = strides[strides.size() - 2 + side];
+  const double depth = strides[strides.size() - 1 - side];
+  return depth != 0 && (across == 0 || depth < across);
+}
+
 std::optional<MatmulChoice> choose_matmul(const ir::Node& product, const Target& target,
                                           const Tuning& tuning) {
   if (!is_float(product.dtype())) return std::nullopt;
@@ -99,13 +111,11 @@ std::optional<MatmulChoice> choose_matmul(const ir::Node& product, const Target&
   if (tuning.matmul) {
     return MatmulChoice{tuning.matmul->tiling, is_split ? 1 : tuning.matmul->splits};
   }
+  if (!is_worth_tiling(product)) return std::nullopt;
   const Dim& depth = product.input()->dim(-1);
   const Dim batch = weft::product(std::span(product.shape()).first(product.rank() - 2));
   const Problem problem{batch.typical(), product.dim(-2).typical(), product.dim(-1).typical(),
                         depth.typical()};
-  if (std::min(problem.rows, problem.columns) <= 2 || problem.rows * problem.columns <= 64) {
-    return std::nullopt;
-  }
 
   std::optional<MatmulChoice> best;
   double best_time = 0;

@@ -8,8 +8,15 @@ namespace weft::codegen {
 /// Marks, in its `index`, a MatMul whose last batch axis counts the parts of a split inner axis.
 constexpr int64_t kSplitProduct = 1;
 
-/// The tiling that should be fastest for a MatMul. Gives nothing if the product is too narrow for
-/// tiles, or not of floats: it then runs as the reduction that it decomposes into.
+/// False if a MatMul is too narrow for tiles, or not of floats. It then runs as the reduction that
+/// it decomposes into.
+bool is_worth_tiling(const ir::Node& product);
+
+/// Whether the left (0) or right (1) operand, with these strides, is nearer to contiguous along the
+/// inner axis than across it.
+bool is_read_along_depth(const std::vector<double>& strides, size_t side);
+
+/// The tiling that should be fastest for a MatMul, if it is worth one.
 std::optional<MatmulChoice> choose_matmul(const ir::Node& product, const Target& target,
                                           const Tuning& tuning);
 

@@ -198,7 +198,9 @@ Element Reader::read_gather(const Value& node, const Dims& at) {
     position = select(bitcast(position, Base::I32) < 0, position + size, position);
   }
   if (schedule::may_fault(*node)) {
-    builder_.if_then(~(fits_in_word(index) & (position < size)), [&] { on_fault_(node); });
+    if (on_fault_) {
+      builder_.if_then(~(fits_in_word(index) & (position < size)), [&] { on_fault_(node); });
+    }
     position = min(position, size - 1);
   }
   Dims data_at(at.begin(), first);

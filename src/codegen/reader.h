@@ -22,7 +22,7 @@ Dims at_lane(const Dims& at, int lane);
 /// buffers. Where a coordinate has lanes, the value is a vector.
 class Reader {
  public:
-  /// Reports a Gather's index that is out of range.
+  /// Reports a Gather's index that is out of range. If there is none, the index is only clamped.
   using FaultHandler = std::function<void(const ir::Value& gather)>;
 
   Reader(kernel::Builder& builder, const schedule::Layouts& layouts, FaultHandler on_fault);

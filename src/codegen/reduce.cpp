@@ -39,8 +39,7 @@ class ReduceEmitter {
       emit_row(row_coordinates(builder_.clamp(row, rows), position));
     }
     context_.writer.flush();
-    if (!geometry_.over_windows) return "reduce";
-    return context_.item.anchors.front()->input()->op() == ir::Op::Mul ? "depthwise" : "pool";
+    return reduce_program_name(context_.item);
   }
 
  private:

@@ -13,8 +13,6 @@ namespace {
 using kernel::kLanes;
 using Lanes = ReduceGeometry::Lanes;
 
-/// A thread folds up to this many columns alone, written out in full.
-constexpr int64_t kShortRow = 49;
 constexpr int kColumnsInRegisters = 8;
 constexpr int kUsualThreads = 256;
 /// In instructions. Unrolling beyond it gains little, and drivers take very long to compile it.
@@ -86,13 +84,22 @@ int choose_positions_per_thread(const ReduceGeometry& geometry, const Dims& fram
 
 }  // namespace
 
+int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most) {
+  const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
+  return static_cast<int>(steps <= std::min(most, affordable) ? steps
+                                                              : std::min<int64_t>(4, affordable));
+}
+
+std::string reduce_program_name(const schedule::Item& item) {
+  if (!item.reads_windows()) return "reduce";
+  return item.anchors.front()->input()->op() == ir::Op::Mul ? "depthwise" : "pool";
+}
+
 ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule::Layouts& layouts,
                                       const Target& target) {
   const ir::Node& anchor = *item.anchors.front();
   ReduceGeometry geometry;
-  geometry.over_windows = std::ranges::any_of(item.nodes, [](const ir::Value& node) {
-    return node->op() == ir::Op::Window && node->element_count() != node->input()->element_count();
-  });
+  geometry.over_windows = item.reads_windows();
   for (const int axis : layouts.axis_order(*anchor.input())) {
     if (item.frame[axis] == 1) continue;
     geometry.rows_innermost = std::ranges::count(anchor.attributes().axes, axis) == 0;
@@ -118,10 +125,8 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
       std::min(threads, most_threads(item, target, geometry.lanes)) / geometry.threads_per_row, 1,
       power_of_two_above(rows));
   const int64_t steps = ceil_div(geometry.columns.bounds().max, geometry.threads_per_row);
-  const int64_t most_unrolled = geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters;
-  const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
-  geometry.unroll = static_cast<int>(
-      steps <= std::min(most_unrolled, affordable) ? steps : std::min<int64_t>(4, affordable));
+  geometry.unroll =
+      choose_unroll(item, steps, geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
   return geometry;
 }
 

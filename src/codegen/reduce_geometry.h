@@ -28,6 +28,14 @@ struct ReduceGeometry {
   bool over_windows = false;
 };
 
+/// A thread folds up to this many columns alone, written out in full.
+constexpr int64_t kShortRow = 49;
+
+/// How many of a thread's steps to write out together: all of them, if they are at most `most` and
+/// the code stays small.
+int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most);
+std::string reduce_program_name(const schedule::Item& item);
+
 ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule::Layouts& layouts,
                                       const Target& target);
 

@@ -36,6 +36,12 @@ void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
   }
 }
 
+void Writer::write_in_texel(const Dims& at, const Dim& position) {
+  const schedule::Write& write = item_.outputs.front();
+  const kernel::Element value = reader_.read(write.value, schedule::place(write.coordinates, at));
+  buffers_.front().store(position, convert(value, write.value->dtype()));
+}
+
 void Writer::flush() {
   for (auto run = pending_.begin(); run != pending_.end();) {
     const kernel::Expr guard = run->guard;

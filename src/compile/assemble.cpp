@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "codegen/generate.h"
+#include "compile/index_checks.h"
 #include "compile/memory.h"
-#include "ir/primitives.h"
 #include "kernel/verify.h"
+#include "render/glsl.h"
 #include "render/wgsl.h"
 #include "schedule/work.h"
 
@@ -15,6 +15,14 @@ namespace weft::compile {
 namespace {
 
 using ir::Value;
+
+std::string render_for(const Target& target, const kernel::Kernel& kernel) {
+  switch (target.language) {
+    case Language::Wgsl: return render::wgsl(kernel);
+    case Language::Glsl: return render::glsl(kernel);
+  }
+  internal_error("a language has no renderer");
+}
 
 class Assembler {
  public:
@@ -61,10 +69,7 @@ class Assembler {
   int fault_number(const Value& gather) {
     int& number = fault_numbers_[gather.get()];
     if (number == 0) {
-      const ir::Sources::Names& names = graph_.sources.of(*gather);
-      plan_.faults.push_back(fmt::format("{}gather: an index is out of range for axis {} of {}",
-                                         names.empty() ? "" : join(names, ", ") + ": ",
-                                         gather->axis(), type_of(gather->input())));
+      plan_.faults.push_back(fault_message(gather, graph_.sources));
       number = static_cast<int>(plan_.faults.size());
     }
     return number;
@@ -73,7 +78,7 @@ class Assembler {
   int program_for(const codegen::Generated& generated) {
     const kernel::Kernel& kernel = generated.kernel;
     const auto [entry, is_new] =
-        programs_.try_emplace(render::wgsl(kernel), static_cast<int>(plan_.programs.size()));
+        programs_.try_emplace(render_for(target_, kernel), static_cast<int>(plan_.programs.size()));
     if (is_new) {
       plan::Program& program =
           plan_.programs.emplace_back(plan::Program{generated.name, entry->first});

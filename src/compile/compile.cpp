@@ -3,6 +3,8 @@
 #include "codegen/lowering.h"
 #include "compile/assemble.h"
 #include "compile/constants.h"
+#include "compile/index_checks.h"
+#include "ir/primitives.h"
 #include "ir/print.h"
 #include "ir/rewrite.h"
 #include "ir/simplify.h"
@@ -16,7 +18,7 @@ namespace {
 struct Pass {
   std::string_view name;
   std::function<ir::Graph(const ir::Graph&)> run;
-  bool fuses = false;
+  bool applies = true;
 };
 
 /// Applies `rules`, and simplifies whatever they make.
@@ -25,7 +27,10 @@ auto rewriting(const std::vector<ir::Rule>& rules) {
              const ir::Graph& graph) { return ir::rewrite(graph, set); };
 }
 
-plan::Plan make_plan(const ir::Graph& graph, const Target& target, const Options& options) {
+plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& options) {
+  for (ir::Value& output : graph.outputs) {
+    if (!target.has_compute && output->op() == ir::Op::MatMul) output = ir::materialise(output);
+  }
   const schedule::Schedule schedule = schedule::make_schedule(graph, target, options.fuse);
   if (options.verify) schedule::verify(schedule, target);
   if (options.trace) options.trace("schedule", to_string(schedule, graph));
@@ -36,25 +41,31 @@ plan::Plan make_plan(const ir::Graph& graph, const Target& target, const Options
 
 Compilation compile(const ir::Graph& graph, const Target& target, const Options& options) {
   ir::Values folded;
+  std::vector<std::string> faults;
+  const auto lower = rewriting(codegen::lowering_rules(target, options.tuning));
   const std::vector<Pass> passes{
       {"input", [](const ir::Graph& input) { return input; }},
       {"simplify", rewriting({})},
-      {"recognise softmax", rewriting(ops::softmax_rules()), true},
-      {"recognise attention", rewriting(ops::attention_rules()), true},
-      {"fold into convolutions", rewriting(ops::convolution_folding_rules()), true},
-      {"merge sibling products", ops::merge_sibling_products, true},
-      {"lower", rewriting(codegen::lowering_rules(target, options.tuning))},
+      {"recognise softmax", rewriting(ops::softmax_rules()), options.fuse},
+      {"recognise attention", rewriting(ops::attention_rules()), options.fuse},
+      {"fold into convolutions", rewriting(ops::convolution_folding_rules()), options.fuse},
+      {"merge sibling products", ops::merge_sibling_products, options.fuse},
+      {"lower", lower},
+      {"check indices",
+       [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
+       !target.has_compute},
       {"fold constants", [&](const ir::Graph& input) { return fold_constants(input, folded); }},
   };
   ir::Graph current = graph;
   for (const Pass& pass : passes) {
-    if (pass.fuses && !options.fuse) continue;
+    if (!pass.applies) continue;
     current = pass.run(current);
     if (options.verify) ir::verify(current);
     if (options.trace) options.trace(pass.name, to_string(current));
   }
 
   Compilation compilation{make_plan(current, target, options)};
+  if (!faults.empty()) report_through_last_output(compilation.plan, std::move(faults));
   Options untraced = options;
   untraced.trace = nullptr;
   for (const ir::Value& value : folded) {

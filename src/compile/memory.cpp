@@ -16,6 +16,7 @@ struct Life {
   Dim bytes;
   size_t first;
   size_t last;
+  TexelFormat format;
   bool is_result = false;
 };
 
@@ -25,9 +26,9 @@ std::vector<Life> find_lives(const schedule::Schedule& schedule) {
   const auto touch = [&](const Value& value, size_t item) -> Life& {
     const auto [entry, is_new] = places.try_emplace(value.get(), lives.size());
     if (is_new) {
-      const auto element = stored_size_of(value->dtype());
-      lives.push_back(
-          {value, value->element_count() * element, ir::is_argument(value->op()) ? 0 : item, item});
+      const schedule::Packing& packing = schedule.layouts.packing(*value);
+      lives.push_back({value, packing.room(value->element_count()) * stored_size_of(value->dtype()),
+                       ir::is_argument(value->op()) ? 0 : item, item, packing.format});
     }
     lives[entry->second].last = item;
     return lives[entry->second];
@@ -71,26 +72,29 @@ int own_slot(const Value& owner, const Dim& bytes, MemoryPlan& memory) {
   return entry->second;
 }
 
-/// Largest first, each into the smallest buffer that is free for its whole life.
+/// Largest first, each into the smallest buffer of its format that is free for its whole life.
 void share_buffers(std::vector<Life> intermediates, MemoryPlan& memory) {
   std::ranges::stable_sort(intermediates, std::greater(),
                            [](const Life& life) { return life.bytes.typical(); });
-  const size_t first_slot = memory.slots.size();
-  std::vector<std::map<size_t, size_t>> taken;  // For each buffer, from last item to first.
+  struct Buffer {
+    int slot;
+    std::map<size_t, size_t> taken;  // From last item to first.
+  };
+  std::vector<Buffer> buffers;
   for (const Life& life : intermediates) {
-    const auto is_free = [&](const std::map<size_t, size_t>& spans) {
-      const auto next = spans.lower_bound(life.first);
-      return next == spans.end() || next->second > life.last;
+    const auto is_free = [&](const Buffer& buffer) {
+      const auto next = buffer.taken.lower_bound(life.first);
+      return memory.slots[buffer.slot].format == life.format &&
+             (next == buffer.taken.end() || next->second > life.last);
     };
-    auto buffer = std::find_if(taken.rbegin(), taken.rend(), is_free);
-    if (buffer == taken.rend()) {
-      taken.emplace_back();
-      memory.slots.push_back({SlotKind::Scratch});
-      buffer = taken.rbegin();
+    auto buffer = std::find_if(buffers.rbegin(), buffers.rend(), is_free);
+    if (buffer == buffers.rend()) {
+      buffers.push_back({static_cast<int>(memory.slots.size())});
+      memory.slots.push_back({.kind = SlotKind::Scratch, .format = life.format});
+      buffer = buffers.rbegin();
     }
-    buffer->emplace(life.last, life.first);
-    const size_t slot = first_slot + (taken.rend() - buffer - 1);
-    memory.slot_of[life.value.get()] = static_cast<int>(slot);
+    buffer->taken.emplace(life.last, life.first);
+    const int slot = memory.slot_of[life.value.get()] = buffer->slot;
     Dims& sizes = memory.slots[slot].sizes;
     const auto covers = [&](const Dim& size) { return proves_at_most(life.bytes, size); };
     if (std::ranges::none_of(sizes, covers)) sizes.push_back(life.bytes);

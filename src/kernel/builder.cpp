@@ -61,6 +61,7 @@ Kernel Builder::finish() {
 
 Expr Builder::define(const Expression& expression, size_t depth) {
   kernel_.expressions.push_back(expression);
+  work_ += static_cast<double>(repeats_.bounds().max) * expression.type.lanes;
   homes_.push_back({depth, blocks_[depth].serial});
   return {this, static_cast<ExprId>(kernel_.expressions.size()) - 1};
 }
@@ -106,6 +107,11 @@ MemoryRef Builder::storage(Base base, bool written) {
   return declare({.space = Space::Storage, .type = {base}, .written = written});
 }
 
+MemoryRef Builder::texture(int planes, bool written) {
+  return declare(
+      {.space = Space::Storage, .type = {Base::U32, kLanes}, .written = written, .planes = planes});
+}
+
 MemoryRef Builder::shared(Type type, int count) {
   return declare({.space = Space::Shared, .type = type, .count = count, .written = true});
 }
@@ -121,14 +127,14 @@ ExprId Builder::address(MemoryRef memory, const Dim& index) {
   return kernel_.memories[memory.id].space == Space::Local ? kNoExpr : value_of(index).id();
 }
 
-Expr Builder::load_at(Kind kind, MemoryRef memory, Type type, ExprId index) {
+Expr Builder::load_at(Kind kind, MemoryRef memory, Type type, ExprId index, ExprId plane) {
   const auto fresh_load = [&] {
     const Expr value = define({Operation::Result, type}, blocks_.size() - 1);
-    append({kind, value.id(), memory.id, index});
+    append({kind, value.id(), memory.id, index, {}, plane});
     return value;
   };
   if (kernel_.memories[memory.id].written) return fresh_load();
-  Expr& known = read_only_loads_[{memory.id, index, type.lanes}];
+  Expr& known = read_only_loads_[{memory.id, index, plane, type.lanes}];
   if (!known || !in_scope(known)) known = fresh_load();
   return known;
 }
@@ -140,6 +146,15 @@ Expr Builder::load(MemoryRef memory, const Dim& index) {
     return load_at(Kind::Load, memory, {type.base, kLanes}, address(memory, *quad));
   }
   return compose_lanes([&](int i) { return load(memory, at_lane(index, i)); });
+}
+
+Expr Builder::load_texel(MemoryRef texture, const Dim& texel, const Dim& plane) {
+  return load_at(Kind::Load, texture, {Base::U32, kLanes}, value_of(texel).id(),
+                 value_of(plane).id());
+}
+
+void Builder::store_texel(MemoryRef texture, int plane, const Expr& channels) {
+  append({Kind::Store, channels.id(), texture.id, kNoExpr, {}, value_of(plane).id()});
 }
 
 Expr Builder::uniform_load(MemoryRef memory, const Dim& index) {

@@ -34,6 +34,8 @@ class Builder {
   const Target& target() const { return target_; }
   void set_launch(int threads, std::array<Dim, 3> workgroups);
   Kernel finish();
+  /// About how many instructions one thread takes, at most, for all that was added so far.
+  double work() const { return work_; }
 
   Expr emit(const Expression& expression);
   const Expression& expression(ExprId id) const { return kernel_.expressions[id]; }
@@ -57,6 +59,7 @@ class Builder {
   void require_indexable(const Dim& size);
 
   MemoryRef storage(Base base, bool written);
+  MemoryRef texture(int planes, bool written);
   MemoryRef shared(Type type, int count);
   MemoryRef variable(const Expr& initial);
 
@@ -64,6 +67,9 @@ class Builder {
   Expr load(MemoryRef memory, const Dim& index = 0);
   void store(MemoryRef memory, const Dim& index, const Expr& value);
   void assign(MemoryRef variable, const Expr& value) { store(variable, 0, value); }
+  /// These move four U32 channels, of which the texture may have fewer.
+  Expr load_texel(MemoryRef texture, const Dim& texel, const Dim& plane);
+  void store_texel(MemoryRef texture, int plane, const Expr& channels);
   Expr uniform_load(MemoryRef memory, const Dim& index);
   void atomic(Statement::Kind kind, MemoryRef memory, const Dim& index, const Expr& value);
 
@@ -93,7 +99,8 @@ class Builder {
   void append(Statement statement) { blocks_.back().statements.push_back(std::move(statement)); }
   void nest(Statement statement, const std::function<void(Statement&)>& body);
   MemoryRef declare(const Memory& memory);
-  Expr load_at(Statement::Kind kind, MemoryRef memory, Type type, ExprId index);
+  Expr load_at(Statement::Kind kind, MemoryRef memory, Type type, ExprId index,
+               ExprId plane = kNoExpr);
   ExprId address(MemoryRef memory, const Dim& index);
   Expr uniform(const Dim& size);
   Expr lower_sum(const Dim& dim);
@@ -105,9 +112,10 @@ class Builder {
   std::vector<Block> blocks_;  // Those that are open, outermost first.
   int block_count_ = 0;
   Dim repeats_ = 1;  // How often the open loops run what is added now.
+  double work_ = 0;
   std::vector<Home> homes_;
   std::unordered_map<Expression, ExprId, ExpressionHash> numbering_;
-  std::map<std::tuple<int, ExprId, int>, Expr> read_only_loads_;
+  std::map<std::tuple<int, ExprId, ExprId, int>, Expr> read_only_loads_;
   std::vector<Expr> coordinates_;  // By id, less one.
   std::map<std::pair<ExprId, uint64_t>, Dim> bound_;
   std::unordered_map<Dim, Expr, DimHash> lowered_;

@@ -19,6 +19,7 @@ void count_in(const Kernel& kernel, const std::vector<Statement>& block, std::ve
     if (is_dead(*statement, uses)) continue;
     count_in(kernel, statement->body, uses);
     use(statement->index);
+    use(statement->plane);
     if (statement->kind == Kind::Let) {
       for (const ExprId operand : kernel.expressions[statement->value].operands) use(operand);
     } else if (statement->kind != Kind::Load) {

@@ -26,7 +26,7 @@ enum class Operation : uint8_t {
   // Available everywhere, without a statement.
   Literal,   // `payload` holds the bits of each lane.
   Uniform,   // Number `payload`.
-  ThreadId,  // Within the workgroup.
+  ThreadId,  // Within the workgroup; in a fragment shader, the number of its texel.
   GroupId,   // Along axis `payload`.
   // Given by a Load or a Loop.
   Result,
@@ -89,6 +89,8 @@ struct Memory {
   int count = 0;  // Of a Shared array's elements.
   bool written = false;
   bool atomic = false;
+  /// Set for Storage that is a texture, which is accessed a plane of a texel at a time.
+  int planes = 0;
 };
 
 struct Statement {
@@ -110,6 +112,8 @@ struct Statement {
   int memory = -1;
   ExprId index = kNoExpr;
   std::vector<Statement> body;
+  /// In a texture, `index` is the texel. A Store has none: it writes the thread's own.
+  ExprId plane = kNoExpr;
 };
 
 struct Kernel {

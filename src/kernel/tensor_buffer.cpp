@@ -9,29 +9,26 @@ constexpr int kWordBits = 32;
 
 }  // namespace
 
-TensorBuffer::TensorBuffer(Builder& builder, DType dtype, bool written, int windows)
-    : builder_(&builder),
-      dtype_(dtype),
-      words_(builder, bits() == kWordBits ? base_of(dtype) : Base::U32, written, windows) {}
+Base word_base_of(DType dtype) { return stored_size_of(dtype) == 4 ? base_of(dtype) : Base::U32; }
 
 Element TensorBuffer::load(const Dim& position) const {
-  if (bits() == kWordBits) return {dtype_, words_.load(position)};
+  if (bits() == kWordBits) return {dtype_, words_->load(position)};
   if (is_wide(dtype_)) {
-    return {dtype_, words_.load(position * 2), words_.load(position * 2 + 1)};
+    return {dtype_, words_->load(position * 2), words_->load(position * 2 + 1)};
   }
   const int per_word = kWordBits / bits();
   const Expr field =
-      words_.load(position / per_word) >> builder_->value_of(position % per_word * bits());
+      words_->load(position / per_word) >> builder_->value_of(position % per_word * bits());
   if (is_float(dtype_)) return {dtype_, decode_short_float(field, dtype_)};
   return convert({DType::U32, dtype_ == DType::Bool ? field & 0xff : field}, dtype_);
 }
 
 void TensorBuffer::store(const Dim& position, const Element& element) const {
   if (bits() == kWordBits) {
-    words_.store(position, element.value);
+    words_->store(position, element.value);
   } else if (is_wide(dtype_)) {
-    words_.store(position * 2, element.value);
-    words_.store(position * 2 + 1, element.high);
+    words_->store(position * 2, element.value);
+    words_->store(position * 2 + 1, element.high);
   } else if (is_float(dtype_)) {
     store_packed(position, encode_short_float(element.value, dtype_));
   } else {
@@ -45,17 +42,15 @@ void TensorBuffer::store_packed(const Dim& position, const Expr& fields) const {
     for (int first = 0; first < kLanes; first += per_word) {
       Expr word = fields[first];
       for (int i = 1; i < per_word; ++i) word = word | (fields[first + i] << (i * bits()));
-      words_.store(at_lane(position, first) / per_word, word);
+      words_->store(at_lane(position, first) / per_word, word);
     }
     return;
   }
-  // Other threads write the rest of the word.
   for (int i = 0; i < (has_lanes(position) ? kLanes : 1); ++i) {
     const Dim own = at_lane(position, i);
     const Expr shift = builder_->value_of(own % per_word * bits());
     const Expr mask = builder_->literal({Base::U32}, (1U << bits()) - 1) << shift;
-    words_.atomic(Statement::Kind::AtomicAnd, own / per_word, ~mask);
-    words_.atomic(Statement::Kind::AtomicOr, own / per_word, fields[i] << shift);
+    words_->store_bits(own / per_word, mask, fields[i] << shift);
   }
 }
 

@@ -1,14 +1,20 @@
 #pragma once
 
+#include <memory>
+
 #include "kernel/element.h"
-#include "kernel/word_buffer.h"
+#include "kernel/words.h"
 
 namespace weft::kernel {
 
-/// A Storage buffer of elements of any type. Narrow ones are packed into words.
+/// The type of the words that hold elements of `dtype`.
+Base word_base_of(DType dtype);
+
+/// Stored elements of any type. Narrow ones are packed into words.
 class TensorBuffer {
  public:
-  TensorBuffer(Builder& builder, DType dtype, bool written, int windows = 1);
+  TensorBuffer(Builder& builder, DType dtype, std::shared_ptr<const Words> words)
+      : builder_(&builder), dtype_(dtype), words_(std::move(words)) {}
 
   /// Positions count elements, and may have lanes.
   Element load(const Dim& position) const;
@@ -20,7 +26,7 @@ class TensorBuffer {
 
   Builder* builder_;
   DType dtype_;
-  WordBuffer words_;
+  std::shared_ptr<const Words> words_;
 };
 
 }  // namespace weft::kernel

@@ -40,8 +40,10 @@ class Verifier {
     const Type type = kernel_.expressions[statement.value].type;
     ensure(memory.space == Space::Storage ? type.base == memory.type.base : type == memory.type,
            "a value does not have its memory's type");
-    ensure(memory.space == Space::Local || use(statement.index) == Type{Base::U32},
-           "an index is not a U32 scalar");
+    const bool is_texture = memory.planes > 0;
+    const bool has_index = memory.space != Space::Local && !(is_texture && memory.written);
+    ensure(!has_index || use(statement.index) == Type{Base::U32}, "an index is not a U32 scalar");
+    ensure(!is_texture || use(statement.plane) == Type{Base::U32}, "a plane is not a U32 scalar");
     ensure(defines_value(statement) || memory.written, "a read-only buffer is written");
   }
 

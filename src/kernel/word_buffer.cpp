@@ -43,9 +43,11 @@ void WordBuffer::store(const Dim& index, const Expr& value) const {
             [&](MemoryRef window, const Dim& local) { builder_->store(window, local, value); });
 }
 
-void WordBuffer::atomic(Statement::Kind kind, const Dim& index, const Expr& value) const {
+void WordBuffer::store_bits(const Dim& index, const Expr& mask, const Expr& bits) const {
+  // Other threads write the rest of the word.
   in_window(index, [&](MemoryRef window, const Dim& local) {
-    builder_->atomic(kind, window, local, value);
+    builder_->atomic(Statement::Kind::AtomicAnd, window, local, ~mask);
+    builder_->atomic(Statement::Kind::AtomicOr, window, local, bits);
   });
 }
 

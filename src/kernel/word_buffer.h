@@ -1,18 +1,19 @@
 #pragma once
 
-#include "kernel/builder.h"
+#include "kernel/words.h"
 
 namespace weft::kernel {
 
-/// One array of 32-bit words, bound as consecutive windows of the target's largest binding.
-class WordBuffer {
+/// Words in a storage buffer, which is bound as consecutive windows of the target's largest
+/// binding.
+class WordBuffer final : public Words {
  public:
   WordBuffer(Builder& builder, Base base, bool written, int windows);
 
-  /// Indices count words from the start of the first window. Those of `atomic` have no lanes.
-  Expr load(const Dim& index) const;
-  void store(const Dim& index, const Expr& value) const;
-  void atomic(Statement::Kind kind, const Dim& index, const Expr& value) const;
+  /// Indices count words from the start of the first window.
+  Expr load(const Dim& index) const override;
+  void store(const Dim& index, const Expr& value) const override;
+  void store_bits(const Dim& index, const Expr& mask, const Expr& bits) const override;
 
  private:
   using Access = std::function<void(MemoryRef window, const Dim& index)>;

@@ -128,7 +128,11 @@ std::vector<Value> Executor::launch(std::span<const Place> places, const Layout&
     ranges.reserve(places.size());
     for (const Place& place : places) ranges.push_back(range_of(place));
     submit(recorder_->batch(ranges), layout, sizes);
-    if (plan_->fault_slot) outcomes.push_back(read_fault(places[*plan_->fault_slot]));
+  }
+  // A word that was computed at load holds even if nothing runs; a Fault slot was then not cleared.
+  if (const auto slot = plan_->fault_slot;
+      slot && (!layout.launches.empty() || constants_[*slot])) {
+    outcomes.push_back(read_fault(places[*slot]));
   }
   statistics_.dispatches = std::ssize(layout.launches);
   statistics_.live_bytes = layout.live_bytes;

@@ -60,18 +60,19 @@ Inlining FusionGraph::reading(int place) const {
   return {Bindings(windows(node), place), 0, kTransferCost};
 }
 
-std::vector<Item> fuse_kernels(const ir::Values& order, const ir::NodeSet& required,
-                               const ir::NodeSet& isolated, const Target& target) {
+std::vector<Item> fuse_kernels(const ir::Values& order, const FusionLimits& limits,
+                               const Target& target) {
   FusionGraph graph{target};
   ir::NodeMap<int> places;
   for (const ir::Value& value : order) {
     places[value.get()] = static_cast<int>(graph.nodes.size());
     FusionNode& node = graph.nodes.emplace_back(FusionNode{value});
     for (const ir::Value& input : value->inputs()) node.inputs.push_back(places.at(input.get()));
-    node.isolated = isolated.contains(value.get());
+    node.isolated = limits.isolated.contains(value.get());
+    node.sealed = node.isolated || limits.sealed.contains(value.get());
     const bool does_work = !value->inputs().empty() && value->op() != Op::Materialise &&
                            (!ir::is_view(value->op()) || value->op() == Op::Concat);
-    node.required = required.contains(value.get());
+    node.required = limits.required.contains(value.get());
     node.stored = !ir::is_argument(value->op()) && (node.required || (node.isolated && does_work));
   }
   grow_anchor_groups(graph);

@@ -10,9 +10,14 @@ bool needs_template(const ir::Node& node);
 /// Whether the node is a Gather whose indices are not known to be in range.
 bool may_fault(const ir::Node& node);
 
+struct FusionLimits {
+  ir::NodeSet required;  // Stored, whoever reads them.
+  ir::NodeSet isolated;  // Fused with nothing but views.
+  ir::NodeSet sealed;    // Their users do not join their anchor's kernel.
+};
+
 /// Divides a graph, given in topological order, into kernels, in an order in which they can run.
-/// The nodes in `required` are stored. Those in `isolated` fuse with nothing but views.
-std::vector<Item> fuse_kernels(const ir::Values& order, const ir::NodeSet& required,
-                               const ir::NodeSet& isolated, const Target& target);
+std::vector<Item> fuse_kernels(const ir::Values& order, const FusionLimits& limits,
+                               const Target& target);
 
 }  // namespace weft::schedule

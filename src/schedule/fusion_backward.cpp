@@ -13,8 +13,6 @@ using ir::Op;
 
 /// What launching one more kernel costs each compute unit, in instructions.
 constexpr double kLaunchCost = 1e5;
-/// Templates read an operand once for each tile of about this width.
-constexpr double kTileWidth = 64;
 /// Stops the code from doubling with each step of a chain such as `x + shift(x)`.
 constexpr size_t kMostInlinedUses = 24;
 constexpr int kMostOutputs = 8;
@@ -36,9 +34,11 @@ double typical_size(const ir::Node& node) {
 }
 
 /// How often `node` reads each element of an input, for each time that it is evaluated.
-double reads_of(const ir::Node& node, size_t input) {
+double reads_of(const ir::Node& node, size_t input, const Target& target) {
+  // Templates read an operand once for each tile, which is a workgroup's or else one thread's.
+  const double tile_width = target.has_compute ? 64 : 4;
   const auto tiles = [&](int axis) {
-    return std::ceil(static_cast<double>(node.dim(axis).typical()) / kTileWidth);
+    return std::ceil(static_cast<double>(node.dim(axis).typical()) / tile_width);
   };
   switch (node.op()) {
     case Op::Expand:
@@ -85,7 +85,7 @@ class BackwardPass {
     const bool pointwise = ir::is_elementwise(value.op()) || value.op() == Op::Reduce;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Use next = use;
-      next.repeats *= reads_of(value, i);
+      next.repeats *= reads_of(value, i, graph_.target);
       const bool indexes_list = value.op() == Op::Gather && i == 1 && value.input()->rank() == 1;
       if (!pointwise && !indexes_list) {
         next.path = hash_combine(hash_combine(use.path, place), i);
@@ -130,6 +130,7 @@ class BackwardPass {
 
   /// A group that evaluates the node at each point anyway, or else one that maps over its input.
   const Use* find_host(const FusionNode& node, const std::vector<Use>& uses) const {
+    if (!graph_.target.has_compute) return nullptr;
     // A host still inlines the node, so hosting cuts neither a long chain nor its own many uses.
     const bool has_reader = node.required || uses.size() > 1;
     for (const Use& use : uses) {

@@ -144,9 +144,12 @@ class ForwardPass {
   }
 
   bool join_group(FusionNode& node) {
+    // A fragment has no workgroup with which to share a row.
+    const Op op = node.value->op();
+    if (!graph_.target.has_compute && (op == Op::Reduce || op == Op::Expand)) return false;
     int index = latest_group(node);
     const bool as_sibling = index == kNoGroup || graph_.groups[index].item.kind != Kind::Reduce;
-    if (as_sibling && node.value->op() == Op::Reduce) index = last_reduction_group_;
+    if (as_sibling && op == Op::Reduce) index = last_reduction_group_;
     if (index == kNoGroup) return false;
     Group& group = graph_.groups[index];
     if (group.member_count == kMostMembers) return false;
@@ -156,7 +159,7 @@ class ForwardPass {
     for (const int place : node.inputs) {
       const FusionNode& input = graph_.nodes[place];
       if (input.member && input.group == index) {
-        if (input.isolated || (read && read != input.site)) return false;
+        if (input.sealed || (read && read != input.site)) return false;
         read = input.site;
       } else if (input.ready < group.time) {
         outside = united(outside, graph_.reading(place).bindings);

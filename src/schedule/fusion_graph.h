@@ -48,6 +48,7 @@ struct FusionNode {
   ir::Value value;
   std::vector<int> inputs;
   bool isolated = false;
+  bool sealed = false;
   bool required = false;  // In memory, whoever reads it.
   bool stored = false;
 

@@ -128,7 +128,7 @@ bool Layouts::is_row_major(const ir::Node& node) const {
 
 Dim Layouts::position(const ir::Node& node, const Dims& at) const {
   const std::vector<int> order = axis_order(node);
-  return flatten(pick(at, order), pick(node.shape(), order));
+  return packing(node).position(flatten(pick(at, order), pick(node.shape(), order)));
 }
 
 }  // namespace weft::schedule

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/node.h"
+#include "schedule/packing.h"
 
 namespace weft::schedule {
 
@@ -17,6 +18,10 @@ class Layouts {
   /// The axes, outermost first.
   std::vector<int> axis_order(const ir::Node& node) const;
   bool is_row_major(const ir::Node& node) const;
+  const Packing& packing(const ir::Node& node) const { return layouts_.at(&node).packing; }
+  void pack(const ir::Node& node, Packing packing) {
+    layouts_.at(&node).packing = std::move(packing);
+  }
   /// Where the element at `at` lies in the buffer of a stored node.
   Dim position(const ir::Node& node, const Dims& at) const;
 
@@ -26,6 +31,7 @@ class Layouts {
     /// The place in the graph of the kernel that set the order. Ties go to the latest, as that is
     /// the kernel that will write the value.
     size_t origin = 0;
+    Packing packing;
   };
 
   Layout derive(const ir::Node& node, size_t place) const;

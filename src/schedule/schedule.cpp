@@ -9,6 +9,7 @@
 #include "schedule/fusion.h"
 #include "schedule/order.h"
 #include "schedule/storage.h"
+#include "schedule/texels.h"
 
 namespace weft::schedule {
 namespace {
@@ -84,6 +85,12 @@ bool Item::checks_indices() const {
   return std::ranges::any_of(nodes, [](const ir::Value& node) { return may_fault(*node); });
 }
 
+bool Item::reads_windows() const {
+  return std::ranges::any_of(nodes, [](const ir::Value& node) {
+    return node->op() == ir::Op::Window && node->element_count() != node->input()->element_count();
+  });
+}
+
 int Item::binding_count(const Target& target) const {
   int count = checks_indices() ? 1 : 0;
   for (const ir::Value& operand : operands_of(*this)) count += window_count(*operand, target);
@@ -95,17 +102,23 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) 
   RequiredStorage storage = find_required_storage(graph, order, target);
   Schedule schedule{.results = std::move(storage.results), .layouts = {order, storage.holders}};
 
-  ir::NodeSet isolated;
+  FusionLimits limits{.required = std::move(storage.holders)};
   if (!fuse) {
-    for (const ir::Value& node : order) isolated.insert(node.get());
+    for (const ir::Value& node : order) limits.isolated.insert(node.get());
   }
   do {
-    schedule.items = fuse_kernels(order, storage.holders, isolated, target);
-  } while (relieve_bindings(schedule.items, target, isolated));
-
+    schedule.items = fuse_kernels(order, limits, target);
+  } while (
+      (!target.has_compute && seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
+      relieve_bindings(schedule.items, target, limits.isolated));
   collect_sources(schedule.items, order, graph.sources);
-  order_for_donations(schedule, graph);
-  if (fuse) overwrite_dead_intermediates(schedule);
+
+  if (target.has_compute) {
+    order_for_donations(schedule, graph);
+    if (fuse) overwrite_dead_intermediates(schedule);
+  } else {
+    pack_outputs(schedule, limits.required, target);
+  }
   return schedule;
 }
 
@@ -119,6 +132,7 @@ void verify(const Schedule& schedule, const Target& target) {
   };
   for (const Item& item : schedule.items) {
     ensure(!item.outputs.empty(), "a kernel writes nothing");
+    ensure(target.has_compute || item.outputs.size() == 1, "a draw writes several textures");
     ensure(item.binding_count(target) <= target.max_storage_buffers,
            "a kernel binds too many buffers");
     std::ranges::for_each(item.inputs, check_readable);
@@ -141,8 +155,14 @@ void verify(const Schedule& schedule, const Target& target) {
 std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
   const ir::NodeNames names(graph.outputs);
   const auto stored_name = [&](const Write& write) {
-    if (schedule.layouts.is_row_major(*write.value)) return names(write.value);
-    return names(write.value) + " in order " + list_of(schedule.layouts.axis_order(*write.value));
+    std::string name = names(write.value);
+    if (!schedule.layouts.is_row_major(*write.value)) {
+      name += " in order " + list_of(schedule.layouts.axis_order(*write.value));
+    }
+    if (const auto& blocks = schedule.layouts.packing(*write.value).blocks) {
+      name += fmt::format(" in blocks of {}x{}", blocks->height, blocks->width);
+    }
+    return name;
   };
   std::string text;
   for (const Item& item : schedule.items) {

@@ -41,6 +41,8 @@ struct Item {
 
   /// Whether the kernel can find an index out of range, and so binds the fault word.
   bool checks_indices() const;
+  /// Whether it reads overlapping or strided windows, as a convolution or a pool does.
+  bool reads_windows() const;
   int binding_count(const Target& target) const;
 };
 
@@ -58,7 +60,8 @@ struct Schedule {
   ir::NodeMap<ir::Value> overwrites;
 };
 
-/// The only composites in `graph` are MatMul and Attention nodes that have a template.
+/// The only composites in `graph` are MatMul and Attention nodes that have a template. On a target
+/// without compute shaders, no output is a MatMul: a Materialise of one is a real copy there.
 Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse = true);
 
 /// Throws an internal error unless every value is written once, before it is read, no input is read

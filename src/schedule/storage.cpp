@@ -49,6 +49,8 @@ class StorageFinder {
 
   Result locate(const Value& value) const {
     const Value& core = without_reshapes(value);
+    // A product is drawn in blocks, and a texture cannot be bound from an offset.
+    if (!target_.has_compute) return {core->op() == Op::MatMul ? value : core};
     if (core->op() != Op::Slice) return {core};
     const Value& source = without_reshapes(core->input());
     const std::optional<int64_t> offset = contiguous_offset(*core);

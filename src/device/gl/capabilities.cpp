@@ -82,6 +82,7 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
       .has_compute = false,
       .max_planes = std::min(planes, kMostPlanes),
       .max_draw_work = kDrawWork,
+      .max_workgroups_per_axis = INT32_MAX,
       .max_storage_buffers = std::min(units, kMostTextureUnits),
       .max_binding_bytes = bytes,
       .max_buffer_bytes = bytes,

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/target.h"
+#include "ir/pattern.h"
+
+namespace weft::codegen::fragment {
+
+/// The lowering rules for a target without compute shaders. A thread folds alone there, so whatever
+/// is long is cut into passes.
+std::vector<ir::Rule> lowering_rules(const Target& target);
+
+}  // namespace weft::codegen::fragment

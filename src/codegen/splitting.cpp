@@ -1,0 +1,86 @@
+#include "codegen/splitting.h"
+
+#include <algorithm>
+
+#include "codegen/matmul_choice.h"
+#include "ops/composites.h"
+
+namespace weft::codegen {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+/// Cuts `axis` into `parts` of equal length, padding it if need be. The parts are a new axis there.
+Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
+  const Dim length = ceil_div(x->dim(axis), parts * kernel::kLanes) * kernel::kLanes;
+  Dims shape = x->shape();
+  shape[axis] = length;
+  shape.insert(shape.begin() + axis, parts);
+  return ir::reshape(ops::pad_to(x, axis, length * parts, fill), shape);
+}
+
+}  // namespace
+
+Value split_inner_axis(const Value& product, int64_t parts) {
+  const int parts_axis = product->rank() - 2;
+  const auto operand = [&](size_t side, int axis) {
+    const Value wide = size_of(product->dtype()) < 4 ? ir::cast(product->input(side), DType::F32)
+                                                     : product->input(side);
+    return split_axis(wide, axis, parts, 0);
+  };
+  const Value batch =
+      ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
+                  operand(1, parts_axis));
+  const Value partial = ir::Node::make(Op::MatMul, batch->dtype(), batch->shape(), batch->inputs(),
+                                       {.index = kSplitProduct});
+  // A short sum is elementwise work, which can run inside the kernel that uses it.
+  constexpr int kLongestSpelledOut = 16;
+  Value total = parts > kLongestSpelledOut ? ir::reduce(Op::Add, partial, {parts_axis})
+                                           : ops::narrow(partial, parts_axis, 0, 1);
+  for (int part = 1; parts <= kLongestSpelledOut && part < parts; ++part) {
+    total = ops::add(total, ops::narrow(partial, parts_axis, part, 1));
+  }
+  return ir::cast(ir::reshape(total, product->shape()), product->dtype());
+}
+
+Value split_reduction(const Value& reduction, int64_t parts) {
+  const Value& x = reduction->input();
+  const std::vector<int>& axes = reduction->attributes().axes;
+  const Op combiner = reduction->attributes().combiner;
+  std::vector<int> order = axis_range(0, x->rank());
+  std::ranges::stable_partition(order,
+                                [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+  return ops::in_float32(x, [&](const Value& wide) {
+    const Value rows = ir::reshape(ir::permute(wide, order),
+                                   {reduction->element_count(), product(pick(x->shape(), axes))});
+    const Value cut = split_axis(rows, 1, parts, ir::identity_of(combiner, wide->dtype()));
+    return ir::reshape(ir::reduce(combiner, ir::reduce(combiner, cut, {2}), {1}),
+                       reduction->shape());
+  });
+}
+
+Value split_scan(const Value& scan, int64_t part_length) {
+  const int axis = scan->axis();
+  const Dim& length = scan->dim(axis);
+  const Op combiner = scan->attributes().combiner;
+  const Dim parts = ceil_div(length, part_length);
+  return ops::in_float32(scan->input(), [&](const Value& x) {
+    const Scalar identity = ir::identity_of(combiner, x->dtype());
+    const Value padded = ops::pad_to(x, axis, parts * part_length, identity);
+    Dims shape = x->shape();
+    shape[axis] = part_length;
+    shape.insert(shape.begin() + axis, parts);
+    const Value cut = ir::reshape(padded, shape);
+
+    const Value totals = ir::scan(combiner, ir::reduce(combiner, cut, {axis + 1}), axis);
+    Dims shift(shape.size());
+    shift[axis] = 1;
+    const Value before =
+        ops::narrow(ir::pad(totals, shift, Dims(shape.size()), identity), axis, 0, parts);
+    const Value whole = ops::apply(combiner, {before, ir::scan(combiner, cut, axis + 1)});
+    return ops::narrow(ir::reshape(whole, padded->shape()), axis, 0, length);
+  });
+}
+
+}  // namespace weft::codegen

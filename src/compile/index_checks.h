@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "ir/graph.h"
+#include "plan/plan.h"
+
+namespace weft::compile {
+
+/// What a run's error says if one of the gather's indices is out of range.
+std::string fault_message(const ir::Value& gather, const ir::Sources& sources);
+
+/// For kernels that cannot write a fault word beside their result. If any index may be out of
+/// range, adds a last output that computes the word, and the messages for its values to `faults`.
+ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults);
+
+/// Makes that output the plan's fault word.
+void report_through_last_output(plan::Plan& plan, std::vector<std::string> faults);
+
+}  // namespace weft::compile
