@@ -1,3 +1,5 @@
+#include "api/gpu_engine.h"
+
 #include <cstdlib>
 #include <unordered_set>
 
@@ -16,10 +18,6 @@ struct GpuValue final : StoredValue {
   runtime::Value value;
 };
 
-const runtime::Value& value_of(const Stored& stored) {
-  return static_cast<const GpuValue&>(*stored).value;
-}
-
 class GpuExecutable final : public Executable {
  public:
   explicit GpuExecutable(std::unique_ptr<runtime::Executor> executor)
@@ -30,7 +28,7 @@ class GpuExecutable final : public Executable {
     for (const Stored& input : inputs) values.push_back(&value_of(input));
     std::vector<Stored> outputs;
     for (runtime::Value& output : executor_->run(values, sizes)) {
-      outputs.push_back(std::make_shared<GpuValue>(std::move(output)));
+      outputs.push_back(to_stored(std::move(output)));
     }
     return outputs;
   }
@@ -97,9 +95,7 @@ class GpuEngine final : public Engine {
   PerformanceMonitor& monitor() override { return runtime_->monitor(); }
   MemoryTracker& memory() override { return runtime_->memory(); }
 
-  Stored upload(const Array& array) override {
-    return std::make_shared<GpuValue>(runtime::upload(runtime_, array));
-  }
+  Stored upload(const Array& array) override { return to_stored(runtime::upload(runtime_, array)); }
 
   Array download(const Stored& value) override {
     return runtime::download(*runtime_, {&value_of(value), 1}).front();
@@ -136,10 +132,19 @@ class GpuEngine final : public Engine {
 
 }  // namespace
 
+const runtime::Value& value_of(const Stored& stored) {
+  return static_cast<const GpuValue&>(*stored).value;
+}
+
+Stored to_stored(runtime::Value value) { return std::make_shared<GpuValue>(std::move(value)); }
+
+std::shared_ptr<Engine> make_gpu_engine(runtime::RuntimePtr runtime) {
+  return std::make_shared<GpuEngine>(std::move(runtime));
+}
+
 std::shared_ptr<Engine> make_gpu_engine(std::unique_ptr<device::Device> device,
                                         const DeviceOptions& options) {
-  return std::make_shared<GpuEngine>(
-      std::make_shared<runtime::Runtime>(std::move(device), options));
+  return make_gpu_engine(std::make_shared<runtime::Runtime>(std::move(device), options));
 }
 
 compile::Options compile_options(bool fuse) {

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace weft::onnx {
 namespace {
@@ -16,9 +17,16 @@ bool stays_inside(std::string_view location) {
 
 }  // namespace
 
-std::shared_ptr<const MappedFile> ExternalData::open(std::string_view location) {
+FileOpener files_beside(const std::string& path) {
+  return [folder = path.substr(0, path.rfind('/') + 1)](std::string_view location) {
+    const auto file = MappedFile::open(folder + std::string(location));
+    return FileBytes{file->bytes(), file};
+  };
+}
+
+const std::optional<FileBytes>& ExternalData::open(std::string_view location) {
   if (const auto found = files_.find(location); found != files_.end()) return found->second;
-  if (!referrer_) {
+  if (!opener_) {
     fail(ErrorKind::InvalidFile, "its data is in '{}', but a model read from memory has no folder",
          location);
   }
@@ -26,11 +34,9 @@ std::shared_ptr<const MappedFile> ExternalData::open(std::string_view location) 
     fail(ErrorKind::InvalidFile, "external data '{}' is not a path inside the model's folder",
          location);
   }
-  const std::string folder = referrer_->substr(0, referrer_->rfind('/') + 1);
-  const std::string path = folder + std::string(location);
-  auto file = MappedFile::open(path);
+  std::optional<FileBytes> file = opener_(location);
   // An empty file is right for empty tensors, and too short for any other.
-  if (!file->bytes().empty()) check_not_placeholder(file->bytes(), path);
+  if (file && !file->bytes.empty()) check_not_placeholder(file->bytes, location);
   return files_.emplace(location, std::move(file)).first->second;
 }
 

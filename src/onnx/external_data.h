@@ -1,27 +1,39 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
-
-#include "base/mapped_file.h"
 
 namespace weft::onnx {
 
-/// The files that hold the tensors of one ONNX file. Each is mapped once.
+/// A file's contents, and what keeps them alive.
+struct FileBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// Gives the file at a path within a model's folder. With nothing, its tensors are left unread.
+using FileOpener = std::function<std::optional<FileBytes>(std::string_view location)>;
+
+/// Maps the files beside `path`. Symbolic links in that folder are followed, because model caches
+/// are made of them.
+FileOpener files_beside(const std::string& path);
+
+/// The files that hold the tensors of one ONNX file. Each is opened once.
 class ExternalData {
  public:
-  /// Without the path of the file that refers to them, there are none.
-  explicit ExternalData(std::optional<std::string> referrer) : referrer_(std::move(referrer)) {}
+  /// Without an opener, there are none.
+  explicit ExternalData(FileOpener opener) : opener_(std::move(opener)) {}
 
-  /// `location` must stay within the referrer's folder. Symbolic links in that folder are followed,
-  /// because model caches are made of them.
-  std::shared_ptr<const MappedFile> open(std::string_view location);
+  /// `location` must stay within the model's folder.
+  const std::optional<FileBytes>& open(std::string_view location);
 
  private:
-  std::optional<std::string> referrer_;
-  std::map<std::string, std::shared_ptr<const MappedFile>, std::less<>> files_;
+  FileOpener opener_;
+  std::map<std::string, std::optional<FileBytes>, std::less<>> files_;
 };
 
 /// Throws if `bytes` are what a failed download leaves: nothing, a Git LFS pointer or a web page.

@@ -25,7 +25,7 @@ auto naming_file(const std::string& name, Action action) {
 
 Source map_file(const std::string& path) {
   const auto file = MappedFile::open(path);
-  return {file->bytes(), file, path};
+  return {file->bytes(), file, files_beside(path)};
 }
 
 void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes) {
@@ -90,8 +90,9 @@ Model Model::open(const std::string& path) {
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                        std::string name) {
-  return Model(std::make_unique<State>(Source{bytes, std::move(owner)}, std::move(name)));
+                        std::string name, FileOpener open_external) {
+  return Model(std::make_unique<State>(Source{bytes, std::move(owner), std::move(open_external)},
+                                       std::move(name)));
 }
 
 Model Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
@@ -130,6 +131,17 @@ void Model::check_supported() const {
 Imported Model::import(const Arguments& arguments, Sizes sizes) {
   check_supported();
   return naming_file(name(), [&] { return state_->import(arguments, sizes); });
+}
+
+std::vector<std::string> external_locations(std::span<const std::byte> bytes,
+                                            const std::string& name) {
+  std::vector<std::string> locations;
+  const auto note = [&](std::string_view location) {
+    locations.emplace_back(location);
+    return std::nullopt;
+  };
+  naming_file(name, [&] { read_model({bytes, nullptr, note}); });
+  return locations;
 }
 
 NamedArray read_tensor_file(const std::string& path) {

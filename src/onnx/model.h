@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "onnx/external_data.h"
 #include "onnx/shape_class.h"
 #include "onnx/value_info.h"
 
@@ -31,9 +32,9 @@ class Model {
  public:
   /// Maps the file, and any external data beside it. Unsupported ops are no error yet.
   static Model open(const std::string& path);
-  /// Reads `bytes` in place; `owner` keeps them alive. There is no folder for external data.
+  /// Reads `bytes` in place; `owner` keeps them alive. External data needs `open_external`.
   static Model from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                          std::string name = "model");
+                          std::string name = "model", FileOpener open_external = {});
   static Model from_bytes(std::vector<std::byte> bytes, std::string name = "model");
 
   Model(Model&&) noexcept;
@@ -78,6 +79,10 @@ class Model {
 
   std::unique_ptr<State> state_;
 };
+
+/// Where a model keeps its external data, for a caller that must fetch it before `from_bytes`.
+std::vector<std::string> external_locations(std::span<const std::byte> bytes,
+                                            const std::string& name);
 
 /// Reads a file that holds one TensorProto, as the `.pb` files of ONNX test data do.
 NamedArray read_tensor_file(const std::string& path);

@@ -99,7 +99,7 @@ ValueInfo read_value_info(Message message) {
 
 class Reader {
  public:
-  explicit Reader(const Source& source) : source_(source), external_(source.path) {}
+  explicit Reader(const Source& source) : source_(source), external_(source.open_external) {}
 
   proto::Model read(Message message) && {
     bool has_graph = false;
@@ -279,7 +279,7 @@ proto::Model read_model(const Source& source) {
 }
 
 NamedArray read_lone_tensor(const Source& source) {
-  ExternalData external(source.path);
+  ExternalData external(source.open_external);
   const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
     return read_tensor(content, source.owner, external);
   });

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "onnx/external_data.h"
 #include "onnx/proto.h"
 
 namespace weft::onnx {
@@ -11,8 +12,8 @@ struct Source {
   std::span<const std::byte> bytes;
   /// Keeps them alive.
   std::shared_ptr<const void> owner;
-  /// Where they came from; external data lies beside it.
-  std::optional<std::string> path;
+  /// May be empty.
+  FileOpener open_external;
 };
 
 /// These parse in place. Their errors leave it to the caller to name the file.

@@ -108,7 +108,7 @@ size_t byte_count(DType dtype, const Shape& shape) {
   return count;
 }
 
-Array external_array(DType dtype, const Fields& fields, ExternalData& external) {
+std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalData& external) {
   const auto number = [&](std::string_view key, size_t value) {
     const auto found = fields.external.find(key);
     if (found == fields.external.end()) return value;
@@ -123,15 +123,16 @@ Array external_array(DType dtype, const Fields& fields, ExternalData& external) 
   const auto location = fields.external.find("location");
   if (location == fields.external.end())
     fail(ErrorKind::InvalidFile, "its external data has no location");
-  const auto file = external.open(location->second);
+  const std::optional<FileBytes>& file = external.open(location->second);
+  if (!file) return std::nullopt;
   const size_t offset = number("offset", 0);
   const size_t length = number("length", byte_count(dtype, fields.shape));
-  const size_t available = file->bytes().size();
+  const size_t available = file->bytes.size();
   if (offset > available || length > available - offset) {
     fail(ErrorKind::InvalidFile, "it needs {} bytes at offset {} of '{}', which has only {}",
          length, offset, location->second, available);
   }
-  return Array::borrow(dtype, fields.shape, file->bytes().subspan(offset, length), file);
+  return Array::borrow(dtype, fields.shape, file->bytes.subspan(offset, length), file->owner);
 }
 
 Array typed_array(DType dtype, const Fields& fields) {

@@ -36,7 +36,8 @@ device::BufferPtr BufferPool::allocate(int64_t bytes, device::Usage usage) {
     if (error.kind() != ErrorKind::OutOfMemory) throw;
   }
   clear();
-  device_.poll(true);  // Buffers are freed only when the work that uses them is done.
+  // Buffers are freed only when the work that uses them is done.
+  device_.poll(waiting_ == Waiting::Allowed);
   device_.trim();
   return device_.allocate(bytes, usage);
 }

@@ -9,6 +9,10 @@
 
 namespace weft::runtime {
 
+/// Whether a thread may wait for the device. In a browser it may not: there the front calls
+/// `poll(false)` from its event loop, until what it started is ready.
+enum class Waiting : bool { Forbidden, Allowed };
+
 /// Keeps released buffers for reuse, by size class and usage, up to a limit in bytes.
 ///
 /// A buffer may be released while submitted work still uses it: whatever its next owner asks of the
@@ -16,8 +20,9 @@ namespace weft::runtime {
 class BufferPool {
  public:
   /// `memory` counts the free buffers, as "pool".
-  BufferPool(device::Device& device, MemoryTracker& memory, int64_t limit_bytes)
-      : device_(device), memory_(memory), limit_bytes_(limit_bytes) {}
+  BufferPool(device::Device& device, MemoryTracker& memory, int64_t limit_bytes,
+             Waiting waiting = Waiting::Allowed)
+      : device_(device), memory_(memory), limit_bytes_(limit_bytes), waiting_(waiting) {}
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
@@ -47,6 +52,7 @@ class BufferPool {
   device::Device& device_;
   MemoryTracker& memory_;
   int64_t limit_bytes_;
+  Waiting waiting_;
   int64_t free_bytes_ = 0;
   uint64_t releases_ = 0;
   std::map<Key, Entry> free_;

@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -39,7 +40,9 @@ Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::P
   }
   for (const plan::Output& output : plan_->outputs) warn_if_narrowed(*runtime_, output.dtype);
   for (const Constant& constant : constants_) {
-    if (constant) statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
+    if (!constant) continue;
+    statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
+    inherit(constant_outcomes_, constant->outcomes);
   }
   recorder_.emplace(runtime_, *plan_);
 }
@@ -123,6 +126,7 @@ void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) 
 
 std::vector<Value> Executor::launch(std::span<const Place> places, const Layout& layout,
                                     const SymbolValues& sizes, Outcomes outcomes) {
+  inherit(outcomes, constant_outcomes_);
   if (!layout.launches.empty()) {
     std::vector<device::Range> ranges;
     ranges.reserve(places.size());
@@ -159,17 +163,18 @@ void Executor::submit(const device::BatchPtr& batch, const Layout& layout,
     return device.submit(batch);
   }
 
-  const auto times = std::make_shared<std::vector<device::TimeSpan>>();
-  device.submit_timed(batch, [times](std::span<const device::TimeSpan> part) {
-    times->insert(times->end(), part.begin(), part.end());
+  const auto untimed = std::make_shared<std::deque<Measurement>>();
+  std::ranges::move(describe_launches(*plan_, sizes, layout), std::back_inserter(*untimed));
+  // The runtime owns the device, and so outlives this callback.
+  device.submit_timed(batch, [untimed, &runtime = *runtime_](auto times) {
+    for (const device::TimeSpan& time : times.first(std::min(times.size(), untimed->size()))) {
+      untimed->front().start_ms = runtime.elapsed_ms(time.start);
+      untimed->front().end_ms = runtime.elapsed_ms(time.end);
+      runtime.monitor().record(std::move(untimed->front()));
+      untimed->pop_front();
+    }
   });
-  device.poll(true);
-  std::vector<Measurement> measurements = describe_launches(*plan_, sizes, layout);
-  for (size_t i = 0; i < times->size(); ++i) {
-    measurements.at(i).start_ms = runtime_->elapsed_ms((*times)[i].start);
-    measurements[i].end_ms = runtime_->elapsed_ms((*times)[i].end);
-    runtime_->monitor().record(std::move(measurements[i]));
-  }
+  runtime_->catch_up();
 }
 
 std::shared_ptr<const Outcome> Executor::read_fault(const Place& place) {

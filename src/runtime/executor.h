@@ -54,6 +54,7 @@ class Executor {
   std::shared_ptr<Scratch> scratch_;
   std::shared_ptr<const plan::Plan> plan_;  // Reads that are under way share it.
   std::vector<Constant> constants_;
+  Outcomes constant_outcomes_;    // Of recipes that the loader could not wait for.
   std::vector<bool> is_written_;  // For each slot.
   std::optional<Recorder> recorder_;
   Statistics statistics_;

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+
 namespace weft::runtime {
 
-Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options)
-    : device_(std::move(device)),
-      pool_(*device_, memory_, options.pool_bytes),
+Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options,
+                 Waiting waiting)
+    : waiting_(waiting),
+      device_(std::move(device)),
+      pool_(*device_, memory_, options.pool_bytes, waiting),
       programs_(*device_),
       on_warning_([options](std::string_view message) { runtime::warn(options, message); }) {
   device_->observe_staging([this](int64_t bytes) {
@@ -25,7 +29,7 @@ double Runtime::elapsed_ms(uint64_t nanoseconds) {
 
 void warn(const DeviceOptions& options, std::string_view message) {
   if (options.on_warning) return options.on_warning(message);
-  fmt::print(stderr, "weft: warning: {}\n", message);
+  std::fputs(fmt::format("weft: warning: {}\n", message).c_str(), stderr);
 }
 
 }  // namespace weft::runtime

@@ -14,7 +14,8 @@ namespace weft::runtime {
 /// uses them, and keeps the runtime alive.
 class Runtime {
  public:
-  explicit Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options = {});
+  explicit Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options = {},
+                   Waiting waiting = Waiting::Allowed);
 
   std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
@@ -25,6 +26,10 @@ class Runtime {
   PerformanceMonitor& monitor() { return monitor_; }
   MemoryTracker& memory() { return memory_; }
 
+  /// Waits for the device if that is allowed. It is for bounding what piles up: as the device keeps
+  /// to the order of the calls, no result depends on it.
+  void catch_up() { device_->poll(waiting_ == Waiting::Allowed); }
+
   /// Passes each distinct message on once.
   void warn(const std::string& message);
   /// A time on the device's clock, as milliseconds since the first that was given.
@@ -32,6 +37,9 @@ class Runtime {
 
  private:
   std::recursive_mutex mutex_;
+  Waiting waiting_;
+  // The device's callbacks use these three, until it is closed.
+  std::optional<uint64_t> epoch_;
   PerformanceMonitor monitor_;
   MemoryTracker memory_;
   std::unique_ptr<device::Device> device_;
@@ -39,7 +47,6 @@ class Runtime {
   ProgramCache programs_;
   std::function<void(std::string_view)> on_warning_;
   std::set<std::string> warnings_;
-  std::optional<uint64_t> epoch_;
 };
 
 using RuntimePtr = std::shared_ptr<Runtime>;

@@ -1,6 +1,8 @@
 #include "runtime/value.h"
 
 #include <algorithm>
+#include <new>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -38,34 +40,46 @@ Value upload(const RuntimePtr& runtime, const Array& array) {
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
-std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
+Download::Download(Runtime& runtime, std::span<const Value> values) {
   const auto lock = runtime.lock();
-  Outcomes reads;
-  std::vector<Array> arrays;
   for (const Value& value : values) {
-    const auto size = static_cast<size_t>(stored_bytes(value.dtype, value.shape));
+    const int64_t stored_size = stored_bytes(value.dtype, value.shape);
+    if (!std::in_range<size_t>(stored_size)) throw std::bad_alloc();
+    const auto size = static_cast<size_t>(stored_size);
     const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Not filled twice.
     const auto read = std::make_shared<Outcome>();
     runtime.device().read(
         value.memory->buffer(), value.offset, {bytes.get(), size},
         [bytes, read](const std::optional<Error>& error) { *read = {true, error}; });
-    reads.push_back(read);
-    arrays.push_back(
-        Array::borrow(storage_type(value.dtype), value.shape, {bytes.get(), size}, bytes));
+    outcomes_.push_back(read);
+    stored_.emplace_back(
+        Array::borrow(storage_type(value.dtype), value.shape, {bytes.get(), size}, bytes),
+        value.dtype);
   }
-  runtime.device().poll(true);
+  for (const Value& value : values) inherit(outcomes_, value.outcomes);
+}
 
-  check(reads);
-  for (size_t i = 0; i < values.size(); ++i) {
-    check(values[i].outcomes);
-    if (arrays[i].dtype() != values[i].dtype) arrays[i] = arrays[i].astype(values[i].dtype);
-  }
+bool Download::is_ready() const {
+  return std::ranges::all_of(outcomes_, [](const auto& outcome) { return outcome->known; });
+}
+
+std::vector<Array> Download::arrays() const {
+  ensure(is_ready(), "the device has not finished what was waited for");
+  check(outcomes_);
+  std::vector<Array> arrays;
+  for (const auto& [array, dtype] : stored_) arrays.push_back(array.astype(dtype));
   return arrays;
+}
+
+std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
+  const auto lock = runtime.lock();
+  const Download started(runtime, values);
+  runtime.device().poll(true);
+  return started.arrays();
 }
 
 void check(const Outcomes& outcomes) {
   for (const auto& outcome : outcomes) {
-    ensure(outcome->known, "the device has not finished what was waited for");
     if (outcome->error) throw Error(*outcome->error);
   }
 }

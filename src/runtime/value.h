@@ -33,10 +33,26 @@ void warn_if_narrowed(Runtime& runtime, DType dtype);
 Array to_storage(Runtime& runtime, const Array& array);
 
 Value upload(const RuntimePtr& runtime, const Array& array);
+
+/// Values on their way to the host. Their memory on the device may be released meanwhile.
+class Download {
+ public:
+  /// Starts the reads, which finish in some later `poll` of the device.
+  Download(Runtime& runtime, std::span<const Value> values);
+
+  bool is_ready() const;
+  /// Once it is ready. Throws if a value came from a run that failed.
+  std::vector<Array> arrays() const;
+
+ private:
+  std::vector<std::pair<Array, DType>> stored_;  // Each with the type that it stands for.
+  Outcomes outcomes_;
+};
+
 /// Waits once, for all of them. Throws if one came from a run that failed.
 std::vector<Array> download(Runtime& runtime, std::span<const Value> values);
 
-/// Throws the first error among outcomes that are all known.
+/// Throws the first error among the outcomes that are known.
 void check(const Outcomes& outcomes);
 /// Adds those of `more` that can still matter.
 void inherit(Outcomes& outcomes, const Outcomes& more);

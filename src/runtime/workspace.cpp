@@ -142,7 +142,7 @@ class Workspace::Loader {
   }
 
   void settle() {
-    runtime_->device().poll(true);
+    runtime_->catch_up();
     running_.clear();
     unsettled_bytes_ = 0;
   }

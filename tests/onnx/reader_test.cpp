@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/mapped_file.h"
 #include "running.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
@@ -154,6 +155,15 @@ TEST_F(ExternalData, MayBeLinkedAsInAModelCache) {
   std::filesystem::create_symlink(save("w.bin"), folder_.path("snapshot/m.onnx"));
   std::filesystem::create_symlink("../model/data/w.bin", folder_.path("snapshot/w.bin"));
   Model model = Model::open(folder_.path("snapshot/m.onnx"));
+  EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+}
+
+TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
+  const auto model_file = MappedFile::open(save("data/w.bin"));
+  EXPECT_THAT(onnx::external_locations(model_file->bytes(), "m"), ElementsAre("data/w.bin"));
+  const auto data = MappedFile::open(folder_.path("model/data/w.bin"));
+  const auto give = [&](std::string_view) { return onnx::FileBytes{data->bytes(), data}; };
+  Model model = Model::from_bytes(model_file->bytes(), model_file, "m", give);
   EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
 }
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <mutex>
+
+#include "api/engine.h"
+#include "api/model_info.h"
+#include "runtime/recent_cache.h"
+
+namespace weft::api {
+
+/// An ONNX file on an engine, with a compiled graph for each class of inputs that it has met. Safe
+/// to use from several threads.
+class ModelRunner {
+ public:
+  /// `engine` must outlive it.
+  ModelRunner(onnx::Model file, Engine& engine, ModelOptions options);
+
+  const ModelInfo& info() const { return info_; }
+
+  /// Throws unless each of `inputs`, in the model's order, is as the model declares it.
+  template <typename T>
+  std::vector<Shape> checked_shapes(const std::vector<T>& inputs) const {
+    std::vector<Shape> shapes;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      shapes.push_back(inputs[i].shape());
+      check_input(info_.inputs[i], inputs[i].dtype(), shapes.back());
+    }
+    return shapes;
+  }
+
+  /// As those of Executable. `arguments` describes the same inputs.
+  std::vector<Array> run(std::span<const Array> inputs, const onnx::Arguments& arguments);
+  std::vector<Stored> run(std::span<const Stored> inputs, const onnx::Arguments& arguments);
+
+  ModelStatistics statistics();
+  Explanation explain(NamedShapes named, const ExplainOptions& options);
+
+ private:
+  struct Prepared {
+    onnx::Sizes kind;
+    onnx::ShapeClass shape_class;
+    std::unique_ptr<Executable> executable;
+  };
+
+  template <typename T>
+  std::vector<T> execute(std::span<const T> inputs, const onnx::Arguments& arguments);
+  std::pair<Executable*, SymbolValues> select(const onnx::Arguments& arguments, onnx::Sizes kind);
+  Prepared prepare(const onnx::Arguments& arguments, onnx::Sizes kind);
+  void prepare_if_static();
+
+  std::mutex mutex_;
+  onnx::Model file_;
+  const ModelInfo info_;
+  Engine& engine_;
+  const ModelOptions options_;
+  std::unique_ptr<Module> module_;
+  runtime::RecentCache<Prepared> prepared_;
+  RunStatistics last_run_;
+};
+
+}  // namespace weft::api
