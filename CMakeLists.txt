@@ -4,6 +4,10 @@ project(weft VERSION 0.1.0 LANGUAGES CXX)
 option(WEFT_BUILD_TESTS "Build the tests and the developer tools" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/BuildSettings.cmake)
+if(EMSCRIPTEN)
+  include(cmake/Web.cmake)
+  return()
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Wgpu.cmake)
 

@@ -1,13 +1,6 @@
 # Each dependency is taken from the system if it is there, and otherwise from a pinned release.
 # wgpu-native is in Wgpu.cmake.
-include(FetchContent)
-
-# Downloads sources to `<name>_SOURCE_DIR`, without running their own build.
-macro(weft_fetch name repository revision)
-  FetchContent_Declare(${name}
-    GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${revision} SOURCE_SUBDIR none)
-  FetchContent_MakeAvailable(${name})
-endmacro()
+include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
 function(weft_add_headers target folder)
   add_library(${target} INTERFACE IMPORTED)

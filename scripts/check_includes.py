@@ -26,6 +26,8 @@ LAYERS = {
     "src/reference": ["src/ops"],
     "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
     "cli": [PUBLIC_API],
+    # The public API waits for the device, which a browser forbids.
+    "web": ["src/api"],
     "cmake": [],
     "examples": [PUBLIC_API],
     "tests": ["src/api", "cli"],

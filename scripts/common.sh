@@ -40,20 +40,26 @@ missing_apt_packages() {
   done
 }
 
+# install_apt PACKAGE...
+install_apt() {
+  local as_root=()
+  have apt-get || die "install these first: $*"
+  if ((EUID != 0)); then
+    have sudo || die "as root, run: apt-get install $*"
+    as_root=(sudo)
+  fi
+  say "installing $*"
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "$@" >&2
+}
+
 # Without apt this does nothing, and CMake names what is missing.
 install_apt_packages() {
   have apt-get || return 0
-  local missing as_root=()
+  local missing
   read -ra missing <<<"$(missing_apt_packages | xargs)"
-  ((${#missing[@]} > 0)) || return 0
-  if ((EUID != 0)); then
-    have sudo || die "as root, run: apt-get install ${missing[*]}"
-    as_root=(sudo)
-  fi
-  say "installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+  ((${#missing[@]} == 0)) || install_apt "${missing[@]}"
 }
 
 # install_python VENV LIST: brings VENV up to scripts/requirements/LIST.txt.

@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/web.sh
+source "$root/scripts/web.sh"
 
 failed=()
 
@@ -13,9 +15,18 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
+# tidy BUILD_FOLDER "COMPILER_FLAGS" FILE...
 tidy() {
-  printf '%s\0' "$@" |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$root/build/lint" --quiet --extra-arg=-fno-caret-diagnostics
+  local flags
+  read -ra flags <<<"-fno-caret-diagnostics $2"
+  printf '%s\0' "${@:3}" |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${flags[@]/#/--extra-arg=}"
+}
+
+# Files that only Emscripten compiles are checked with its headers and for its target.
+tidy_web() {
+  configure_web "$root/web/build/lint" -DWEFT_UNITY_BUILD=OFF &&
+    tidy "$root/web/build/lint" "$(with_emscripten em++ --cflags -fwasm-exceptions)" "$@"
 }
 
 install_python "$lint_venv" lint
@@ -39,9 +50,21 @@ else
   check shellcheck shellcheck "${shell_files[@]}"
   check "ruff format" ruff format --check --quiet
   check "ruff check" ruff check --quiet
+  check biome npm_run lint
+  check tsc npm_run typecheck
   check mypy mypy --python-executable "$models_venv/bin/python" "${typed_python[@]}"
 fi
 check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
-check clang-tidy tidy "${translation_units[@]}"
+
+native_units=()
+web_units=()
+for file in "${translation_units[@]}"; do
+  case ${file#"$root"/} in
+    web/* | *_web.cpp) web_units+=("$file") ;;
+    *) native_units+=("$file") ;;
+  esac
+done
+((${#native_units[@]} == 0)) || check clang-tidy tidy "$root/build/lint" "" "${native_units[@]}"
+((${#web_units[@]} == 0)) || check "clang-tidy, for the web" tidy_web "${web_units[@]}"
 
 ((${#failed[@]} == 0)) || die "failed:$(printf ' [%s]' "${failed[@]}")"

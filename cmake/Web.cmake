@@ -1,0 +1,59 @@
+# The build for Emscripten: weft.wasm and its loader weft.mjs, which web/build.js packs.
+include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-Oz -DNDEBUG")
+
+# The host's include folder also has the host's C library, so only a link to the library is shown.
+set(borrowed_headers ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${borrowed_headers})
+function(weft_borrow_headers name header repository revision)
+  find_path(folder ${name}/${header} PATHS /usr/include /usr/local/include
+    NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+  if(NOT folder)
+    weft_fetch(${name} ${repository} ${revision})
+    set(folder ${${name}_SOURCE_DIR}/include)
+  endif()
+  file(CREATE_LINK ${folder}/${name} ${borrowed_headers}/${name} SYMBOLIC)
+endfunction()
+weft_borrow_headers(fmt core.h fmtlib/fmt 9.1.0)
+weft_borrow_headers(protozero pbf_reader.hpp mapbox/protozero v1.7.1)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+set(native_only
+  "api/(tensor/|formats/|cpu_engine|device\\.|model\\.)"
+  "device/(webgpu/|vulkan/|parallel)"
+  "reference/"
+  "render/spirv")
+list(JOIN native_only "|" native_only)
+list(FILTER library_sources EXCLUDE REGEX "/src/(${native_only})")
+
+add_library(weft_library STATIC ${library_sources})
+weft_compile_by_folder(weft_library)
+target_include_directories(weft_library PUBLIC include src)
+target_include_directories(weft_library SYSTEM PUBLIC ${borrowed_headers})
+target_compile_options(weft_library PUBLIC -fwasm-exceptions -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# An instance has one thread and never exits. The link is not given -flto, which would only add a
+# rebuild of Emscripten's own libraries.
+target_compile_options(weft_library PUBLIC -flto -fno-threadsafe-statics -fno-c++-static-destructors)
+target_link_options(weft_library PUBLIC -fwasm-exceptions -Wno-version-check)
+# These keep locales and 128-bit arithmetic out. The native build checks the format strings.
+target_compile_definitions(weft_library PUBLIC FMT_HEADER_ONLY FMT_CONSTEVAL=
+  "FMT_STATIC_THOUSANDS_SEPARATOR=','" FMT_USE_LONG_DOUBLE=0 FMT_USE_INT128=0)
+
+file(GLOB module_sources CONFIGURE_DEPENDS web/wasm/*.cpp)
+set(imports ${PROJECT_SOURCE_DIR}/web/wasm/imports.js)
+add_executable(weft ${module_sources})
+weft_compile_by_folder(weft)
+set_target_properties(weft PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
+target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft PRIVATE weft_library)
+target_link_options(weft PRIVATE --no-entry --js-library=${imports}
+  -sENVIRONMENT=web,worker -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sTEXTDECODER=2
+  -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
+  # With the stack first, an overflow traps rather than overwriting data.
+  -sSTACK_SIZE=4MB -Wl,--stack-first
+  -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2
+  -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free
+  -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)

@@ -1,0 +1,4 @@
+/** The loader that Emscripten writes beside the module. */
+declare module "weft-loader" {
+  export default function createModule(settings: object): Promise<unknown>;
+}

@@ -1,0 +1,26 @@
+/** Those of the C++ `ErrorKind`, in its order. */
+export const NATIVE_KINDS = [
+  "invalid-argument",
+  "invalid-file",
+  "unsupported",
+  "out-of-memory",
+  "device",
+  "internal",
+] as const;
+
+export type ErrorKind = (typeof NATIVE_KINDS)[number] | "device-lost" | "disposed";
+
+/** What Weft throws and rejects with. The message is one line that names the cause. */
+export class WeftError extends Error {
+  override readonly name = "WeftError";
+  readonly kind: ErrorKind;
+
+  constructor(kind: ErrorKind, message: string, options?: ErrorOptions) {
+    super(message.trim().replace(/\s*\n\s*/g, " "), options);
+    this.kind = kind;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,134 @@
+import type { DeviceChoice, DeviceInfo } from "./backend.js";
+import { Downloader, type ExternalData, locate, nameOf, type Source } from "./download.js";
+import { WeftError } from "./error.js";
+import { type Input, toArguments } from "./inputs.js";
+import type { MemoryReport, Profile, Progress } from "./reports.js";
+import { type ModelInfo, Session } from "./session.js";
+import type { GpuTensor, Tensor, ValueInfo } from "./tensor.js";
+
+export interface LoadOptions {
+  /** "auto" by default. A device that is named and missing is an error. */
+  device?: DeviceChoice;
+  /** Also called by any run that has to compile. */
+  onProgress?: (progress: Progress) => void;
+  /** Gets each distinct warning once. `console.warn` by default. */
+  onWarning?: (message: string) => void;
+  /** Ends the loading, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Whatever is not given here is fetched from beside the model's URL. */
+  externalData?: ExternalData;
+  /** Where weft.wasm is, if not beside this script. */
+  wasmUrl?: string | URL;
+}
+
+export interface RunOptions {
+  /** "gpu" gives GPUBuffers, and needs a model that was loaded on your own GPUDevice. */
+  output?: "host" | "gpu";
+}
+
+/** Calls `callback` outside the module, where it is free to throw or to use the model. */
+function deferred<T>(callback?: (value: T) => void): (value: T) => void {
+  return (value) => callback && queueMicrotask(() => callback(value));
+}
+
+/** An ONNX model on a device. */
+export class Model {
+  readonly device: DeviceInfo;
+  /** In the file's order, as are the outputs. */
+  readonly inputs: readonly ValueInfo[];
+  readonly outputs: readonly ValueInfo[];
+  readonly #session: Session;
+
+  private constructor(session: Session, device: DeviceInfo, info: ModelInfo) {
+    this.#session = session;
+    this.device = device;
+    this.inputs = info.inputs;
+    this.outputs = info.outputs;
+  }
+
+  /** If all inputs are static, also compiles and uploads the weights; else the first run does. */
+  static async load(source: Source, options: LoadOptions = {}): Promise<Model> {
+    const { device = "auto", signal, externalData, wasmUrl } = options;
+    signal?.throwIfAborted();
+    const onProgress = deferred(options.onProgress);
+    const onWarning = deferred<string>(
+      options.onWarning ?? ((text) => console.warn(`weft: ${text}`)),
+    );
+    const session = new Session({ onProgress, onWarning });
+    const ended = new AbortController();
+    const downloader = new Downloader(ended.signal, onProgress);
+
+    const load = async () => {
+      const [deviceInfo, pieces] = await Promise.all([
+        session.open(device, wasmUrl),
+        downloader.read(source),
+      ]);
+      if (deviceInfo.fallbackReason) onWarning(`using WebGL2, as ${deviceInfo.fallbackReason}`);
+      const info = await session.load(nameOf(source), pieces, (location) =>
+        downloader.read(locate(location, source, externalData)),
+      );
+      return new Model(session, deviceInfo, info);
+    };
+    const aborted = new Promise<never>((_, reject) => {
+      signal?.addEventListener("abort", () => reject(signal.reason), { signal: ended.signal });
+    });
+    try {
+      return await Promise.race([load(), aborted]);
+    } catch (error) {
+      session.close(new WeftError("disposed", "the model did not load"));
+      throw error;
+    } finally {
+      ended.abort();
+    }
+  }
+
+  /**
+   * Arrays and pictures are copied before this returns; a GPUBuffer must stay as it is until the
+   * promise settles. Runs may overlap, and finish in order.
+   */
+  run(
+    inputs: Record<string, Input>,
+    options?: { output?: "host" },
+  ): Promise<Record<string, Tensor>>;
+  run(
+    inputs: Record<string, Input>,
+    options: { output: "gpu" },
+  ): Promise<Record<string, GpuTensor>>;
+  run(
+    inputs: Record<string, Input>,
+    options?: RunOptions,
+  ): Promise<Record<string, Tensor | GpuTensor>>;
+  async run(inputs: Record<string, Input>, { output = "host" }: RunOptions = {}) {
+    this.#session.throwIfClosed();
+    if (output !== "host" && output !== "gpu") {
+      throw new WeftError("invalid-argument", `\`output\` is "host" or "gpu", not '${output}'`);
+    }
+    const results = await this.#session.run(toArguments(inputs, this.inputs), output === "gpu");
+    return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
+  }
+
+  /** Times each kernel of the runs that follow, which slows them. Needs `device.hasTimestamps`. */
+  startProfiling(): void {
+    this.#session.throwIfClosed();
+    if (!this.device.hasTimestamps) {
+      throw new WeftError("unsupported", "this device has no timestamps to time its kernels with");
+    }
+    this.#session.call("set_profiling", 1);
+  }
+
+  /** Waits for the pending runs, and gives the times since `startProfiling`. */
+  async stopProfiling(): Promise<Profile> {
+    await this.#session.settled();
+    this.#session.call("set_profiling", 0);
+    return this.#session.call<Profile>("profile");
+  }
+
+  memory(): MemoryReport {
+    return this.#session.call("memory");
+  }
+
+  /** Frees all that the model holds. Pending runs reject, as does any later use. */
+  dispose(): void {
+    this.#session.close(new WeftError("disposed", "the model was disposed"));
+  }
+}

@@ -1,0 +1,208 @@
+import { type Backend, type DeviceChoice, type DeviceInfo, openBackend } from "./backend.js";
+import { messageOf, WeftError } from "./error.js";
+import type { Argument } from "./inputs.js";
+import type { Progress } from "./reports.js";
+import { type DType, type GpuTensor, makeTensor, type Tensor, type ValueInfo } from "./tensor.js";
+import { type NativeError, toError, Wasm } from "./wasm.js";
+import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
+
+interface HostOutput {
+  dtype: DType;
+  shape: number[];
+  address: number;
+  size: number;
+}
+
+/** What the module tells from within a call. */
+type Event =
+  | { type: "progress"; value: Progress }
+  | { type: "warning"; value: string }
+  | { type: "output"; value: DeviceOutput }
+  | { type: "finished"; value: { job: number; outputs: HostOutput[] } }
+  | { type: "failed"; value: { job: number; error: NativeError } };
+
+export interface Observers {
+  onProgress(progress: Progress): void;
+  onWarning(message: string): void;
+}
+
+export interface ModelInfo {
+  inputs: ValueInfo[];
+  outputs: ValueInfo[];
+}
+
+interface Job {
+  result: Promise<Tensor[]>;
+  resolve(outputs: Tensor[]): void;
+  reject(error: WeftError): void;
+}
+
+/**
+ * An instance of the module with a device: the other half of web/wasm/session.h. Each model has its
+ * own, since dropping an instance is the only way to give WebAssembly's memory back.
+ */
+export class Session {
+  readonly #observers: Observers;
+  readonly #jobs = new Map<number, Job>();
+  #wasm?: Wasm;
+  #backend?: Backend;
+  #closedBy?: WeftError;
+  #transfer?: Transfer;
+
+  /** The observers are called from within the module, and must not throw or use the session. */
+  constructor(observers: Observers) {
+    this.#observers = observers;
+  }
+
+  async open(choice: DeviceChoice, wasmUrl?: string | URL): Promise<DeviceInfo> {
+    const wasm = await Wasm.create(wasmUrl);
+    wasm.exports.onEvent = (json) => this.#handle(wasm.json(json), wasm);
+    const backend = await openBackend(choice, wasm, {
+      onFinished: () => this.#poll(),
+      onFailure: (error) => this.close(error),
+      onProgress: this.#observers.onProgress,
+    });
+    if (this.#closedBy) {
+      backend.close(this.#closedBy);
+      throw this.#closedBy;
+    }
+    this.#wasm = wasm;
+    this.#backend = backend;
+    return { ...backend.info, hasTimestamps: this.call("has_timestamps") };
+  }
+
+  /** Frees everything. Pending jobs and all later calls fail with the first `reason`. */
+  close(reason: WeftError): void {
+    if (this.#closedBy) return;
+    this.#closedBy = reason;
+    this.#backend?.close(reason);
+    this.#wasm = this.#backend = undefined;
+    for (const job of this.#jobs.values()) job.reject(reason);
+    this.#jobs.clear();
+  }
+
+  throwIfClosed(): void {
+    if (this.#closedBy) throw this.#closedBy;
+  }
+
+  call<T = void>(name: string, ...parameters: (number | string)[]): T {
+    return this.#use((wasm) => wasm.call(name, ...parameters));
+  }
+
+  /** `readExternal` gives the file of external data at a location. */
+  async load(
+    name: string,
+    pieces: Uint8Array[],
+    readExternal: (location: string) => Promise<Uint8Array[]>,
+  ): Promise<ModelInfo> {
+    const file = this.#use((wasm) => wasm.block(pieces.splice(0)));
+    const addFile = async (location: string) => {
+      const external = await readExternal(location);
+      this.#use((wasm) => wasm.call("add_file", location, ...wasm.block(external)));
+    };
+    await Promise.all(this.call<string[]>("external_locations", name, ...file).map(addFile));
+    const { job, info } = this.call<{ job: number; info: ModelInfo }>("load", name, ...file);
+    await this.#resultOf(job);
+    return info;
+  }
+
+  /** Starts the run before it returns. The outputs are in the model's order. */
+  async run(inputs: [string, Argument][], onDevice: boolean): Promise<Tensor[] | GpuTensor[]> {
+    const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
+    const transfer = usesBuffers ? this.#beginTransfer() : undefined;
+    try {
+      const outputs = await this.#resultOf(this.#start(inputs, onDevice, transfer));
+      const buffers = await transfer?.finish();
+      return onDevice && buffers ? buffers : outputs;
+    } catch (error) {
+      transfer?.abandon();
+      throw error;
+    }
+  }
+
+  /** Resolves when the jobs that are pending now have ended, in whatever way. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(Array.from(this.#jobs.values(), (job) => job.result));
+  }
+
+  #beginTransfer(): Transfer {
+    this.throwIfClosed();
+    if (this.#backend?.beginTransfer) return this.#backend.beginTransfer();
+    throw new WeftError("invalid-argument", "GPUBuffers need a model loaded on your own GPUDevice");
+  }
+
+  #start(inputs: [string, Argument][], onDevice: boolean, transfer?: Transfer): number {
+    return this.#use((wasm) => {
+      this.#transfer = transfer;
+      try {
+        for (const [name, input] of inputs) {
+          const { dtype, shape } = input;
+          if ("bytes" in input) {
+            wasm.call("set_input", name, dtype, shape, ...wasm.block([input.bytes]));
+          } else {
+            const target = wasm.call<number>("reserve_input", name, dtype, shape);
+            transfer?.copyIn(name, input.buffer, target, input.size);
+          }
+        }
+        return wasm.call("run", Number(onDevice));
+      } finally {
+        this.#transfer = undefined;
+        wasm.call("clear_inputs");
+      }
+    });
+  }
+
+  #use<T>(action: (wasm: Wasm) => T): T {
+    if (!this.#wasm) throw this.#closedBy;
+    try {
+      return action(this.#wasm);
+    } catch (cause) {
+      const loss = this.#backend?.loss?.();
+      if (!loss && cause instanceof WeftError) throw cause;
+      // After a trap, nothing in the module's memory can be trusted.
+      const message = `the WebAssembly module stopped: ${messageOf(cause)}`;
+      this.close(loss ?? new WeftError("internal", message, { cause }));
+      throw this.#closedBy;
+    }
+  }
+
+  #resultOf(id: number): Promise<Tensor[]> {
+    this.throwIfClosed();
+    const job = {} as Job;
+    job.result = new Promise((resolve, reject) => Object.assign(job, { resolve, reject }));
+    this.#jobs.set(id, job);
+    this.#backend?.expectResult?.();
+    return job.result;
+  }
+
+  #poll(): void {
+    try {
+      // A lost context reads as zeros, which must not be taken for results.
+      const loss = this.#backend?.loss?.();
+      if (loss) throw loss;
+      this.call("poll");
+      if (this.#jobs.size > 0) this.#backend?.expectResult?.();
+    } catch (error) {
+      this.close(error as WeftError);
+    }
+  }
+
+  #handle({ type, value }: Event, wasm: Wasm): void {
+    if (type === "progress") {
+      this.#observers.onProgress(value);
+    } else if (type === "warning") {
+      this.#observers.onWarning(value);
+    } else if (type === "output") {
+      this.#transfer?.copyOut(value);
+    } else {
+      const job = this.#jobs.get(value.job);
+      const copy = ({ dtype, shape, address, size }: HostOutput) =>
+        makeTensor(dtype, shape, wasm.bytes(address, size).slice().buffer);
+      const loss = this.#backend?.loss?.();
+      if (type === "failed") job?.reject(loss ?? toError(value.error));
+      else if (loss) job?.reject(loss);
+      else job?.resolve(value.outputs.map(copy));
+      this.#jobs.delete(value.job);
+    }
+  }
+}

@@ -1,0 +1,140 @@
+import createModule from "weft-loader";
+import { messageOf, NATIVE_KINDS, WeftError } from "./error.js";
+
+/** An exception, as the module reports it. */
+export interface NativeError {
+  kind: number;
+  message: string;
+}
+
+export function toError({ kind, message }: NativeError): WeftError {
+  return new WeftError(NATIVE_KINDS[kind], message);
+}
+
+/** What cmake/Web.cmake and web/wasm export. */
+interface Exports {
+  HEAPU8: Uint8Array<ArrayBuffer>;
+  GL: {
+    registerContext(context: WebGL2RenderingContext, attributes: object): number;
+    makeContextCurrent(handle: number): boolean;
+  };
+  _malloc(size: number): number;
+  _free(address: number): void;
+  [name: `_weft_${string}`]: (...parameters: number[]) => number;
+  gpu: unknown;
+  onEvent(json: number): void;
+}
+
+const compiled = new Map<string, Promise<WebAssembly.Module>>();
+
+async function compileFrom(url: string | URL): Promise<WebAssembly.Module> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`the server answered ${response.status} for ${url}`);
+  return response.headers.get("Content-Type") === "application/wasm"
+    ? WebAssembly.compileStreaming(response)
+    : WebAssembly.compile(await response.arrayBuffer());
+}
+
+async function compileBundled(): Promise<WebAssembly.Module> {
+  try {
+    return await compileFrom(new URL("./weft.wasm", import.meta.url));
+  } catch (error) {
+    // Vite's development server moves this script away from the file, but can find it by name.
+    return compileFrom(new URL("weft-gpu/weft.wasm", import.meta.url)).catch(() => {
+      throw error;
+    });
+  }
+}
+
+function compile(url?: string | URL): Promise<WebAssembly.Module> {
+  const key = String(url);
+  const module =
+    compiled.get(key) ??
+    (url === undefined ? compileBundled() : compileFrom(url)).catch((cause) => {
+      compiled.delete(key);
+      throw new WeftError("invalid-file", `cannot load weft.wasm: ${messageOf(cause)}`, { cause });
+    });
+  compiled.set(key, module);
+  return module;
+}
+
+/** An instance of the module, with a memory of its own. Addresses may come as signed integers. */
+export class Wasm {
+  readonly exports: Exports;
+
+  constructor(exports: Exports) {
+    this.exports = exports;
+  }
+
+  static async create(url?: string | URL): Promise<Wasm> {
+    const module = await compile(url);
+    return new Promise((resolve, reject) => {
+      const fail = (cause: unknown) => {
+        const kind = cause instanceof RangeError ? "out-of-memory" : "internal";
+        reject(new WeftError(kind, `cannot start weft.wasm: ${messageOf(cause)}`, { cause }));
+      };
+      createModule({
+        instantiateWasm(imports: WebAssembly.Imports, done: (made: WebAssembly.Instance) => void) {
+          WebAssembly.instantiate(module, imports).then(done).catch(fail);
+        },
+      }).then((exports) => resolve(new Wasm(exports as Exports)), fail);
+    });
+  }
+
+  /** A view, which is valid until the module next allocates. */
+  bytes(address: number, size: number): Uint8Array<ArrayBuffer> {
+    return this.exports.HEAPU8.subarray(address >>> 0, (address >>> 0) + (size >>> 0));
+  }
+
+  numbers(address: number, count: number): number[] {
+    return Array.from(new Float64Array(this.exports.HEAPU8.buffer, address >>> 0, count));
+  }
+
+  text(address: number): string {
+    const rest = this.exports.HEAPU8.subarray(address >>> 0);
+    return new TextDecoder().decode(rest.subarray(0, rest.indexOf(0)));
+  }
+
+  json<T>(address: number): T {
+    return JSON.parse(this.text(address));
+  }
+
+  /** Copies the pieces to a new block, for a function that takes it over. */
+  block(pieces: readonly Uint8Array[]): [address: number, size: number] {
+    const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
+    const address = size < 2 ** 32 ? this.exports._malloc(size) >>> 0 : 0;
+    if (address === 0) {
+      throw new WeftError("out-of-memory", `WebAssembly's memory has no room for ${size} bytes`);
+    }
+    let end = address;
+    for (const piece of pieces) {
+      this.exports.HEAPU8.set(piece, end);
+      end += piece.length;
+    }
+    return [address, size];
+  }
+
+  /** Calls a function of web/wasm/exports.cpp. An array goes as its address and its length. */
+  call<T = void>(name: string, ...parameters: (number | string | readonly number[])[]): T {
+    const borrowed: number[] = [];
+    const lend = (bytes: Uint8Array) => {
+      const [address] = this.block([bytes]);
+      borrowed.push(address);
+      return address;
+    };
+    try {
+      const numbers = parameters.flatMap((parameter) => {
+        if (typeof parameter === "number") return parameter;
+        if (typeof parameter === "string") return lend(new TextEncoder().encode(`${parameter}\0`));
+        return [lend(new Uint8Array(new Float64Array(parameter).buffer)), parameter.length];
+      });
+      const reply = this.json<{ value: T; error?: NativeError }>(
+        this.exports[`_weft_${name}`](...numbers),
+      );
+      if (reply.error) throw toError(reply.error);
+      return reply.value;
+    } finally {
+      for (const address of borrowed) this.exports._free(address);
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import type { Backend, Listener } from "../backend.js";
+import type { Wasm } from "../wasm.js";
+import { Device } from "./device.js";
+import { Transfer } from "./transfer.js";
+
+const WANTED_FEATURES: GPUFeatureName[] = ["shader-f16", "subgroups", "timestamp-query"];
+
+function numbersOf(limits: GPUSupportedLimits): Record<string, number> {
+  const numbers: Record<string, number> = {};
+  for (const name in limits) {
+    const value = limits[name as keyof GPUSupportedLimits];
+    if (typeof value === "number") numbers[name] = value;
+  }
+  return numbers;
+}
+
+/** Opens a device with all of its adapter's limits. */
+export async function requestDevice(): Promise<GPUDevice> {
+  const api = globalThis.navigator?.gpu;
+  if (!api) {
+    throw new Error(
+      globalThis.isSecureContext === false
+        ? "it needs a page from https or localhost"
+        : "there is no navigator.gpu",
+    );
+  }
+  const adapter = await api.requestAdapter({ powerPreference: "high-performance" });
+  if (!adapter) throw new Error("the browser offers no adapter");
+  return adapter.requestDevice({
+    requiredFeatures: WANTED_FEATURES.filter((feature) => adapter.features.has(feature)),
+    requiredLimits: numbersOf(adapter.limits),
+  });
+}
+
+function attach(gpu: GPUDevice, isOwned: boolean, wasm: Wasm, listener: Listener): Backend {
+  const device = new Device(gpu, wasm, listener);
+  wasm.exports.gpu = device;
+  wasm.call("open_webgpu");
+  return {
+    info: {
+      backend: "webgpu",
+      name: device.name,
+      isSoftware: device.has("software"),
+      limits: numbersOf(gpu.limits),
+      features: [...gpu.features].sort(),
+    },
+    beginTransfer: isOwned ? undefined : () => new Transfer(device),
+    close(reason) {
+      device.close(reason);
+      if (isOwned) gpu.destroy();
+    },
+  };
+}
+
+export async function openWebGpu(wasm: Wasm, listener: Listener): Promise<Backend> {
+  return attach(await requestDevice(), true, wasm, listener);
+}
+
+export function adoptWebGpu(gpu: GPUDevice, wasm: Wasm, listener: Listener): Backend {
+  return attach(gpu, false, wasm, listener);
+}

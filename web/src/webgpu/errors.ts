@@ -1,0 +1,29 @@
+import { type ErrorKind, messageOf, WeftError } from "../error.js";
+
+const FILTERS: GPUErrorFilter[] = ["internal", "validation", "out-of-memory"];
+
+/**
+ * Does `action` now, and gives the error that it led to, if any, as "`what`: cause". No scope stays
+ * open afterwards, since the device may be the caller's.
+ */
+export async function attempt(
+  gpu: GPUDevice,
+  what: string,
+  action: () => void,
+  kind: ErrorKind = "device",
+): Promise<WeftError | undefined> {
+  for (const filter of FILTERS) gpu.pushErrorScope(filter);
+  let thrown: string | undefined;
+  try {
+    action();
+  } catch (error) {
+    thrown = messageOf(error);
+  }
+  // A scope fails to pop only when the device is gone, which `lost` reports.
+  const [memory, ...others] = await Promise.all(
+    FILTERS.map(() => gpu.popErrorScope().catch(() => null)),
+  );
+  const cause = memory?.message ?? thrown ?? others.find((error) => error)?.message;
+  if (cause === undefined) return undefined;
+  return new WeftError(memory ? "out-of-memory" : kind, `${what}: ${cause}`);
+}

@@ -1,0 +1,88 @@
+import { messageOf, WeftError } from "../error.js";
+import { attempt } from "./errors.js";
+
+// The caller's device outlives its models, and must not keep them alive.
+function watchForLoss(gpu: GPUDevice, queue: WeakRef<Queue>): void {
+  void gpu.lost.then(({ message, reason }) => {
+    queue.deref()?.fail(new WeftError("device-lost", `the device was lost: ${message || reason}`));
+  });
+}
+
+/**
+ * Keeps steps in the order of their calls, though some must wait for a pipeline. A step is done at
+ * once if nothing is ahead of it. The first failure ends the queue.
+ */
+export class Queue {
+  readonly #gpu: GPUDevice;
+  readonly #onFailure: (error: WeftError) => void;
+  #failure?: WeftError;
+  /** The last step that is held back. */
+  #last?: Promise<void>;
+  /** All that was done so far has reported its errors. */
+  #checked: Promise<unknown> = Promise.resolve();
+
+  constructor(gpu: GPUDevice, onFailure: (error: WeftError) => void) {
+    this.#gpu = gpu;
+    this.#onFailure = onFailure;
+    watchForLoss(gpu, new WeakRef(this));
+  }
+
+  get failure(): WeftError | undefined {
+    return this.#failure;
+  }
+
+  get isHeldUp(): boolean {
+    return this.#last !== undefined;
+  }
+
+  fail(error: WeftError): void {
+    if (this.#failure) return;
+    this.#failure = error;
+    this.#onFailure(error);
+  }
+
+  /** Calls `step`, which must not throw, after all earlier steps and after `ready`. */
+  inTurn(step: () => void, ready?: Promise<unknown>): void {
+    if (!this.#last && !ready) {
+      step();
+      return;
+    }
+    const last: Promise<void> = Promise.all([this.#last, ready]).then(() => {
+      if (this.#last === last) this.#last = undefined;
+      step();
+    });
+    this.#last = last;
+  }
+
+  /** Adds a step that uses the device. If that goes wrong, the error begins with `what`. */
+  add(what: string, step: () => void, ready?: Promise<unknown>): void {
+    this.inTurn(() => this.#perform(what, step), ready);
+  }
+
+  /** Like `add`. Resolves, never rejecting, once `step`'s promise and all before it have settled. */
+  request(what: string, step: () => Promise<void>, ready?: Promise<unknown>): Promise<unknown> {
+    return new Promise((resolve) => {
+      this.inTurn(() => {
+        let outcome: Promise<WeftError | undefined> | undefined;
+        this.#perform(what, () => {
+          // If no error scope explains a failed mapping, the device is gone.
+          outcome = step().then(
+            () => undefined,
+            (cause) => new WeftError("device-lost", `the device was lost: ${messageOf(cause)}`),
+          );
+        });
+        this.#expect(outcome);
+        resolve(this.#checked);
+      }, ready);
+    });
+  }
+
+  #perform(what: string, step: () => void): void {
+    if (!this.#failure) this.#expect(attempt(this.#gpu, what, step));
+  }
+
+  // In order, so that the failure is the cause and not one of its consequences.
+  #expect(outcome?: Promise<WeftError | undefined>): void {
+    this.#checked = this.#checked.then(() => outcome).then((error) => error && this.fail(error));
+  }
+}

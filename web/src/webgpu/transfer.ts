@@ -1,0 +1,67 @@
+import type { WeftError } from "../error.js";
+import { type DType, type GpuTensor, wholeWords } from "../tensor.js";
+import type { Device } from "./device.js";
+import { attempt } from "./errors.js";
+import { type Buffer, submit } from "./objects.js";
+
+/** Where a run leaves an output, until the module's call returns. */
+export interface DeviceOutput {
+  buffer: number;
+  offset: number;
+  size: number;
+  dtype: DType;
+  shape: number[];
+}
+
+/**
+ * One run's copies between the caller's buffers and the model's, on the device. Copying keeps a
+ * run's bind groups the same, and a bad buffer fails only that run.
+ */
+export class Transfer {
+  readonly #device: Device;
+  readonly #outputs: GpuTensor[] = [];
+  readonly #outcomes: Promise<WeftError | undefined>[] = [];
+
+  constructor(device: Device) {
+    this.#device = device;
+  }
+
+  copyIn(name: string, source: GPUBuffer, handle: number, size: number): void {
+    const target = this.#device.get<Buffer>(handle);
+    this.#copy(`input '${name}'`, (encoder) => {
+      encoder.copyBufferToBuffer(source, 0, target.handle, 0, size);
+    });
+  }
+
+  copyOut({ buffer, offset, size, dtype, shape }: DeviceOutput): void {
+    const source = this.#device.get<Buffer>(buffer);
+    this.#copy("cannot make a buffer for an output", (encoder) => {
+      const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
+      const usage = STORAGE | COPY_SRC | COPY_DST;
+      const data = this.#device.gpu.createBuffer({ size: wholeWords(size), usage });
+      this.#outputs.push({ dtype, shape, data });
+      encoder.copyBufferToBuffer(source.handle, offset, data, 0, data.size);
+    });
+  }
+
+  /** Once the run has finished. */
+  async finish(): Promise<GpuTensor[]> {
+    const error = (await Promise.all(this.#outcomes)).find((outcome) => outcome);
+    if (error) throw error;
+    return this.#outputs;
+  }
+
+  abandon(): void {
+    this.#device.queue.inTurn(() => {
+      for (const { data } of this.#outputs) data.destroy();
+    });
+  }
+
+  #copy(what: string, encode: (encoder: GPUCommandEncoder) => void): void {
+    const { gpu, queue } = this.#device;
+    queue.inTurn(() => {
+      if (queue.failure) return;
+      this.#outcomes.push(attempt(gpu, what, () => submit(gpu, encode), "invalid-argument"));
+    });
+  }
+}

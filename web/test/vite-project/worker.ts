@@ -1,0 +1,5 @@
+import { run } from "./run";
+
+void run()
+  .catch(String)
+  .then((text) => postMessage(text));

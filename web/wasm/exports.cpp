@@ -1,0 +1,141 @@
+// What JavaScript calls. An instance of the module serves one model, and is dropped with it.
+//
+// Each function returns JSON, {"value": ...} or {"error": ...}, which is valid until the next call.
+// One that is given a `block` takes over that memory from malloc.
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "device/gl/backend.h"
+#include "web/wasm/reports.h"
+#include "web/wasm/session.h"
+#include "web/wasm/webgpu_device.h"
+
+#define WEFT_EXPORT extern "C" [[gnu::used, gnu::visibility("default")]] const char*
+
+namespace weft::web {
+namespace {
+
+std::optional<Session> the_session;
+
+Session& session() { return the_session.value(); }
+
+const char* answer(const std::function<Json()>& action) {
+  static Json reply;
+  try {
+    reply = Json::object({{"value", action()}});
+  } catch (const std::exception& error) {
+    reply = Json::object({{"error", to_json(error)}});
+  }
+  return reply.c_str();
+}
+
+const char* perform(const std::function<void()>& action) {
+  return answer([&] {
+    action();
+    return Json();
+  });
+}
+
+onnx::FileBytes adopt(std::byte* block, size_t size) {
+  return {{block, size}, std::shared_ptr<std::byte>(block, std::free)};
+}
+
+Shape to_shape(const double* extents, size_t rank) { return {extents, extents + rank}; }
+
+DType dtype_named(std::string_view name) {
+  for (int i = 0; i <= static_cast<int>(DType::F64); ++i) {
+    if (name_of(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  fail(ErrorKind::InvalidArgument, "there is no type '{}'", name);
+}
+
+const char* open_session(std::unique_ptr<device::Device> (*open_device)()) {
+  return answer(
+      [&] { return to_json(the_session.emplace(open_device()).runtime().device().info()); });
+}
+
+}  // namespace
+
+WEFT_EXPORT weft_open_webgpu() { return open_session(device::browser::open); }
+
+/// Takes the context that is current.
+WEFT_EXPORT weft_open_webgl() {
+  return open_session([] { return device::gl::open(); });
+}
+
+WEFT_EXPORT weft_external_locations(const char* name, const std::byte* bytes, size_t size) {
+  return answer([&] { return Json::array(onnx::external_locations({bytes, size}, name)); });
+}
+
+WEFT_EXPORT weft_add_file(const char* location, std::byte* block, size_t size) {
+  return perform([&] { session().add_file(location, adopt(block, size)); });
+}
+
+WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size) {
+  return answer([&] {
+    const uint32_t job = session().load(name, adopt(block, size));
+    return Json::object({{"job", job}, {"info", to_json(session().model().info())}});
+  });
+}
+
+WEFT_EXPORT weft_set_input(const char* name, const char* dtype, const double* shape, size_t rank,
+                           std::byte* block, size_t size) {
+  return perform([&] {
+    const auto [bytes, owner] = adopt(block, size);
+    session().set_input(name,
+                        Array::borrow(dtype_named(dtype), to_shape(shape, rank), bytes, owner));
+  });
+}
+
+WEFT_EXPORT weft_reserve_input(const char* name, const char* dtype, const double* shape,
+                               size_t rank) {
+  return answer([&] {
+    return device::browser::handle_of(
+        session().reserve_input(name, dtype_named(dtype), to_shape(shape, rank)));
+  });
+}
+
+WEFT_EXPORT weft_clear_inputs() {
+  return perform([] { session().clear_inputs(); });
+}
+
+WEFT_EXPORT weft_run(bool on_device) {
+  const auto offer = [](const runtime::Value& output) {
+    emit("output", Json::object({
+                       {"buffer", device::browser::handle_of(*output.memory->buffer())},
+                       {"offset", output.offset},
+                       {"size", runtime::stored_bytes(output.dtype, output.shape)},
+                       {"dtype", name_of(storage_type(output.dtype))},
+                       {"shape", Json::array(output.shape)},
+                   }));
+  };
+  return answer([&] { return session().run(on_device, offer); });
+}
+
+WEFT_EXPORT weft_poll() {
+  return perform([] { session().poll(); });
+}
+
+WEFT_EXPORT weft_memory() {
+  return answer([] { return to_json(session().runtime().memory()); });
+}
+
+WEFT_EXPORT weft_has_timestamps() {
+  return answer([] { return session().runtime().device().has_timestamps(); });
+}
+
+/// Switching it on starts afresh.
+WEFT_EXPORT weft_set_profiling(bool enabled) {
+  return perform([&] {
+    PerformanceMonitor& monitor = session().runtime().monitor();
+    if (enabled) monitor.clear();
+    monitor.set_enabled(enabled);
+  });
+}
+
+WEFT_EXPORT weft_profile() {
+  return answer([] { return to_json(session().runtime().monitor()); });
+}
+
+}  // namespace weft::web

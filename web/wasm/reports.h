@@ -1,0 +1,24 @@
+// Weft's values as the types of web/src.
+#pragma once
+
+#include <weft/model.h>
+
+#include <exception>
+
+#include "web/wasm/json.h"
+
+namespace weft::web {
+
+/// Hands JavaScript an Event of web/src/session.ts.
+void emit(std::string_view type, const Json& value);
+
+Json to_json(const std::exception& error);
+/// Refers to the elements by their address.
+Json to_json(const Array& array);
+Json to_json(const Progress& progress);
+Json to_json(const DeviceInfo& info);
+Json to_json(const ModelInfo& info);
+Json to_json(const MemoryTracker& memory);
+Json to_json(const PerformanceMonitor& monitor);
+
+}  // namespace weft::web

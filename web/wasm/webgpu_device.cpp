@@ -1,0 +1,201 @@
+#include "web/wasm/webgpu_device.h"
+
+#include <algorithm>
+#include <climits>
+#include <map>
+
+#include "web/wasm/json.h"
+
+namespace weft::device::browser {
+namespace {
+
+using web::Json;
+
+/// An object that JavaScript holds until it is released.
+template <typename Base>
+struct Remote : Base {
+  template <typename... Args>
+  explicit Remote(Handle made, Args... args) : Base(args...), handle(made) {}
+  ~Remote() override { weft_gpu_release(handle); }
+
+  Handle handle;
+};
+
+template <typename Base>
+Handle remote(const Base& object) {
+  return static_cast<const Remote<Base>&>(object).handle;
+}
+
+struct RemoteBatch final : Remote<Batch> {
+  using Remote::Remote;
+
+  size_t dispatches = 0;
+};
+
+/// Ranges and commands as the flat numbers that web/src/webgpu/objects.ts reads.
+struct Encoding {
+  template <typename... Numbers>
+  void push(Numbers... values) {
+    numbers.insert(numbers.end(), {static_cast<double>(values)...});
+  }
+
+  void add(const Range& range) { push(remote(*range.buffer), range.offset, range.size); }
+  void add(const Dispatch& dispatch) {
+    const auto [x, y, z] = dispatch.workgroups;
+    push(0, remote(*dispatch.binding), x, y, z);
+  }
+  void add(const Copy& copy) {
+    push(1);
+    add(copy.from);
+    add(copy.to);
+  }
+  void add(const Clear& clear) {
+    push(2);
+    add(clear.range);
+  }
+
+  std::vector<double> numbers;
+};
+
+int64_t limit(const char* name) { return static_cast<int64_t>(weft_gpu_limit(name)); }
+int int_limit(const char* name) {
+  return static_cast<int>(std::min<int64_t>(limit(name), INT_MAX));
+}
+
+// A browser does not tell a discrete GPU from an integrated one.
+DeviceKind adapter_kind() {
+  return weft_gpu_has("software") ? DeviceKind::Software : DeviceKind::Integrated;
+}
+
+Target adapter_target() {
+  const int64_t buffer_bytes = limit("maxBufferSize");
+  Target target;
+  target.max_workgroup_threads = std::min(int_limit("maxComputeInvocationsPerWorkgroup"),
+                                          int_limit("maxComputeWorkgroupSizeX"));
+  target.max_workgroups_per_axis = int_limit("maxComputeWorkgroupsPerDimension");
+  target.shared_memory_bytes = int_limit("maxComputeWorkgroupStorageSize");
+  // One binding is left for the uniforms.
+  target.max_storage_buffers = std::min(int_limit("maxStorageBuffersPerShaderStage"),
+                                        int_limit("maxBindingsPerBindGroup") - 1);
+  target.max_binding_bytes =
+      std::min(limit("maxStorageBufferBindingSize"), buffer_bytes) / 256 * 256;
+  target.max_buffer_bytes = buffer_bytes / 256 * 256;
+  target.binding_alignment = std::max(int_limit("minStorageBufferOffsetAlignment"),
+                                      int_limit("minUniformBufferOffsetAlignment"));
+  // Mesa's software driver guards against endless loops in this way, and reports nothing.
+  if (weft_gpu_has("llvmpipe")) target.max_loop_steps = 65535;
+  target.compute_units = int_limit("computeUnits");
+  return target;
+}
+
+std::optional<Error> device_failure() {
+  std::array<char, 1024> message{};
+  const int kind = weft_gpu_failure(message.data(), message.size());
+  if (kind < 0) return std::nullopt;
+  return Error(static_cast<ErrorKind>(kind), message.data());
+}
+
+class WebGpuDevice final : public Device {
+ public:
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return target_; }
+
+  BufferPtr allocate(int64_t size, Usage usage) override {
+    ++counters_.buffers;
+    const Handle made = weft_gpu_allocate(static_cast<double>(size), usage.holds_uniforms);
+    return std::make_shared<Remote<Buffer>>(made, size, usage);
+  }
+
+  // This only starts them. JavaScript reports their progress, and holds back what needs them.
+  std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
+                                  const std::function<void(size_t)>&) override {
+    std::vector<ProgramPtr> programs;
+    for (const ProgramSource& source : sources) {
+      const Json json = Json::object({
+          {"name", source.name},
+          {"code", source.code},
+          {"writes", Json::array(source.writes, [](bool writes) { return writes; })},
+          {"hasUniforms", source.has_uniforms},
+      });
+      programs.push_back(std::make_shared<Remote<Program>>(weft_gpu_compile(json.c_str())));
+    }
+    counters_.programs += std::ssize(programs);
+    return programs;
+  }
+
+  BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) override {
+    Encoding encoding;
+    for (const Range& range : ranges) encoding.add(range);
+    ++counters_.bindings;
+    return std::make_shared<Remote<Binding>>(
+        weft_gpu_bind(remote(*program), encoding.numbers.data(), encoding.numbers.size()));
+  }
+
+  BatchPtr record(std::vector<Command> commands) override {
+    Encoding encoding;
+    for (const Command& command : commands) {
+      std::visit([&](const auto& known) { encoding.add(known); }, command);
+    }
+    const auto batch = std::make_shared<RemoteBatch>(
+        weft_gpu_record(encoding.numbers.data(), encoding.numbers.size()));
+    batch->dispatches = std::ranges::count_if(
+        commands, [](const Command& command) { return std::holds_alternative<Dispatch>(command); });
+    ++counters_.batches;
+    return batch;
+  }
+
+  void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) override {
+    weft_gpu_write(remote(*buffer), static_cast<double>(offset), bytes.data(), bytes.size());
+  }
+
+  void submit(const BatchPtr& batch) override { weft_gpu_submit(remote(*batch)); }
+
+  bool has_timestamps() const override { return weft_gpu_has("timestamp-query"); }
+
+  void submit_timed(const BatchPtr& batch, TimingCallback on_times) override {
+    const auto times =
+        std::make_shared<std::vector<TimeSpan>>(static_cast<const RemoteBatch&>(*batch).dispatches);
+    requests_[weft_gpu_submit_timed(remote(*batch), times->data())] =
+        [times, on_times = std::move(on_times)](const std::optional<Error>& error) {
+          if (!error) on_times(*times);
+        };
+  }
+
+  void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
+            ReadCallback on_done) override {
+    requests_[weft_gpu_read(remote(*buffer), static_cast<double>(offset), destination.data(),
+                            destination.size())] = std::move(on_done);
+  }
+
+  void flush() override {}
+
+  void poll(bool wait) override {
+    if (wait) weft_gpu_wait();
+    while (const Handle request = weft_gpu_next_finished()) {
+      requests_.extract(request).mapped()(device_failure());
+    }
+    count_staging();
+  }
+
+  void trim() override {
+    weft_gpu_trim();
+    count_staging();
+  }
+
+ private:
+  void count_staging() {
+    while (const auto bytes = static_cast<int64_t>(weft_gpu_staging_change())) on_staging_(bytes);
+  }
+
+  DeviceInfo info_{.backend = "webgpu", .kind = adapter_kind()};
+  Target target_ = adapter_target();
+  std::map<Handle, ReadCallback> requests_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open() { return std::make_unique<WebGpuDevice>(); }
+
+Handle handle_of(const Buffer& buffer) { return remote(buffer); }
+
+}  // namespace weft::device::browser

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "device/device.h"
+#include "web/wasm/imports.h"
+
+namespace weft::device::browser {
+
+/// The browser's WebGPU device, which is `Module.gpu`: an instance of web/src/webgpu/device.ts.
+std::unique_ptr<Device> open();
+
+/// `buffer` must be that device's.
+Handle handle_of(const Buffer& buffer);
+
+}  // namespace weft::device::browser
