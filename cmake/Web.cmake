@@ -36,7 +36,8 @@ target_include_directories(weft_library SYSTEM PUBLIC ${borrowed_headers})
 target_compile_options(weft_library PUBLIC -fwasm-exceptions -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # An instance has one thread and never exits. The link is not given -flto, which would only add a
 # rebuild of Emscripten's own libraries.
-target_compile_options(weft_library PUBLIC -flto -fno-threadsafe-statics -fno-c++-static-destructors)
+target_compile_options(weft_library PUBLIC -flto -fno-rtti
+  -fno-threadsafe-statics -fno-c++-static-destructors)
 target_link_options(weft_library PUBLIC -fwasm-exceptions -Wno-version-check)
 # These keep locales and 128-bit arithmetic out. The native build checks the format strings.
 target_compile_definitions(weft_library PUBLIC FMT_HEADER_ONLY FMT_CONSTEVAL=
@@ -54,6 +55,8 @@ target_link_options(weft PRIVATE --no-entry --js-library=${imports}
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   # With the stack first, an overflow traps rather than overwriting data.
   -sSTACK_SIZE=4MB -Wl,--stack-first
+  # Sorted by name, a template's instances lie together and compress well. The map keeps the names.
+  --emit-symbol-map -sBINARYEN_EXTRA_PASSES=--reorder-functions-by-name
   -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2
   -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free
   -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)

@@ -24,8 +24,8 @@ const char* answer(const std::function<Json()>& action) {
   static Json reply;
   try {
     reply = Json::object({{"value", action()}});
-  } catch (const std::exception& error) {
-    reply = Json::object({{"error", to_json(error)}});
+  } catch (const std::exception&) {
+    reply = Json::object({{"error", current_error()}});
   }
   return reply.c_str();
 }

@@ -63,14 +63,16 @@ void emit(std::string_view type, const Json& value) {
   weft_event(Json::object({{"type", type}, {"value", value}}).c_str());
 }
 
-Json to_json(const std::exception& error) {
-  if (const auto* known = dynamic_cast<const Error*>(&error)) {
-    return error_json(known->kind(), error.what());
-  }
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+Json current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error_json(error.kind(), error.what());
+  } catch (const std::bad_alloc&) {
     return error_json(ErrorKind::OutOfMemory, "WebAssembly's memory is full");
+  } catch (const std::exception& error) {
+    return error_json(ErrorKind::Internal, error.what());
   }
-  return error_json(ErrorKind::Internal, error.what());
 }
 
 Json to_json(const Array& array) {

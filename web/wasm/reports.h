@@ -3,8 +3,6 @@
 
 #include <weft/model.h>
 
-#include <exception>
-
 #include "web/wasm/json.h"
 
 namespace weft::web {
@@ -12,7 +10,8 @@ namespace weft::web {
 /// Hands JavaScript an Event of web/src/session.ts.
 void emit(std::string_view type, const Json& value);
 
-Json to_json(const std::exception& error);
+/// The exception that is being handled.
+Json current_error();
 /// Refers to the elements by their address.
 Json to_json(const Array& array);
 Json to_json(const Progress& progress);

@@ -11,8 +11,8 @@ void emit_result(uint32_t job, const runtime::Download& download) {
     const std::vector<Array> arrays = download.arrays();
     const Json outputs = Json::array(arrays, [](const Array& array) { return to_json(array); });
     emit("finished", Json::object({{"job", job}, {"outputs", outputs}}));
-  } catch (const std::exception& error) {
-    emit("failed", Json::object({{"job", job}, {"error", to_json(error)}}));
+  } catch (const std::exception&) {
+    emit("failed", Json::object({{"job", job}, {"error", current_error()}}));
   }
 }
 
