@@ -29,7 +29,8 @@ AttentionTiles tiles_for(const Context& context) {
   const auto tiles =
       choose_attention(*context.item.anchors.front(), context.builder.target(), context.tuning);
   if (!tiles) internal_error("an attention without a tiling was not decomposed");
-  return *tiles;
+  context.decision = tiles->decision;
+  return tiles->choice;
 }
 
 using Fold = Expr (*)(const kernel::Operand&, const kernel::Operand&);

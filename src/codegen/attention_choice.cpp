@@ -1,5 +1,8 @@
 #include "codegen/attention_choice.h"
 
+#include <algorithm>
+
+#include "base/error.h"
 #include "base/math.h"
 
 namespace weft::codegen {
@@ -44,8 +47,8 @@ std::vector<AttentionTiling> preferred_tilings(const ir::Node& attention, const 
 
 }  // namespace
 
-std::optional<AttentionTiles> choose_attention(const ir::Node& attention, const Target& target,
-                                               const Tuning& tuning) {
+std::optional<Chosen<AttentionTiles>> choose_attention(const ir::Node& attention,
+                                                       const Target& target, const Tuning& tuning) {
   constexpr int64_t kLargestHead = 512;
   const int64_t head = attention.input()->dim(-1).constant().value_or(0);
   const int64_t value_head = attention.dim(-1).constant().value_or(0);
@@ -53,12 +56,25 @@ std::optional<AttentionTiles> choose_attention(const ir::Node& attention, const 
       attention.input(1)->dim(-2).bounds().min == 0) {
     return std::nullopt;
   }
-  if (tuning.attention) return tiles_of(*tuning.attention, head, value_head);
+  if (tuning.attention) {
+    const AttentionTiles forced = tiles_of(*tuning.attention, head, value_head);
+    if (fits(forced, target)) return {{forced}};
+  }
+  std::vector<AttentionTiles> candidates;
+  std::vector<std::string> names;
   for (const AttentionTiling& tiling : preferred_tilings(attention, target)) {
     const AttentionTiles tiles = tiles_of(tiling, head, value_head);
-    if (fits(tiles, target)) return tiles;
+    std::string name = fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
+    if (!fits(tiles, target) || std::ranges::count(names, name) > 0) continue;
+    candidates.push_back(tiles);
+    names.push_back(std::move(name));
   }
-  return std::nullopt;
+  if (candidates.empty()) return std::nullopt;
+  const Dim heads = product(std::span(attention.shape()).first(attention.rank() - 2));
+  const std::array sizes{heads.typical(), attention.dim(-2).typical(),
+                         attention.input(1)->dim(-2).typical(), head};
+  Decision decision = decide("attention f32", sizes, std::move(names), tuning);
+  return {{candidates[decision.taken], std::move(decision)}};
 }
 
 }  // namespace weft::codegen

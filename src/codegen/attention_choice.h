@@ -25,7 +25,7 @@ struct AttentionTiles {
 };
 
 /// Gives nothing if the heads are too large for shared memory, or of a size that is not fixed.
-std::optional<AttentionTiles> choose_attention(const ir::Node& attention, const Target& target,
-                                               const Tuning& tuning);
+std::optional<Chosen<AttentionTiles>> choose_attention(const ir::Node& attention,
+                                                       const Target& target, const Tuning& tuning);
 
 }  // namespace weft::codegen

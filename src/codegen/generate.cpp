@@ -82,7 +82,8 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   }
 
   Writer writer(builder, item, schedule.layouts, reader, std::move(outputs));
-  generated.name = emit({builder, item, schedule.layouts, tuning, reader, writer});
+  generated.name =
+      emit({builder, item, schedule.layouts, tuning, reader, writer, generated.decision});
   return generated;
 }
 
@@ -105,7 +106,7 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
   }
 
   Writer writer(builder, item, layouts, reader, {{builder, output->dtype(), own}});
-  const Context context{builder, item, layouts, tuning, reader, writer};
+  const Context context{builder, item, layouts, tuning, reader, writer, generated.decision};
   const fragment::Texel texel(context);
   generated.name = emit(context, texel);
   own->commit();

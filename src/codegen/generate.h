@@ -15,6 +15,7 @@ struct Generated {
   std::string name;
   kernel::Kernel kernel;
   std::vector<Binding> bindings;  // One for each storage buffer.
+  Decision decision;
 };
 
 /// The number that a Gather leaves in the fault word if one of its indices is out of range.

@@ -67,7 +67,9 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
   const auto choose_program = [=](const Match& match) -> Value {
     const auto choice = choose_matmul(*match.root(), target, tuning);
     if (!choice) return decompose(match);
-    return choice->splits > 1 ? split_inner_axis(match.root(), choice->splits) : nullptr;
+    const int splits = choice->choice.splits;
+    return splits > 1 && !is_split(*match.root()) ? split_inner_axis(match.root(), splits)
+                                                  : nullptr;
   };
   const auto decompose_unless_tiled = [=](const Match& match) {
     return choose_attention(*match.root(), target, tuning) ? nullptr : decompose(match);

@@ -14,7 +14,8 @@ MatmulTiling tiling_for(const Context& context) {
   const auto choice =
       choose_matmul(*context.item.anchors.front(), context.builder.target(), context.tuning);
   if (!choice) internal_error("a product without a tiling was not decomposed");
-  return choice->tiling;
+  context.decision = choice->decision;
+  return choice->choice.tiling;
 }
 
 class MatmulEmitter {
@@ -48,7 +49,7 @@ class MatmulEmitter {
       write_own(sums);
     }
     std::string_view program = tiling_.slices > 1 ? "small_output" : "packed";
-    if (product_.attributes().index == kSplitProduct) program = "split_k";
+    if (is_split(product_)) program = "split_k";
     return fmt::format("matmul_{}", program);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/math.h"
 
 namespace weft::codegen {
@@ -38,6 +39,19 @@ struct Problem {
   int64_t columns;
   int64_t depth;
 };
+
+/// Batch, rows, columns and depth. A split product has those of the whole in its `offsets`.
+Dims sizes_of(const ir::Node& product) {
+  if (is_split(product)) return product.attributes().offsets;
+  return {weft::product(std::span(product.shape()).first(product.rank() - 2)), product.dim(-2),
+          product.dim(-1), product.input()->dim(-1)};
+}
+
+std::string name_of(const MatmulChoice& choice) {
+  const MatmulTiling& tiling = choice.tiling;
+  return fmt::format("tile {}x{}x{}, {} threads, split {}", tiling.rows(), tiling.columns(),
+                     tiling.depth, tiling.threads(), choice.splits);
+}
 
 double estimate_time(const Problem& problem, const Candidate& candidate, int splits,
                      const Target& target) {
@@ -104,32 +118,39 @@ bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
   return depth != 0 && (across == 0 || depth < across);
 }
 
-std::optional<MatmulChoice> choose_matmul(const ir::Node& product, const Target& target,
-                                          const Tuning& tuning) {
-  if (!is_float(product.dtype())) return std::nullopt;
-  const bool is_split = product.attributes().index == kSplitProduct;
-  if (tuning.matmul) {
-    return MatmulChoice{tuning.matmul->tiling, is_split ? 1 : tuning.matmul->splits};
-  }
-  if (!is_worth_tiling(product)) return std::nullopt;
-  const Dim& depth = product.input()->dim(-1);
-  const Dim batch = weft::product(std::span(product.shape()).first(product.rank() - 2));
-  const Problem problem{batch.typical(), product.dim(-2).typical(), product.dim(-1).typical(),
-                        depth.typical()};
+ir::Value mark_as_parts_of(const ir::Node& whole, const ir::Value& parts) {
+  return ir::Node::make(ir::Op::MatMul, parts->dtype(), parts->shape(), parts->inputs(),
+                        {.offsets = sizes_of(whole), .scalar = Scalar(0).to(whole.dtype())});
+}
 
-  std::optional<MatmulChoice> best;
-  double best_time = 0;
+bool is_split(const ir::Node& product) { return !product.attributes().offsets.empty(); }
+
+std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const Target& target,
+                                                  const Tuning& tuning) {
+  if (!is_float(product.dtype())) return std::nullopt;
+  if (tuning.matmul && tuning.matmul->tiling.fits(target)) return {{*tuning.matmul}};
+  if (!is_worth_tiling(product)) return std::nullopt;
+  const Dims sizes = sizes_of(product);
+  const Problem problem{sizes[0].typical(), sizes[1].typical(), sizes[2].typical(),
+                        sizes[3].typical()};
+
+  std::multimap<double, MatmulChoice> by_time;
   for (const Candidate& candidate : kCandidates) {
     if (!candidate.tiling.fits(target)) continue;
     for (const int splits : kSplits) {
-      if (splits > 1 && (is_split || !can_split(depth, candidate.tiling, splits))) continue;
-      const double time = estimate_time(problem, candidate, splits, target);
-      if (best && time >= best_time) continue;
-      best = {candidate.tiling, splits};
-      best_time = time;
+      if (splits > 1 && !can_split(sizes[3], candidate.tiling, splits)) continue;
+      by_time.emplace(estimate_time(problem, candidate, splits, target),
+                      MatmulChoice{candidate.tiling, splits});
     }
   }
-  return best;
+  if (by_time.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  for (const auto& [time, choice] : by_time) names.push_back(name_of(choice));
+  Decision decision =
+      decide("matmul f32", std::array{problem.batch, problem.rows, problem.columns, problem.depth},
+             std::move(names), tuning);
+  const MatmulChoice choice = std::next(by_time.begin(), static_cast<int>(decision.taken))->second;
+  return {{choice, std::move(decision)}};
 }
 
 }  // namespace weft::codegen

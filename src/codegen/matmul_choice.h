@@ -5,8 +5,9 @@
 
 namespace weft::codegen {
 
-/// Marks, in its `index`, a MatMul whose last batch axis counts the parts of a split inner axis.
-constexpr int64_t kSplitProduct = 1;
+/// Makes `parts` the batch of partial products that stands for `whole`, whose choice it keeps.
+ir::Value mark_as_parts_of(const ir::Node& whole, const ir::Value& parts);
+bool is_split(const ir::Node& product);
 
 /// False if a MatMul is too narrow for tiles, or not of floats. It then runs as the reduction that
 /// it decomposes into.
@@ -17,7 +18,7 @@ bool is_worth_tiling(const ir::Node& product);
 bool is_read_along_depth(const std::vector<double>& strides, size_t side);
 
 /// The tiling that should be fastest for a MatMul, if it is worth one.
-std::optional<MatmulChoice> choose_matmul(const ir::Node& product, const Target& target,
-                                          const Tuning& tuning);
+std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const Target& target,
+                                                  const Tuning& tuning);
 
 }  // namespace weft::codegen

@@ -32,8 +32,7 @@ Value split_inner_axis(const Value& product, int64_t parts) {
   const Value batch =
       ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
                   operand(1, parts_axis));
-  const Value partial = ir::Node::make(Op::MatMul, batch->dtype(), batch->shape(), batch->inputs(),
-                                       {.index = kSplitProduct});
+  const Value partial = mark_as_parts_of(*product, batch);
   // A short sum is elementwise work, which can run inside the kernel that uses it.
   constexpr int kLongestSpelledOut = 16;
   Value total = parts > kLongestSpelledOut ? ir::reduce(Op::Add, partial, {parts_axis})

@@ -14,6 +14,7 @@ struct Context {
   const Tuning& tuning;
   Reader& reader;
   Writer& writer;
+  Decision& decision;  // For the template to fill in, if it had a choice.
 };
 
 std::string emit_map(const Context& context);

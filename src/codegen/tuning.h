@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/decision.h"
 #include "base/target.h"
 #include "codegen/tile.h"
 
@@ -45,10 +46,25 @@ struct AttentionTiling {
   int threads() const { return thread_rows * thread_columns; }
 };
 
-/// Choices that override the heuristics, for every product or attention in a graph.
+/// What steers the choice of kernels, besides the target.
 struct Tuning {
+  /// Whether products and attention may round float32 operands to float16.
+  bool half_operands = false;
+  Winners winners;
+  /// For tests: these are taken for every product or attention in a graph, if they fit.
   std::optional<MatmulChoice> matmul;
   std::optional<AttentionTiling> attention;
 };
+
+/// A candidate, and the decision that it came from.
+template <typename Choice>
+struct Chosen {
+  Choice choice;
+  Decision decision;
+};
+
+/// Takes the tuned winner for this work and these sizes, or else the first candidate.
+Decision decide(std::string_view work, std::span<const int64_t> sizes,
+                std::vector<std::string> candidates, const Tuning& tuning);
 
 }  // namespace weft::codegen

@@ -102,7 +102,8 @@ class Assembler {
                             .kind = std::string(name_of(item.kind)),
                             .sources = item.sources,
                             .flops = schedule::count_flops(item),
-                            .bytes = schedule::count_bytes(item)};
+                            .bytes = schedule::count_bytes(item),
+                            .decision = generated.decision};
     for (const auto& [value, byte_offset] : generated.bindings) {
       dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
     }

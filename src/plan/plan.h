@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/decision.h"
 #include "base/dims.h"
 #include "base/dtype.h"
 #include "base/texel_format.h"
@@ -72,6 +73,7 @@ struct Dispatch {
   std::vector<Operand> writes;
   Dim flops;
   Dim bytes;
+  Decision decision;  // Its key is empty if there was nothing to choose.
 };
 
 /// A row-major tensor at `byte_offset` of a slot. Several outputs may share a slot, and the slot

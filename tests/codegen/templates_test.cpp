@@ -64,7 +64,8 @@ TEST_F(Templates, MatMulUpdatesInPlace) {
   const ir::Graph graph{.outputs = {add(old, matmul(input({19, 40}), input({40, 21})))},
                         .donations = {{0, 0}}};
   for (const int slices : {1, 2}) {
-    EXPECT_TRUE(arguments_.device_agrees(graph, {.tuning = {MatmulChoice{tiling(slices)}}}));
+    EXPECT_TRUE(
+        arguments_.device_agrees(graph, {.tuning = {.matmul = MatmulChoice{tiling(slices)}}}));
   }
 }
 

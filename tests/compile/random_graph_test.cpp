@@ -28,8 +28,8 @@ compile::Options options_for(uint64_t seed) {
   if (seed % 2 == 0) {
     const int slices = seed % 4 == 0 ? 2 : 1;
     options.tuning = {
-        codegen::MatmulChoice{{2, 2, 1, 1, 4 * slices, slices}, seed % 3 == 0 ? 2 : 1},
-        codegen::AttentionTiling{2, 2}};
+        .matmul = codegen::MatmulChoice{{2, 2, 1, 1, 4 * slices, slices}, seed % 3 == 0 ? 2 : 1},
+        .attention = codegen::AttentionTiling{2, 2}};
   }
   return options;
 }

@@ -64,7 +64,7 @@ Value fit_product(const Value& node, const Target& target) {
   if (!node->dim(-1).divisible_by(kLanes)) {
     return ops::narrow(ops::matmul(left, pad_to_quads(right, -1)), -1, 0, node->dim(-1));
   }
-  if (node->attributes().index == kSplitProduct) return nullptr;
+  if (is_split(*node)) return nullptr;
   const int64_t blocks = node->element_count().typical() / (int64_t{kLanes} * kLanes);
   const int64_t parts = count_parts(left->dim(-1).typical(), blocks, target);
   return parts > 1 ? split_inner_axis(node, parts) : nullptr;

@@ -61,7 +61,7 @@ std::string emit_matmul(const Context& context, const Texel& texel) {
                                     i * width + kernel::quad_lanes(j));
     }
   }
-  return product->attributes().index == kSplitProduct ? "matmul_split_k" : "matmul_packed";
+  return is_split(*product) ? "matmul_split_k" : "matmul_packed";
 }
 
 }  // namespace weft::codegen::fragment
