@@ -9,6 +9,7 @@ if(EMSCRIPTEN)
   return()
 endif()
 include(cmake/Dependencies.cmake)
+include(cmake/Vulkan.cmake)
 include(cmake/Wgpu.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)

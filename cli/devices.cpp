@@ -9,7 +9,7 @@
 namespace weft::cli {
 
 int devices_command(const Flags& /*flags*/) {
-  for (const std::string_view backend : {"webgpu", "gl"}) {
+  for (const std::string_view backend : {"vulkan", "webgpu", "gl"}) {
     if (Device::is_available(backend)) continue;
     report_note(
         fmt::format("found no {0} adapter; any command with `--device {0}` tells why", backend));

@@ -174,8 +174,8 @@ class CommandLine {
   void add_device(CLI::App& command) {
     DeviceFlags& device = flags_.device;
     command.add_option("--device", device.backend, "`auto`, the default, takes the fastest GPU")
-        ->type_name("auto|webgpu|gl|cpu")
-        ->check(one_of({"auto", "webgpu", "gl", "cpu"}))
+        ->type_name("auto|vulkan|webgpu|gl|cpu")
+        ->check(one_of({"auto", "vulkan", "webgpu", "gl", "cpu"}))
         ->group("Device");
     command.add_option("--adapter", device.adapter, "An adapter's index in `weft devices`")
         ->type_name("N")

@@ -8,7 +8,8 @@ lint_venv=$root/.deps/lint
 models_venv=${XDG_CACHE_HOME:-$HOME/.cache}/weft/venv
 
 apt_libraries=(libprotozero-dev nlohmann-json3-dev libfmt-dev libcli11-dev libstb-dev zlib1g-dev
-  libgtest-dev libgmock-dev libvulkan1 libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
+  libgtest-dev libgmock-dev libvulkan1 libvulkan-dev spirv-headers spirv-tools
+  vulkan-validationlayers libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
 
 say() { echo "dev: $*" >&2; }
 die() {

@@ -9,6 +9,9 @@ target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC weft::weft fmt::fmt GTest::gmock)
 target_compile_definitions(test_support PUBLIC WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_library(test_main STATIC main.cpp)
+target_link_libraries(test_main PRIVATE GTest::gmock)
+
 # One executable for each folder that has *_test.cpp files.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE test_folders)
@@ -17,7 +20,7 @@ foreach(folder ${test_folders})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   weft_compile_by_folder(test_${folder})
-  target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
+  target_link_libraries(test_${folder} PRIVATE test_main test_support)
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
   # Mesa then offers no more than WebGL2 does.
   set_tests_properties(${folder} PROPERTIES

@@ -18,8 +18,8 @@ class TensorContext;
 /// uses it. Safe to use from several threads.
 class Device {
  public:
-  /// `backend` is "webgpu", "gl", "cpu" or "auto". "auto" takes the fastest GPU, else a software
-  /// adapter, else "cpu"; `info().kind` tells which.
+  /// `backend` is "vulkan", "webgpu", "gl", "cpu" or "auto". "auto" takes the fastest GPU, else a
+  /// software adapter, else "cpu"; `info().kind` tells which.
   static Device open(std::string_view backend = "auto", const DeviceOptions& options = {});
   /// The "auto" device that is used where none is named. It is opened on first use.
   static Device default_device();

@@ -21,7 +21,7 @@ enum class DeviceKind {
 std::string_view name_of(DeviceKind kind);
 
 struct DeviceInfo {
-  std::string backend;  ///< What `Device::open` calls it: "webgpu", "gl" or "cpu".
+  std::string backend;  ///< What `Device::open` calls it: "vulkan", "webgpu", "gl" or "cpu".
   int adapter = 0;      ///< Its index among the backend's adapters.
   std::string name;
   DeviceKind kind = DeviceKind::Reference;

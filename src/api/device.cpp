@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "device/gl/backend.h"
+#include "device/vulkan/backend.h"
 #include "device/webgpu/backend.h"
 #include "runtime/runtime.h"
 
@@ -22,6 +23,8 @@ struct Backend {
 
 // The fastest first.
 constexpr Backend kBackends[] = {
+    {"vulkan", device::vulkan::list_adapters, device::vulkan::unavailable_reason,
+     device::vulkan::open},
     {"webgpu", device::webgpu::list_adapters, device::webgpu::unavailable_reason,
      device::webgpu::open},
     {"gl", device::gl::list_adapters, device::gl::unavailable_reason, device::gl::open},
@@ -32,14 +35,14 @@ const Backend* find_backend(std::string_view name) {
   return found != std::end(kBackends) ? found : nullptr;
 }
 
-// The first with a GPU, so that the later ones' drivers need not start; else the first with any
-// adapter.
+// The first with a GPU, so that the later ones' drivers need not start. On a software
+// driver Vulkan gains nothing, so there WebGPU comes before the first with any adapter.
 const Backend* best_backend() {
   const Backend* software = nullptr;
   for (const Backend& backend : kBackends) {
     const std::vector<DeviceInfo> adapters = backend.list_adapters();
     if (std::ranges::any_of(adapters, &DeviceInfo::is_hardware)) return &backend;
-    if (software == nullptr && !adapters.empty()) software = &backend;
+    if (!adapters.empty() && (software == nullptr || backend.name == "webgpu")) software = &backend;
   }
   return software;
 }

@@ -63,12 +63,23 @@ Explanation explain(const ir::Graph& graph, const Target& target, const SymbolVa
       explanation.passes.push_back({std::string(pass), listing});
     };
   }
-  const compile::Compilation compilation = compile::compile(graph, target, compiling);
+  // SPIR-V is binary, and the language changes nothing about a kernel but how it is written.
+  const bool is_binary = target.language == Language::SpirV;
+  Target readable = target;
+  if (is_binary) readable.language = Language::Wgsl;
+  const compile::Compilation compilation = compile::compile(graph, readable, compiling);
   runtime::check_operand_sizes(compilation.plan, sizes, target);
   add_kernels(explanation.kernels, compilation.plan, sizes);
   for (size_t i = 0; i < compilation.constants.size(); ++i) {
     add_kernels(explanation.load_kernels, compilation.constants[i].recipe, {},
                 fmt::format("folded{}", i));
+  }
+  if (is_binary) {
+    for (auto* kernels : {&explanation.kernels, &explanation.load_kernels}) {
+      for (KernelInfo& kernel : *kernels) {
+        kernel.shader.insert(0, "// Shown as WGSL. The device gets the same kernel as SPIR-V.\n");
+      }
+    }
   }
   return explanation;
 }

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-enum class Language : uint8_t { Wgsl, Glsl };
+enum class Language : uint8_t { Wgsl, Glsl, SpirV };
 
 /// What the compiler may know of a device. The defaults are WebGPU's default limits.
 struct Target {

@@ -8,6 +8,7 @@
 #include "compile/memory.h"
 #include "kernel/verify.h"
 #include "render/glsl.h"
+#include "render/spirv.h"
 #include "render/wgsl.h"
 #include "schedule/work.h"
 
@@ -20,6 +21,12 @@ std::string render_for(const Target& target, const kernel::Kernel& kernel) {
   switch (target.language) {
     case Language::Wgsl: return render::wgsl(kernel);
     case Language::Glsl: return render::glsl(kernel);
+    case Language::SpirV:
+#ifdef __EMSCRIPTEN__  // No browser takes it, so the renderer is left out.
+      break;
+#else
+      return render::spirv(kernel);
+#endif
   }
   internal_error("a language has no renderer");
 }

@@ -41,15 +41,31 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
   if (on_progress) on_progress(count);
 }
 
-void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+void copy_bytes(std::span<const std::byte> from, std::byte* to,
+                const std::function<void(size_t)>& on_progress) {
   // Less than this is copied in about the time that it takes to start and join a thread.
-  constexpr size_t kSmallestPart = size_t{1} << 20;
-  constexpr size_t kMostParts = 6;
-  const size_t parts = std::clamp<size_t>(from.size() / kSmallestPart, 1, kMostParts);
-  parallel_for(parts, [&](size_t part) {
-    const size_t begin = from.size() * part / parts;
-    const size_t end = from.size() * (part + 1) / parts;
-    if (begin < end) std::memcpy(to + begin, from.data() + begin, end - begin);
+  constexpr size_t kSmallestShare = size_t{1} << 20;
+  constexpr size_t kMostThreads = 6;
+  constexpr size_t kPiece = kSmallestShare / 4;
+  const size_t threads = std::min(from.size() / kSmallestShare, kMostThreads);
+  if (threads <= 1) {
+    std::ranges::copy(from, to);
+    return;
+  }
+
+  std::vector<std::atomic<bool>> has_arrived((from.size() + kPiece - 1) / kPiece);
+  std::atomic<size_t> next = 0;
+  size_t reported = 0;
+  const std::thread::id caller = std::this_thread::get_id();
+  parallel_for(threads, [&](size_t) {
+    for (size_t i = next++; i < has_arrived.size(); i = next++) {
+      const size_t begin = i * kPiece;
+      std::memcpy(to + begin, from.data() + begin, std::min(kPiece, from.size() - begin));
+      has_arrived[i] = true;
+      if (!on_progress || std::this_thread::get_id() != caller) continue;
+      while (reported + 1 < has_arrived.size() && has_arrived[reported]) ++reported;
+      on_progress(reported * kPiece);
+    }
   });
 }
 

@@ -15,6 +15,9 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
                   const std::function<void(size_t)>& on_progress = {});
 
 /// A memcpy that shares a large copy between a few threads, as one cannot saturate memory.
-void copy_bytes(std::span<const std::byte> from, std::byte* to);
+/// `on_progress`, if set, is told on the calling thread how many of the first bytes have arrived,
+/// while more are still to come.
+void copy_bytes(std::span<const std::byte> from, std::byte* to,
+                const std::function<void(size_t)>& on_progress = {});
 
 }  // namespace weft::device

@@ -138,7 +138,7 @@ TEST_P(ModelTest, ExplainsWithoutUploading) {
   EXPECT_THAT(error_of([&] { load(dense()).explain(); }), HasSubstr("'x', float32[rows, 2]"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Devices, ModelTest, ::testing::Values("cpu", "webgpu"));
+INSTANTIATE_TEST_SUITE_P(Devices, ModelTest, ::testing::Values("cpu", "vulkan", "webgpu"));
 
 TEST(GpuModelTest, PreparesAStaticModelWhileLoading) {
   std::vector<std::string> stages;
@@ -189,10 +189,11 @@ TEST(ModelInfoTest, ListsWhatIsUnsupportedWhereLoadingRefuses) {
 
 TEST(DeviceTest, AutoPrefersAnAdapterToTheCpu) {
   EXPECT_TRUE(Device::is_available("webgpu"));
-  EXPECT_EQ(Device::open("auto").info().backend, "webgpu");
+  const DeviceInfo chosen = Device::open("auto").info();
+  EXPECT_EQ(chosen.backend, chosen.is_hardware() ? "vulkan" : "webgpu");
   EXPECT_EQ(Device::list().back().kind, DeviceKind::Reference);
   EXPECT_EQ(error_of([] { Device::open("cuda"); }),
-            "there is no device 'cuda'; choose auto, webgpu, gl or cpu");
+            "there is no device 'cuda'; choose auto, vulkan, webgpu, gl or cpu");
 }
 
 // The libraries are loaded once, so these need a new process.
@@ -201,20 +202,27 @@ void expect_auto_without_wgpu(std::string_view backend) {
   std::_Exit(Device::open("auto").info().backend == backend ? 0 : 1);
 }
 
-void expect_cpu_without_drivers() {
-  setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "./absent.json", 1);
-  expect_auto_without_wgpu("cpu");
+void expect_auto_without_vulkan_drivers(std::string_view backend) {
+  setenv("VK_DRIVER_FILES", "./absent.json", 1);
+  setenv("VK_ICD_FILENAMES", "./absent.json", 1);
+  expect_auto_without_wgpu(backend);
 }
 
-TEST(DeviceDeathTest, AutoTakesGlWithoutWebGpu) {
+void expect_cpu_without_drivers() {
+  setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "./absent.json", 1);
+  expect_auto_without_vulkan_drivers("cpu");
+}
+
+TEST(DeviceDeathTest, AutoTakesWhatIsLeft) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(expect_auto_without_wgpu("gl"), ::testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(expect_auto_without_wgpu("vulkan"), ::testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(expect_auto_without_vulkan_drivers("gl"), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(DeviceDeathTest, AutoSaysWhyItFallsBackToTheCpu) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(expect_cpu_without_drivers(), ::testing::ExitedWithCode(0),
-              "cpu device.*absent.so.*no EGL driver");
+              "cpu device.*no Vulkan 1.1 driver.*absent.so.*no EGL driver");
 }
 
 }  // namespace

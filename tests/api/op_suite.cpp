@@ -14,12 +14,22 @@ double usual_tolerance(DType dtype) {
   return dtype == DType::BF16 ? 1.0 / 128 : 1e-5;
 }
 
-const Device& gpu_device(bool full_limits) {
-  const auto open = [](bool full) {
-    return Device::open("webgpu", {.full_limits = full, .on_warning = [](std::string_view) {}});
-  };
-  static const std::array devices{open(false), open(true)};
-  return devices[full_limits ? 1 : 0];
+using NamedDevices = std::vector<std::pair<std::string, Device>>;
+
+const NamedDevices& gpu_devices() {
+  // Never closed: at exit, a driver may be gone before them.
+  static const NamedDevices* const devices = [] {
+    auto* opened = new NamedDevices;
+    for (const std::string backend : {"webgpu", "vulkan"}) {
+      for (const bool full : {true, false}) {
+        opened->emplace_back(
+            backend + (full ? ", full limits" : ", default limits"),
+            Device::open(backend, {.full_limits = full, .on_warning = [](std::string_view) {}}));
+      }
+    }
+    return opened;
+  }();
+  return *devices;
 }
 
 Array layer_of(const Array& stacked, size_t index) {
@@ -59,8 +69,8 @@ std::vector<Array> results_of(const Cases& cases, Packing packing) {
   return packing == Packing::Stacked ? read_stacked(tensors) : read_all(tensors);
 }
 
-void compare(const std::function<void(Cases&)>& list,
-             const std::vector<std::pair<std::string_view, Device>>& devices, Packing packing) {
+void compare(const std::function<void(Cases&)>& list, const NamedDevices& devices,
+             Packing packing) {
   Cases reference(cpu_device());
   list(reference);
   ASSERT_FALSE(reference.all().empty());
@@ -75,7 +85,7 @@ void compare(const std::function<void(Cases&)>& list,
       const auto verdict = arrays_close(actual[i], expected[i], each.tolerance);
       if (verdict) continue;
       ADD_FAILURE_AT(each.where.file_name(), static_cast<int>(each.where.line()))
-          << each.note << " (webgpu, " << name << "): " << verdict.message();
+          << each.note << " (" << name << "): " << verdict.message();
     }
   }
 }
@@ -134,8 +144,7 @@ void Cases::check(const Tensor& result, std::optional<double> tolerance,
 }
 
 void compare_with_cpu(const std::function<void(Cases&)>& list, Packing packing) {
-  compare(list, {{"full limits", gpu_device(true)}, {"default limits", gpu_device(false)}},
-          packing);
+  compare(list, gpu_devices(), packing);
 }
 
 void compare_with_cpu(const std::function<void(Cases&)>& list, const Device& device) {

@@ -54,6 +54,12 @@ TEST_F(MeasureTest, BenchReportsTimesCountsAndMemory) {
               AllOf(HasSubstr("median:"), HasSubstr("20 runs"), HasSubstr("peak memory:")));
 }
 
+TEST_F(MeasureTest, ExplainShowsVulkansShadersAsText) {
+  EXPECT_THAT(output_of({"explain", save(two_layer_model()), "--device", "vulkan", "--shape",
+                         "x=8x16", "--source"}),
+              AllOf(HasSubstr("the same kernel as SPIR-V"), HasSubstr("@compute")));
+}
+
 TEST_F(MeasureTest, DynamicAxesFollowTheirNameOrDefaultAloud) {
   const json five = {{"a", {5, 2}}, {"b", {5, 2}}};
   EXPECT_EQ(json_of(bench_on_cpu(two_input_model(), {"--shape", "b=5x2"})).at("inputs"), five);

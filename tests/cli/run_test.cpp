@@ -35,7 +35,7 @@ class RunTest : public CommandTest {
 };
 
 TEST_F(RunTest, SavesEachOutputUnderItsNameOnEveryDevice) {
-  for (const char* device : {"cpu", "webgpu", "auto"}) {
+  for (const char* device : {"cpu", "vulkan", "webgpu", "auto"}) {
     const std::string out = folder.path(device);
     output_of({"run", "--input", "a=" + save(kA, "a"), "--input", "b=" + save(kB, "b"),
                save(two_input_model()), "--output", out, "--device", device});

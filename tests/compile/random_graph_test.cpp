@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "ir/print.h"
+#include "support/spirv.h"
 
 namespace weft::testing {
 namespace {
@@ -38,6 +39,16 @@ TEST(RandomGraphs, PassEveryVerifier) {
   for_each_graph(200, [](const RandomGraph& example, uint64_t seed) {
     const Target target{.max_storage_buffers = seed % 5 == 0 ? 16 : 8};
     compile::compile(example.graph, target, options_for(seed));
+  });
+}
+
+TEST(RandomGraphs, GiveValidSpirv) {
+  for_each_graph(40, [](const RandomGraph& example, uint64_t seed) {
+    const compile::Compilation compilation =
+        compile::compile(example.graph, {.language = Language::SpirV}, options_for(seed));
+    for (const plan::Program& program : compilation.plan.programs) {
+      EXPECT_TRUE(is_valid_spirv(program.source)) << program.name;
+    }
   });
 }
 

@@ -17,6 +17,7 @@ def weft(pytestconfig):
         child = subprocess.run(
             [pytestconfig.rootpath / "build/weft", *arguments],
             cwd=pytestconfig.rootpath,
+            env={"WEFT_VULKAN_VALIDATE": "1", **os.environ, "WEFT_CACHE_DIR": "off"},
             capture_output=True,
             text=True,
             check=False,

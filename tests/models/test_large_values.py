@@ -2,17 +2,22 @@
 
 import numpy as np
 import onnx
+import pytest
 
 
-def run(weft, folder, model, **feed):
-    model_file, inputs, outputs = (folder / f for f in ("model.onnx", "in.npz", "out.npz"))
-    onnx.save(model, model_file)
-    np.savez(inputs, **feed)
-    weft("run", model_file, "--input", inputs, "--output", outputs, "--device", "webgpu")
-    return np.load(outputs)["y"]
+@pytest.fixture(params=["vulkan", "webgpu"])
+def run(weft, tmp_path, request):
+    def run_model(model, **feed):
+        model_file, inputs, outputs = (tmp_path / f for f in ("model.onnx", "in.npz", "out.npz"))
+        onnx.save(model, model_file)
+        np.savez(inputs, **feed)
+        weft("run", model_file, "--input", inputs, "--output", outputs, "--device", request.param)
+        return np.load(outputs)["y"]
+
+    return run_model
 
 
-def test_intermediate_and_output_of_symbolic_size(weft, tmp_path):
+def test_intermediate_and_output_of_symbolic_size(run):
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 18]>
         outer (float[rows, 2] a, float[2, columns] b) => (float[rows, columns] y) {
@@ -26,10 +31,10 @@ def test_intermediate_and_output_of_symbolic_size(weft, tmp_path):
     powers = np.exp(a @ b)
     assert powers.nbytes > 128 << 20
     expected = powers / powers.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(run(weft, tmp_path, model, a=a, b=b), expected, rtol=1e-4)
+    np.testing.assert_allclose(run(model, a=a, b=b), expected, rtol=1e-4)
 
 
-def test_scan_longer_than_one_workgroup_can_take(weft, tmp_path):
+def test_scan_longer_than_one_workgroup_can_take(run):
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 18]>
         running_total (int32[length] x) => (int32[length] y) {
@@ -37,4 +42,4 @@ def test_scan_longer_than_one_workgroup_can_take(weft, tmp_path):
             y = CumSum(x, axis)
         }""")
     x = np.random.default_rng(0).integers(0, 10, 10_000_001, np.int32)
-    np.testing.assert_array_equal(run(weft, tmp_path, model, x=x), np.cumsum(x))
+    np.testing.assert_array_equal(run(model, x=x), np.cumsum(x))

@@ -1,4 +1,4 @@
-"""Whole models on WebGPU give ONNX Runtime's CPU results."""
+"""Whole models on each GPU device give ONNX Runtime's CPU results."""
 
 import numpy as np
 import onnx
@@ -9,8 +9,9 @@ import zoo
 DATA_SETS = [(name, index) for name, case in zoo.CASES.items() for index in range(len(case.feeds))]
 
 
+@pytest.mark.parametrize("device", ["vulkan", "webgpu"])
 @pytest.mark.parametrize(("name", "index"), DATA_SETS)
-def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index):
+def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
     folder = case_folder(name)
     data_set = folder / f"test_data_set_{index}"
     inputs = [f"--input={onnx.load_tensor(f).name}={f}" for f in data_set.glob("input_*.pb")]
@@ -20,7 +21,7 @@ def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index):
     }
 
     output_file = tmp_path / "outputs.npz"
-    weft("run", folder / "model.onnx", *inputs, "--output", output_file, "--device", "webgpu")
+    weft("run", folder / "model.onnx", *inputs, "--output", output_file, "--device", device)
 
     actual = dict(np.load(output_file))
     assert actual.keys() == expected.keys()

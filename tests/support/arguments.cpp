@@ -1,5 +1,6 @@
 #include "support/arguments.h"
 
+#include "device/vulkan/backend.h"
 #include "device/webgpu/backend.h"
 #include "ir/primitives.h"
 #include "reference/evaluate.h"
@@ -9,11 +10,24 @@
 namespace weft::testing {
 namespace {
 
-const runtime::RuntimePtr& shared_runtime() {
-  // Never closed: at exit, the driver may be gone before it.
+const std::vector<runtime::RuntimePtr>& shared_runtimes() {
+  // Never closed: at exit, the drivers may be gone before them.
   static const auto* const opened =
-      new runtime::RuntimePtr(std::make_shared<runtime::Runtime>(device::webgpu::open({})));
+      new std::vector{std::make_shared<runtime::Runtime>(device::webgpu::open()),
+                      std::make_shared<runtime::Runtime>(device::vulkan::open())};
   return *opened;
+}
+
+std::vector<Array> run_on(const runtime::RuntimePtr& runtime, compile::Compilation compilation,
+                          const std::vector<Array>& inputs, const std::vector<Array>& weights,
+                          const SymbolValues& sizes) {
+  std::vector<runtime::Recipe> recipes;
+  recipes.reserve(compilation.constants.size());
+  for (compile::FoldedConstant& constant : compilation.constants) {
+    recipes.push_back({constant.value, std::move(constant.recipe)});
+  }
+  runtime::Workspace workspace(runtime);
+  return workspace.load(std::move(compilation.plan), recipes, weights)->run(inputs, sizes);
 }
 
 }  // namespace
@@ -55,21 +69,16 @@ std::vector<Array> Arguments::evaluate(const ir::Values& outputs) const {
                                                     compile::Options options,
                                                     double tolerance) const {
   options.verify = true;
-  compile::Compilation compilation = compile::compile(graph, shared_runtime()->target(), options);
-  std::vector<runtime::Recipe> recipes;
-  recipes.reserve(compilation.constants.size());
-  for (compile::FoldedConstant& constant : compilation.constants) {
-    recipes.push_back({constant.value, std::move(constant.recipe)});
-  }
-  runtime::Workspace workspace(shared_runtime());
-  const std::vector<Array> actual =
-      workspace.load(std::move(compilation.plan), recipes, arrays_of(weights_))
-          ->run(arrays_of(inputs_), sizes_);
-
   const std::vector<Array> expected = evaluate(graph.outputs);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    auto verdict = arrays_close(actual.at(i), expected[i], tolerance);
-    if (!verdict) return verdict << "\nin output " << i;
+  for (const runtime::RuntimePtr& runtime : shared_runtimes()) {
+    const std::vector<Array> actual =
+        run_on(runtime, compile::compile(graph, runtime->target(), options), arrays_of(inputs_),
+               arrays_of(weights_), sizes_);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      auto verdict = arrays_close(actual.at(i), expected[i], tolerance);
+      if (verdict) continue;
+      return verdict << "\nin output " << i << " on " << runtime->device().info().backend;
+    }
   }
   return ::testing::AssertionSuccess();
 }

@@ -19,7 +19,8 @@ class Arguments {
   /// What the reference evaluator gives.
   std::vector<Array> evaluate(const ir::Values& outputs) const;
 
-  /// Compiles with every verifier on, runs on WebGPU, and compares as `arrays_close` does.
+  /// Compiles with every verifier on, runs on WebGPU and on Vulkan, and compares as `arrays_close`
+  /// does.
   ::testing::AssertionResult device_agrees(const ir::Graph& graph, compile::Options options = {},
                                            double tolerance = 1e-5) const;
 

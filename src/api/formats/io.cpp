@@ -1,9 +1,9 @@
 #include <weft/io.h>
 
-#include "api/formats/atomic_file.h"
 #include "api/formats/npy.h"
 #include "api/formats/picture.h"
 #include "api/formats/zip.h"
+#include "base/atomic_file.h"
 #include "base/mapped_file.h"
 #include "onnx/model.h"
 
@@ -100,7 +100,7 @@ Array load_array(const std::string& path) {
 void save_npy(const std::string& path, const Array& array) {
   about(path, [&] {
     const formats::EncodedNpy npy = formats::encode_npy(array);
-    formats::AtomicFile file(path);
+    AtomicFile file(path);
     file.write(formats::as_bytes(npy.header));
     file.write(npy.array.bytes());
     file.commit();
@@ -109,7 +109,7 @@ void save_npy(const std::string& path, const Array& array) {
 
 void save_npz(const std::string& path, const NamedArrays& arrays) {
   about(path, [&] {
-    formats::AtomicFile file(path);
+    AtomicFile file(path);
     formats::ZipWriter zip(file);
     for (const auto& [name, array] : arrays) {
       const formats::EncodedNpy npy = formats::encode_npy(array);

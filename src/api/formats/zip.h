@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "api/formats/atomic_file.h"
 #include "api/formats/bytes.h"
+#include "base/atomic_file.h"
 
 /// The part of the ZIP format that .npz files use: stored and deflated members, and zip64.
 namespace weft::formats {

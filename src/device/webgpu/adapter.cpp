@@ -1,11 +1,10 @@
 #include "device/webgpu/adapter.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 #include "device/adapters.h"
-#include "device/parallel.h"
+#include "device/drivers.h"
 #include "device/webgpu/backend.h"
 
 namespace weft::device::webgpu {
@@ -75,15 +74,6 @@ std::map<std::string, int64_t> describe(const WGPULimits& limits) {
   };
 }
 
-// Mesa's layer that sorts adapters looks for a Wayland display, and where there is no session it
-// prints an error for that. Weft ranks the adapters itself.
-void silence_device_select_layer() {
-  for (const char* variable : {"XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"}) {
-    if (std::getenv(variable) != nullptr) return;
-  }
-  setenv("NODEVICE_SELECT", "1", /*overwrite=*/0);
-}
-
 WGPUInstance make_instance() {
   silence_device_select_layer();
   WGPUInstanceExtras extras{};
@@ -147,14 +137,7 @@ const Machine& machine() {
   return *found;
 }
 
-int estimate_compute_units(DeviceKind kind, uint32_t vendor) {
-  constexpr uint32_t kNvidia = 0x10de;
-  if (kind == DeviceKind::Discrete) return vendor == kNvidia ? 128 : 64;
-  return kind == DeviceKind::Integrated ? 16 : host_threads();
-}
-
 Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
-  constexpr uint32_t kMesa = 0x10005;
   const auto to_int = [](uint32_t limit) {
     return static_cast<int>(std::min<uint32_t>(limit, std::numeric_limits<int>::max()));
   };
@@ -173,8 +156,7 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
       .max_buffer_bytes = static_cast<int64_t>(buffer_bytes / 256 * 256),
       .binding_alignment = to_int(
           std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
-      // Mesa's software driver guards against endless loops in this way, and reports nothing.
-      .max_loop_steps = vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX,
+      .max_loop_steps = max_loop_steps(kind, vendor),
       .compute_units = estimate_compute_units(kind, vendor),
 
   };

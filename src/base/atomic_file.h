@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 
-#include "api/formats/bytes.h"
-
-namespace weft::formats {
+namespace weft {
 
 /// A file that takes the place of `path` only when committed, and then whole. Devices and pipes,
 /// which cannot be replaced, are written directly.
@@ -16,7 +16,7 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
-  void write(Bytes bytes);
+  void write(std::span<const std::byte> bytes);
   void commit();
 
   /// The number of bytes written so far.
@@ -29,4 +29,4 @@ class AtomicFile {
   uint64_t size_ = 0;
 };
 
-}  // namespace weft::formats
+}  // namespace weft

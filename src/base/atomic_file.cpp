@@ -1,4 +1,4 @@
-#include "api/formats/atomic_file.h"
+#include "base/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,9 @@
 #include <system_error>
 #include <utility>
 
-namespace weft::formats {
+#include "base/error.h"
+
+namespace weft {
 namespace {
 
 void check(bool succeeded) {
@@ -57,7 +59,7 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicFile::write(Bytes bytes) {
+void AtomicFile::write(std::span<const std::byte> bytes) {
   size_ += bytes.size();
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
@@ -75,4 +77,4 @@ void AtomicFile::commit() {
   temporary_.clear();
 }
 
-}  // namespace weft::formats
+}  // namespace weft

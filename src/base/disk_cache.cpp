@@ -1,0 +1,133 @@
+#include "base/disk_cache.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "base/math.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kCacheSuffix = ".weft-cache";
+
+std::string_view environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path user_cache_folder() {
+  // The XDG specification has relative paths ignored.
+  if (fs::path xdg = environment_variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg;
+#if defined(_WIN32)
+  return environment_variable("LOCALAPPDATA");
+#else
+  const fs::path home = environment_variable("HOME");
+  if (home.empty()) return {};
+#if defined(__APPLE__)
+  return home / "Library/Caches";
+#else
+  return home / ".cache";
+#endif
+#endif
+}
+
+/// What a file takes on most disks.
+int64_t occupied_bytes(uintmax_t size) { return round_up(static_cast<int64_t>(size), 4096); }
+
+/// Includes the temporary files of processes that were killed while writing.
+bool is_cache_file(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return name.ends_with(kCacheSuffix) || (name.starts_with(".weft-") && name.ends_with(".tmp"));
+}
+
+}  // namespace
+
+std::string cache_folder(std::string_view name) {
+  const std::string_view chosen = environment_variable("WEFT_CACHE_DIR");
+  if (chosen == "off") return {};
+  if (!chosen.empty()) return (fs::path(chosen) / name).string();
+  const fs::path user = user_cache_folder();
+  return user.empty() ? std::string() : (user / "weft" / name).string();
+}
+
+std::string DiskCache::path_of(std::string_view key) const {
+  return fmt::format("{}/{:016x}{}", folder_, hash_combine(hash_text(key), version_), kCacheSuffix);
+}
+
+// A file is this header and then the value. The header's length depends only on the key.
+std::string DiskCache::header_of(std::string_view key, std::string_view value) const {
+  return fmt::format("weft cache {:08x} {:016x} {:016x}\n{}\n", version_, value.size(),
+                     hash_text(value), key);
+}
+
+std::optional<std::string> DiskCache::load(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
+  const std::string path = path_of(key);
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+  try {
+    const MappedFile file(path);
+    const std::string_view contents(reinterpret_cast<const char*>(file.bytes().data()),
+                                    file.bytes().size());
+    std::string value(contents.substr(std::min(header_of(key, {}).size(), contents.size())));
+    if (!contents.starts_with(header_of(key, value))) return std::nullopt;
+    fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);  // Marks it as used.
+    return value;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool DiskCache::store(std::string_view key, std::string_view value) {
+  if (folder_.empty()) return false;
+  const std::string contents = header_of(key, value).append(value);
+  const int64_t bytes = occupied_bytes(contents.size());
+  if (bytes > most_bytes_) return false;
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  try {
+    AtomicFile file(path_of(key));
+    file.write(std::as_bytes(std::span(contents)));
+    file.commit();
+  } catch (const Error&) {
+    return false;
+  }
+  // Listing the folder is slow, so it may overflow by a sixteenth between two looks.
+  if ((bytes_until_eviction_ -= bytes) < 0) {
+    bytes_until_eviction_ = most_bytes_ / 16;
+    evict();
+  }
+  return true;
+}
+
+void DiskCache::evict() const {
+  struct File {
+    fs::file_time_type used;
+    int64_t bytes;
+    fs::path path;
+  };
+  std::vector<File> files;
+  std::error_code failed;
+  for (fs::directory_iterator entry(folder_, failed), end; !failed && entry != end;
+       entry.increment(failed)) {
+    if (!is_cache_file(entry->path())) continue;
+    std::error_code gone;  // Another process may be evicting too.
+    const uintmax_t size = entry->file_size(gone);
+    if (!gone) files.push_back({entry->last_write_time(gone), occupied_bytes(size), entry->path()});
+  }
+  std::ranges::sort(files, std::greater{}, &File::used);
+  int64_t total = 0;
+  for (const File& file : files) {
+    total += file.bytes;
+    if (total > most_bytes_) fs::remove(file.path, failed);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#include "device/drivers.h"
+
+#include <cstdlib>
+
+#include "device/parallel.h"
+
+namespace weft::device {
+
+int estimate_compute_units(DeviceKind kind, uint32_t vendor) {
+  constexpr uint32_t kNvidia = 0x10de;
+  if (kind == DeviceKind::Discrete) return vendor == kNvidia ? 128 : 64;
+  return kind == DeviceKind::Integrated ? 16 : host_threads();
+}
+
+int64_t max_loop_steps(DeviceKind kind, uint32_t vendor) {
+  constexpr uint32_t kMesa = 0x10005;
+  // Mesa's software driver guards against endless loops in this way, and reports nothing.
+  return vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX;
+}
+
+void silence_device_select_layer() {
+  for (const char* variable : {"XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"}) {
+    if (std::getenv(variable) != nullptr) return;
+  }
+  setenv("NODEVICE_SELECT", "1", /*overwrite=*/0);
+}
+
+}  // namespace weft::device

@@ -1,0 +1,17 @@
+// What is known of Vulkan's drivers, for the devices that reach them directly or through wgpu.
+#pragma once
+
+#include <weft/device_info.h>
+
+namespace weft::device {
+
+/// For Target::compute_units, where the driver does not tell. `vendor` is a PCI or Khronos id.
+int estimate_compute_units(DeviceKind kind, uint32_t vendor);
+/// For Target::max_loop_steps.
+int64_t max_loop_steps(DeviceKind kind, uint32_t vendor);
+
+/// Mesa's layer that sorts adapters looks for a Wayland display, and where there is no session it
+/// prints an error for that. Weft ranks the adapters itself. Call this before the drivers start.
+void silence_device_select_layer();
+
+}  // namespace weft::device

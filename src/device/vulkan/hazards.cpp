@@ -1,0 +1,23 @@
+#include "device/vulkan/hazards.h"
+
+#include <algorithm>
+
+namespace weft::device::vulkan {
+namespace {
+
+bool conflict(const Access& a, const Access& b) {
+  return a.buffer == b.buffer && (a.writes || b.writes) && a.offset < b.offset + b.size &&
+         b.offset < a.offset + a.size;
+}
+
+}  // namespace
+
+bool Hazards::needs_barrier(std::span<const Access> command) {
+  const bool needed =
+      std::ranges::find_first_of(since_barrier_, command, conflict) != since_barrier_.end();
+  if (needed) clear();
+  since_barrier_.insert(since_barrier_.end(), command.begin(), command.end());
+  return needed;
+}
+
+}  // namespace weft::device::vulkan

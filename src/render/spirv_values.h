@@ -1,0 +1,30 @@
+// The kernel IR's types, literals and pure operations in SPIR-V.
+#pragma once
+
+#include "kernel/kernel.h"
+#include "render/spirv_module.h"
+
+namespace weft::render {
+
+class SpirvValues {
+ public:
+  using Id = SpirvModule::Id;
+  using Words = SpirvModule::Words;
+
+  explicit SpirvValues(SpirvModule& module) : module_(module) {}
+
+  Id type(kernel::Type type);
+  /// Every lane has these bits.
+  Id literal(kernel::Type type, uint32_t bits);
+  Id u32(uint32_t value) { return literal({kernel::Base::U32}, value); }
+
+  /// Appends what a Let computes. `from` is the type of its first operand.
+  Id compute(const kernel::Expression& expression, kernel::Type from, const Words& operands);
+
+ private:
+  Id convert(kernel::Type from, kernel::Type to, Id value);
+
+  SpirvModule& module_;
+};
+
+}  // namespace weft::render
