@@ -131,31 +131,34 @@ class Glsl final : public Syntax {
     return type_name(expression.type);
   }
 
+  // A browser makes a branch of `?:`, `&&` and `||` unless their operands are plain names, and
+  // SwiftShader's compile time can double with each branch in a loop.
   Spelling spell_select(const Expression& expression, Printer& printer) {
-    const auto& in = expression.operands;
-    if (expression.type.lanes == 1) {
-      return {fmt::format("{} ? {} : {}", printer.operand(in[0]), printer.operand(in[1]),
-                          printer.operand(in[2])),
-              true};
+    define(fmt::format("{0} pick(bool c, {0} a, {0} b) {{ return c ? a : b; }}\n",
+                       type_name({expression.type.base})));
+    if (expression.type.lanes > 1) {
+      // `mix` takes no integers, and some drivers blend with it, which lets a NaN through.
+      define(
+          fmt::format("{0} pick(bvec4 c, {0} a, {0} b) {{\n"
+                      "  return {0}(pick(c.x, a.x, b.x), pick(c.y, a.y, b.y),\n"
+                      "             pick(c.z, a.z, b.z), pick(c.w, a.w, b.w));\n}}\n",
+                      type_name(expression.type)));
     }
-    // `mix` takes no integers, and some drivers blend with it, which lets a NaN through.
-    define(fmt::format(
-        "{0} pick(bvec4 c, {0} a, {0} b) {{\n"
-        "  return {0}(c.x ? a.x : b.x, c.y ? a.y : b.y, c.z ? a.z : b.z, c.w ? a.w : b.w);\n}}\n",
-        type_name(expression.type)));
     return printer.call("pick", expression);
   }
 
-  static Spelling spell_scalar_logic(const Expression& expression, Printer& printer) {
-    const auto infix = [&](std::string_view symbol) {
-      return Spelling{fmt::format("{} {} {}", printer.operand(expression.operands[0]), symbol,
-                                  printer.operand(expression.operands[1])),
-                      true};
-    };
+  Spelling spell_scalar_logic(const Expression& expression, Printer& printer) {
     switch (expression.operation) {
-      case Operation::And: return infix("&&");
-      case Operation::Or: return infix("||");
-      case Operation::Xor: return infix("!=");
+      case Operation::And:
+        define("bool both(bool a, bool b) { return a && b; }\n");
+        return printer.call("both", expression);
+      case Operation::Or:
+        define("bool either(bool a, bool b) { return a || b; }\n");
+        return printer.call("either", expression);
+      case Operation::Xor:
+        return {fmt::format("{} != {}", printer.operand(expression.operands[0]),
+                            printer.operand(expression.operands[1])),
+                true};
       default: return {};
     }
   }
