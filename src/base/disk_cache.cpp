@@ -100,7 +100,7 @@ bool DiskCache::store(std::string_view key, std::string_view value) {
     return false;
   }
   // Listing the folder is slow, so it may overflow by a sixteenth between two looks.
-  if ((bytes_until_eviction_ -= bytes) < 0) {
+  if (bytes_until_eviction_.fetch_sub(bytes) < bytes) {
     bytes_until_eviction_ = most_bytes_ / 16;
     evict();
   }
