@@ -42,6 +42,8 @@ void print(const BenchReport& report) {
   if (report.device.kind == DeviceKind::Reference) return;
   say("dispatches:    {}", statistics.dispatches);
   say("programs:      {}", statistics.programs);
+  if (statistics.tuned_decisions > 0)
+    say("tuned:         {}", count_of(statistics.tuned_decisions, "decision"));
   say("peak memory:   {} (weights {}, live activations {})", describe_bytes(statistics.peak_bytes),
       describe_bytes(statistics.weight_bytes), describe_bytes(statistics.live_activation_bytes));
 }

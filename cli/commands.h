@@ -12,6 +12,7 @@ struct DeviceFlags {
   std::optional<int> adapter;
   std::string power = "high";
   bool default_limits = false;
+  bool untuned = false;
 };
 
 struct PictureFlags {
@@ -34,6 +35,8 @@ struct Flags {
   std::string labels;
   int iterations = 20;
   int warmup = 3;
+  double budget = 60;
+  bool forget = false;
   bool json = false;
   std::string trace;
   bool passes = false;
@@ -47,6 +50,7 @@ struct Flags {
 int run_command(const Flags& flags);
 int bench_command(const Flags& flags);
 int profile_command(const Flags& flags);
+int tune_command(const Flags& flags);
 int explain_command(const Flags& flags);
 int check_command(const Flags& flags);
 int devices_command(const Flags& flags);

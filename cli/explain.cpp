@@ -24,6 +24,7 @@ void print_kernels(const std::vector<KernelInfo>& kernels, std::string_view when
     if (!kernel.reads.empty()) say("    reads   {}", join(kernel.reads, describe_operand));
     say("    writes  {}", join(kernel.writes, describe_operand));
     if (!kernel.sources.empty()) say("    nodes   {}", join(kernel.sources));
+    if (!kernel.tuned.empty()) say("    tuned   {}", kernel.tuned);
     if (with_shaders) print_lines(fmt::format("\n{}\n", kernel.shader));
   }
 }

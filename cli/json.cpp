@@ -23,6 +23,7 @@ Json device_fields(const DeviceInfo& device) {
 Json statistics_fields(const ModelStatistics& statistics) {
   return {{"dispatches", statistics.dispatches},
           {"programs", statistics.programs},
+          {"tuned_decisions", statistics.tuned_decisions},
           {"peak_bytes", statistics.peak_bytes},
           {"weight_bytes", statistics.weight_bytes},
           {"live_activation_bytes", statistics.live_activation_bytes}};
@@ -54,6 +55,16 @@ Json memory_json(const MemoryUsage& usage) {
           {"allocations", usage.allocations},
           {"current_bytes", usage.current_bytes},
           {"peak_bytes", usage.peak_bytes}};
+}
+
+Json trial_json(const TuneTrial& trial) {
+  return {
+      {"key", trial.key},         {"candidate", trial.candidate}, {"rank", trial.rank},
+      {"time_us", trial.time_us}, {"kernel_us", trial.kernel_us}, {"dispatches", trial.dispatches}};
+}
+
+Json change_json(const TuneChange& change) {
+  return {{"before", trial_json(change.before)}, {"after", trial_json(change.after)}};
 }
 
 Json trace_event(const Measurement& dispatch) {
@@ -96,6 +107,16 @@ std::string profile_json(const ProfileReport& report) {
   return dump(json);
 }
 
+std::string tune_json(const DeviceInfo& device, const TuneResult& result) {
+  Json json = device_fields(device);
+  json.update({{"default_ms", result.default_ms},
+               {"tuned_ms", result.tuned_ms},
+               {"complete", result.complete},
+               {"changes", array_of(result.changes, change_json)},
+               {"trials", array_of(result.trials, trial_json)}});
+  return dump(json);
+}
+
 std::string explain_json(const Explanation& explanation, bool with_shaders) {
   const auto kernel_json = [&](const KernelInfo& kernel) {
     Json json = {{"name", kernel.name},
@@ -105,6 +126,7 @@ std::string explain_json(const Explanation& explanation, bool with_shaders) {
                  {"sources", kernel.sources},
                  {"workgroups", kernel.workgroups},
                  {"flops", kernel.flops}};
+    if (!kernel.tuned.empty()) json["tuned"] = kernel.tuned;
     if (with_shaders) json["shader"] = kernel.shader;
     return json;
   };

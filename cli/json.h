@@ -13,6 +13,7 @@ namespace weft::cli {
 
 std::string bench_json(const BenchReport& report);
 std::string profile_json(const ProfileReport& report);
+std::string tune_json(const DeviceInfo& device, const TuneResult& result);
 std::string explain_json(const Explanation& explanation, bool with_shaders);
 
 /// In the Trace Event format, which Perfetto opens.

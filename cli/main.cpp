@@ -41,6 +41,7 @@ class CommandLine {
     declare_run();
     declare_bench();
     declare_profile();
+    declare_tune();
     declare_explain();
     declare_check();
     add("devices", "List the adapters, with their limits and features", devices_command);
@@ -95,6 +96,26 @@ class CommandLine {
     add_measurement(command);
     command.add_option("--trace", flags_.trace, "Save a timeline for Perfetto")->type_name("FILE");
     add_device(command);
+  }
+
+  void declare_tune() {
+    CLI::App& command = add("tune", "Find and store a model's fastest kernels", tune_command);
+    command.footer("Inputs that are not given are random. Ctrl-C keeps what has been found.");
+    add_model(command);
+    add_inputs(command);
+    add_shapes(command);
+    command.add_option("--budget", flags_.budget, "How long to search")
+        ->type_name("SECONDS")
+        ->capture_default_str()
+        ->check(at_least(0));
+    command.add_flag("--forget", flags_.forget,
+                     "First delete the device's winners; needs no MODEL");
+    add_json(command);
+    add_device(command);
+    command.get_option("MODEL")->required(false);
+    command.parse_complete_callback([this] {
+      if (flags_.model.empty() && !flags_.forget) throw CLI::RequiredError("MODEL");
+    });
   }
 
   void declare_explain() {
@@ -186,6 +207,8 @@ class CommandLine {
         ->check(one_of({"high", "low"}))
         ->group("Device");
     command.add_flag("--default-limits", device.default_limits, "Keep to the API's default limits")
+        ->group("Device");
+    command.add_flag("--untuned", device.untuned, "Ignore what `weft tune` has stored")
         ->group("Device");
   }
 

@@ -12,7 +12,8 @@ Device open_device(const DeviceFlags& flags) {
       {.power = flags.power == "low" ? PowerPreference::LowPower : PowerPreference::HighPerformance,
        .adapter = flags.adapter,
        .full_limits = !flags.default_limits,
-       .on_warning = report_warning});
+       .on_warning = report_warning,
+       .load_tuning = !flags.untuned});
   if (flags.backend == "auto" && !flags.adapter && !device.info().is_hardware()) {
     report_note(fmt::format("no GPU found; using the slow software device {}",
                             describe_device(device.info())));

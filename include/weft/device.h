@@ -39,6 +39,8 @@ class Device {
   void synchronize() const;
   /// Frees the memory that is kept only for reuse.
   void trim() const;
+  /// Deletes the winners that `Model::tune` has stored for this device.
+  void forget_tuning() const;
 
   bool operator==(const Device&) const = default;
 

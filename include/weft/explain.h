@@ -26,6 +26,7 @@ struct KernelInfo {
   std::array<int64_t, 3> workgroups = {};
   int64_t flops = 0;
   std::string shader;
+  std::string tuned;  ///< The candidate that tuning chose over the default, if any.
 };
 
 /// The program as it stands after one of the compiler's passes.

@@ -3,6 +3,7 @@
 #include <weft/array.h>
 #include <weft/device.h>
 #include <weft/explain.h>
+#include <weft/tune.h>
 
 #include <map>
 #include <memory>
@@ -62,6 +63,7 @@ struct ModelStatistics {
   int64_t peak_bytes = 0;    ///< Of the whole device: see `Device::memory`.
   int64_t weight_bytes = 0;  ///< Of the weights that the last run read, as the device holds them.
   int64_t live_activation_bytes = 0;  ///< The most that was alive at once in the last run.
+  int64_t tuned_decisions = 0;        ///< The keys for which the last run took a winner of `tune`.
 };
 
 /// An ONNX model on a device. Copies refer to the same model. Safe to use from several threads.
@@ -91,6 +93,10 @@ class Model {
   /// The kernels for inputs of these shapes; static inputs may be left out. Nothing is uploaded or
   /// run. On the `cpu` device, they are those for WebGPU's default limits.
   Explanation explain(const NamedShapes& shapes = {}, const ExplainOptions& options = {}) const;
+
+  /// Times other kernels for inputs like these, and stores those that are faster and give the same
+  /// outputs. This model takes them from now on, as does all that the device compiles later.
+  TuneResult tune(const NamedArrays& inputs, const TuneOptions& options = {}) const;
 
  private:
   class State;

@@ -12,3 +12,4 @@
 #include <weft/model.h>
 #include <weft/ops.h>
 #include <weft/tensor.h>
+#include <weft/tune.h>

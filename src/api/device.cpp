@@ -4,6 +4,7 @@
 
 #include "api/engines.h"
 #include "api/tensor/context.h"
+#include "api/tuner/store.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "device/gl/backend.h"
@@ -60,7 +61,11 @@ Device::Device(std::shared_ptr<api::Engine> engine)
 Device Device::open(std::string_view backend, const DeviceOptions& options) {
   if (backend == "cpu") return Device(api::make_cpu_engine());
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
-  if (chosen != nullptr) return Device(api::make_gpu_engine(chosen->open(options), options));
+  if (chosen != nullptr) {
+    auto engine = api::make_gpu_engine(chosen->open(options), options);
+    if (options.load_tuning) engine->set_winners(api::tuner::Store(engine->info()).load());
+    return Device(std::move(engine));
+  }
   if (backend != "auto") {
     fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
          join(kBackends, ", ", [](const Backend& each) { return each.name; }));
@@ -101,6 +106,12 @@ void Device::synchronize() const { engine_->synchronize(); }
 void Device::trim() const {
   tensors_->forget_plans();
   engine_->trim();
+}
+
+void Device::forget_tuning() const {
+  api::tuner::Store(info()).clear();
+  engine_->set_winners({});
+  tensors_->forget_plans();
 }
 
 }  // namespace weft

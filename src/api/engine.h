@@ -6,9 +6,11 @@
 #include <weft/explain.h>
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
+#include "base/decision.h"
 #include "base/target.h"
 #include "ir/graph.h"
 
@@ -28,6 +30,7 @@ struct RunStatistics {
   int64_t dispatches = 0;
   int64_t weight_bytes = 0;
   int64_t live_bytes = 0;
+  int64_t tuned_decisions = 0;
 };
 
 /// A graph that is ready to run. `inputs[i]` is the graph's Input number i, in that node's type and
@@ -47,6 +50,7 @@ class Executable {
 struct PrepareOptions {
   bool fuse = true;
   ProgressCallback on_progress;
+  Winners winners;
 };
 
 /// Graphs that share weights and scratch memory, as those of one model do.
@@ -83,10 +87,24 @@ class Engine {
 
   virtual void synchronize() = 0;
   virtual void trim() = 0;
+
+  /// What tuning has found for this device.
+  Winners winners() const {
+    const std::lock_guard lock(winners_mutex_);
+    return winners_;
+  }
+  void set_winners(Winners winners) {
+    const std::lock_guard lock(winners_mutex_);
+    winners_ = std::move(winners);
+  }
+
+ private:
+  mutable std::mutex winners_mutex_;
+  Winners winners_;
 };
 
 /// The kernels that `graph` compiles to. It touches no device.
-Explanation explain(const ir::Graph& graph, const Target& target, const SymbolValues& sizes,
+Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
                     const ExplainOptions& options = {});
 
 }  // namespace weft::api

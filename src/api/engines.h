@@ -16,6 +16,6 @@ std::shared_ptr<Engine> make_cpu_engine();
 DeviceInfo cpu_device_info();
 
 /// The compiler checks each of its stages if the environment has WEFT_VERIFY=1.
-compile::Options compile_options(bool fuse);
+compile::Options compile_options(const PrepareOptions& options);
 
 }  // namespace weft::api

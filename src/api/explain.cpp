@@ -39,6 +39,7 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     const plan::Program& program = plan.programs[dispatch.program];
     const auto& [x, y, z] = dispatch.workgroups;
+    const Decision& decision = dispatch.decision;
     kernels.push_back({
         .name = program.name,
         .kind = dispatch.kind,
@@ -48,16 +49,18 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
         .workgroups = {x.evaluate(sizes), y.evaluate(sizes), z.evaluate(sizes)},
         .flops = dispatch.flops.evaluate(sizes),
         .shader = program.source,
+        .tuned = decision.taken > 0 ? decision.candidates[decision.taken] : "",
     });
   }
 }
 
 }  // namespace
 
-Explanation explain(const ir::Graph& graph, const Target& target, const SymbolValues& sizes,
+Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
                     const ExplainOptions& options) {
   Explanation explanation;
-  compile::Options compiling = compile_options(options.fuse);
+  const Target& target = engine.target();
+  compile::Options compiling = compile_options({.fuse = options.fuse, .winners = engine.winners()});
   if (options.passes) {
     compiling.trace = [&](std::string_view pass, const std::string& listing) {
       explanation.passes.push_back({std::string(pass), listing});

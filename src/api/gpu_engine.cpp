@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "api/engines.h"
-#include "runtime/workspace.h"
 
 namespace weft::api {
 namespace {
@@ -20,8 +19,8 @@ struct GpuValue final : StoredValue {
 
 class GpuExecutable final : public Executable {
  public:
-  explicit GpuExecutable(std::unique_ptr<runtime::Executor> executor)
-      : executor_(std::move(executor)) {}
+  GpuExecutable(std::unique_ptr<runtime::Executor> executor, int64_t tuned_decisions)
+      : executor_(std::move(executor)), tuned_decisions_(tuned_decisions) {}
 
   std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) override {
     std::vector<const runtime::Value*> values;
@@ -39,12 +38,21 @@ class GpuExecutable final : public Executable {
 
   RunStatistics last_run() const override {
     const runtime::Executor::Statistics last = executor_->statistics();
-    return {last.dispatches, last.constant_bytes, last.live_bytes};
+    return {last.dispatches, last.constant_bytes, last.live_bytes, tuned_decisions_};
   }
 
  private:
   std::unique_ptr<runtime::Executor> executor_;
+  int64_t tuned_decisions_;
 };
+
+int64_t count_tuned(const plan::Plan& plan, const Winners& winners) {
+  return std::ranges::count_if(winners, [&](const auto& winner) {
+    return std::ranges::any_of(plan.dispatches, [&](const plan::Dispatch& dispatch) {
+      return dispatch.decision.taken > 0 && dispatch.decision.key == winner.first;
+    });
+  });
+}
 
 class GpuModule final : public Module {
  public:
@@ -54,7 +62,8 @@ class GpuModule final : public Module {
                                       const PrepareOptions& options) override {
     if (options.on_progress) options.on_progress({.stage = "generating kernels"});
     compile::Compilation compilation =
-        compile::compile(graph, runtime_->target(), compile_options(options.fuse));
+        compile::compile(graph, runtime_->target(), compile_options(options));
+    const int64_t tuned = count_tuned(compilation.plan, options.winners);
 
     const auto lock = runtime_->lock();
     note_programs(compilation.plan);
@@ -64,7 +73,7 @@ class GpuModule final : public Module {
       recipes.push_back({constant.value, std::move(constant.recipe)});
     }
     return std::make_unique<GpuExecutable>(
-        workspace_.load(std::move(compilation.plan), recipes, weights, options.on_progress));
+        workspace_.load(std::move(compilation.plan), recipes, weights, options.on_progress), tuned);
   }
 
   int64_t program_count() const override {
@@ -72,7 +81,7 @@ class GpuModule final : public Module {
     return std::ssize(source_hashes_);
   }
 
-  const runtime::Workspace& workspace() const { return workspace_; }
+  runtime::Workspace& workspace() { return workspace_; }
 
  private:
   void note_programs(const plan::Plan& plan) {
@@ -138,6 +147,10 @@ const runtime::Value& value_of(const Stored& stored) {
 
 Stored to_stored(runtime::Value value) { return std::make_shared<GpuValue>(std::move(value)); }
 
+runtime::Workspace& workspace_of(Module& module) {
+  return static_cast<GpuModule&>(module).workspace();
+}
+
 std::shared_ptr<Engine> make_gpu_engine(runtime::RuntimePtr runtime) {
   return std::make_shared<GpuEngine>(std::move(runtime));
 }
@@ -147,9 +160,11 @@ std::shared_ptr<Engine> make_gpu_engine(std::unique_ptr<device::Device> device,
   return make_gpu_engine(std::make_shared<runtime::Runtime>(std::move(device), options));
 }
 
-compile::Options compile_options(bool fuse) {
+compile::Options compile_options(const PrepareOptions& options) {
   const char* verify = std::getenv("WEFT_VERIFY");
-  return {.fuse = fuse, .verify = verify != nullptr && std::string_view(verify) == "1"};
+  return {.fuse = options.fuse,
+          .verify = verify != nullptr && std::string_view(verify) == "1",
+          .tuning = {.winners = options.winners}};
 }
 
 }  // namespace weft::api

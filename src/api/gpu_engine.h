@@ -1,8 +1,8 @@
-// The GPU engine's own values, for a front that moves them itself because it may not wait.
+// The GPU engine's own parts, for the tuner and for a front that may not wait.
 #pragma once
 
 #include "api/engine.h"
-#include "runtime/value.h"
+#include "runtime/workspace.h"
 
 namespace weft::api {
 
@@ -11,5 +11,7 @@ std::shared_ptr<Engine> make_gpu_engine(runtime::RuntimePtr runtime);
 /// `stored` must be a GPU engine's.
 const runtime::Value& value_of(const Stored& stored);
 Stored to_stored(runtime::Value value);
+/// `module` must be a GPU engine's.
+runtime::Workspace& workspace_of(Module& module);
 
 }  // namespace weft::api

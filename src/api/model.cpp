@@ -2,6 +2,7 @@
 
 #include "api/model_runner.h"
 #include "api/tensor_state.h"
+#include "api/tuner/tuner.h"
 #include "base/error.h"
 
 namespace weft {
@@ -43,6 +44,16 @@ class Model::State {
     return by_name(outputs);
   }
 
+  TuneResult tune(const NamedArrays& named, const TuneOptions& options) {
+    const std::vector<Array> inputs = api::in_input_order(info(), named);
+    const auto contents = [&](size_t input) { return inputs[input]; };
+    TuneResult result;
+    runner_.retune({runner_.checked_shapes(inputs), contents}, [&](const api::Workload& workload) {
+      result = api::tuner::tune(device_, workload, inputs, options);
+    });
+    return result;
+  }
+
  private:
   api::Engine& engine() const { return api::Engine::of(device_); }
 
@@ -81,6 +92,10 @@ ModelStatistics Model::statistics() const { return state_->runner().statistics()
 
 Explanation Model::explain(const NamedShapes& shapes, const ExplainOptions& options) const {
   return state_->runner().explain(shapes, options);
+}
+
+TuneResult Model::tune(const NamedArrays& inputs, const TuneOptions& options) const {
+  return state_->tune(inputs, options);
 }
 
 }  // namespace weft

@@ -58,6 +58,7 @@ ModelStatistics ModelRunner::statistics() {
       .peak_bytes = engine_.memory().peak_bytes(),
       .weight_bytes = last_run_.weight_bytes,
       .live_activation_bytes = last_run_.live_bytes,
+      .tuned_decisions = last_run_.tuned_decisions,
   };
 }
 
@@ -73,14 +74,25 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   try {
     return with_suitable_sizes([&](onnx::Sizes kind) {
       const onnx::Imported imported = file_.import(arguments, kind);
-      return api::explain(imported.graph, engine_.target(),
-                          imported.shape_class.match(arguments).value(), options);
+      return api::explain(imported.graph, engine_, imported.shape_class.match(arguments).value(),
+                          options);
     });
   } catch (const ContentsNeeded& needed) {
     fail(ErrorKind::Unsupported,
          "the model's kernels depend on the values of input '{}', not only on its shape",
          info_.inputs[needed.input].name);
   }
+}
+
+void ModelRunner::retune(const onnx::Arguments& arguments,
+                         const std::function<void(const Workload&)>& tune) {
+  const std::lock_guard lock(mutex_);
+  with_suitable_sizes([&](onnx::Sizes kind) {
+    const onnx::Imported imported = file_.import(arguments, kind);
+    tune({*module_, imported.graph, file_.weights(), imported.shape_class.match(arguments).value(),
+          prepare_options()});
+  });
+  prepared_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
 }
 
 template <typename T>
@@ -111,7 +123,11 @@ ModelRunner::Prepared ModelRunner::prepare(const onnx::Arguments& arguments, onn
   if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
   onnx::Imported imported = file_.import(arguments, kind);
   return {kind, std::move(imported.shape_class),
-          module_->prepare(imported.graph, file_.weights(), {options_.fuse, options_.on_progress})};
+          module_->prepare(imported.graph, file_.weights(), prepare_options())};
+}
+
+PrepareOptions ModelRunner::prepare_options() const {
+  return {.fuse = options_.fuse, .on_progress = options_.on_progress, .winners = engine_.winners()};
 }
 
 void ModelRunner::prepare_if_static() {

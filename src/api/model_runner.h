@@ -8,6 +8,15 @@
 
 namespace weft::api {
 
+/// All that it takes to compile and run a model for one set of inputs.
+struct Workload {
+  Module& module;
+  const ir::Graph& graph;
+  std::span<const Array> weights;
+  SymbolValues sizes;
+  PrepareOptions options;
+};
+
 /// An ONNX file on an engine, with a compiled graph for each class of inputs that it has met. Safe
 /// to use from several threads.
 class ModelRunner {
@@ -34,6 +43,9 @@ class ModelRunner {
 
   ModelStatistics statistics();
   Explanation explain(NamedShapes named, const ExplainOptions& options);
+  /// Lends out the graph for `arguments`, for `tune` to change the engine's winners. What was
+  /// compiled with the old ones is dropped.
+  void retune(const onnx::Arguments& arguments, const std::function<void(const Workload&)>& tune);
 
  private:
   struct Prepared {
@@ -46,6 +58,7 @@ class ModelRunner {
   std::vector<T> execute(std::span<const T> inputs, const onnx::Arguments& arguments);
   std::pair<Executable*, SymbolValues> select(const onnx::Arguments& arguments, onnx::Sizes kind);
   Prepared prepare(const onnx::Arguments& arguments, onnx::Sizes kind);
+  PrepareOptions prepare_options() const;
   void prepare_if_static();
 
   std::mutex mutex_;

@@ -157,6 +157,7 @@ std::vector<Value> Executor::launch(std::span<const Place> places, const Layout&
 void Executor::submit(const device::BatchPtr& batch, const Layout& layout,
                       const SymbolValues& sizes) {
   device::Device& device = runtime_->device();
+  if (on_times_) return device.submit_timed(batch, on_times_);
   if (!runtime_->monitor().enabled()) return device.submit(batch);
   if (!device.has_timestamps()) {
     runtime_->warn("this device has no timestamp queries, so its kernels cannot be timed");

@@ -32,6 +32,10 @@ class Executor {
   /// Runs and waits. The inputs and the results only pass through the device, in scratch buffers.
   std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes);
 
+  /// While it is set, `on_times` gets the time of each launch, and the monitor does not. The device
+  /// must have timestamps.
+  void observe_times(device::TimingCallback on_times) { on_times_ = std::move(on_times); }
+
   /// Of the last run.
   Statistics statistics() const;
 
@@ -58,6 +62,7 @@ class Executor {
   std::vector<bool> is_written_;  // For each slot.
   std::optional<Recorder> recorder_;
   Statistics statistics_;
+  device::TimingCallback on_times_;
 };
 
 }  // namespace weft::runtime

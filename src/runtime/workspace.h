@@ -27,6 +27,7 @@ class Workspace {
                                  std::span<const Array> weights = {},
                                  const ProgressCallback& on_progress = {});
 
+  Runtime& runtime() const { return *runtime_; }
   /// It may outlive the workspace, in its executors.
   const std::shared_ptr<Scratch>& scratch() const { return scratch_; }
 

@@ -15,7 +15,7 @@ Executable& TensorContext::plan_for(const GraphKey& key) {
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
   } else {
-    plans_.push_front({key, module_->prepare(key.to_graph())});
+    plans_.push_front({key, module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()})});
     if (plans_.size() > kMostPlans) plans_.pop_back();
   }
   return *plans_.front().plan;

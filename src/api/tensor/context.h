@@ -26,7 +26,7 @@ class TensorContext {
 
   static TensorContext& of(const Device& device) { return *device.tensors_; }
 
-  explicit TensorContext(Engine& engine) : module_(engine.make_module()) {}
+  explicit TensorContext(Engine& engine) : engine_(engine), module_(engine.make_module()) {}
 
   /// Guards this context, and the expressions of its device.
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
@@ -44,6 +44,7 @@ class TensorContext {
   };
 
   std::mutex mutex_;
+  const Engine& engine_;
   std::unique_ptr<Module> module_;
   std::list<Entry> plans_;  // The one used last comes first.
 };

@@ -185,7 +185,7 @@ void realize(const std::vector<Tensor>& tensors) {
 Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& options) {
   if (tensors.empty()) return {};
   const Device& device = api::common_device("explain", tensors);
-  return api::explain(api::pending_graph(tensors), api::Engine::of(device).target(), {}, options);
+  return api::explain(api::pending_graph(tensors), api::Engine::of(device), {}, options);
 }
 
 }  // namespace weft
