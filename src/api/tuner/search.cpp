@@ -1,6 +1,7 @@
 #include "api/tuner/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -29,7 +30,7 @@ struct Cost {
 };
 
 struct Score {
-  double time_us = 0;
+  double relative_time = 1;  // To the default's at that moment, so that drift cancels.
   double kernel_us = 0;
   double gain_us = 0;  // Over the default, in a whole run.
   bool is_final = false;
@@ -38,6 +39,7 @@ struct Score {
 struct Key {
   std::vector<std::string> candidates;
   int64_t dispatches = 0;
+  double default_us = INFINITY;  // The least seen.
   std::deque<size_t> untried;
   std::map<size_t, Score> scores;  // By rank.
   int far_behind = 0;              // How many of the last candidates were.
@@ -111,7 +113,17 @@ class Search {
                                                               : key.untried.push_back(rank);
       }
     }
-    for (auto& [name, key] : keys_) key.scores[0] = score_of(name, defaults_, {});
+    note_defaults();
+  }
+
+  void note_defaults() {
+    for (auto& [name, key] : keys_) {
+      const double time_us =
+          bench_.has_timestamps() ? cost_of(name, defaults_, {}).own_us : defaults_.total_us;
+      if (time_us >= key.default_us) continue;
+      key.default_us = time_us;
+      key.scores[0] = score_of(name, defaults_, {});
+    }
   }
 
   bool is_earlier_winner(const std::string& key, const std::string& candidate) const {
@@ -141,11 +153,13 @@ class Search {
 
   Score score_of(const std::string& name, const TimedRun& run, const Winners& round) const {
     const double gain_of_run = defaults_.total_us - run.total_us;
-    if (!bench_.has_timestamps()) return {.time_us = run.total_us, .gain_us = gain_of_run};
+    if (!bench_.has_timestamps()) {
+      return {.relative_time = run.total_us / defaults_.total_us, .gain_us = gain_of_run};
+    }
     const Cost before = cost_of(name, defaults_, round);
     const Cost after = cost_of(name, run, round);
     const double gain = after.dispatches > 0 ? before.charged_us - after.charged_us : gain_of_run;
-    return {before.own_us - gain, after.kernel_us, gain};
+    return {before.own_us > 0 ? (before.own_us - gain) / before.own_us : 1, after.kernel_us, gain};
   }
 
   /// Reports progress, and tells whether to go on within this share of the budget.
@@ -215,6 +229,7 @@ class Search {
       if (i % threads == 0) {
         bench_.prepare(rounds.subspan(i, std::min(threads, rounds.size() - i)));
         defaults_ = bench_.time({});  // Again, as a GPU's clock follows its load and its heat.
+        note_defaults();
       }
       run_round(rounds[i], are_finals);
     }
@@ -316,7 +331,7 @@ class Search {
             .candidate = key.candidates[rank],
             .rank = static_cast<int64_t>(rank),
             .dispatches = key.dispatches,
-            .time_us = score.time_us / count,
+            .time_us = score.relative_time * key.default_us / count,
             .kernel_us = score.kernel_us / count};
   }
 
