@@ -12,7 +12,7 @@ namespace {
 
 BenchReport measure(const Flags& flags) {
   const Stopwatch loading;
-  const Model model = load_model(flags.model, open_device(flags.device));
+  const Model model = load_model(flags.model, open_device(flags.device), flags);
   const double load_ms = loading.elapsed_ms();
 
   const NamedArrays inputs = read_or_make_inputs(model.info(), flags);

@@ -87,7 +87,7 @@ void check_case(const fs::path& folder, const Device& device, const Flags& flags
   if (!fs::is_directory(folder)) fail("no such folder");
   if (!is_case(folder)) fail("neither it nor any folder in it holds a {}", kModelFile);
   const Tolerance tolerance = tolerance_of(folder, flags);
-  const Model model = load_model(folder / kModelFile, device);
+  const Model model = load_model(folder / kModelFile, device, flags);
   const std::vector<fs::path> data_sets = numbered_entries_of(folder, kDataSetPrefix);
   if (data_sets.empty()) fail("it holds no {}N folder", kDataSetPrefix);
   for (const fs::path& data_set : data_sets) {

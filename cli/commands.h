@@ -28,6 +28,7 @@ struct PictureFlags {
 struct Flags {
   std::string model;
   DeviceFlags device;
+  std::string precision = "f32";
   std::vector<std::string> inputs;  ///< Each as "[NAME=]FILE".
   std::vector<std::string> shapes;  ///< Each as "[NAME=]1x128".
   PictureFlags picture;

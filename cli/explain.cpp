@@ -45,7 +45,7 @@ void print(const Explanation& explanation, bool with_shaders) {
 }  // namespace
 
 int explain_command(const Flags& flags) {
-  const Model model = load_model(flags.model, open_device(flags.device));
+  const Model model = load_model(flags.model, open_device(flags.device), flags);
   const Explanation explanation =
       model.explain(resolve_shapes(model.info(), flags.shapes), {.passes = flags.passes});
   if (flags.json) {

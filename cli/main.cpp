@@ -198,6 +198,10 @@ class CommandLine {
         ->type_name("auto|vulkan|webgpu|gl|cpu")
         ->check(one_of({"auto", "vulkan", "webgpu", "gl", "cpu"}))
         ->group("Device");
+    command.add_option("--precision", flags_.precision, "f16 rounds weights and activations")
+        ->type_name("f32|f16")
+        ->check(one_of({"f32", "f16"}))
+        ->group("Device");
     command.add_option("--adapter", device.adapter, "An adapter's index in `weft devices`")
         ->type_name("N")
         ->check(at_least(0))

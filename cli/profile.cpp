@@ -106,7 +106,7 @@ int profile_command(const Flags& flags) {
   if (device.info().kind == DeviceKind::Reference) {
     fail("the cpu device runs no kernels to profile; use --device webgpu, or `weft bench`");
   }
-  const Model model = load_model(flags.model, device);
+  const Model model = load_model(flags.model, device, flags);
   const std::vector<Measurement> dispatches = measure(model, flags);
   const ProfileReport report = summarise(model, dispatches, flags.iterations);
 

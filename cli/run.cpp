@@ -77,7 +77,7 @@ void check_labels_fit(const NamedArrays& outputs, const std::vector<std::string>
 int run_command(const Flags& flags) {
   std::vector<std::string> labels;
   if (!flags.labels.empty()) labels = read_labels(flags.labels);
-  const Model model = load_model(flags.model, open_device(flags.device));
+  const Model model = load_model(flags.model, open_device(flags.device), flags);
   const ModelInfo& info = model.info();
   if (wants_npy(flags) && info.outputs.size() != 1) {
     fail("{}: a .npy file holds one array, but the model has {}; name a .npz file", flags.output,

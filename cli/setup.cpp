@@ -21,9 +21,12 @@ Device open_device(const DeviceFlags& flags) {
   return device;
 }
 
-Model load_model(const std::string& path, const Device& device) {
+Model load_model(const std::string& path, const Device& device, const Flags& flags) {
   show_progress({.stage = "reading the model"});
-  return Model::load(path, device, {.prepare = false, .on_progress = show_progress});
+  return Model::load(path, device,
+                     {.prepare = false,
+                      .on_progress = show_progress,
+                      .precision = flags.precision == "f16" ? Precision::F16 : Precision::F32});
 }
 
 }  // namespace weft::cli

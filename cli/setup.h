@@ -13,7 +13,7 @@ namespace weft::cli {
 Device open_device(const DeviceFlags& flags);
 
 /// Shows progress. Compiling waits for the first run, so that a bad input is reported at once.
-Model load_model(const std::string& path, const Device& device);
+Model load_model(const std::string& path, const Device& device, const Flags& flags);
 
 class Stopwatch {
  public:

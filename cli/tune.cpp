@@ -55,7 +55,7 @@ int tune_command(const Flags& flags) {
     forget();
     return EXIT_SUCCESS;
   }
-  const Model model = load_model(flags.model, device);
+  const Model model = load_model(flags.model, device, flags);
   const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
   if (flags.forget) forget();  // Only now, so that a mistyped name costs nothing.
 

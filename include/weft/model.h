@@ -3,6 +3,7 @@
 #include <weft/array.h>
 #include <weft/device.h>
 #include <weft/explain.h>
+#include <weft/precision.h>
 #include <weft/tune.h>
 
 #include <map>
@@ -54,6 +55,8 @@ struct ModelOptions {
   bool fuse = true;
   /// Also called by any run that has to compile. It must not use the model.
   ProgressCallback on_progress;
+  /// The `cpu` device refuses F16.
+  Precision precision = Precision::F32;
 };
 
 /// On the `cpu` device, which compiles nothing, these are zero.

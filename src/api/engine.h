@@ -4,6 +4,7 @@
 #include <weft/array.h>
 #include <weft/device.h>
 #include <weft/explain.h>
+#include <weft/precision.h>
 
 #include <memory>
 #include <mutex>
@@ -50,6 +51,7 @@ class Executable {
 struct PrepareOptions {
   bool fuse = true;
   ProgressCallback on_progress;
+  Precision precision = Precision::F32;
   Winners winners;
 };
 
@@ -105,6 +107,6 @@ class Engine {
 
 /// The kernels that `graph` compiles to. It touches no device.
 Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
-                    const ExplainOptions& options = {});
+                    const ExplainOptions& options = {}, Precision precision = Precision::F32);
 
 }  // namespace weft::api

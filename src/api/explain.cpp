@@ -57,10 +57,11 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
 }  // namespace
 
 Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
-                    const ExplainOptions& options) {
+                    const ExplainOptions& options, Precision precision) {
   Explanation explanation;
   const Target& target = engine.target();
-  compile::Options compiling = compile_options({.fuse = options.fuse, .winners = engine.winners()});
+  compile::Options compiling =
+      compile_options({.fuse = options.fuse, .precision = precision, .winners = engine.winners()});
   if (options.passes) {
     compiling.trace = [&](std::string_view pass, const std::string& listing) {
       explanation.passes.push_back({std::string(pass), listing});

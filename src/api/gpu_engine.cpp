@@ -164,6 +164,7 @@ compile::Options compile_options(const PrepareOptions& options) {
   const char* verify = std::getenv("WEFT_VERIFY");
   return {.fuse = options.fuse,
           .verify = verify != nullptr && std::string_view(verify) == "1",
+          .precision = options.precision,
           .tuning = {.winners = options.winners}};
 }
 

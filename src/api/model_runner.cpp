@@ -37,6 +37,9 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
       module_(engine.make_module()),
       prepared_(kMostShapeClasses) {
   file_.check_supported();
+  if (options_.precision != Precision::F32 && engine.info().kind == DeviceKind::Reference) {
+    fail(ErrorKind::Unsupported, "the cpu device is the exact reference, and has no precision f16");
+  }
   if (options_.prepare) prepare_if_static();
 }
 
@@ -75,7 +78,7 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
     return with_suitable_sizes([&](onnx::Sizes kind) {
       const onnx::Imported imported = file_.import(arguments, kind);
       return api::explain(imported.graph, engine_, imported.shape_class.match(arguments).value(),
-                          options);
+                          options, options_.precision);
     });
   } catch (const ContentsNeeded& needed) {
     fail(ErrorKind::Unsupported,
@@ -127,7 +130,10 @@ ModelRunner::Prepared ModelRunner::prepare(const onnx::Arguments& arguments, onn
 }
 
 PrepareOptions ModelRunner::prepare_options() const {
-  return {.fuse = options_.fuse, .on_progress = options_.on_progress, .winners = engine_.winners()};
+  return {.fuse = options_.fuse,
+          .on_progress = options_.on_progress,
+          .precision = options_.precision,
+          .winners = engine_.winners()};
 }
 
 void ModelRunner::prepare_if_static() {

@@ -54,14 +54,14 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());
-    const int windows = schedule::window_count(*value, target);
+    const DType dtype = schedule.layouts.stored_type(*value);
+    const int windows = schedule::window_count(*value, dtype, target);
     for (int i = 0; i < windows; ++i) {
       generated.bindings.push_back({value, i * target.max_binding_bytes});
     }
-    const kernel::Base base = kernel::word_base_of(value->dtype());
+    const kernel::Base base = kernel::word_base_of(dtype);
     return kernel::TensorBuffer(
-        builder, value->dtype(),
-        std::make_shared<kernel::WordBuffer>(builder, base, written, windows));
+        builder, dtype, std::make_shared<kernel::WordBuffer>(builder, base, written, windows));
   };
 
   // A buffer that is updated in place has one binding, for both reading and writing.
@@ -100,12 +100,13 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
   const auto own = std::make_shared<kernel::OwnTexel>(builder, bind(output));
   Reader reader(builder, layouts, nullptr);
   for (const ir::Value& input : item.inputs) {
-    const auto texture = std::make_shared<kernel::SampledTexture>(
-        builder, kernel::word_base_of(input->dtype()), bind(input));
-    reader.attach(input, {builder, input->dtype(), texture});
+    const DType dtype = layouts.stored_type(*input);
+    const auto texture =
+        std::make_shared<kernel::SampledTexture>(builder, kernel::word_base_of(dtype), bind(input));
+    reader.attach(input, {builder, dtype, texture});
   }
 
-  Writer writer(builder, item, layouts, reader, {{builder, output->dtype(), own}});
+  Writer writer(builder, item, layouts, reader, {{builder, layouts.stored_type(*output), own}});
   const Context context{builder, item, layouts, tuning, reader, writer, generated.decision};
   const fragment::Texel texel(context);
   generated.name = emit(context, texel);

@@ -20,8 +20,8 @@ void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
     const schedule::Write& write = item_.outputs[i];
     if (write.per_row != per_row) continue;
     const Dims own = schedule::place(write.coordinates, at);
-    pending_.push_back({i, layouts_.position(*write.value, own),
-                        convert(reader_.read(write.value, own), write.value->dtype()), guard});
+    pending_.push_back(
+        {i, layouts_.position(*write.value, own), to_store(write.value, own), guard});
   }
 }
 
@@ -38,8 +38,13 @@ void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
 
 void Writer::write_in_texel(const Dims& at, const Dim& position) {
   const schedule::Write& write = item_.outputs.front();
-  const kernel::Element value = reader_.read(write.value, schedule::place(write.coordinates, at));
-  buffers_.front().store(position, convert(value, write.value->dtype()));
+  buffers_.front().store(position, to_store(write.value, schedule::place(write.coordinates, at)));
+}
+
+kernel::Element Writer::to_store(const ir::Value& value, const Dims& at) {
+  kernel::Element element = convert(reader_.read(value, at), value->dtype());
+  element.dtype = layouts_.stored_type(*value);  // All floats are held alike, and a store rounds.
+  return element;
 }
 
 void Writer::flush() {

@@ -29,6 +29,8 @@ class Writer {
     kernel::Expr guard;
   };
 
+  kernel::Element to_store(const ir::Value& value, const Dims& at);
+
   kernel::Builder& builder_;
   const schedule::Item& item_;
   const schedule::Layouts& layouts_;

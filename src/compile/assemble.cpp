@@ -62,7 +62,7 @@ class Assembler {
  private:
   int slot_of(const Value& value) const { return memory_.slot_of.at(value.get()); }
   plan::Operand operand(const Value& value) const {
-    return {slot_of(value), value->dtype(), value->shape()};
+    return {slot_of(value), schedule_.layouts.stored_type(*value), value->shape()};
   }
 
   int fault_slot() {
@@ -109,7 +109,7 @@ class Assembler {
                             .kind = std::string(name_of(item.kind)),
                             .sources = item.sources,
                             .flops = schedule::count_flops(item),
-                            .bytes = schedule::count_bytes(item),
+                            .bytes = schedule::count_bytes(item, schedule_.layouts),
                             .decision = generated.decision};
     for (const auto& [value, byte_offset] : generated.bindings) {
       dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});

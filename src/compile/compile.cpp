@@ -1,5 +1,7 @@
 #include "compile/compile.h"
 
+#include <algorithm>
+
 #include "codegen/lowering.h"
 #include "compile/assemble.h"
 #include "compile/constants.h"
@@ -31,16 +33,37 @@ plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& optio
   for (ir::Value& output : graph.outputs) {
     if (!target.has_compute && output->op() == ir::Op::MatMul) output = ir::materialise(output);
   }
-  const schedule::Schedule schedule = schedule::make_schedule(graph, target, options.fuse);
+  const schedule::Schedule schedule =
+      schedule::make_schedule(graph, target, options.fuse, options.precision);
   if (options.verify) schedule::verify(schedule, target);
   if (options.trace) options.trace("schedule", to_string(schedule, graph));
   return assemble(graph, schedule, target, options);
 }
 
+/// Weights are prepared exactly, and rounded once at the end.
+plan::Plan make_recipe(const Fold& fold, const Target& target, Options options) {
+  options.trace = nullptr;
+  options.precision = Precision::F32;
+  options.tuning.half_operands = false;
+  ir::Graph graph{{fold.value}};
+  std::vector<std::string> faults;
+  if (!target.has_compute && fold.range_check) {
+    graph = compute_fault_word(graph, faults);
+    graph = rewriting(codegen::lowering_rules(target, options.tuning))(graph);
+  }
+  plan::Plan recipe = make_plan(graph, target, options);
+  if (!faults.empty()) report_through_last_output(recipe, std::move(faults));
+  if (fold.range_check) {
+    std::ranges::replace(recipe.faults, fault_message(fold.range_check, {}), fold.complaint);
+  }
+  return recipe;
+}
+
 }  // namespace
 
-Compilation compile(const ir::Graph& graph, const Target& target, const Options& options) {
-  ir::Values folded;
+Compilation compile(const ir::Graph& graph, const Target& target, Options options) {
+  if (options.precision == Precision::F16) options.tuning.half_operands = true;
+  std::vector<Fold> folds;
   std::vector<std::string> faults;
   const auto lower = rewriting(codegen::lowering_rules(target, options.tuning));
   const std::vector<Pass> passes{
@@ -54,7 +77,8 @@ Compilation compile(const ir::Graph& graph, const Target& target, const Options&
       {"check indices",
        [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
        !target.has_compute},
-      {"fold constants", [&](const ir::Graph& input) { return fold_constants(input, folded); }},
+      {"fold constants",
+       [&](const ir::Graph& input) { return fold_constants(input, options.precision, folds); }},
   };
   ir::Graph current = graph;
   for (const Pass& pass : passes) {
@@ -66,10 +90,8 @@ Compilation compile(const ir::Graph& graph, const Target& target, const Options&
 
   Compilation compilation{make_plan(current, target, options)};
   if (!faults.empty()) report_through_last_output(compilation.plan, std::move(faults));
-  Options untraced = options;
-  untraced.trace = nullptr;
-  for (const ir::Value& value : folded) {
-    compilation.constants.push_back({value, make_plan({{value}}, target, untraced)});
+  for (const Fold& fold : folds) {
+    compilation.constants.push_back({fold.value, make_recipe(fold, target, options)});
   }
   return compilation;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/precision.h>
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -16,6 +18,8 @@ struct Options {
   bool fuse = true;
   /// Checks each stage's invariants after it runs.
   bool verify = false;
+  /// F16 also sets `tuning.half_operands`.
+  Precision precision = Precision::F32;
   codegen::Tuning tuning;
   /// If set, gets the name of each stage and a listing of its result.
   std::function<void(std::string_view stage, const std::string& listing)> trace;
@@ -35,6 +39,6 @@ struct Compilation {
 };
 
 /// A pure function: it touches no device and no tensor data.
-Compilation compile(const ir::Graph& graph, const Target& target, const Options& options = {});
+Compilation compile(const ir::Graph& graph, const Target& target, Options options = {});
 
 }  // namespace weft::compile

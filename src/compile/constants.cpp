@@ -1,8 +1,13 @@
 #include "compile/constants.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "ir/rewrite.h"
+#include "ops/ops.h"
+#include "schedule/precision.h"
 
 namespace weft::compile {
 namespace {
@@ -28,11 +33,12 @@ class FoldChooser {
     for (const Value& output : graph.outputs) needed_at_run_.insert(output.get());
   }
 
+  /// What a run will find in memory: the nodes to fold, and the weights that it reads as they are.
   ir::NodeSet choose() {
     ir::NodeSet chosen;
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
       if (!needed_at_run_.contains(node->get())) continue;
-      if (is_worth_folding(*node)) {
+      if ((*node)->op() == Op::Weight || is_worth_folding(*node)) {
         chosen.insert(node->get());
       } else {
         for (const Value& input : (*node)->inputs()) needed_at_run_.insert(input.get());
@@ -68,7 +74,7 @@ class FoldChooser {
     const Op op = node->op();
     const double weights = weight_bytes_[node.get()];
     if (!node->known_at_load() || weights == 0) return false;
-    if (op == Op::Weight || op == Op::Reshape || op == Op::Expand) return false;
+    if (op == Op::Reshape || op == Op::Expand) return false;
     return bytes_of(node) <= std::max(weights * kLargestGrowth, kSmallBytes) &&
            !views_stored_value(node);
   }
@@ -80,15 +86,37 @@ class FoldChooser {
   ir::NodeSet needed_at_run_;
 };
 
+Fold rounded_to_half(const Value& value, const ir::Sources& sources) {
+  constexpr double kRoundsToInfinity = 65520;
+  const Value size = ops::apply(Op::Abs, {value});
+  const Value overflows =
+      ops::apply(Op::And, {ops::less_equal(ir::full_like(size, kRoundsToInfinity), size),
+                           ops::less(size, ir::full_like(size, HUGE_VAL))});
+  // A gather is the one op that can fail, so the check rides in the cast's own kernel.
+  const Value one =
+      ir::gather(ir::full({1}, Scalar(1).to(value->dtype())), ir::cast(overflows, DType::I32), 0);
+  const ir::Sources::Names& names = sources.of(*value);
+  return {ir::cast(ops::mul(value, one), DType::F16), one,
+          fmt::format("{}a weight of {} has an element too large for float16; use precision f32",
+                      names.empty() ? "" : join(names, ", ") + ": ", ir::type_of(value))};
+}
+
 }  // namespace
 
-ir::Graph fold_constants(const ir::Graph& graph, ir::Values& folded) {
+ir::Graph fold_constants(const ir::Graph& graph, Precision precision, std::vector<Fold>& folds) {
   const ir::NodeSet chosen = FoldChooser(graph).choose();
+  const ir::NodeSet roundable = precision == Precision::F16
+                                    ? schedule::find_roundable(ir::topological_order(graph.outputs))
+                                    : ir::NodeSet{};
   return ir::transform(graph, [&](const Value& original, const Value& rebuilt) {
-    if (!chosen.contains(original.get())) return rebuilt;
-    folded.push_back(original);
-    return ir::Node::make(Op::Folded, original->dtype(), original->shape(), {},
-                          {.index = std::ssize(folded) - 1});
+    const bool rounds = roundable.contains(original.get());
+    if (!chosen.contains(original.get()) || (original->op() == Op::Weight && !rounds)) {
+      return rebuilt;
+    }
+    folds.push_back(rounds ? rounded_to_half(original, graph.sources) : Fold{original});
+    const Value leaf = ir::Node::make(Op::Folded, folds.back().value->dtype(), original->shape(),
+                                      {}, {.index = std::ssize(folds) - 1});
+    return ir::cast(leaf, original->dtype());
   });
 }
 

@@ -27,7 +27,8 @@ std::vector<Life> find_lives(const schedule::Schedule& schedule) {
     const auto [entry, is_new] = places.try_emplace(value.get(), lives.size());
     if (is_new) {
       const schedule::Packing& packing = schedule.layouts.packing(*value);
-      lives.push_back({value, packing.room(value->element_count()) * stored_size_of(value->dtype()),
+      const auto element_bytes = stored_size_of(schedule.layouts.stored_type(*value));
+      lives.push_back({value, packing.room(value->element_count()) * element_bytes,
                        ir::is_argument(value->op()) ? 0 : item, item, packing.format});
     }
     lives[entry->second].last = item;

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "schedule/fusion_graph.h"
 #include "schedule/index.h"
+#include "schedule/precision.h"
 
 namespace weft::schedule {
 namespace {
@@ -104,6 +105,7 @@ class BackwardPass {
   bool worth_storing(const FusionNode& node, const std::vector<Use>& uses, bool has_host) const {
     const Op op = node.value->op();
     if (!ir::is_elementwise(op) && op != Op::Gather && op != Op::Concat) return false;
+    if (is_widening(*node.value)) return false;  // Its input takes less room.
     if (uses.size() > kMostInlinedUses) return true;
     double repeats = 0;
     for (const Use& use : uses) repeats += use.repeats;

@@ -22,6 +22,11 @@ class Layouts {
   void pack(const ir::Node& node, Packing packing) {
     layouts_.at(&node).packing = std::move(packing);
   }
+  /// The type of the elements in the node's buffer. For a float it may be narrower than its own.
+  DType stored_type(const ir::Node& node) const {
+    return layouts_.at(&node).stored_type.value_or(node.dtype());
+  }
+  void store_as(const ir::Node& node, DType dtype) { layouts_.at(&node).stored_type = dtype; }
   /// Where the element at `at` lies in the buffer of a stored node.
   Dim position(const ir::Node& node, const Dims& at) const;
 
@@ -32,6 +37,7 @@ class Layouts {
     /// the kernel that will write the value.
     size_t origin = 0;
     Packing packing;
+    std::optional<DType> stored_type;
   };
 
   Layout derive(const ir::Node& node, size_t place) const;

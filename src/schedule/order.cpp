@@ -54,8 +54,9 @@ bool reads_pointwise(const Item& item, const Value& donor, const Value& holder) 
 }
 
 /// Threads share the words of packed types, so those are never updated in place.
-bool can_hold(const Value& donor, const Value& value) {
-  return donor->dtype() == value->dtype() && size_of(value->dtype()) >= 4 &&
+bool can_hold(const Value& donor, const Value& value, const Layouts& layouts) {
+  const DType dtype = layouts.stored_type(*value);
+  return layouts.stored_type(*donor) == dtype && size_of(dtype) >= 4 &&
          donor->element_count() == value->element_count();
 }
 
@@ -95,7 +96,8 @@ void order_for_donations(Schedule& schedule, const ir::Graph& graph) {
     const size_t writer = writers[holder.get()];
     std::vector<size_t> others = readers[donor.get()];
     std::erase(others, writer);
-    if (!can_hold(donor, holder) || !reads_pointwise(items[writer], donor, holder) ||
+    if (!can_hold(donor, holder, schedule.layouts) ||
+        !reads_pointwise(items[writer], donor, holder) ||
         std::ranges::count(closure(predecessors, others), writer) > 0) {
       continue;
     }
@@ -124,7 +126,7 @@ void overwrite_dead_intermediates(Schedule& schedule) {
       if (kept.contains(value.get())) continue;
       const auto donor = std::ranges::find_if(item.inputs, [&](const Value& input) {
         return !ir::is_argument(input->op()) && !kept.contains(input.get()) &&
-               last_reader[input.get()] == &item && can_hold(input, value) &&
+               last_reader[input.get()] == &item && can_hold(input, value, layouts) &&
                input->shape() == value->shape() &&
                layouts.axis_order(*input) == layouts.axis_order(*value) &&
                reads_pointwise(item, input, value);

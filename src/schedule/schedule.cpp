@@ -8,6 +8,7 @@
 #include "ir/print.h"
 #include "schedule/fusion.h"
 #include "schedule/order.h"
+#include "schedule/precision.h"
 #include "schedule/storage.h"
 #include "schedule/texels.h"
 
@@ -73,8 +74,8 @@ std::string_view name_of(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-int window_count(const ir::Node& node, const Target& target) {
-  const auto element_bytes = stored_size_of(node.dtype());
+int window_count(const ir::Node& node, DType stored_type, const Target& target) {
+  const auto element_bytes = stored_size_of(stored_type);
   const int64_t elements = node.element_count().constant().value_or(1);
   const int64_t windows = (elements - 1) / (target.max_binding_bytes / element_bytes) + 1;
   // One count beyond the budget is as bad as another.
@@ -97,7 +98,8 @@ int Item::binding_count(const Target& target) const {
   return count;
 }
 
-Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) {
+Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
+                       Precision precision) {
   const ir::Values order = ir::topological_order(graph.outputs);
   RequiredStorage storage = find_required_storage(graph, order, target);
   Schedule schedule{.results = std::move(storage.results), .layouts = {order, storage.holders}};
@@ -112,6 +114,8 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse) 
       (!target.has_compute && seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
       relieve_bindings(schedule.items, target, limits.isolated));
   collect_sources(schedule.items, order, graph.sources);
+  narrow_intermediates(schedule,
+                       precision == Precision::F16 ? find_roundable(order) : ir::NodeSet{});
 
   if (target.has_compute) {
     order_for_donations(schedule, graph);
@@ -158,6 +162,10 @@ std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
     std::string name = names(write.value);
     if (!schedule.layouts.is_row_major(*write.value)) {
       name += " in order " + list_of(schedule.layouts.axis_order(*write.value));
+    }
+    if (const DType stored = schedule.layouts.stored_type(*write.value);
+        stored != write.value->dtype()) {
+      name += fmt::format(" as {}", weft::name_of(stored));
     }
     if (const auto& blocks = schedule.layouts.packing(*write.value).blocks) {
       name += fmt::format(" in blocks of {}x{}", blocks->height, blocks->width);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/precision.h>
+
 #include <string_view>
 
 #include "base/target.h"
@@ -14,7 +16,11 @@ enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention };
 std::string_view name_of(Kind kind);
 
 /// How many bindings a kernel needs to reach all of a stored node. A symbolic size gets one.
-int window_count(const ir::Node& node, const Target& target);
+int window_count(const ir::Node& node, DType stored_type, const Target& target);
+/// The most that it may need, before its stored type is known.
+inline int window_count(const ir::Node& node, const Target& target) {
+  return window_count(node, node.dtype(), target);
+}
 
 /// A value that a kernel stores.
 struct Write {
@@ -62,7 +68,8 @@ struct Schedule {
 
 /// The only composites in `graph` are MatMul and Attention nodes that have a template. On a target
 /// without compute shaders, no output is a MatMul: a Materialise of one is a real copy there.
-Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse = true);
+Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse = true,
+                       Precision precision = Precision::F32);
 
 /// Throws an internal error unless every value is written once, before it is read, no input is read
 /// after it is overwritten, and every item is within the binding budget.

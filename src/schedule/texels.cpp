@@ -14,15 +14,17 @@ constexpr int kChannels = 4;
 constexpr int kWordBytes = 4;
 constexpr int kBlockHeight = 4;
 
-int element_bytes(const Value& value) { return static_cast<int>(stored_size_of(value->dtype())); }
+int element_bytes(const Value& value, const Layouts& layouts) {
+  return static_cast<int>(stored_size_of(layouts.stored_type(*value)));
+}
 
 bool is_writable(const Item& item, const Layouts& layouts, const FusionLimits& limits) {
   if (item.outputs.size() > 1) return false;
   const Write& write = item.outputs.front();
   const ir::Node& anchor = *item.anchors.front();
   // A product is written in blocks, which the host cannot read and a wide type would not fit.
-  if (item.kind == Kind::MatMul &&
-      (limits.required.contains(write.value.get()) || element_bytes(write.value) > kWordBytes)) {
+  if (item.kind == Kind::MatMul && (limits.required.contains(write.value.get()) ||
+                                    element_bytes(write.value, layouts) > kWordBytes)) {
     return false;
   }
   Dims at = frame_coordinates(item.frame);
@@ -59,26 +61,25 @@ Value find_narrows(const Item& item) {
   return narrows;
 }
 
-Packing in_blocks(const Value& value, const Dim& rows, const Dim& columns, int width) {
-  return {.format = {element_bytes(value), kBlockHeight * width / kChannels},
+Packing in_blocks(int bytes, const Dim& rows, const Dim& columns, int width) {
+  return {.format = {bytes, kBlockHeight * width / kChannels},
           .blocks = Packing::Blocks{rows, columns, kBlockHeight, width}};
 }
 
 /// Wider blocks take fewer fetches for each product, but leave fewer threads.
-Packing pack_product(const Item& item, const Target& target) {
+Packing pack_product(const Item& item, const Layouts& layouts, const Target& target) {
   const ir::Node& product = *item.anchors.front();
   constexpr int kWide = 2 * kChannels;
   const bool wide =
       target.max_planes >= 2 * kBlockHeight && product.dim(-1).divisible_by(kWide) &&
       product.element_count().typical() >= fragments_to_fill(target) * kBlockHeight * kWide;
-  return in_blocks(item.outputs.front().value, product.dim(-2), product.dim(-1),
-                   wide ? kWide : kChannels);
+  return in_blocks(element_bytes(item.outputs.front().value, layouts), product.dim(-2),
+                   product.dim(-1), wide ? kWide : kChannels);
 }
 
 Packing pack_fold(const Item& item, const Layouts& layouts, const Target& target) {
   const ir::Node& anchor = *item.anchors.front();
-  const Value& value = item.outputs.front().value;
-  const int bytes = element_bytes(value);
+  const int bytes = element_bytes(item.outputs.front().value, layouts);
   const Dim count = anchor.element_count();
   // A texture with fewer channels holds less.
   if (count.bounds().max > target.max_buffer_bytes / (kChannels * kWordBytes)) return {};
@@ -92,7 +93,7 @@ Packing pack_fold(const Item& item, const Layouts& layouts, const Target& target
                            count.typical() >= fragments_to_fill(target) * kBlockHeight * kChannels;
   if (!shares_taps) return {{bytes}};
   const Dim& columns = anchor.dim(layouts.axis_order(anchor).back());
-  return in_blocks(value, count / columns, columns, kChannels);
+  return in_blocks(bytes, count / columns, columns, kChannels);
 }
 
 }  // namespace
@@ -122,7 +123,7 @@ void pack_outputs(Schedule& schedule, const ir::NodeSet& required, const Target&
     const Value& value = item.outputs.front().value;
     if (item.kind == Kind::Map || required.contains(value.get())) continue;
     schedule.layouts.pack(*value, item.kind == Kind::MatMul
-                                      ? pack_product(item, target)
+                                      ? pack_product(item, schedule.layouts, target)
                                       : pack_fold(item, schedule.layouts, target));
   }
 }

@@ -26,7 +26,7 @@ Dim count_flops(const Item& item) {
   return flops;
 }
 
-Dim count_bytes(const Item& item) {
+Dim count_bytes(const Item& item, const Layouts& layouts) {
   ir::NodeMap<Dim> touched;
   const auto touch = [&](const ir::Value& node, const Dim& elements) {
     Dim& known = touched[node.get()];
@@ -35,7 +35,7 @@ Dim count_bytes(const Item& item) {
   };
   Dim bytes;
   const auto count = [&](const ir::Value& node) {
-    bytes = bytes + touched[node.get()] * stored_size_of(node->dtype());
+    bytes = bytes + touched[node.get()] * stored_size_of(layouts.stored_type(*node));
   };
   for (const Write& write : item.outputs) {
     touch(write.value, write.value->element_count());

@@ -9,6 +9,6 @@ namespace weft::schedule {
 Dim count_flops(const Item& item);
 
 /// What it writes, and once each what it reads. Of a table, that is only the rows that it looks up.
-Dim count_bytes(const Item& item);
+Dim count_bytes(const Item& item, const Layouts& layouts);
 
 }  // namespace weft::schedule

@@ -3,12 +3,14 @@ import { Downloader, type ExternalData, locate, nameOf, type Source } from "./do
 import { WeftError } from "./error.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
-import { type ModelInfo, Session } from "./session.js";
+import { type ModelInfo, type Precision, Session } from "./session.js";
 import type { GpuTensor, Tensor, ValueInfo } from "./tensor.js";
 
 export interface LoadOptions {
   /** "auto" by default. A device that is named and missing is an error. */
   device?: DeviceChoice;
+  /** "f32" by default. "f16" keeps weights and activations in 16 bits; sums stay float32. */
+  precision?: Precision;
   /** Also called by any run that has to compile. */
   onProgress?: (progress: Progress) => void;
   /** Gets each distinct warning once. `console.warn` by default. */
@@ -48,7 +50,10 @@ export class Model {
 
   /** If all inputs are static, also compiles and uploads the weights; else the first run does. */
   static async load(source: Source, options: LoadOptions = {}): Promise<Model> {
-    const { device = "auto", signal, externalData, wasmUrl } = options;
+    const { device = "auto", precision = "f32", signal, externalData, wasmUrl } = options;
+    if (precision !== "f32" && precision !== "f16") {
+      throw new WeftError("invalid-argument", `precision is "f32" or "f16", not "${precision}"`);
+    }
     signal?.throwIfAborted();
     const onProgress = deferred(options.onProgress);
     const onWarning = deferred<string>(
@@ -64,7 +69,7 @@ export class Model {
         downloader.read(source),
       ]);
       if (deviceInfo.fallbackReason) onWarning(`using WebGL2, as ${deviceInfo.fallbackReason}`);
-      const info = await session.load(nameOf(source), pieces, (location) =>
+      const info = await session.load(nameOf(source), pieces, precision, (location) =>
         downloader.read(locate(location, source, externalData)),
       );
       return new Model(session, deviceInfo, info);

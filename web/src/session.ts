@@ -6,6 +6,8 @@ import { type DType, type GpuTensor, makeTensor, type Tensor, type ValueInfo } f
 import { type NativeError, toError, Wasm } from "./wasm.js";
 import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
 
+export type Precision = "f32" | "f16";
+
 interface HostOutput {
   dtype: DType;
   shape: number[];
@@ -93,6 +95,7 @@ export class Session {
   async load(
     name: string,
     pieces: Uint8Array[],
+    precision: Precision,
     readExternal: (location: string) => Promise<Uint8Array[]>,
   ): Promise<ModelInfo> {
     const file = this.#use((wasm) => wasm.block(pieces.splice(0)));
@@ -101,7 +104,8 @@ export class Session {
       this.#use((wasm) => wasm.call("add_file", location, ...wasm.block(external)));
     };
     await Promise.all(this.call<string[]>("external_locations", name, ...file).map(addFile));
-    const { job, info } = this.call<{ job: number; info: ModelInfo }>("load", name, ...file);
+    const bits = precision === "f16" ? 16 : 32;
+    const { job, info } = this.call<{ job: number; info: ModelInfo }>("load", name, ...file, bits);
     await this.#resultOf(job);
     return info;
   }

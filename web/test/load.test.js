@@ -29,6 +29,13 @@ inBrowser("loading", (t) => {
     match(named[2], /^invalid-argument: there is no device 'cuda'/);
   });
 
+  it("takes a precision", async () => {
+    const outcomes = await t.page.evaluate(() =>
+      Promise.all(["f16", "f8"].map((p) => failure(Model.load(onnx.dense(1), { precision: p })))),
+    );
+    deepEqual(outcomes, ["no failure", 'invalid-argument: precision is "f32" or "f16", not "f8"']);
+  });
+
   it("gives both reasons when there is no device at all", async () => {
     const error = await t.page.evaluate(() => {
       delete Navigator.prototype.gpu;

@@ -72,9 +72,10 @@ WEFT_EXPORT weft_add_file(const char* location, std::byte* block, size_t size) {
   return perform([&] { session().add_file(location, adopt(block, size)); });
 }
 
-WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size) {
+WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size, int bits) {
   return answer([&] {
-    const uint32_t job = session().load(name, adopt(block, size));
+    const uint32_t job =
+        session().load(name, adopt(block, size), bits == 16 ? Precision::F16 : Precision::F32);
     return Json::object({{"job", job}, {"info", to_json(session().model().info())}});
   });
 }

@@ -29,7 +29,7 @@ void Session::add_file(std::string location, onnx::FileBytes file) {
   files_.insert_or_assign(std::move(location), std::move(file));
 }
 
-uint32_t Session::load(std::string name, const onnx::FileBytes& file) {
+uint32_t Session::load(std::string name, const onnx::FileBytes& file, Precision precision) {
   const auto open_external = [this](std::string_view location) {
     const auto found = files_.find(location);
     if (found == files_.end()) fail(ErrorKind::InvalidFile, "'{}' was not given", location);
@@ -37,7 +37,7 @@ uint32_t Session::load(std::string name, const onnx::FileBytes& file) {
   };
   const auto on_progress = [](const Progress& progress) { emit("progress", to_json(progress)); };
   model_.emplace(onnx::Model::from_bytes(file.bytes, file.owner, std::move(name), open_external),
-                 *engine_, ModelOptions{.on_progress = on_progress});
+                 *engine_, ModelOptions{.on_progress = on_progress, .precision = precision});
   // The device works in order, so once this is back, the weights are there.
   const runtime::Value marker = runtime::upload(runtime_, Array({1}, std::vector{0}));
   return start_job({&marker, 1});

@@ -19,7 +19,7 @@ class Session {
 
   /// Gives the next `load` a file of external data.
   void add_file(std::string location, onnx::FileBytes file);
-  uint32_t load(std::string name, const onnx::FileBytes& file);
+  uint32_t load(std::string name, const onnx::FileBytes& file, Precision precision);
 
   /// These give the next `run` an input. For one that is on the device already, the second returns
   /// the buffer that the caller must fill.

@@ -43,8 +43,8 @@ class MonitorPause {
   bool was_enabled_;
 };
 
-double tolerance_of(const plan::Plan& plan, const codegen::Tuning& tuning) {
-  double tolerance = tolerance_for(tuning.half_operands ? DType::F16 : DType::F32);
+double tolerance_of(const plan::Plan& plan, Precision precision) {
+  double tolerance = tolerance_for(precision == Precision::F16 ? DType::F16 : DType::F32);
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     for (const auto* operands : {&dispatch.reads, &dispatch.writes}) {
       for (const plan::Operand& operand : *operands) {
@@ -73,7 +73,7 @@ class DeviceBench final : public Bench {
         runtime_(workspace_.runtime()),
         pause_(runtime_.monitor()),
         compiled_defaults_(compile({})),
-        tolerance_(tolerance_of(compiled_defaults_.plan, compile_options(workload.options).tuning)),
+        tolerance_(tolerance_of(compiled_defaults_.plan, workload.options.precision)),
         defaults_(load(compiled_defaults_, workload.options.on_progress)),
         expected_(run(*defaults_)) {
     std::ranges::transform(inputs, std::back_inserter(zeros_), zeros_like);

@@ -11,7 +11,8 @@ Texel::Texel(const Context& context)
       output_(*context.item.outputs.front().value),
       packing_(context.layouts.packing(output_)),
       capacity_(static_cast<int>(packing_.format.words() * sizeof(uint32_t) /
-                                 stored_size_of(output_.dtype()) / packing_.spacing)),
+                                 stored_size_of(context.layouts.stored_type(output_)) /
+                                 packing_.spacing)),
       count_(ceil_div(packing_.room(output_.element_count()), capacity_ * packing_.spacing)) {
   kernel::Builder& builder = context.builder;
   const kernel::Expr thread =

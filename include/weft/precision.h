@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft {
+
+/// How exactly a model's float32 values are kept. Inputs and outputs have their declared types
+/// either way, and sums accumulate in float32.
+enum class Precision : uint8_t {
+  F32,
+  /// The weights and activations that products, convolutions and attention read are float16, as are
+  /// embedding tables. That halves their memory, and lets a GPU use its matrix units.
+  F16,
+};
+
+}  // namespace weft
