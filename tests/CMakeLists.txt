@@ -21,10 +21,9 @@ foreach(folder ${test_folders})
   add_executable(test_${folder} ${sources})
   weft_compile_by_folder(test_${folder})
   target_link_libraries(test_${folder} PRIVATE test_main test_support)
-  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
-  # Mesa then offers no more than WebGL2 does.
-  set_tests_properties(${folder} PROPERTIES
-    ENVIRONMENT "WEFT_VERIFY=1;MESA_GLES_VERSION_OVERRIDE=3.0")
+  # `./dev test-matrix` runs those, on a driver that has them.
+  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1 --gtest_filter=-MatrixUnits.*)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
 endforeach()
 
 add_dependencies(test_cli weft)

@@ -81,7 +81,8 @@ Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolVa
   if (is_binary) {
     for (auto* kernels : {&explanation.kernels, &explanation.load_kernels}) {
       for (KernelInfo& kernel : *kernels) {
-        kernel.shader.insert(0, "// Shown as WGSL. The device gets the same kernel as SPIR-V.\n");
+        kernel.shader.insert(
+            0, "// Shown in the notation of WGSL. The device gets the same kernel as SPIR-V.\n");
       }
     }
   }

@@ -1,10 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace weft {
 
 enum class Language : uint8_t { Wgsl, Glsl, SpirV };
+
+/// One step of a matrix unit: float16 operands, `rows` by `depth` and `depth` by `columns`, into
+/// float32 sums. Each size is a multiple of eight.
+struct MatrixShape {
+  int rows;
+  int columns;
+  int depth;
+
+  bool operator==(const MatrixShape&) const = default;
+};
 
 /// What the compiler may know of a device. The defaults are WebGPU's default limits.
 struct Target {
@@ -30,6 +41,16 @@ struct Target {
   int binding_alignment = 256;
   /// How many steps a thread may take over all of its loops. Some drivers end them early beyond it.
   int64_t max_loop_steps = INT64_MAX;
+
+  /// The fewest threads that a subgroup has, or zero if they cannot exchange values.
+  int subgroup_size = 0;
+  /// A kernel that uses subgroups has a multiple of this many threads, so that all of them are
+  /// full.
+  int max_subgroup_size = 0;
+  /// Set if a subgroup can multiply matrices. Its size is then fixed, and a multiple of the rows.
+  std::optional<MatrixShape> matrix;
+  /// Whether one instruction rounds to float16 as IEEE 754 does.
+  bool rounds_to_half = false;
 
   /// How many workgroups run side by side, each with a core to itself. No API tells; a device
   /// estimates it from its kind.

@@ -1,16 +1,12 @@
 // Attention in one pass over the keys. Each row keeps a running maximum and sum, and rescales what
 // it has accumulated when the maximum rises, so the scores never leave the workgroup.
-#include "ops/attention.h"
-
 #include <bit>
 #include <limits>
 
 #include "base/error.h"
 #include "base/math.h"
 #include "codegen/attention_choice.h"
-#include "codegen/launch.h"
-#include "codegen/templates.h"
-#include "kernel/float_math.h"
+#include "codegen/attention_frame.h"
 
 namespace weft::codegen {
 namespace {
@@ -20,59 +16,35 @@ using kernel::Expr;
 using kernel::kLanes;
 using kernel::MemoryRef;
 
-constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
-/// A score this low weighs exactly nothing in a row that has seen one above kOrdinaryScore.
-constexpr double kMaskedScore = -1e30;
-constexpr double kOrdinaryScore = -1e29;
-
-AttentionTiles tiles_for(const Context& context) {
-  const auto tiles =
-      choose_attention(*context.item.anchors.front(), context.builder.target(), context.tuning);
-  if (!tiles) internal_error("an attention without a tiling was not decomposed");
-  context.decision = tiles->decision;
-  return tiles->choice;
-}
-
-using Fold = Expr (*)(const kernel::Operand&, const kernel::Operand&);
-
-Expr fold_lanes(Fold fold, const Expr& x) { return fold(fold(x[0], x[1]), fold(x[2], x[3])); }
-
 class AttentionEmitter {
  public:
-  explicit AttentionEmitter(const Context& context)
-      : context_(context),
-        builder_(context.builder),
-        node_(*context.item.anchors.front()),
-        parts_(ops::Attention::of(node_)),
-        tiles_(tiles_for(context)),
+  AttentionEmitter(const Context& context, const AttentionTiles& tiles)
+      : builder_(context.builder),
+        writer_(context.writer),
+        tiles_(tiles),
         tiling_(tiles_.tiling),
+        frame_(context, tiling_.queries(), tiling_.threads()),
         value_quads_(tiles_.values.width / kLanes),
         value_threads_(std::min(tiling_.thread_columns, static_cast<int>(std::bit_ceil(
                                                             static_cast<unsigned>(value_quads_))))),
         shared_(builder_.shared({Base::F32, kLanes}, tiles_.shared_size())) {}
 
-  std::string emit() {
-    Dims grid(node_.shape().begin(), node_.shape().end() - 1);
-    grid.back() = ceil_div(grid.back(), tiling_.queries());
-    const Launch ids = launch(builder_, tiling_.threads(), grid);
-    batch_.assign(ids.group.begin(), ids.group.end() - 1);
-    // Under a causal mask the last queries have the most work, so they start first.
-    first_query_ = (grid.back() - 1 - ids.group.back()) * tiling_.queries();
-    thread_ = ids.thread;
+  void emit() {
+    thread_ = frame_.thread();
     std::tie(thread_row_, thread_column_) =
         thread_position(thread_, tiling_.thread_rows, tiling_.thread_columns);
 
     const Tile queries = tile(tiles_.queries, 0);
-    queries.stage(queries.fetch([&](const Dim& query, const Dim& feature) {
-      return read(parts_.queries, first_query_ + query, feature);
-    }));
+    queries.stage(queries.fetch(
+        [&](const Dim& query, const Dim& feature) { return frame_.read_queries(query, feature); }));
     maxima_ = builder_.variable(vector_of(std::numeric_limits<float>::lowest()));
     sums_ = builder_.variable(vector_of(0));
     const Accumulators results(builder_, 1,
                                static_cast<int>(ceil_div(value_quads_, value_threads_)));
-    for_each_needed_block([&](const Dim& first_key) { attend(first_key, results); });
+    frame_.for_each_needed_block(
+        tiling_.keys(), [&](const Dim& first_key) { return needs_block(first_key); },
+        [&](const Dim& first_key) { attend(first_key, results); });
     write(results);
-    return "attention";
   }
 
  private:
@@ -88,54 +60,14 @@ class AttentionEmitter {
     return {builder_, shape, shared_, base, thread_, tiling_.threads()};
   }
 
-  Expr read(const ir::Value& matrix, const Dim& row, const Dim& column,
-            const Scalar& outside = 0.0F) const {
-    return context_.reader.read_or(matrix, with_matrix(batch_, row, column), outside).value;
-  }
-
-  /// The scores of this thread's row `i` and its four keys, given their dot products.
-  Expr scores(int i, const Dim& first_key, const Expr& products) const {
-    const Dim query = builder_.clamp(first_query_ + row(i), node_.dim(-2));
-    const Dim keys = first_key + kernel::quad_lanes(thread_column_);
-    // Keys past the end are kept, with a bias of minus infinity.
-    const Expr biased = fma(products, parts_.scale,
-                            read(parts_.bias, query, keys, static_cast<float>(kMinusInfinity)));
-    if (parts_.keep == ir::full_like(parts_.keep, true)) return biased;
-    return select(read(parts_.keep, query, keys, true), biased, read(parts_.fill, query, keys));
-  }
+  Dim own_keys(const Dim& first_key) const { return first_key + thread_column_ * kLanes; }
 
   Expr needs_block(const Dim& first_key) const {
     Expr needed = builder_.boolean(false);
     for (int i = 0; i < kLanes; ++i) {
-      const Expr mask = scores(i, first_key, vector_of(0));
-      const Expr peak = builder_.load(maxima_)[i];
-      const Expr weightless =
-          (mask <= select(peak > kOrdinaryScore, vector_of(kMaskedScore), kMinusInfinity)) &
-          ~is_nan(mask);
-      needed = needed | fold_lanes(kernel::operator|, ~weightless);
+      needed = needed | frame_.may_attend(row(i), own_keys(first_key), builder_.load(maxima_)[i]);
     }
     return needed;
-  }
-
-  /// Skips the blocks of keys that are masked for all queries here, whether by a causal mask, by
-  /// padding or by a sliding window.
-  void for_each_needed_block(const std::function<void(const Dim& first_key)>& visit) const {
-    const Dim blocks = ceil_div(parts_.keys->dim(-2), tiling_.keys());
-    if ((parts_.bias->constant() && parts_.keep->constant()) || blocks == 1) {
-      builder_.loop(blocks, [&](const Dim& block) { visit(block * tiling_.keys()); });
-      return;
-    }
-    const MemoryRef last_needed = builder_.shared({Base::U32}, 1);
-    builder_.if_then(builder_.within(thread_, 1),
-                     [&] { builder_.store(last_needed, 0, builder_.value_of(blocks)); });
-    builder_.barrier();
-    builder_.loop(blocks, [&](const Dim& block) {
-      const Expr number = builder_.value_of(block);
-      builder_.if_then(needs_block(block * tiling_.keys()),
-                       [&] { builder_.store(last_needed, 0, number); });
-      builder_.if_then(builder_.uniform_load(last_needed, 0) == number,
-                       [&] { visit(block * tiling_.keys()); });
-    });
   }
 
   /// Folds a vector, with a lane for each query, over the threads of a row. Has a barrier.
@@ -168,7 +100,9 @@ class AttentionEmitter {
   void update_softmax(const Dim& first_key, const Accumulators& products, const Tile& weights,
                       const Accumulators& results) const {
     std::array<Expr, kLanes> own;
-    for (int i = 0; i < kLanes; ++i) own.at(i) = scores(i, first_key, products.get(i, 0));
+    for (int i = 0; i < kLanes; ++i) {
+      own.at(i) = frame_.scores(row(i), own_keys(first_key), products.get(i, 0));
+    }
     const auto of_rows = [&](Fold fold) {
       return kernel::compose_lanes([&](int i) { return fold_lanes(fold, own.at(i)); });
     };
@@ -191,16 +125,16 @@ class AttentionEmitter {
     const Tile weights = tile(tiles_.weights, tiles_.weights_base());
 
     keys.stage(keys.fetch([&](const Dim& key, const Dim& feature) {
-      return read(parts_.keys, first_key + key, feature);
+      return frame_.read_keys(first_key + key, feature);
     }));
     const std::vector<Expr> fetched = values.fetch([&](const Dim& feature, const Dim& key) {
-      return read(parts_.values, first_key + key, feature);
+      return frame_.read_values(first_key + key, feature);
     });
     builder_.barrier();
 
     const Accumulators products(builder_, 1, 1);
-    const auto own_keys = [&](int /*quad*/) { return thread_column_; };
-    multiply(products, queries, keys, own_keys, 0, tiles_.keys.depth / kLanes);
+    const auto key_quad = [&](int /*quad*/) { return thread_column_; };
+    multiply(products, queries, keys, key_quad, 0, tiles_.keys.depth / kLanes);
     update_softmax(first_key, products, weights, results);
     values.stage(fetched);
     builder_.barrier();
@@ -233,30 +167,21 @@ class AttentionEmitter {
     const Expr totals = fold_rows(kernel::operator+, builder_.load(sums_));
     if (slices() > 1) add_slices(results);
     for (int i = 0; i < kLanes; ++i) {
-      const Expr total = totals[i];
-      const Expr is_defined = is_finite(total) & (total != 0);
-      const double undefined =
-          parts_.zero_undefined_rows ? 0 : std::numeric_limits<double>::quiet_NaN();
       for (int j = 0; j < results.columns(); ++j) {
-        context_.writer.prepare_result(
-            with_matrix(batch_, first_query_ + row(i), kernel::quad_lanes(value_quad(j))),
-            {node_.dtype(), select(is_defined, results.get(i, j) * (1 / total), undefined)});
+        frame_.prepare(row(i), value_quad(j), results.get(i, j), totals[i]);
       }
     }
-    context_.writer.flush();
+    writer_.flush();
   }
 
-  const Context& context_;
   kernel::Builder& builder_;
-  const ir::Node& node_;
-  ops::Attention parts_;
+  Writer& writer_;
   AttentionTiles tiles_;
   AttentionTiling tiling_;
+  AttentionFrame frame_;
   int value_quads_;
   int value_threads_;  // How many threads of a row share the values' width.
   MemoryRef shared_;
-  Dims batch_;
-  Dim first_query_;
   Dim thread_;
   Dim thread_row_;
   Dim thread_column_;
@@ -267,6 +192,17 @@ class AttentionEmitter {
 
 }  // namespace
 
-std::string emit_attention(const Context& context) { return AttentionEmitter(context).emit(); }
+std::string emit_attention(const Context& context) {
+  auto chosen =
+      choose_attention(*context.item.anchors.front(), context.builder.target(), context.tuning);
+  if (!chosen) internal_error("an attention without a tiling was not decomposed");
+  context.decision = std::move(chosen->decision);
+  if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen->choice)) {
+    emit_matrix_attention(context, *tiles);
+    return "attention_units";
+  }
+  AttentionEmitter(context, std::get<AttentionTiles>(chosen->choice)).emit();
+  return "attention";
+}
 
 }  // namespace weft::codegen

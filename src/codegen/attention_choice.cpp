@@ -8,72 +8,125 @@
 namespace weft::codegen {
 namespace {
 
-AttentionTiles tiles_of(const AttentionTiling& tiling, int64_t head, int64_t value_head) {
-  const auto depth = static_cast<int>(round_up(head, kernel::kLanes));
-  const auto width = static_cast<int>(round_up(value_head, kernel::kLanes));
-  return {tiling,
-          {tiling.queries(), depth, true, true},
-          {tiling.keys(), depth, true, true},
-          {width, tiling.keys(), false, false},
-          {tiling.queries(), tiling.keys(), true, true}};
-}
+struct Heads {
+  int64_t count;
+  int64_t queries;
+  int64_t keys;
+  int64_t size;
+  int64_t value_size;
+};
 
-bool fits(const AttentionTiles& tiles, const Target& target) {
+std::optional<AnyAttentionTiles> tiles_of(const AttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  const auto depth = static_cast<int>(round_up(heads.size, kernel::kLanes));
+  const auto width = static_cast<int>(round_up(heads.value_size, kernel::kLanes));
+  const AttentionTiles tiles{tiling,
+                             {tiling.queries(), depth, true, true},
+                             {tiling.keys(), depth, true, true},
+                             {width, tiling.keys(), false, false},
+                             {tiling.queries(), tiling.keys(), true, true}};
   constexpr int kMostResultQuads = 8;  // Of one thread, in registers.
   // One more vector holds the flag that says whether a block is needed.
-  return (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
-         tiles.tiling.threads() <= target.max_workgroup_threads &&
-         tiles.values.width <= kMostResultQuads * tiles.tiling.keys();
+  const bool fits = (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
+                    tiling.threads() <= target.max_workgroup_threads &&
+                    width <= kMostResultQuads * tiling.keys();
+  return fits ? std::optional(tiles) : std::nullopt;
+}
+
+std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  if (!target.matrix) return std::nullopt;
+  const MatrixShape& unit = *target.matrix;
+  const int queries = tiling.subgroups * unit.rows;
+  const auto depth = static_cast<int>(round_up(heads.size, unit.depth));
+  const auto width = static_cast<int>(round_up(heads.value_size, unit.columns));
+  const MatrixAttentionTiles tiles{tiling.subgroups,
+                                   {queries, depth, true},
+                                   {tiling.keys, depth, true},
+                                   {width, tiling.keys, false}};
+  const int threads_per_row = target.subgroup_size / unit.rows;
+  const int vectors = tiles.shared_size() + queries / kernel::kLanes + 1;
+  const bool fits =
+      vectors * kVectorBytes <= target.shared_memory_bytes &&
+      tiling.subgroups * target.subgroup_size <= target.max_workgroup_threads &&
+      tiling.keys % std::max({unit.columns, unit.depth, kOctet * threads_per_row}) == 0 &&
+      width % (kernel::kLanes * threads_per_row) == 0;
+  return fits ? std::optional(tiles) : std::nullopt;
+}
+
+std::string name_of(const AttentionTiling& tiling) {
+  return fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
+}
+
+std::string name_of(const MatrixAttentionTiling& tiling) {
+  return fmt::format("units, {} strips by {}", tiling.subgroups, tiling.keys);
 }
 
 /// The best first.
-std::vector<AttentionTiling> preferred_tilings(const ir::Node& attention, const Target& target) {
+std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target& target) {
   constexpr auto kByMemory =
       std::to_array<AttentionTiling>({{8, 16}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
   constexpr AttentionTiling kUsual = kByMemory[0];
-  const Dim heads = product(std::span(attention.shape()).first(attention.rank() - 2));
-  const int64_t groups = heads.typical() * ceil_div(attention.dim(-2).typical(), kUsual.queries());
-  std::vector<AttentionTiling> tilings;
+  const int64_t groups = heads.count * ceil_div(heads.queries, kUsual.queries());
+  std::vector<AttentionChoice> tilings;
   if (2 * groups < target.compute_units) {
     // Fewer queries make more workgroups, and more keys at a time make each one shorter.
-    if (attention.input(1)->dim(-2).typical() > kUsual.keys()) tilings.push_back({4, 32});
-    tilings.push_back({4, 16});
-  } else if (groups >= target.compute_units && attention.dim(-1).typical() < kUsual.keys()) {
-    tilings.push_back({8, 8});
+    if (heads.keys > kUsual.keys()) tilings.emplace_back(AttentionTiling{4, 32});
+    tilings.emplace_back(AttentionTiling{4, 16});
+  } else if (groups >= target.compute_units && heads.value_size < kUsual.keys()) {
+    tilings.emplace_back(AttentionTiling{8, 8});
   }
-  for (const AttentionTiling& tiling : kByMemory) tilings.push_back(tiling);
+  tilings.insert(tilings.end(), kByMemory.begin(), kByMemory.end());
   return tilings;
+}
+
+std::vector<AttentionChoice> preferred_matrix_tilings() {
+  constexpr auto kByMemory = std::to_array<MatrixAttentionTiling>(
+      {{4, 64}, {6, 64}, {2, 64}, {8, 32}, {4, 32}, {2, 32}, {1, 128}, {2, 128}, {1, 64}, {2, 16}});
+  return {kByMemory.begin(), kByMemory.end()};
 }
 
 }  // namespace
 
-std::optional<Chosen<AttentionTiles>> choose_attention(const ir::Node& attention,
-                                                       const Target& target, const Tuning& tuning) {
+std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attention,
+                                                          const Target& target,
+                                                          const Tuning& tuning) {
   constexpr int64_t kLargestHead = 512;
-  const int64_t head = attention.input()->dim(-1).constant().value_or(0);
-  const int64_t value_head = attention.dim(-1).constant().value_or(0);
-  if (std::min(head, value_head) == 0 || std::max(head, value_head) > kLargestHead ||
-      attention.input(1)->dim(-2).bounds().min == 0) {
+  const Dim& keys = attention.input(1)->dim(-2);
+  const Heads heads{product(std::span(attention.shape()).first(attention.rank() - 2)).typical(),
+                    attention.dim(-2).typical(), keys.typical(),
+                    attention.input()->dim(-1).constant().value_or(0),
+                    attention.dim(-1).constant().value_or(0)};
+  if (std::min(heads.size, heads.value_size) == 0 ||
+      std::max(heads.size, heads.value_size) > kLargestHead || keys.bounds().min == 0) {
     return std::nullopt;
   }
-  if (tuning.attention) {
-    const AttentionTiles forced = tiles_of(*tuning.attention, head, value_head);
-    if (fits(forced, target)) return {{forced}};
+  const auto tiles_for = [&](const AttentionChoice& choice) {
+    return std::visit([&](const auto& tiling) { return tiles_of(tiling, heads, target); }, choice);
+  };
+  if (const auto forced = tuning.attention ? tiles_for(*tuning.attention) : std::nullopt) {
+    return {{*forced}};
   }
-  std::vector<AttentionTiles> candidates;
+
+  std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
+  const bool on_units = tuning.allows_matrix_units(attention.dtype(), target);
+  if (on_units) {
+    const std::vector<AttentionChoice> first = preferred_matrix_tilings();
+    choices.insert(choices.begin(), first.begin(), first.end());
+  }
+  std::vector<AnyAttentionTiles> candidates;
   std::vector<std::string> names;
-  for (const AttentionTiling& tiling : preferred_tilings(attention, target)) {
-    const AttentionTiles tiles = tiles_of(tiling, head, value_head);
-    std::string name = fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
-    if (!fits(tiles, target) || std::ranges::count(names, name) > 0) continue;
-    candidates.push_back(tiles);
+  for (const AttentionChoice& choice : choices) {
+    const auto tiles = tiles_for(choice);
+    std::string name = std::visit([](const auto& tiling) { return name_of(tiling); }, choice);
+    if (!tiles || std::ranges::count(names, name) > 0) continue;
+    candidates.push_back(*tiles);
     names.push_back(std::move(name));
   }
   if (candidates.empty()) return std::nullopt;
-  const Dim heads = product(std::span(attention.shape()).first(attention.rank() - 2));
-  const std::array sizes{heads.typical(), attention.dim(-2).typical(),
-                         attention.input(1)->dim(-2).typical(), head};
-  Decision decision = decide("attention f32", sizes, std::move(names), tuning);
+  Decision decision = decide(on_units ? "attention f16" : "attention f32",
+                             std::array{heads.count, heads.queries, heads.keys, heads.size},
+                             std::move(names), tuning);
   return {{candidates[decision.taken], std::move(decision)}};
 }
 

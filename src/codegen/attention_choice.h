@@ -24,8 +24,30 @@ struct AttentionTiles {
   int shared_size() const { return statistics_base() + tiling.thread_rows * statistics_pitch(); }
 };
 
+/// The same on matrix units. The queries pass through the start of shared memory once; keys and
+/// values then lie there side by side.
+struct MatrixAttentionTiles {
+  int subgroups;
+  HalfTileShape queries;
+  HalfTileShape keys;
+  HalfTileShape values;
+
+  int strip_rows() const { return queries.width / subgroups; }
+  HalfTileShape weights() const { return {strip_rows(), keys.width, true}; }
+  // Each subgroup's strip of scores or results, in vectors.
+  int strips_base() const { return keys.size() + values.size(); }
+  int strip_pitch() const { return std::max(keys.width, values.width) / kernel::kLanes | 1; }
+  int strip_size() const { return strip_rows() * strip_pitch(); }
+  int shared_size() const {
+    return std::max(queries.size(), strips_base() + subgroups * strip_size());
+  }
+};
+
+using AnyAttentionTiles = std::variant<AttentionTiles, MatrixAttentionTiles>;
+
 /// Gives nothing if the heads are too large for shared memory, or of a size that is not fixed.
-std::optional<Chosen<AttentionTiles>> choose_attention(const ir::Node& attention,
-                                                       const Target& target, const Tuning& tuning);
+std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attention,
+                                                          const Target& target,
+                                                          const Tuning& tuning);
 
 }  // namespace weft::codegen

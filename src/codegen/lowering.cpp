@@ -5,6 +5,7 @@
 #include "codegen/attention_choice.h"
 #include "codegen/fragment/lowering.h"
 #include "codegen/matmul_choice.h"
+#include "codegen/padding.h"
 #include "codegen/splitting.h"
 #include "ops/composites.h"
 #include "ops/decompose.h"
@@ -74,7 +75,13 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
   const auto decompose_unless_tiled = [=](const Match& match) {
     return choose_attention(*match.root(), target, tuning) ? nullptr : decompose(match);
   };
+  // Gathering single elements would take far longer than matrix units do to multiply them.
+  const auto pack_for_matrix_units = [=](const Match& match) {
+    const Value& conv = match.root();
+    return tuning.allows_matrix_units(conv->dtype(), target) ? pack_image(conv) : nullptr;
+  };
   return {
+      ir::rule("pack_image", Pattern(Op::Conv), pack_for_matrix_units),
       ir::rule("attention", Pattern(Op::Attention), decompose_unless_tiled),
       ir::rule("choose_matmul_program", Pattern(Op::MatMul), choose_program),
       ir::rule("split_long_reduction", Pattern(Op::Reduce),

@@ -1,8 +1,7 @@
 // The tiled matrix product. Convolution is this template too, with a window among its readers.
 #include "base/error.h"
-#include "codegen/launch.h"
 #include "codegen/matmul_choice.h"
-#include "codegen/templates.h"
+#include "codegen/product_frame.h"
 
 namespace weft::codegen {
 namespace {
@@ -10,32 +9,19 @@ namespace {
 using kernel::Expr;
 using kernel::kLanes;
 
-MatmulTiling tiling_for(const Context& context) {
-  const auto choice =
-      choose_matmul(*context.item.anchors.front(), context.builder.target(), context.tuning);
-  if (!choice) internal_error("a product without a tiling was not decomposed");
-  context.decision = choice->decision;
-  return choice->choice.tiling;
-}
-
 class MatmulEmitter {
  public:
-  explicit MatmulEmitter(const Context& context)
-      : context_(context),
-        builder_(context.builder),
-        product_(*context.item.anchors.front()),
-        tiling_(tiling_for(context)),
-        shapes_{tile_shape(kLeft), tile_shape(kRight)},
-        shared_(builder_.shared({kernel::Base::F32, kLanes}, tiling_.shared_size())) {}
+  MatmulEmitter(const Context& context, const MatmulTiling& tiling)
+      : builder_(context.builder),
+        writer_(context.writer),
+        tiling_(tiling),
+        frame_(context, tiling.rows(), tiling.columns(), tiling.threads()),
+        shapes_{tiling.tile(tiling.rows(), frame_.is_along_depth(kLeft)),
+                tiling.tile(tiling.columns(), frame_.is_along_depth(kRight))},
+        shared_(builder_.shared({kernel::Base::F32, kLanes}, tiling.shared_size())),
+        thread_(frame_.thread()) {}
 
-  std::string emit() {
-    Dims grid = product_.shape();
-    grid[grid.size() - 2] = ceil_div(product_.dim(-2), tiling_.rows());
-    grid.back() = ceil_div(product_.dim(-1), tiling_.columns());
-    const Launch ids = launch(builder_, tiling_.threads(), grid);
-    batch_.assign(ids.group.begin(), ids.group.end() - 2);
-    origin_ = {ids.group[batch_.size()] * tiling_.rows(), ids.group.back() * tiling_.columns()};
-    thread_ = ids.thread;
+  void emit() {
     const int grid_threads = tiling_.thread_rows * tiling_.thread_columns;
     slice_ = thread_ / grid_threads;
     std::tie(thread_row_, thread_column_) =
@@ -48,19 +34,11 @@ class MatmulEmitter {
     } else {
       write_own(sums);
     }
-    std::string_view program = tiling_.slices > 1 ? "small_output" : "packed";
-    if (is_split(product_)) program = "split_k";
-    return fmt::format("matmul_{}", program);
   }
 
  private:
-  static constexpr size_t kLeft = 0;
-  static constexpr size_t kRight = 1;
-
-  TileShape tile_shape(size_t side) const {
-    return tiling_.tile(side == kLeft ? tiling_.rows() : tiling_.columns(),
-                        is_read_along_depth(context_.layouts.strides(*product_.input(side)), side));
-  }
+  static constexpr size_t kLeft = ProductFrame::kLeft;
+  static constexpr size_t kRight = ProductFrame::kRight;
 
   Tile tile(size_t side) const {
     const int base = side == kLeft ? 0 : shapes_[kLeft].size();
@@ -69,14 +47,7 @@ class MatmulEmitter {
 
   std::vector<Expr> fetch(size_t side, const Dim& step) const {
     return tile(side).fetch([&](const Dim& across, const Dim& depth) {
-      // What is computed beyond the edge is dropped, so any row will do there, without a mask.
-      Dim outer = origin_.at(side) + across;
-      if (!kernel::has_lanes(outer))
-        outer = builder_.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
-      const Dim inner = step * tiling_.depth + depth;
-      const Dims at =
-          side == kLeft ? with_matrix(batch_, outer, inner) : with_matrix(batch_, inner, outer);
-      return context_.reader.read_or(product_.input(side), at, 0.0F).value;
+      return frame_.read(side, across, step * tiling_.depth + depth);
     });
   }
 
@@ -102,7 +73,7 @@ class MatmulEmitter {
       for (const size_t side : {kLeft, kRight}) tile(side).stage(fetched.at(side));
       builder_.barrier();
     };
-    const Dim steps = ceil_div(product_.input(kLeft)->dim(-1), tiling_.depth);
+    const Dim steps = ceil_div(frame_.depth(), tiling_.depth);
     stage_both(fetch_both(0));
     if (steps == 1) {
       multiply(sums);
@@ -117,18 +88,13 @@ class MatmulEmitter {
     });
   }
 
-  void prepare(const Dim& row, const Dim& quad, const Expr& value) const {
-    context_.writer.prepare_result(
-        with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + kernel::quad_lanes(quad)),
-        {product_.dtype(), value});
-  }
-
   Dim row(int i) const { return row_quad(i / kLanes) * kLanes + i % kLanes; }
 
   void write_own(const Accumulators& sums) const {
     for (int i = 0; i < sums.rows(); ++i) {
-      for (int j = 0; j < sums.columns(); ++j) prepare(row(i), column_quad(j), sums.get(i, j));
-      if ((i + 1) % kLanes == 0) context_.writer.flush();
+      for (int j = 0; j < sums.columns(); ++j)
+        frame_.prepare(row(i), column_quad(j), sums.get(i, j));
+      if ((i + 1) % kLanes == 0) writer_.flush();
     }
   }
 
@@ -151,19 +117,17 @@ class MatmulEmitter {
       for (int slice = 1; slice < tiling_.slices; ++slice) {
         total = total + builder_.load(shared_, vector + slice * vectors);
       }
-      prepare(vector / pitch, vector % pitch, total);
+      frame_.prepare(vector / pitch, vector % pitch, total);
     }
-    context_.writer.flush();
+    writer_.flush();
   }
 
-  const Context& context_;
   kernel::Builder& builder_;
-  const ir::Node& product_;
+  Writer& writer_;
   MatmulTiling tiling_;
+  ProductFrame frame_;
   std::array<TileShape, 2> shapes_;
   kernel::MemoryRef shared_;
-  Dims batch_;
-  std::array<Dim, 2> origin_;  // The workgroup's first row and column.
   Dim thread_;
   Dim slice_;
   Dim thread_row_;
@@ -172,6 +136,19 @@ class MatmulEmitter {
 
 }  // namespace
 
-std::string emit_matmul(const Context& context) { return MatmulEmitter(context).emit(); }
+std::string emit_matmul(const Context& context) {
+  const ir::Node& product = *context.item.anchors.front();
+  auto chosen = choose_matmul(product, context.builder.target(), context.tuning);
+  if (!chosen) internal_error("a product without a tiling was not decomposed");
+  context.decision = std::move(chosen->decision);
+  if (const auto* tiling = std::get_if<MatrixTiling>(&chosen->choice.tiling)) {
+    emit_matrix_matmul(context, *tiling);
+    return is_split(product) ? "matmul_units_split_k" : "matmul_units";
+  }
+  const auto& tiling = std::get<MatmulTiling>(chosen->choice.tiling);
+  MatmulEmitter(context, tiling).emit();
+  if (is_split(product)) return "matmul_split_k";
+  return tiling.slices > 1 ? "matmul_small_output" : "matmul_packed";
+}
 
 }  // namespace weft::codegen

@@ -73,26 +73,43 @@ class ReduceEmitter {
     });
   }
 
+  /// Folds the partial results of a row's threads as far as they share a subgroup. Gives how many
+  /// neighbouring peers then hold the same result.
+  int fold_within_subgroups(ir::Op combiner, Element& partial) const {
+    const Target& target = builder_.target();
+    const int threads = geometry_.threads_per_row * geometry_.rows_per_group;
+    if (target.subgroup_size == 0 || threads % target.max_subgroup_size != 0) return 1;
+    const int stride = geometry_.rows_innermost ? geometry_.rows_per_group : 1;
+    int folded = 1;
+    for (; folded < geometry_.threads_per_row && folded * stride < target.subgroup_size;
+         folded *= 2) {
+      partial = compute(combiner, partial, shuffle_xor(partial, folded * stride));
+    }
+    return folded;
+  }
+
   /// Folds the partial results of a row's threads, so that each of them has the whole.
   Element fold_across_threads(ir::Op combiner, Element partial) {
     constexpr int kRadix = 16;
     const int lanes = geometry_.lanes == Lanes::Rows ? kLanes : 1;
-    for (int count = geometry_.threads_per_row; count > 1;) {
+    const int alike = fold_within_subgroups(combiner, partial);
+    const Dim team = peer_ / alike;
+    for (int count = geometry_.threads_per_row / alike; count > 1;) {
       const auto shared =
           ElementMemory::shared(builder_, partial.dtype, lanes, count * geometry_.rows_per_group);
       const auto slot = [&](const Dim& peer) {
         return geometry_.rows_innermost ? peer * geometry_.rows_per_group + local_row_
                                         : local_row_ * count + peer;
       };
-      builder_.if_then(builder_.within(peer_, count),
-                       [&] { shared.store(slot(peer_ % count), partial); });
+      builder_.if_then(builder_.within(team, count) & builder_.within(peer_ % alike, 1),
+                       [&] { shared.store(slot(team % count), partial); });
       builder_.barrier();
       const int fan_in =
           count <= kRadix ? count : (count > kRadix * kRadix / 2 ? kRadix : kRadix / 2);
       const int left = count / fan_in;
       std::vector<Element> parts;
       parts.reserve(fan_in);
-      for (int i = 0; i < fan_in; ++i) parts.push_back(shared.load(slot(peer_ % left + i * left)));
+      for (int i = 0; i < fan_in; ++i) parts.push_back(shared.load(slot(team % left + i * left)));
       partial = fold_pairwise(combiner, parts);
       count = left;
     }

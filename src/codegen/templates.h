@@ -23,6 +23,11 @@ std::string emit_scan(const Context& context);
 std::string emit_matmul(const Context& context);
 std::string emit_attention(const Context& context);
 
+// Those two turn to these where their choice falls on matrix units.
+struct MatrixAttentionTiles;
+void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling);
+void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles);
+
 /// Runs `body` for each step below `count`, in runs of `unroll` that are written out. A last run
 /// may have steps beyond `count`.
 void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "base/decision.h"
+#include "base/dtype.h"
 #include "base/target.h"
+#include "codegen/half_tile.h"
 #include "codegen/tile.h"
 
 namespace weft::codegen {
@@ -30,8 +33,37 @@ struct MatmulTiling {
   bool fits(const Target& target) const;
 };
 
+/// The same on matrix units.
+struct MatrixTiling {
+  /// The grid of subgroups over the tile, and the rows and columns that each computes.
+  int subgroup_rows;
+  int subgroup_columns;
+  int own_rows;
+  int own_columns;
+  int depth;
+  int slices = 1;
+  /// With two, the next tiles are staged while others still read the present ones.
+  int stages = 1;
+
+  int rows() const { return subgroup_rows * own_rows; }
+  int columns() const { return subgroup_columns * own_columns; }
+  int subgroups() const { return subgroup_rows * subgroup_columns * slices; }
+  int threads(const Target& target) const { return subgroups() * target.subgroup_size; }
+  /// Each subgroup hands over its sums a strip at a time. In vectors; the pad spreads the banks.
+  int strip_pitch() const { return own_columns / kernel::kLanes + 2; }
+  int strips_size(const Target& target) const;
+  /// In vectors, for the worst directions of the operands.
+  int shared_size(const Target& target) const;
+  bool fits(const Target& target) const;
+};
+
+using ProductTiling = std::variant<MatmulTiling, MatrixTiling>;
+
+/// A workgroup's rows, columns and depth.
+std::array<int, 3> tile_of(const ProductTiling& any);
+
 struct MatmulChoice {
-  MatmulTiling tiling;
+  ProductTiling tiling;
   /// Into how many parts the inner axis is cut, each with workgroups of its own.
   int splits = 1;
 };
@@ -46,6 +78,14 @@ struct AttentionTiling {
   int threads() const { return thread_rows * thread_columns; }
 };
 
+/// The same on matrix units. Each subgroup has one strip of queries.
+struct MatrixAttentionTiling {
+  int subgroups;
+  int keys;
+};
+
+using AttentionChoice = std::variant<AttentionTiling, MatrixAttentionTiling>;
+
 /// What steers the choice of kernels, besides the target.
 struct Tuning {
   /// Whether products and attention may round float32 operands to float16.
@@ -53,7 +93,12 @@ struct Tuning {
   Winners winners;
   /// For tests: these are taken for every product or attention in a graph, if they fit.
   std::optional<MatmulChoice> matmul;
-  std::optional<AttentionTiling> attention;
+  std::optional<AttentionChoice> attention;
+
+  /// Whether work on operands of this type may run on the target's matrix units.
+  bool allows_matrix_units(DType dtype, const Target& target) const {
+    return target.matrix && (dtype == DType::F16 || (half_operands && dtype == DType::F32));
+  }
 };
 
 /// A candidate, and the decision that it came from.

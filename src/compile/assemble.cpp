@@ -89,6 +89,7 @@ class Assembler {
     if (is_new) {
       plan::Program& program =
           plan_.programs.emplace_back(plan::Program{generated.name, entry->first});
+      program.uses_subgroups = kernel.uses_subgroups;
       program.uniform_count = static_cast<int>(kernel.uniforms.size());
       for (const kernel::Memory& memory : kernel.memories) {
         if (memory.space == kernel::Space::Storage) program.writes.push_back(memory.written);

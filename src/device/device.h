@@ -80,6 +80,8 @@ struct ProgramSource {
   std::string_view code;
   std::vector<bool> writes;  // For each storage buffer.
   bool has_uniforms = false;
+  /// If set, its subgroups must be full, and of a size that the target states.
+  bool uses_subgroups = false;
 };
 
 struct Dispatch {

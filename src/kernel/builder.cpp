@@ -21,19 +21,18 @@ void for_each_statement(const std::vector<Statement>& block, const Visit& visit)
   }
 }
 
-/// Declares a buffer as vectors where it is accessed so. A store to one lane may rewrite the whole
-/// vector, so any scalar access to a written buffer makes it scalar.
+/// Declares a buffer at the width at which it is accessed. Where there are several, a store to one
+/// lane might rewrite the whole vector, so a written buffer is scalar.
 void choose_element_widths(Kernel& kernel) {
-  std::vector<bool> scalar_access(kernel.memories.size());
+  std::vector<bool> seen(kernel.memories.size());
   for_each_statement(kernel.body, [&](const Statement& statement) {
     if (statement.memory < 0) return;
     Memory& memory = kernel.memories[statement.memory];
     if (memory.space != Space::Storage) return;
-    if (kernel.expressions[statement.value].type.lanes == 1)
-      scalar_access[statement.memory] = true;
-    else
-      memory.type.lanes = kLanes;
-    if (memory.written && scalar_access[statement.memory]) memory.type.lanes = 1;
+    const int lanes = kernel.expressions[statement.value].type.lanes;
+    const bool agrees = !seen[statement.memory] || memory.type.lanes == lanes;
+    memory.type.lanes = agrees ? lanes : (memory.written ? 1 : kLanes);
+    seen[statement.memory] = true;
   });
 }
 
@@ -148,6 +147,34 @@ Expr Builder::load(MemoryRef memory, const Dim& index) {
   return compose_lanes([&](int i) { return load(memory, at_lane(index, i)); });
 }
 
+std::array<Expr, 2> Builder::load_pair(MemoryRef memory, const Dim& pair) {
+  const Expr words = load_at(Kind::Load, memory, {Base::U32, 2}, address(memory, pair));
+  return {words[0], words[1]};
+}
+
+void Builder::store_pair(MemoryRef memory, const Dim& pair, const std::array<Expr, 2>& words) {
+  const Expr both =
+      emit({Operation::Compose, {Base::U32, 2}, {words[0].id(), words[1].id(), kNoExpr, kNoExpr}});
+  append({Kind::Store, both.id(), memory.id, address(memory, pair)});
+}
+
+Expr Builder::load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout) {
+  kernel_.matrix = target_.matrix;
+  const Expr value =
+      load_at(Kind::Load, memory, {.base = Base::F32, .form = form}, address(memory, index));
+  blocks_.back().statements.back().layout = layout;
+  return value;
+}
+
+void Builder::store_matrix(MemoryRef memory, const Dim& index, MatrixLayout layout,
+                           const Expr& sums) {
+  append({.kind = Kind::Store,
+          .value = sums.id(),
+          .memory = memory.id,
+          .index = address(memory, index),
+          .layout = layout});
+}
+
 Expr Builder::load_texel(MemoryRef texture, const Dim& texel, const Dim& plane) {
   return load_at(Kind::Load, texture, {Base::U32, kLanes}, value_of(texel).id(),
                  value_of(plane).id());
@@ -215,5 +242,7 @@ void Builder::loop(const Dim& count, const std::function<void(const Dim& step)>&
 }
 
 void Builder::barrier() { append({Kind::Barrier}); }
+
+void Builder::subgroup_barrier() { append({Kind::SubgroupBarrier}); }
 
 }  // namespace weft::kernel

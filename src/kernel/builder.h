@@ -33,6 +33,7 @@ class Builder {
 
   const Target& target() const { return target_; }
   void set_launch(int threads, std::array<Dim, 3> workgroups);
+  void use_subgroups() { kernel_.uses_subgroups = true; }
   Kernel finish();
   /// About how many instructions one thread takes, at most, for all that was added so far.
   double work() const { return work_; }
@@ -67,6 +68,12 @@ class Builder {
   Expr load(MemoryRef memory, const Dim& index = 0);
   void store(MemoryRef memory, const Dim& index, const Expr& value);
   void assign(MemoryRef variable, const Expr& value) { store(variable, 0, value); }
+  /// These move the Storage words `2 * pair` and the next as one.
+  std::array<Expr, 2> load_pair(MemoryRef memory, const Dim& pair);
+  void store_pair(MemoryRef memory, const Dim& pair, const std::array<Expr, 2>& words);
+  /// A whole subgroup does these together, at one index of a Shared array.
+  Expr load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout);
+  void store_matrix(MemoryRef memory, const Dim& index, MatrixLayout layout, const Expr& sums);
   /// These move four U32 channels, of which the texture may have fewer.
   Expr load_texel(MemoryRef texture, const Dim& texel, const Dim& plane);
   void store_texel(MemoryRef texture, int plane, const Expr& channels);
@@ -78,6 +85,7 @@ class Builder {
   /// Runs `body` for each step below `count`, which must be at least one.
   void loop(const Dim& count, const std::function<void(const Dim& step)>& body);
   void barrier();
+  void subgroup_barrier();
 
  private:
   struct Block {

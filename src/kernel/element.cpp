@@ -171,6 +171,11 @@ Element compose(const std::array<Element, kLanes>& lanes) {
           lanes[0].high ? compose_lanes([&](int i) { return lanes.at(i).high; }) : Expr()};
 }
 
+Element shuffle_xor(const Element& x, int bits) {
+  return convert(to_memory(x).map([&](const Expr& word) { return shuffle_xor(word, bits); }),
+                 x.dtype);
+}
+
 Element compute(Op op, std::span<const Element> operands) {
   if (op == Op::Select) return select(operands[0].value, operands[1], operands[2]);
   const Element& a = operands.front();

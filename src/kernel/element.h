@@ -35,6 +35,8 @@ Element convert(const Element& x, DType dtype);
 Element select(const Expr& condition, const Element& if_true, const Element& if_false);
 Element compose(const std::array<Element, kLanes>& lanes);
 
+Element shuffle_xor(const Element& x, int bits);
+
 /// Any elementwise op but Cast, with the meaning that ir::evaluate gives it.
 Element compute(ir::Op op, std::span<const Element> operands);
 inline Element compute(ir::Op op, const Element& a, const Element& b) {

@@ -173,9 +173,18 @@ Expr select(const Expr& condition, const Operand& if_true, const Operand& if_fal
               std::array{splat(condition, lanes), splat(a, lanes), splat(b, lanes)});
 }
 
-Expr unary(Operation operation, const Expr& a) {
-  return make(operation, operation == UnpackHalf ? Type{Base::F32} : a.type(), a);
+Expr unary(Operation operation, const Expr& a) { return make(operation, a.type(), a); }
+
+Expr multiply_matrices(const Expr& left, const Expr& right, const Expr& sums) {
+  return make(Fma, sums.type(), std::array{left, right, sums});
 }
+
+Expr shuffle_xor(const Expr& a, int bits) {
+  a.builder().use_subgroups();
+  return a.literal() ? a : make(ShuffleXor, a.type(), a, bits);
+}
+
+Expr unpack_half(const Expr& word, int half) { return make(UnpackHalf, {Base::F32}, word, half); }
 
 Expr convert(const Expr& a, Base base) {
   return a.type().base == base ? a : make(Convert, {base, a.type().lanes}, a);

@@ -69,6 +69,12 @@ Expr unary(Operation operation, const Expr& a);
 inline Expr abs(const Expr& a) { return unary(Operation::Abs, a); }
 inline Expr exp(const Expr& a) { return unary(Operation::Exp, a); }
 
+/// `left * right + sums`, of matrices.
+Expr multiply_matrices(const Expr& left, const Expr& right, const Expr& sums);
+/// Every thread of the subgroup must reach it.
+Expr shuffle_xor(const Expr& a, int bits);
+Expr unpack_half(const Expr& word, int half);
+
 Expr convert(const Expr& a, Base base);
 Expr bitcast(const Expr& a, Base base);
 Expr splat(const Expr& a, int lanes);

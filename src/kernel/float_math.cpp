@@ -243,8 +243,8 @@ Expr encode_short_float(const Expr& x, DType dtype) {
 
 Expr decode_short_float(const Expr& bits, DType dtype) {
   if (dtype == DType::BF16) return bitcast(bits << 16, Base::F32);
-  if (bits.type().lanes == 1) return unary(Operation::UnpackHalf, bits);
-  return compose_lanes([&](int i) { return unary(Operation::UnpackHalf, bits[i]); });
+  if (bits.type().lanes == 1) return unpack_half(bits, 0);
+  return compose_lanes([&](int i) { return unpack_half(bits[i], 0); });
 }
 
 }  // namespace weft::kernel

@@ -7,17 +7,23 @@
 #include <vector>
 
 #include "base/dims.h"
+#include "base/target.h"
 
 namespace weft::kernel {
 
-/// The width of every vector.
+/// The width of the vectors that kernels compute with.
 constexpr int kLanes = 4;
 
 enum class Base : uint8_t { Bool, I32, U32, F32 };
 
+/// The last three are matrices in the target's shape, which a subgroup holds together. Operands are
+/// float16, whatever their base says.
+enum class Form : uint8_t { Plain, Left, Right, Sum };
+
 struct Type {
   Base base;
-  int lanes = 1;
+  int lanes = 1;  // Or two, only to move a pair of words.
+  Form form = Form::Plain;
 
   bool operator==(const Type&) const = default;
 };
@@ -30,11 +36,13 @@ enum class Operation : uint8_t {
   GroupId,   // Along axis `payload`.
   // Given by a Load or a Loop.
   Result,
-  // Given by a Let. Operands have the result's lanes, but for those of the next four.
+  // Given by a Let. Operands have the result's lanes, but for those of the next five.
   Splat,
   Compose,
   Extract,     // Lane `payload`.
-  UnpackHalf,  // The float16 in the low half of a scalar.
+  UnpackHalf,  // The float16 in half `payload` of a scalar.
+  PackHalves,  // Two scalars, rounded to float16, in one word.
+  ShuffleXor,  // Its operand in the subgroup's thread whose number differs by the bits `payload`.
   Opaque,      // Its operand, hidden from a shader compiler's constant evaluation.
   Convert,
   Bitcast,
@@ -63,7 +71,7 @@ enum class Operation : uint8_t {
   NotEqual,
   Less,
   LessEqual,
-  Fma,
+  Fma,     // Of matrices too: (Left, Right, Sum).
   Select,  // (condition, if true, if false)
 };
 
@@ -93,6 +101,12 @@ struct Memory {
   int planes = 0;
 };
 
+/// How a matrix lies in a Shared array, whatever the type of that array's elements.
+struct MatrixLayout {
+  int stride = 0;  // From one row or column to the next, in those elements.
+  bool column_major = false;
+};
+
 struct Statement {
   enum class Kind : uint8_t {
     Let,          // Computes `value`.
@@ -104,6 +118,7 @@ struct Statement {
     If,    // `value` is the condition.
     Loop,  // `value` counts from zero up to `index`.
     Barrier,
+    SubgroupBarrier,
     Return,
   };
 
@@ -114,10 +129,14 @@ struct Statement {
   std::vector<Statement> body;
   /// In a texture, `index` is the texel. A Store has none: it writes the thread's own.
   ExprId plane = kNoExpr;
+  MatrixLayout layout;
 };
 
 struct Kernel {
   int threads = 1;  // In a workgroup.
+  /// If set, subgroups are full, and each holds consecutive threads.
+  bool uses_subgroups = false;
+  std::optional<MatrixShape> matrix;
   std::array<Dim, 3> workgroups = {1, 1, 1};
   Dims uniforms;
   /// The most steps that one thread takes, over all of its loops.

@@ -1,6 +1,7 @@
 #include "kernel/tensor_buffer.h"
 
 #include "kernel/float_math.h"
+#include "kernel/halves.h"
 
 namespace weft::kernel {
 namespace {
@@ -16,6 +17,10 @@ Element TensorBuffer::load(const Dim& position) const {
   if (is_wide(dtype_)) {
     return {dtype_, words_->load(position * 2), words_->load(position * 2 + 1)};
   }
+  if (const auto quad = dtype_ == DType::F16 ? aligned_quad(position) : std::nullopt) {
+    const std::array<Expr, 2> pair = words_->load_pair(*quad * 2);
+    return {dtype_, compose_lanes([&](int i) { return unpack_half(pair.at(i / 2), i % 2); })};
+  }
   const int per_word = kWordBits / bits();
   const Expr field =
       words_->load(position / per_word) >> builder_->value_of(position % per_word * bits());
@@ -29,6 +34,9 @@ void TensorBuffer::store(const Dim& position, const Element& element) const {
   } else if (is_wide(dtype_)) {
     words_->store(position * 2, element.value);
     words_->store(position * 2 + 1, element.high);
+  } else if (const auto quad = dtype_ == DType::F16 ? aligned_quad(position) : std::nullopt) {
+    const Expr& x = element.value;
+    words_->store_pair(*quad * 2, {pack_halves(x[0], x[1]), pack_halves(x[2], x[3])});
   } else if (is_float(dtype_)) {
     store_packed(position, encode_short_float(element.value, dtype_));
   } else {

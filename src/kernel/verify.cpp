@@ -38,7 +38,9 @@ class Verifier {
   void check_access(const Statement& statement) const {
     const Memory& memory = kernel_.memories.at(statement.memory);
     const Type type = kernel_.expressions[statement.value].type;
-    ensure(memory.space == Space::Storage ? type.base == memory.type.base : type == memory.type,
+    const bool is_shared_matrix = memory.space == Space::Shared && type.form != Form::Plain;
+    ensure(is_shared_matrix || (memory.space == Space::Storage ? type.base == memory.type.base
+                                                               : type == memory.type),
            "a value does not have its memory's type");
     const bool is_texture = memory.planes > 0;
     const bool has_index = memory.space != Space::Local && !(is_texture && memory.written);
@@ -52,6 +54,9 @@ class Verifier {
     if (statement.memory >= 0) check_access(statement);
     switch (statement.kind) {
       case Kind::Let:
+        ensure(kernel_.expressions[value].operation != Operation::ShuffleXor ||
+                   (uniform_flow && !threads_may_have_left_),
+               "not every thread reaches a shuffle");
         for (const ExprId operand : kernel_.expressions[value].operands) {
           if (operand == kNoExpr) continue;
           use(operand);
@@ -61,6 +66,7 @@ class Verifier {
       case Kind::Load: uniform_[value] = false; break;
       case Kind::UniformLoad:
       case Kind::Barrier:
+      case Kind::SubgroupBarrier:
         ensure(uniform_flow && !threads_may_have_left_, "not every thread reaches a barrier");
         break;
       case Kind::Store:
@@ -99,6 +105,8 @@ void verify(const Kernel& kernel, const Target& target) {
   ensure(buffers <= target.max_storage_buffers, "a kernel binds too many buffers");
   ensure(shared_bytes <= target.shared_memory_bytes, "a kernel takes too much shared memory");
   ensure(kernel.threads <= target.max_workgroup_threads, "a workgroup has too many threads");
+  ensure(!kernel.uses_subgroups || kernel.threads % target.max_subgroup_size == 0,
+         "a subgroup is not full");
   Verifier(kernel).check_block(kernel.body, true);
 }
 

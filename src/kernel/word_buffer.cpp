@@ -43,6 +43,21 @@ void WordBuffer::store(const Dim& index, const Expr& value) const {
             [&](MemoryRef window, const Dim& local) { builder_->store(window, local, value); });
 }
 
+std::array<Expr, 2> WordBuffer::load_pair(const Dim& index) const {
+  // Whoever knows which half of a vector this is may well want the other half too.
+  if (const auto first = (index % kLanes).constant()) {
+    const Expr vector = load(quad_lanes(index / kLanes));
+    return {vector[static_cast<int>(*first)], vector[static_cast<int>(*first) + 1]};
+  }
+  if (windows_.size() > 1) return Words::load_pair(index);
+  return builder_->load_pair(windows_.front(), index / 2);
+}
+
+void WordBuffer::store_pair(const Dim& index, const std::array<Expr, 2>& words) const {
+  if (windows_.size() > 1) return Words::store_pair(index, words);
+  builder_->store_pair(windows_.front(), index / 2, words);
+}
+
 void WordBuffer::store_bits(const Dim& index, const Expr& mask, const Expr& bits) const {
   // Other threads write the rest of the word.
   in_window(index, [&](MemoryRef window, const Dim& local) {

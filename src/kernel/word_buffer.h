@@ -13,6 +13,8 @@ class WordBuffer final : public Words {
   /// Indices count words from the start of the first window.
   Expr load(const Dim& index) const override;
   void store(const Dim& index, const Expr& value) const override;
+  std::array<Expr, 2> load_pair(const Dim& index) const override;
+  void store_pair(const Dim& index, const std::array<Expr, 2>& words) const override;
   void store_bits(const Dim& index, const Expr& mask, const Expr& bits) const override;
 
  private:

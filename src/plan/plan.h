@@ -22,6 +22,7 @@ struct Program {
   std::string source;        // Programs with the same source are the same program.
   std::vector<bool> writes;  // For each storage buffer.
   int uniform_count = 0;
+  bool uses_subgroups = false;
 };
 
 /// A buffer that dispatches bind. Elements are stored as `storage_type` says.

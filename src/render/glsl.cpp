@@ -88,7 +88,8 @@ class Glsl final : public Syntax {
   Spelling spell(const Expression& expression, Printer& printer) override {
     const auto in = [&](int i) { return printer.operand(expression.operands.at(i)); };
     switch (expression.operation) {
-      case Operation::UnpackHalf: return {fmt::format("unpackHalf2x16({}).x", in(0))};
+      case Operation::UnpackHalf:
+        return {fmt::format("unpackHalf2x16({}).{}", in(0), kComponents[expression.payload])};
       case Operation::Bitcast: return printer.call(bitcast_name(expression), expression);
       case Operation::Round: return printer.call("roundEven", expression);
       case Operation::Fma: return {fmt::format("{} * {} + {}", in(0), in(1), in(2)), true};

@@ -99,7 +99,8 @@ Spelling Printer::spell(const Expression& expression) {
   switch (expression.operation) {
     case Operation::Literal: {
       const std::string scalar = syntax_.scalar_literal(expression.type.base, payload);
-      if (expression.type.lanes == 1) return {scalar, scalar.starts_with('-')};
+      if (expression.type == kernel::Type{expression.type.base})
+        return {scalar, scalar.starts_with('-')};
       return {fmt::format("{}({})", syntax_.type_name(expression.type), scalar)};
     }
     case Operation::Uniform:
@@ -143,7 +144,10 @@ void Printer::print_let(ExprId id, int depth) {
   const bool is_free =
       expression.operation == Operation::Extract || expression.operation == Operation::Splat;
   const bool is_short = spelling.text.size() <= (uses_[id] == 1 ? kLongestInline : 20);
-  if ((uses_[id] == 1 || is_free) && is_short && expression.operation != Operation::Opaque) {
+  // A shuffle must not move into a branch that only some threads take.
+  const bool stays =
+      expression.operation == Operation::Opaque || expression.operation == Operation::ShuffleXor;
+  if ((uses_[id] == 1 || is_free) && is_short && !stays) {
     spellings_[id] = spelling;
   } else {
     declare(id, spelling.text, depth);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "render/spirv_matrices.h"
 #include "render/spirv_values.h"
 
 namespace weft::render {
@@ -32,6 +33,11 @@ class SpirvWriter {
   }
 
   std::string write() {
+    if (kernel_.matrix) {
+      constexpr std::string_view kExtension = "SPV_KHR_vulkan_memory_model";
+      module_.require(spv::CapabilityVulkanMemoryModel, kExtension);
+      module_.require(spv::CapabilityVulkanMemoryModelDeviceScope, kExtension);
+    }
     write_block(kernel_.body, spv::OpReturn, {});
     mark_aliases();
     return module_.finish(kernel_.threads);
@@ -102,6 +108,19 @@ class SpirvWriter {
     return value;
   }
 
+  Id thread_id() {
+    if (!kernel_.uses_subgroups) return load_built_in(spv::BuiltInLocalInvocationIndex, kWord);
+    module_.require(spv::CapabilityGroupNonUniform);
+    const Id word = values_.type(kWord);
+    const Id first = module_.compute(spv::OpIMul, word,
+                                     {load_built_in(spv::BuiltInSubgroupId, kWord),
+                                      load_built_in(spv::BuiltInSubgroupSize, kWord)},
+                                     Place::Prologue);
+    return module_.compute(spv::OpIAdd, word,
+                           {first, load_built_in(spv::BuiltInSubgroupLocalInvocationId, kWord)},
+                           Place::Prologue);
+  }
+
   Id load_uniform(uint32_t number) {
     if (uniforms_ == 0) {
       constexpr Type kRow{Base::U32, kLanes};
@@ -125,7 +144,7 @@ class SpirvWriter {
     switch (expression.operation) {
       case Operation::Literal: return values_.literal(expression.type, expression.payload);
       case Operation::Uniform: return load_uniform(expression.payload);
-      case Operation::ThreadId: return load_built_in(spv::BuiltInLocalInvocationIndex, kWord);
+      case Operation::ThreadId: return thread_id();
       case Operation::GroupId: {
         const Id group = load_built_in(spv::BuiltInWorkgroupId, {Base::U32, 3});
         return module_.compute(spv::OpCompositeExtract, values_.type(kWord),
@@ -164,11 +183,24 @@ class SpirvWriter {
   }
 
   Id pointer_of(const Statement& access) {
-    const Type type = type_of(access.value);
-    if (kernel_.memories[access.memory].space == Space::Local) {
-      return variable_of(access.memory, type);
+    const Memory& memory = kernel_.memories[access.memory];
+    if (memory.space == Space::Local) return variable_of(access.memory, memory.type);
+    return pointer_to(access.memory,
+                      memory.space == Space::Shared ? memory.type : type_of(access.value),
+                      value(access.index));
+  }
+
+  bool moves_matrix(const Statement& access) const {
+    return type_of(access.value).form != kernel::Form::Plain &&
+           kernel_.memories[access.memory].space == Space::Shared;
+  }
+
+  /// Matrices bring Vulkan's memory model, in which a barrier orders only the accesses marked so.
+  Words with_access(const Statement& access, Words operands) const {
+    if (kernel_.matrix && kernel_.memories[access.memory].space == Space::Shared) {
+      operands.push_back(spv::MemoryAccessNonPrivatePointerMask);
     }
-    return pointer_to(access.memory, type, value(access.index));
+    return operands;
   }
 
   /// The first operands of an atomic instruction on one lane of an access.
@@ -189,8 +221,10 @@ class SpirvWriter {
   Id load(const Statement& access) {
     const Type type = type_of(access.value);
     const Id result = values_.type(type);
+    if (moves_matrix(access))
+      return load_matrix(module_, result, pointer_of(access), access.layout);
     if (!kernel_.memories[access.memory].atomic) {
-      return module_.compute(spv::OpLoad, result, {pointer_of(access)});
+      return module_.compute(spv::OpLoad, result, with_access(access, {pointer_of(access)}));
     }
     const Id scalar = values_.type({type.base});
     Words lanes;
@@ -202,8 +236,10 @@ class SpirvWriter {
 
   void write_store(const Statement& access) {
     const Id stored = value(access.value);
+    if (moves_matrix(access))
+      return store_matrix(module_, pointer_of(access), stored, access.layout);
     if (!kernel_.memories[access.memory].atomic) {
-      return module_.emit(spv::OpStore, {pointer_of(access), stored});
+      return module_.emit(spv::OpStore, with_access(access, {pointer_of(access), stored}));
     }
     const Type type = type_of(access.value);
     const Id scalar = values_.type({type.base});
@@ -221,11 +257,14 @@ class SpirvWriter {
     }
   }
 
-  void write_barrier() {
-    const Id workgroup = values_.u32(spv::ScopeWorkgroup);
-    const Id semantics = values_.u32(spv::MemorySemanticsAcquireReleaseMask |
-                                     spv::MemorySemanticsWorkgroupMemoryMask);
-    module_.emit(spv::OpControlBarrier, {workgroup, workgroup, semantics});
+  void write_barrier(spv::Scope threads = spv::ScopeWorkgroup) {
+    uint32_t semantics =
+        spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask;
+    if (kernel_.matrix) {
+      semantics |= spv::MemorySemanticsMakeAvailableMask | spv::MemorySemanticsMakeVisibleMask;
+    }
+    const Id scope = values_.u32(threads);
+    module_.emit(spv::OpControlBarrier, {scope, scope, values_.u32(semantics)});
   }
 
   // Control flow.
@@ -286,6 +325,7 @@ class SpirvWriter {
         case Kind::If: write_if(statement); break;
         case Kind::Loop: write_loop(statement); break;
         case Kind::Barrier: write_barrier(); break;
+        case Kind::SubgroupBarrier: write_barrier(spv::ScopeSubgroup); break;
         case Kind::Return: return module_.emit(spv::OpReturn);
       }
     }
@@ -294,7 +334,7 @@ class SpirvWriter {
 
   const kernel::Kernel& kernel_;
   SpirvModule module_;
-  SpirvValues values_{module_};
+  SpirvValues values_{module_, kernel_.matrix};
   std::vector<Id> ids_;             // Of the expressions. Zero is no id.
   std::vector<uint32_t> bindings_;  // Of the memories that are storage buffers.
   uint32_t storage_buffers_ = 0;

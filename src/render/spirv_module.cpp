@@ -114,10 +114,14 @@ std::string SpirvModule::finish(uint32_t workgroup_threads) {
   }
   for (const std::string_view name : extensions) add(spv::OpExtension, string_operand(name));
   add(spv::OpExtInstImport, Words{standard_functions_} + string_operand("GLSL.std.450"));
-  add(spv::OpMemoryModel, {spv::AddressingModelLogical, spv::MemoryModelGLSL450});
+  const bool is_vulkan_model = capabilities_.contains(spv::CapabilityVulkanMemoryModel);
+  add(spv::OpMemoryModel, {spv::AddressingModelLogical,
+                           is_vulkan_model ? spv::MemoryModelVulkan : spv::MemoryModelGLSL450});
   add(spv::OpEntryPoint,
       Words{spv::ExecutionModelGLCompute, entry} + string_operand("main") + inputs_);
   add(spv::OpExecutionMode, {entry, spv::ExecutionModeLocalSize, workgroup_threads, 1, 1});
+  for (const auto& [mode, operands] : modes_)
+    add(spv::OpExecutionMode, Words{entry, mode} + operands);
   words = std::move(words) + decorations_ + globals_;
   add(spv::OpFunction, {nothing, entry, spv::FunctionControlMaskNone, signature});
   add(spv::OpLabel, {first_block_});

@@ -26,6 +26,9 @@ class SpirvModule {
   /// Declares a capability, and the extension that brings it, if any. May be repeated.
   void require(spv::Capability capability, std::string_view extension = {});
 
+  /// Gives the entry point an execution mode. May be repeated.
+  void set_mode(spv::ExecutionMode mode, const Words& operands) { modes_[mode] = operands; }
+
   /// Equal types are one type, and equal constants one constant.
   Id type(spv::Op op, const Words& operands = {});
   Id constant(spv::Op op, Id type, const Words& operands = {});
@@ -56,6 +59,7 @@ class SpirvModule {
   Id first_block_ = new_id();
   Id current_block_ = first_block_;
   std::map<spv::Capability, std::string> capabilities_;
+  std::map<spv::ExecutionMode, Words> modes_;
   std::map<Words, Id> known_;  // Types and constants, by opcode and operands.
   Words inputs_;
 

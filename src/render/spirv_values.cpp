@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "render/spirv_matrices.h"
 
 namespace weft::render {
 namespace {
@@ -70,7 +71,31 @@ GLSLstd450 standard_function(Operation operation, Base base) {
 
 }  // namespace
 
+SpirvValues::Id SpirvValues::half_type() {
+  module_.require(spv::CapabilityFloat16);
+  return module_.type(spv::OpTypeFloat, {16});
+}
+
+SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
+  constexpr std::string_view kExtension = "SPV_KHR_float_controls";
+  module_.require(spv::CapabilityRoundingModeRTE, kExtension);
+  module_.require(spv::CapabilityDenormPreserve, kExtension);
+  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kExtension);
+  for (const auto mode : {spv::ExecutionModeRoundingModeRTE, spv::ExecutionModeDenormPreserve,
+                          spv::ExecutionModeSignedZeroInfNanPreserve}) {
+    module_.set_mode(mode, {16});
+  }
+  const Id pair = module_.compute(spv::OpCompositeConstruct, type({Base::F32, 2}), {low, high});
+  const Id halves =
+      module_.compute(spv::OpFConvert, module_.type(spv::OpTypeVector, {half_type(), 2}), {pair});
+  return module_.compute(spv::OpBitcast, type({Base::U32}), {halves});
+}
+
 SpirvValues::Id SpirvValues::type(Type type) {
+  if (type.form != kernel::Form::Plain) {
+    const Id component = type.form == kernel::Form::Sum ? this->type({Base::F32}) : half_type();
+    return matrix_type(module_, matrix_.value(), type.form, component);
+  }
   if (type.lanes > 1) {
     return module_.type(spv::OpTypeVector,
                         {this->type({type.base}), static_cast<uint32_t>(type.lanes)});
@@ -86,7 +111,7 @@ SpirvValues::Id SpirvValues::type(Type type) {
 
 SpirvValues::Id SpirvValues::literal(Type of, uint32_t bits) {
   const Id id = type(of);
-  if (of.lanes > 1) {
+  if (of.lanes > 1 || of.form != kernel::Form::Plain) {
     return module_.constant(spv::OpConstantComposite, id,
                             Words(of.lanes, literal({of.base}, bits)));
   }
@@ -125,8 +150,16 @@ SpirvValues::Id SpirvValues::compute(const kernel::Expression& expression, Type 
       return module_.compute(spv::OpCompositeExtract, result, {first, expression.payload});
     case Operation::UnpackHalf: {
       const Id pair = module_.compute(GLSLstd450UnpackHalf2x16, type({Base::F32, 2}), {first});
-      return module_.compute(spv::OpCompositeExtract, result, {pair, 0});
+      return module_.compute(spv::OpCompositeExtract, result, {pair, expression.payload});
     }
+    case Operation::PackHalves: return pack_halves(first, operands[1]);
+    case Operation::ShuffleXor:
+      module_.require(spv::CapabilityGroupNonUniformShuffle);
+      return module_.compute(spv::OpGroupNonUniformShuffleXor, result,
+                             {u32(spv::ScopeSubgroup), first, u32(expression.payload)});
+    case Operation::Fma:
+      if (from.form != kernel::Form::Plain) return multiply_matrices(module_, result, operands);
+      break;
     case Operation::Convert: return convert(from, expression.type, first);
     case Operation::Bitcast:
       return from == expression.type ? first : module_.compute(spv::OpBitcast, result, {first});

@@ -11,7 +11,8 @@ class SpirvValues {
   using Id = SpirvModule::Id;
   using Words = SpirvModule::Words;
 
-  explicit SpirvValues(SpirvModule& module) : module_(module) {}
+  SpirvValues(SpirvModule& module, std::optional<MatrixShape> matrix)
+      : module_(module), matrix_(matrix) {}
 
   Id type(kernel::Type type);
   /// Every lane has these bits.
@@ -23,8 +24,11 @@ class SpirvValues {
 
  private:
   Id convert(kernel::Type from, kernel::Type to, Id value);
+  Id half_type();
+  Id pack_halves(Id low, Id high);
 
   SpirvModule& module_;
+  std::optional<MatrixShape> matrix_;
 };
 
 }  // namespace weft::render

@@ -18,6 +18,8 @@ using kernel::Space;
 using kernel::Statement;
 using kernel::Type;
 
+bool is_matrix(Type type) { return type.form != kernel::Form::Plain; }
+
 class Wgsl final : public Syntax {
  public:
   explicit Wgsl(const kernel::Kernel& kernel) : kernel_(kernel) {}
@@ -48,15 +50,26 @@ class Wgsl final : public Syntax {
     if (needs_float_bits_) {
       globals += "\nfn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }\n";
     }
+    std::string_view inputs = "@builtin(local_invocation_index) thread: u32";
+    if (kernel_.uses_subgroups) {
+      globals.insert(0, "enable subgroups;\n\n");
+      inputs =
+          "@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) subgroup_size: u32,\n"
+          "        @builtin(subgroup_invocation_id) member: u32";
+      variables.insert(0, "  let thread = subgroup * subgroup_size + member;\n");
+    }
     return fmt::format(
         "{}\n@compute @workgroup_size({})\n"
-        "fn main(@builtin(workgroup_id) group: vec3<u32>,\n"
-        "        @builtin(local_invocation_index) thread: u32) {{\n{}{}}}\n",
-        globals, kernel_.threads, variables, body);
+        "fn main(@builtin(workgroup_id) group: vec3<u32>,\n        {}) {{\n{}{}}}\n",
+        globals, kernel_.threads, inputs, variables, body);
   }
 
   std::string type_name(Type type) const override {
     constexpr std::array<std::string_view, 4> kNames{"bool", "i32", "u32", "f32"};
+    constexpr std::array<std::string_view, 3> kMatrices{"left<f16>", "right<f16>", "result<f32>"};
+    if (is_matrix(type)) {
+      return fmt::format("subgroup_matrix_{}", kMatrices.at(static_cast<size_t>(type.form) - 1));
+    }
     const std::string_view base = kNames.at(static_cast<size_t>(type.base));
     return type.lanes == 1 ? std::string(base) : fmt::format("vec{}<{}>", type.lanes, base);
   }
@@ -75,7 +88,16 @@ class Wgsl final : public Syntax {
     switch (expression.operation) {
       case Operation::GroupId: return {fmt::format("group.{}", kComponents[expression.payload])};
       case Operation::UnpackHalf:
-        return {fmt::format("unpack2x16float({}).x", printer.text(in[0]))};
+        return {fmt::format("unpack2x16float({}).{}", printer.text(in[0]),
+                            kComponents[expression.payload])};
+      case Operation::PackHalves:
+        return {fmt::format("pack2x16float({})", printer.call("vec2", expression).text)};
+      case Operation::Fma:
+        if (!is_matrix(expression.type)) return {};
+        return printer.call("subgroupMatrixMultiplyAccumulate", expression);
+      case Operation::ShuffleXor:
+        return {
+            fmt::format("subgroupShuffleXor({}, {}u)", printer.text(in[0]), expression.payload)};
       case Operation::Bitcast:
         return printer.call(fmt::format("bitcast<{}>", type_name(expression.type)), expression);
       case Operation::Select:
@@ -90,6 +112,10 @@ class Wgsl final : public Syntax {
   }
 
   std::string load(const Statement& load, Printer& printer) override {
+    if (const Type type = kernel_.expressions[load.value].type; is_matrix(type)) {
+      return fmt::format("subgroupMatrixLoad<{}>({})", type_name(type),
+                         matrix_place(load, printer));
+    }
     const std::vector<std::string> from = places(load, printer);
     const std::string values = join(from, ", ", [&](const std::string& place) {
       if (load.kind == Statement::Kind::UniformLoad) {
@@ -104,6 +130,11 @@ class Wgsl final : public Syntax {
   std::vector<std::string> effect(const Statement& statement, Printer& printer) override {
     using Kind = Statement::Kind;
     if (statement.kind == Kind::Barrier) return {"workgroupBarrier();"};
+    if (statement.kind == Kind::SubgroupBarrier) return {"subgroupBarrier();"};
+    if (is_matrix(kernel_.expressions[statement.value].type)) {
+      return {fmt::format("subgroupMatrixStore({}, {});", matrix_place(statement, printer),
+                          printer.text(statement.value))};
+    }
     std::string_view atomic = statement.kind == Kind::AtomicAnd ? "atomicAnd" : "atomicOr";
     if (statement.kind == Kind::Store) atomic = "atomicStore";
     std::vector<std::string> lines = places(statement, printer);
@@ -120,19 +151,25 @@ class Wgsl final : public Syntax {
   }
 
  private:
-  /// The places that an access touches: one, or one for each lane of a vector in a scalar array.
+  static std::string matrix_place(const Statement& access, Printer& printer) {
+    return fmt::format("&{}, {}, {}, {}", printer.name_of(access.memory),
+                       printer.text(access.index), access.layout.column_major,
+                       access.layout.stride);
+  }
+
+  /// The places that an access touches: one, or one for each lane in an array of another width.
   std::vector<std::string> places(const Statement& access, Printer& printer) const {
     const std::string name = printer.name_of(access.memory);
     const int lanes = kernel_.expressions[access.value].type.lanes;
-    if (lanes == kernel_.memories[access.memory].type.lanes) {
-      return {fmt::format("{}[{}]", name, printer.text(access.index))};
-    }
+    const int declared = kernel_.memories[access.memory].type.lanes;
+    if (lanes == declared) return {fmt::format("{}[{}]", name, printer.text(access.index))};
     const std::string index = printer.operand(access.index);
-    if (lanes == 1) return {fmt::format("{0}[{1} >> 2u][{1} & 3u]", name, index)};
     std::vector<std::string> each;
-    each.reserve(kLanes);
-    for (int i = 0; i < kLanes; ++i) {
-      each.push_back(fmt::format("{}[{} * 4u + {}u]", name, index, i));
+    for (int i = 0; i < lanes; ++i) {
+      const std::string word =
+          lanes == 1 ? index : fmt::format("({} * {}u + {}u)", index, lanes, i);
+      each.push_back(declared == 1 ? fmt::format("{}[{}]", name, word)
+                                   : fmt::format("{0}[{1} >> 2u][{1} & 3u]", name, word));
     }
     return each;
   }

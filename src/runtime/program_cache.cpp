@@ -19,7 +19,8 @@ void ProgramCache::compile(std::span<const plan::Plan* const> plans,
   for (const plan::Plan* plan : plans) {
     for (const plan::Program& program : plan->programs) {
       if (programs_.contains(program.source) || !seen.insert(program.source).second) continue;
-      missing.push_back({program.name, program.source, program.writes, program.uniform_count > 0});
+      missing.push_back({program.name, program.source, program.writes, program.uniform_count > 0,
+                         program.uses_subgroups});
     }
   }
   if (missing.empty()) return;

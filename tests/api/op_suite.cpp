@@ -5,6 +5,7 @@
 
 #include "base/scalar.h"
 #include "support/arrays.h"
+#include "support/backends.h"
 
 namespace weft::testing {
 namespace {
@@ -20,7 +21,7 @@ const NamedDevices& gpu_devices() {
   // Never closed: at exit, a driver may be gone before them.
   static const NamedDevices* const devices = [] {
     auto* opened = new NamedDevices;
-    for (const std::string backend : {"webgpu", "vulkan"}) {
+    for (const std::string& backend : backends_under_test()) {
       for (const bool full : {true, false}) {
         opened->emplace_back(
             backend + (full ? ", full limits" : ", default limits"),

@@ -179,7 +179,7 @@ TEST_P(Tuning, ModelsAndTensorsTakeStoredWinnersUntilTheyAreForgotten) {
   EXPECT_EQ(model.explain().kernels.front().tuned, winner.candidate);
 
   const Tensor product = matmul(Tensor(x, device), Tensor(w, device));
-  const KernelInfo kernel = explain({product}).kernels.front();
+  const KernelInfo kernel = weft::explain({product}).kernels.front();
   EXPECT_EQ(kernel.tuned, winner.candidate);
   device.monitor().set_enabled(true);
   realize({product});

@@ -29,7 +29,8 @@ compile::Options options_for(uint64_t seed) {
   if (seed % 2 == 0) {
     const int slices = seed % 4 == 0 ? 2 : 1;
     options.tuning = {
-        .matmul = codegen::MatmulChoice{{2, 2, 1, 1, 4 * slices, slices}, seed % 3 == 0 ? 2 : 1},
+        .matmul = codegen::MatmulChoice{codegen::MatmulTiling{2, 2, 1, 1, 4 * slices, slices},
+                                        seed % 3 == 0 ? 2 : 1},
         .attention = codegen::AttentionTiling{2, 2}};
   }
   return options;

@@ -17,7 +17,12 @@ def weft(pytestconfig):
         child = subprocess.run(
             [pytestconfig.rootpath / "build/weft", *arguments],
             cwd=pytestconfig.rootpath,
-            env={"WEFT_VULKAN_VALIDATE": "1", **os.environ, "WEFT_CACHE_DIR": "off"},
+            env={
+                "WEFT_VULKAN_VALIDATE": "1",
+                "MESA_GLES_VERSION_OVERRIDE": "3.0",
+                **os.environ,
+                "WEFT_CACHE_DIR": "off",
+            },
             capture_output=True,
             text=True,
             check=False,

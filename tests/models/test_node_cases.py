@@ -8,7 +8,7 @@ import pytest
 NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan", "webgpu"])
+@pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
 def test_listed_cases_pass(weft, pytestconfig, device):
     lines = (pytestconfig.rootpath / "tests/onnx/node-cases.txt").read_text().splitlines()
     folders = [NODE_CASES / name for name in lines if name and not name.startswith("#")]

@@ -9,7 +9,7 @@ import zoo
 DATA_SETS = [(name, index) for name, case in zoo.CASES.items() for index in range(len(case.feeds))]
 
 
-@pytest.mark.parametrize("device", ["vulkan", "webgpu"])
+@pytest.mark.parametrize("device", ["gl", "vulkan", "webgpu"])
 @pytest.mark.parametrize(("name", "index"), DATA_SETS)
 def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
     folder = case_folder(name)

@@ -1,20 +1,29 @@
 #include "support/arguments.h"
 
+#include "device/gl/backend.h"
 #include "device/vulkan/backend.h"
 #include "device/webgpu/backend.h"
 #include "ir/primitives.h"
 #include "reference/evaluate.h"
 #include "runtime/workspace.h"
 #include "support/arrays.h"
+#include "support/backends.h"
 
 namespace weft::testing {
 namespace {
 
 const std::vector<runtime::RuntimePtr>& shared_runtimes() {
   // Never closed: at exit, the drivers may be gone before them.
-  static const auto* const opened =
-      new std::vector{std::make_shared<runtime::Runtime>(device::webgpu::open()),
-                      std::make_shared<runtime::Runtime>(device::vulkan::open())};
+  static const auto* const opened = [] {
+    auto* runtimes = new std::vector<runtime::RuntimePtr>;
+    for (const std::string& backend : backends_under_test()) {
+      const auto open = backend == "gl"       ? device::gl::open
+                        : backend == "vulkan" ? device::vulkan::open
+                                              : device::webgpu::open;
+      runtimes->push_back(std::make_shared<runtime::Runtime>(open({})));
+    }
+    return runtimes;
+  }();
   return *opened;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/math.h"
 #include "codegen/matmul_choice.h"
+#include "codegen/padding.h"
 #include "codegen/splitting.h"
 #include "ops/composites.h"
 #include "ops/decompose.h"
@@ -22,25 +23,6 @@ using kernel::kLanes;
 /// The most steps that one thread should take over an axis. It bounds the time of the smallest
 /// draw.
 constexpr int64_t kLongestFold = 4096;
-
-Value pad_to_quads(const Value& x, int axis) {
-  return ops::pad_to(x, axis, ceil_div(x->dim(axis), kLanes) * kLanes, Scalar(0).to(x->dtype()));
-}
-
-/// A thread reads each tap again for every few outputs, so it pays to copy an image once into whole
-/// texels of channels.
-Value pack_image(const Match& match) {
-  const Value& conv = match.root();
-  const Value& image = conv->input(0);
-  const Value& source = image->op() == Op::Pad ? image->input() : image;
-  const bool is_packed = image->dim(1).divisible_by(kLanes) && source->op() != Op::Input;
-  if (is_packed || conv->attributes().index != 1 || !is_float(conv->dtype())) return nullptr;
-  std::vector<int> channels_last = axis_range(0, image->rank());
-  std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
-  const Value packed = ir::materialise(ir::permute(pad_to_quads(image, 1), channels_last));
-  return ir::with_inputs(conv, {ir::permute(packed, inverse_permutation(channels_last)),
-                                pad_to_quads(conv->input(1), 1)});
-}
 
 /// Into how many parts to cut a fold of `length` steps that only `threads` threads would share.
 int64_t count_parts(int64_t length, int64_t threads, const Target& target) {
@@ -89,7 +71,9 @@ Value fit_scan(const Match& match) {
 
 std::vector<ir::Rule> lowering_rules(const Target& target) {
   return {
-      ir::rule("pack_image", Pattern(Op::Conv), pack_image),
+      // A thread reads each tap again for every few outputs.
+      ir::rule("pack_image", Pattern(Op::Conv),
+               [](const Match& match) { return pack_image(match.root()); }),
       ir::rule("attention", Pattern(Op::Attention),
                [](const Match& match) { return ops::decompose(match.root()); }),
       ir::rule("fit_product", Pattern(Op::MatMul),

@@ -6,6 +6,7 @@
 
 #include "device/adapters.h"
 #include "device/drivers.h"
+#include "device/vulkan/arithmetic.h"
 #include "device/vulkan/backend.h"
 #include "device/vulkan/features.h"
 
@@ -20,11 +21,9 @@ struct Properties {
     const auto ask = [&](const char* extension, auto& properties) {
       if (present.contains(extension)) chain(head, properties);
     };
-    chain(head, subgroups);
     chain(head, allocations);
     ask(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, buffers);
     ask(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
-    ask(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroup_sizes);
     ask(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidia);
     ask(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME, amd);
     vk().GetPhysicalDeviceProperties2(adapter, &head);
@@ -32,15 +31,11 @@ struct Properties {
   }
 
   VkPhysicalDeviceProperties core{};
-  VkPhysicalDeviceSubgroupProperties subgroups{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceMaintenance3Properties allocations{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
   VkPhysicalDeviceMaintenance4PropertiesKHR buffers{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR};
   VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT subgroup_sizes{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCorePropertiesAMD amd{
@@ -129,21 +124,6 @@ std::string describe_driver(const Properties& properties) {
   return fmt::format("{}, {} {}", text, properties.driver.driverName, properties.driver.driverInfo);
 }
 
-void describe_subgroups(const Properties& properties, DeviceInfo& info) {
-  constexpr VkSubgroupFeatureFlags kOperations = VK_SUBGROUP_FEATURE_BASIC_BIT |
-                                                 VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
-                                                 VK_SUBGROUP_FEATURE_BALLOT_BIT;
-  const auto& subgroups = properties.subgroups;
-  if ((subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
-      (subgroups.supportedOperations & kOperations) != kOperations) {
-    return;
-  }
-  const auto or_usual = [&](uint32_t size) { return size > 0 ? size : subgroups.subgroupSize; };
-  info.features.emplace_back("subgroups");
-  info.limits["subgroupMinSize"] = or_usual(properties.subgroup_sizes.minSubgroupSize);
-  info.limits["subgroupMaxSize"] = or_usual(properties.subgroup_sizes.maxSubgroupSize);
-}
-
 /// Nothing, if Weft cannot use it.
 std::optional<Adapter> inspect(VkPhysicalDevice handle, int index) {
   VkPhysicalDeviceProperties core;
@@ -173,7 +153,7 @@ std::optional<Adapter> inspect(VkPhysicalDevice handle, int index) {
       .has_unified_memory = core.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU ||
                             core.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
   };
-  describe_subgroups(properties, adapter.info);
+  find_arithmetic(adapter);
   if (adapter.timestamp_bits > 0) adapter.info.features.emplace_back("timestamp-query");
   if (adapter.has_unified_memory) adapter.info.features.emplace_back("unified-memory");
   return adapter;

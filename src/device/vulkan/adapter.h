@@ -17,6 +17,8 @@ struct Adapter {
   uint32_t timestamp_bits;  // Zero if there are no timestamps.
   /// Whether the host can write to the memory that kernels are fastest with.
   bool has_unified_memory;
+  /// Whether a pipeline must ask for the target's subgroup size, to be sure of it.
+  bool sets_subgroup_size = false;
 };
 
 /// The adapter that `options` ask for, and a logical device on it with one queue.

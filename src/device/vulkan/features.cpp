@@ -37,6 +37,10 @@ Features::Features(VkPhysicalDevice adapter) {
   const auto note = [&](const char* name, VkBool32 is_there) {
     if (is_there != VK_FALSE) names_.emplace_back(name);
   };
+  if (present.contains(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) {
+    extensions_.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+    note("float-controls", VK_TRUE);
+  }
   note("shader-f16", float16_.shaderFloat16);
   note("storage-16bit", storage_.storageBuffer16BitAccess);
   note("vulkan-memory-model", memory_model_.vulkanMemoryModel);

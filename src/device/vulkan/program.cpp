@@ -77,6 +77,8 @@ std::string contents_of(VkDevice device, VkPipelineCache cache) {
 
 Compiler::Compiler(const Context& context)
     : device_(context.device),
+      required_subgroup_size_(
+          context.adapter.sets_subgroup_size ? context.adapter.target.subgroup_size : 0),
       driver_key_(key_of(context.adapter)),
       disk_(cache_folder("pipelines"), kPipelineCacheVersion, kPipelineCacheBytes) {}
 
@@ -102,13 +104,20 @@ PipelineHandle Compiler::make_pipeline(const ProgramSource& source, VkPipelineLa
                                        .pInitialData = known.data()};
   const auto cache = create<PipelineCacheHandle>(vk().CreatePipelineCache, device_, seed, failure);
 
-  const VkComputePipelineCreateInfo info{
+  VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader.get(),
                 .pName = "main"},
       .layout = layout};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT subgroups{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO_EXT,
+      .requiredSubgroupSize = required_subgroup_size_};
+  if (source.uses_subgroups) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT;
+    if (required_subgroup_size_ > 0) info.stage.pNext = &subgroups;
+  }
   VkPipeline handle = VK_NULL_HANDLE;
   check(vk().CreateComputePipelines(device_, cache.get(), 1, &info, nullptr, &handle), "{}",
         failure);

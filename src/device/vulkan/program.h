@@ -28,6 +28,7 @@ class Compiler {
                                std::string_view failure);
 
   VkDevice device_;
+  uint32_t required_subgroup_size_;  // Zero if there is no need to ask.
   std::string driver_key_;
   DiskCache disk_;
 };

@@ -31,6 +31,8 @@ struct Adapter {
   WGPUAdapter handle;
   uint32_t vendor;
   WGPULimits limits;
+  int min_subgroup_size;
+  int max_subgroup_size;
 };
 
 struct Machine {
@@ -115,7 +117,9 @@ void add_adapter(Machine& machine, WGPUAdapter handle) {
   for (const Feature& feature : kFeatures) {
     if (has(handle, feature)) info.features.emplace_back(feature.name);
   }
-  machine.adapters.push_back({handle, native.vendorID, limits});
+  machine.adapters.push_back({handle, native.vendorID, limits,
+                              static_cast<int>(native.subgroupMinSize),
+                              static_cast<int>(native.subgroupMaxSize)});
   machine.infos.push_back(std::move(info));
   wgpu().AdapterInfoFreeMembers(native);
 }
@@ -225,6 +229,10 @@ Context::Context(const DeviceOptions& options) {
   wgpu().DeviceGetLimits(device.get(), &limits);
   info.limits = describe(limits);
   target = target_of(limits, info.kind, adapter.vendor);
+  if (std::ranges::count(info.features, "subgroups") > 0) {
+    info.limits["subgroupMinSize"] = target.subgroup_size = adapter.min_subgroup_size;
+    info.limits["subgroupMaxSize"] = target.max_subgroup_size = adapter.max_subgroup_size;
+  }
 }
 
 }  // namespace weft::device::webgpu

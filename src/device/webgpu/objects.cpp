@@ -23,8 +23,11 @@ BindGroupLayoutHandle make_layout(WGPUDevice device, const ProgramSource& source
 // Generated shaders end their loops and guard their accesses themselves. wgpu's own checks would
 // add a counter to every loop, which keeps drivers from unrolling it.
 ShaderHandle make_shader(WGPUDevice device, const ProgramSource& source) {
-  WGPUShaderSourceWGSL code{.chain = {.sType = WGPUSType_ShaderSourceWGSL},
-                            .code = to_view(source.code)};
+  // wgpu has the subgroup functions, but refuses the directive that WGSL demands for them.
+  constexpr std::string_view kDirective = "enable subgroups;";
+  const std::string_view text =
+      source.code.substr(source.code.starts_with(kDirective) ? kDirective.size() : 0);
+  WGPUShaderSourceWGSL code{.chain = {.sType = WGPUSType_ShaderSourceWGSL}, .code = to_view(text)};
   const WGPUShaderModuleDescriptor descriptor{.nextInChain = &code.chain,
                                               .label = to_view(source.name)};
   return ShaderHandle(

@@ -1,0 +1,111 @@
+#include "device/vulkan/arithmetic.h"
+
+#include <algorithm>
+
+#include "device/vulkan/features.h"
+
+namespace weft::device::vulkan {
+namespace {
+
+bool has_feature(const Adapter& adapter, std::string_view name) {
+  return std::ranges::count(adapter.info.features, name) > 0;
+}
+
+template <typename Properties>
+Properties properties_of(const Adapter& adapter, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vk().GetPhysicalDeviceProperties2(adapter.handle, &head);
+  return properties;
+}
+
+/// Only size control promises full subgroups.
+void find_subgroups(Adapter& adapter) {
+  const auto subgroups = properties_of<VkPhysicalDeviceSubgroupProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if (!has_feature(adapter, "subgroup-size-control") ||
+      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) {
+    return;
+  }
+  const auto sizes = properties_of<VkPhysicalDeviceSubgroupSizeControlPropertiesEXT>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT);
+  constexpr uint32_t kUsualSize = 32;
+  adapter.sets_subgroup_size =
+      (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  const uint32_t size = adapter.sets_subgroup_size
+                            ? std::clamp(kUsualSize, sizes.minSubgroupSize, sizes.maxSubgroupSize)
+                            : subgroups.subgroupSize;
+  Target& target = adapter.target;
+  target.subgroup_size = target.max_subgroup_size = static_cast<int>(size);
+  if (adapter.sets_subgroup_size) {
+    target.max_workgroup_threads = static_cast<int>(std::min<uint64_t>(
+        target.max_workgroup_threads, uint64_t{size} * sizes.maxComputeWorkgroupSubgroups));
+  }
+  adapter.info.features.emplace_back("subgroups");
+  adapter.info.limits["subgroupMinSize"] = adapter.info.limits["subgroupMaxSize"] = size;
+}
+
+bool rounds_to_half(const Adapter& adapter) {
+  if (!has_feature(adapter, "shader-f16") || !has_feature(adapter, "float-controls")) return false;
+  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  // Kernels set these modes for float16 alone.
+  return controls.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+         controls.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+         (controls.shaderRoundingModeRTEFloat16 & controls.shaderDenormPreserveFloat16 &
+          controls.shaderSignedZeroInfNanPreserveFloat16) != VK_FALSE;
+}
+
+/// The largest shape that the templates can use.
+std::optional<MatrixShape> find_matrix_shape([[maybe_unused]] const Adapter& adapter) {
+  std::optional<MatrixShape> best;
+#if WEFT_COOPERATIVE_MATRIX
+  const int threads = adapter.target.subgroup_size;
+  if (threads == 0 || !has_feature(adapter, "cooperative-matrix") ||
+      !has_feature(adapter, "shader-f16")) {
+    return best;
+  }
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      vk().find(vk().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr) return best;
+  uint32_t count = 0;
+  list(adapter.handle, &count, nullptr);
+  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(
+      count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  list(adapter.handle, &count, kinds.data());
+
+  const auto volume = [](const MatrixShape& shape) {
+    return shape.rows * shape.columns * shape.depth;
+  };
+  for (const VkCooperativeMatrixPropertiesKHR& kind : kinds) {
+    const MatrixShape shape{static_cast<int>(kind.MSize), static_cast<int>(kind.NSize),
+                            static_cast<int>(kind.KSize)};
+    const bool has_types =
+        kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType &&
+        kind.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && kind.ResultType == kind.CType;
+    const bool has_sizes =
+        (shape.rows | shape.columns | shape.depth) % 8 == 0 && threads % shape.rows == 0;
+    if (kind.scope == VK_SCOPE_SUBGROUP_KHR && has_types && has_sizes &&
+        (!best || volume(shape) > volume(*best))) {
+      best = shape;
+    }
+  }
+#endif
+  return best;
+}
+
+}  // namespace
+
+void find_arithmetic(Adapter& adapter) {
+  find_subgroups(adapter);
+  adapter.target.rounds_to_half = rounds_to_half(adapter);
+  adapter.target.matrix = find_matrix_shape(adapter);
+  if (const auto& shape = adapter.target.matrix) {
+    adapter.info.limits["matrixRows"] = shape->rows;
+    adapter.info.limits["matrixColumns"] = shape->columns;
+    adapter.info.limits["matrixDepth"] = shape->depth;
+  }
+}
+
+}  // namespace weft::device::vulkan
