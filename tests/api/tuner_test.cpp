@@ -3,12 +3,16 @@
 
 #include <cmath>
 #include <filesystem>
+#include <set>
 #include <thread>
 
+#include "api/engines.h"
 #include "api/tuner/agreement.h"
 #include "api/tuner/store.h"
+#include "device/webgpu/backend.h"
 #include "support/arrays.h"
 #include "support/environment.h"
+#include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
 
@@ -113,14 +117,8 @@ TEST_F(TunerStore, TellsWhenItCannotWrite) {
   }
 }
 
-class Tuning : public WithTuningFolder, public ::testing::WithParamInterface<const char*> {
+class WithProduct : public WithTuningFolder {
  protected:
-  Device open(bool load_tuning = true) {
-    return Device::open(GetParam(),
-                        {.on_warning = [](std::string_view message) { ADD_FAILURE() << message; },
-                         .load_tuning = load_tuning});
-  }
-
   Model load(const Device& device) const {
     return Model::load(weft::testing::OnnxBuilder()
                            .input("x", DType::F32, {24, 128})
@@ -139,6 +137,15 @@ class Tuning : public WithTuningFolder, public ::testing::WithParamInterface<con
 
   Array x = random_array(DType::F32, {24, 128}, 1);
   Array w = random_array(DType::F32, {128, 32}, 2);
+};
+
+class Tuning : public WithProduct, public ::testing::WithParamInterface<const char*> {
+ protected:
+  Device open(bool load_tuning = true) {
+    return Device::open(GetParam(),
+                        {.on_warning = [](std::string_view message) { ADD_FAILURE() << message; },
+                         .load_tuning = load_tuning});
+  }
 };
 
 TEST_P(Tuning, TimesCandidatesAndStoresWhatItReports) {
@@ -202,6 +209,72 @@ TEST_P(Tuning, RefusesBadArguments) {
 
 INSTANTIATE_TEST_SUITE_P(Devices, Tuning, ::testing::Values("webgpu", "vulkan"),
                          [](const auto& each) { return std::string(each.param); });
+
+struct Flaws {
+  bool lacks_timestamps = false;
+  bool skips_new_programs = false;  ///< Those that are compiled while it is set then do nothing.
+  std::vector<size_t> writes;       ///< The size of each.
+};
+
+class FlawedDevice final : public weft::testing::ForwardingDevice {
+ public:
+  explicit FlawedDevice(Flaws& flaws) : ForwardingDevice(device::webgpu::open({})), flaws_(flaws) {}
+
+  bool has_timestamps() const override { return !flaws_.lacks_timestamps; }
+
+  void write(const device::BufferPtr& buffer, int64_t offset,
+             std::span<const std::byte> bytes) override {
+    flaws_.writes.push_back(bytes.size());
+    ForwardingDevice::write(buffer, offset, bytes);
+  }
+  std::vector<device::ProgramPtr> compile(std::span<const device::ProgramSource> sources,
+                                          const std::function<void(size_t)>& progress) override {
+    std::vector<device::ProgramPtr> programs = ForwardingDevice::compile(sources, progress);
+    if (flaws_.skips_new_programs) skipped_.insert(programs.begin(), programs.end());
+    return programs;
+  }
+  device::BindingPtr bind(const device::ProgramPtr& program,
+                          std::span<const device::Range> ranges) override {
+    device::BindingPtr binding = ForwardingDevice::bind(program, ranges);
+    if (skipped_.contains(program)) skipped_.insert(binding);
+    return binding;
+  }
+  device::BatchPtr record(std::vector<device::Command> commands) override {
+    for (device::Command& command : commands) {
+      auto* dispatch = std::get_if<device::Dispatch>(&command);
+      if (dispatch != nullptr && skipped_.contains(dispatch->binding)) dispatch->workgroups = {};
+    }
+    return ForwardingDevice::record(std::move(commands));
+  }
+
+ private:
+  Flaws& flaws_;
+  std::set<std::shared_ptr<device::Object>> skipped_;
+};
+
+class TuningAFlawedDevice : public WithProduct {
+ protected:
+  Flaws flaws;
+  std::vector<std::string> warnings;
+  Model model = load(Engine::make_device(make_gpu_engine(
+      std::make_unique<FlawedDevice>(flaws),
+      {.on_warning = [this](std::string_view message) { warnings.emplace_back(message); }})));
+};
+
+TEST_F(TuningAFlawedDevice, RejectsKernelsThatLeaveTheLastRunsOutputsInPlace) {
+  flaws.skips_new_programs = true;
+  EXPECT_THAT(tune_briefly(model).trials, SizeIs(1));
+  const auto rejection = ::testing::ContainsRegex("rejects '.+' for matmul.*: output 0 has");
+  EXPECT_THAT(warnings, ElementsAre(rejection, rejection));
+  EXPECT_THAT(Store(model.device().info()).load(), IsEmpty());
+}
+
+TEST_F(TuningAFlawedDevice, TimesWholeRunsWithoutTimestampsAndUploadsNoWeightAgain) {
+  flaws.lacks_timestamps = true;
+  EXPECT_THAT(tune_briefly(model).trials, SizeIs(3));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("no timestamp queries")));
+  EXPECT_EQ(std::ranges::count(flaws.writes, w.bytes().size()), 1);
+}
 
 }  // namespace
 }  // namespace weft::api::tuner

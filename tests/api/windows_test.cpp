@@ -7,6 +7,7 @@
 #include "device/webgpu/backend.h"
 #include "support/arrays.h"
 #include "support/errors.h"
+#include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
 
 namespace weft::testing {
@@ -18,47 +19,23 @@ constexpr int kWindowFloats = 256;
 constexpr int kBufferFloats = 16 * kWindowFloats;
 
 /// The real device, but it claims less and holds the runtime to that.
-class NarrowDevice final : public device::Device {
+class NarrowDevice final : public ForwardingDevice {
  public:
-  const DeviceInfo& info() const override { return real_->info(); }
+  NarrowDevice() : ForwardingDevice(device::webgpu::open({.full_limits = false})) {}
+
   const Target& target() const override { return target_; }
 
   device::BufferPtr allocate(int64_t size, device::Usage usage) override {
     EXPECT_LE(size, target_.max_buffer_bytes);
-    return real_->allocate(size, usage);
+    return ForwardingDevice::allocate(size, usage);
   }
   device::BindingPtr bind(const device::ProgramPtr& program,
                           std::span<const device::Range> ranges) override {
     for (const device::Range& range : ranges) EXPECT_LE(range.size, target_.max_binding_bytes);
-    return real_->bind(program, ranges);
+    return ForwardingDevice::bind(program, ranges);
   }
-
-  std::vector<device::ProgramPtr> compile(std::span<const device::ProgramSource> sources,
-                                          const std::function<void(size_t)>& progress) override {
-    return real_->compile(sources, progress);
-  }
-  device::BatchPtr record(std::vector<device::Command> commands) override {
-    return real_->record(std::move(commands));
-  }
-  void write(const device::BufferPtr& buffer, int64_t offset,
-             std::span<const std::byte> bytes) override {
-    real_->write(buffer, offset, bytes);
-  }
-  void submit(const device::BatchPtr& batch) override { real_->submit(batch); }
-  bool has_timestamps() const override { return real_->has_timestamps(); }
-  void submit_timed(const device::BatchPtr& batch, device::TimingCallback on_times) override {
-    real_->submit_timed(batch, std::move(on_times));
-  }
-  void read(const device::BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
-            device::ReadCallback on_done) override {
-    real_->read(buffer, offset, destination, std::move(on_done));
-  }
-  void flush() override { real_->flush(); }
-  void poll(bool wait) override { real_->poll(wait); }
-  void trim() override { real_->trim(); }
 
  private:
-  std::unique_ptr<device::Device> real_ = device::webgpu::open({.full_limits = false});
   Target target_{.max_binding_bytes = kWindowFloats * sizeof(float),
                  .max_buffer_bytes = kBufferFloats * sizeof(float)};
 };
