@@ -1,38 +1,115 @@
-"""Exports one workload, named by its folder: `python3 -m bench.export CACHE/resnet50`."""
+"""Exports workloads in their forms: `python3 -m bench.export CACHE/bert/static CACHE/bert/half`."""
 
+import importlib
+import multiprocessing
+import os
+import shutil
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
+import onnx
 import torch
 
 from bench import models
-from bench.suite import Workload
+from bench.suite import MODELS, Workload
+
+CORES = os.cpu_count() or 1
+THREADS_PER_EXPORT = min(CORES, 4)
 
 
-def export(workload: Workload) -> None:
-    module, inputs = models.build(workload.name)
-    workload.input_folder.mkdir(parents=True, exist_ok=True)
-    for name, value in inputs.items():
-        np.save(workload.input_folder / f"{name}.npy", value.numpy())
-    torch.save(module, workload.torch_file)
+@contextmanager
+def finished(path: Path) -> Iterator[Path]:
+    """Gives where to write the file. Its folder appears only once that is done."""
+    unfinished = path.parent.with_suffix(".unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
+    yield unfinished / path.name
+    unfinished.rename(path.parent)
+
+
+def write_onnx(example: models.Example, path: Path, **options: Any) -> None:
+    module, inputs = example
     torch.onnx.export(
         module,
         tuple(inputs.values()),
-        workload.onnx_file,
+        path,
         input_names=list(inputs),
         output_names=["output"],
         dynamo=True,
         verbose=False,
+        **options,
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(
-        workload.onnx_file, options, providers=["CPUExecutionProvider"]
+
+
+def write_static(workload: Workload, path: Path) -> None:
+    module, inputs = models.build(workload.name)
+    workload.input_folder.mkdir(exist_ok=True)
+    for name, value in inputs.items():
+        np.save(workload.input_folder / f"{name}.npy", value.numpy())
+    torch.save(module, workload.torch_file)
+    write_onnx((module, inputs), path)
+    with torch.inference_mode():
+        wide = [x.float() if x.is_floating_point() else x for x in inputs.values()]
+        np.save(workload.expected_file, module(*wide).numpy())
+
+
+def write_dynamic(workload: Workload, path: Path) -> None:
+    module, inputs = models.build(workload.name)
+    x = inputs["x"]
+    if x.is_floating_point():
+        axes = {0: "batch"}
+    else:
+        axes, x = {0: "batch", 1: "sequence"}, x[:, :16]
+    # The exporter takes an axis of one for static.
+    write_onnx((module, {"x": torch.cat([x[:1], x[:1]])}), path, dynamic_shapes=(axes,))
+
+
+def write_half(workload: Workload, path: Path) -> None:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    # The exporter has recorded every value's type, and inferring them again takes seconds.
+    model = convert_float_to_float16(
+        onnx.load(workload.onnx_file()), keep_io_types=True, disable_shape_infer=True
     )
-    np.save(workload.expected_file, session.run(None, workload.inputs())[0])
+    onnx.save(model, path, save_as_external_data=True, location="model.onnx.data")
+
+
+WRITERS = {"static": write_static, "dynamic": write_dynamic, "half": write_half}
+
+
+def export(workload: Workload, forms: list[str]) -> None:
+    torch.set_num_threads(THREADS_PER_EXPORT)
+    for form in forms:
+        # One that fails loses its own cells, when they find no file.
+        try:
+            with finished(workload.onnx_file(form)) as path:
+                WRITERS[form](workload, path)
+        except Exception as error:
+            print(f"cannot export {workload.name} ({form}): {error}", file=sys.stderr)
+
+
+def main() -> None:
+    wanted = {(Workload(path.parent), path.name) for path in map(Path, sys.argv[1:])}
+    workloads = sorted({workload for workload, _ in wanted}, key=lambda workload: workload.name)
+    jobs = [
+        (workload, forms)
+        for chain in (("static", "half"), ("dynamic",))
+        for workload in workloads
+        if (forms := [form for form in chain if (workload, form) in wanted])
+    ]
+    # Importing takes longer than most exports, so it happens once, before the workers fork.
+    importlib.import_module("onnxscript")
+    importlib.import_module("torch._dynamo")
+    if any(workload.name in MODELS for workload in workloads):
+        models.import_libraries()
+    with ProcessPoolExecutor(min(CORES, len(jobs)), multiprocessing.get_context("fork")) as pool:
+        list(pool.map(export, *zip(*jobs, strict=True)))
 
 
 if __name__ == "__main__":
-    export(Workload(Path(sys.argv[1])))
+    main()

@@ -1,5 +1,7 @@
 """What every runner shares: settings, the check of outputs, and child processes."""
 
+import math
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,13 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from bench.suite import Workload
+from bench.suite import LARGE_BATCHES, MODELS, Workload
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-TOLERANCE = 1e-4
 
-# One runtime on one workload: `median_ms`, `error` and whatever else it reports, or `failure`.
+# Of the relative L2 error. In f16, Weft may be as far off as a peer is.
+ERROR_LIMITS = {"f32": 1e-4, "f16": 1e-2}
+# A peer's own error in f16 is the yardstick, unless its output is plainly wrong.
+PEER_ERROR_LIMITS = {"f32": 1e-4, "f16": 0.5}
+
+# One column on one workload: `median_ms`, `error` and whatever else it reports, or `failure`.
 Measurement = dict[str, Any]
+# Workload name -> column name -> measurement. What was not asked for is absent.
+Results = dict[str, dict[str, Measurement]]
 
 
 class MeasurementError(Exception):
@@ -25,21 +33,47 @@ class MeasurementError(Exception):
 @dataclass(frozen=True)
 class Settings:
     weft: Path
-    device: str
+    scratch: Path
     iterations: int
     warmup: int
     timeout_s: float
+    tuning_s: float
+
+    def counts(self, workload: Workload) -> tuple[int, int]:
+        """The timed runs and the warm-up runs. Long runs vary less, and need fewer."""
+        share = 1 if workload.name in MODELS and workload.name not in LARGE_BATCHES else 4
+        return math.ceil(self.iterations / share), math.ceil(self.warmup / share)
+
+    def environment(self, caches: str) -> dict[str, str]:
+        """Gives Weft and the driver the caches of this name, which are empty at first."""
+        folder = self.scratch / caches
+        (folder / "driver").mkdir(parents=True, exist_ok=True)
+        return {
+            **os.environ,
+            "WEFT_CACHE_DIR": str(folder / "weft"),
+            "MESA_SHADER_CACHE_DIR": str(folder / "driver"),
+            "__GL_SHADER_DISK_CACHE": "1",
+            "__GL_SHADER_DISK_CACHE_PATH": str(folder / "driver"),
+        }
 
 
-def checked_error(workload: Workload, output: np.ndarray) -> float:
-    """The relative L2 error of `output`. A wrong result is never timed."""
+def error_of(workload: Workload, output: np.ndarray) -> float:
+    """The relative L2 error of `output`."""
     expected = np.load(workload.expected_file).astype(np.float64)
     if output.shape != expected.shape:
         raise MeasurementError(f"the output has shape {output.shape}, not {expected.shape}")
-    error = float(np.linalg.norm(output - expected) / np.linalg.norm(expected))
-    if not error < TOLERANCE:
-        raise MeasurementError(f"wrong output: relative error {error:.1e}")
+    return float(np.linalg.norm(output - expected) / np.linalg.norm(expected))
+
+
+def checked(error: float, limit: float) -> float:
+    """A wrong result is never timed."""
+    if not error < limit:
+        raise MeasurementError(f"wrong output: relative error {error:.1e}, limit {limit:.1e}")
     return error
+
+
+def cause_of(status: int) -> str:
+    return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
 
 
 def python_module(name: str) -> list[str]:
@@ -66,8 +100,7 @@ def output_of(
     except subprocess.TimeoutExpired:
         raise MeasurementError(f"timed out after {timeout_s:g} s") from None
     if child.returncode != 0:
-        status = child.returncode
-        cause = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+        cause = cause_of(child.returncode)
         print(child.stderr, end="", file=sys.stderr)
         raise MeasurementError(": ".join([cause, *child.stderr.strip().splitlines()[-1:]]))
     return child.stdout

@@ -1,18 +1,19 @@
 """The suite as PyTorch modules with random weights, each with an input."""
 
+import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from bench.suite import MATMUL, MATMUL_SIZE
+from bench.suite import MATMUL_SIZE, STREAM_SHAPE
 
 # torchvision and transformers take seconds to import, so each model imports only its own.
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
-# Inputs are named as the module's parameters are.
+# Inputs are in the order of the module's parameters, which is that of their names.
 Example = tuple[nn.Module, dict[str, Tensor]]
 
 # ONNX Runtime is several times faster on this spelling of attention than on the default one.
@@ -37,6 +38,18 @@ class LastPosition(nn.Module):
 class Matmul(nn.Module):
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         return a @ b
+
+
+class Elementwise(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu(x * torch.sigmoid(1.702 * x) + 0.125) * 0.5
+
+
+def import_libraries() -> None:
+    """Imports now what building or unpickling a model would."""
+    importlib.import_module("torchvision")
+    for family in ("bert", "gpt2", "vit"):
+        importlib.import_module(f"transformers.models.{family}.modeling_{family}")
 
 
 def calibrate_batch_norm(model: nn.Module) -> None:
@@ -83,8 +96,14 @@ def gpt2() -> Example:
     return LastPosition(GPT2Model(config)), {"x": torch.randint(config.vocab_size, (1, 512))}
 
 
-def matmul() -> Example:
-    return Matmul(), {name: torch.randn(MATMUL_SIZE, MATMUL_SIZE) for name in ("a", "b")}
+def matmul(dtype: torch.dtype) -> Example:
+    return Matmul(), {name: torch.randn(MATMUL_SIZE, MATMUL_SIZE).to(dtype) for name in ("a", "b")}
+
+
+def stream(module: nn.Module) -> Example:
+    for parameter in module.parameters():
+        nn.init.normal_(parameter)
+    return module, {"x": torch.randn(STREAM_SHAPE)}
 
 
 BUILDERS: dict[str, Callable[[], Example]] = {
@@ -95,7 +114,11 @@ BUILDERS: dict[str, Callable[[], Example]] = {
     "minilm": lambda: bert(batch=1, length=128, layers=6, width=384),
     "bert": lambda: bert(batch=16, length=512, layers=12, width=768),
     "gpt2": gpt2,
-    MATMUL: matmul,
+    "matmul": lambda: matmul(torch.float32),
+    "matmul_f16": lambda: matmul(torch.float16),
+    "elementwise": lambda: stream(Elementwise()),
+    "softmax": lambda: stream(nn.Softmax(dim=-1)),
+    "layer_norm": lambda: stream(nn.LayerNorm(STREAM_SHAPE[-1])),
 }
 
 

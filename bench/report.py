@@ -1,16 +1,28 @@
-"""Prints the results as Markdown."""
+"""Prints the results as Markdown. Rows and columns that were not measured are left out."""
 
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
-from bench.measurement import Measurement
-from bench.suite import MATMUL, MATMUL_SIZE, MODELS
+from bench import targets
+from bench.measurement import Measurement, Results
+from bench.suite import (
+    COLUMNS,
+    MAIN_PATHS,
+    MATMUL_SIZE,
+    MATMULS,
+    MODELS,
+    PEERS,
+    RUNNERS,
+    STREAM_SHAPE,
+    STREAMS,
+    WEFT_COLUMNS,
+    Column,
+)
+from bench.targets import Figure, value
 
-# Workload name -> runner name -> measurement. A runner that was not asked for is absent.
-Results = dict[str, dict[str, Measurement]]
-
-RUNNERS = {"weft": "Weft", "ort": "ORT WebGPU", "torch": "PyTorch CUDA"}
-PEERS = ("ort", "torch")
+WEFT_TIMED = [column._replace(mode=mode) for column in WEFT_COLUMNS for mode in ("", "tuned")]
+TIMED = WEFT_TIMED + [Column(peer, precision) for precision in ("f32", "f16") for peer in PEERS]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -18,106 +30,134 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
-def cell(measurement: Measurement | None, show: Callable[[Measurement], str]) -> str:
-    if measurement is None:
-        return ""
-    return "failed" if "failure" in measurement else show(measurement)
-
-
-def median(measurement: Measurement) -> str:
-    variant = f" ({measurement['variant']})" if "variant" in measurement else ""
-    return f"{measurement['median_ms']:.2f}{variant}"
-
-
-def outcome(measurement: Measurement) -> str:
+def outcome(column: Column, measurement: Measurement) -> str:
     """A few words for the progress log."""
     if "failure" in measurement:
         return str(measurement["failure"])
-    return f"{measurement.get('median_ms') or measurement['gpu_ms']:.2f} ms"
+    keys = ["first_result_ms"] if column.mode == "cold" else ["median_ms", "gpu_ms"]
+    time_ms = next(measurement[key] for key in keys if key in measurement)
+    return f"{time_ms:.3f} ms, error {measurement['error']:.1e}"
 
 
-def speedup(row: dict[str, Measurement], peer: str) -> float | None:
-    """How many times faster than the peer Weft is."""
-    if any("median_ms" not in row.get(runner, {}) for runner in ("weft", peer)):
-        return None
-    return float(row[peer]["median_ms"] / row["weft"]["median_ms"])
+def figure_table(
+    results: Results,
+    title: str,
+    figure: Figure,
+    columns: Sequence[Column],
+    *,
+    show: Callable[[float], str] = "{:.2f}".format,
+    names: Mapping[str, str] = MODELS,
+    with_mean: bool = False,
+) -> str:
+    def cell(name: str, column: Column) -> str:
+        if (number := figure(results, name, column)) is not None:
+            return show(number)
+        return "failed" if "failure" in results.get(name, {}).get(column.name, {}) else ""
+
+    def numbers(column: Column) -> list[float]:
+        return [number for name in names if (number := figure(results, name, column))]
+
+    def mean(column: Column) -> str:
+        found = numbers(column)
+        count = "" if len(found) == len(names) else f" ({len(found)} of {len(names)})"
+        return show(statistics.geometric_mean(found)) + count
+
+    shown = [column for column in columns if numbers(column)]
+    rows = [[label, *(cell(name, column) for column in shown)] for name, label in names.items()]
+    rows = [row for row in rows if any(row[1:])]
+    if with_mean:
+        rows.append(["Geometric mean", *map(mean, shown)])
+    return table([title, *(column.title for column in shown)], rows) if shown else ""
 
 
-def mean_speedup(models: Results, peer: str) -> str:
-    ratios = [ratio for row in models.values() if (ratio := speedup(row, peer))]
-    if not ratios:
-        return ""
-    partial = "" if len(ratios) == len(MODELS) else f" ({len(ratios)} of {len(MODELS)} models)"
-    return f"{statistics.geometric_mean(ratios):.2f}x{partial}"
-
-
-def speed_table(models: Results) -> str:
-    header = ["Model", *(f"{title}, ms" for title in RUNNERS.values())]
-    header += [f"Speed-up over {RUNNERS[peer]}" for peer in PEERS]
+def target_table(results: Results) -> str:
     rows = [
         [
-            MODELS[name],
-            *(cell(row.get(runner), median) for runner in RUNNERS),
-            *(f"{ratio:.2f}x" if (ratio := speedup(row, peer)) else "" for peer in PEERS),
+            f"{target.column.title}: {target.subject}",
+            f"{target.relation} {target.format.format(target.bound)}",
+            *verdicts,
         ]
-        for name, row in models.items()
+        for target in targets.TARGETS
+        if any(verdicts := [target.verdict(results, mode) for mode in ("", "tuned")])
     ]
-    means = [mean_speedup(models, peer) for peer in PEERS]
-    return table(header, [*rows, ["Geometric mean", *[""] * len(RUNNERS), *means]])
+    return table(["By geometric mean", "Target", "Untuned", "Tuned"], rows) if rows else ""
 
 
-def detail_table(models: Results) -> str:
-    columns: dict[str, Callable[[Measurement], str]] = {
-        "Dispatches": lambda m: str(m["dispatches"]),
-        "Programs": lambda m: str(m["programs"]),
-        "Peak, MiB": lambda m: f"{m['peak_bytes'] / 2**20:.0f}",
-        "Peak / (weights + live activations)": lambda m: (
-            f"{m['peak_bytes'] / (m['weight_bytes'] + m['live_activation_bytes']):.2f}"
-        ),
-        "First result, ms": lambda m: f"{m['first_result_ms']:.0f}",
-        "Relative error": lambda m: f"{m['error']:.1e}",
-    }
-    rows = [
-        [MODELS[name], *(cell(row.get("weft"), show) for show in columns.values())]
-        for name, row in models.items()
-    ]
-    return table(["Weft on", *columns], rows)
+def untuned_over_tuned(results: Results, name: str, column: Column) -> float | None:
+    tuned = value(results, name, column._replace(mode="tuned"))
+    return targets.ratio(value(results, name, column), tuned)
 
 
-def matmul_table(row: dict[str, Measurement]) -> str:
-    def teraflops(measurement: Measurement) -> str:
-        return f"{2 * MATMUL_SIZE**3 / measurement['gpu_ms'] / 1e9:.1f}"
+def peak_over_needed(results: Results, name: str, column: Column) -> float | None:
+    of = partial(value, results, name, column)
+    needed = (of("weight_bytes") or 0) + (of("live_activation_bytes") or 0)
+    return targets.ratio(of("peak_bytes"), needed)
 
-    rows = [[RUNNERS[runner], cell(measurement, teraflops)] for runner, measurement in row.items()]
-    return table([f"f32 matmul, {MATMUL_SIZE} cubed", "TFLOP/s"], rows)
+
+def figure_tables(results: Results) -> Iterator[str]:
+    of = partial(figure_table, results)
+    whole = "{:.0f}".format
+    for precision in ("f32", "f16"):
+        yield of("Time, ms", value, [column for column in TIMED if column.precision == precision])
+    for peer in PEERS:
+        speedup = targets.speedup_over(peer)
+        yield of(f"Speed-up over {RUNNERS[peer]}", speedup, WEFT_TIMED, with_mean=True)
+    yield of("Untuned time over tuned", untuned_over_tuned, WEFT_COLUMNS, with_mean=True)
+    yield of(
+        "Dynamic axes' time over static", targets.dynamic_over_static, MAIN_PATHS, with_mean=True
+    )
+    yield of(
+        f"Matmul, {MATMUL_SIZE} cubed, TFLOP/s", targets.teraflops, TIMED, show=whole, names=MATMULS
+    )
+    streams = "Share of copy bandwidth, {} x {}".format(*STREAM_SHAPE)
+    yield of(streams, targets.share_of_copy, TIMED, show="{:.0%}".format, names=STREAMS)
+    yield of(
+        "GPU time, ms", partial(value, key="gpu_ms"), TIMED, show="{:.3f}".format, names=STREAMS
+    )
+    starters = [*WEFT_COLUMNS, Column("ort", "f32")]
+    yield of("First result with cold caches, ms", targets.cold_ms, starters, show=whole)
+    yield of("First result with warm caches, ms", targets.warm_ms, starters, show=whole)
+    untuned = [column for column in TIMED if not column.mode]
+    yield of("Relative L2 error", partial(value, key="error"), untuned, show="{:.1e}".format)
+    yield of("Dispatches", partial(value, key="dispatches"), WEFT_COLUMNS, show=whole)
+    peak = partial(value, key="peak_bytes")
+    yield of("Peak memory, MiB", peak, WEFT_COLUMNS, show=lambda size: whole(size / 2**20))
+    yield of("Peak / (weights + live activations)", peak_over_needed, WEFT_COLUMNS)
+
+
+def measurements(results: Results) -> Iterator[tuple[str, Column, Measurement]]:
+    for column in COLUMNS:
+        for name, row in results.items():
+            if column.name in row:
+                yield name, column, row[column.name]
 
 
 def setup_lines(results: Results) -> list[str]:
-    """Each runner's version and device."""
-    lines = {}
-    for row in results.values():
-        for runner, measurement in row.items():
-            if facts := [measurement[key] for key in ("version", "device") if key in measurement]:
-                lines[runner] = f"- {RUNNERS[runner]}: {', '.join(facts)}"
-    return list(lines.values())
+    """Each runner's versions and devices, and whether all comes from one run."""
+    lines = [
+        f"- {RUNNERS[column.runner]}: {', '.join(facts)}"
+        for _, column, measurement in measurements(results)
+        if (facts := [measurement[key] for key in ("version", "device") if key in measurement])
+    ]
+    runs = {measurement.get("run") for _, _, measurement in measurements(results)}
+    if len(runs) > 1:
+        lines.append(f"- These figures come from {len(runs)} runs.")
+    return list(dict.fromkeys(lines))
 
 
 def failure_lines(results: Results) -> Iterator[str]:
-    for name, row in results.items():
-        for runner, measurement in row.items():
-            for attempt in measurement.get("variants", [measurement]):
-                if "failure" in attempt:
-                    variant = f" ({attempt['variant']})" if "variant" in attempt else ""
-                    yield f"- {RUNNERS[runner]}{variant} failed on {name}: {attempt['failure']}"
+    for name, column, measurement in measurements(results):
+        for attempt in measurement.get("variants", [measurement]):
+            if "failure" in attempt:
+                variant = f" ({attempt['variant']})" if "variant" in attempt else ""
+                yield f"- {column.title}{variant} failed on {name}: {attempt['failure']}"
 
 
 def markdown(results: Results) -> str:
-    models = {name: row for name, row in results.items() if name in MODELS}
     sections = [
         "\n".join(setup_lines(results)),
-        speed_table(models) if models else "",
-        detail_table(models) if any("weft" in row for row in models.values()) else "",
-        matmul_table(results[MATMUL]) if results.get(MATMUL) else "",
+        target_table(results),
+        *figure_tables(results),
         "\n".join(failure_lines(results)),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"

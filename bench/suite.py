@@ -1,7 +1,8 @@
-"""What is measured, and the files of an exported workload."""
+"""What is measured: workloads are the rows of the results, and ways to run them the columns."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,67 @@ MODELS = {
     "bert": "BERT-base, 16 x 512 tokens",
     "gpt2": "GPT-2, 1 x 512 tokens",
 }
+LARGE_BATCHES = ("resnet50_b32", "bert")
 
-# Timed on the GPU alone: copying its operands takes longer than multiplying them.
-MATMUL = "matmul"
+# Timed on the GPU alone: copying their operands takes longer than the work.
+MATMULS = {"matmul": "f32", "matmul_f16": "f16"}
 MATMUL_SIZE = 4096
+STREAMS = {"elementwise": "Fused elementwise", "softmax": "Softmax", "layer_norm": "Layer norm"}
+STREAM_SHAPE = (16384, 4096)  # Several times any GPU's cache.
 
-WORKLOADS = [*MODELS, MATMUL]
+WORKLOADS = [*MODELS, *MATMULS, *STREAMS]
+
+RUNNERS = {
+    "vulkan": "Weft Vulkan",
+    "webgpu": "Weft WebGPU",
+    "gl": "Weft GL",
+    "ort": "ORT WebGPU",
+    "torch": "PyTorch CUDA",
+}
+PEERS = ("ort", "torch")
+
+
+class Column(NamedTuple):
+    runner: str
+    precision: str
+    # "tuned", "dynamic" for the export with dynamic axes, or "cold" for a first result.
+    mode: str = ""
+
+    @property
+    def name(self) -> str:
+        return "-".join(filter(None, self))
+
+    @property
+    def title(self) -> str:
+        return f"{RUNNERS[self.runner]} {self.precision} {self.mode}".rstrip()
+
+    def covers(self, workload: str) -> bool:
+        if workload in MODELS:
+            return self.runner != "gl" or workload not in LARGE_BATCHES
+        modes = ("", "tuned") if workload in MATMULS else ("",)
+        return (
+            self.runner not in ("gl", "ort")
+            and self.precision == MATMULS.get(workload, "f32")
+            and self.mode in modes
+        )
+
+
+WEFT_COLUMNS = [
+    Column(device, precision)
+    for precision in ("f32", "f16")
+    for device in ("vulkan", "webgpu", "gl")
+    if (device, precision) != ("gl", "f16")
+]
+MAIN_PATHS = [Column("vulkan", "f32"), Column("vulkan", "f16"), Column("webgpu", "f32")]
+
+# In the order of measuring. The peers come first, as their errors in f16 set Weft's limit.
+COLUMNS = [
+    *(Column(peer, precision) for peer in PEERS for precision in ("f32", "f16")),
+    *WEFT_COLUMNS,
+    *(column._replace(mode="dynamic") for column in MAIN_PATHS),
+    *(column._replace(mode="cold") for column in [*MAIN_PATHS, Column("ort", "f32")]),
+    *(column._replace(mode="tuned") for column in WEFT_COLUMNS),
+]
 
 
 @dataclass(frozen=True)
@@ -33,9 +89,9 @@ class Workload:
     def name(self) -> str:
         return self.folder.name
 
-    @property
-    def onnx_file(self) -> Path:
-        return self.folder / "model.onnx"
+    def onnx_file(self, form: str = "static") -> Path:
+        """The `static` export, the `dynamic` one, or the first converted to float16: `half`."""
+        return self.folder / form / "model.onnx"
 
     @property
     def torch_file(self) -> Path:
@@ -48,7 +104,7 @@ class Workload:
 
     @property
     def expected_file(self) -> Path:
-        """The output of ONNX Runtime's CPU provider. Written last: it marks a whole export."""
+        """The output in float32 on the CPU."""
         return self.folder / "expected.npy"
 
     def input_files(self) -> dict[str, Path]:
@@ -56,3 +112,15 @@ class Workload:
 
     def inputs(self) -> Feed:
         return {name: np.load(path) for name, path in self.input_files().items()}
+
+
+class Cell(NamedTuple):
+    workload: Workload
+    column: Column
+
+    @property
+    def form(self) -> str:
+        """Which export it needs."""
+        if self.column.mode == "dynamic":
+            return "dynamic"
+        return "half" if self.column[:2] == ("ort", "f16") else "static"

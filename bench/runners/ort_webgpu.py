@@ -1,14 +1,15 @@
 """ONNX Runtime's WebGPU provider: `plain` runs, or `capture` for a replayed graph."""
 
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import onnxruntime_ep_webgpu as webgpu
 
 from bench.measurement import Measurement, MeasurementError
-from bench.runners.peer import Run, serve, time_runs
-from bench.suite import Feed, Workload
+from bench.runners.peer import Request, Run, serve, time_runs
+from bench.suite import Feed
 
 # Without `enableInt64`, index arithmetic falls back to the CPU in the middle of a transformer.
 FASTEST_OPTIONS = {
@@ -19,8 +20,13 @@ FASTEST_OPTIONS = {
 }
 
 
-def open_session(workload: Workload, *, capture: bool) -> onnxruntime.InferenceSession:
+@cache
+def register_provider() -> None:
     onnxruntime.register_execution_provider_library("webgpu", webgpu.get_library_path())
+
+
+def open_session(model: Path, *, capture: bool) -> onnxruntime.InferenceSession:
+    register_provider()
     devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == webgpu.get_ep_name()]
     if not devices:
         raise MeasurementError("ONNX Runtime found no WebGPU device")
@@ -30,19 +36,19 @@ def open_session(workload: Workload, *, capture: bool) -> onnxruntime.InferenceS
         devices[:1], {**FASTEST_OPTIONS, "enableGraphCapture": str(int(capture))}
     )
     # The fallback would quietly time the CPU provider instead.
-    return onnxruntime.InferenceSession(workload.onnx_file, options, enable_fallback=False)
+    return onnxruntime.InferenceSession(model, options, enable_fallback=False)
 
 
-def load_plain(workload: Workload) -> Run:
-    session = open_session(workload, capture=False)
+def load_plain(request: Request) -> Run:
+    session = open_session(request.onnx_file, capture=False)
     return lambda inputs: np.asarray(session.run(None, inputs)[0])
 
 
-def load_captured(workload: Workload) -> Run:
-    session = open_session(workload, capture=True)
+def load_captured(request: Request) -> Run:
+    session = open_session(request.onnx_file, capture=True)
     binding = session.io_binding()
     allocate = partial(session.create_ortvalue_from_shape_and_type, device_type="webgpu")
-    buffers = {name: allocate(x.shape, x.dtype) for name, x in workload.inputs().items()}
+    buffers = {name: allocate(x.shape, x.dtype) for name, x in request.workload.inputs().items()}
     for name, buffer in buffers.items():
         binding.bind_ortvalue_input(name, buffer)
     (output,) = session.get_outputs()
@@ -57,9 +63,9 @@ def load_captured(workload: Workload) -> Run:
     return run
 
 
-def measure(workload: Workload, variant: str, iterations: int, warmup: int) -> Measurement:
-    load = {"plain": load_plain, "capture": load_captured}[variant]
-    timing = time_runs(partial(load, workload), workload, iterations, warmup)
+def measure(request: Request) -> Measurement:
+    load = {"plain": load_plain, "capture": load_captured}[request.variant]
+    timing = time_runs(partial(load, request), request)
     return {"version": onnxruntime.__version__, **timing}
 
 

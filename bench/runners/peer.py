@@ -1,68 +1,160 @@
-"""Both ends of measuring a peer in a process of its own, where a crash costs one variant."""
+"""Both ends of measuring a peer in a process of its own, where a crash costs one variant.
 
+Starting PyTorch takes longer than most measurements, so one process serves many: it reads a request
+and writes a measurement, each as a line of JSON.
+"""
+
+import gc
 import json
+import os
+import select
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bench.measurement import (
+    PEER_ERROR_LIMITS,
+    REPOSITORY,
     Measurement,
     MeasurementError,
     Settings,
-    checked_error,
-    output_of,
+    cause_of,
+    checked,
+    error_of,
     python_module,
 )
-from bench.suite import Feed, Workload
+from bench.suite import MODELS, Cell, Feed, Workload
 
 # Takes a host input to a host output.
 Run = Callable[[Feed], np.ndarray]
 
-
-def measure_variant(
-    module: str, variant: str, workload: Workload, settings: Settings
-) -> Measurement:
-    """Starts `module`, which answers through `serve`."""
-    arguments = [workload.folder, variant, settings.iterations, settings.warmup]
-    try:
-        printed = output_of([*python_module(module), *map(str, arguments)], settings.timeout_s)
-    except MeasurementError as error:
-        return {"variant": variant, "failure": str(error)}
-    return {"variant": variant, **json.loads(printed.splitlines()[-1])}
+MODULES = {"ort": "bench.runners.ort_webgpu", "torch": "bench.runners.torch_cuda"}
+VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph")}
 
 
-def best_variant(
-    module: str, variants: Sequence[str], workload: Workload, settings: Settings
-) -> Measurement:
+class Request(NamedTuple):
+    folder: str
+    form: str
+    precision: str
+    variant: str
+    iterations: int
+    warmup: int
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(Path(self.folder))
+
+    @property
+    def onnx_file(self) -> Path:
+        return self.workload.onnx_file(self.form)
+
+    def checked_error(self, output: np.ndarray) -> float:
+        return checked(error_of(self.workload, output), PEER_ERROR_LIMITS[self.precision])
+
+
+class Peer:
+    """A child that answers through `serve`. It starts at once, and again after it has died."""
+
+    def __init__(
+        self, command: Sequence[str], timeout_s: float, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self.command = command
+        self.timeout_s = timeout_s
+        self.environment = environment
+        self.child = self.start()
+
+    def start(self) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            self.command, bufsize=0, stdin=pipe, stdout=pipe, cwd=REPOSITORY, env=self.environment
+        )
+
+    def ask(self, request: Request) -> Measurement:
+        return {"variant": request.variant, **self.exchange(request)}
+
+    def wait_until_ready(self) -> None:
+        self.exchange(None)
+
+    def exchange(self, request: Request | None) -> Measurement:
+        if self.child.returncode is not None:
+            self.child = self.start()
+        requests, answers = self.child.stdin, self.child.stdout
+        assert requests is not None
+        assert answers is not None
+        with suppress(BrokenPipeError):
+            requests.write(json.dumps(request).encode() + b"\n")
+        if not select.select([answers], [], [], self.timeout_s)[0]:
+            failure = f"timed out after {self.timeout_s:g} s"
+        elif answer := answers.readline():
+            return dict(json.loads(answer))
+        else:
+            failure = cause_of(self.child.wait())
+        self.close()
+        return {"failure": failure}
+
+    def close(self) -> None:
+        """Lets the child end by itself if it can, since a driver saves its cache then."""
+        if self.child.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                self.child.communicate(timeout=min(self.timeout_s, 5))
+        with self.child:
+            self.child.kill()
+
+
+def start(runner: str, settings: Settings, caches: str) -> Peer:
+    return Peer(python_module(MODULES[runner]), settings.timeout_s, settings.environment(caches))
+
+
+def request_for(cell: Cell, variant: str, counts: tuple[int, int]) -> Request:
+    return Request(str(cell.workload.folder), cell.form, cell.column.precision, variant, *counts)
+
+
+def measure(peer: Peer, cell: Cell, settings: Settings) -> Measurement:
     """The fastest of the variants whose output is right, with all of them under `variants`."""
-    tried = [measure_variant(module, variant, workload, settings) for variant in variants]
+    counts = settings.counts(cell.workload)
+    if cell.workload.name not in MODELS:
+        return peer.ask(request_for(cell, "kernels", counts))
+    tried = [peer.ask(request_for(cell, name, counts)) for name in VARIANTS[cell.column.runner]]
     right = [measurement for measurement in tried if "failure" not in measurement]
     best = min(right, key=lambda measurement: measurement["median_ms"], default=tried[0])
     return {**best, "variants": tried}
 
 
-def time_runs(
-    load: Callable[[], Run], workload: Workload, iterations: int, warmup: int
-) -> Measurement:
-    inputs = workload.inputs()
+def measure_first_results(cell: Cell, settings: Settings) -> Measurement:
+    """In two new processes, which must open the device as Weft's do: cold, and then warm."""
+
+    def first_result() -> Measurement:
+        runner = cell.column.runner
+        with closing(start(runner, settings, f"{cell.workload.name}-{cell.column.name}")) as peer:
+            return peer.ask(request_for(cell, VARIANTS[runner][0], (1, 0)))
+
+    cold, warm = first_result(), first_result()
+    return warm if "failure" in warm else {**cold, "warm_result_ms": warm["first_result_ms"]}
+
+
+def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
+    inputs = request.workload.inputs()
     # Warming up on other values exposes a captured graph that replays stale inputs.
     decoys = {name: np.flip(value).copy() for name, value in inputs.items()}
-    start = time.perf_counter()
+    began = time.perf_counter()
     run = load()
     run(decoys)
-    first_result_ms = 1e3 * (time.perf_counter() - start)
-    for _ in range(warmup):
+    first_result_ms = 1e3 * (time.perf_counter() - began)
+    for _ in range(request.warmup):
         run(decoys)
-    error = checked_error(workload, run(inputs))
+    error = request.checked_error(run(inputs))
     times_ms = []
-    for _ in range(iterations):
-        start = time.perf_counter()
+    for _ in range(request.iterations):
+        began = time.perf_counter()
         run(inputs)
-        times_ms.append(1e3 * (time.perf_counter() - start))
+        times_ms.append(1e3 * (time.perf_counter() - began))
     return {
         "median_ms": statistics.median(times_ms),
         "min_ms": min(times_ms),
@@ -72,11 +164,16 @@ def time_runs(
     }
 
 
-def serve(measure: Callable[[Workload, str, int, int], Measurement]) -> None:
-    """The child's `main`."""
-    folder, variant, iterations, warmup = sys.argv[1:]
-    try:
-        measurement = measure(Workload(Path(folder)), variant, int(iterations), int(warmup))
-    except MeasurementError as error:
-        measurement = {"failure": str(error)}
-    print(json.dumps(measurement), flush=True)
+def serve(measure_one: Callable[[Request], Measurement]) -> None:
+    """The child's `main`. Any other exception ends it, as the device's state is then unknown."""
+    # What the libraries print must not get among the answers.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    gc.freeze()
+    for line in sys.stdin:
+        try:
+            measurement = measure_one(Request(*fields)) if (fields := json.loads(line)) else {}
+        except MeasurementError as error:
+            measurement = {"failure": str(error)}
+        gc.collect()
+        print(json.dumps(measurement), file=answers, flush=True)

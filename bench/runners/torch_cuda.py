@@ -1,87 +1,120 @@
-"""PyTorch on CUDA in full f32: `eager`, a replayed `graph`, or `kernels` for GPU time alone."""
+"""PyTorch on CUDA, never in TF32: `eager`, a replayed `graph`, or `kernels` for GPU time alone."""
 
-import statistics
-from functools import partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from bench.measurement import Measurement, MeasurementError, checked_error
-from bench.models import LastPosition
-from bench.runners.peer import Run, serve, time_runs
-from bench.suite import Feed, Workload
+from bench import models
+from bench.measurement import Measurement, MeasurementError
+from bench.runners.peer import Request, Run, serve, time_runs
+from bench.suite import STREAMS, Feed, Workload
+
+Forward = Callable[..., Tensor]
 
 
-def load_module(workload: Workload) -> torch.nn.Module:
+@lru_cache(maxsize=1)
+def load_module(workload: Workload, precision: str) -> Forward:
     module: torch.nn.Module = torch.load(workload.torch_file, "cuda", weights_only=False)
     # The ONNX files spell attention out; PyTorch itself is at its best with its fused kernel.
-    if isinstance(module, LastPosition):
+    if isinstance(module, models.LastPosition):
         module.use_fused_attention()
-    return module
+    if precision == "f32":
+        return module
+    # Matrix units are fastest with channels innermost.
+    module.half().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def halve(x: Tensor) -> Tensor:
+        layout = torch.channels_last if x.ndim == 4 else torch.preserve_format
+        return x.to(torch.half, memory_format=layout) if x.is_floating_point() else x
+
+    return lambda *inputs: module(*map(halve, inputs))
 
 
-def upload(inputs: Feed) -> dict[str, torch.Tensor]:
-    return {name: torch.from_numpy(value).cuda() for name, value in inputs.items()}
+def upload(inputs: Feed) -> list[Tensor]:
+    return [torch.from_numpy(value).cuda() for value in inputs.values()]
 
 
-def download(output: torch.Tensor) -> np.ndarray:
+def download(output: Tensor) -> np.ndarray:
     return output.cpu().numpy()
 
 
-def load_eager(workload: Workload) -> Run:
-    module = load_module(workload)
-    return lambda inputs: download(module(**upload(inputs)))
+def run_eagerly(forward: Forward) -> Run:
+    return lambda inputs: download(forward(*upload(inputs)))
 
 
 class GraphReplay:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, forward: Forward, example: Feed) -> None:
         # The graph holds only the addresses of the weights, so the module must outlive it.
-        self.module = load_module(workload)
-        self.inputs = upload(workload.inputs())
+        self.forward = forward
+        self.inputs = upload(example)
         # cuDNN tries out its algorithms on the first call, which cannot be captured.
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            self.module(**self.inputs)
+            forward(*self.inputs)
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.graph, stream=stream):
-            self.output = self.module(**self.inputs)
+            self.output = forward(*self.inputs)
 
     def __call__(self, inputs: Feed) -> np.ndarray:
-        for name, value in inputs.items():
-            self.inputs[name].copy_(torch.from_numpy(value))
+        for buffer, value in zip(self.inputs, inputs.values(), strict=True):
+            buffer.copy_(torch.from_numpy(value))
         self.graph.replay()
         return download(self.output)
 
 
-def time_kernels(workload: Workload, iterations: int, warmup: int) -> Measurement:
-    run = partial(load_module(workload), **upload(workload.inputs()))
-    error = checked_error(workload, download(run()))
-    times_ms = []
-    for _ in range(warmup + iterations):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        times_ms.append(start.elapsed_time(end))
-    return {"gpu_ms": statistics.mean(times_ms[warmup:]), "error": error}
+def gpu_ms(launch: Callable[[], object], request: Request) -> float:
+    """The mean of launches that follow each other with no gap."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    for _ in range(request.warmup):
+        launch()
+    start.record()
+    for _ in range(request.iterations):
+        launch()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / request.iterations
 
 
-def measure(workload: Workload, variant: str, iterations: int, warmup: int) -> Measurement:
+def time_kernels(forward: Forward, request: Request) -> Measurement:
+    inputs = upload(request.workload.inputs())
+    timing = {"error": request.checked_error(download(forward(*inputs)))}
+    timing["gpu_ms"] = gpu_ms(partial(forward, *inputs), request)
+    if request.workload.name in STREAMS:
+        timing["copy_ms"] = gpu_ms(partial(torch.empty_like(inputs[0]).copy_, inputs[0]), request)
+    return timing
+
+
+@torch.inference_mode()
+def measure(request: Request) -> Measurement:
     if not torch.cuda.is_available():
         raise MeasurementError("PyTorch found no CUDA device")
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    with torch.inference_mode():
-        if variant == "kernels":
-            timing = time_kernels(workload, iterations, warmup)
-        else:
-            load = GraphReplay if variant == "graph" else load_eager
-            timing = time_runs(lambda: load(workload), workload, iterations, warmup)
+    forward = load_module(request.workload, request.precision)
+    if request.variant == "kernels":
+        timing = time_kernels(forward, request)
+    elif request.variant == "graph":
+        timing = time_runs(partial(GraphReplay, forward, request.workload.inputs()), request)
+    else:
+        timing = time_runs(partial(run_eagerly, forward), request)
     return {"version": torch.__version__, "device": torch.cuda.get_device_name(), **timing}
 
 
-if __name__ == "__main__":
+def main() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    # The models are being exported meanwhile, so this is the time to load the libraries.
+    if torch.cuda.is_available():
+        models.import_libraries()
+        for dtype in (torch.float, torch.half):
+            x = torch.ones(8, 8, 8, 8, dtype=dtype, device="cuda")
+            torch.conv2d(x @ x, x)
+        torch.cuda.synchronize()
     serve(measure)
+
+
+if __name__ == "__main__":
+    main()

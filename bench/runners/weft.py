@@ -1,30 +1,47 @@
-"""Weft, through its command line."""
+"""Weft, through its command line. Each cell has caches of its own."""
 
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from bench.measurement import Measurement, Settings, checked_error, output_of
-from bench.suite import MATMUL, Workload
+from bench.measurement import Measurement, Settings, checked, error_of, output_of
+from bench.suite import MODELS, Cell
 
 
-def measure(workload: Workload, settings: Settings) -> Measurement:
-    def weft(subcommand: str, *flags: str | Path) -> str:
-        command: list[str | Path] = [settings.weft, subcommand, workload.onnx_file, *flags]
+class Weft:
+    def __init__(self, cell: Cell, settings: Settings) -> None:
+        self.cell = cell
+        self.settings = settings
+        self.name = f"{cell.workload.name}-{cell.column.name}"
+
+    def call(self, subcommand: str, *flags: str | Path) -> str:
+        workload, column = self.cell
+        command = [self.settings.weft, subcommand, workload.onnx_file(self.cell.form), *flags]
         for name, path in workload.input_files().items():
             command += ["--input", f"{name}={path}"]
-        return output_of([*command, "--device", settings.device], settings.timeout_s)
+        command += ["--device", column.runner, "--precision", column.precision]
+        timeout_s = self.settings.timeout_s + self.settings.tuning_s
+        return output_of(command, timeout_s, self.settings.environment(self.name))
 
-    with tempfile.TemporaryDirectory() as folder:
-        output_file = Path(folder) / "output.npz"
-        weft("run", "--output", output_file)
-        with np.load(output_file) as outputs:
-            error = checked_error(workload, outputs["output"])
+    def tune(self) -> None:
+        self.call("tune", "--budget", f"{self.settings.tuning_s:g}")
 
-    if workload.name == MATMUL:
-        kernels = json.loads(weft("profile", "--json"))["kernels"]
-        return {"gpu_ms": sum(kernel["mean_ms"] for kernel in kernels), "error": error}
-    counts = ["--iterations", str(settings.iterations), "--warmup", str(settings.warmup)]
-    return {**json.loads(weft("bench", "--json", *counts)), "error": error}
+    def find_error(self) -> float:
+        """Runs the model once, which also fills the caches."""
+        output_file = self.settings.scratch / f"{self.name}.npy"
+        self.call("run", "--output", output_file)
+        output = np.load(output_file)
+        output_file.unlink()
+        return error_of(self.cell.workload, output)
+
+    def time(self, error: float, limit: float) -> Measurement:
+        """A cell that has not run yet starts with cold caches."""
+        checked(error, limit)
+        is_cold = self.cell.column.mode == "cold"
+        iterations, warmup = (1, 0) if is_cold else self.settings.counts(self.cell.workload)
+        flags = ["--json", "--iterations", str(iterations), "--warmup", str(warmup)]
+        if self.cell.workload.name in MODELS:
+            return {**json.loads(self.call("bench", *flags)), "error": error}
+        profile = json.loads(self.call("profile", *flags))
+        return {"gpu_ms": profile["total_ms"], "device": profile["device"], "error": error}

@@ -3,14 +3,16 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from bench import report
+from bench import chart, report, session
 from bench.measurement import MeasurementError, output_of
-from bench.runners.peer import time_runs
-from bench.suite import Workload
+from bench.runners.peer import Peer, Request, time_runs
+from bench.suite import MODELS, Cell, Column, Workload
 
 INPUT = np.arange(8, dtype=np.float32)
 
@@ -21,11 +23,11 @@ def doubling(tmp_path):
     workload.input_folder.mkdir()
     np.save(workload.input_folder / "x.npy", INPUT)
     np.save(workload.expected_file, 2 * INPUT)
-    return workload
+    return Request(str(tmp_path), "static", "f32", "plain", iterations=3, warmup=0)
 
 
 def test_a_right_output_is_timed(doubling):
-    measurement = time_runs(lambda: lambda inputs: 2 * inputs["x"], doubling, 3, 0)
+    measurement = time_runs(lambda: lambda inputs: 2 * inputs["x"], doubling)
     assert measurement["error"] == 0
     assert measurement["min_ms"] <= measurement["median_ms"] <= measurement["max_ms"]
 
@@ -33,13 +35,22 @@ def test_a_right_output_is_timed(doubling):
 @pytest.mark.parametrize("output", [2.001 * INPUT, np.nan * INPUT, 2 * INPUT[None]])
 def test_a_wrong_output_is_not_timed(doubling, output):
     with pytest.raises(MeasurementError, match="output"):
-        time_runs(lambda: lambda inputs: output, doubling, 3, 0)
+        time_runs(lambda: lambda inputs: output, doubling)
 
 
 def test_a_replay_of_stale_inputs_is_not_timed(doubling):
     captured = {}
     with pytest.raises(MeasurementError, match="wrong output"):
-        time_runs(lambda: lambda inputs: 2 * captured.setdefault("x", inputs["x"]), doubling, 3, 0)
+        time_runs(lambda: lambda inputs: 2 * captured.setdefault("x", inputs["x"]), doubling)
+
+
+def test_a_peers_error_in_f16_widens_wefts_limit(tmp_path):
+    def limit(name, precision):
+        results = {"bert": {"torch-f16": {"error": 0.03}, "ort-f16": {"failure": "wrong output"}}}
+        cell = Cell(Workload(tmp_path / name), Column("vulkan", precision))
+        return session.error_limit(cell, results)
+
+    assert [limit("bert", "f16"), limit("gpt2", "f16"), limit("bert", "f32")] == [0.03, 1e-2, 1e-4]
 
 
 @pytest.mark.parametrize(
@@ -55,23 +66,79 @@ def test_a_failed_child_names_its_cause(script, timeout_s, cause):
         output_of(["sh", "-c", script], timeout_s)
 
 
+def test_a_peer_serves_many_requests_and_outlives_a_crash(doubling):
+    script = """
+import os
+from bench.runners.peer import serve
+def measure(request):
+    print("noise from a library")
+    return os._exit(3) if request.variant == "crash" else {"id": os.getpid()}
+serve(measure)
+"""
+    with closing(Peer([sys.executable, "-c", script], timeout_s=600)) as peer:
+        first, second, crash, third = (
+            peer.ask(doubling._replace(variant=variant)) for variant in ("a", "b", "crash", "c")
+        )
+    assert first["id"] == second["id"] != third["id"]
+    assert crash == {"variant": "crash", "failure": "exit status 3"}
+
+
+def test_a_peer_that_hangs_is_ended(doubling):
+    with closing(Peer(["sleep", "60"], timeout_s=0.1)) as peer:
+        assert "timed out" in peer.ask(doubling)["failure"]
+
+
+def times(**columns):
+    return {name.replace("_", "-"): {"median_ms": time} for name, time in columns.items()}
+
+
 def test_the_mean_says_when_models_are_missing():
-    table = report.speed_table(
+    text = report.markdown(
         {
-            "bert": {"weft": {"median_ms": 1.0}, "ort": {"median_ms": 8.0}},
-            "gpt2": {"weft": {"median_ms": 2.0}, "ort": {"median_ms": 1.0}},
-            "minilm": {"weft": {"median_ms": 1.0}, "ort": {"failure": "crashed"}},
+            "bert": times(webgpu_f32=1.0, ort_f32=8.0),
+            "gpt2": times(webgpu_f32=2.0, ort_f32=1.0),
+            "minilm": times(webgpu_f32=1.0) | {"ort-f32": {"failure": "crashed"}},
         }
     )
-    assert "| 1.00 | failed |" in table
-    assert "2.00x (2 of 7 models)" in table
+    assert "| 1.00 | failed |" in text
+    assert "speed-up over ORT | at least 2.50 | 2.00 (2 of 7) |" in text
+    assert "ORT WebGPU f32 failed on minilm: crashed" in text
+
+
+def test_targets_are_judged_tuned_and_untuned():
+    row = times(vulkan_f16=1.5, vulkan_f16_tuned=1.2, vulkan_f16_dynamic=1.65, torch_f16=1.0)
+    results = dict.fromkeys(MODELS, row) | {
+        "matmul_f16": {"vulkan-f16": {"gpu_ms": 0.4}},
+        "softmax": {"vulkan-f32": {"gpu_ms": 0.2}, "torch-f32": {"gpu_ms": 0.3, "copy_ms": 0.1}},
+    }
+    text = report.markdown(results)
+    assert "time over PyTorch's | at most 1.30 | 1.50, missed | 1.20, met |" in text
+    assert "over static | at most 1.15 | 1.10, met |" in text
+    assert "TFLOP/s | at least 280 | 344, met |" in text
+    assert "| Softmax | 50% | 33% |" in text
+
+
+def test_bars_are_as_long_as_their_times():
+    drawing = ElementTree.fromstring(chart.svg({"bert": times(vulkan_f16=1.0, ort_f32=4.0)}))
+    *_, short, long = (float(bar.get("width")) for bar in drawing.iterfind("{*}rect"))
+    assert long == 4 * short
 
 
 def test_weft_is_measured_end_to_end(pytestconfig, tmp_path):
-    flags = ["--models=minilm", "--runners=weft", "--iterations=1", "--warmup=0", "--timeout=900"]
-    command = [sys.executable, "-m", "bench", *flags, "--output", tmp_path]
-    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
-    measurement = json.loads((tmp_path / "results.json").read_text())["minilm"]["weft"]
-    assert measurement["error"] < 1e-4
-    assert 0 < measurement["dispatches"] <= 65
-    assert "MiniLM" in (tmp_path / "results.md").read_text()
+    def bench(*flags):
+        command = [sys.executable, "-m", "bench", *flags, "--output", tmp_path]
+        subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
+        return (tmp_path / "results.md").read_text()
+
+    saved = tmp_path / "results.json"
+    quick = ["--models=minilm", "--iterations=1", "--warmup=0", "--timeout=900"]
+    bench(*quick, "--columns", "vulkan-f16", "vulkan-f16-cold", "vulkan-f16-dynamic")
+    text = bench(*quick, "--columns", "webgpu-f32", "--add-to", saved)
+
+    row = json.loads(saved.read_text())["minilm"]
+    assert row["webgpu-f32"]["error"] < 1e-4
+    assert 1e-5 < row["vulkan-f16-dynamic"]["error"] < 1e-2
+    assert 0 < row["webgpu-f32"]["dispatches"] <= 65
+    assert "First result with cold caches" in text
+    assert "from 2 runs" in text
+    assert bench("--report-only", "--add-to", saved) == text
