@@ -17,6 +17,7 @@ constexpr uint32_t kSignBit = 0x80000000;
 constexpr uint32_t kInfinityBits = 0x7f800000;
 constexpr int kFractionBits = 23;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Expr bits_of(const Expr& x) { return bitcast(x, Base::U32); }
 Expr floor(const Expr& x) { return unary(Operation::Floor, x); }
@@ -71,14 +72,17 @@ Expr divide(const Expr& a, const Expr& b) { return refine_quotient(a / b, a, b, 
 
 Expr square_root(const Expr& x) {
   const Expr root = unary(Operation::Sqrt, x);
-  return refine_quotient(root, x, root, 0.5);
+  return select(x < 0, kNan, refine_quotient(root, x, root, 0.5));
 }
 
-/// The built-in bounds only its absolute error near one, so a series takes over there.
+/// The built-in bounds only its absolute error near one, so a series takes over there. It is
+/// undefined unless `x` is positive and finite.
 Expr logarithm(const Expr& x) {
   const Expr s = (x - 1) / (x + 1);
   const Expr series = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
-  return select(is_nan(x), x, select(abs(x - 1) < 0.3, series, unary(Operation::Log, x)));
+  const Expr usual = select(abs(x - 1) < 0.3, series, unary(Operation::Log, x));
+  const Expr value = select(x == 0, -kInfinity, select(is_finite(x), usual, x));
+  return select(is_nan(x) | (x < 0), kNan, value);
 }
 
 /// The built-in overflows to NaN on some drivers. The polynomial is a Chebyshev fit.
@@ -195,7 +199,7 @@ Expr compute_float(Op op, const Expr& a, const Expr& b) {
   switch (op) {
     case Op::Neg: return -a;
     case Op::Abs: return abs(a);
-    case Op::Exp: return exp(a);
+    case Op::Exp: return select(is_nan(a), a, exp(a));
     case Op::Log: return logarithm(a);
     case Op::Sqrt: return square_root(a);
     case Op::Sin: return bitcast(bits_of(sine(a, 0)) ^ (bits_of(a) & kSignBit), Base::F32);
