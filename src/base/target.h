@@ -33,6 +33,9 @@ struct Target {
   int max_workgroup_threads = 256;
   int max_workgroups_per_axis = 65535;
   int shared_memory_bytes = 16384;
+  /// If false, shared memory is as slow as a buffer and barriers are costly, so templates let each
+  /// thread work alone where they can.
+  bool sharing_pays = true;
   int max_storage_buffers = 8;
   /// A multiple of the alignment. A larger value is bound as consecutive windows of this size.
   int64_t max_binding_bytes = int64_t{128} << 20;

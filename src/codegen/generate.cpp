@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "codegen/block_product.h"
 #include "codegen/fragment/texel.h"
 #include "kernel/texture.h"
 #include "kernel/word_buffer.h"
@@ -18,7 +19,9 @@ std::string emit(const Context& context) {
     case Kind::Map: return emit_map(context);
     case Kind::Reduce: return emit_reduce(context);
     case Kind::Scan: return emit_scan(context);
-    case Kind::MatMul: return emit_matmul(context);
+    case Kind::MatMul:
+      return context.builder.target().sharing_pays ? emit_matmul(context)
+                                                   : emit_unshared_matmul(context);
     case Kind::Attention: return emit_attention(context);
   }
   internal_error("an item has no template");

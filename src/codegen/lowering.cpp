@@ -93,8 +93,9 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
 }  // namespace
 
 std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning) {
+  const bool shares = target.has_compute && target.sharing_pays;
   std::vector<ir::Rule> rules =
-      target.has_compute ? workgroup_rules(target, tuning) : fragment::lowering_rules(target);
+      shares ? workgroup_rules(target, tuning) : fragment::lowering_rules(target);
   rules.insert(rules.begin(),
                ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows));
   rules.push_back(ir::rule("nest_wide_concat", Pattern(Op::Concat), [=](const Match& match) {

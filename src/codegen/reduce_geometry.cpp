@@ -50,6 +50,7 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
   const int64_t rows = std::max<int64_t>(geometry.rows.typical(), 1);
   const int64_t columns = geometry.columns.typical();
   const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
+  if (!target.sharing_pays) return 1;
   if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
 
   int64_t wanted = threads_to_fill(target) / rows;

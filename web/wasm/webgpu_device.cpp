@@ -84,6 +84,8 @@ Target adapter_target() {
                                       int_limit("minUniformBufferOffsetAlignment"));
   // Mesa's software driver guards against endless loops in this way, and reports nothing.
   if (weft_gpu_has("llvmpipe")) target.max_loop_steps = 65535;
+  // SwiftShader also takes seconds to compile each kernel that has tiles in shared memory.
+  target.sharing_pays = !weft_gpu_has("swiftshader");
   target.compute_units = int_limit("computeUnits");
   return target;
 }

@@ -5,8 +5,8 @@
 
 namespace weft::codegen::fragment {
 
-/// The lowering rules for a target without compute shaders. A thread folds alone there, so whatever
-/// is long is cut into passes.
+/// The lowering rules for a target without compute shaders, or where sharing does not pay. A thread
+/// folds alone there, so whatever is long is cut into passes.
 std::vector<ir::Rule> lowering_rules(const Target& target);
 
 }  // namespace weft::codegen::fragment

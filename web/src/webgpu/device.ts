@@ -47,10 +47,11 @@ export class Device {
     return { nvidia: 128, amd: 64 }[this.gpu.adapterInfo?.vendor] ?? 16;
   }
 
-  /** One of WebGPU's features, "software" or "llvmpipe". */
+  /** One of WebGPU's features, "software", "llvmpipe" or "swiftshader". */
   has(trait: number | string): boolean {
     const name = typeof trait === "string" ? trait : this.#wasm.text(trait);
     if (name === "llvmpipe") return /llvmpipe|^mesa software/i.test(this.name);
+    if (name === "swiftshader") return /swiftshader/i.test(this.name);
     if (name !== "software") return this.gpu.features.has(name);
     return this.gpu.adapterInfo?.isFallbackAdapter || /swiftshader|llvmpipe/i.test(this.name);
   }
