@@ -51,13 +51,16 @@ weft_compile_by_folder(weft)
 set_target_properties(weft PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft PRIVATE weft_library)
-target_link_options(weft PRIVATE --no-entry --js-library=${imports}
-  -sENVIRONMENT=web,worker -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sTEXTDECODER=2
+set(module_options --no-entry --js-library=${imports}
+  -sENVIRONMENT=web,worker -sDYNAMIC_EXECUTION=0
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   # With the stack first, an overflow traps rather than overwriting data.
   -sSTACK_SIZE=4MB -Wl,--stack-first
-  # Sorted by name, a template's instances lie together and compress well. The map keeps the names.
-  --emit-symbol-map -sBINARYEN_EXTRA_PASSES=--reorder-functions-by-name
   -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2
   -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free
   -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
+target_link_options(weft PRIVATE ${module_options} -sFILESYSTEM=0 -sTEXTDECODER=2
+  # Sorted by name, a template's instances lie together and compress well. The map keeps the names.
+  --emit-symbol-map -sBINARYEN_EXTRA_PASSES=--reorder-functions-by-name)
+
+include(${CMAKE_CURRENT_LIST_DIR}/WebOpSuite.cmake)

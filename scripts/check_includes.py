@@ -26,6 +26,7 @@ LAYERS = {
     "src/reference": ["src/ops"],
     "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
     "cli": [PUBLIC_API],
+    "web/test": ["web", "tests"],
     # The public API waits for the device, which a browser forbids.
     "web": ["src/api"],
     "cmake": [],

@@ -24,18 +24,23 @@ with_emscripten() {
   PATH=$PATH:$emscripten_prefix/bin EM_BINARYEN_ROOT=$binaryen_prefix "$@"
 }
 
+# install_node_packages FOLDER
 install_node_packages() {
-  local installed=$root/web/node_modules/installed-lock.json
-  cmp -s "$root/web/package-lock.json" "$installed" && return
+  local installed=$1/node_modules/installed-lock.json
+  cmp -s "$1/package-lock.json" "$installed" && return
   have npm || install_apt nodejs npm
-  say "installing the web tools"
-  npm --prefix "$root/web" ci --silent --ignore-scripts --no-audit --no-fund >&2
-  cp "$root/web/package-lock.json" "$installed"
+  say "installing npm packages in $1"
+  npm --prefix "$1" ci --silent --ignore-scripts --no-audit --no-fund >&2
+  cp "$1/package-lock.json" "$installed"
+}
+
+install_chromium() {
+  [[ -n ${WEFT_CHROMIUM:-} ]] || have chromium || install_apt chromium
 }
 
 # npm_run SCRIPT [ARGS...]
 npm_run() {
-  install_node_packages
+  install_node_packages "$root/web"
   npm --prefix "$root/web" run --silent "$1" -- "${@:2}"
 }
 
@@ -46,21 +51,46 @@ configure_web() {
     --log-level=WARNING "${@:2}" >&2
 }
 
+# build_web [TARGET...]: the package, and other CMake targets beside it.
 build_web() {
   [[ -e $root/web/build/build.ninja ]] || configure_web "$root/web/build"
-  with_emscripten cmake --build "$root/web/build" >&2
+  with_emscripten cmake --build "$root/web/build" --target weft "$@" >&2
   npm_run build >&2
+}
+
+run_web() {
+  build_web
+  [[ $* == --no-serve ]] || exec node "$root/web/demo/serve.js" "$@"
 }
 
 # test_web [ARGS...]: the arguments are those of `node --test`, with paths relative to web/.
 test_web() {
-  build_web
-  [[ -n ${WEFT_CHROMIUM:-} ]] || have chromium || install_apt chromium
+  build_web op_suite
+  install_chromium
   if [[ ! -d $root/web/build/models/minilm ]]; then
     install_python "$models_venv" models
     "$models_venv/bin/python" "$root/tests/models/zoo.py" "$root/web/build/models" minilm >&2
   fi
+  local listing=$root/tests/onnx/node-cases.txt cases=$root/web/build/models/node
+  if ! cmp -s "$listing" "$cases/listing.txt"; then
+    install_python "$models_venv" models
+    "$models_venv/bin/python" "$root/tests/models/node_cases_for_web.py" "$listing" "$cases"
+    cp "$listing" "$cases/listing.txt"
+  fi
   local argument files=("$root"/web/test/*.test.js)
   for argument; do [[ $argument == -* ]] || files=(); done
   npm_run test "$@" "${files[@]}"
+}
+
+bench_web() {
+  build_web
+  install_chromium
+  install_node_packages "$root/web/bench"
+  local model folder=$root/web/build/bench
+  for model in mobilenet_v2 resnet18; do
+    [[ -e $folder/$model/y.f32 ]] && continue
+    install_python "$models_venv" models
+    PYTHONPATH=$root "$models_venv/bin/python" -m bench.export_web "$folder" "$model" >&2
+  done
+  node "$root/web/bench/main.js" "$@"
 }

@@ -55,9 +55,6 @@ std::string_view name_of(DeviceKind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
-Device::Device(std::shared_ptr<api::Engine> engine)
-    : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
-
 Device Device::open(std::string_view backend, const DeviceOptions& options) {
   if (backend == "cpu") return Device(api::make_cpu_engine());
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
@@ -96,16 +93,6 @@ std::vector<DeviceInfo> Device::list() {
 bool Device::is_available(std::string_view backend) {
   if (const Backend* found = find_backend(backend)) return found->unavailable_reason().empty();
   return backend == "cpu" || backend == "auto";
-}
-
-const DeviceInfo& Device::info() const { return engine_->info(); }
-PerformanceMonitor& Device::monitor() const { return engine_->monitor(); }
-MemoryTracker& Device::memory() const { return engine_->memory(); }
-void Device::synchronize() const { engine_->synchronize(); }
-
-void Device::trim() const {
-  tensors_->forget_plans();
-  engine_->trim();
 }
 
 void Device::forget_tuning() const {

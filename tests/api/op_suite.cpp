@@ -5,7 +5,6 @@
 
 #include "base/scalar.h"
 #include "support/arrays.h"
-#include "support/backends.h"
 
 namespace weft::testing {
 namespace {
@@ -13,24 +12,6 @@ namespace {
 double usual_tolerance(DType dtype) {
   if (dtype == DType::F16) return 1.0 / 1024;
   return dtype == DType::BF16 ? 1.0 / 128 : 1e-5;
-}
-
-using NamedDevices = std::vector<std::pair<std::string, Device>>;
-
-const NamedDevices& gpu_devices() {
-  // Never closed: at exit, a driver may be gone before them.
-  static const NamedDevices* const devices = [] {
-    auto* opened = new NamedDevices;
-    for (const std::string& backend : backends_under_test()) {
-      for (const bool full : {true, false}) {
-        opened->emplace_back(
-            backend + (full ? ", full limits" : ", default limits"),
-            Device::open(backend, {.full_limits = full, .on_warning = [](std::string_view) {}}));
-      }
-    }
-    return opened;
-  }();
-  return *devices;
 }
 
 Array layer_of(const Array& stacked, size_t index) {

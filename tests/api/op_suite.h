@@ -72,6 +72,10 @@ void compare_with_cpu(const std::function<void(Cases&)>& list, Packing packing =
 /// On `device` alone.
 void compare_with_cpu(const std::function<void(Cases&)>& list, const Device& device);
 
+using NamedDevices = std::vector<std::pair<std::string, Device>>;
+
+/// What the suite runs on. The browser tests have a definition of their own.
+const NamedDevices& gpu_devices();
 /// Opened once for all tests.
 const Device& cpu_device();
 

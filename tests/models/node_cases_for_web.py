@@ -1,0 +1,42 @@
+"""Writes ONNX's node cases for the browser tests: `node_cases_for_web.py LIST FOLDER`.
+
+Each case of LIST becomes NAME.json, with its model and its tensors' elements in base64.
+"""
+
+import base64
+import json
+import sys
+from pathlib import Path
+
+import onnx
+from onnx import numpy_helper
+
+NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+
+
+def encode(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def read_tensors(data_set: Path, role: str) -> list[dict[str, object]]:
+    count = len(list(data_set.glob(f"{role}_*.pb")))
+    protos = [onnx.load_tensor(data_set / f"{role}_{i}.pb") for i in range(count)]
+    return [
+        {"dtype": array.dtype.name, "shape": array.shape, "bytes": encode(array.tobytes())}
+        for array in map(numpy_helper.to_array, protos)
+    ]
+
+
+def convert(case: Path) -> dict[str, object]:
+    data_sets = [
+        {"inputs": read_tensors(folder, "input"), "outputs": read_tensors(folder, "output")}
+        for folder in sorted(case.glob("test_data_set_*"))
+    ]
+    return {"model": encode((case / "model.onnx").read_bytes()), "dataSets": data_sets}
+
+
+if __name__ == "__main__":
+    listing, target = map(Path, sys.argv[1:])
+    target.mkdir(parents=True, exist_ok=True)
+    for name in listing.read_text().split():
+        (target / f"{name}.json").write_text(json.dumps(convert(NODE_CASES / name)))

@@ -1,0 +1,94 @@
+import type { Profile, Tensor } from "weft-gpu";
+import { barChart, element, note } from "./dom.js";
+import { elementAt } from "./elements.js";
+import * as format from "./format.js";
+
+const SHOWN_ELEMENTS = 12;
+const SHOWN_LARGEST = 5;
+const SHOWN_KERNELS = 16;
+
+export function digitView({ data }: Tensor): HTMLElement[] {
+  const chances = [...data].map(Number);
+  const best = Math.max(...chances);
+  const verdict = element(
+    "p",
+    { className: "verdict", ariaLive: "polite" },
+    element("strong", {}, String(chances.indexOf(best))),
+    element("span", { className: "quiet" }, `with probability ${format.percent(best)}`),
+  );
+  const bars = chances.map((value, digit) => ({
+    label: String(digit),
+    value,
+    amount: format.percent(value),
+  }));
+  return [verdict, barChart(bars, 1)];
+}
+
+function summary(values: Float64Array): string {
+  const least = values.reduce((a, b) => Math.min(a, b));
+  const most = values.reduce((a, b) => Math.max(a, b));
+  const mean = values.reduce((a, b) => a + b) / values.length;
+  return `From ${format.number(least)} to ${format.number(most)}, mean ${format.number(mean)}.`;
+}
+
+/** The largest elements of a vector, such as the scores of classes. */
+function largest(values: Float64Array): HTMLElement {
+  const order = Uint32Array.from(values.keys()).sort((a, b) => values[b] - values[a]);
+  const bars = [...order.subarray(0, SHOWN_LARGEST)].map((index) => ({
+    label: `index ${index}`,
+    value: values[index],
+    amount: format.number(values[index]),
+  }));
+  return barChart(bars);
+}
+
+export function outputView(name: string, tensor: Tensor): HTMLElement {
+  const { length } = tensor.data;
+  const view = element(
+    "div",
+    {},
+    element("h3", {}, name),
+    element("code", { className: "quiet" }, format.type(tensor.dtype, tensor.shape)),
+  );
+  if (length === 0) return view;
+  const first = Array.from({ length: Math.min(length, SHOWN_ELEMENTS) }, (_, i) =>
+    format.number(elementAt(tensor, i)),
+  );
+  const text = first.join(", ") + (length > SHOWN_ELEMENTS ? ", …" : "");
+  view.append(element("p", { className: "values" }, element("code", {}, text)));
+  if (length <= SHOWN_LARGEST) return view;
+  const values = new Float64Array(length).map((_, i) => Number(elementAt(tensor, i)));
+  view.append(note(summary(values)));
+  if (tensor.shape.at(-1) === length && length <= 2 ** 18) view.append(largest(values));
+  return view;
+}
+
+export function figureViews(figures: Record<string, string>): HTMLElement[] {
+  return Object.entries(figures).map(([name, value]) =>
+    element("div", {}, element("dt", { className: "quiet" }, name), element("dd", {}, value)),
+  );
+}
+
+export function kernelViews({ kernels, history }: Profile, runs: number): HTMLElement[] {
+  if (kernels.length === 0) return [note("This model needs no kernels.")];
+  const totalMs = (some: typeof kernels) => some.reduce((sum, { totalMs }) => sum + totalMs, 0);
+  const total = totalMs(kernels);
+  if (total === 0) return [note("These kernels are too short for the browser's coarse timer.")];
+  const bar = (label: Node | string, ms: number, detail?: string) => ({
+    label,
+    detail,
+    value: ms,
+    amount: `${format.milliseconds(ms / runs)} · ${Math.round((100 * ms) / total)}%`,
+  });
+  const bars = kernels.slice(0, SHOWN_KERNELS).map(({ name, count, totalMs }) => {
+    const nodes = new Set(history.flatMap((run) => (run.name === name ? run.sources : [])));
+    const label = element("code", {}, count > runs ? `${name} ×${Math.round(count / runs)}` : name);
+    return bar(label, totalMs, [...nodes].join(", "));
+  });
+  const rest = kernels.slice(SHOWN_KERNELS);
+  if (rest.length > 0) bars.push(bar(format.counted(rest.length, "other"), totalMs(rest)));
+  const caption =
+    `${format.milliseconds(total / runs)} on the device's clock, as the mean of ` +
+    `${format.counted(runs, "run")}. Under each kernel are the ONNX nodes that were fused into it.`;
+  return [note(caption), barChart(bars)];
+}

@@ -1,0 +1,105 @@
+import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { after, before, beforeEach, it } from "node:test";
+import { serveDemo } from "../demo/server.js";
+import { inBrowser, PACKAGE } from "./harness/browser.js";
+import * as onnx from "./pages/onnx.js";
+
+const DIGITS = `${PACKAGE}../examples/digits`;
+
+function file(name, bytes, mimeType = "application/octet-stream") {
+  return { name, mimeType, buffer: Buffer.from(bytes) };
+}
+
+function tests(t) {
+  let demo;
+  let requested;
+  const text = (selector) => t.page.locator(selector).first().textContent();
+  const settled = () => t.page.locator("#progress").waitFor({ state: "hidden" });
+  const press = async (name) => {
+    await t.page.getByRole("button", { name, exact: true }).press("Enter");
+    await settled();
+  };
+  const open = async (...files) => {
+    await t.page.locator("#files").setInputFiles(files);
+    await settled();
+  };
+
+  before(async () => {
+    demo = await serveDemo(0);
+  });
+  after(() => demo.close());
+  beforeEach(async () => {
+    requested = [];
+    t.page.setDefaultTimeout(120_000);
+    t.page.on("request", (request) => requested.push(request.url()));
+    await t.page.goto(demo.url);
+    await settled();
+  });
+
+  it("reads each sample and a drawing, with files from its own server alone", async () => {
+    ok(await t.page.locator(`input[value=${t.backend}]`).isChecked());
+    for (const digit of "0123456789") {
+      await press(digit);
+      equal(await text(".verdict strong"), digit);
+    }
+    match(await text("#kernels"), /matmul|no timer/);
+
+    const { x, y } = await t.page.locator("#pad").boundingBox();
+    await t.page.mouse.move(x + 90, y + 60);
+    await t.page.mouse.down();
+    await t.page.mouse.move(x + 200, y + 60);
+    await t.page.mouse.move(x + 130, y + 240);
+    await t.page.mouse.up();
+    await t.page.locator(".verdict strong", { hasText: "7" }).waitFor();
+    ok(requested.every((url) => url.startsWith(demo.url)));
+  });
+
+  it("switches the device, or says that it is missing", async () => {
+    const other = t.backend === "webgpu" ? "WebGL2" : "WebGPU";
+    await t.page.getByRole("radio", { name: other }).check();
+    await settled();
+    if (other === "WebGL2") equal(await text("#status"), "Ready, on WebGL2.");
+    else match(await text("#error"), /^WebGPU is not available/);
+  });
+
+  it("runs a model with external data, at the sizes given", async () => {
+    const stored = { w: { external: { location: "w.bin" } }, b: { data: onnx.DENSE.b } };
+    const model = file("dense.onnx", onnx.dense("rows", stored));
+    await open(model);
+    match(await text("#error"), /w\.bin/);
+
+    await open(model, file("w.bin", onnx.DENSE.w.buffer));
+    await t.page.getByRole("spinbutton", { name: "rows" }).fill("2");
+    await t.page.getByRole("combobox").selectOption("ones");
+    await press("Run");
+    equal(await text("#result .values"), "15, 0, 39, 15, 0, 39");
+  });
+
+  it("gives a picture to an input that looks like one", async () => {
+    await open(file("digits.onnx", readFileSync(`${DIGITS}/digits.onnx`)));
+    await open(file("three.png", readFileSync(`${DIGITS}/three.png`), "image/png"));
+    await t.page.locator("#fields canvas").waitFor();
+    await settled();
+    equal(await text("#result .label"), "index 3");
+  });
+
+  it("shows names as text, and recovers from a bad file", async () => {
+    const name = "<b>y</b>";
+    const type = ["float16", [name]];
+    const nodes = [["Add", ["x", "x"], name]];
+    const model = onnx.model({ inputs: { x: type }, outputs: { [name]: type }, nodes });
+    await open(file("<b>.onnx", model));
+    await t.page.getByRole("combobox").selectOption("ones");
+    await press("Run");
+    deepEqual([await text("#result h3"), await text("#result .values")], [name, "2"]);
+    equal(await t.page.locator("b").count(), 0);
+
+    await open(file("bad.onnx", "not a model"));
+    match(await text("#error"), /bad\.onnx/);
+    await press("Back to the digits");
+    equal(await text(".verdict strong"), "3");
+  });
+}
+
+inBrowser("The demo", tests);

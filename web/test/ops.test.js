@@ -1,0 +1,56 @@
+import { equal, ok } from "node:assert/strict";
+import { it } from "node:test";
+import { build } from "esbuild";
+import { inBrowser, PACKAGE } from "./harness/browser.js";
+
+const WITH_SHARED_MEMORY = [
+  "MatMulOps.TilesAndTheirEdges",
+  "MatMulOps.LongInnerAxis",
+  "ConvOps.ResidualBlock",
+  "AttentionOps.Sizes",
+  "ReductionOps.EachKind",
+  "NormalisingOps.*",
+];
+
+await build({
+  entryPoints: [`${PACKAGE}test/op-suite/page.js`],
+  outfile: `${PACKAGE}build/op_suite.js`,
+  alias: { "weft-loader": `${PACKAGE}build/op_suite.mjs` },
+  bundle: true,
+  format: "esm",
+});
+
+/** `makeDevice` runs in the page. */
+async function expectToPass(t, makeDevice, filter) {
+  const lines = [];
+  t.page.on("console", (message) => {
+    if (message.type() === "warning") return;
+    lines.push(message.text());
+    if (process.env.GTEST_FILTER) console.log(message.text());
+  });
+  const { backend, passed } = await t.page
+    .evaluate(
+      async ([device, tests]) => (await import("/build/op_suite.js")).runSuite(device, tests),
+      [await t.page.evaluateHandle(makeDevice), process.env.GTEST_FILTER ?? filter],
+    )
+    .catch((error) => {
+      throw new Error([...lines, error.message].join("\n"));
+    });
+  equal(backend, t.backend);
+  ok(passed > 0, lines.join("\n"));
+}
+
+async function deviceLikeHardware() {
+  const device = await defaultDevice();
+  return Object.defineProperty(device, "adapterInfo", { value: { description: "a GPU" } });
+}
+
+function tests(t) {
+  it("gives the cpu device's results", () => expectToPass(t, () => "auto", "*"));
+  if (t.backend !== "webgpu") return;
+  // SwiftShader is given no kernels that share memory, and is too slow to compile them all.
+  it("does so with the kernels that hardware gets, at the default limits", () =>
+    expectToPass(t, deviceLikeHardware, WITH_SHARED_MEMORY.join(":")));
+}
+
+inBrowser("The op suite", tests, { folders: { "/build/": `${PACKAGE}build` } });
