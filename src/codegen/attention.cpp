@@ -41,9 +41,9 @@ class AttentionEmitter {
     sums_ = builder_.variable(vector_of(0));
     const Accumulators results(builder_, 1,
                                static_cast<int>(ceil_div(value_quads_, value_threads_)));
-    frame_.for_each_needed_block(
-        tiling_.keys(), [&](const Dim& first_key) { return needs_block(first_key); },
-        [&](const Dim& first_key) { attend(first_key, results); });
+    frame_.for_each_block(tiling_.keys(),
+                          {.needs = [&](const Dim& first_key) { return needs_block(first_key); },
+                           .visit = [&](const Dim& first_key) { attend(first_key, results); }});
     write(results);
   }
 

@@ -80,10 +80,31 @@ std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target&
   return tilings;
 }
 
-std::vector<AttentionChoice> preferred_matrix_tilings() {
-  constexpr auto kByMemory = std::to_array<MatrixAttentionTiling>(
-      {{4, 64}, {6, 64}, {2, 64}, {8, 32}, {4, 32}, {2, 32}, {1, 128}, {2, 128}, {1, 64}, {2, 16}});
-  return {kByMemory.begin(), kByMemory.end()};
+/// Where there is work to fill the device, short blocks of keys leave shared memory for more
+/// workgroups. Where there is not, long ones make fewer steps.
+std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const Target& target) {
+  constexpr auto kOthers = std::to_array<MatrixAttentionTiling>(
+      {{4, 32}, {4, 16}, {2, 64}, {4, 64}, {8, 32}, {16, 32}, {2, 32}, {2, 128}, {2, 16}});
+  const int64_t strips = heads.count * ceil_div(heads.queries, target.matrix.value().rows);
+  MatrixAttentionTiling best{4, 16};
+  if (strips < int64_t{8} * target.compute_units)
+    best = {strips < int64_t{2} * target.compute_units ? 2 : 4, 64};
+  std::vector<AttentionChoice> tilings{best};
+  tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
+  return tilings;
+}
+
+/// A float16 model with a float32 mask has its queries, keys and values widened.
+DType operand_type(const ir::Node& attention) {
+  const auto is_half = [](const ir::Value& operand) {
+    const ir::Node* source = operand.get();
+    while (ir::is_view(source->op()) && source->inputs().size() == 1)
+      source = source->input().get();
+    return (source->op() == ir::Op::Cast ? *source->input() : *source).dtype() == DType::F16;
+  };
+  const bool widened = attention.dtype() == DType::F32 &&
+                       std::ranges::all_of(std::span(attention.inputs()).first(3), is_half);
+  return widened ? DType::F16 : attention.dtype();
 }
 
 }  // namespace
@@ -109,9 +130,9 @@ std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attent
   }
 
   std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
-  const bool on_units = tuning.allows_matrix_units(attention.dtype(), target);
+  const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target);
   if (on_units) {
-    const std::vector<AttentionChoice> first = preferred_matrix_tilings();
+    const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
     choices.insert(choices.begin(), first.begin(), first.end());
   }
   std::vector<AnyAttentionTiles> candidates;

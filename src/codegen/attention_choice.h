@@ -36,7 +36,7 @@ struct MatrixAttentionTiles {
   HalfTileShape weights() const { return {strip_rows(), keys.width, true}; }
   // Each subgroup's strip of scores or results, in vectors.
   int strips_base() const { return keys.size() + values.size(); }
-  int strip_pitch() const { return std::max(keys.width, values.width) / kernel::kLanes | 1; }
+  int strip_pitch() const { return keys.width / kernel::kLanes | 1; }
   int strip_size() const { return strip_rows() * strip_pitch(); }
   int shared_size() const {
     return std::max(queries.size(), strips_base() + subgroups * strip_size());

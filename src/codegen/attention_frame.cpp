@@ -66,12 +66,13 @@ Expr AttentionFrame::may_attend(const Dim& query, const Dim& first_key, const Ex
   return fold_lanes(kernel::operator|, ~((mask <= highest_weightless) & ~is_nan(mask)));
 }
 
-void AttentionFrame::for_each_needed_block(
-    int keys, const std::function<Expr(const Dim& first_key)>& needs,
-    const std::function<void(const Dim& first_key)>& visit) const {
+void AttentionFrame::for_each_block(int keys, const BlockSteps& steps) const {
   const Dim blocks = ceil_div(parts_.keys->dim(-2), keys);
   if ((parts_.bias->constant() && parts_.keep->constant()) || blocks == 1) {
-    builder_.loop(blocks, [&](const Dim& block) { visit(block * keys); });
+    builder_.loop(blocks, [&](const Dim& block) {
+      steps.prefetch(block * keys);
+      steps.visit(block * keys);
+    });
     return;
   }
   const kernel::MemoryRef last_needed = builder_.shared({kernel::Base::U32}, 1);
@@ -80,8 +81,10 @@ void AttentionFrame::for_each_needed_block(
   builder_.barrier();
   builder_.loop(blocks, [&](const Dim& block) {
     const Expr number = builder_.value_of(block);
-    builder_.if_then(needs(block * keys), [&] { builder_.store(last_needed, 0, number); });
-    builder_.if_then(builder_.uniform_load(last_needed, 0) == number, [&] { visit(block * keys); });
+    steps.prefetch(block * keys);
+    builder_.if_then(steps.needs(block * keys), [&] { builder_.store(last_needed, 0, number); });
+    builder_.if_then(builder_.uniform_load(last_needed, 0) == number,
+                     [&] { steps.visit(block * keys); });
   });
 }
 

@@ -24,11 +24,15 @@ class AttentionFrame {
   /// Whether any of those keys can have weight, in a row whose highest score so far is `peak`.
   kernel::Expr may_attend(const Dim& query, const Dim& first_key, const kernel::Expr& peak) const;
 
-  /// Skips the blocks of keys that no thread `needs`: those that are masked for all queries here,
-  /// whether by a causal mask, by padding or by a sliding window.
-  void for_each_needed_block(int keys,
-                             const std::function<kernel::Expr(const Dim& first_key)>& needs,
-                             const std::function<void(const Dim& first_key)>& visit) const;
+  /// Loops over the blocks of keys. `prefetch` runs for each of them. `visit` is skipped where no
+  /// thread `needs` the block, since it is masked for all queries here, whether by a causal mask,
+  /// by padding or by a sliding window.
+  struct BlockSteps {
+    std::function<kernel::Expr(const Dim& first_key)> needs;
+    std::function<void(const Dim& first_key)> visit;
+    std::function<void(const Dim& first_key)> prefetch = [](const Dim& /*first_key*/) {};
+  };
+  void for_each_block(int keys, const BlockSteps& steps) const;
 
   /// Hands the writer a vector of weighted sums, divided by the row's total weight.
   void prepare(const Dim& query, const Dim& feature_quad, const kernel::Expr& sums,

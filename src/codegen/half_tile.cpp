@@ -56,6 +56,21 @@ Expr HalfTile::load(Form form, const Dim& across, const Dim& depth) const {
                               {shape_.pitch(), shape_.along_depth == (form == Form::Right)});
 }
 
+Prefetch::Prefetch(kernel::Builder& builder, const std::vector<Expr>& first) : builder_(builder) {
+  for (const Expr& vector : first) variables_.push_back(builder.variable(vector));
+}
+
+std::vector<Expr> Prefetch::get() const {
+  std::vector<Expr> fetched;
+  fetched.reserve(variables_.size());
+  for (const kernel::MemoryRef variable : variables_) fetched.push_back(builder_.load(variable));
+  return fetched;
+}
+
+void Prefetch::set(const std::vector<Expr>& fetched) const {
+  for (size_t i = 0; i < fetched.size(); ++i) builder_.assign(variables_[i], fetched[i]);
+}
+
 MatrixSums::MatrixSums(kernel::Builder& builder, int rows, int columns)
     : builder_(builder),
       unit_(builder.target().matrix.value()),
@@ -90,11 +105,12 @@ void MatrixSums::scale(const Expr& factors) const {
   }
 }
 
-void MatrixSums::store_strip(int strip, kernel::MemoryRef memory, const Dim& base,
-                             int pitch) const {
-  for (int j = 0; j < columns_; ++j) {
-    builder_.store_matrix(memory, base + j * unit_.columns / kLanes, {pitch},
-                          builder_.load(variables_[strip * columns_ + j]));
+void MatrixSums::store_strip(int strip, kernel::MemoryRef memory, const Dim& base, int pitch,
+                             int first_column, int columns) const {
+  for (int column = 0; column < columns; column += unit_.columns) {
+    const int matrix = strip * columns_ + (first_column + column) / unit_.columns;
+    builder_.store_matrix(memory, base + column / kLanes, {pitch},
+                          builder_.load(variables_[matrix]));
   }
 }
 

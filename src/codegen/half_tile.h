@@ -56,6 +56,20 @@ class HalfTile {
   Dim base_;
 };
 
+/// Variables that carry what was fetched into the next step of a loop. A compiler cannot then delay
+/// the loads until their use.
+class Prefetch {
+ public:
+  Prefetch(kernel::Builder& builder, const std::vector<kernel::Expr>& first);
+
+  std::vector<kernel::Expr> get() const;
+  void set(const std::vector<kernel::Expr>& fetched) const;
+
+ private:
+  kernel::Builder& builder_;
+  std::vector<kernel::MemoryRef> variables_;
+};
+
 /// A subgroup's part of a product: a grid of accumulator matrices, in variables.
 class MatrixSums {
  public:
@@ -70,7 +84,8 @@ class MatrixSums {
 
   /// A strip is one row of matrices. In shared memory, its rows of F32 vectors lie `pitch` apart.
   int strips() const { return strips_; }
-  void store_strip(int strip, kernel::MemoryRef memory, const Dim& base, int pitch) const;
+  void store_strip(int strip, kernel::MemoryRef memory, const Dim& base, int pitch,
+                   int first_column, int columns) const;
 
  private:
   kernel::Builder& builder_;

@@ -78,7 +78,8 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
   // Gathering single elements would take far longer than matrix units do to multiply them.
   const auto pack_for_matrix_units = [=](const Match& match) {
     const Value& conv = match.root();
-    return tuning.allows_matrix_units(conv->dtype(), target) ? pack_image(conv) : nullptr;
+    const Dim depth = product(std::span(conv->input(1)->shape()).subspan(1));
+    return tuning.allows_matrix_units(conv->dtype(), depth, target) ? pack_image(conv) : nullptr;
   };
   return {
       ir::rule("pack_image", Pattern(Op::Conv), pack_for_matrix_units),

@@ -21,8 +21,8 @@ std::string name_of(const MatmulChoice& choice) {
   const auto [rows, columns, depth] = tile_of(choice.tiling);
   const auto* units = std::get_if<MatrixTiling>(&choice.tiling);
   const std::string workers =
-      units ? fmt::format("units of {}x{}, {} slices, {} stages", units->own_rows,
-                          units->own_columns, units->slices, units->stages)
+      units ? fmt::format("units of {}x{}, {} slices", units->own_rows, units->own_columns,
+                          units->slices)
             : fmt::format("{} threads", std::get<MatmulTiling>(choice.tiling).threads());
   return fmt::format("tile {}x{}x{}, {}, split {}", rows, columns, depth, workers, choice.splits);
 }
@@ -59,8 +59,7 @@ bool is_split(const ir::Node& product) { return !product.attributes().offsets.em
 std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const Target& target,
                                                   const Tuning& tuning) {
   if (!is_float(product.dtype())) return std::nullopt;
-  const auto fits = [&](const auto& tiling) { return tiling.fits(target); };
-  if (tuning.matmul && std::visit(fits, tuning.matmul->tiling)) return {{*tuning.matmul}};
+  if (tuning.matmul && fits(tuning.matmul->tiling, target)) return {{*tuning.matmul}};
   if (!is_worth_tiling(product)) return std::nullopt;
   const Dims sizes = sizes_of(product);
   const ProductSizes problem{sizes[0].typical(), sizes[1].typical(), sizes[2].typical(),
@@ -68,7 +67,7 @@ std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const
 
   std::multimap<double, MatmulChoice> by_time;
   const DType dtype = is_split(product) ? product.attributes().scalar.dtype() : product.dtype();
-  const bool on_units = tuning.allows_matrix_units(dtype, target);
+  const bool on_units = tuning.allows_matrix_units(dtype, sizes[3], target);
   for (const TilingCost& candidate : tilings_for(target, on_units)) {
     for (const int splits : kSplits) {
       if (splits > 1 && !can_split(sizes[3], candidate.tiling, splits)) continue;

@@ -20,44 +20,35 @@ constexpr auto kPlainTilings = std::to_array<TilingCost>({
     {MatmulTiling{2, 8, 1, 1, 128, 16}, 2, 0.25, 0.66, 1.0},
 });
 
-constexpr auto kMatrixTilings = std::to_array<MatrixTiling>({
-    {2, 2, 64, 64, 32, 1, 2},  {2, 2, 64, 64, 64, 1, 1},  {2, 4, 64, 64, 32, 1, 1},
-    {2, 4, 64, 32, 32, 1, 2},  {2, 4, 64, 32, 64, 1, 1},  {4, 2, 32, 64, 64, 1, 1},
-    {2, 2, 64, 32, 32, 1, 2},  {2, 2, 64, 32, 64, 1, 1},  {2, 2, 32, 64, 64, 1, 1},
-    {4, 2, 32, 32, 64, 1, 1},  {2, 2, 32, 32, 32, 1, 2},  {2, 2, 32, 32, 64, 1, 2},
-    {2, 2, 32, 32, 128, 2, 1}, {1, 2, 32, 32, 128, 4, 1}, {1, 1, 32, 32, 256, 8, 1},
-    {1, 1, 32, 32, 128, 4, 1}, {2, 2, 16, 16, 128, 2, 1}, {1, 1, 16, 32, 256, 8, 1},
-    {1, 1, 16, 16, 256, 4, 1}, {4, 1, 16, 32, 32, 1, 1},  {2, 2, 16, 16, 64, 1, 1},
+constexpr auto kMatrixTilings = std::to_array<TilingCost>({
+    {MatrixTiling{2, 2, 64, 64, 32}, 2, 0.38, 0.54, 3.2},
+    {MatrixTiling{2, 4, 64, 64, 32}, 2, 0.87, 0.00, 3.6},
+    {MatrixTiling{4, 2, 32, 64, 64}, 5, 1.00, 0.09, 1.9},
+    {MatrixTiling{2, 2, 64, 32, 32}, 3, 0.29, 0.41, 3.0},
+    {MatrixTiling{2, 2, 32, 64, 32}, 2, 0.25, 0.42, 2.5},
+    {MatrixTiling{2, 2, 32, 32, 64}, 2, 0.29, 0.43, 1.7},
+    {MatrixTiling{2, 2, 32, 32, 128, 2}, 3, 0.79, 0.16, 1.4},
+    {MatrixTiling{1, 2, 32, 32, 128, 4}, 8, 0.55, 0.12, 1.9},
+    {MatrixTiling{1, 1, 32, 32, 256, 8}, 7, 0.85, 0.08, 1.2},
+    {MatrixTiling{2, 2, 16, 16, 128, 2}, 2, 0.38, 0.48, 0.9},
+    {MatrixTiling{4, 1, 16, 32, 32}, 5, 0.16, 0.27, 2.2},
+    {MatrixTiling{1, 1, 16, 32, 256, 8}, 8, 0.80, 0.20, 0.8},
 });
 
-/// Matrix units outrun shared memory, so a step's cost follows from the halves that it moves.
-TilingCost cost_of(const MatrixTiling& tiling, const Target& target) {
-  const double staged = (tiling.rows() + tiling.columns()) * tiling.depth;
-  const double loaded = (tiling.own_rows + tiling.own_columns) * tiling.depth *
-                        tiling.subgroup_rows * tiling.subgroup_columns;
-  const double sums = tiling.own_rows * tiling.own_columns;
-  const double own_products = sums * tiling.depth / tiling.slices;
-  const int threads = tiling.threads(target);
-  constexpr double kRegistersOfUnit = 65536;
-  const double registers = 48 + 1.25 * sums / target.subgroup_size + staged / 2 / threads;
-  const int resident = std::clamp(static_cast<int>(kRegistersOfUnit / registers / threads), 1, 6);
-  const double busy = 2.2e-5 * staged + 1.0e-5 * loaded;
-  const double latency = 0.5 + 1.5e-6 * own_products;
-  return {tiling, resident, busy, latency, 1.0 + sums / 1024};
+std::vector<TilingCost> those_that_fit(std::span<const TilingCost> all, const Target& target) {
+  std::vector<TilingCost> costs;
+  for (const TilingCost& cost : all) {
+    if (fits(cost.tiling, target)) costs.push_back(cost);
+  }
+  return costs;
 }
 
 }  // namespace
 
 std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units) {
   std::vector<TilingCost> costs;
-  for (const MatrixTiling& tiling : kMatrixTilings) {
-    if (on_matrix_units && tiling.fits(target)) costs.push_back(cost_of(tiling, target));
-  }
-  if (!costs.empty()) return costs;
-  for (const TilingCost& cost : kPlainTilings) {
-    if (std::get<MatmulTiling>(cost.tiling).fits(target)) costs.push_back(cost);
-  }
-  return costs;
+  if (on_matrix_units) costs = those_that_fit(kMatrixTilings, target);
+  return costs.empty() ? those_that_fit(kPlainTilings, target) : costs;
 }
 
 double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int splits,
@@ -74,7 +65,8 @@ double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int spli
                       step_of_wave(on_busiest_unit - full_waves * cost.resident);
   const auto steps = static_cast<double>(ceil_div(sizes.depth, int64_t{splits} * depth));
   double product = (steps + cost.extra_steps) * step;
-  if (const auto* plain = std::get_if<MatmulTiling>(&cost.tiling)) {
+  const auto* plain = std::get_if<MatmulTiling>(&cost.tiling);
+  if (plain != nullptr) {
     // Within a model each kernel starts with a cold instruction cache, so long loop bodies cost
     // more.
     constexpr double kInstructionFetchTime = 0.004;
@@ -83,13 +75,15 @@ double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int spli
   }
   if (splits == 1) return product;
 
-  constexpr double kDispatchTime = 4;
-  constexpr double kElementTime = 8e-5;  // For one unit to move one partial sum.
+  // Only Vulkan has matrix units, and its dispatches cost half of WebGPU's.
+  const double dispatch_time = plain != nullptr ? 4 : 2;
+  // For one unit to move one partial sum.
+  const double element_time = plain != nullptr ? 8e-5 : 1.2e-4;
   const auto sums = static_cast<double>(sizes.batch * sizes.rows * sizes.columns);
   // Partial sums take memory, so a split must win by more than this model's error.
   constexpr double kMargin = 1.1;
   return kMargin *
-         (product + kDispatchTime + sums * (splits + 1) * kElementTime / target.compute_units);
+         (product + dispatch_time + sums * (splits + 1) * element_time / target.compute_units);
 }
 
 }  // namespace weft::codegen

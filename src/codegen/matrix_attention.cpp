@@ -36,6 +36,8 @@ class MatrixAttentionEmitter {
   }
 
   void emit() {
+    const Prefetch next_keys(builder_, fetch_keys(0));
+    const Prefetch next_values(builder_, fetch_values(0));
     load_queries();
     const MatrixSums results(builder_, unit_.rows, tiles_.values.width);
     const auto needs = [&](const Dim& first_key) {
@@ -46,8 +48,22 @@ class MatrixAttentionEmitter {
       }
       return needed;
     };
-    frame_.for_each_needed_block(tiles_.keys.width, needs,
-                                 [&](const Dim& first_key) { attend(first_key, results); });
+    std::vector<Expr> keys;
+    std::vector<Expr> values;
+    const auto prefetch = [&](const Dim& first_key) {
+      keys = next_keys.get();
+      values = next_values.get();
+      next_keys.set(fetch_keys(first_key + tiles_.keys.width));
+      next_values.set(fetch_values(first_key + tiles_.keys.width));
+    };
+    const auto visit = [&](const Dim& first_key) {
+      builder_.barrier();
+      keys_tile().stage(frame_.thread(), threads_, keys);
+      values_tile().stage(frame_.thread(), threads_, values);
+      builder_.barrier();
+      attend(first_key, results);
+    };
+    frame_.for_each_block(tiles_.keys.width, {needs, visit, prefetch});
     write(results);
   }
 
@@ -118,29 +134,31 @@ class MatrixAttentionEmitter {
     builder_.subgroup_barrier();
   }
 
-  void attend(const Dim& first_key, const MatrixSums& results) const {
-    const HalfTile keys(builder_, tiles_.keys, shared_, 0);
-    const HalfTile values(builder_, tiles_.values, shared_, tiles_.keys.size());
-    const HalfTile weights(builder_, tiles_.weights(), shared_, strip_base());
-    const Dim& thread = frame_.thread();
-    const auto next_keys = keys.fetch(thread, threads_, [&](const Dim& key, const Dim& feature) {
-      return frame_.read_keys(first_key + key, feature);
-    });
-    const auto next_values =
-        values.fetch(thread, threads_, [&](const Dim& feature, const Dim& key) {
-          return frame_.read_values(first_key + key, feature);
-        });
-    builder_.barrier();
-    keys.stage(thread, threads_, next_keys);
-    values.stage(thread, threads_, next_values);
-    builder_.barrier();
+  HalfTile keys_tile() const { return {builder_, tiles_.keys, shared_, 0}; }
+  HalfTile values_tile() const { return {builder_, tiles_.values, shared_, tiles_.keys.size()}; }
 
+  std::vector<Expr> fetch_keys(const Dim& first) const {
+    return keys_tile().fetch(frame_.thread(), threads_, [&](const Dim& key, const Dim& feature) {
+      return frame_.read_keys(first + key, feature);
+    });
+  }
+
+  std::vector<Expr> fetch_values(const Dim& first) const {
+    return values_tile().fetch(frame_.thread(), threads_, [&](const Dim& feature, const Dim& key) {
+      return frame_.read_values(first + key, feature);
+    });
+  }
+
+  void attend(const Dim& first_key, const MatrixSums& results) const {
+    const HalfTile keys = keys_tile();
+    const HalfTile values = values_tile();
+    const HalfTile weights(builder_, tiles_.weights(), shared_, strip_base());
     const MatrixSums products(builder_, unit_.rows, tiles_.keys.width);
     products.multiply_add(
         [&](int /*query*/, int feature) { return queries_[feature / unit_.depth]; },
         [&](int key, int feature) { return keys.load(Form::Right, key, feature); },
         tiles_.keys.depth);
-    products.store_strip(0, shared_, strip_base(), tiles_.strip_pitch());
+    products.store_strip(0, shared_, strip_base(), tiles_.strip_pitch(), 0, tiles_.keys.width);
     builder_.subgroup_barrier();
     results.scale(update_softmax(first_key, weights));
     results.multiply_add(
@@ -149,18 +167,25 @@ class MatrixAttentionEmitter {
         tiles_.keys.width);
   }
 
+  /// The results pass through the strip as many columns at a time as it has room for.
   void write(const MatrixSums& results) const {
     builder_.barrier();
-    results.store_strip(0, shared_, strip_base(), tiles_.strip_pitch());
     share_with_subgroup(fold_row(kernel::operator+, builder_.load(total_)));
-    const int quads = tiles_.values.width / kLanes;
-    for (int first = 0; first < unit_.rows * quads; first += lanes_) {
-      const Dim vector = frame_.thread() % lanes_ + first;
-      const Dim query = subgroup_ * unit_.rows + vector / quads;
-      frame_.prepare(query, vector % quads, load_from_strip(vector / quads, vector % quads),
-                     builder_.load(factors_, query));
+    for (int column = 0; column < tiles_.values.width; column += tiles_.keys.width) {
+      const int columns = std::min(tiles_.keys.width, tiles_.values.width - column);
+      const int quads = columns / kLanes;
+      results.store_strip(0, shared_, strip_base(), tiles_.strip_pitch(), column, columns);
+      builder_.subgroup_barrier();
+      for (int first = 0; first < unit_.rows * quads; first += lanes_) {
+        const Dim vector = frame_.thread() % lanes_ + first;
+        const Dim query = subgroup_ * unit_.rows + vector / quads;
+        frame_.prepare(query, column / kLanes + vector % quads,
+                       load_from_strip(vector / quads, vector % quads),
+                       builder_.load(factors_, query));
+      }
+      writer_.flush();
+      builder_.subgroup_barrier();
     }
-    writer_.flush();
   }
 
   kernel::Builder& builder_;

@@ -19,9 +19,9 @@ class MatrixMatmulEmitter {
         frame_(context, tiling.rows(), tiling.columns(), tiling.threads(target_)),
         shapes_{HalfTileShape{tiling.rows(), tiling.depth, frame_.is_along_depth(kLeft)},
                 HalfTileShape{tiling.columns(), tiling.depth, frame_.is_along_depth(kRight)}},
-        shared_(
-            builder_.shared({kernel::Base::U32, kLanes},
-                            std::max(tiling.stages * stage_size(), tiling.strips_size(target_)))),
+        shared_(builder_.shared(
+            {kernel::Base::U32, kLanes},
+            std::max(shapes_[kLeft].size() + shapes_[kRight].size(), tiling.strips_size(target_)))),
         place_(unflatten(frame_.thread(), Dims{tiling.subgroup_rows, tiling.subgroup_columns,
                                                tiling.slices, target_.subgroup_size})) {
     builder_.use_subgroups();
@@ -30,7 +30,6 @@ class MatrixMatmulEmitter {
   void emit() const {
     const MatrixSums sums(builder_, tiling_.own_rows, tiling_.own_columns);
     accumulate(sums);
-    builder_.barrier();
     write(sums);
   }
 
@@ -43,51 +42,49 @@ class MatrixMatmulEmitter {
   Dim first_column() const { return place_[1] * tiling_.own_columns; }
   const Dim& slice() const { return place_[2]; }
 
-  int stage_size() const { return shapes_[kLeft].size() + shapes_[kRight].size(); }
-
-  HalfTile tile(size_t side, const Dim& step) const {
-    const int offset = side == kLeft ? 0 : shapes_[kLeft].size();
-    return {builder_, shapes_.at(side), shared_, step % tiling_.stages * stage_size() + offset};
+  HalfTile tile(size_t side) const {
+    return {builder_, shapes_.at(side), shared_, side == kLeft ? 0 : shapes_[kLeft].size()};
   }
 
   Fetched fetch(const Dim& step) const {
     const auto of = [&](size_t side) {
-      return tile(side, 0).fetch(frame_.thread(), tiling_.threads(target_),
-                                 [&](const Dim& across, const Dim& depth) {
-                                   return frame_.read(side, across, step * tiling_.depth + depth);
-                                 });
+      return tile(side).fetch(frame_.thread(), tiling_.threads(target_),
+                              [&](const Dim& across, const Dim& depth) {
+                                return frame_.read(side, across, step * tiling_.depth + depth);
+                              });
     };
     return {of(kLeft), of(kRight)};
   }
 
-  void stage(const Dim& step, const Fetched& fetched) const {
+  void stage(const Fetched& fetched) const {
     for (const size_t side : {kLeft, kRight}) {
-      tile(side, step).stage(frame_.thread(), tiling_.threads(target_), fetched.at(side));
+      tile(side).stage(frame_.thread(), tiling_.threads(target_), fetched.at(side));
     }
     builder_.barrier();
   }
 
-  void multiply(const Dim& step, const MatrixSums& sums) const {
+  void multiply(const MatrixSums& sums) const {
     const int depth = tiling_.depth / tiling_.slices;
     const auto operand = [&](size_t side, Form form, const Dim& first) {
-      return [=, this, source = tile(side, step)](int across, int along) {
-        return source.load(form, first + across, slice() * depth + along);
+      return [=, this](int across, int along) {
+        return tile(side).load(form, first + across, slice() * depth + along);
       };
     };
     sums.multiply_add(operand(kLeft, Form::Left, first_row()),
                       operand(kRight, Form::Right, first_column()), depth);
+    builder_.barrier();
   }
 
-  /// The next tiles are fetched before the present ones are multiplied, and staged after.
+  /// The next tiles wait in registers while the present ones are multiplied. A second set of tiles
+  /// would save a barrier, but leave shared memory for fewer workgroups, which costs more.
   void accumulate(const MatrixSums& sums) const {
     const Dim steps = ceil_div(frame_.depth(), tiling_.depth);
-    stage(0, fetch(0));
-    if (steps == 1) return multiply(0, sums);
+    stage(fetch(0));
+    if (steps == 1) return multiply(sums);
     builder_.loop(steps, [&](const Dim& step) {
       const Fetched next = fetch(builder_.clamp(step + 1, steps));
-      multiply(step, sums);
-      if (tiling_.stages == 1) builder_.barrier();
-      stage(step + 1, next);
+      multiply(sums);
+      stage(next);
     });
   }
 
@@ -125,7 +122,8 @@ class MatrixMatmulEmitter {
     builder_.loop(sums.strips(), [&](const Dim& strip) {
       for (int i = 0; i < sums.strips(); ++i) {
         builder_.if_then(builder_.value_of(strip) == i, [&] {
-          sums.store_strip(i, shared_, subgroup * strip_size, tiling_.strip_pitch());
+          sums.store_strip(i, shared_, subgroup * strip_size, tiling_.strip_pitch(), 0,
+                           tiling_.own_columns);
         });
       }
       wait();

@@ -29,7 +29,7 @@ int MatrixTiling::shared_size(const Target& target) const {
     return std::max(HalfTileShape{width, depth, true}.size(),
                     HalfTileShape{width, depth, false}.size());
   };
-  return std::max(stages * (tile(rows()) + tile(columns())), strips_size(target));
+  return std::max(tile(rows()) + tile(columns()), strips_size(target));
 }
 
 bool MatrixTiling::fits(const Target& target) const {
@@ -47,6 +47,10 @@ std::array<int, 3> tile_of(const ProductTiling& any) {
   return std::visit(
       [](const auto& tiling) { return std::array{tiling.rows(), tiling.columns(), tiling.depth}; },
       any);
+}
+
+bool fits(const ProductTiling& any, const Target& target) {
+  return std::visit([&](const auto& tiling) { return tiling.fits(target); }, any);
 }
 
 }  // namespace weft::codegen

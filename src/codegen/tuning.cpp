@@ -6,8 +6,15 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "base/text.h"
+#include "schedule/precision.h"
 
 namespace weft::codegen {
+
+bool Tuning::allows_matrix_units(DType dtype, const Dim& depth, const Target& target) const {
+  const bool may_round =
+      half_operands && dtype == DType::F32 && schedule::is_deep_enough_to_round(depth);
+  return target.matrix && (dtype == DType::F16 || may_round);
+}
 
 Decision decide(std::string_view work, std::span<const int64_t> sizes,
                 std::vector<std::string> candidates, const Tuning& tuning) {

@@ -42,8 +42,6 @@ struct MatrixTiling {
   int own_columns;
   int depth;
   int slices = 1;
-  /// With two, the next tiles are staged while others still read the present ones.
-  int stages = 1;
 
   int rows() const { return subgroup_rows * own_rows; }
   int columns() const { return subgroup_columns * own_columns; }
@@ -61,6 +59,7 @@ using ProductTiling = std::variant<MatmulTiling, MatrixTiling>;
 
 /// A workgroup's rows, columns and depth.
 std::array<int, 3> tile_of(const ProductTiling& any);
+bool fits(const ProductTiling& any, const Target& target);
 
 struct MatmulChoice {
   ProductTiling tiling;
@@ -95,10 +94,8 @@ struct Tuning {
   std::optional<MatmulChoice> matmul;
   std::optional<AttentionChoice> attention;
 
-  /// Whether work on operands of this type may run on the target's matrix units.
-  bool allows_matrix_units(DType dtype, const Target& target) const {
-    return target.matrix && (dtype == DType::F16 || (half_operands && dtype == DType::F32));
-  }
+  /// Whether sums of `depth` products of this type may run on the target's matrix units.
+  bool allows_matrix_units(DType dtype, const Dim& depth, const Target& target) const;
 };
 
 /// A candidate, and the decision that it came from.

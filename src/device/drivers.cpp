@@ -5,17 +5,27 @@
 #include "device/parallel.h"
 
 namespace weft::device {
+namespace {
+
+constexpr uint32_t kAmd = 0x1002;
+constexpr uint32_t kMesa = 0x10005;
+constexpr uint32_t kNvidia = 0x10de;
+
+}  // namespace
 
 int estimate_compute_units(DeviceKind kind, uint32_t vendor) {
-  constexpr uint32_t kNvidia = 0x10de;
   if (kind == DeviceKind::Discrete) return vendor == kNvidia ? 128 : 64;
   return kind == DeviceKind::Integrated ? 16 : host_threads();
 }
 
 int64_t max_loop_steps(DeviceKind kind, uint32_t vendor) {
-  constexpr uint32_t kMesa = 0x10005;
   // Mesa's software driver guards against endless loops in this way, and reports nothing.
   return vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX;
+}
+
+std::pair<int, int> subgroup_size_range(uint32_t vendor) {
+  if (vendor == kNvidia) return {32, 32};
+  return vendor == kAmd ? std::pair(32, 64) : std::pair(4, 128);  // The latter is WebGPU's range.
 }
 
 void silence_device_select_layer() {

@@ -3,12 +3,16 @@
 
 #include <weft/device_info.h>
 
+#include <utility>
+
 namespace weft::device {
 
 /// For Target::compute_units, where the driver does not tell. `vendor` is a PCI or Khronos id.
 int estimate_compute_units(DeviceKind kind, uint32_t vendor);
 /// For Target::max_loop_steps.
 int64_t max_loop_steps(DeviceKind kind, uint32_t vendor);
+/// The least and the most threads that a subgroup may have, where the driver does not tell.
+std::pair<int, int> subgroup_size_range(uint32_t vendor);
 
 /// Mesa's layer that sorts adapters looks for a Wayland display, and where there is no session it
 /// prints an error for that. Weft ranks the adapters itself. Call this before the drivers start.

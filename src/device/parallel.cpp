@@ -49,7 +49,7 @@ void copy_bytes(std::span<const std::byte> from, std::byte* to,
   constexpr size_t kPiece = kSmallestShare / 4;
   const size_t threads = std::min(from.size() / kSmallestShare, kMostThreads);
   if (threads <= 1) {
-    std::ranges::copy(from, to);
+    if (!from.empty()) std::memcpy(to, from.data(), from.size());
     return;
   }
 

@@ -61,7 +61,7 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
       matmul(exact({varying(21), depth}), exact({depth, 19})),
   };
   const std::vector<MatmulChoice> choices{{MatrixTiling{2, 1, 16, 32, 32}},
-                                          {MatrixTiling{1, 2, 32, 16, 16, 1, 2}},
+                                          {MatrixTiling{1, 2, 32, 16, 16}},
                                           {MatrixTiling{1, 2, 16, 16, 64, 4}},
                                           {MatrixTiling{1, 1, 16, 16, 16}, 3}};
   for (size_t i = 0; i < choices.size(); ++i) {

@@ -25,6 +25,8 @@ struct Repeats {
 };
 
 constexpr Repeats kTimedRuns{3, 12, 0.04};
+// A GPU that idled while shaders compiled runs several times slower for a quarter of a second.
+constexpr Repeats kWakeUp{1, std::numeric_limits<int>::max(), 0.4};
 constexpr Repeats kDuelPairs{7, 201, 1};
 
 /// The monitor would slow the runs down, and fill up with them.
@@ -113,6 +115,7 @@ class DeviceBench final : public Bench {
     for (const auto& [round, compilation] : prepared_) plans.push_back(&compilation.plan);
     const auto lock = runtime_.lock();
     attempt([&] { runtime_.programs().compile(plans); });
+    if (runtime_.device().info().is_hardware()) repeat(kWakeUp, [&] { run(*defaults_); });
   }
 
   TimedRun time(const Winners& candidates) override {

@@ -175,7 +175,7 @@ class GlDevice final : public Device {
                   std::span<const std::byte> bytes) {
     if (bytes.empty()) return;
     std::vector<std::byte> padded(round_up(std::ssize(bytes), kTexelBytes));
-    std::ranges::copy(bytes, padded.begin());
+    std::copy(bytes.begin(), bytes.end(), padded.begin());
     held_bytes_ += std::ssize(padded);
     held_.emplace_back(
         [this, buffer, offset, padded = std::move(padded)] { upload(*buffer, offset, padded); });

@@ -11,6 +11,9 @@ constexpr int64_t kLargestBlock = 64 << 20;
 // A larger buffer has a block to itself, which goes when it does.
 constexpr int64_t kLargestShare = kLargestBlock / 4;
 
+// As much of a discrete card as the host can map without a resizable BAR.
+constexpr VkDeviceSize kBusWindow = 256 << 20;
+
 constexpr VkMemoryPropertyFlags kOnDevice = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 constexpr VkMemoryPropertyFlags kMappable =
@@ -42,10 +45,13 @@ std::vector<uint32_t> Allocator::rank_types(uint32_t allowed, Residence residenc
   std::ranges::stable_sort(types, std::greater{}, [&](uint32_t type) {
     const bool on_device = has_all(flags_of(type), kOnDevice);
     if (residence == Residence::Device) {
-      return std::pair(on_device, has_all(flags_of(type), kMappable) == is_unified);
+      return std::pair(on_device, int{has_all(flags_of(type), kMappable) == is_unified});
     }
+    // Writing straight across the bus saves a second crossing, if all of the card can be mapped.
+    const VkDeviceSize heap = properties_.memoryHeaps[properties_.memoryTypes[type].heapIndex].size;
+    const bool wants_device = residence == Residence::Upload && heap > kBusWindow;
     return std::pair(has_all(flags_of(type), kCached) == (residence == Residence::Download),
-                     !on_device);
+                     on_device ? (wants_device ? 1 : -1) : 0);
   });
   return types;
 }

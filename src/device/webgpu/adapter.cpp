@@ -31,8 +31,6 @@ struct Adapter {
   WGPUAdapter handle;
   uint32_t vendor;
   WGPULimits limits;
-  int min_subgroup_size;
-  int max_subgroup_size;
 };
 
 struct Machine {
@@ -117,9 +115,7 @@ void add_adapter(Machine& machine, WGPUAdapter handle) {
   for (const Feature& feature : kFeatures) {
     if (has(handle, feature)) info.features.emplace_back(feature.name);
   }
-  machine.adapters.push_back({handle, native.vendorID, limits,
-                              static_cast<int>(native.subgroupMinSize),
-                              static_cast<int>(native.subgroupMaxSize)});
+  machine.adapters.push_back({handle, native.vendorID, limits});
   machine.infos.push_back(std::move(info));
   wgpu().AdapterInfoFreeMembers(native);
 }
@@ -230,8 +226,7 @@ Context::Context(const DeviceOptions& options) {
   info.limits = describe(limits);
   target = target_of(limits, info.kind, adapter.vendor);
   if (std::ranges::count(info.features, "subgroups") > 0) {
-    info.limits["subgroupMinSize"] = target.subgroup_size = adapter.min_subgroup_size;
-    info.limits["subgroupMaxSize"] = target.max_subgroup_size = adapter.max_subgroup_size;
+    std::tie(target.subgroup_size, target.max_subgroup_size) = subgroup_size_range(adapter.vendor);
   }
 }
 
