@@ -22,7 +22,6 @@ constexpr auto kPlainTilings = std::to_array<TilingCost>({
 
 constexpr auto kMatrixTilings = std::to_array<TilingCost>({
     {MatrixTiling{2, 2, 64, 64, 32}, 2, 0.38, 0.54, 3.2},
-    {MatrixTiling{2, 4, 64, 64, 32}, 2, 0.87, 0.00, 3.6},
     {MatrixTiling{4, 2, 32, 64, 64}, 5, 1.00, 0.09, 1.9},
     {MatrixTiling{2, 2, 64, 32, 32}, 3, 0.29, 0.41, 3.0},
     {MatrixTiling{2, 2, 32, 64, 32}, 2, 0.25, 0.42, 2.5},
