@@ -74,6 +74,14 @@ install_python() {
   cp "$list" "$installed"
 }
 
+# install_conda PREFIX PROGRAM PACKAGE...: from conda-forge, unless PREFIX has PROGRAM.
+install_conda() {
+  [[ -x $1/bin/$2 ]] && return
+  have micromamba || die "install micromamba, which brings ${*:3}"
+  say "installing ${*:3} in $1"
+  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:3}" >&2
+}
+
 # A folder that is already configured keeps its settings.
 configure() {
   install_apt_packages

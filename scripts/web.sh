@@ -4,20 +4,13 @@
 emscripten_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/emscripten
 binaryen_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/binaryen
 
-# install_conda PREFIX PROGRAM PACKAGE
-install_conda() {
-  [[ -x $1/bin/$2 ]] && return
-  have micromamba || die "the web build needs emcc (Emscripten 4) on PATH, or micromamba to install it"
-  say "installing $3 in $1"
-  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$3" >&2
-}
-
 # with_emscripten COMMAND...
 with_emscripten() {
   if have emcc; then
     "$@"
     return
   fi
+  have micromamba || die "the web build needs emcc (Emscripten 4) on PATH, or micromamba to install it"
   install_conda "$emscripten_prefix" emcc emscripten=4.0.9
   # The Binaryen that comes with it is too old to optimise what it links.
   install_conda "$binaryen_prefix" wasm-opt binaryen=121

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "kernel/builder.h"
+#include "kernel/halves.h"
 #include "support/spirv.h"
 
 namespace weft::render {
@@ -25,6 +26,18 @@ int occurrences(std::string_view text, std::string_view part) {
   int count = 0;
   for (size_t at = text.find(part); at != text.npos; at = text.find(part, at + 1)) ++count;
   return count;
+}
+
+TEST(Spirv, RoundsToHalvesOnlyWhatWasNotOneAlready) {
+  for (const bool copies : {false, true}) {
+    Builder builder({.rounds_to_half = true});
+    const MemoryRef out = builder.storage(Base::U32, true);
+    const kernel::Expr word = builder.load(builder.storage(Base::U32, false), 0);
+    builder.store(out, 0, pack_halves(unpack_half(word, 0), unpack_half(word, copies ? 1 : 0)));
+    const std::string listing = listing_of(builder);
+    EXPECT_EQ(occurrences(listing, "OpFConvert"), copies ? 0 : 1);
+    EXPECT_EQ(occurrences(listing, "RoundingModeRTE 16"), copies ? 0 : 1);
+  }
 }
 
 TEST(Spirv, BindsBuffersInOrderAndThenTheUniforms) {

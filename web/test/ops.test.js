@@ -45,12 +45,23 @@ async function deviceLikeHardware() {
   return Object.defineProperty(device, "adapterInfo", { value: { description: "a GPU" } });
 }
 
+async function deviceWithSubgroups() {
+  const adapter = await navigator.gpu.requestAdapter();
+  if (!navigator.gpu.wgslLanguageFeatures.has("subgroup_id")) throw new Error("no subgroup_id");
+  const device = await adapter.requestDevice({ requiredFeatures: ["subgroups"] });
+  const { subgroupMinSize, subgroupMaxSize } = adapter.info;
+  const value = { description: "a GPU", subgroupMinSize, subgroupMaxSize };
+  return Object.defineProperty(device, "adapterInfo", { value });
+}
+
 function tests(t) {
   it("gives the cpu device's results", () => expectToPass(t, () => "auto", "*"));
   if (t.backend !== "webgpu") return;
   // SwiftShader is given no kernels that share memory, and is too slow to compile them all.
   it("does so with the kernels that hardware gets, at the default limits", () =>
     expectToPass(t, deviceLikeHardware, WITH_SHARED_MEMORY.join(":")));
+  it("does so with subgroups", () =>
+    expectToPass(t, deviceWithSubgroups, "ReductionOps.EachKind:NormalisingOps.LayerNorm"));
 }
 
 inBrowser("The op suite", tests, { folders: { "/build/": `${PACKAGE}build` } });

@@ -86,6 +86,8 @@ Target adapter_target() {
   if (weft_gpu_has("llvmpipe")) target.max_loop_steps = 65535;
   // SwiftShader also takes seconds to compile each kernel that has tiles in shared memory.
   target.sharing_pays = !weft_gpu_has("swiftshader");
+  target.subgroup_size = int_limit("subgroupMinSize");
+  target.max_subgroup_size = int_limit("subgroupMaxSize");
   target.compute_units = int_limit("computeUnits");
   return target;
 }

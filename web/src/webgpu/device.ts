@@ -38,9 +38,14 @@ export class Device {
     this.#staging = new Staging(gpu);
   }
 
-  /** One of WebGPU's limits, or "computeUnits". */
+  /** One of WebGPU's limits, "subgroupMinSize", "subgroupMaxSize" or "computeUnits". */
   limit(address: number): number {
     const name = this.#wasm.text(address);
+    if (name === "subgroupMinSize" || name === "subgroupMaxSize") {
+      // Kernels number their threads by subgroup.
+      const usable = this.has("subgroups") && navigator.gpu.wgslLanguageFeatures.has("subgroup_id");
+      return (usable && this.gpu.adapterInfo?.[name]) || 0;
+    }
     if (name !== "computeUnits") return Number(this.gpu.limits[name as keyof GPUSupportedLimits]);
     if (this.has("software")) return navigator.hardwareConcurrency;
     // Only the vendor hints at the size of a GPU.

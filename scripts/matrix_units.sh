@@ -1,0 +1,22 @@
+# shellcheck shell=bash disable=SC2154
+# Tests of the kernels for matrix units. Source common.sh first.
+
+# Debian's software driver, validation layer and SPIR-V tools predate cooperative matrices.
+matrix_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/lavapipe-26
+
+test_matrix_units() {
+  build weft test_api test_codegen
+  install_python "$models_venv" models
+  install_conda "$matrix_prefix" spirv-val mesa-lavapipe=26 vulkan-validation-layers=1.4 spirv-tools
+  (
+    cd "$root" || exit
+    VK_DRIVER_FILES=$(compgen -G "$matrix_prefix/share/vulkan/icd.d/lvp_icd*.json")
+    export VK_DRIVER_FILES VK_LAYER_PATH=$matrix_prefix/share/vulkan/explicit_layer.d
+    export LD_LIBRARY_PATH=$matrix_prefix/lib WEFT_TEST_DEVICES=vulkan WEFT_VERIFY=1
+    PATH=$matrix_prefix/bin:$PATH
+    build/tests/test_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*'
+    build/tests/test_api --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
+    "$models_venv/bin/python" -m pytest tests/models/test_precision.py \
+      -k 'vulkan and (small_bert or small_vit or masks)'
+  )
+}
