@@ -18,10 +18,6 @@ export function number(value: number | bigint): string {
   return value.toPrecision(4);
 }
 
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count} ${count === 1 ? one : many}`;
-}
-
 export function type(dtype: string | null, shape: readonly (number | string)[] | null): string {
   return `${dtype} [${shape?.map((axis) => (axis === "" ? "?" : axis)).join(", ") ?? "…"}]`;
 }

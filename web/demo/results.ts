@@ -5,7 +5,7 @@ import * as format from "./format.js";
 
 const SHOWN_ELEMENTS = 12;
 const SHOWN_LARGEST = 5;
-const SHOWN_KERNELS = 16;
+const SHOWN_KERNELS = 12;
 
 export function digitView({ data }: Tensor): HTMLElement[] {
   const chances = [...data].map(Number);
@@ -74,21 +74,19 @@ export function kernelViews({ kernels, history }: Profile, runs: number): HTMLEl
   const totalMs = (some: typeof kernels) => some.reduce((sum, { totalMs }) => sum + totalMs, 0);
   const total = totalMs(kernels);
   if (total === 0) return [note("These kernels are too short for the browser's coarse timer.")];
-  const bar = (label: Node | string, ms: number, detail?: string) => ({
-    label,
-    detail,
-    value: ms,
-    amount: `${format.milliseconds(ms / runs)} · ${Math.round((100 * ms) / total)}%`,
-  });
+  const amount = (ms: number) =>
+    `${format.milliseconds(ms / runs)} · ${Math.round((100 * ms) / total)}%`;
   const bars = kernels.slice(0, SHOWN_KERNELS).map(({ name, count, totalMs }) => {
     const nodes = new Set(history.flatMap((run) => (run.name === name ? run.sources : [])));
     const label = element("code", {}, count > runs ? `${name} ×${Math.round(count / runs)}` : name);
-    return bar(label, totalMs, [...nodes].join(", "));
+    return { label, detail: [...nodes].join(", "), value: totalMs, amount: amount(totalMs) };
   });
-  const rest = kernels.slice(SHOWN_KERNELS);
-  if (rest.length > 0) bars.push(bar(format.counted(rest.length, "other"), totalMs(rest)));
   const caption =
-    `${format.milliseconds(total / runs)} on the device's clock, as the mean of ` +
-    `${format.counted(runs, "run")}. Under each kernel are the ONNX nodes that were fused into it.`;
-  return [note(caption), barChart(bars)];
+    `${format.milliseconds(total / runs)} on the device's clock` +
+    (runs > 1 ? `, as the mean of ${runs} runs` : "") +
+    ". Under each kernel are the ONNX nodes that were fused into it.";
+  const views = [note(caption), barChart(bars)];
+  const rest = kernels.slice(SHOWN_KERNELS);
+  if (rest.length > 0) views.push(note(`And ${rest.length} more: ${amount(totalMs(rest))}`));
+  return views;
 }
