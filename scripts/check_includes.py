@@ -11,7 +11,12 @@ PUBLIC_API = "include/weft"
 # whatever those may.
 LAYERS = {
     PUBLIC_API: [],
-    "src/base": ["include/weft/error.h", "include/weft/dtype.h", "include/weft/array.h"],
+    "src/base": [
+        "include/weft/error.h",
+        "include/weft/dtype.h",
+        "include/weft/array.h",
+        "include/weft/precision.h",
+    ],
     "src/ir": ["src/base"],
     "src/ops": ["src/ir"],
     "src/onnx": ["src/ops"],

@@ -18,12 +18,22 @@ Expr pack_octet(const Expr& first, const Expr& second) {
 
 }  // namespace
 
+/// Eight threads store at a time. Where they fill several short lines, those that lie as many lines
+/// apart as one has vectors fall on different banks.
+Dim HalfTile::line_at(const Dim& turn) const {
+  constexpr int kAtOnce = 8;
+  const int apart = shape_.line_vectors();
+  if (kAtOnce % apart != 0) return turn;
+  const int together = kAtOnce / apart;
+  return turn / kAtOnce * kAtOnce + turn % together * apart + turn % kAtOnce / together;
+}
+
 std::vector<Expr> HalfTile::fetch(const Dim& thread, int threads, const Source& source) const {
   std::vector<Expr> fetched;
   for (int first = 0; first < vectors(); first += threads) {
     // Threads without a vector fetch one all the same: a branch would wait for its loads.
     const Dim vector = (thread + first) % vectors();
-    const Dim line = vector / shape_.line_vectors();
+    const Dim line = line_at(vector / shape_.line_vectors());
     const auto quad = [&](int half) {
       const Dim along = vector % shape_.line_vectors() * kOctet + kernel::quad_lanes(half);
       return shape_.along_depth ? source(line, along) : source(along, line);
@@ -38,7 +48,8 @@ void HalfTile::stage(const Dim& thread, int threads, const std::vector<Expr>& fe
   for (int i = 0; i < std::ssize(fetched); ++i) {
     const Dim vector = (thread + i * threads) % vectors();
     builder_.if_then(builder_.within(thread + i * threads, vectors()), [&] {
-      builder_.store(memory_, slot(vector / shape_.line_vectors(), vector % shape_.line_vectors()),
+      builder_.store(memory_,
+                     slot(line_at(vector / shape_.line_vectors()), vector % shape_.line_vectors()),
                      fetched[i]);
     });
   }

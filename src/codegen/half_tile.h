@@ -46,6 +46,8 @@ class HalfTile {
 
  private:
   int vectors() const { return shape_.lines() * shape_.line_vectors(); }
+  /// The line that the threads which share out vectors take in their turn number `turn`.
+  Dim line_at(const Dim& turn) const;
   Dim slot(const Dim& line, const Dim& octet) const {
     return base_ + line * shape_.pitch() + octet;
   }

@@ -80,12 +80,12 @@ class MatrixMatmulEmitter {
   void accumulate(const MatrixSums& sums) const {
     const Dim steps = ceil_div(frame_.depth(), tiling_.depth);
     stage(fetch(0));
-    if (steps == 1) return multiply(sums);
-    builder_.loop(steps, [&](const Dim& step) {
-      const Fetched next = fetch(builder_.clamp(step + 1, steps));
+    builder_.loop(max(steps - 1, 0), [&](const Dim& step) {
+      const Fetched next = fetch(step + 1);
       multiply(sums);
       stage(next);
     });
+    multiply(sums);
   }
 
   /// The subgroups that computed slices of one strip add them up, and share the writing.

@@ -226,6 +226,7 @@ void Builder::return_if(const Expr& condition) {
 }
 
 void Builder::loop(const Dim& count, const std::function<void(const Dim& step)>& body) {
+  if (count == 0) return;
   if (count == 1) {
     body(0);
     return;

@@ -82,7 +82,7 @@ class Builder {
 
   void if_then(const Expr& condition, const std::function<void()>& body);
   void return_if(const Expr& condition);
-  /// Runs `body` for each step below `count`, which must be at least one.
+  /// Runs `body` for each step below `count`, which must not be negative.
   void loop(const Dim& count, const std::function<void(const Dim& step)>& body);
   void barrier();
   void subgroup_barrier();
