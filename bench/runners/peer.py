@@ -35,6 +35,9 @@ from bench.suite import MODELS, Cell, Feed, Workload
 # Takes a host input to a host output.
 Run = Callable[[Feed], np.ndarray]
 
+# A GPU that idled while a model loaded runs several times slower for a while.
+WAKE_UP_S = 0.5
+
 MODULES = {"ort": "bench.runners.ort_webgpu", "torch": "bench.runners.torch_cuda"}
 VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph")}
 
@@ -148,6 +151,9 @@ def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
     run(decoys)
     first_result_ms = 1e3 * (time.perf_counter() - began)
     for _ in range(request.warmup):
+        run(decoys)
+    awake_at = time.perf_counter() + WAKE_UP_S
+    while request.warmup > 0 and time.perf_counter() < awake_at:
         run(decoys)
     error = request.checked_error(run(inputs))
     times_ms = []

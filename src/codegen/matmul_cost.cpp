@@ -74,8 +74,8 @@ double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int spli
   }
   if (splits == 1) return product;
 
-  // Only Vulkan has matrix units, and its dispatches cost half of WebGPU's.
-  const double dispatch_time = plain != nullptr ? 4 : 2;
+  // Only Vulkan has matrix units, and its dispatches cost less than WebGPU's.
+  const double dispatch_time = plain != nullptr ? 4 : 3;
   // For one unit to move one partial sum.
   const double element_time = plain != nullptr ? 8e-5 : 1.2e-4;
   const auto sums = static_cast<double>(sizes.batch * sizes.rows * sizes.columns);

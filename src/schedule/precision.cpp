@@ -88,6 +88,30 @@ ir::NodeSet spread_backwards(const ir::Values& order, const Seeds& seeds, const 
   return marked;
 }
 
+/// The biased products that only wait to be summed into something roundable, as a residual block's
+/// shortcut does.
+ir::Values find_shortcuts(const ir::Values& order, const ir::NodeSet& roundable) {
+  const auto sums_or_clips = [](const ir::Node& node) {
+    return node.op() == Op::Add || node.op() == Op::Min || node.op() == Op::Max;
+  };
+  const auto seeds = [&](const ir::Node& node) {
+    return roundable.contains(&node) && sums_or_clips(node) ? node.inputs() : ir::Values{};
+  };
+  const ir::NodeSet summands = spread_backwards(order, seeds, sums_or_clips);
+  const auto is_deep_product = [](const Value& input) {
+    const Value& source = without_views(input);
+    return source->op() == Op::MatMul && is_deep_enough_to_round(source->input()->dim(-1));
+  };
+  ir::Values shortcuts;
+  for (const Value& node : order) {
+    if (summands.contains(node.get()) && node->op() == Op::Add && !node->known_at_load() &&
+        std::ranges::count_if(node->inputs(), is_deep_product) == 1) {
+      shortcuts.push_back(node);
+    }
+  }
+  return shortcuts;
+}
+
 /// Threads that share a word of the result would have to store with atomics.
 bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& layouts) {
   constexpr int kLanes = 4;
@@ -111,6 +135,7 @@ ir::NodeSet find_roundable(const ir::Values& order) {
   ir::NodeSet roundable = spread_backwards(order, tolerated_inputs, [](const ir::Node& node) {
     return only_moves(node) || is_max_pool(node);
   });
+  for (const Value& shortcut : find_shortcuts(order, roundable)) roundable.insert(shortcut.get());
   const ir::NodeSet delicate = spread_backwards(order, delicate_inputs, [](const ir::Node& node) {
     return only_moves(node) || ir::is_elementwise(node.op());
   });

@@ -67,6 +67,12 @@ TEST_F(HalfPrecision, HalvesWhatProductsRead) {
   EXPECT_LT(halved(y).dispatches[1].bytes.typical(), exact.dispatches[1].bytes.typical());
 }
 
+TEST_F(HalfPrecision, HalvesTheShortcutOfAResidualBlock) {
+  const auto layer = [&](const Value& x) { return add(dense(x, 64), weight({64})); };
+  const Value y = dense(relu(add(layer(input({4096, 32})), layer(input({4096, 16})))), 64);
+  EXPECT_THAT(written_bits(halved(y)), ElementsAre(16, 16, 32));
+}
+
 TEST_F(HalfPrecision, KeepsSumsBeforeANorm) {
   const Value sum = dense(input({4096, 64}), 64);
   EXPECT_THAT(written_bits(halved(dense(normalise(sum, {-1}, 1e-5), 64))), ElementsAre(32, 16, 32));
