@@ -38,6 +38,13 @@ const ir::Values& Call::inputs() const {
   return inputs_;
 }
 
+void Call::refuse_inputs(int begin, int end) const {
+  for (int i = begin; i < end && i < std::ssize(inputs_); ++i) {
+    if (has(i))
+      fail(ErrorKind::Unsupported, "input {}, '{}', is not supported", i, node_.inputs[i]);
+  }
+}
+
 const Elements& Call::elements(int input) {
   const Elements* elements = context_.folder.require((*this)[input]);
   if (!elements) {

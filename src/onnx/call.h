@@ -37,8 +37,12 @@ class Call {
   // Inputs, as values in the graph.
   bool has(int input) const;
   const ir::Value& operator[](int input) const;
+  /// Null if it is left out.
+  ir::Value optional(int input) const { return has(input) ? inputs_[input] : nullptr; }
   /// All of them, of which there is at least one.
   const ir::Values& inputs() const;
+  /// Fails if any input from `begin` up to `end` is given.
+  void refuse_inputs(int begin, int end = INT32_MAX) const;
 
   // Inputs whose elements are needed at import.
   const Elements& elements(int input);

@@ -51,6 +51,14 @@ Value repeat_each(const Value& x, int axis, const Dim& count);
 /// A negative amount removes elements.
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const Scalar& fill);
 
+/// `x * scale + shift`, in the shape of `x`. The shift may be null.
+Value affine(const Value& x, const Value& scale, const Value& shift);
+Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon);
+/// `x` plus the given input, if the node has it.
+inline Value plus_optional(const Value& x, Call& call, int input) {
+  return call.has(input) ? add(x, ops::broadcast_to(call[input], x->shape())) : x;
+}
+
 /// ONNX's GatherElements.
 Value gather_elements(const Value& data, const Value& indices, int axis);
 /// The convolution that the attributes of Conv, ConvInteger and QLinearConv describe.

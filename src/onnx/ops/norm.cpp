@@ -14,15 +14,6 @@ void accept_stash_type(Call& call) {
   }
 }
 
-/// `x * scale + shift`, in the shape of `x`. The shift may be null.
-Value affine(const Value& x, const Value& scale, const Value& shift) {
-  const auto like_x = [&](const Value& v) {
-    return ops::broadcast_to(ir::cast(v, x->dtype()), x->shape());
-  };
-  const Value scaled = mul(x, like_x(scale));
-  return shift ? add(scaled, like_x(shift)) : scaled;
-}
-
 Value affine_by_channel(const Value& x, const Value& scale, const Value& shift) {
   check_rank(x, 2);
   return affine(x, along_axis(scale, kChannelAxis, x->rank()),
@@ -60,9 +51,9 @@ Values layer_norm(Call& call) {
 
 Value rms_norm(Call& call) {
   accept_stash_type(call);
-  const Value x = widened(call[0]);
+  const Value& x = call[0];
   const std::vector<int> axes = axis_range(call.axis(x->rank(), -1), x->rank());
-  const Value unit = div(x, ops::sqrt(add(mean_square(x, axes), epsilon(call))));
+  const Value unit = over_root_mean_square(widened(x), axes, epsilon(call));
   return affine(ir::cast(unit, call[1]->dtype()), call[1], nullptr);
 }
 
@@ -121,6 +112,18 @@ Value local_response_norm(Call& call) {
 
 }  // namespace
 
+Value affine(const Value& x, const Value& scale, const Value& shift) {
+  const auto like_x = [&](const Value& v) {
+    return ops::broadcast_to(ir::cast(v, x->dtype()), x->shape());
+  };
+  const Value scaled = mul(x, like_x(scale));
+  return shift ? add(scaled, like_x(shift)) : scaled;
+}
+
+Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon) {
+  return div(x, ops::sqrt(add(mean_square(x, axes), epsilon)));
+}
+
 OpTable norm_ops() {
   return {
       {"BatchNormalization", batch_norm},
@@ -131,6 +134,7 @@ OpTable norm_ops() {
       {"LpNormalization", lp_norm},
       {"MeanVarianceNormalization", mean_variance_norm},
       {"RMSNormalization", rms_norm},
+      {"SimplifiedLayerNormalization", rms_norm},  // ONNX Runtime's, though in this domain.
   };
 }
 

@@ -15,7 +15,7 @@ using ir::Values;
 
 constexpr int64_t kNewestOpset = 27;
 
-/// An op of the default domain, and the function that builds its one result, or its several.
+/// An op, named as in proto::Node, and the function that builds its one result, or its several.
 class OpImporter {
  public:
   OpImporter(std::string_view name, Value (*one)(Call&)) : name_(name), one_(one) {}
@@ -40,6 +40,9 @@ OpTable generator_ops();
 OpTable indexing_ops();
 OpTable loss_ops();
 OpTable matrix_ops();
+OpTable microsoft_attention_ops();
+OpTable microsoft_fused_ops();
+OpTable microsoft_quantised_ops();
 OpTable norm_ops();
 OpTable quantisation_ops();
 OpTable recurrent_ops();

@@ -1,0 +1,116 @@
+// ONNX Runtime's weights of a few bits, packed into bytes and scaled in blocks. Unpacking is plain
+// arithmetic on views, so it fuses into the kernel that reads the weights, which stay packed.
+#include "onnx/ops/common.h"
+
+namespace weft::onnx {
+namespace {
+
+struct Packing {
+  int64_t bits;
+  int64_t block_size;
+
+  int64_t per_byte() const { return 8 / bits; }
+};
+
+Packing packing_of(Call& call, std::optional<int64_t> usual_block_size) {
+  const int64_t bits = call.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) {
+    fail(ErrorKind::Unsupported, "bits {} is not supported, only 2, 4, 8", bits);
+  }
+  const int64_t block_size = call.integer("block_size", usual_block_size);
+  if (block_size < 16 || (block_size & (block_size - 1)) != 0) {
+    fail(ErrorKind::InvalidArgument, "block_size {} is not a power of two from 16 up", block_size);
+  }
+  return {bits, block_size};
+}
+
+/// The first `count` numbers in the bytes along the last axis, low bits first, as float32.
+Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
+  if (bytes->dtype() != DType::U8) {
+    fail(ErrorKind::Unsupported, "packed values must be uint8, but are {}", ir::type_of(bytes));
+  }
+  const int last = bytes->rank() - 1;
+  Value levels = bytes;
+  if (packing.per_byte() > 1) {
+    const Value shifts = mul(ir::iota({packing.per_byte()}, 0, DType::U32), packing.bits);
+    const Value words = ops::unsqueeze(ir::cast(bytes, DType::U32), last + 1);
+    const Value shifted = ops::apply(Op::ShiftRight, {words, shifts});
+    levels = merge_axes(ops::apply(Op::And, {shifted, (1 << packing.bits) - 1}), last, last + 2);
+  }
+  return ir::cast(ops::narrow(levels, last, 0, count), DType::F32);
+}
+
+/// Rows of `count` weights, in the type of the scales. Scales and zero points may come in any
+/// shape with the right number of elements; zero points are packed, floats or null.
+Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zero_points,
+                       const Packing& packing, const Dim& count) {
+  const int last = bytes->rank() - 1;
+  const Dim blocks = ceil_div(count, packing.block_size);
+  const auto in_rows = [&](const Value& x, const Dim& width) {
+    return ir::reshape(x, joined(extents(bytes, 0, last), {width}));
+  };
+  const auto for_each_weight = [&](const Value& x) {
+    return ops::narrow(repeat_each(ir::cast(x, DType::F32), last, packing.block_size), last, 0,
+                       count);
+  };
+  Value zero = ir::full({}, 1 << (packing.bits - 1), DType::F32);
+  if (zero_points) {
+    zero =
+        for_each_weight(is_float(zero_points->dtype())
+                            ? in_rows(zero_points, blocks)
+                            : unpacked(in_rows(zero_points, ceil_div(blocks, packing.per_byte())),
+                                       packing, blocks));
+  }
+  const Value steps = sub(unpacked(bytes, packing, count), zero);
+  return ir::cast(mul(steps, for_each_weight(in_rows(scales, blocks))), scales->dtype());
+}
+
+Value matmul_n_bits(Call& call) {
+  call.refuse_inputs(4, 5);
+  call.refuse_inputs(6);
+  call.ignore({"accuracy_level"});  // It permits less accuracy, but does not ask for it.
+  if (call.flag("weight_prepacked"))
+    fail(ErrorKind::Unsupported, "weight_prepacked is not supported");
+  const Packing packing = packing_of(call, std::nullopt);
+  const int64_t inner = call.integer("K");
+  const int64_t columns = call.integer("N");
+  if (inner < 1 || columns < 1) {
+    fail(ErrorKind::InvalidArgument, "K {} and N {} must be positive", inner, columns);
+  }
+  const Dim row_bytes =
+      ceil_div(Dim(inner), packing.block_size) * (packing.block_size / packing.per_byte());
+  const Value weights = dequantised_rows(ir::reshape(call[1], {columns, row_bytes}), call[2],
+                                         call.optional(3), packing, inner);
+  return plus_optional(ops::matmul(call[0], ops::swap_axes(weights, 0, 1)), call, 5);
+}
+
+Value gather_block_quantised(Call& call) {
+  call.refuse_inputs(4);
+  const Packing packing = packing_of(call, 128);
+  const Value& data = call[0];
+  const int rank = data->rank();
+  check_rank(data, 2);
+  if (ops::normalise_axis("gather_axis", call.integer("gather_axis", 0), rank) != 0 ||
+      ops::normalise_axis("quantize_axis", call.integer("quantize_axis", 1), rank) != rank - 1) {
+    fail(ErrorKind::Unsupported, "gather_axis must be the first axis, and quantize_axis the last");
+  }
+  const Value table = dequantised_rows(data, call[2], call.optional(3), packing,
+                                       data->dim(-1) * packing.per_byte());
+  // Unlike Gather, this op gives zeros for an index out of range.
+  const Value indices = ir::cast(call[1], DType::I64);
+  const Value inside = both(ops::less_equal(size_value(-data->dim(0)), indices),
+                            ops::less(indices, size_value(data->dim(0))));
+  const Value rows = ir::gather(table, where(inside, indices, 0), 0);
+  return where(ir::reshape(inside, joined(indices->shape(), Dims(rank - 1, 1))), rows, 0);
+}
+
+}  // namespace
+
+OpTable microsoft_quantised_ops() {
+  return {
+      {"com.microsoft.GatherBlockQuantized", gather_block_quantised},
+      {"com.microsoft.MatMulNBits", matmul_n_bits},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,247 @@
+"""The ops of the com.microsoft domain give ONNX Runtime's CPU results."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper, numpy_helper
+
+
+class Graph:
+    """Independent nodes in one model, so that a family of cases costs one process."""
+
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+        self.nodes, self.weights, self.outputs, self.feed = [], [], [], {}
+
+    def floats(self, *shape, dtype=np.float32):
+        return self.random.standard_normal(shape).astype(dtype)
+
+    def bytes(self, *shape):
+        return self.random.integers(0, 256, shape, np.uint8)
+
+    def weight(self, array):
+        self.weights.append(numpy_helper.from_array(array, f"weight_{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def name_of(self, value):
+        if not isinstance(value, np.ndarray):
+            return value or ""
+        name = f"input_{len(self.feed)}"
+        self.feed[name] = value
+        return name
+
+    def add(self, op, *inputs, outputs=(0,), domain="com.microsoft", **attributes):
+        """Arrays become the model's inputs, and None leaves an input out."""
+        label = f"{op}_{len(self.nodes)}"
+        results = [f"{label}_{i}" if i in outputs else "" for i in range(max(outputs) + 1)]
+        names = list(map(self.name_of, inputs))
+        self.nodes.append(helper.make_node(op, names, results, label, domain=domain, **attributes))
+        self.outputs += filter(None, results)
+
+    def save(self, folder):
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in self.feed.items()
+        ]
+        outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs]
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "cases", inputs, outputs, self.weights),
+            ir_version=10,
+            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)],
+        )
+        onnx.save(model, folder / "model.onnx")
+        np.savez(folder / "inputs.npz", **self.feed)
+        return folder / "model.onnx", "--input", folder / "inputs.npz"
+
+
+def ints(values):
+    return np.array(values, np.int32)
+
+
+def add_quantised_product(g, rows, inner, columns, bits, block, zeros=None, bias=None):
+    blocks = -(-inner // block)
+    zero_points = {
+        "packed": g.bytes(columns, -(-blocks * bits // 8)),
+        "float": g.floats(columns, blocks) + 8,
+    }
+    g.add(
+        "MatMulNBits",
+        g.floats(*rows, inner),
+        g.weight(g.bytes(columns, blocks, block * bits // 8)),
+        g.weight(g.floats(columns, blocks)),
+        zeros and g.weight(zero_points[zeros]),
+        None,
+        bias,
+        K=inner,
+        N=columns,
+        bits=bits,
+        block_size=block,
+    )
+
+
+def quantised(g):
+    add_quantised_product(g, (1,), 128, 24, 4, 32)
+    add_quantised_product(g, (2, 9), 75, 7, 4, 16, "packed", g.floats(7))
+    add_quantised_product(g, (3,), 96, 8, 4, 32, "float")
+    add_quantised_product(g, (1, 5), 64, 12, 8, 32)
+    add_quantised_product(g, (4,), 40, 5, 8, 16, "packed")
+    add_quantised_product(g, (4,), 80, 5, 2, 16, "packed")
+    for bits, zero_points in (4, None), (4, g.bytes(10, 2)), (8, g.bytes(10, 3)):
+        g.add(
+            "GatherBlockQuantized",
+            g.weight(g.bytes(10, 48 * bits // 8)),
+            np.array([[3, -1, 10], [0, 9, -11]]),
+            g.weight(g.floats(10, 3)),
+            None if zero_points is None else g.weight(zero_points),
+            bits=bits,
+            block_size=16,
+        )
+
+
+def norms(g):
+    f = g.floats
+    g.add("SkipLayerNormalization", f(2, 3, 8), f(2, 3, 8), f(8))
+    g.add("SkipLayerNormalization", f(2, 3, 8), f(3, 8), f(8), f(8), f(8), outputs=(0, 3))
+    g.add("SkipSimplifiedLayerNormalization", f(3, 8), f(3, 8), f(8), epsilon=0.5)
+    g.add("SkipSimplifiedLayerNormalization", f(2, 3, 8), f(2, 3, 8), f(8), f(8), outputs=(0, 3))
+    g.add("SimplifiedLayerNormalization", f(2, 3, 8), f(3, 8), domain="", axis=1, epsilon=0.1)
+    tokens, flags = ints([[4, 0, 2], [1, 1, 3]]), ints([[1, 1, 0], [1, 0, 0]])
+    embed = "EmbedLayerNormalization"
+    g.add(embed, tokens, flags, f(5, 8), f(6, 8), f(2, 8), f(8), f(8), flags, outputs=(0, 1, 2))
+    places = ints([[5, 1, 0]])
+    g.add(embed, tokens, None, f(5, 8), f(6, 8), None, f(8), f(8), None, places, outputs=(0, 1))
+
+
+def activations_and_products(g):
+    f = g.floats
+    g.add("Gelu", f(3, 5))
+    g.add("BiasGelu", f(3, 5), f(5))
+    g.add("FastGelu", f(3, 5))
+    g.add("FastGelu", f(3, 5), f(5))
+    g.add("QuickGelu", f(3, 5))
+    g.add("QuickGelu", f(3, 5), alpha=1.0)
+    g.add("FusedMatMul", f(2, 4, 3), f(5, 4), transA=1, transB=1, alpha=0.5)
+    g.add("FusedMatMul", f(4), f(4, 5), transA=1)
+    g.add("FusedMatMul", f(3, 2, 6, 4), f(5, 2, 6, 4), transBatchA=1, transBatchB=1, transB=1)
+
+
+def rotary(g):
+    f, op = g.floats, "RotaryEmbedding"
+    positions = np.array([[0, 5, 2], [7, 1, 1]])
+    g.add(op, f(2, 3, 16), positions, f(8, 4), f(8, 4))
+    g.add(op, f(2, 2, 3, 8), np.array([4]), f(8, 4), f(8, 4), interleaved=1)
+    g.add(op, f(2, 3, 16), positions, f(8, 2), f(8, 2), num_heads=2, rotary_embedding_dim=4)
+
+
+def attention(g):
+    f = g.floats
+
+    def add(*rest, width=48, **options):
+        g.add("Attention", f(2, 3, 6), f(6, width) / 2, f(width), *rest, num_heads=2, **options)
+
+    add()
+    add(ints([3, 1]), width=40, qkv_hidden_sizes=[16, 16, 8], scale=0.2)
+    add(ints([3, 2, 1, 0]), None, f(1, 2, 3, 3))
+    add(ints([[1, 0, 1], [1, 1, 0]]), mask_filter_value=-2.0)
+    add(ints([[0, 1, 1], [1, 1, 0]]), unidirectional=1, mask_filter_value=-2.0)
+    add(ints([np.tri(3), np.eye(3)]))
+    add(ints([[0, 1, 1, 1, 1], [1] * 5]), f(2, 2, 2, 2, 8), unidirectional=1, outputs=(0, 1))
+
+
+def multi_head_attention(g):
+    f = g.floats
+
+    def add(*inputs, **options):
+        g.add("MultiHeadAttention", f(2, 3, 16), *inputs, num_heads=2, **options)
+
+    add(f(2, 5, 16), f(2, 5, 8), f(40), ints([5, 2]))
+    add(f(2, 2, 5, 8), f(2, 2, 5, 8), f(48), scale=0.2)
+    add(f(2, 3, 16), f(2, 3, 16), None, ints([[1, 0, 1], [1, 1, 0]]), f(2, 1, 3, 3))
+    past = f(2, 2, 4, 8), f(2, 2, 4, 8)
+    add(f(2, 3, 16), f(2, 3, 16), f(48), None, None, *past, unidirectional=1, outputs=(0, 1, 2))
+
+
+def add_grouped(g, added, past, lengths, *rest, packed=False, **options):
+    f, batch = g.floats, len(lengths)
+    if packed:
+        projections = f(batch, added, 128), None, None
+    else:
+        projections = f(batch, added, 64), f(batch, added, 32), f(batch, added, 32)
+    g.add(
+        "GroupQueryAttention",
+        *projections,
+        *(None if past is None else f(batch, 2, past, 16) for _ in range(2)),
+        ints(lengths) - 1,
+        g.weight(ints(options.pop("total", max(lengths)))),
+        *rest,
+        num_heads=4,
+        kv_num_heads=2,
+        outputs=(0, 1, 2),
+        **options,
+    )
+
+
+def grouped_prompts(g):
+    tables = g.floats(12, 8), g.floats(12, 8)
+    add_grouped(g, 5, None, [5])
+    add_grouped(g, 5, 0, [5, 2], *tables, do_rotary=1, local_window_size=2, packed=True)
+    add_grouped(g, 3, 4, [7], None, None, None, g.floats(1, 4, 3, 7), softcap=1.5, scale=0.5)
+    add_grouped(g, 3, 0, [3], *tables, np.array([[2, 3, 4]]), do_rotary=1)
+
+
+def grouped_decoding(g):
+    tables = g.floats(12, 8), g.floats(12, 8)
+    add_grouped(g, 1, 6, [7, 3], *tables, do_rotary=1, rotary_interleaved=1)
+    add_grouped(g, 1, 9, [6, 4], None, None, None, g.floats(2, 1, 1, 6), local_window_size=3)
+    add_grouped(g, 1, 4, [5, 5], *tables, np.array([[9], [2]]), do_rotary=1)
+
+
+FAMILIES = [
+    quantised,
+    norms,
+    activations_and_products,
+    rotary,
+    attention,
+    multi_head_attention,
+    grouped_prompts,
+    grouped_decoding,
+]
+
+
+@pytest.mark.parametrize("device", ["gl", "webgpu"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_matches_onnx_runtime(weft, tmp_path, family, device):
+    graph = Graph()
+    family(graph)
+    model, *inputs = graph.save(tmp_path)
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    expected = session.run(graph.outputs, graph.feed)
+
+    weft("run", model, *inputs, "--output", tmp_path / "outputs.npz", "--device", device)
+
+    actual = np.load(tmp_path / "outputs.npz")
+    for name, values in zip(graph.outputs, expected, strict=True):
+        tolerance = 1e-5 * np.abs(values).max()
+        np.testing.assert_allclose(actual[name], values, 0, tolerance, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("add", "message"),
+    [
+        (lambda g: add_grouped(g, 1, 4, [5], *[None] * 4, g.floats(4)), "input 11, 'input_6', is"),
+        (lambda g: add_grouped(g, 1, 4, [5], smooth_softmax=1), "smooth_softmax is not supported"),
+        (lambda g: add_grouped(g, 1, 4, [9]), "total_sequence_length 9 does not fit"),
+        (lambda g: add_grouped(g, 1, 4, [6], total=5), "GroupQueryAttention_0.*out of range"),
+        (lambda g: add_grouped(g, 1, 4, [0], total=5), "GroupQueryAttention_0.*out of range"),
+        (lambda g: g.add("MultiHeadAttention", g.floats(1, 2, 2, 3, 8), num_heads=2), "packed"),
+        (lambda g: add_quantised_product(g, (1,), 32, 4, 3, 32), "bits 3 is not supported"),
+    ],
+)
+def test_refusal_names_its_cause(weft, tmp_path, add, message):
+    graph = Graph()
+    add(graph)
+    with pytest.raises(AssertionError, match=message):
+        weft("run", *graph.save(tmp_path), "--device", "webgpu")
