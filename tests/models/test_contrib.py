@@ -1,7 +1,5 @@
 """The ops of the com.microsoft domain give ONNX Runtime's CPU results."""
 
-import json
-
 import numpy as np
 import onnx
 import onnxruntime

@@ -188,7 +188,7 @@ Value updated_cache(const Value& past, const Value& x, const Value& kept, const 
   const Value rows = merge_axes(ops::swap_axes(x, kHeads, kSequence), 0, 2);
   const Value moved = ops::swap_axes(ir::gather_unchecked(rows, row), kHeads, kSequence);
   const Value place = ir::reshape(token, {x->dim(0), 1, length, 1});
-  const Value fresh = where(ops::less(place, count), moved, 0);
+  Value fresh = where(ops::less(place, count), moved, 0);
   if (!past) return fresh;
   const Value old = ops::broadcast_to(ops::pad_to(past, kSequence, length, 0), fresh->shape());
   return where(ops::less(place, 0), old, fresh);
