@@ -50,7 +50,7 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
   const Dim total = subject.element_count();
   const int lanes = vectors && capacity_ >= kLanes && total.divisible_by(kLanes) ? kLanes : 1;
   const auto spread = [&](const Dim& part) { return lanes > 1 ? kernel::quad_lanes(part) : part; };
-  builder.loop(capacity_ / lanes, [&](const Dim& step) {
+  builder.loop(std::min<int64_t>(capacity_, total.bounds().max) / lanes, [&](const Dim& step) {
     // The last texel repeats the last element.
     const Dim part = builder.clamp(number_ * (capacity_ / lanes) + step, total / lanes);
     write(spread(part), spread(step) * packing_.spacing);
