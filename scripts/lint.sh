@@ -19,8 +19,23 @@ check() {
 tidy() {
   local flags
   read -ra flags <<<"-fno-caret-diagnostics $2"
-  printf '%s\0' "${@:3}" |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${flags[@]/#/--extra-arg=}"
+  printf '%s\0' "${@:3}" | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet \
+    --config-file="$root/.clang-tidy" "${flags[@]/#/--extra-arg=}"
+}
+
+# Most of a file's time goes to the standard headers, so the whole tree is checked a folder at a
+# time, as it is built. What the build leaves out of its units is checked alone.
+tidy_by_folder() {
+  local folder=$root/build/lint-folders units alone
+  cmake -S "$root" -B "$folder" -G Ninja -DWEFT_UNITY_BUILD=ON --log-level=WARNING >&2 || return
+  mapfile -t units < <(grep -oP '"file": "\K[^"]+/Unity/[^"]+' "$folder/compile_commands.json")
+  mapfile -t alone < <(grep -vxFf <(grep -ohP '#include "\K[^"]+' "${units[@]}") <(realpath -s "$@"))
+  tidy "$folder" "" "${units[@]}" "${alone[@]}"
+}
+
+tidy_by_file() {
+  cmake -S "$root" -B "$root/build/lint" -G Ninja -DWEFT_UNITY_BUILD=OFF --log-level=WARNING >&2 &&
+    tidy "$root/build/lint" "" "$@"
 }
 
 # Files that only Emscripten compiles are checked with its headers and for its target.
@@ -32,14 +47,14 @@ tidy_web() {
 install_python "$lint_venv" lint
 PATH=$lint_venv/bin:$PATH
 install_apt_packages
-# clang-tidy needs a compile command for each file, not for each folder.
-cmake -S "$root" -B "$root/build/lint" -G Ninja -DWEFT_UNITY_BUILD=OFF --log-level=WARNING >&2
 
 if (($# > 0)); then
+  tidy_native=tidy_by_file
   mapfile -t cpp_files < <(realpath "$@")
   translation_units=("${cpp_files[@]}")
   cd "$root"
 else
+  tidy_native=tidy_by_folder
   cd "$root"
   mapfile -t cpp_files < <(sources '*.cpp' '*.h')
   mapfile -t translation_units < <(sources '*.cpp')
@@ -64,7 +79,7 @@ for file in "${translation_units[@]}"; do
     *) native_units+=("$file") ;;
   esac
 done
-((${#native_units[@]} == 0)) || check clang-tidy tidy "$root/build/lint" "" "${native_units[@]}"
+((${#native_units[@]} == 0)) || check clang-tidy "$tidy_native" "${native_units[@]}"
 ((${#web_units[@]} == 0)) || check "clang-tidy, for the web" tidy_web "${web_units[@]}"
 
 ((${#failed[@]} == 0)) || die "failed:$(printf ' [%s]' "${failed[@]}")"

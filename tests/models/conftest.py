@@ -1,7 +1,7 @@
+import fcntl
 import hashlib
 import os
 import subprocess
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -39,4 +39,13 @@ def case_folder(pytestconfig):
     recipe = ["tests/models/zoo.py", "tests/models/exporting.py", "scripts/requirements/models.txt"]
     digest = hashlib.sha256(b"".join((pytestconfig.rootpath / f).read_bytes() for f in recipe))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return partial(zoo.materialise, root=cache / "weft/models" / digest.hexdigest()[:12])
+    root = cache / "weft/models" / digest.hexdigest()[:12]
+    root.mkdir(parents=True, exist_ok=True)
+
+    def folder_of(name):
+        # Tests run in several processes.
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return zoo.materialise(name, root)
+
+    return folder_of
