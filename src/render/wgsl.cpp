@@ -117,7 +117,7 @@ class Wgsl final : public Syntax {
                          matrix_place(load, printer));
     }
     const std::vector<std::string> from = places(load, printer);
-    const std::string values = join(from, ", ", [&](const std::string& place) {
+    std::string values = join(from, ", ", [&](const std::string& place) {
       if (load.kind == Statement::Kind::UniformLoad) {
         return fmt::format("workgroupUniformLoad(&{})", place);
       }

@@ -7,6 +7,7 @@
 #include "device/gl/capabilities.h"
 
 // WebGL2 has this in place of mapped buffers.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" void glGetBufferSubData(GLenum target, GLintptr offset, GLsizeiptr size, void* data);
 
 namespace weft::device::gl {
