@@ -1,5 +1,7 @@
 """The ops of the com.microsoft domain give ONNX Runtime's CPU results."""
 
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -224,6 +226,49 @@ def test_matches_onnx_runtime(weft, tmp_path, family, device):
     for name, values in zip(graph.outputs, expected, strict=True):
         tolerance = 1e-5 * np.abs(values).max()
         np.testing.assert_allclose(actual[name], values, 0, tolerance, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize("rows", [1, 64])
+def test_product_reads_its_weights_packed(weft, tmp_path, rows):
+    graph = Graph()
+    add_quantised_product(graph, (rows,), 1024, 512, 4, 32)
+    model, *_ = graph.save(tmp_path)
+    (kernel,) = json.loads(weft("explain", model, "--device", "webgpu", "--json"))["kernels"]
+    assert ("uint8", [512, 32, 16]) in [(x["dtype"], x["shape"]) for x in kernel["inputs"]]
+
+
+@pytest.mark.parametrize("dtype", ["float", "float16"])
+@pytest.mark.parametrize(("added", "past"), [(3, 0), (1, 6)])
+def test_decoder_with_dynamic_axes(weft, tmp_path, dtype, added, past):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+        layer ({dtype}[batch, added, 64] x, {dtype}[batch, 1, past, 16] cache,
+               int32[batch, total] mask)
+            => ({dtype}[batch, added, 32] y, {dtype}[batch, 1, total, 16] keys)
+            <int64[1] axis = {{1}}, int32 one = {{1}}> {{
+            lengths = ReduceSum<keepdims = 0>(mask, axis)
+            last = Sub(lengths, one)
+            size = Shape<start = 1>(mask)
+            length = Cast<to = 6>(size)
+            y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>(
+                x, "", "", cache, cache, last, length)
+        }}""")
+    graph = Graph()
+    numpy_type, tolerance = {"float": (np.float32, 1e-5), "float16": (np.float16, 4e-3)}[dtype]
+    feed = {
+        "x": graph.floats(2, added, 64, dtype=numpy_type),
+        "cache": graph.floats(2, 1, past, 16, dtype=numpy_type),
+        "mask": np.ones((2, past + added), np.int32),
+    }
+    path, inputs, outputs = (tmp_path / f for f in ("model.onnx", "in.npz", "out.npz"))
+    onnx.save(model, path)
+    np.savez(inputs, **feed)
+    y, keys = onnxruntime.InferenceSession(path).run(None, feed)
+
+    weft("run", path, "--input", inputs, "--output", outputs, "--device", "webgpu")
+
+    np.testing.assert_allclose(np.load(outputs)["y"], y, 0, tolerance, strict=True)
+    np.testing.assert_array_equal(np.load(outputs)["keys"], keys, strict=True)
 
 
 @pytest.mark.parametrize(
