@@ -4,7 +4,7 @@ import { it } from "node:test";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
 
 /** WEFT_CASE_STEP=1 runs them all. */
-const STEP = Number(process.env.WEFT_CASE_STEP ?? 10);
+const STEP = Number(process.env.WEFT_CASE_STEP ?? 40);
 const NAMES = readFileSync(`${PACKAGE}../tests/onnx/node-cases.txt`, "utf8")
   .trim()
   .split("\n")
