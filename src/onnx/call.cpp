@@ -97,6 +97,16 @@ std::vector<double> Call::reals(int input) {
   return values;
 }
 
+bool Call::holds(const ir::Value& condition) {
+  const Elements* elements = context_.folder.require(condition);
+  if (!elements) {
+    fail(ErrorKind::Unsupported,
+         "the condition must be known before the model runs, but is computed from tensor data");
+  }
+  if (elements->size() != 1) fail(ErrorKind::InvalidFile, "the condition must have one element");
+  return elements->front().scalar().as_bool();
+}
+
 bool Call::has(std::string_view name) const {
   return std::ranges::find(attributes_, name, &Binding::name) != attributes_.end();
 }
@@ -167,12 +177,13 @@ Array Call::tensor(std::string_view name) {
   return *array;
 }
 
-ir::Values Call::inline_graph(std::string_view name) {
+ir::Values Call::inline_graph(std::string_view name, const ir::Values& arguments) {
   const auto& graph = find(name, Type::Graph, true)->graph;
-  if (!graph || !graph->inputs.empty()) {
-    fail(ErrorKind::InvalidFile, "attribute '{}' must hold a graph without inputs", name);
+  if (!graph || graph->inputs.size() != arguments.size()) {
+    fail(ErrorKind::InvalidFile, "attribute '{}' must hold a graph with {} input(s)", name,
+         arguments.size());
   }
-  return context_.inline_graph(*graph);
+  return context_.inline_graph(*graph, arguments);
 }
 
 void Call::ignore(std::initializer_list<std::string_view> names) {

@@ -23,7 +23,7 @@ class Call {
     int64_t opset;
     Folder& folder;
     Weights& weights;
-    std::function<ir::Values(const proto::Graph&)> inline_graph;
+    std::function<ir::Values(const proto::Graph&, const ir::Values& arguments)> inline_graph;
   };
 
   /// An input that is left out is null.
@@ -31,6 +31,7 @@ class Call {
        const Context& context);
 
   int64_t opset() const { return context_.opset; }
+  int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool wants_output(int output) const;
 
@@ -59,6 +60,8 @@ class Call {
   bool is_constant(int input) {
     return (*this)[input]->known_at_load() && context_.folder.require((*this)[input]) != nullptr;
   }
+  /// Whether a loop's condition is true.
+  bool holds(const ir::Value& condition);
 
   // Attributes. Those without a default are required; a list that is left out is empty.
   bool has(std::string_view name) const;
@@ -74,7 +77,7 @@ class Call {
   proto::Names texts(std::string_view name);
   Array tensor(std::string_view name);
   /// The outputs of a subgraph, imported in this node's place.
-  ir::Values inline_graph(std::string_view name);
+  ir::Values inline_graph(std::string_view name, const ir::Values& arguments = {});
   /// Accepts attributes that cannot change the result.
   void ignore(std::initializer_list<std::string_view> names);
 

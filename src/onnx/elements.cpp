@@ -94,6 +94,7 @@ class Computation {
       case Op::Const: return Element(attributes_.scalar);
       case Op::Size: return {attributes_.offsets.front(), node_.dtype()};
       case Op::Iota: return {at[node_.axis()], node_.dtype()};
+      case Op::Materialise:
       case Op::Reshape: return (*inputs_[0])[position];
       case Op::Permute: return read(0, pick(at, inverse_permutation(attributes_.axes)));
       case Op::Concat: return concat(at);
@@ -178,8 +179,9 @@ Scalar Element::scalar() const {
 }
 
 bool is_computable(Op op) {
-  constexpr Op kOthers[] = {Op::Const, Op::Size, Op::Iota,   Op::Reshape, Op::Permute, Op::Expand,
-                            Op::Slice, Op::Pad,  Op::Concat, Op::Gather,  Op::Reduce,  Op::Scan};
+  constexpr Op kOthers[] = {Op::Const,  Op::Size,  Op::Iota,       Op::Reshape, Op::Permute,
+                            Op::Expand, Op::Slice, Op::Pad,        Op::Concat,  Op::Gather,
+                            Op::Reduce, Op::Scan,  Op::Materialise};
   return ir::is_elementwise(op) || std::ranges::count(kOthers, op) != 0;
 }
 

@@ -124,9 +124,11 @@ class Importer {
   Values call_op(const proto::Node& node, Values inputs, const Scope& scope) {
     if (scope.opset < 1)
       fail(ErrorKind::InvalidFile, "the file names no opset; it may be truncated");
-    const auto inline_graph = [&](const proto::Graph& graph) {
-      return import_graph(graph,
-                          {scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1});
+    const auto inline_graph = [&](const proto::Graph& graph, const Values& arguments) {
+      Scope inner{scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1};
+      for (size_t i = 0; i < arguments.size(); ++i)
+        inner.values[graph.inputs[i].name] = arguments[i];
+      return import_graph(graph, std::move(inner));
     };
     const Call::Context context{scope.opset, folder_, weights_, inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);

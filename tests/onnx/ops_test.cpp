@@ -54,6 +54,11 @@ TEST(Ops, NeverReadANeighbourForAnIndexOutOfRange) {
   EXPECT_THAT(floats(apply_op("GatherND", {data, list({1, -3})})), ElementsAre(3));
 }
 
+TEST(Ops, RefuseWhatOnlyARunCouldTell) {
+  EXPECT_THAT(error_of([] { apply_op("BitCast", {counting({2})}, {{"to", 6}}, 26); }),
+              HasSubstr("float32 to int32 is not supported"));
+}
+
 TEST(Ops, ScatterToKnownIndices) {
   const Array updates({2, 2}, std::vector<float>{10, 11, 12, 13});
   EXPECT_THAT(

@@ -31,6 +31,20 @@ void check_count(std::string_view what, size_t count, size_t expected) {
     fail(ErrorKind::InvalidArgument, "{} has {} values, but needs {}", what, count, expected);
 }
 
+void check_shape(std::string_view what, const Value& x, const Dims& expected) {
+  if (!std::ranges::equal(x->shape(), expected, decide_equal)) {
+    fail(ErrorKind::InvalidArgument, "{} must have shape {}, but got {}", what, to_string(expected),
+         ir::type_of(x));
+  }
+}
+
+void check_unrollable(int64_t steps) {
+  constexpr int64_t kMostSteps = 1024;
+  if (steps > kMostSteps) {
+    fail(ErrorKind::Unsupported, "more than {} steps are not supported", kMostSteps);
+  }
+}
+
 Dims extents(const Value& x, int begin, std::optional<int> end) {
   return pick(x->shape(), axis_range(begin, end.value_or(x->rank())));
 }
@@ -53,6 +67,10 @@ Value split_axis(const Value& x, int axis, const Dims& parts) {
 Value merge_axes(const Value& x, int begin, int end) {
   const Dim merged = product(extents(x, begin, end));
   return ir::reshape(x, joined(joined(extents(x, 0, begin), {merged}), extents(x, end)));
+}
+
+Value entry(const Value& x, int axis, const Dim& index) {
+  return ops::squeeze(ops::narrow(x, axis, index, 1), {axis});
 }
 
 Value flip(const Value& x, int axis) { return ops::slice(x, axis, std::nullopt, std::nullopt, -1); }

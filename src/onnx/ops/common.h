@@ -34,6 +34,9 @@ Value log_of_one_plus(const Value& x);
 void check_rank(const Value& x, int least, int most = INT32_MAX);
 /// Throws unless the list called `what` has `expected` values.
 void check_count(std::string_view what, size_t count, size_t expected);
+void check_shape(std::string_view what, const Value& x, const Dims& expected);
+/// Throws if a loop has too many steps to give each its own kernels.
+void check_unrollable(int64_t steps);
 
 /// The extents of the axes from `begin` up to `end`, or up to the last.
 Dims extents(const Value& x, int begin, std::optional<int> end = std::nullopt);
@@ -45,6 +48,8 @@ Value along_axis(const Value& list, int axis, int rank);
 Value split_axis(const Value& x, int axis, const Dims& parts);
 /// Joins the axes from `begin` up to `end` into one.
 Value merge_axes(const Value& x, int begin, int end);
+/// `x` at `index` along `axis`, without that axis.
+Value entry(const Value& x, int axis, const Dim& index);
 Value flip(const Value& x, int axis);
 /// Each element along `axis`, `count` times in a row.
 Value repeat_each(const Value& x, int axis, const Dim& count);

@@ -105,6 +105,17 @@ Values dropout(Call& call) {
   return {call[0], ir::full(call[0]->shape(), Scalar(1).to(mask_type))};
 }
 
+/// Between integers of one width, a cast keeps the bits.
+Value bit_cast(Call& call) {
+  const DType from = call[0]->dtype();
+  const DType to = call.dtype("to");
+  if (size_of(from) != size_of(to) || (from != to && (is_float(from) || is_float(to)))) {
+    fail(ErrorKind::Unsupported, "{} to {} is not supported, only integers of one width",
+         name_of(from), name_of(to));
+  }
+  return ir::cast(call[0], to);
+}
+
 }  // namespace
 
 OpTable elementwise_ops() {
@@ -112,6 +123,7 @@ OpTable elementwise_ops() {
       {"Abs", one_operand<Op::Abs>},
       {"Add", two_operands<Op::Add>},
       {"And", two_operands<Op::And>},
+      {"BitCast", bit_cast},
       {"BitShift", shift},
       {"BitwiseAnd", two_operands<Op::And>},
       {"BitwiseNot", one_operand<Op::Not>},

@@ -206,6 +206,18 @@ Value reverse_sequence(Call& call) {
   return gather_elements(x, where(ops::less(step, length), sub(sub(length, 1), step), step), time);
 }
 
+Value compress(Call& call) {
+  const Value data = call.has("axis") ? call[0] : merge_axes(call[0], 0, call[0]->rank());
+  const int axis = call.axis(data->rank(), 0);
+  check_rank(call[1], 1, 1);
+  const Elements& condition = call.elements(1);
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < std::ssize(condition); ++i) {
+    if (condition[i].scalar().as_bool()) kept.push_back(i);
+  }
+  return ir::gather(data, call.constant(Array({std::ssize(kept)}, kept)), axis);
+}
+
 }  // namespace
 
 Value gather_elements(const Value& data, const Value& indices, int axis) {
@@ -224,6 +236,7 @@ Value gather_elements(const Value& data, const Value& indices, int axis) {
 
 OpTable indexing_ops() {
   return {
+      {"Compress", compress},
       {"Gather", gather},
       {"GatherElements",
        [](Call& call) { return gather_elements(call[0], call[1], call.axis(call[0]->rank(), 0)); }},

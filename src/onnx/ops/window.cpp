@@ -174,6 +174,21 @@ Value conv_transpose(Call& call) {
   return with_bias(call, pad_or_crop(y, before, after, 0));
 }
 
+Values causal_conv_with_state(Call& call) {
+  const Value& x = call[0];
+  check_rank(x, 3, 3);
+  check_rank(call[1], 3, 3);
+  const Dims carried{x->dim(0), x->dim(1), call[1]->dim(2) - 1};
+  check_shape("the weight", call[1], {x->dim(1), 1, call[1]->dim(2)});
+  if (call.has(3)) check_shape("past_state", call[3], carried);
+  const Value whole = ir::concat({call.has(3) ? call[3] : ir::full(carried, 0, x->dtype()), x}, 2);
+  Value y = with_bias(call, ops::conv(whole, call[1], {}, decide_value(x->dim(1))));
+  if (call.choice("activation", {"none", "silu", "swish"}) != "none") {
+    y = mul(widened(y), ops::sigmoid(widened(y)));
+  }
+  return {ir::cast(y, x->dtype()), ops::narrow(whole, 2, x->dim(2), carried[2])};
+}
+
 Window pool_window(Call& call) {
   return sliding_window(call, call[0], to_dims(call.integers("kernel_shape")));
 }
@@ -210,13 +225,24 @@ Value peak_positions(const Value& x, const Value& peak, const Window& window) {
                      axis_range(x->rank(), values->rank()), false);
 }
 
+/// Renumbers flat positions in `x` so that the first spatial axis counts fastest.
+Value to_column_major(Value positions, const Value& x) {
+  Value within = ir::full_like(positions, 0);
+  for (int axis = x->rank() - 1; axis >= kFirstSpatial; --axis) {
+    const Value extent = size_value(x->dim(axis));
+    within = add(mul(within, extent), ops::apply(Op::Rem, {positions, extent}));
+    positions = div(positions, extent);
+  }
+  return add(mul(positions, size_value(product(extents(x, kFirstSpatial)))), within);
+}
+
 Values max_pool(Call& call) {
   const Window window = with_overhang(call, pool_window(call));
   const Value peak = pool(Op::Max, call[0], window);
   const bool column_major = call.flag("storage_order");
   if (!call.wants_output(1)) return {peak};
-  if (column_major) fail(ErrorKind::Unsupported, "storage_order 1 is not supported");
-  return {peak, peak_positions(call[0], peak, window)};
+  const Value positions = peak_positions(call[0], peak, window);
+  return {peak, column_major ? to_column_major(positions, call[0]) : positions};
 }
 
 Value average_pool(Call& call) {
@@ -271,6 +297,7 @@ Value convolve(Call& call, const Value& x, const Value& filters) {
 OpTable window_ops() {
   return {
       {"AveragePool", average_pool},
+      {"CausalConvWithState", causal_conv_with_state},
       {"Conv", [](Call& call) { return with_bias(call, convolve(call, call[0], call[1])); }},
       {"ConvTranspose", conv_transpose},
       {"GlobalAveragePool",
