@@ -54,7 +54,24 @@ TEST(Ops, NeverReadANeighbourForAnIndexOutOfRange) {
   EXPECT_THAT(floats(apply_op("GatherND", {data, list({1, -3})})), ElementsAre(3));
 }
 
+TEST(Ops, AffineGridCentresAnAxisOfOne) {
+  const Array identity({1, 2, 3}, std::vector<float>{1, 0, 0, 0, 1, 0});
+  EXPECT_THAT(
+      floats(apply_op("AffineGrid", {identity, list({1, 1, 1, 2})}, {{"align_corners", 1}}, 20)),
+      ElementsAre(-1, 0, 1, 0));
+}
+
+TEST(Ops, InverseRealTransformDropsExtraBins) {
+  // The real parts are 0, 2, 4 and 6, and a length of two has two bins.
+  EXPECT_THAT(floats(apply_op("DFT", {counting({1, 4, 2}), Array({}, Ints{2})},
+                              {{"inverse", 1}, {"onesided", 1}})),
+              ElementsAre(1, -1));
+}
+
 TEST(Ops, RefuseWhatOnlyARunCouldTell) {
+  EXPECT_THAT(
+      error_of([] { apply_op("RoiAlign", {counting({1, 1, 2, 2}), counting({1, 4}), list({0})}); }),
+      HasSubstr("adaptive sampling_ratio is not supported"));
   EXPECT_THAT(error_of([] { apply_op("BitCast", {counting({2})}, {{"to", 6}}, 26); }),
               HasSubstr("float32 to int32 is not supported"));
 }

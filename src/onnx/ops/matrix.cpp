@@ -185,10 +185,35 @@ Value einsum(Call& call) {
   return ir::permute(total.value, total.axes_of(result));
 }
 
+/// Gaussian elimination with partial pivoting. Each step leaves a matrix that is smaller by one.
+Value determinant(Call& call) {
+  check_rank(call[0], 2);
+  const Dims batch = extents(call[0], 0, call[0]->rank() - 2);
+  const int64_t size = decide_value(call[0]->dim(-1));
+  check_shape("the input", call[0], joined(batch, {size, size}));
+  check_unrollable(size);
+  Value matrix = ir::reshape(widened(call[0]), {product(batch), size, size});
+  Value result = ir::full({product(batch), 1, 1}, 1, matrix->dtype());
+  for (int64_t rest = size - 1; rest >= 0; --rest) {
+    const Value best =
+        ops::arg_extremum(Op::Max, unary(Op::Abs, ops::narrow(matrix, 2, 0, 1)), 1, true);
+    const Value is_best = ops::equal(ir::iota({rest + 1, 1}, 0, DType::I64), best);
+    const Value row = ir::reduce(Op::Add, where(is_best, matrix, 0), {1});
+    const Value pivot = ops::narrow(row, 2, 0, 1);
+    result = mul(result, where(ops::equal(best, 0), pivot, unary(Op::Neg, pivot)));
+    const Value others =
+        ops::narrow(where(is_best, ops::narrow(matrix, 1, 0, 1), matrix), 1, 1, rest);
+    const Value factors = div(ops::narrow(others, 2, 0, 1), where(ops::equal(pivot, 0), 1, pivot));
+    matrix = ir::materialise(ops::narrow(sub(others, mul(factors, row)), 2, 1, rest));
+  }
+  return ir::cast(ir::reshape(result, batch), call[0]->dtype());
+}
+
 }  // namespace
 
 OpTable matrix_ops() {
   return {
+      {"Det", determinant},
       {"Einsum", einsum},
       {"Gemm", gemm},
       {"MatMul", [](Call& call) { return ops::matmul(call[0], call[1]); }},

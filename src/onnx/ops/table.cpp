@@ -9,11 +9,27 @@ namespace weft::onnx {
 const OpImporter* find_op(std::string_view name) {
   static const auto kOps = [] {
     std::map<std::string_view, OpImporter> ops;
-    for (const auto family :
-         {activation_ops, attention_ops, control_ops, elementwise_ops, generator_ops, indexing_ops,
-          loss_ops, matrix_ops, microsoft_attention_ops, microsoft_fused_ops,
-          microsoft_quantised_ops, norm_ops, quantisation_ops, recurrent_ops, reduction_ops,
-          resize_ops, transcendental_ops, view_ops, window_ops}) {
+    for (const auto family : {activation_ops,
+                              attention_ops,
+                              control_ops,
+                              elementwise_ops,
+                              generator_ops,
+                              indexing_ops,
+                              loss_ops,
+                              matrix_ops,
+                              microsoft_attention_ops,
+                              microsoft_fused_ops,
+                              microsoft_quantised_ops,
+                              norm_ops,
+                              quantisation_ops,
+                              recurrent_ops,
+                              reduction_ops,
+                              resize_ops,
+                              sampling_ops,
+                              signal_ops,
+                              transcendental_ops,
+                              view_ops,
+                              window_ops}) {
       for (const OpImporter& op : family()) {
         ensure(ops.emplace(op.name(), op).second, "an op is in the table twice");
       }

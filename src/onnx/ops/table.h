@@ -48,6 +48,8 @@ OpTable quantisation_ops();
 OpTable recurrent_ops();
 OpTable reduction_ops();
 OpTable resize_ops();
+OpTable sampling_ops();
+OpTable signal_ops();
 OpTable transcendental_ops();
 OpTable view_ops();
 OpTable window_ops();

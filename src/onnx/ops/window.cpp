@@ -3,7 +3,9 @@
 
 #include "base/text.h"
 #include "onnx/ops/common.h"
+#include "onnx/ops/sampling.h"
 #include "ops/scatter.h"
+#include "ops/search.h"
 
 namespace weft::onnx {
 namespace {
@@ -25,6 +27,12 @@ std::vector<int64_t> amounts(Call& call, std::string_view name, size_t count, in
   return values;
 }
 
+int64_t group_count(Call& call, std::string_view name) {
+  const int64_t count = call.integer(name, 1);
+  if (count < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", name, count);
+  return count;
+}
+
 /// A window's size and movement, with an entry in each list for each spatial axis.
 struct Window : ops::Sliding {
   Window(Call& call, const Value& x, Dims kernel) : taps(std::move(kernel)) {
@@ -42,6 +50,11 @@ struct Window : ops::Sliding {
   }
 
   Dim span(size_t i) const { return (taps[i] - 1) * dilations[i] + 1; }
+
+  /// How many places the window takes along an axis of this extent.
+  Dim places(size_t i, const Dim& extent) const {
+    return (pad_before[i] + extent + pad_after[i] - span(i)) / strides[i] + 1;
+  }
 
   void share_padding(size_t i, const Dim& total, bool more_after) {
     pad_before[i] = more_after ? total / 2 : total - total / 2;
@@ -189,6 +202,83 @@ Values causal_conv_with_state(Call& call) {
   return {ir::cast(y, x->dtype()), ops::narrow(whole, 2, x->dim(2), carried[2])};
 }
 
+/// Samples the input at each tap of each window, and multiplies those columns by the filters.
+Value deform_conv(Call& call) {
+  const Value& x = call[0];
+  const Value& filters = call[1];
+  const Window window(call, x, kernel_of(call, filters));
+  const auto count = static_cast<int>(window.taps.size());
+  const int64_t groups = group_count(call, "group");
+  const int64_t offset_groups = group_count(call, "offset_group");
+  Dims places;
+  for (int i = 0; i < count; ++i) places.push_back(window.places(i, x->dim(kFirstSpatial + i)));
+  const Dim taps = product(window.taps);
+  const Dim images = x->dim(0) * offset_groups;
+  const Dim points = taps * product(places);
+  check_shape("the offsets", call[2], joined({x->dim(0), taps * offset_groups * count}, places));
+
+  const Value offsets = ir::reshape(widened(call[2]), {images, taps, count, product(places)});
+  const auto counter = [&](int axis) {
+    return ir::reshape(ir::iota(joined(window.taps, places), axis, offsets->dtype()), {points});
+  };
+  Values coordinates;
+  for (int i = 0; i < count; ++i) {
+    const Value regular =
+        add(mul(counter(i), window.dilations[i]), mul(counter(count + i), window.strides[i]));
+    coordinates.push_back(add(sub(regular, decide_value(window.pad_before[i])),
+                              merge_axes(entry(offsets, 2, i), 1, 3)));
+  }
+  const Value grouped = split_axis(widened(x), 1, {offset_groups, x->dim(1) / offset_groups});
+  Value samples = Sampler().sample(merge_axes(grouped, 0, 2), coordinates);
+  if (call.has(4)) {
+    check_shape("the mask", call[4], joined({x->dim(0), taps * offset_groups}, places));
+    samples = mul(samples, ir::reshape(widened(call[4]), {images, points, 1}));
+  }
+  const Dim depth = filters->dim(1) * taps;
+  Value y = ops::matmul(
+      ir::reshape(widened(filters), {groups, filters->dim(0) / groups, depth}),
+      ir::reshape(move_axis(samples, 2, 1), {x->dim(0), groups, depth, product(places)}));
+  y = ir::reshape(y, joined({x->dim(0), filters->dim(0)}, places));
+  if (call.has(3))
+    y = add(y, ops::broadcast_to(along_axis(widened(call[3]), 1, y->rank()), y->shape()));
+  return ir::cast(y, x->dtype());
+}
+
+/// Each pixel sums, for each tap, the one block that reaches it with that tap, if any does.
+Value col_to_image(Call& call) {
+  using ops::position_value;
+  const Value& x = call[0];
+  check_rank(x, 3, 3);
+  const Dims image = call.shape(1);
+  const Window window(call, ir::full(joined({1, 1}, image), Scalar(0)), call.shape(2));
+  const auto count = static_cast<int>(image.size());
+  const Dim taps = product(window.taps);
+  if (decide_equal(taps, 0)) fail(ErrorKind::InvalidArgument, "the blocks are empty");
+  const Dims shape = joined(image, window.taps);
+  const Dims flat = joined(image, {taps});
+  const auto counter = [&](int axis) {
+    return ir::reshape(ir::iota(shape, axis, DType::I32), flat);
+  };
+  Value source = ir::iota(flat, count, DType::I32);
+  Value reached = ir::full({}, Scalar(true));
+  Dim blocks = 1;
+  for (int i = 0; i < count; ++i) {
+    const Dim places = window.places(i, image[i]);
+    const Value start = sub(add(counter(i), position_value(window.pad_before[i])),
+                            mul(counter(count + i), window.dilations[i]));
+    const Value place = clamp(div(start, window.strides[i]), 0, position_value(places - 1));
+    reached = both(reached, ops::equal(mul(place, window.strides[i]), start));
+    source = add(mul(source, position_value(places)), place);
+    blocks = blocks * places;
+  }
+  const Dim channels = x->dim(1) / taps;
+  check_shape("the input", x, {x->dim(0), channels * taps, blocks});
+  const Value columns = ir::reshape(widened(x), {x->dim(0), channels, taps * blocks});
+  const Op sum = x->dtype() == DType::Bool ? Op::Or : Op::Add;
+  return ir::cast(ops::reduce(sum, where(reached, ir::gather(columns, source, 2), 0), {-1}, false),
+                  x->dtype());
+}
+
 Window pool_window(Call& call) {
   return sliding_window(call, call[0], to_dims(call.integers("kernel_shape")));
 }
@@ -298,8 +388,10 @@ OpTable window_ops() {
   return {
       {"AveragePool", average_pool},
       {"CausalConvWithState", causal_conv_with_state},
+      {"Col2Im", col_to_image},
       {"Conv", [](Call& call) { return with_bias(call, convolve(call, call[0], call[1])); }},
       {"ConvTranspose", conv_transpose},
+      {"DeformConv", deform_conv},
       {"GlobalAveragePool",
        [](Call& call) { return ops::mean(call[0], spatial_axes(call[0]), true); }},
       {"GlobalLpPool", global_lp_pool},

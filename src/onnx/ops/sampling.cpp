@@ -1,0 +1,162 @@
+#include "onnx/ops/sampling.h"
+
+#include "ops/scatter.h"
+#include "ops/search.h"
+
+namespace weft::onnx {
+namespace {
+
+using Outside = Sampler::Outside;
+using ops::position_value;
+
+/// Combines each tap of `a` with each tap of `b`; both are [R, points, taps].
+Value cross_taps(Op op, const Value& a, const Value& b) {
+  return merge_axes(ops::apply(op, {ops::unsqueeze(a, 3), ops::unsqueeze(b, 2)}), 2, 4);
+}
+
+/// Keys' cubic kernel, with a = -0.75.
+Value cubic_weight(const Value& distance) {
+  const Value to_one = sub(distance, 1);
+  const Value to_two = sub(distance, 2);
+  const Value near = sub(mul(sub(mul(distance, 1.25), 1), distance), 1);
+  return mul(to_one, where(ops::less(distance, 1), near, mul(mul(to_two, to_two), -0.75)));
+}
+
+Value reflected(const Value& index, const Dim& extent, bool at_edge) {
+  const int repeated = at_edge ? 1 : 0;
+  const Dim period = (extent - 1 + repeated) * 2;
+  const Value phase =
+      ops::apply(Op::Rem, {maximum(index, sub(-repeated, index)), position_value(period)});
+  return minimum(phase, sub(position_value(period - repeated), phase));
+}
+
+Value grid_sample(Call& call) {
+  const Value& x = call[0];
+  const Value& grid = call[1];
+  check_rank(x, 3);
+  check_rank(grid, x->rank(), x->rank());
+  const int count = x->rank() - 2;
+  const Dims places = extents(grid, 1, count + 1);
+  check_shape("the grid", grid, joined(joined({x->dim(0)}, places), {count}));
+
+  const bool corners = call.flag("align_corners");
+  const std::string_view mode =
+      call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
+  Sampler sampler;
+  if (mode == "nearest") sampler.taps = 1;
+  if (mode.ends_with("cubic")) sampler.taps = 4;
+  if (padding == "border") sampler.outside = Outside::Border;
+  if (padding == "reflection") {
+    sampler.outside = corners ? Outside::ReflectAtCentre : Outside::ReflectAtEdge;
+  }
+
+  const Value points = add(widened(merge_axes(grid, 1, count + 1)), 1);
+  Values coordinates;
+  for (int i = 0; i < count; ++i) {
+    const Value span = ir::full({}, x->dim(2 + i) - (corners ? 1 : 0), points->dtype());
+    const Value twice = mul(entry(points, 2, count - 1 - i), span);
+    coordinates.push_back(mul(corners ? twice : sub(twice, 1), 0.5));
+  }
+  const bool as_is = is_float(x->dtype()) || sampler.taps == 1;
+  const Value y = sampler.sample(as_is ? widened(x) : ir::cast(x, DType::F32), coordinates);
+  return ir::cast(split_axis(move_axis(y, 2, 1), 2, places), x->dtype());
+}
+
+Value affine_grid(Call& call) {
+  const Dims size = call.shape(1);
+  if (size.size() != 5) check_count("size", size.size(), 4);
+  const Dims places(size.begin() + 2, size.end());
+  const auto count = static_cast<int>(places.size());
+  check_shape("theta", call[0], {size[0], count, count + 1});
+  const Value theta = split_axis(widened(call[0]), 0, joined({size[0]}, Dims(count, 1)));
+  const DType dtype = theta->dtype();
+  const bool corners = call.flag("align_corners");
+  Value grid = entry(theta, -1, count);
+  for (int i = 0; i < count; ++i) {
+    const Value twice = mul(ir::iota(joined(places, {1}), i, dtype), 2);
+    const Value span = ir::full({}, corners ? max(places[i] - 1, 1) : places[i], dtype);
+    const Value coordinate = div(sub(twice, ir::full({}, places[i] - 1, dtype)), span);
+    grid = add(grid, mul(coordinate, entry(theta, -1, count - 1 - i)));
+  }
+  return ir::cast(grid, call[0]->dtype());
+}
+
+Value roi_align(Call& call) {
+  const Value x = widened(call[0]);
+  check_rank(x, 4, 4);
+  const Dim count = call[2]->element_count();
+  check_shape("rois", call[1], {count, 4});
+  const int64_t ratio = call.integer("sampling_ratio", 0);
+  if (ratio < 1) fail(ErrorKind::Unsupported, "an adaptive sampling_ratio is not supported");
+  const Dims bins{call.integer("output_height", 1), call.integer("output_width", 1)};
+  const bool centred = call.choice("coordinate_transformation_mode",
+                                   {"half_pixel", "output_half_pixel"}) == "half_pixel" &&
+                       call.opset() >= 16;
+  const Value boxes = sub(mul(widened(call[1]), call.real("spatial_scale", 1)), centred ? 0.5 : 0);
+
+  const Dims points = joined(bins, {ratio, ratio});
+  const auto counter = [&](int axis) {
+    return merge_axes(ir::iota(points, axis, x->dtype()), 0, 4);
+  };
+  Values coordinates;
+  Value near =
+      ir::full({}, Scalar(true));  // Points over a pixel away from the image count as zero.
+  for (int i = 0; i < 2; ++i) {
+    const Value start = ops::narrow(boxes, 1, 1 - i, 1);
+    const Value length = sub(ops::narrow(boxes, 1, 3 - i, 1), start);
+    const Value bin = div(centred ? length : maximum(length, 1), ir::full({}, bins[i], x->dtype()));
+    const Value at =
+        add(add(start, mul(counter(i), bin)), div(mul(add(counter(2 + i), 0.5), bin), ratio));
+    const Value extent = ir::full({}, x->dim(2 + i), x->dtype());
+    near = both(near, ops::equal(at, clamp(at, -1, extent)));
+    coordinates.push_back(clamp(at, 0, sub(extent, 1)));
+  }
+  const Value terms = Sampler().terms(x, ops::checked_indices(call[2], x->dim(0)), coordinates);
+  const Value binned = ir::reshape(where(split_axis(near, 1, {near->dim(1), 1, 1}), terms, 0),
+                                   {count, bins[0], bins[1], ratio * ratio * 4, x->dim(1)});
+  // ONNX takes the maximum of the weighted terms, not of their sums.
+  const Value y = call.choice("mode", {"avg", "max"}) == "max"
+                      ? ops::reduce(Op::Max, binned, {3}, false)
+                      : div(ops::reduce(Op::Add, binned, {3}, false), ratio * ratio);
+  return ir::cast(move_axis(y, 3, 1), call[0]->dtype());
+}
+
+}  // namespace
+
+Value Sampler::terms(const Value& images, const Value& chosen, const Values& coordinates) const {
+  Value position = along_axis(ir::cast(chosen, DType::I32), 0, 3);
+  Value weight = ir::full({1, 1, 1}, 1, coordinates.front()->dtype());
+  Value inside = ir::full({1, 1, 1}, Scalar(true));
+  for (int i = 0; i < std::ssize(coordinates); ++i) {
+    const Dim& extent = images->dim(2 + i);
+    const Value at = ops::unsqueeze(coordinates[i], 2);
+    const Value base = unary(taps == 1 ? Op::Round : Op::Floor, at);
+    const Value offset = sub(ir::iota({taps}, 0, at->dtype()), (taps - 1) / 2);
+    const Value distance = unary(Op::Abs, sub(sub(at, base), offset));
+    weight = cross_taps(Op::Mul, weight, taps == 4 ? cubic_weight(distance) : sub(1, distance));
+
+    Value index = ir::cast(add(base, offset), DType::I32);
+    if (outside == Outside::ReflectAtCentre || outside == Outside::ReflectAtEdge) {
+      index = reflected(index, extent, outside == Outside::ReflectAtEdge);
+    }
+    const Value nearest = clamp(index, 0, position_value(extent - 1));
+    inside = cross_taps(Op::And, inside, ops::equal(index, nearest));
+    position = cross_taps(Op::Add, mul(position, position_value(extent)), nearest);
+  }
+  const Value pixels = merge_axes(move_axis(images, 1, -1), 0, images->rank() - 1);
+  Value terms = ir::gather(pixels, position, 0);
+  if (taps > 1) terms = mul(terms, ir::cast(ops::unsqueeze(weight, 3), terms->dtype()));
+  return outside == Outside::Zeros ? where(ops::unsqueeze(inside, 3), terms, 0) : terms;
+}
+
+Value Sampler::sample(const Value& images, const Values& coordinates) const {
+  const Value all = terms(images, ir::iota({images->dim(0)}, 0, DType::I32), coordinates);
+  return taps == 1 ? entry(all, 2, 0) : ops::reduce(Op::Add, all, {2}, false);
+}
+
+OpTable sampling_ops() {
+  return {{"AffineGrid", affine_grid}, {"GridSample", grid_sample}, {"RoiAlign", roi_align}};
+}
+
+}  // namespace weft::onnx
