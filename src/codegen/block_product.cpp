@@ -62,9 +62,9 @@ std::string emit_unshared_matmul(const Context& context) {
   const ir::Node& product = *context.item.anchors.front();
   const int row_quads = count_quads(product.dim(-2));
   const int column_quads = count_quads(product.dim(-1));
-  Dims grid = product.shape();
-  grid[grid.size() - 2] = ceil_div(product.dim(-2), row_quads * kLanes);
-  grid.back() = ceil_div(product.dim(-1), column_quads * kLanes);
+  const Dims grid = with_matrix({product.shape().begin(), product.shape().end() - 2},
+                                ceil_div(product.dim(-2), row_quads * kLanes),
+                                ceil_div(product.dim(-1), column_quads * kLanes));
   const Dims place = unflatten(launch_over(context.builder, grid, 1), grid);
   const Block block{{place.begin(), place.end() - 2},
                     place[place.size() - 2] * (row_quads * kLanes),
