@@ -13,6 +13,7 @@
 namespace weft::ir {
 
 class Node;
+struct CustomKernel;
 
 /// A tensor in a graph. Nodes are hash-consed: equal structure means equal pointers.
 using Value = std::shared_ptr<const Node>;
@@ -32,6 +33,7 @@ struct Attributes {
   Scalar scalar;
   int64_t index = 0;
   Op combiner = Op::Add;  // Add, Mul, Min or Max; for a Scatter, also ops::kReplace.
+  std::shared_ptr<const CustomKernel> custom;
 
   bool operator==(const Attributes&) const = default;
 };

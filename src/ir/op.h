@@ -16,7 +16,9 @@ enum class Op : uint8_t {
   Iota,    // Each element's coordinate along `axes[0]`.
 
   // Elementwise; all inputs have the node's shape. Integers wrap. Floats follow IEEE 754.
-  Cast,  // As Scalar::to.
+  Cast,     // As Scalar::to.
+  Bitcast,  // The same bits, in another type of the same width.
+  Detach,   // Its input, through which no gradient flows.
   Neg,
   Abs,
   Not,  // Logical on Bool, bitwise on integers; so are And, Or and Xor.
@@ -61,7 +63,9 @@ enum class Op : uint8_t {
   Gather,       // (data, indices) along `axes[0]`, as ONNX's. An index out of range is an error.
   Reduce,       // Folds `axes` with `combiner`; they stay, with extent one.
   Scan,         // Inclusive running `combiner` along `axes[0]`.
+  Recurrence,   // (a, b) along `axes[0]`: h[t] = a[t] * h[t - 1] + b[t], from h[-1] = 0.
   Materialise,  // Its input, stored in row-major order.
+  Custom,       // What the user's shader `custom` writes.
 
   // Composites; ops/decompose.h defines each in terms of the ops above.
   MatMul,     // [batch..., M, K] by [batch..., K, N].
@@ -70,6 +74,7 @@ enum class Op : uint8_t {
   Normalise,  // To zero mean and unit variance over `axes`, with `scalar` added to the variance.
   Attention,  // See ops/attention.h.
   ArgSort,    // Int32 positions of the first elements of each row, in the SortOrder `index`.
+  Update,     // (base, patch, start) along `axes[0]`; see ops/update.h.
   Scatter,    // [B, N, W], with the rows at int32 [B, U] updated from [B, U, W] by `combiner`.
 };
 
