@@ -11,5 +11,6 @@
 #include <weft/measure.h>
 #include <weft/model.h>
 #include <weft/ops.h>
+#include <weft/stream.h>
 #include <weft/tensor.h>
 #include <weft/tune.h>

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <weft/model.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+namespace weft {
+
+struct StreamOptions {
+  /// The input that each of these outputs feeds on the next run. If it is empty, an output with
+  /// "present" in its name feeds the input that has "past_key_values" or "past" in its place.
+  std::map<std::string, std::string> carried;
+  /// What carried inputs start as. By default they are zeros: a dynamic axis is as long as the axis
+  /// of that name in the first run's inputs, or else empty. Any other input that is given here
+  /// stays on the device as it is, as an encoder's output might.
+  NamedArrays initial;
+};
+
+/// Runs of a model that each carry on from the last, as a decoder's do. What is carried stays on
+/// the device, and a key-value cache grows in place.
+///
+/// It is for one thread at a time. A model may have many streams, which share its weights.
+class Stream {
+ public:
+  explicit Stream(const Model& model, const StreamOptions& options = {});
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  ~Stream();
+
+  /// Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
+  /// A run that throws does not count.
+  NamedArrays run(const NamedArrays& inputs);
+
+  /// A copy of the inputs that the stream holds. As `StreamOptions::initial`, it forks the stream.
+  NamedArrays state() const;
+  /// Starts again from the initial values.
+  void reset();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft
