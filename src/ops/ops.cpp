@@ -77,6 +77,10 @@ Value apply(Op op, const std::vector<Operand>& operands) {
   return ir::elementwise(op, std::move(inputs));
 }
 
+Value widened(const Value& x) {
+  return is_float(x->dtype()) && size_of(x->dtype()) < 4 ? ir::cast(x, DType::F32) : x;
+}
+
 Value in_float32(const Value& x, const std::function<Value(const Value&)>& compute) {
   if (!is_float(x->dtype()) || size_of(x->dtype()) >= 4) return compute(x);
   return ir::cast(compute(ir::cast(x, DType::F32)), x->dtype());

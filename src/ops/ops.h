@@ -39,6 +39,7 @@ Value broadcast_to(const Value& x, const Dims& shape);
 /// Any elementwise op but Cast, on operands that broadcast.
 Value apply(Op op, const std::vector<Operand>& operands);
 
+inline Value unary(Op op, const Value& x) { return ops::apply(op, {x}); }
 inline Value add(const Operand& a, const Operand& b) { return ops::apply(Op::Add, {a, b}); }
 inline Value sub(const Operand& a, const Operand& b) { return ops::apply(Op::Sub, {a, b}); }
 inline Value mul(const Operand& a, const Operand& b) { return ops::apply(Op::Mul, {a, b}); }
@@ -81,6 +82,8 @@ Value mean(const Value& x, const std::vector<int>& axes, bool keep_dims);
 /// The int64 position of the first (or last) minimum or maximum along `axis`. NaN beats any number.
 Value arg_extremum(Op combiner, const Value& x, int axis, bool keep_dims, bool last = false);
 
+/// `x` as float32 if it is a 16-bit float, for an op that should round only its result.
+Value widened(const Value& x);
 /// Runs `compute` in float32 if `x` is a 16-bit float, and rounds only its result.
 Value in_float32(const Value& x, const std::function<Value(const Value&)>& compute);
 

@@ -102,6 +102,14 @@ Value checked_indices(const Value& indices, const Dim& extent) {
   return ir::gather(ir::iota({extent}, 0, DType::I64), indices, 0);
 }
 
+Value flat_position(const Value& data, const Values& coordinates) {
+  Value position = coordinates.front();
+  for (int axis = 1; axis < std::ssize(coordinates); ++axis) {
+    position = add(mul(position, ir::full({}, data->dim(axis), DType::I64)), coordinates[axis]);
+  }
+  return position;
+}
+
 Value scatter_rows(const Value& data, const Value& rows, const Value& updates, Op combiner) {
   const Dims expected{data->dim(0), rows->dim(1), data->dim(2)};
   if (updates->dtype() != data->dtype() || !decide_equal(rows->dim(0), data->dim(0)) ||

@@ -11,6 +11,9 @@ constexpr Op kReplace = Op::Select;
 /// range is an error, where in a flat position it would reach a neighbouring row.
 Value checked_indices(const Value& indices, const Dim& extent);
 
+/// The row-major position of `coordinates`, which broadcast, in as many leading axes of `data`.
+Value flat_position(const Value& data, const Values& coordinates);
+
 /// `data` [B, N, W] after `data[b, rows[b, u], :] = combiner(that, updates[b, u, :])` for each u.
 /// `rows` are from zero up to N. The combiner is kReplace, Add, Mul, Min or Max.
 Value scatter_rows(const Value& data, const Value& rows, const Value& updates, Op combiner);

@@ -27,10 +27,7 @@ Value hard_sigmoid(Call& call, const Value& x) {
 
 Value hard_swish(Call&, const Value& x) { return mul(x, clamp(add(mul(x, 1.0 / 6), 0.5), 0, 1)); }
 
-Value softplus(Call&, const Value& x) {
-  return add(ops::relu(x), log_of_one_plus(ops::exp(unary(Op::Neg, unary(Op::Abs, x)))));
-}
-
+Value softplus(Call&, const Value& x) { return ops::softplus(x); }
 Value softsign(Call&, const Value& x) { return div(x, add(unary(Op::Abs, x), 1)); }
 Value mish(Call& call, const Value& x) { return mul(x, unary(Op::Tanh, softplus(call, x))); }
 

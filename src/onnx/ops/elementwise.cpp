@@ -61,11 +61,6 @@ Value modulo(Call& call) {
   return where(wrong_sign, add(rest, divisor), rest);
 }
 
-Value sign(Call& call) {
-  const Value& x = call[0];
-  return where(ops::less(0, x), 1, where(ops::less(x, 0), -1, x));
-}
-
 Value is_infinite(Call& call) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Value& x = call[0];
@@ -159,7 +154,7 @@ OpTable elementwise_ops() {
       {"Pow", power},
       {"Reciprocal", [](Call& call) { return div(1, call[0]); }},
       {"Round", one_operand<Op::Round>},
-      {"Sign", sign},
+      {"Sign", [](Call& call) { return ops::sign(call[0]); }},
       {"Sin", one_operand<Op::Sin>},
       {"Sqrt", one_operand<Op::Sqrt>},
       {"Sub", two_operands<Op::Sub>},

@@ -9,15 +9,7 @@ namespace weft::onnx {
 namespace {
 
 using ops::checked_indices;
-
-/// The row-major position of `coordinates`, which broadcast, in as many leading axes of `data`.
-Value flat_position(const Value& data, const Values& coordinates) {
-  Value position = coordinates.front();
-  for (int axis = 1; axis < std::ssize(coordinates); ++axis) {
-    position = add(mul(position, size_value(data->dim(axis))), coordinates[axis]);
-  }
-  return position;
-}
+using ops::flat_position;
 
 Value gather_at(const Value& data, const Values& coordinates) {
   const Value rows = merge_axes(data, 0, static_cast<int>(coordinates.size()));
@@ -187,14 +179,8 @@ Value one_hot(Call& call) {
 }
 
 Value triangle(Call& call) {
-  const Value& x = call[0];
-  check_rank(x, 2);
-  const Dims matrix = extents(x, x->rank() - 2);
-  const Value column = ir::iota(matrix, 1, DType::I64);
-  Value diagonal = ir::iota(matrix, 0, DType::I64);
-  if (call.has(1)) diagonal = add(diagonal, ir::reshape(call[1], {}));
-  const bool upper = call.flag("upper", true);
-  return where(upper ? ops::less_equal(diagonal, column) : ops::less_equal(column, diagonal), x, 0);
+  const auto kept = call.flag("upper", true) ? ops::Triangle::Upper : ops::Triangle::Lower;
+  return ops::triangle(call[0], kept, call.has(1) ? ops::Operand(ir::reshape(call[1], {})) : 0);
 }
 
 Value reverse_sequence(Call& call) {

@@ -120,10 +120,6 @@ Value affine(const Value& x, const Value& scale, const Value& shift) {
   return shift ? add(scaled, like_x(shift)) : scaled;
 }
 
-Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon) {
-  return div(x, ops::sqrt(add(mean_square(x, axes), epsilon)));
-}
-
 OpTable norm_ops() {
   return {
       {"BatchNormalization", batch_norm},

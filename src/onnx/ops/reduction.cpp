@@ -18,13 +18,6 @@ Value sum_of_squares(const Value& x, const Axes& axes) { return plain<Op::Add>(m
 Value l2(const Value& x, const Axes& axes) { return ops::sqrt(sum_of_squares(x, axes)); }
 Value log_sum(const Value& x, const Axes& axes) { return unary(Op::Log, plain<Op::Add>(x, axes)); }
 
-Value log_sum_exp(const Value& x, const Axes& axes) {
-  const Value peak = plain<Op::Max>(x, axes);
-  const Value is_finite = ops::less(unary(Op::Abs, peak), Scalar::highest(x->dtype()));
-  const Value shift = where(is_finite, peak, 0);
-  return add(log_sum(ops::exp(sub(x, shift)), axes), shift);
-}
-
 enum class Compute : uint8_t { AsGiven, Widened, AsFloat };
 
 template <Value (*kReduce)(const Value&, const Axes&), Compute kCompute = Compute::AsGiven>
@@ -72,7 +65,7 @@ OpTable reduction_ops() {
       {"ReduceL1", reduction<l1>},
       {"ReduceL2", reduction<l2, Compute::AsFloat>},
       {"ReduceLogSum", reduction<log_sum, Compute::AsFloat>},
-      {"ReduceLogSumExp", reduction<log_sum_exp, Compute::AsFloat>},
+      {"ReduceLogSumExp", reduction<ops::log_sum_exp, Compute::AsFloat>},
       {"ReduceMax", reduction<plain<Op::Max>>},
       {"ReduceMean", reduction<mean>},
       {"ReduceMin", reduction<plain<Op::Min>>},

@@ -90,10 +90,7 @@ Value tile(Call& call) {
   Value x = call[0];
   const Dims repeats = call.shape(1);
   check_count("repeats", repeats.size(), x->rank());
-  for (int axis = 0; axis < std::ssize(repeats); ++axis) {
-    if (repeats[axis] == 1) continue;
-    x = merge_axes(repeat_each(ops::unsqueeze(x, axis), axis, repeats[axis]), axis, axis + 2);
-  }
+  for (int axis = 0; axis < std::ssize(repeats); ++axis) x = ops::tile(x, axis, repeats[axis]);
   return x;
 }
 
@@ -148,32 +145,6 @@ Value slice(Call& call) {
   return x;
 }
 
-/// Pads one axis with copies of its own elements. A pad may be longer than the axis.
-Value pad_with_copies(const Value& x, int axis, const Dim& before, const Dim& after,
-                      std::string_view mode) {
-  const Dim& extent = x->dim(axis);
-  if (before == 0 && after == 0) return x;
-  if (decide_equal(extent, 0))
-    fail(ErrorKind::InvalidArgument, "axis {} of {} is empty", axis, ir::type_of(x));
-  const Dim length = before + extent + after;
-  // Whole periods are added to keep the remainder's dividend from being negative.
-  const auto phase = [&](const Dim& period) {
-    const Dim first = ceil_div(before, period) * period - before;
-    return ops::apply(Op::Rem,
-                      {progression(size_value(first), size_value(1), length), size_value(period)});
-  };
-  const Value last = size_value(extent - 1);
-  Value indices;
-  if (mode == "wrap") {
-    indices = phase(extent);
-  } else if (mode == "edge" || decide_equal(extent, 1)) {
-    indices = progression(size_value(-before), size_value(1), length);
-  } else {
-    indices = sub(last, unary(Op::Abs, sub(phase((extent - 1) * 2), last)));
-  }
-  return ir::gather(x, clamp(indices, 0, last), axis);
-}
-
 Value pad(Call& call) {
   Value x = call[0];
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
@@ -204,7 +175,10 @@ Value pad(Call& call) {
   std::ranges::transform(before, std::back_inserter(crop_before), take_crop);
   std::ranges::transform(after, std::back_inserter(crop_after), take_crop);
   x = pad_or_crop(x, crop_before, crop_after, 0);
-  for (const int axis : axes) x = pad_with_copies(x, axis, before[axis], after[axis], mode);
+  const ops::Border border = mode == "edge"   ? ops::Border::Edge
+                             : mode == "wrap" ? ops::Border::Wrap
+                                              : ops::Border::Reflect;
+  for (const int axis : axes) x = ops::pad_with_copies(x, axis, before[axis], after[axis], border);
   return x;
 }
 

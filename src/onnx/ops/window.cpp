@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/sampling.h"
+#include "ops/conv_transpose.h"
 #include "ops/scatter.h"
 #include "ops/search.h"
 
@@ -90,48 +91,6 @@ Value with_bias(Call& call, const Value& y) {
   return add(y, ops::broadcast_to(along_axis(call[2], 1, y->rank()), y->shape()));
 }
 
-/// Puts `dilation - 1` zeros after each tap along `axis`.
-Value spread(const Value& filters, int axis, int64_t dilation) {
-  if (dilation == 1) return filters;
-  return merge_axes(ops::pad_to(ops::unsqueeze(filters, axis + 1), axis + 1, dilation, 0), axis,
-                    axis + 2);
-}
-
-/// The transposed convolution before any cropping. Output positions that are equal modulo the
-/// strides see the same taps, so each such phase is a plain convolution. They all run as one, with
-/// the phases as channels, and no multiplication is spent on the zeros between inputs.
-Value uncropped_transpose(const Value& x, Value filters, const Window& window, int64_t groups) {
-  const auto count = static_cast<int>(window.taps.size());
-  const Dim outputs = filters->dim(1) * groups;
-  ops::Sliding sliding;
-  std::vector<int> phase_axes;
-  std::vector<int> tap_axes;
-  filters = split_axis(filters, 0, {groups, filters->dim(0) / groups});
-  for (int i = 0; i < count; ++i) {
-    const int axis = 3 + 2 * i;
-    const int64_t stride = window.strides[i];
-    const Dim taps = ceil_div(window.span(i), stride);
-    filters = ops::narrow(spread(filters, axis, window.dilations[i]), axis, 0, window.span(i));
-    filters =
-        flip(split_axis(ops::pad_to(filters, axis, taps * stride, 0), axis, {taps, stride}), axis);
-    tap_axes.push_back(axis);
-    phase_axes.push_back(axis + 1);
-    sliding.pad_before.push_back(taps - 1);
-  }
-  sliding.pad_after = sliding.pad_before;
-  std::vector<int> order{0, 2};  // Group, output, phases..., input, taps...
-  order.insert(order.end(), phase_axes.begin(), phase_axes.end());
-  order.push_back(1);
-  order.insert(order.end(), tap_axes.begin(), tap_axes.end());
-  Value y = ops::conv(x, merge_axes(ir::permute(filters, order), 0, 2 + count), sliding, groups);
-
-  y = split_axis(y, 1, joined({outputs}, to_dims(window.strides)));
-  for (int i = 0; i < count; ++i) {
-    y = merge_axes(move_axis(y, kFirstSpatial, kFirstSpatial + count), 1 + count, 3 + count);
-  }
-  return y;
-}
-
 /// The indices count through the shape that the window implies; `output_shape` only pads that.
 Value max_unpool(Call& call) {
   const Value& x = call[0];
@@ -159,20 +118,11 @@ Value conv_transpose(Call& call) {
   const Value& x = call[0];
   const Value& filters = call[1];
   Window window(call, x, kernel_of(call, filters));
-  const int64_t groups = call.integer("group", 1);
-  if (groups < 1 || !decide_equal(x->dim(1), filters->dim(0))) {
-    fail(ErrorKind::InvalidArgument, "weights {} in {} group(s) do not fit the input {}",
-         ir::type_of(filters), groups, ir::type_of(x));
-  }
-  const Value y = uncropped_transpose(x, filters, window, groups);
-
   const size_t count = window.taps.size();
   const std::vector<int64_t> extra = amounts(call, "output_padding", count, 0);
   std::vector<int64_t> wanted = call.integers("output_shape");
   if (std::ssize(wanted) == x->rank()) wanted.erase(wanted.begin(), wanted.begin() + kFirstSpatial);
   if (!wanted.empty()) check_count("output_shape", wanted.size(), count);
-  Dims before(y->rank());
-  Dims after(y->rank());
   for (int i = 0; i < std::ssize(extra); ++i) {
     const int axis = kFirstSpatial + i;
     const Dim whole = (x->dim(axis) - 1) * window.strides[i] + window.span(i) + extra[i];
@@ -181,10 +131,9 @@ Value conv_transpose(Call& call) {
       length = wanted.empty() ? x->dim(axis) * window.strides[i] : wanted[i];
       window.share_padding(i, decide_value(max(whole - length, 0)), auto_pad(call) == "SAME_UPPER");
     }
-    before[axis] = -window.pad_before[i];
-    after[axis] = length - before[axis] - y->dim(axis);
+    window.pad_after[i] = whole - extra[i] - window.pad_before[i] - length;
   }
-  return with_bias(call, pad_or_crop(y, before, after, 0));
+  return with_bias(call, ops::conv_transpose(x, filters, window, call.integer("group", 1)));
 }
 
 Values causal_conv_with_state(Call& call) {

@@ -1,0 +1,91 @@
+// A branch that is not taken stays finite, or its zero gradient would come out as NaN.
+#include "ops/functions.h"
+
+#include <numbers>
+
+namespace weft::ops {
+namespace {
+
+using std::numbers::ln2;
+using std::numbers::pi;
+using std::numbers::sqrt2;
+
+Value with_sign_of(const Value& x, const Value& magnitude) {
+  return where(less(x, 0), unary(Op::Neg, magnitude), magnitude);
+}
+
+/// Unlike Abs, it has a slope at zero, which the functions that are built on it need.
+Value magnitude_of(const Value& x) { return with_sign_of(x, x); }
+
+/// Beyond this, `sqrt(x * x + 1)` and `sqrt(x * x - 1)` are x, whose square may overflow.
+constexpr double kLarge = 1e8;
+
+}  // namespace
+
+Value exp_minus_one(const Value& x) { return mul(unary(Op::Tanh, mul(x, 0.5)), add(exp(x), 1)); }
+
+Value log_of_one_plus(const Value& x) {
+  // The series stands in where adding one would round most of x away.
+  const Value series = mul(x, add(mul(x, add(mul(x, sub(1.0 / 3, mul(x, 0.25))), -0.5)), 1));
+  return where(less(unary(Op::Abs, x), 0.03), series, unary(Op::Log, add(x, 1)));
+}
+
+Value atan(const Value& x) {
+  // Measured from the nearest multiple of pi/4, the angle is small enough for Taylor's series.
+  const Value a = magnitude_of(x);
+  const Value past_first = less(sqrt2 - 1, a);
+  const Value past_second = less(sqrt2 + 1, a);
+  const Value t = div(where(past_second, -1, where(past_first, sub(a, 1), a)),
+                      where(past_second, a, where(past_first, add(a, 1), 1)));
+  const Value base = where(past_second, pi / 2, where(past_first, pi / 4, ir::full_like(x, 0)));
+  constexpr int kLastPower = 17;
+  const Value square = mul(t, t);
+  Value series = ir::full_like(x, 1.0 / kLastPower);
+  for (int power = kLastPower - 2; power > 0; power -= 2) {
+    series = sub(1.0 / power, mul(square, series));
+  }
+  return with_sign_of(x, add(base, mul(t, series)));
+}
+
+Value asin(const Value& x) { return atan(div(x, sqrt(mul(sub(1, x), add(1, x))))); }
+Value acos(const Value& x) { return mul(atan(sqrt(div(sub(1, x), add(1, x)))), 2); }
+Value tan(const Value& x) { return div(unary(Op::Sin, x), unary(Op::Cos, x)); }
+
+// Halving inside the exponent keeps the results just below the largest float finite.
+Value cosh(const Value& x) { return add(exp(sub(x, ln2)), exp(sub(-ln2, x))); }
+Value sinh(const Value& x) { return mul(unary(Op::Tanh, x), cosh(x)); }
+
+Value asinh(const Value& x) {
+  const Value a = magnitude_of(x);
+  const Value square = mul(a, a);
+  const Value near = log_of_one_plus(add(a, div(square, add(sqrt(add(square, 1)), 1))));
+  return with_sign_of(x, where(less(kLarge, a), add(unary(Op::Log, maximum(a, 1)), ln2), near));
+}
+
+Value acosh(const Value& x) {
+  const Value t = sub(x, 1);
+  const Value near = log_of_one_plus(add(t, mul(sqrt(t), sqrt(add(x, 1)))));
+  return where(less(kLarge, x), add(unary(Op::Log, x), ln2), near);
+}
+
+Value atanh(const Value& x) {
+  return mul(sub(log_of_one_plus(x), log_of_one_plus(unary(Op::Neg, x))), 0.5);
+}
+
+Value sign(const Value& x) { return where(less(0, x), 1, where(less(x, 0), -1, x)); }
+
+Value softplus(const Value& x) {
+  return add(where(less(x, 0), 0, x), log_of_one_plus(exp(unary(Op::Neg, magnitude_of(x)))));
+}
+
+Value log_sum_exp(const Value& x, const std::vector<int>& axes) {
+  const Value peak = ir::reduce(Op::Max, x, axes);
+  const Value shift = where(less(unary(Op::Abs, peak), Scalar::highest(x->dtype())), peak, 0);
+  return add(unary(Op::Log, ir::reduce(Op::Add, exp(sub(x, shift)), axes)), shift);
+}
+
+Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon) {
+  return div(x, sqrt(add(mean(mul(x, x), axes, true), epsilon)));
+}
+
+}  // namespace weft::ops
