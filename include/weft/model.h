@@ -91,6 +91,14 @@ class Model {
   template <typename = void>  // So that a braced list of Arrays goes to the overload above.
   NamedTensors run(const NamedTensors& inputs) const;
 
+  /// The model as an op on lazy tensors: it fuses with what is around it, and is differentiable in
+  /// its inputs and its parameters. It computes at `Precision::F32`, and refuses a model whose
+  /// shapes or control flow depend on data.
+  NamedTensors operator()(const NamedTensors& inputs) const;
+  /// The float initialisers that can be trained, by name. Each call gives handles to the same
+  /// tensors. What is assigned to them counts for every later call and `run` of this model.
+  NamedTensors parameters() const;
+
   ModelStatistics statistics() const;
 
   /// The kernels for inputs of these shapes; static inputs may be left out. Nothing is uploaded or

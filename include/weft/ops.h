@@ -169,6 +169,10 @@ Tensor argmin(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = fa
 Tensor argmax(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
 Tensor cumsum(const Tensor& x, int axis);
 Tensor cumprod(const Tensor& x, int axis);
+/// `h[t] = a[t] * h[t - 1] + b[t]` along `axis`, in parallel. `initial` is the `h` before the
+/// first, without that axis, or else zero. `a` and `b` broadcast, and the result is a float.
+Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
+                   const std::optional<Tensor>& initial = {});
 
 // Neural network layers.
 

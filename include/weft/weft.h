@@ -13,4 +13,5 @@
 #include <weft/ops.h>
 #include <weft/stream.h>
 #include <weft/tensor.h>
+#include <weft/transforms.h>
 #include <weft/tune.h>
