@@ -6,10 +6,12 @@
 #include <weft/precision.h>
 #include <weft/tune.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace weft {
@@ -47,6 +49,17 @@ struct ModelInfo {
   std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.
 };
 
+/// The attributes of an ONNX node, by name.
+using OpAttribute = std::variant<int64_t, double, std::string, Array, std::vector<int64_t>,
+                                 std::vector<double>, std::vector<std::string>>;
+using OpAttributes = std::map<std::string, OpAttribute>;
+
+/// Builds a node's outputs from its inputs, with any ops or a `Kernel`. It is called when the model
+/// is compiled, once for each node and set of input shapes, so the tensors cannot be read. An input
+/// that the node leaves out is a default-constructed Tensor.
+using CustomOp =
+    std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs, const OpAttributes&)>;
+
 struct ModelOptions {
   /// Whether `load` compiles a model whose inputs are all static, and uploads its weights.
   /// Otherwise the first run does.
@@ -57,6 +70,8 @@ struct ModelOptions {
   ProgressCallback on_progress;
   /// The `cpu` device refuses F16.
   Precision precision = Precision::F32;
+  /// By domain and name, as "com.example.Swish". They come before Weft's own ops of the same name.
+  std::map<std::string, CustomOp> custom_ops;
 };
 
 /// On the `cpu` device, which compiles nothing, these are zero.

@@ -8,6 +8,7 @@
 #include <weft/error.h>
 #include <weft/explain.h>
 #include <weft/io.h>
+#include <weft/kernel.h>
 #include <weft/measure.h>
 #include <weft/model.h>
 #include <weft/ops.h>
@@ -15,3 +16,4 @@
 #include <weft/tensor.h>
 #include <weft/transforms.h>
 #include <weft/tune.h>
+#include <weft/verify.h>
