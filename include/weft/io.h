@@ -5,6 +5,7 @@
 #include <weft/array.h>
 #include <weft/model.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,15 @@ enum class FileFormat {
   TensorProto,  ///< One ONNX tensor, as in a `.pb` file.
   Png,
   Jpeg,
+  Safetensors,  ///< Named arrays, and metadata.
 };
 
 /// Throws InvalidFile if the file is none of these.
 FileFormat detect_format(const std::string& path);
 
-/// Reads a .npy, .npz or .pb file. The array of a .npy file has the empty name.
+/// Reads a .npy, .npz, .pb or .safetensors file. The array of a .npy file has the empty name.
+/// Those of a .safetensors file are mapped, not copied: while they live, the file may be replaced,
+/// as `save_safetensors` does, but must not be written to.
 NamedArrays load_arrays(const std::string& path);
 
 /// The same, for a file that holds exactly one array.
@@ -33,6 +37,15 @@ void save_npy(const std::string& path, const Array& array);
 
 /// Writes an uncompressed .npz file, in the same manner.
 void save_npz(const std::string& path, const NamedArrays& arrays);
+
+using Metadata = std::map<std::string, std::string>;
+
+/// Writes a .safetensors file, in the same manner. Every type stays as it is.
+void save_safetensors(const std::string& path, const NamedArrays& arrays,
+                      const Metadata& metadata = {});
+
+/// The metadata of a .safetensors file.
+Metadata load_metadata(const std::string& path);
 
 struct ImageOptions {
   /// 1 for grey, 3 for RGB or 4 for RGBA, whatever the file holds. With 1 or 3, alpha is dropped.

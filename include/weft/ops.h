@@ -8,9 +8,11 @@
 #include <weft/tensor.h>
 
 #include <initializer_list>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace weft {
@@ -42,6 +44,21 @@ Tensor arange(int64_t stop, DType dtype = DType::I64,
               const Device& device = Device::default_device());
 Tensor arange(int64_t start, int64_t stop, int64_t step = 1, DType dtype = DType::I64,
               const Device& device = Device::default_device());
+/// `count` evenly spaced numbers, from `start` to `stop` inclusive.
+Tensor linspace(double start, double stop, int64_t count, DType dtype = DType::F32,
+                const Device& device = Device::default_device());
+/// A matrix with ones on a diagonal, which counts upwards from the main one.
+Tensor eye(int64_t rows, int64_t columns, int64_t diagonal = 0, DType dtype = DType::F32,
+           const Device& device = Device::default_device());
+/// The same, with ones below that diagonal too.
+Tensor tri(int64_t rows, int64_t columns, int64_t diagonal = 0, DType dtype = DType::F32,
+           const Device& device = Device::default_device());
+/// Of the shape, type and device of `x`.
+Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+Tensor full_like(const Tensor& x, Number value);
+/// Appends an axis of `classes`, with a one at each index. An index out of range is an error.
+Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype = DType::F32);
 
 // Arithmetic. Integer division by zero gives zero.
 
@@ -62,22 +79,50 @@ Tensor minimum(const Operand& a, const Operand& b);
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor clip(const Tensor& x, const Operand& low, const Operand& high);
 Tensor abs(const Tensor& x);
+Tensor sign(const Tensor& x);
+Tensor square(const Tensor& x);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 /// Halves go to even.
 Tensor round(const Tensor& x);
 
 Tensor exp(const Tensor& x);
+Tensor expm1(const Tensor& x);
 Tensor log(const Tensor& x);
+Tensor log1p(const Tensor& x);
+Tensor log2(const Tensor& x);
+Tensor log10(const Tensor& x);
 Tensor sqrt(const Tensor& x);
+/// `1 / sqrt(x)`
+Tensor rsqrt(const Tensor& x);
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
+Tensor tan(const Tensor& x);
+Tensor asin(const Tensor& x);
+Tensor acos(const Tensor& x);
+Tensor atan(const Tensor& x);
+Tensor atan2(const Operand& y, const Operand& x);
+Tensor sinh(const Tensor& x);
+Tensor cosh(const Tensor& x);
 Tensor tanh(const Tensor& x);
+Tensor asinh(const Tensor& x);
+Tensor acosh(const Tensor& x);
+Tensor atanh(const Tensor& x);
 Tensor erf(const Tensor& x);
+
+// Activations.
+
 Tensor relu(const Tensor& x);
+Tensor leaky_relu(const Tensor& x, double slope = 0.01);
 Tensor sigmoid(const Tensor& x);
+/// `x * sigmoid(x)`
+Tensor silu(const Tensor& x);
+/// `log(1 + exp(x))`, which never overflows.
+Tensor softplus(const Tensor& x);
 /// The exact form, with `erf`.
 Tensor gelu(const Tensor& x);
+/// The approximation with `tanh`.
+Tensor gelu_tanh(const Tensor& x);
 
 // Comparisons, which give bool, and bit operations, which are logical on bool.
 
@@ -89,6 +134,7 @@ Tensor operator>(const Operand& a, const Operand& b);
 Tensor operator>=(const Operand& a, const Operand& b);
 Tensor is_nan(const Tensor& x);
 Tensor is_inf(const Tensor& x);
+Tensor is_finite(const Tensor& x);
 Tensor operator~(const Tensor& x);
 Tensor operator&(const Operand& a, const Operand& b);
 Tensor operator|(const Operand& a, const Operand& b);
@@ -107,6 +153,10 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 /// Axis i of the result is axis `axes[i]` of `x`. By default the axes are reversed.
 Tensor transpose(const Tensor& x, const Axes& axes = {});
 Tensor swap_axes(const Tensor& x, int a, int b);
+/// The other axes keep their order.
+Tensor move_axis(const Tensor& x, int from, int to);
+/// Joins the axes from `first` to `last` inclusive into one.
+Tensor flatten(const Tensor& x, int first = 0, int last = -1);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// By default, drops every axis of extent one.
 Tensor squeeze(const Tensor& x, const Axes& axes = {});
@@ -116,13 +166,37 @@ Tensor unsqueeze(const Tensor& x, int axis);
 Tensor slice(const Tensor& x, int axis, std::optional<int64_t> start, std::optional<int64_t> stop,
              int64_t step = 1);
 Tensor flip(const Tensor& x, const Axes& axes = {});
+/// Without an axis, rolls the elements in row-major order.
+Tensor roll(const Tensor& x, int64_t shift, std::optional<int> axis = {});
+/// All of `x`, `counts[i]` times along axis i. The shorter of the two gets leading ones.
+Tensor tile(const Tensor& x, const Shape& counts);
+/// Each element `count` times in a row, along `axis` or in the flattened tensor.
+Tensor repeat(const Tensor& x, int64_t count, std::optional<int> axis = {});
+/// Replaces the last two axes with one of their diagonals, counted upwards from the main one.
+Tensor diagonal(const Tensor& x, int64_t offset = 0);
+/// Zeroes what is above, or below, a diagonal of the last two axes.
+Tensor tril(const Tensor& x, int64_t diagonal = 0);
+Tensor triu(const Tensor& x, int64_t diagonal = 0);
+
 /// `widths` has the number of elements to add before and after each axis.
 Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widths,
            Number value = 0);
+
+/// What `a b c` becomes with two more elements on each side.
+enum class PadMode {
+  Edge,     ///< `a a a b c c c`
+  Reflect,  ///< `c b a b c b a`
+  Wrap,     ///< `b c a b c a b`
+};
+
+Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widths, PadMode mode);
+
 Tensor concat(const std::vector<Tensor>& pieces, int axis = 0);
 Tensor stack(const std::vector<Tensor>& pieces, int axis = 0);
 /// Into `count` equal pieces.
 std::vector<Tensor> split(const Tensor& x, int64_t count, int axis = 0);
+/// Into the slices before, between and after `positions`.
+std::vector<Tensor> split_at(const Tensor& x, const std::vector<int64_t>& positions, int axis = 0);
 
 // Indexing. Negative indices count from the end, and one out of range is an error.
 
@@ -137,6 +211,30 @@ enum class PutMode { Replace, Add, Multiply, Min, Max };
 /// every run.
 Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& values, int axis,
                       PutMode mode = PutMode::Replace);
+
+/// Python's `start:stop:step`. `Slice{}` takes a whole axis.
+struct Slice {
+  std::optional<int64_t> start = {};
+  std::optional<int64_t> stop = {};
+  int64_t step = 1;
+};
+/// Python's `None`: inserts an axis of extent one.
+struct NewAxis {};
+/// Python's `...`: takes whole as many axes as the other indices leave.
+struct Ellipsis {};
+
+/// One entry of a NumPy subscript. A tensor holds integers, or is a mask of bools.
+using Index = std::variant<int64_t, Slice, NewAxis, Ellipsis, Tensor>;
+
+/// NumPy's `x[indices...]`, as in `at(x, {0, Slice{1, -1}, Ellipsis{}, rows})`. A mask decides the
+/// result's shape, so it is read at once.
+Tensor at(const Tensor& x, const std::vector<Index>& indices);
+
+/// A copy of `x` with `values` put where `at` would read, so that NumPy's `x[indices...] = values`
+/// is `x.assign(put(x, indices, values))`. `values` take the type of `x`, and broadcast. A mask is
+/// not read if it is the only index, and every place in it gets the same values.
+Tensor put(const Tensor& x, const std::vector<Index>& indices, const Operand& values,
+           PutMode mode = PutMode::Replace);
 
 // Sorting. It is stable in either direction, NaN is greater than any number, and -0 equals 0.
 
@@ -158,8 +256,12 @@ TopK top_k(const Tensor& x, int64_t k, int axis = -1, bool largest = true);
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor prod(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
-/// The population variance.
-Tensor var(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
+/// The variance. It divides by the number of elements less `ddof`.
+Tensor var(const Tensor& x, const Axes& axes = {}, bool keep_dims = false, int64_t ddof = 0);
+/// Its square root: NumPy's `std`.
+Tensor stddev(const Tensor& x, const Axes& axes = {}, bool keep_dims = false, int64_t ddof = 0);
+/// `log(sum(exp(x)))`, which never overflows.
+Tensor logsumexp(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor min(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor max(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor all(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
@@ -169,6 +271,8 @@ Tensor argmin(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = fa
 Tensor argmax(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
 Tensor cumsum(const Tensor& x, int axis);
 Tensor cumprod(const Tensor& x, int axis);
+Tensor cummin(const Tensor& x, int axis);
+Tensor cummax(const Tensor& x, int axis);
 /// `h[t] = a[t] * h[t - 1] + b[t]` along `axis`, in parallel. `initial` is the `h` before the
 /// first, without that axis, or else zero. `a` and `b` broadcast, and the result is a float.
 Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
@@ -177,6 +281,8 @@ Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
 // Neural network layers.
 
 Tensor matmul(const Tensor& a, const Tensor& b);
+/// As in `einsum("bij,bjk->bik", {a, b})`. The operands are multiplied from left to right.
+Tensor einsum(const std::string& equation, const std::vector<Tensor>& operands);
 
 /// Each list is empty, or has a value for each axis after batch and channel.
 struct ConvOptions {
@@ -189,6 +295,11 @@ struct ConvOptions {
 /// Cross-correlates [N, C, size...] with [O, C / groups, taps...], as PyTorch's `conv2d` and its
 /// like do.
 Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options = {});
+
+/// The transpose of `conv` with these options, for weights [C, O / groups, taps...], as PyTorch's
+/// `conv_transpose2d` and its like. `output_padding` lengthens each axis of the result at its end.
+Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvOptions& options = {},
+                      const std::vector<int64_t>& output_padding = {});
 
 /// As ConvOptions, but the strides are the window's size by default.
 struct PoolOptions {
@@ -205,6 +316,13 @@ Tensor softmax(const Tensor& x, const Axes& axes = -1);
 Tensor log_softmax(const Tensor& x, const Axes& axes = -1);
 /// To zero mean and unit variance over `axes`. A scale and a shift after it fuse with it.
 Tensor layer_norm(const Tensor& x, const Axes& axes = -1, double epsilon = 1e-5);
+/// `x / sqrt(mean(x * x) + epsilon)` over `axes`.
+Tensor rms_norm(const Tensor& x, const Axes& axes = -1, double epsilon = 1e-5);
+/// As `layer_norm`, over each of `groups` runs of channels in each item of [N, C, size...].
+Tensor group_norm(const Tensor& x, int64_t groups, double epsilon = 1e-5);
+/// `(x - mean) / sqrt(variance + epsilon)` for [N, C, size...] and statistics of shape [C].
+Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance,
+                  double epsilon = 1e-5);
 
 struct AttentionOptions {
   /// Broadcasts to [batch..., Q, K]. If bool, it is true where a query sees a key; if float, it is
@@ -219,6 +337,11 @@ struct AttentionOptions {
 /// [batch..., K, V]. A query from which every key is hidden gives zeros.
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                  const AttentionOptions& options = {});
+
+// Printing, as NumPy's `str`. Of more than 1000 elements, only the ends of each axis are read.
+
+std::string to_string(const Tensor& x);
+std::ostream& operator<<(std::ostream& stream, const Tensor& x);
 
 // Steering the compiler.
 

@@ -11,7 +11,10 @@
 #include <weft/kernel.h>
 #include <weft/measure.h>
 #include <weft/model.h>
+#include <weft/nn.h>
 #include <weft/ops.h>
+#include <weft/optim.h>
+#include <weft/random.h>
 #include <weft/stream.h>
 #include <weft/tensor.h>
 #include <weft/transforms.h>

@@ -2,6 +2,7 @@
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
 #include "base/error.h"
+#include "ops/functions.h"
 
 namespace weft {
 namespace {
@@ -59,6 +60,31 @@ Tensor extreme_position(std::string_view name, Op combiner, const Tensor& x,
   });
 }
 
+using AxisList = std::vector<int>;
+
+/// `reduce` gets at least float32, and keeps the axes.
+Tensor float_reduction(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
+                       const std::function<Value(const Value&, const AxisList&)>& reduce) {
+  return derive(name, x, [&](const Value& v) {
+    const AxisList reduced = resolve(axes, v);
+    const Value kept =
+        ops::in_float32(api::to_float(v), [&](const Value& wide) { return reduce(wide, reduced); });
+    return keep_dims ? kept : ops::squeeze(kept, reduced);
+  });
+}
+
+Value variance_of(const Value& x, const AxisList& axes, int64_t ddof) {
+  if (ddof < 0) fail(ErrorKind::InvalidArgument, "ddof {} is negative", ddof);
+  const int64_t count = decide_value(product(pick(x->shape(), axes)));
+  const Value centred = ops::sub(x, ops::mean(x, axes, true));
+  return ops::div(ir::reduce(Op::Add, ops::mul(centred, centred), axes),
+                  std::max<int64_t>(count - ddof, 0));
+}
+
+Tensor running_extreme(std::string_view name, Op combiner, const Tensor& x, int axis) {
+  return derive(name, x, [&](const Value& v) { return ir::scan(combiner, v, resolve(axis, v)); });
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) {
@@ -75,14 +101,21 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
   });
 }
 
-Tensor var(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return derive("var", x, [&](const Value& v) {
-    const std::vector<int> reduced = resolve(axes, v);
-    return ops::in_float32(api::to_float(v), [&](const Value& wide) {
-      const Value centred = ops::sub(wide, ops::mean(wide, reduced, true));
-      return ops::mean(ops::mul(centred, centred), reduced, keep_dims);
-    });
+Tensor var(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
+  return float_reduction("var", x, axes, keep_dims, [&](const Value& v, const AxisList& reduced) {
+    return variance_of(v, reduced, ddof);
   });
+}
+
+Tensor stddev(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
+  return float_reduction("stddev", x, axes, keep_dims,
+                         [&](const Value& v, const AxisList& reduced) {
+                           return ops::sqrt(variance_of(v, reduced, ddof));
+                         });
+}
+
+Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return float_reduction("logsumexp", x, axes, keep_dims, ops::log_sum_exp);
 }
 
 Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {
@@ -111,5 +144,7 @@ Tensor argmax(const Tensor& x, std::optional<int> axis, bool keep_dims) {
 
 Tensor cumsum(const Tensor& x, int axis) { return running_total("cumsum", Op::Add, x, axis); }
 Tensor cumprod(const Tensor& x, int axis) { return running_total("cumprod", Op::Mul, x, axis); }
+Tensor cummin(const Tensor& x, int axis) { return running_extreme("cummin", Op::Min, x, axis); }
+Tensor cummax(const Tensor& x, int axis) { return running_extreme("cummax", Op::Max, x, axis); }
 
 }  // namespace weft
