@@ -1,5 +1,6 @@
 #include "api/model_runner.h"
 
+#include "api/keyed_executable.h"
 #include "base/error.h"
 #include "runtime/layout.h"
 
@@ -125,8 +126,9 @@ std::pair<Executable*, SymbolValues> ModelRunner::select(const onnx::Arguments& 
 ModelRunner::Prepared ModelRunner::prepare(const onnx::Arguments& arguments, onnx::Sizes kind) {
   if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
   onnx::Imported imported = file_.import(arguments, kind);
-  return {kind, std::move(imported.shape_class),
-          module_->prepare(imported.graph, file_.weights(), prepare_options())};
+  auto executable = module_->prepare(imported.graph, file_.weights(), prepare_options());
+  if (imported.is_random) executable = with_random_keys(std::move(executable), keys_, engine_);
+  return {kind, std::move(imported.shape_class), std::move(executable)};
 }
 
 PrepareOptions ModelRunner::prepare_options() const {

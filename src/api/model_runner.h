@@ -4,6 +4,7 @@
 
 #include "api/engine.h"
 #include "api/model_info.h"
+#include "onnx/random_keys.h"
 #include "runtime/recent_cache.h"
 
 namespace weft::api {
@@ -66,6 +67,7 @@ class ModelRunner {
   const ModelInfo info_;
   Engine& engine_;
   const ModelOptions options_;
+  onnx::RandomKeys keys_;
   std::unique_ptr<Module> module_;
   runtime::RecentCache<Prepared> prepared_;
   RunStatistics last_run_;

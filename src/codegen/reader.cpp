@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "kernel/reinterpret.h"
 #include "schedule/fusion.h"
 #include "schedule/index.h"
 
@@ -157,6 +158,9 @@ Element Reader::read_elementwise(const ir::Node& node, const Dims& at) {
     wide = operands.emplace_back(read(input, at)).dtype == DType::I64 || wide;
   }
   if (node.op() == Op::Cast) return operands[0];
+  if (node.op() == Op::Bitcast) {
+    return reinterpret(convert(operands[0], node.input()->dtype()), node.dtype());
+  }
   for (Element& operand : operands) {
     if (wide && operand.dtype == DType::I32) operand = convert(operand, DType::I64);
   }

@@ -29,9 +29,7 @@ ir::Value check_indices(const ir::Node& gather, uint32_t number) {
 
 std::string fault_message(const ir::Value& gather, const ir::Sources& sources) {
   const ir::Sources::Names& names = sources.of(*gather);
-  return fmt::format("{}gather: an index is out of range for axis {} of {}",
-                     names.empty() ? "" : join(names, ", ") + ": ", gather->axis(),
-                     type_of(gather->input()));
+  return (names.empty() ? "" : join(names, ", ") + ": ") + ir::describe_fault(*gather);
 }
 
 ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults) {

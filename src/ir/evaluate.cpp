@@ -1,5 +1,6 @@
 #include "ir/evaluate.h"
 
+#include <array>
 #include <cmath>
 
 #include "base/error.h"
@@ -85,6 +86,11 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
   const Scalar& a = operands.front();
   const Scalar& b = operands.back();
   if (op == Op::Cast) return a.to(result);
+  if (op == Op::Bitcast) {
+    std::array<std::byte, sizeof(int64_t)> bits{};
+    a.store(bits.data());
+    return Scalar::load(result, bits.data());
+  }
   if (op == Op::Select) return operands[a.as_bool() ? 1 : 2];
   if (op == Op::Not && result == DType::Bool) return !a.as_bool();
   if (is_float(a.dtype())) return evaluate_float(op, a.as_double(), b.as_double()).to(result);

@@ -8,8 +8,6 @@
 namespace weft::ir {
 namespace {
 
-constexpr int64_t kUnchecked = 1;  // As the `index` of a Gather.
-
 bool in_domain(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::Any: return true;
@@ -104,9 +102,22 @@ Value cast(const Value& x, DType dtype) {
   return x->dtype() == dtype ? x : Node::make(Op::Cast, dtype, x->shape(), {x});
 }
 
+Value bitcast(const Value& x, DType dtype) {
+  if (x->dtype() == dtype) return x;
+  if (size_of(x->dtype()) != size_of(dtype) || x->dtype() == DType::Bool || dtype == DType::Bool) {
+    fail(ErrorKind::InvalidArgument, "bitcast: {} cannot be read as {}", type_of(x),
+         name_of(dtype));
+  }
+  // A float on the way might lose bits: a NaN's, or a float64's on a device.
+  if (x->op() == Op::Bitcast) return bitcast(x->input(), dtype);
+  if (!is_float(x->dtype()) && !is_float(dtype)) return cast(x, dtype);
+  return Node::make(Op::Bitcast, dtype, x->shape(), {x});
+}
+
 Value elementwise(Op op, Values inputs) {
   const OpInfo& traits = info(op);
-  ensure(is_elementwise(op) && op != Op::Cast && std::cmp_equal(inputs.size(), traits.arity),
+  ensure(is_elementwise(op) && op != Op::Cast && op != Op::Bitcast &&
+             std::cmp_equal(inputs.size(), traits.arity),
          "not an elementwise op of this many inputs");
   const Value last = inputs.back();
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -234,7 +245,7 @@ Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vecto
       {.axes = std::move(axes), .steps = std::move(steps), .dilations = std::move(dilations)});
 }
 
-Value gather(const Value& data, const Value& indices, int axis) {
+Value gather(const Value& data, const Value& indices, int axis, Lookup lookup) {
   check_axes("gather", data, {axis});
   if (!is_integer(indices->dtype())) {
     fail(ErrorKind::InvalidArgument, "gather: indices must be integers, but are {}",
@@ -245,18 +256,32 @@ Value gather(const Value& data, const Value& indices, int axis) {
   if (decide_equal(data->dim(axis), 0) && !decide_equal(product(shape), 0)) {
     fail(ErrorKind::InvalidArgument, "gather: axis {} of {} is empty", axis, type_of(data));
   }
-  return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices}, {.axes = {axis}});
+  return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices},
+                    {.axes = {axis}, .index = static_cast<int64_t>(lookup)});
 }
 
 Value gather_unchecked(const Value& data, const Value& indices) {
   Dims shape = indices->shape();
   shape.insert(shape.end(), data->shape().begin() + 1, data->shape().end());
   return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices},
-                    {.axes = {0}, .index = kUnchecked});
+                    {.axes = {0}, .index = static_cast<int64_t>(Lookup::Unchecked)});
 }
 
 bool is_unchecked_gather(const Node& node) {
-  return node.op() == Op::Gather && node.attributes().index == kUnchecked;
+  return node.op() == Op::Gather &&
+         static_cast<Lookup>(node.attributes().index) == Lookup::Unchecked;
+}
+
+std::string describe_fault(const Node& gather) {
+  const std::string extent = gather.input()->dim(gather.axis()).to_string();
+  switch (static_cast<Lookup>(gather.attributes().index)) {
+    case Lookup::Scatter:
+      return "scatter: an index is out of range for an axis of extent " + extent;
+    case Lookup::Element: return "an element is not among the " + extent + " values of its type";
+    default:
+      return fmt::format("gather: an index is out of range for axis {} of {}", gather.axis(),
+                         type_of(gather.input()));
+  }
 }
 
 Value reduce(Op combiner, const Value& x, std::vector<int> axes) {

@@ -15,6 +15,8 @@ Value full_like(const Value& like, const Scalar& value);
 Value iota(Dims shape, int axis, DType dtype);
 
 Value cast(const Value& x, DType dtype);
+/// Between types of one width, neither of them Bool.
+Value bitcast(const Value& x, DType dtype);
 Value elementwise(Op op, Values inputs);
 
 Value reshape(const Value& x, Dims shape);
@@ -29,11 +31,21 @@ Value concat(Values pieces, int axis);
 Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vector<int64_t> steps,
              std::vector<int64_t> dilations);
 
+/// What it means if an index of a Gather is out of range. It is the node's `index`.
+enum class Lookup : uint8_t {
+  Gather,
+  Unchecked,  // It cannot be.
+  Scatter,    // The gather only checks a scatter's indices.
+  Element,    // The gather only checks that elements fit a type of few bits.
+};
+
 /// Negative indices count from the end.
-Value gather(const Value& data, const Value& indices, int axis);
+Value gather(const Value& data, const Value& indices, int axis, Lookup lookup = Lookup::Gather);
 /// A gather from the first axis, whose maker vouches that no index is out of range.
 Value gather_unchecked(const Value& data, const Value& indices);
 bool is_unchecked_gather(const Node& node);
+/// What to tell the user if one of the indices is out of range.
+std::string describe_fault(const Node& gather);
 Value reduce(Op combiner, const Value& x, std::vector<int> axes);
 Value scan(Op combiner, const Value& x, int axis);
 Value materialise(const Value& x);

@@ -21,6 +21,7 @@ Value reconstruct_primitive(const Node& node) {
   const Value& x = node.input();
   switch (node.op()) {
     case Op::Cast: return cast(x, node.dtype());
+    case Op::Bitcast: return bitcast(x, node.dtype());
     case Op::Reshape: return reshape(x, node.shape());
     case Op::Permute: return permute(x, with.axes);
     case Op::Expand: return expand(x, node.shape());

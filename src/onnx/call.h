@@ -5,6 +5,7 @@
 
 #include "onnx/folder.h"
 #include "onnx/proto.h"
+#include "onnx/random_keys.h"
 
 namespace weft::onnx {
 
@@ -23,6 +24,7 @@ class Call {
     int64_t opset;
     Folder& folder;
     Weights& weights;
+    Draws& draws;
     std::function<ir::Values(const proto::Graph&, const ir::Values& arguments)> inline_graph;
   };
 
@@ -89,6 +91,7 @@ class Call {
   std::optional<std::vector<int>> axes(int rank, int input = kNoInput);
 
   ir::Value constant(const Array& array) { return context_.weights.constant(array); }
+  Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }
 
   void check_all_attributes_read() const;
 

@@ -70,8 +70,9 @@ struct NodeError : Error {
 
 class Importer {
  public:
-  Importer(const proto::Model& model, Weights& weights, std::function<Array(int64_t)> pin)
-      : model_(model), weights_(weights), folder_(weights, std::move(pin)) {}
+  Importer(const proto::Model& model, Weights& weights, Draws& draws,
+           std::function<Array(int64_t)> pin)
+      : model_(model), weights_(weights), draws_(draws), folder_(weights, std::move(pin)) {}
 
   Values import_graph(const proto::Graph& graph, Scope scope) {
     constexpr int kDeepestCall = 64;
@@ -130,7 +131,7 @@ class Importer {
         inner.values[graph.inputs[i].name] = arguments[i];
       return import_graph(graph, std::move(inner));
     };
-    const Call::Context context{scope.opset, folder_, weights_, inline_graph};
+    const Call::Context context{scope.opset, folder_, weights_, draws_, inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.
@@ -156,6 +157,7 @@ class Importer {
 
   const proto::Model& model_;
   Weights& weights_;
+  Draws& draws_;
   Folder folder_;
   ir::Sources sources_;
 };
@@ -175,7 +177,7 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
 }
 
 ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
-                      ShapeClass& shape_class, Weights& weights) {
+                      ShapeClass& shape_class, Weights& weights, Draws& draws) {
   const std::vector<ValueInfo>& inputs = model.graph.inputs;
   Scope scope{model.opset};
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
@@ -184,7 +186,7 @@ ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
     scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
 
-  Importer importer(model, weights, [&](int64_t input) {
+  Importer importer(model, weights, draws, [&](int64_t input) {
     if (!arguments.contents) {
       fail(ErrorKind::InvalidArgument, "the value of input '{}' is needed", inputs[input].name);
     }

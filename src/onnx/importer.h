@@ -2,6 +2,7 @@
 
 #include "ir/graph.h"
 #include "onnx/proto.h"
+#include "onnx/random_keys.h"
 #include "onnx/shape_class.h"
 #include "onnx/weights.h"
 
@@ -14,6 +15,6 @@ std::vector<std::string> find_unsupported(const proto::Model& model);
 /// contents of the inputs that it reads as parameters. Throws UndecidedSize if the class is too
 /// wide.
 ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
-                      ShapeClass& shape_class, Weights& weights);
+                      ShapeClass& shape_class, Weights& weights, Draws& draws);
 
 }  // namespace weft::onnx

@@ -60,8 +60,9 @@ struct Model::State {
                                  : ShapeClass::around(model.graph.inputs, arguments.shapes);
     while (true) {
       try {
-        ir::Graph graph = build_graph(model, arguments, shape_class, weights);
-        return {std::move(graph), std::move(shape_class)};
+        Draws draws(std::ssize(model.graph.inputs));
+        ir::Graph graph = build_graph(model, arguments, shape_class, weights, draws);
+        return {std::move(graph), std::move(shape_class), draws.any()};
       } catch (const UndecidedSize& doubt) {
         shape_class.refine(doubt);
       } catch (const Error& error) {

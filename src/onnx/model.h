@@ -20,6 +20,8 @@ struct Imported {
   /// output may be any node, a leaf included.
   ir::Graph graph;
   ShapeClass shape_class;
+  /// Whether the graph takes one of onnx::RandomKeys after the model's inputs.
+  bool is_random = false;
 };
 
 enum class Sizes {

@@ -94,12 +94,12 @@ bool has_few_updates(const ir::Node& scatter) {
 
 }  // namespace
 
-Value checked_indices(const Value& indices, const Dim& extent) {
+Value checked_indices(const Value& indices, const Dim& extent, ir::Lookup lookup) {
   const Interval& range = indices->range();
   if (is_integer(indices->dtype()) && range.min >= 0 && range.max < extent.bounds().min) {
     return ir::cast(indices, DType::I64);
   }
-  return ir::gather(ir::iota({extent}, 0, DType::I64), indices, 0);
+  return ir::gather(ir::iota({extent}, 0, DType::I64), indices, 0, lookup);
 }
 
 Value flat_position(const Value& data, const Values& coordinates) {
@@ -150,7 +150,8 @@ Value scatter_elements(const Value& data, const Value& indices, const Value& upd
   const auto as_rows = [&](const Value& x) {
     return ir::reshape(move_axis(x, axis, -1), {lanes, x->dim(axis), 1});
   };
-  const Value rows = checked_indices(squeeze(as_rows(indices), {2}), data->dim(axis));
+  const Value rows =
+      checked_indices(squeeze(as_rows(indices), {2}), data->dim(axis), ir::Lookup::Scatter);
   const Value result = scatter_rows(as_rows(data), rows, as_rows(updates), combiner);
   return move_axis(ir::reshape(result, shape), -1, axis);
 }

@@ -9,7 +9,8 @@ constexpr Op kReplace = Op::Select;
 
 /// `indices` as int64 from zero up to `extent`. Negative ones count from the end, and one out of
 /// range is an error, where in a flat position it would reach a neighbouring row.
-Value checked_indices(const Value& indices, const Dim& extent);
+Value checked_indices(const Value& indices, const Dim& extent,
+                      ir::Lookup lookup = ir::Lookup::Gather);
 
 /// The row-major position of `coordinates`, which broadcast, in as many leading axes of `data`.
 Value flat_position(const Value& data, const Values& coordinates);

@@ -53,6 +53,12 @@ Array elementwise(const Call& call) {
   return std::move(result).finish();
 }
 
+Array reinterpreted(const Call& call) {
+  const Array source = call.operands[0].astype(call.node.input()->dtype());
+  const std::span<const std::byte> bytes = source.bytes();
+  return Array(call.node.dtype(), call.shape, {bytes.begin(), bytes.end()}).astype(call.dtype);
+}
+
 /// A Scan keeps every running total of a lane, and a Reduce only the last.
 Array fold(const Call& call) {
   const Array& source = call.operands[0];
@@ -82,6 +88,7 @@ std::string describe(const ir::Node& node, const ir::Sources& sources) {
 Array compute(const Call& call, std::span<const Array> inputs, std::span<const Array> weights,
               const ir::Sources& sources) {
   const Op op = call.node.op();
+  if (op == Op::Bitcast) return reinterpreted(call);
   if (ir::is_elementwise(op)) return elementwise(call);
   if (ir::is_view(op)) return evaluate_view(call);
   switch (op) {
@@ -90,7 +97,7 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
     case Op::Const: return filled(call, call.node.attributes().scalar);
     case Op::Size: return filled(call, call.offsets[0]);
     case Op::Iota: return iota(call);
-    case Op::Gather: return evaluate_gather(call, describe(call.node, sources));
+    case Op::Gather: return evaluate_gather(call, sources.of(call.node));
     case Op::Reduce:
     case Op::Scan: return fold(call);
     case Op::Materialise: return call.operands[0].astype(call.node.dtype()).astype(call.dtype);

@@ -1,7 +1,7 @@
 // The evaluator's ops, by family.
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "ir/node.h"
 #include "reference/layout.h"
@@ -20,8 +20,8 @@ struct Call {
 };
 
 Array evaluate_view(const Call& call);
-/// `name` stands for the node in the error about an index out of range.
-Array evaluate_gather(const Call& call, std::string_view name);
+/// `names` are those of the node's sources, for the error about an index out of range.
+Array evaluate_gather(const Call& call, const std::vector<std::string>& names);
 Array evaluate_composite(const Call& call);
 Array evaluate_argsort(const Call& call);
 Array evaluate_scatter(const Call& call);

@@ -1,6 +1,8 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "ir/primitives.h"
 #include "reference/ops.h"
 
 namespace weft::reference {
@@ -84,7 +86,7 @@ Array evaluate_view(const Call& call) {
   }
 }
 
-Array evaluate_gather(const Call& call, std::string_view name) {
+Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
   const Array& data = call.operands[0];
   const Array& indices = call.operands[1];
   const int axis = call.node.axis();
@@ -98,8 +100,10 @@ Array evaluate_gather(const Call& call, std::string_view name) {
     const Scalar index = element(indices, i);
     const int64_t row = index.as_int() + (index.as_double() < 0 ? extent : 0);
     if (row < 0 || row >= extent) {
-      fail(ErrorKind::InvalidArgument, "{}: index {} is out of range for axis {} of extent {}",
-           name, index.to_string(), axis, extent);
+      const bool is_index =
+          static_cast<ir::Lookup>(call.node.attributes().index) != ir::Lookup::Element;
+      fail(ErrorKind::InvalidArgument, "{}{}{}", names.empty() ? "" : join(names, ", ") + ": ",
+           ir::describe_fault(call.node), is_index ? ": " + index.to_string() : "");
     }
     for (int64_t block = 0; block < blocks; ++block) {
       result.copy((block * indices.size() + i) * run, data, (block * extent + row) * run, run);

@@ -18,9 +18,9 @@ onnx::Arguments arguments_of(const std::vector<Array>& inputs) {
 
 Array run(onnx::Model& model, const std::vector<Array>& inputs) {
   const onnx::Arguments arguments = arguments_of(inputs);
-  const auto [graph, shape_class] = model.import(arguments);
-  return reference::evaluate(graph.outputs, inputs, model.weights(),
-                             shape_class.match(arguments).value(), graph.sources)
+  const onnx::Imported imported = model.import(arguments);
+  return reference::evaluate(imported.graph.outputs, inputs, model.weights(),
+                             imported.shape_class.match(arguments).value(), imported.graph.sources)
       .front();
 }
 

@@ -84,11 +84,11 @@ TEST_F(Evaluate, GatherOutOfRangeNamesTheNode) {
   ir::Sources sources;
   sources.attribute(lookup, {"embedding"});
   EXPECT_EQ(error_of([&] { run(lookup, sources); }),
-            "gather (embedding): index 3 is out of range for axis 1 of extent 3");
+            "embedding: gather: an index is out of range for axis 1 of int32[2, 3]: 3");
   EXPECT_EQ(error_of([&] { run(ir::gather(x, given(ints({}, {-3})), 0)); }),
-            "gather: index -3 is out of range for axis 0 of extent 2");
+            "gather: an index is out of range for axis 0 of int32[2, 3]: -3");
   EXPECT_EQ(error_of([&] { run(ir::gather(x, ir::full({}, UINT64_MAX), 0)); }),
-            "gather: index 18446744073709551615 is out of range for axis 0 of extent 2");
+            "gather: an index is out of range for axis 0 of int32[2, 3]: 18446744073709551615");
 }
 
 TEST_F(Evaluate, ReduceAndScan) {

@@ -4,6 +4,7 @@
 #include "api/tuner/search.h"
 #include "api/tuner/store.h"
 #include "base/error.h"
+#include "onnx/random_keys.h"
 
 namespace weft::api::tuner {
 
@@ -17,7 +18,10 @@ TuneResult tune(const Device& device, const Workload& workload, std::span<const 
          options.budget_seconds);
   }
   const Store store(device.info());
-  const std::unique_ptr<Bench> bench = make_device_bench(workload, inputs);
+  // One key for all runs lets their results be compared. A graph that is not random ignores it.
+  std::vector<Array> keyed(inputs.begin(), inputs.end());
+  keyed.push_back(onnx::RandomKeys().next());
+  const std::unique_ptr<Bench> bench = make_device_bench(workload, keyed);
   const Findings findings = search(*bench, store.load(), options);
   if (findings.winners.empty() && findings.losers.empty()) return findings.result;
 

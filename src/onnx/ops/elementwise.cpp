@@ -91,24 +91,11 @@ Value cast_to(Call& call, DType dtype) {
   return ir::cast(call[0], dtype);
 }
 
-Values dropout(Call& call) {
-  call.ignore({"seed", "ratio", "is_test"});
-  if (call.has(2) && call.scalar(2).as_bool() && (!call.has(1) || call.scalar(1).as_bool())) {
-    fail(ErrorKind::Unsupported, "training mode is not supported");
-  }
-  const DType mask_type = call.opset() < 10 ? call[0]->dtype() : DType::Bool;
-  return {call[0], ir::full(call[0]->shape(), Scalar(1).to(mask_type))};
-}
-
-/// Between integers of one width, a cast keeps the bits.
 Value bit_cast(Call& call) {
-  const DType from = call[0]->dtype();
   const DType to = call.dtype("to");
-  if (size_of(from) != size_of(to) || (from != to && (is_float(from) || is_float(to)))) {
-    fail(ErrorKind::Unsupported, "{} to {} is not supported, only integers of one width",
-         name_of(from), name_of(to));
-  }
-  return ir::cast(call[0], to);
+  // A bool is a byte that holds zero or one.
+  const Value bits = call[0]->dtype() == DType::Bool ? ir::cast(call[0], DType::U8) : call[0];
+  return ir::cast(ir::bitcast(bits, to == DType::Bool ? DType::U8 : to), to);
 }
 
 }  // namespace
@@ -130,7 +117,6 @@ OpTable elementwise_ops() {
       {"Clip", clip},
       {"Cos", one_operand<Op::Cos>},
       {"Div", two_operands<Op::Div>},
-      {"Dropout", dropout},
       {"Equal", two_operands<Op::Equal>},
       {"Erf", one_operand<Op::Erf>},
       {"Exp", one_operand<Op::Exp>},

@@ -119,7 +119,7 @@ Value scatter_nd(Call& call) {
   Values coordinates;
   for (int axis = 0; axis < length; ++axis) {
     const Value column = ir::reshape(ops::narrow(indices, -1, axis, 1), {1, count});
-    coordinates.push_back(checked_indices(column, data->dim(axis)));
+    coordinates.push_back(checked_indices(column, data->dim(axis), ir::Lookup::Scatter));
   }
   const Dim width = product(extents(data, length));
   const Value rows = ir::reshape(data, {1, product(extents(data, 0, length)), width});
@@ -147,8 +147,9 @@ Value tensor_scatter(Call& call) {
     places = ops::apply(Op::Rem, {places, size_value(cache->dim(1))});
   }
   const auto as_rows = [](const Value& x) { return merge_axes(x, 2, x->rank()); };
-  const Value rows = ops::scatter_rows(as_rows(cache), checked_indices(places, cache->dim(1)),
-                                       as_rows(update), ops::kReplace);
+  const Value rows =
+      ops::scatter_rows(as_rows(cache), checked_indices(places, cache->dim(1), ir::Lookup::Scatter),
+                        as_rows(update), ops::kReplace);
   return move_axis(ir::reshape(rows, cache->shape()), 1, axis);
 }
 

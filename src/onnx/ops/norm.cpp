@@ -24,16 +24,31 @@ Value mean_square(const Value& x, const std::vector<int>& axes) {
   return ops::mean(mul(x, x), axes, true);
 }
 
-Value batch_norm(Call& call) {
-  call.ignore({"momentum", "is_test"});
-  if (call.flag("training_mode")) fail(ErrorKind::Unsupported, "training mode is not supported");
-  if (!call.flag("spatial", true)) fail(ErrorKind::Unsupported, "spatial 0 is not supported");
-  const Value& x = call[0];
-  const auto parameter = [&](int input) { return ir::cast(call[input], widened(x)->dtype()); };
-  const Value scale = div(parameter(1), ops::sqrt(add(parameter(4), epsilon(call))));
-  const Value shift = sub(parameter(2), mul(parameter(3), scale));
-  if (x->rank() == 1) return affine(x, scale, shift);
-  return ops::in_float32(x, [&](const Value& v) { return affine_by_channel(v, scale, shift); });
+Values batch_norm(Call& call) {
+  call.ignore({"momentum", "is_test", "spatial"});
+  const Value x = widened(call[0]);
+  const auto parameter = [&](int input) { return ir::cast(call[input], x->dtype()); };
+  const auto normalised = [&](const Value& mean, const Value& variance) {
+    const Value scale = div(parameter(1), ops::sqrt(add(variance, epsilon(call))));
+    const Value shift = sub(parameter(2), mul(mean, scale));
+    // Before opset 9, parameters may cover all axes but the batch.
+    const bool covers_all = scale->rank() >= x->rank() - 1;
+    return ir::cast(covers_all ? affine(x, scale, shift) : affine_by_channel(x, scale, shift),
+                    call[0]->dtype());
+  };
+  if (!call.flag("training_mode")) return {normalised(parameter(3), parameter(4))};
+
+  std::vector<int> axes = axis_range(0, x->rank());
+  std::erase(axes, kChannelAxis);
+  const Value centre = ops::mean(x, axes, true);
+  const Value mean = ir::reshape(centre, call[3]->shape());
+  const Value variance = ir::reshape(mean_square(sub(x, centre), axes), call[4]->shape());
+  const double momentum = call.real("momentum", 0.9F);
+  const auto running = [&](int input, const Value& current) {
+    return ir::cast(add(mul(parameter(input), momentum), mul(current, 1 - momentum)),
+                    call[input]->dtype());
+  };
+  return {normalised(mean, variance), running(3, mean), running(4, variance)};
 }
 
 Values layer_norm(Call& call) {

@@ -22,6 +22,7 @@ const OpImporter* find_op(std::string_view name) {
                               microsoft_quantised_ops,
                               norm_ops,
                               quantisation_ops,
+                              random_ops,
                               recurrent_ops,
                               reduction_ops,
                               resize_ops,

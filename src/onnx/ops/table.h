@@ -45,6 +45,7 @@ OpTable microsoft_fused_ops();
 OpTable microsoft_quantised_ops();
 OpTable norm_ops();
 OpTable quantisation_ops();
+OpTable random_ops();
 OpTable recurrent_ops();
 OpTable reduction_ops();
 OpTable resize_ops();
