@@ -201,6 +201,10 @@ std::string emit_attention(const Context& context) {
     emit_matrix_attention(context, *tiles);
     return "attention_units";
   }
+  if (const auto* tiles = std::get_if<RowAttentionTiles>(&chosen->choice)) {
+    emit_row_attention(context, *tiles);
+    return "attention_rows";
+  }
   AttentionEmitter(context, std::get<AttentionTiles>(chosen->choice)).emit();
   return "attention";
 }

@@ -1,9 +1,11 @@
 #include "codegen/attention_choice.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 #include "base/math.h"
+#include "codegen/launch.h"
 
 namespace weft::codegen {
 namespace {
@@ -54,6 +56,22 @@ std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, c
   return fits ? std::optional(tiles) : std::nullopt;
 }
 
+std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  const auto quads = ceil_div(std::max(heads.size, heads.value_size), kernel::kLanes);
+  const auto team_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
+  // Two vectors and two numbers are folded, in shared memory as far as subgroups do not reach.
+  const int bytes_per_thread = team_size <= target.subgroup_size ? 30 : 56;
+  const bool fits = tiling.threads >= team_size && tiling.threads <= target.max_workgroup_threads &&
+                    tiling.threads * bytes_per_thread <= target.shared_memory_bytes;
+  if (!fits) return std::nullopt;
+  return RowAttentionTiles{tiling.threads / team_size, team_size};
+}
+
+std::string name_of(const RowAttentionTiling& tiling) {
+  return fmt::format("rows, {} threads", tiling.threads);
+}
+
 std::string name_of(const AttentionTiling& tiling) {
   return fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
 }
@@ -91,6 +109,19 @@ std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const 
     best = {strips < int64_t{2} * target.compute_units ? 2 : 4, 64};
   std::vector<AttentionChoice> tilings{best};
   tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
+  return tilings;
+}
+
+/// As many threads as the keys can use, and fewer where the rows alone fill the device.
+std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, const Target& target) {
+  constexpr int kFewest = 64;
+  constexpr int kMost = 1024;
+  const int64_t room = threads_to_fill(target) / std::max<int64_t>(heads.count * heads.queries, 1);
+  const int64_t useful = std::min(room, heads.keys * heads.size / 4);
+  std::vector<AttentionChoice> tilings;
+  for (int threads = kMost; threads >= kFewest; threads /= 2) {
+    if (threads <= useful || threads == kFewest) tilings.emplace_back(RowAttentionTiling{threads});
+  }
   return tilings;
 }
 
@@ -133,6 +164,10 @@ std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attent
   const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target);
   if (on_units) {
     const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
+    choices.insert(choices.begin(), first.begin(), first.end());
+  }
+  if (constexpr int64_t kFewQueries = 2; heads.queries <= kFewQueries) {
+    const std::vector<AttentionChoice> first = preferred_row_tilings(heads, target);
     choices.insert(choices.begin(), first.begin(), first.end());
   }
   std::vector<AnyAttentionTiles> candidates;

@@ -43,7 +43,13 @@ struct MatrixAttentionTiles {
   }
 };
 
-using AnyAttentionTiles = std::variant<AttentionTiles, MatrixAttentionTiles>;
+/// For one query: each team has four keys at a time, and each of its threads four features.
+struct RowAttentionTiles {
+  int teams;
+  int team_size;
+};
+
+using AnyAttentionTiles = std::variant<AttentionTiles, MatrixAttentionTiles, RowAttentionTiles>;
 
 /// Gives nothing if the heads are too large for shared memory, or of a size that is not fixed.
 std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attention,

@@ -19,6 +19,7 @@ std::string emit(const Context& context) {
     case Kind::Map: return emit_map(context);
     case Kind::Reduce: return emit_reduce(context);
     case Kind::Scan: return emit_scan(context);
+    case Kind::Update: return emit_update(context);
     case Kind::MatMul:
       return context.builder.target().sharing_pays ? emit_matmul(context)
                                                    : emit_unshared_matmul(context);

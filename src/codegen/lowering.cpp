@@ -9,6 +9,7 @@
 #include "codegen/splitting.h"
 #include "ops/composites.h"
 #include "ops/decompose.h"
+#include "ops/update.h"
 
 namespace weft::codegen {
 namespace {
@@ -102,11 +103,14 @@ std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning)
   rules.push_back(ir::rule("nest_wide_concat", Pattern(Op::Concat), [=](const Match& match) {
     return nest_wide_concat(match.root(), target);
   }));
+  rules.push_back(ir::rule("update", Pattern(Op::Update), [](const Match& match) {
+    return ops::update_mode(*match.root()) == ops::UpdateMode::InPlace ? nullptr : decompose(match);
+  }));
   // Composites that no template takes whole.
   for (int i = 0; i < ir::kOpCount; ++i) {
     const ir::OpInfo& info = ir::info(static_cast<Op>(i));
     if (info.op_class != ir::OpClass::Composite || info.op == Op::MatMul ||
-        info.op == Op::Attention) {
+        info.op == Op::Attention || info.op == Op::Update) {
       continue;
     }
     rules.push_back(ir::rule(info.name, Pattern(info.op), decompose));

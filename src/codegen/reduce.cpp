@@ -4,6 +4,7 @@
 
 #include "codegen/launch.h"
 #include "codegen/reduce_geometry.h"
+#include "codegen/team.h"
 #include "codegen/templates.h"
 #include "ir/primitives.h"
 
@@ -21,36 +22,43 @@ class ReduceEmitter {
   explicit ReduceEmitter(const Context& context)
       : context_(context),
         builder_(context.builder),
-        geometry_(choose_reduce_geometry(context.item, context.layouts, builder_.target())) {}
+        geometry_(choose_reduce_geometry(context.item, context.layouts, builder_.target())),
+        blocks_(geometry_.rows / geometry_.rows_per_thread),
+        ids_(launch(builder_, geometry_.threads_per_row * geometry_.rows_per_group,
+                    {ceil_div(blocks_, geometry_.rows_per_group)})),
+        team_(builder_, ids_.thread, geometry_.threads_per_row, geometry_.rows_per_group,
+              geometry_.rows_innermost) {}
 
   std::string emit() {
-    const int positions = geometry_.positions_per_thread;
-    const int per_row = geometry_.threads_per_row;
-    const int group_rows = geometry_.rows_per_group;
-    const Dim rows = geometry_.rows / positions;
     builder_.require_indexable(geometry_.rows * kLanes);
-    const Launch ids = launch(builder_, per_row * group_rows, {ceil_div(rows, group_rows)});
-    local_row_ = geometry_.rows_innermost ? ids.thread % group_rows : ids.thread / per_row;
-    peer_ = geometry_.rows_innermost ? ids.thread / group_rows : ids.thread % per_row;
     // Threads past the last row repeat it, so that they reach the barriers.
-    const Dim row = ids.group[0] * group_rows + local_row_;
-    has_row_ = builder_.within(row, rows);
-    for (int position = 0; position < positions; ++position) {
-      emit_row(row_coordinates(builder_.clamp(row, rows), position));
+    const Dim block = ids_.group[0] * geometry_.rows_per_group + team_.index();
+    for (int i = 0; i < geometry_.rows_per_thread; ++i) {
+      rows_.push_back({row_coordinates(builder_.clamp(block, blocks_), i)});
     }
+    for (const ir::Value& anchor : context_.item.anchors) reduce_rows(anchor);
+    for (const Row& row : rows_) write(row, builder_.within(block, blocks_));
     context_.writer.flush();
     return reduce_program_name(context_.item);
   }
 
  private:
-  /// The start of a row in the frame.
-  Dims row_coordinates(const Dim& row, int position) const {
+  struct Row {
+    Dims start;                    // In the frame.
+    std::vector<Element> results;  // Of the anchors so far.
+  };
+
+  /// Some of a thread's columns. `inside` is false for those past the row's end.
+  using Visit = std::function<void(const Dims& columns, const Expr& inside)>;
+
+  Dims row_coordinates(const Dim& block, int place) const {
     Dims extents = pick(context_.item.frame, geometry_.row_axes);
-    const int positions = geometry_.positions_per_thread;
-    const size_t blocked = extents.size() - 2;
-    if (positions > 1) extents[blocked] = extents[blocked] / positions;
-    Dims kept = unflatten(geometry_.lanes == Lanes::Rows ? kernel::quad_lanes(row) : row, extents);
-    if (positions > 1) kept[blocked] = kept[blocked] * positions + position;
+    const int count = geometry_.rows_per_thread;
+    const size_t blocked = geometry_.blocked_axis;
+    if (count > 1) extents[blocked] = extents[blocked] / count;
+    Dims kept =
+        unflatten(geometry_.lanes == Lanes::Rows ? kernel::quad_lanes(block) : block, extents);
+    if (count > 1) kept[blocked] = kept[blocked] * count + place;
     return with_axes(Dims(context_.item.frame.size()), geometry_.row_axes, kept);
   }
 
@@ -59,107 +67,92 @@ class ReduceEmitter {
     return at;
   }
 
-  /// Visits this thread's share of the row. `inside` is false for the steps past its end.
-  void for_each_column(const Dims& row,
-                       const std::function<void(const Dims& at, const Expr& inside)>& visit) {
+  Dims point(const Row& row, const Dims& columns) const {
+    return with_axes(row.start, geometry_.column_axes, columns);
+  }
+
+  void enter(const Row& row) const {
+    for (size_t i = 0; i < row.results.size(); ++i) {
+      context_.reader.define(context_.item.anchors[i], row.results[i]);
+    }
+  }
+
+  /// Visits this thread's share of a row.
+  void for_each_column(const Visit& visit) const {
     const Dims extents = pick(context_.item.frame, geometry_.column_axes);
-    const Dim steps = ceil_div(geometry_.columns, geometry_.threads_per_row);
-    for_each_step(builder_, steps, geometry_.unroll, [&](const Dim& step) {
-      const Dim wanted = step * geometry_.threads_per_row + peer_;
-      Dim column = builder_.clamp(wanted, geometry_.columns);
-      if (geometry_.lanes == Lanes::Columns) column = kernel::quad_lanes(column);
-      visit(with_axes(row, geometry_.column_axes, unflatten(column, extents)),
-            builder_.within(wanted, geometry_.columns));
+    const Dim runs = geometry_.columns / geometry_.run;
+    for_each_step(builder_, geometry_.steps(), geometry_.unroll, [&](const Dim& step) {
+      const Dim wanted = step * geometry_.threads_per_row + team_.member();
+      for (int i = 0; i < geometry_.run; ++i) {
+        Dim column = builder_.clamp(wanted, runs) * geometry_.run + i;
+        if (geometry_.lanes == Lanes::Columns) column = kernel::quad_lanes(column);
+        visit(unflatten(column, extents), builder_.within(wanted, runs));
+      }
     });
   }
 
-  /// Folds the partial results of a row's threads as far as they share a subgroup. Gives how many
-  /// neighbouring peers then hold the same result.
-  int fold_within_subgroups(ir::Op combiner, Element& partial) const {
-    const Target& target = builder_.target();
-    const int threads = geometry_.threads_per_row * geometry_.rows_per_group;
-    if (target.subgroup_size == 0 || threads % target.max_subgroup_size != 0) return 1;
-    const int stride = geometry_.rows_innermost ? geometry_.rows_per_group : 1;
-    int folded = 1;
-    for (; folded < geometry_.threads_per_row && folded * stride < target.subgroup_size;
-         folded *= 2) {
-      partial = compute(combiner, partial, shuffle_xor(partial, folded * stride));
-    }
-    return folded;
-  }
-
-  /// Folds the partial results of a row's threads, so that each of them has the whole.
-  Element fold_across_threads(ir::Op combiner, Element partial) {
-    constexpr int kRadix = 16;
-    const int lanes = geometry_.lanes == Lanes::Rows ? kLanes : 1;
-    const int alike = fold_within_subgroups(combiner, partial);
-    const Dim team = peer_ / alike;
-    for (int count = geometry_.threads_per_row / alike; count > 1;) {
-      const auto shared =
-          ElementMemory::shared(builder_, partial.dtype, lanes, count * geometry_.rows_per_group);
-      const auto slot = [&](const Dim& peer) {
-        return geometry_.rows_innermost ? peer * geometry_.rows_per_group + local_row_
-                                        : local_row_ * count + peer;
-      };
-      builder_.if_then(builder_.within(team, count) & builder_.within(peer_ % alike, 1),
-                       [&] { shared.store(slot(team % count), partial); });
-      builder_.barrier();
-      const int fan_in =
-          count <= kRadix ? count : (count > kRadix * kRadix / 2 ? kRadix : kRadix / 2);
-      const int left = count / fan_in;
-      std::vector<Element> parts;
-      parts.reserve(fan_in);
-      for (int i = 0; i < fan_in; ++i) parts.push_back(shared.load(slot(team % left + i * left)));
-      partial = fold_pairwise(combiner, parts);
-      count = left;
-    }
-    return partial;
-  }
-
-  static Element fold_pairwise(ir::Op combiner, std::span<const Element> parts) {
-    if (parts.size() == 1) return parts.front();
-    const Element first = fold_pairwise(combiner, parts.first(parts.size() / 2));
-    return compute(combiner, first, fold_pairwise(combiner, parts.subspan(parts.size() / 2)));
-  }
-
-  Element reduce_row(const ir::Value& anchor, const Dims& row) {
+  /// All of the thread's rows go through the columns together, and so share what they both load.
+  void reduce_rows(const ir::Value& anchor) {
     const ir::Op combiner = anchor->attributes().combiner;
     const Element identity = constant(builder_, ir::identity_of(combiner, anchor->dtype()));
-    const auto total =
-        ElementMemory::variable(identity, geometry_.lanes == Lanes::None ? 1 : kLanes);
-    for_each_column(row, [&](const Dims& at, const Expr& inside) {
-      const Element value = convert(context_.reader.read(anchor->input(), at), anchor->dtype());
-      total.assign(compute(combiner, total.load(), select(inside, value, identity)));
-    });
-    Element partial = total.load();
-    if (geometry_.lanes == Lanes::Columns) {
-      partial = fold_pairwise(combiner, std::array{partial[0], partial[1], partial[2], partial[3]});
+    std::vector<ElementMemory> totals;
+    while (totals.size() < rows_.size()) {
+      totals.push_back(
+          ElementMemory::variable(identity, geometry_.lanes == Lanes::None ? 1 : kLanes));
     }
-    return fold_across_threads(combiner, partial);
+    for_each_column([&](const Dims& columns, const Expr& inside) {
+      for (size_t i = 0; i < rows_.size(); ++i) {
+        if (rows_.size() > 1) enter(rows_[i]);
+        const Element value = convert(
+            context_.reader.read(anchor->input(), point(rows_[i], columns)), anchor->dtype());
+        totals[i].assign(compute(combiner, totals[i].load(), select(inside, value, identity)));
+      }
+    });
+    std::vector<Element> partials;
+    for (const ElementMemory& total : totals) {
+      const Element own = total.load();
+      partials.push_back(geometry_.lanes == Lanes::Columns
+                             ? fold_pairwise(combiner, std::array{own[0], own[1], own[2], own[3]})
+                             : own);
+    }
+    fold_across_threads(combiner, partials);
+    enter(rows_.front());
   }
 
-  void emit_row(const Dims& row) {
-    for (const ir::Value& anchor : context_.item.anchors) {
-      context_.reader.define(anchor, reduce_row(anchor, row));
+  void fold_across_threads(ir::Op combiner, const std::vector<Element>& partials) {
+    const bool has_lanes = geometry_.lanes == Lanes::Rows;
+    if (!has_lanes && rows_.size() == kLanes) {  // As one vector, they wait at one barrier.
+      const Element all = team_.fold(
+          combiner, kernel::compose({partials[0], partials[1], partials[2], partials[3]}), kLanes);
+      for (int i = 0; i < kLanes; ++i) rows_[i].results.push_back(all[i]);
+      return;
     }
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      rows_[i].results.push_back(team_.fold(combiner, partials[i], has_lanes ? kLanes : 1));
+    }
+  }
+
+  void write(const Row& row, const Expr& has_row) const {
     Writer& writer = context_.writer;
+    enter(row);
     if (!std::ranges::all_of(context_.item.outputs, &schedule::Write::per_row)) {
-      const bool in_loop =
-          ceil_div(geometry_.columns, geometry_.threads_per_row).bounds().max > geometry_.unroll;
-      for_each_column(row, [&](const Dims& at, const Expr& inside) {
-        writer.prepare(at, has_row_ & inside);
+      const bool in_loop = geometry_.steps().bounds().max > geometry_.unroll;
+      if (in_loop) writer.flush();
+      for_each_column([&](const Dims& columns, const Expr& inside) {
+        writer.prepare(point(row, columns), has_row & inside);
         if (in_loop) writer.flush();
       });
     }
-    writer.prepare(row, has_row_ & builder_.within(peer_, 1), true);
+    writer.prepare(row.start, has_row & builder_.within(team_.member(), 1), true);
   }
 
   const Context& context_;
   kernel::Builder& builder_;
   ReduceGeometry geometry_;
-  Dim local_row_;  // Within the workgroup.
-  Dim peer_;       // Among the threads of the row.
-  Expr has_row_;
+  Dim blocks_;  // Of rows, each for one team.
+  Launch ids_;
+  Team team_;
+  std::vector<Row> rows_;
 };
 
 }  // namespace

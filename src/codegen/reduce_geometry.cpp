@@ -35,10 +35,11 @@ int power_of_two_above(int64_t value) {
 }
 
 /// The most threads whose partial results fit in shared memory.
-int most_threads(const schedule::Item& item, const Target& target, Lanes lanes) {
+int most_threads(const schedule::Item& item, const Target& target, const ReduceGeometry& geometry) {
   int bytes = 0;
   for (const ir::Value& anchor : item.anchors) bytes += kernel::is_wide(anchor->dtype()) ? 8 : 4;
-  if (lanes == Lanes::Rows) bytes *= kLanes;
+  if (geometry.lanes == Lanes::Rows) bytes *= kLanes;
+  if (geometry.run > 1) bytes *= geometry.rows_per_thread;
   // The later stages of the fold take less than half as much again.
   const int limit =
       std::min(target.max_workgroup_threads, target.shared_memory_bytes * 2 / 3 / bytes);
@@ -47,8 +48,8 @@ int most_threads(const schedule::Item& item, const Target& target, Lanes lanes) 
 
 int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item& item,
                            const Target& target) {
-  const int64_t rows = std::max<int64_t>(geometry.rows.typical(), 1);
-  const int64_t columns = geometry.columns.typical();
+  const int64_t rows = std::max<int64_t>(geometry.rows.typical() / geometry.rows_per_thread, 1);
+  const int64_t columns = geometry.columns.typical() / geometry.run;
   const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
   if (!target.sharing_pays) return 1;
   if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
@@ -56,18 +57,18 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
   int64_t wanted = threads_to_fill(target) / rows;
   // Enough to read whole cache lines, and to keep a row that is read again in registers.
   if (!geometry.rows_innermost) wanted = std::max<int64_t>(wanted, 32);
-  if (item.anchors.size() > 1 || !item.outputs.back().per_row) {
+  if (geometry.run == 1 && (item.anchors.size() > 1 || !item.outputs.back().per_row)) {
     wanted = std::max(wanted, ceil_div(geometry.columns.bounds().max, kColumnsInRegisters));
   }
   const bool few_long_rows = rows < target.compute_units && !geometry.rows_innermost;
   const int limit =
       few_long_rows ? 4 * kUsualThreads : kUsualThreads / (geometry.rows_innermost ? 2 : 1);
-  return std::min({power_of_two_above(std::min(wanted, columns)), limit,
-                   most_threads(item, target, geometry.lanes)});
+  return std::min(
+      {power_of_two_above(std::min(wanted, columns)), limit, most_threads(item, target, geometry)});
 }
 
-int choose_positions_per_thread(const ReduceGeometry& geometry, const Dims& frame,
-                                const Target& target) {
+int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
+                              const Target& target) {
   constexpr int64_t kMostTaps = 25;
   if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
       geometry.columns.bounds().max > kMostTaps) {
@@ -81,6 +82,36 @@ int choose_positions_per_thread(const ReduceGeometry& geometry, const Dims& fram
     }
   }
   return 1;
+}
+
+/// How many bits the largest input holds for each point of the frame.
+int64_t bits_per_point(const schedule::Item& item, const schedule::Layouts& layouts) {
+  int64_t bits = 0;
+  for (const ir::Value& input : item.inputs) {
+    bits = std::max(
+        bits, input->element_count().typical() * 8 * stored_size_of(layouts.stored_type(*input)));
+  }
+  return bits / std::max<int64_t>(product(item.frame).typical(), 1);
+}
+
+/// With a packed matrix, loading the vector that it multiplies would cost more than the matrix.
+void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item,
+                       const schedule::Layouts& layouts, const Target& target) {
+  constexpr int64_t kWidestPacked = 8;
+  if (geometry.lanes != Lanes::Columns || geometry.over_windows || geometry.row_axes.empty())
+    return;
+  const ir::Node& anchor = *item.anchors.front();
+  const int64_t bits = bits_per_point(item, layouts);
+  if (anchor.input()->op() != ir::Op::Mul || bits == 0 || bits > kWidestPacked) return;
+  int run = 2;
+  int rows = kLanes;
+  if (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) return;
+  geometry.run = run;
+  geometry.blocked_axis = geometry.row_axes.size() - 1;
+  if (item.frame[geometry.row_axes.back()].divisible_by(rows) &&
+      geometry.rows.typical() >= int64_t{rows} * target.compute_units) {
+    geometry.rows_per_thread = rows;
+  }
 }
 
 }  // namespace
@@ -116,18 +147,22 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
     count = count / kLanes;
   }
 
+  block_packed_rows(geometry, item, layouts, target);
   geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
-  geometry.positions_per_thread = choose_positions_per_thread(geometry, item.frame, target);
-  const int64_t rows = geometry.rows.typical() / geometry.positions_per_thread;
+  if (const int windows = choose_windows_per_thread(geometry, item.frame, target); windows > 1) {
+    geometry.rows_per_thread = windows;
+    geometry.blocked_axis = geometry.row_axes.size() - 2;
+  }
+  const int64_t rows = geometry.rows.typical() / geometry.rows_per_thread;
   const int threads = geometry.rows_innermost && geometry.threads_per_row > 1
                           ? kUsualThreads
                           : workgroup_size(target, rows * geometry.threads_per_row);
-  geometry.rows_per_group = std::clamp(
-      std::min(threads, most_threads(item, target, geometry.lanes)) / geometry.threads_per_row, 1,
-      power_of_two_above(rows));
-  const int64_t steps = ceil_div(geometry.columns.bounds().max, geometry.threads_per_row);
-  geometry.unroll =
-      choose_unroll(item, steps, geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
+  geometry.rows_per_group =
+      std::clamp(std::min(threads, most_threads(item, target, geometry)) / geometry.threads_per_row,
+                 1, power_of_two_above(rows));
+  geometry.unroll = choose_unroll(item, geometry.steps().bounds().max,
+                                  geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
+  if (geometry.run > 1) geometry.unroll = std::max(1, 4 / geometry.run);
   return geometry;
 }
 

@@ -20,12 +20,18 @@ struct ReduceGeometry {
   int rows_per_group = 1;
   /// Whether neighbouring threads take neighbouring rows, since those are neighbours in memory.
   bool rows_innermost = false;
-  /// Over sliding windows, a thread takes this many neighbouring positions and shares their loads.
-  int positions_per_thread = 1;
-  /// How many columns of a thread are written out together. If that is all of them, their values
+  /// A thread takes this many neighbours along `row_axes[blocked_axis]`, which share loads: those
+  /// of overlapping windows, or of the vector that multiplies a matrix.
+  int rows_per_thread = 1;
+  size_t blocked_axis = 0;
+  /// It takes this many neighbouring columns at each step, so that it unpacks whole words.
+  int run = 1;
+  /// How many steps of a thread are written out together. If that is all of them, their values
   /// stay in registers from one reduction to the next.
   int unroll = 1;
   bool over_windows = false;
+
+  Dim steps() const { return ceil_div(columns / run, threads_per_row); }
 };
 
 /// A thread folds up to this many columns alone, written out in full.

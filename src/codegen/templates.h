@@ -20,11 +20,14 @@ struct Context {
 std::string emit_map(const Context& context);
 std::string emit_reduce(const Context& context);
 std::string emit_scan(const Context& context);
+std::string emit_update(const Context& context);
 std::string emit_matmul(const Context& context);
 std::string emit_attention(const Context& context);
 
-// Those two turn to these where their choice falls on matrix units.
+// Those two turn to these, where their choice falls so.
 struct MatrixAttentionTiles;
+struct RowAttentionTiles;
+void emit_row_attention(const Context& context, const RowAttentionTiles& tiles);
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling);
 void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles);
 

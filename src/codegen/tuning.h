@@ -83,7 +83,12 @@ struct MatrixAttentionTiling {
   int keys;
 };
 
-using AttentionChoice = std::variant<AttentionTiling, MatrixAttentionTiling>;
+/// The same with a workgroup for each query.
+struct RowAttentionTiling {
+  int threads;
+};
+
+using AttentionChoice = std::variant<AttentionTiling, MatrixAttentionTiling, RowAttentionTiling>;
 
 /// What steers the choice of kernels, besides the target.
 struct Tuning {

@@ -36,6 +36,10 @@ void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
   }
 }
 
+void Writer::write_at(const Dims& at, const kernel::Element& value) {
+  buffers_.front().store(layouts_.position(*item_.outputs.front().value, at), value);
+}
+
 void Writer::write_in_texel(const Dims& at, const Dim& position) {
   const schedule::Write& write = item_.outputs.front();
   buffers_.front().store(position, to_store(write.value, schedule::place(write.coordinates, at)));

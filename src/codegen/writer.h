@@ -18,6 +18,8 @@ class Writer {
   /// frame is dropped.
   void prepare_result(const Dims& at, const kernel::Element& result);
   void flush();
+  /// Stores an element of the one output at once, at its own coordinates.
+  void write_at(const Dims& at, const kernel::Element& value);
   /// For a fragment shader: stores the one output at once, at `position` in the thread's texel.
   void write_in_texel(const Dims& at, const Dim& position);
 

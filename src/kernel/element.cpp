@@ -23,7 +23,7 @@ Element wrap(const Expr& word, DType dtype) {
 Element to_float(const Element& x, DType dtype) {
   const Expr value =
       x.high ? wide_to_float(to_wide(x), x.dtype == DType::I64) : convert(x.value, Base::F32);
-  if (size_of(dtype) > 2) return {dtype, value};
+  if (size_of(dtype) > 2 || size_of(x.dtype) == 1) return {dtype, value};  // No need to round.
   return {dtype, decode_short_float(encode_short_float(value, dtype), dtype)};
 }
 

@@ -23,9 +23,17 @@ Element TensorBuffer::load(const Dim& position) const {
   }
   const int per_word = kWordBits / bits();
   const Expr field =
-      words_->load(position / per_word) >> builder_->value_of(position % per_word * bits());
+      load_word(position / per_word) >> builder_->value_of(position % per_word * bits());
   if (is_float(dtype_)) return {dtype_, decode_short_float(field, dtype_)};
   return convert({DType::U32, dtype_ == DType::Bool ? field & 0xff : field}, dtype_);
+}
+
+/// Whoever knows a word's place in a vector or a pair is likely to want its neighbours too.
+Expr TensorBuffer::load_word(const Dim& index) const {
+  const Dim own = at_lane(index, 0);
+  const std::optional<int64_t> place = (own % 2).constant();
+  if (!place || at_lane(index, kLanes - 1) != own || own.constant()) return words_->load(index);
+  return words_->load_pair(own - *place).at(*place);
 }
 
 void TensorBuffer::store(const Dim& position, const Element& element) const {

@@ -22,6 +22,7 @@ class TensorBuffer {
 
  private:
   int bits() const { return 8 * static_cast<int>(stored_size_of(dtype_)); }
+  Expr load_word(const Dim& index) const;
   void store_packed(const Dim& position, const Expr& fields) const;
 
   Builder* builder_;

@@ -5,6 +5,7 @@
 #include "ops/composites.h"
 #include "ops/scatter.h"
 #include "ops/sort.h"
+#include "ops/update.h"
 
 namespace weft::ops {
 namespace {
@@ -120,6 +121,7 @@ Value decompose(const Value& composite) {
       return decompose_normalise(node.input(), attributes.axes, attributes.scalar);
     case Op::Attention: return decompose_attention(Attention::of(node));
     case Op::ArgSort: return decompose_argsort(node);
+    case Op::Update: return decompose_update(node);
     case Op::Scatter: return decompose_scatter(node);
     default: internal_error("not a composite");
   }

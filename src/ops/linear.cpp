@@ -34,11 +34,12 @@ struct Projection {
 };
 
 std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values>& users) {
-  const Value matrix = ir::unbroadcast(product->input(1));
+  Value matrix = ir::unbroadcast(product->input(1));
   const Dims shape{product->input(1)->dim(-2), product->dim(-1)};
   const bool is_one_matrix = matrix->dim(-2) == shape[0] && matrix->dim(-1) == shape[1] &&
                              matrix->element_count() == shape[0] * shape[1];
   if (!matrix->known_at_load() || !is_one_matrix) return std::nullopt;
+  if (matrix->op() == Op::Reshape) matrix = matrix->input();
   Projection projection{product, ir::reshape(matrix, shape),
                         ir::full({shape[1]}, Scalar(0).to(product->dtype()))};
   if (const Values& next = users[product.get()]; next.size() == 1 && next[0]->op() == Op::Add) {
@@ -62,6 +63,53 @@ struct Merged {
   Dim first_column;  // Of the projection that this entry replaces.
 };
 
+/// The axis of a view's input that is its `axis` unchanged, if the view leaves that alone.
+std::optional<int> source_axis(const ir::Node& node, int axis) {
+  const Value& input = node.input();
+  if (node.op() == Op::Permute) return node.attributes().axes[axis];
+  if (ir::is_elementwise(node.op())) return axis;
+  const bool keeps_axis = node.op() == Op::Expand || (node.op() == Op::Reshape && axis == 0) ||
+                          (node.op() == Op::Slice && node.attributes().steps[axis] == 1);
+  if (keeps_axis && input->rank() > axis && input->dim(axis) == node.dim(axis)) return axis;
+  return std::nullopt;
+}
+
+/// A concat, moved below what all the pieces compute alike. Quantised matrices so are joined while
+/// they are still packed. Unpacking takes few steps, so the search stops after `depth`.
+Value concat_at_sources(const Values& pieces, int axis, int depth = 12) {
+  const Value whole = ir::concat(pieces, axis);
+  const ir::Node& first = *pieces.front();
+  const auto is_alike = [&](const Value& piece) {
+    return piece->op() == first.op() && piece->attributes() == first.attributes();
+  };
+  if (depth == 0 || !std::ranges::all_of(pieces, is_alike)) return whole;
+  if (first.op() == Op::Const || (first.op() == Op::Iota && first.axis() != axis)) {
+    return ir::Node::make(first.op(), first.dtype(), whole->shape(), {}, first.attributes());
+  }
+  if (first.inputs().empty()) return whole;
+
+  const std::optional<int> inner = source_axis(first, axis);
+  const auto other_extents = [&](const Value& input) {
+    Dims shape = input->shape();
+    shape[*inner] = 0;
+    return std::pair(input->dtype(), shape);
+  };
+  Values joined;
+  for (size_t i = 0; i < first.inputs().size(); ++i) {
+    Values sources;
+    for (const Value& piece : pieces) {
+      if (!inner || source_axis(*piece, axis) != inner ||
+          other_extents(piece->input(i)) != other_extents(first.input(i))) {
+        return whole;
+      }
+      sources.push_back(piece->input(i));
+    }
+    joined.push_back(concat_at_sources(sources, *inner, depth - 1));
+  }
+  return ir::Node::make(first.op(), first.dtype(), whole->shape(), std::move(joined),
+                        first.attributes());
+}
+
 void merge(const Value& operand, const std::vector<Projection>& siblings,
            ir::NodeMap<Merged>& merged) {
   Values matrices;
@@ -72,7 +120,7 @@ void merge(const Value& operand, const std::vector<Projection>& siblings,
   }
   const bool has_bias =
       std::ranges::any_of(biases, [](const Value& bias) { return bias != ir::full_like(bias, 0); });
-  Merged entry{operand, ir::concat(matrices, 1), has_bias ? ir::concat(biases, 0) : nullptr};
+  Merged entry{operand, concat_at_sources(matrices, 1), has_bias ? ir::concat(biases, 0) : nullptr};
   for (const Projection& sibling : siblings) {
     merged[sibling.result.get()] = entry;
     entry.first_column = entry.first_column + sibling.matrix->dim(1);

@@ -103,6 +103,7 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
     case Op::Materialise: return call.operands[0].astype(call.node.dtype()).astype(call.dtype);
     case Op::ArgSort: return evaluate_argsort(call);
     case Op::Scatter: return evaluate_scatter(call);
+    case Op::Update: return evaluate_update(call);
     default: return evaluate_composite(call);
   }
 }

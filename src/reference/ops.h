@@ -25,5 +25,6 @@ Array evaluate_gather(const Call& call, const std::vector<std::string>& names);
 Array evaluate_composite(const Call& call);
 Array evaluate_argsort(const Call& call);
 Array evaluate_scatter(const Call& call);
+Array evaluate_update(const Call& call);
 
 }  // namespace weft::reference

@@ -21,8 +21,14 @@ Kind kind_of(const ir::Node& anchor) {
     case Op::Scan: return Kind::Scan;
     case Op::MatMul: return Kind::MatMul;
     case Op::Attention: return Kind::Attention;
+    case Op::Update: return Kind::Update;
     default: internal_error("a composite without a template reached the scheduler");
   }
+}
+
+const Dims& frame_of(const ir::Node& anchor) {
+  if (anchor.op() == Op::Update) return anchor.input(1)->shape();
+  return anchor.op() == Op::Reduce ? anchor.input()->shape() : anchor.shape();
 }
 
 Site point_site(const Dims& frame) { return {frame_coordinates(frame)}; }
@@ -94,7 +100,7 @@ class ForwardPass {
   void start_group(FusionNode& node, int place) {
     const ir::Node& anchor = *node.value;
     const bool reduces = anchor.op() == Op::Reduce;
-    const Dims& frame = reduces ? anchor.input()->shape() : anchor.shape();
+    const Dims& frame = frame_of(anchor);
     const int group = static_cast<int>(graph_.groups.size());
     graph_.groups.push_back({.item = {.kind = kind_of(anchor), .frame = frame},
                              .time = static_cast<double>(place),

@@ -104,7 +104,8 @@ Layouts::Layout Layouts::derive(const ir::Node& node, size_t place) const {
     std::swap(order[node.rank() - 3], order[node.rank() - 2]);
     return {dense_strides(node.shape(), order), place};
   }
-  if (op == Op::MatMul || op == Op::Attention) return {row_major_strides(node), place};
+  if (op == Op::MatMul || op == Op::Attention || op == Op::Update)
+    return {row_major_strides(node), place};
   if (op == Op::Gather || op == Op::Materialise) return {row_major_strides(node)};
 
   const size_t dominant = dominant_input(node);

@@ -70,7 +70,8 @@ void collect_sources(std::vector<Item>& items, const ir::Values& order,
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, 5> kNames{"map", "reduce", "scan", "matmul", "attention"};
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"map", "reduce", "scan", "matmul", "attention", "update"});
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -118,6 +119,10 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
                        precision == Precision::F16 ? find_roundable(order) : ir::NodeSet{});
 
   if (target.has_compute) {
+    for (const Item& item : schedule.items) {
+      if (item.kind != Kind::Update) continue;
+      schedule.overwrites[item.anchors.front().get()] = item.anchors.front()->input();
+    }
     order_for_donations(schedule, graph);
     if (fuse) overwrite_dead_intermediates(schedule);
   } else {

@@ -11,7 +11,7 @@
 namespace weft::schedule {
 
 /// Which template runs an item.
-enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention };
+enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention, Update };
 
 std::string_view name_of(Kind kind);
 
@@ -37,7 +37,8 @@ struct Item {
   /// The nodes that the template computes: none for a Map, and several only for a Reduce. All other
   /// nodes are inlined, before these or after.
   ir::Values anchors;
-  /// The space that the kernel covers: the anchor's shape, or for a Reduce that of its input.
+  /// The space that the kernel covers: the anchor's shape, or that of a Reduce's input or an
+  /// Update's patch.
   Dims frame;
   ir::Values inputs;
   std::vector<Write> outputs;
@@ -66,7 +67,7 @@ struct Schedule {
   ir::NodeMap<ir::Value> overwrites;
 };
 
-/// The only composites in `graph` are MatMul and Attention nodes that have a template. On a target
+/// The only composites in `graph` are those that have a template. On a target
 /// without compute shaders, no output is a MatMul: a Materialise of one is a real copy there.
 Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse = true,
                        Precision precision = Precision::F32);

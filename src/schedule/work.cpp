@@ -37,12 +37,14 @@ Dim count_bytes(const Item& item, const Layouts& layouts) {
   const auto count = [&](const ir::Value& node) {
     bytes = bytes + touched[node.get()] * stored_size_of(layouts.stored_type(*node));
   };
+  const bool updates = item.kind == Kind::Update;
   for (const Write& write : item.outputs) {
-    touch(write.value, write.value->element_count());
+    touch(write.value, updates ? product(item.frame) : write.value->element_count());
     count(write.value);
   }
   for (const ir::Value& node : std::views::reverse(item.nodes)) {
     for (const ir::Value& input : node->inputs()) {
+      if (node->op() == Op::Update && input == node->input()) continue;
       touch(input, needs_template(*node) ? input->element_count() : touched[node.get()]);
     }
   }

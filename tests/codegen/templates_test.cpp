@@ -4,6 +4,7 @@
 
 #include "ops/attention.h"
 #include "ops/composites.h"
+#include "ops/update.h"
 #include "support/arguments.h"
 
 namespace weft::codegen {
@@ -94,6 +95,7 @@ TEST_F(Templates, AttentionWithAnyHeadSize) {
                                .bias = input({2, 1, keys}),
                                .scale = head == 6 ? -0.5 : 0.25});
     EXPECT_TRUE(agree({y}, {.attention = tiling})) << "head " << head;
+    EXPECT_TRUE(agree({y}, {.attention = RowAttentionTiling{64}})) << "head " << head;
   }
 }
 
@@ -129,6 +131,27 @@ TEST_F(Templates, AttentionMasks) {
       masked(arguments_.input({2, 1, length}, DType::Bool), kLowest),
   };
   EXPECT_TRUE(agree(outputs, {.attention = AttentionTiling{2, 2}}));
+  EXPECT_TRUE(agree(outputs, {.attention = RowAttentionTiling{2}}));
+}
+
+TEST_F(Templates, VectorByPackedMatrices) {
+  const Value x = input({1, 96});
+  const auto product = [&](int64_t rows) {
+    const Value levels = ir::cast(arguments_.input({rows, 96}, DType::I8), DType::F32);
+    return matmul(x, transposed(mul(levels, div(input({rows, 1}), 100))));
+  };
+  EXPECT_TRUE(agree({mul(product(1028), product(1028)), product(5)}));
+}
+
+TEST_F(Templates, UpdatesAtAPlaceForEachSequence) {
+  const Value starts = sub(mul(ir::iota({3}, 0, DType::I32), 3), 1);  // The ends stick out.
+  const auto updated = [&](int axis, const Dims& patch, UpdateMode mode) {
+    return update(input({3, 6, 8}), input(patch), starts, axis, mode);
+  };
+  EXPECT_TRUE(
+      agree({updated(1, {3, 2, 8}, UpdateMode::Copy), updated(1, {3, 2, 8}, UpdateMode::ClearRest),
+             updated(2, {3, 6, 5}, UpdateMode::ClearRest),
+             update(input({7}), input({2}), ir::full({}, 4, DType::I32), 0, UpdateMode::Copy)}));
 }
 
 TEST_F(Templates, ReductionsOfShortAndLongRows) {

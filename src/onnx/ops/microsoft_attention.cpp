@@ -1,6 +1,7 @@
 // ONNX Runtime's attention ops.
 #include "onnx/ops/heads.h"
 #include "ops/scatter.h"
+#include "ops/update.h"
 
 namespace weft::onnx {
 namespace {
@@ -181,17 +182,11 @@ Projections grouped_projections(Call& call) {
 /// A cache of `length` tokens. Each sequence keeps `kept` [batch, 1] tokens of `past`, which may be
 /// null. Those of `x` follow, and then zeros.
 Value updated_cache(const Value& past, const Value& x, const Value& kept, const Dim& length) {
-  const Dim& added = x->dim(kSequence);
-  const Value token = sub(counting(length, 1, 2), kept);
-  const Value count = ir::full({}, added, DType::I32);
-  const Value row = add(mul(counting(x->dim(0), 0, 2), count), clamp(token, 0, sub(count, 1)));
-  const Value rows = merge_axes(ops::swap_axes(x, kHeads, kSequence), 0, 2);
-  const Value moved = ops::swap_axes(ir::gather_unchecked(rows, row), kHeads, kSequence);
-  const Value place = ir::reshape(token, {x->dim(0), 1, length, 1});
-  Value fresh = where(ops::less(place, count), moved, 0);
-  if (!past) return fresh;
-  const Value old = ops::broadcast_to(ops::pad_to(past, kSequence, length, 0), fresh->shape());
-  return where(ops::less(place, 0), old, fresh);
+  Dims shape = x->shape();
+  shape[kSequence] = length;
+  const Value base =
+      past ? ops::pad_to(past, kSequence, length, 0) : ir::full(shape, 0, x->dtype());
+  return ops::update(base, x, kept, kSequence, ops::UpdateMode::ClearRest);
 }
 
 /// Each query, at `places` [batch, queries] of the cache, sees the keys within its window, up to

@@ -24,7 +24,7 @@ Packing packing_of(Call& call, std::optional<int64_t> usual_block_size) {
   return {bits, block_size};
 }
 
-/// The first `count` numbers in the bytes along the last axis, low bits first, as float32.
+/// The first `count` numbers in the bytes along the last axis, low bits first.
 Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
   if (bytes->dtype() != DType::U8) {
     fail(ErrorKind::Unsupported, "packed values must be uint8, but are {}", ir::type_of(bytes));
@@ -32,12 +32,14 @@ Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
   const int last = bytes->rank() - 1;
   Value levels = bytes;
   if (packing.per_byte() > 1) {
-    const Value shifts = mul(ir::iota({packing.per_byte()}, 0, DType::U32), packing.bits);
-    const Value words = ops::unsqueeze(ir::cast(bytes, DType::U32), last + 1);
-    const Value shifted = ops::apply(Op::ShiftRight, {words, shifts});
+    // Of the whole shape: a short list of shifts would become a weight, and be loaded.
+    const Value places =
+        ir::iota(joined(bytes->shape(), {packing.per_byte()}), last + 1, DType::U8);
+    const Value shifted =
+        ops::apply(Op::ShiftRight, {ops::unsqueeze(bytes, last + 1), mul(places, packing.bits)});
     levels = merge_axes(ops::apply(Op::And, {shifted, (1 << packing.bits) - 1}), last, last + 2);
   }
-  return ir::cast(ops::narrow(levels, last, 0, count), DType::F32);
+  return ops::narrow(levels, last, 0, count);
 }
 
 /// Rows of `count` weights, in the type of the scales. Scales and zero points may come in any
@@ -45,15 +47,15 @@ Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
 Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zero_points,
                        const Packing& packing, const Dim& count) {
   const int last = bytes->rank() - 1;
+  const DType dtype = scales->dtype();
   const Dim blocks = ceil_div(count, packing.block_size);
   const auto in_rows = [&](const Value& x, const Dim& width) {
     return ir::reshape(x, joined(extents(bytes, 0, last), {width}));
   };
   const auto for_each_weight = [&](const Value& x) {
-    return ops::narrow(repeat_each(ir::cast(x, DType::F32), last, packing.block_size), last, 0,
-                       count);
+    return ops::narrow(repeat_each(ir::cast(x, dtype), last, packing.block_size), last, 0, count);
   };
-  Value zero = ir::full({}, 1 << (packing.bits - 1), DType::F32);
+  Value zero = ir::full({}, 1 << (packing.bits - 1), dtype);
   if (zero_points) {
     zero =
         for_each_weight(is_float(zero_points->dtype())
@@ -61,8 +63,8 @@ Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zer
                             : unpacked(in_rows(zero_points, ceil_div(blocks, packing.per_byte())),
                                        packing, blocks));
   }
-  const Value steps = sub(unpacked(bytes, packing, count), zero);
-  return ir::cast(mul(steps, for_each_weight(in_rows(scales, blocks))), scales->dtype());
+  const Value steps = sub(ir::cast(unpacked(bytes, packing, count), dtype), zero);
+  return mul(steps, for_each_weight(in_rows(scales, blocks)));
 }
 
 Value matmul_n_bits(Call& call) {
