@@ -16,6 +16,10 @@
 
 namespace weft {
 
+namespace api {
+class ModelRunner;
+}
+
 class Tensor;
 
 using NamedArrays = std::map<std::string, Array>;
@@ -125,6 +129,7 @@ class Model {
   TuneResult tune(const NamedArrays& inputs, const TuneOptions& options = {}) const;
 
  private:
+  friend class api::ModelRunner;
   class State;
   explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
 

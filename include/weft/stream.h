@@ -35,6 +35,8 @@ class Stream {
 
   /// A copy of the inputs that the stream holds. As `StreamOptions::initial`, it forks the stream.
   NamedArrays state() const;
+  /// The size of the carried values that the last run wrote anew, as they could not grow in place.
+  int64_t copied_bytes() const;
   /// Starts again from the initial values.
   void reset();
 

@@ -23,6 +23,8 @@ class StoredValue {
   virtual ~StoredValue() = default;
   virtual DType dtype() const = 0;
   virtual const Shape& shape() const = 0;
+  /// Whether it is the start of a larger value. Only api/stream/growing.h makes or takes those.
+  virtual bool is_prefix() const { return false; }
 };
 
 using Stored = std::shared_ptr<const StoredValue>;

@@ -68,6 +68,8 @@ class Model::State {
   api::ModelRunner runner_;
 };
 
+api::ModelRunner& api::ModelRunner::of(const Model& model) { return model.state_->runner(); }
+
 Model Model::load(const std::string& path, const Device& device, const ModelOptions& options) {
   return Model(std::make_shared<State>(onnx::Model::open(path), device, options));
 }

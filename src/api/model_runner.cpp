@@ -1,6 +1,7 @@
 #include "api/model_runner.h"
 
 #include "api/keyed_executable.h"
+#include "api/stream/growing.h"
 #include "base/error.h"
 #include "runtime/layout.h"
 
@@ -114,7 +115,7 @@ std::pair<Executable*, SymbolValues> ModelRunner::select(const onnx::Arguments& 
                                                          onnx::Sizes kind) {
   std::optional<SymbolValues> sizes;
   const auto fits = [&](const Prepared& prepared) {
-    if (prepared.kind != kind) return false;
+    if (prepared.kind != kind || prepared.carried != arguments.carried) return false;
     sizes = prepared.shape_class.match(arguments);
     return sizes.has_value();
   };
@@ -126,9 +127,12 @@ std::pair<Executable*, SymbolValues> ModelRunner::select(const onnx::Arguments& 
 ModelRunner::Prepared ModelRunner::prepare(const onnx::Arguments& arguments, onnx::Sizes kind) {
   if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
   onnx::Imported imported = file_.import(arguments, kind);
-  auto executable = module_->prepare(imported.graph, file_.weights(), prepare_options());
+  auto executable = arguments.carried.empty()
+                        ? module_->prepare(imported.graph, file_.weights(), prepare_options())
+                        : prepare_growing(*module_, engine_.target(), imported.graph,
+                                          arguments.carried, file_.weights(), prepare_options());
   if (imported.is_random) executable = with_random_keys(std::move(executable), keys_, engine_);
-  return {kind, std::move(imported.shape_class), std::move(executable)};
+  return {kind, std::move(imported.shape_class), std::move(executable), arguments.carried};
 }
 
 PrepareOptions ModelRunner::prepare_options() const {

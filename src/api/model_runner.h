@@ -22,6 +22,8 @@ struct Workload {
 /// to use from several threads.
 class ModelRunner {
  public:
+  static ModelRunner& of(const Model& model);
+
   /// `engine` must outlive it.
   ModelRunner(onnx::Model file, Engine& engine, ModelOptions options);
 
@@ -53,6 +55,7 @@ class ModelRunner {
     onnx::Sizes kind;
     onnx::ShapeClass shape_class;
     std::unique_ptr<Executable> executable;
+    std::vector<ir::Donation> carried;
   };
 
   template <typename T>

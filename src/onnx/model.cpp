@@ -55,9 +55,10 @@ struct Model::State {
 
   Imported import(const Arguments& arguments, Sizes sizes) {
     check_shapes(model.graph.inputs, arguments.shapes);
-    ShapeClass shape_class = sizes == Sizes::Static
-                                 ? ShapeClass::exactly(arguments.shapes)
-                                 : ShapeClass::around(model.graph.inputs, arguments.shapes);
+    ShapeClass shape_class =
+        sizes == Sizes::Static
+            ? ShapeClass::exactly(arguments.shapes)
+            : ShapeClass::around(model.graph.inputs, arguments.shapes, arguments.carried);
     while (true) {
       try {
         Draws draws(std::ssize(model.graph.inputs));

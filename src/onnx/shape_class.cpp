@@ -12,6 +12,7 @@ namespace {
 using Box = std::map<std::string, Interval>;
 
 constexpr int64_t kVector = 4;
+constexpr Interval kGrowing{2, 1 << 18};
 
 /// 2 to 16, 17 to 64, 65 to 256, and so on.
 Interval bucket_of(int64_t size) {
@@ -70,6 +71,45 @@ std::optional<Line> as_line(const Dim& dim, const Dim& symbol) {
   return dim == slope * symbol + rest ? std::optional(Line{slope, rest}) : std::nullopt;
 }
 
+using AxisPlaces = std::set<std::pair<size_t, size_t>>;
+
+/// The dynamic axes that only carried inputs have, and those that are longer than one of them by
+/// another dynamic axis, as a mask over past and new tokens is.
+AxisPlaces growing_axes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
+                        std::span<const ir::Donation> carried) {
+  const auto for_each_dynamic = [&](bool of_carried, const auto& visit) {
+    for (size_t input = 0; input < shapes.size(); ++input) {
+      const auto index = static_cast<int64_t>(input);
+      if ((std::ranges::count(carried, index, &ir::Donation::input) > 0) != of_carried) continue;
+      for (size_t i = 0; i < shapes[input].size(); ++i) {
+        const Axis axis = inputs[input].axes ? inputs[input].axes->at(i) : Axis{};
+        if (!axis.size) visit(std::pair(input, i), axis.name, shapes[input][i]);
+      }
+    }
+  };
+  std::set<std::string> given_names;
+  std::set<int64_t> added{1};
+  for_each_dynamic(false, [&](auto /*place*/, const std::string& name, int64_t size) {
+    if (!name.empty()) given_names.insert(name);
+    added.insert(size);
+  });
+  AxisPlaces growing;
+  std::set<std::string> shared_names;
+  std::set<int64_t> totals;
+  for_each_dynamic(true, [&](auto place, const std::string& name, int64_t size) {
+    if (given_names.contains(name)) {
+      shared_names.insert(name);
+    } else if (size > 1) {
+      growing.insert(place);
+      for (const int64_t count : added) totals.insert(size + count);
+    }
+  });
+  for_each_dynamic(false, [&](auto place, const std::string& name, int64_t size) {
+    if (totals.contains(size) && !shared_names.contains(name)) growing.insert(place);
+  });
+  return growing;
+}
+
 bool same_elements(const Array& a, const Array& b) {
   return a.dtype() == b.dtype() && std::ranges::equal(a.bytes(), b.bytes());
 }
@@ -77,8 +117,10 @@ bool same_elements(const Array& a, const Array& b) {
 }  // namespace
 
 ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
-                              const std::vector<Shape>& shapes) {
+                              const std::vector<Shape>& shapes,
+                              std::span<const ir::Donation> carried) {
   ShapeClass result = exactly(shapes);
+  const AxisPlaces growing = growing_axes(inputs, shapes, carried);
   std::map<std::pair<std::string, int64_t>, Dim> named;
   for (size_t input = 0; input < shapes.size(); ++input) {
     for (size_t i = 0; i < shapes[input].size(); ++i) {
@@ -90,12 +132,14 @@ ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
         dim = found->second;
         continue;
       }
-      const int64_t unit = size % kVector == 0 ? kVector : 1;
+      const bool grows = growing.contains({input, i});
+      const int64_t unit = !grows && size % kVector == 0 ? kVector : 1;
       const std::string name = identifier_for(axis.name, unit != 1, result.example_);
-      const Interval bucket = bucket_of(size);
+      const Interval bucket = grows && size <= kGrowing.max ? kGrowing : bucket_of(size);
       dim = Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
       result.example_[name] = size / unit;
       if (unit != 1) result.quarters_.insert(name);
+      if (grows) result.growing_.insert(name);
       if (!axis.name.empty()) named[{axis.name, size}] = dim;
     }
   }
@@ -123,7 +167,10 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
       const int64_t value = given[input][axis] / unit;
       if (!symbol.bounds.contains(Interval::point(value))) return std::nullopt;
       // The graph would be right for a multiple of four too, but its own class is faster.
-      if (value % kVector == 0 && !quarters_.contains(symbol.name)) return std::nullopt;
+      if (value % kVector == 0 && !quarters_.contains(symbol.name) &&
+          !growing_.contains(symbol.name)) {
+        return std::nullopt;
+      }
       values.emplace(symbol.name, value);
     }
   }

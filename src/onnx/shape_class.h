@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/dims.h"
+#include "ir/graph.h"
 #include "onnx/value_info.h"
 
 namespace weft::onnx {
@@ -20,6 +21,8 @@ struct Arguments {
   /// Fetches an input's elements. It is called only for an input that a node reads as a parameter,
   /// such as Reshape's shape; most models have none.
   std::function<Array(size_t input)> contents;
+  /// For a stream: the outputs that will be the next run's inputs.
+  std::vector<ir::Donation> carried;
 };
 
 /// The set of arguments for which one imported graph is right.
@@ -27,7 +30,9 @@ class ShapeClass {
  public:
   /// The widest class around `shapes`, which fit `inputs`. A dynamic axis of size zero or one is a
   /// constant; any other is a symbol that is bounded by its bucket, and knows if four divides it.
-  static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes);
+  /// An axis that grows from run to run, as a `carried` input's does, has one wide class.
+  static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
+                           std::span<const ir::Donation> carried = {});
   /// The class of `shapes` alone.
   static ShapeClass exactly(const std::vector<Shape>& shapes);
 
@@ -53,6 +58,7 @@ class ShapeClass {
   // Each symbol is the size of some axis, or a quarter of it.
   std::vector<Dims> shapes_;
   std::set<std::string> quarters_;
+  std::set<std::string> growing_;
   SymbolValues example_;
   std::map<size_t, Array> contents_;
 };

@@ -25,6 +25,8 @@ struct Layout {
     /// Its part of the uniforms, in bytes. That does not depend on the symbols.
     int64_t uniform_offset;
     int64_t uniform_size;
+
+    bool operator==(const Launch&) const = default;
   };
 
   /// Throws if the sizes are too large for the target.

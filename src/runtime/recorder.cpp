@@ -15,7 +15,8 @@ Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
     : runtime_(std::move(runtime)),
       plan_(plan),
       bindings_(plan.dispatches.size(), ByRanges<device::BindingPtr>(kMostBufferSets)),
-      sized_(kMostSizes) {
+      sized_(kMostSizes),
+      recorded_(kMostSizes) {
   for (const plan::Program& program : plan.programs) {
     programs_.push_back(runtime_->programs().get(program));
   }
@@ -23,10 +24,7 @@ Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
 
 const Layout& Recorder::select(const SymbolValues& sizes) {
   if (current_ == nullptr || current_->sizes != sizes) {
-    const auto make = [&] {
-      return Sized{sizes, Layout(plan_, sizes, runtime_->target()),
-                   ByRanges<device::BatchPtr>(kMostBufferSets)};
-    };
+    const auto make = [&] { return Sized{sizes, Layout(plan_, sizes, runtime_->target())}; };
     current_ = &sized_.get([&](const Sized& sized) { return sized.sizes == sizes; }, make);
     uniforms_are_current_ = false;
   }
@@ -45,7 +43,11 @@ const T& Recorder::look_up(ByRanges<T>& cache, std::span<const device::Range> ra
 
 const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
   write_uniforms();
-  return look_up(current_->batches, slots, [&] { return record(slots); });
+  const std::vector<Layout::Launch>& launches = current_->layout.launches;
+  const auto make = [&] { return Recorded{launches, ByRanges<device::BatchPtr>(kMostBufferSets)}; };
+  Recorded& recorded =
+      recorded_.get([&](const Recorded& known) { return known.launches == launches; }, make);
+  return look_up(recorded.batches, slots, [&] { return record(slots); });
 }
 
 void Recorder::write_uniforms() {

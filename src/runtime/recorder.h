@@ -6,8 +6,9 @@
 
 namespace weft::runtime {
 
-/// Turns a plan into batches, and keeps them and their bindings for as long as the same sizes and
-/// buffers keep coming. The caller holds the runtime's lock.
+/// Turns a plan into batches, and keeps them and their bindings for as long as the same launches
+/// and buffers keep coming. Sizes that change only the uniforms, as a growing cache's do, share a
+/// batch. The caller holds the runtime's lock.
 class Recorder {
  public:
   /// `plan` must outlive the recorder, and its programs be in the runtime's cache.
@@ -29,6 +30,10 @@ class Recorder {
   struct Sized {
     SymbolValues sizes;
     Layout layout;
+  };
+
+  struct Recorded {
+    std::vector<Layout::Launch> launches;
     ByRanges<device::BatchPtr> batches;
   };
 
@@ -45,6 +50,7 @@ class Recorder {
   std::vector<device::ProgramPtr> programs_;
   std::vector<ByRanges<device::BindingPtr>> bindings_;  // For each dispatch.
   RecentCache<Sized> sized_;
+  RecentCache<Recorded> recorded_;
   Sized* current_ = nullptr;
   std::optional<Allocation> uniforms_;
   bool uniforms_are_current_ = false;

@@ -1,0 +1,18 @@
+// Runs in which carried values lie in buffers with room to grow.
+#pragma once
+
+#include "api/engine.h"
+
+namespace weft::api {
+
+/// As `module.prepare`, for a caller that feeds each of the `carried` outputs to its input next,
+/// and gives up what that input was. The executable takes only stored values. Those that it gives
+/// may go only to such executables, and to `download_carried`.
+std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target, ir::Graph graph,
+                                            std::span<const ir::Donation> carried,
+                                            std::span<const Array> weights,
+                                            const PrepareOptions& options);
+
+Array download_carried(Engine& engine, const Stored& value);
+
+}  // namespace weft::api

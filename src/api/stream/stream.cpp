@@ -1,0 +1,47 @@
+#include <weft/stream.h>
+
+#include "api/stream/growing.h"
+#include "api/stream/stream_runner.h"
+
+namespace weft {
+
+class Stream::State {
+ public:
+  State(const Model& model, const StreamOptions& options)
+      : model_(model),
+        engine_(api::Engine::of(model.device())),
+        runner_(api::ModelRunner::of(model), engine_, options) {}
+
+  api::StreamRunner& runner() { return runner_; }
+
+  NamedArrays run(const NamedArrays& inputs) {
+    api::StreamRunner::Step step = runner_.start(inputs);
+    NamedArrays outputs;
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (runner_.is_carried(i)) continue;
+      outputs.emplace(model_.info().outputs[i].name, engine_.download(step.outputs[i]));
+    }
+    // Only a read tells whether the run failed.
+    if (outputs.empty()) api::download_carried(engine_, step.outputs.front());
+    runner_.commit(std::move(step));
+    return outputs;
+  }
+
+ private:
+  Model model_;
+  api::Engine& engine_;
+  api::StreamRunner runner_;
+};
+
+Stream::Stream(const Model& model, const StreamOptions& options)
+    : state_(std::make_unique<State>(model, options)) {}
+Stream::Stream(Stream&&) noexcept = default;
+Stream& Stream::operator=(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+NamedArrays Stream::run(const NamedArrays& inputs) { return state_->run(inputs); }
+NamedArrays Stream::state() const { return state_->runner().state(); }
+int64_t Stream::copied_bytes() const { return state_->runner().copied_bytes(); }
+void Stream::reset() { state_->runner().reset(); }
+
+}  // namespace weft
