@@ -22,7 +22,8 @@ target_include_directories(weft_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
 target_link_libraries(weft_library
-  PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>)
+  PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>
+    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_subdirectory(cli)
 include(cmake/Install.cmake)

@@ -21,6 +21,9 @@ namespace weft::nn {
 class Module {
  public:
   Module();
+  /// There is no move, which would leave a handle to nothing.
+  Module(const Module&) = default;
+  Module& operator=(const Module&) = default;
 
   /// These return their argument, to be kept in a member. A name must be new to this module.
   /// Tensors are realized, and a parameter must be of a float type.

@@ -11,7 +11,21 @@ constexpr int kLeadingAxes = 2;  // Batch and channel.
 
 Dims batch_of(const Value& matrix) { return {matrix->shape().begin(), matrix->shape().end() - 2}; }
 
-/// `sliding` with its empty lists filled in.
+Value pad_spatial(const Value& x, Sliding sliding, const Scalar& fill) {
+  sliding.pad_before.insert(sliding.pad_before.begin(), kLeadingAxes, 0);
+  sliding.pad_after.insert(sliding.pad_after.begin(), kLeadingAxes, 0);
+  return ir::pad(x, sliding.pad_before, sliding.pad_after, fill);
+}
+
+Value over_axes(Op op, const Value& x, const std::vector<int>& axes, const Scalar& scalar) {
+  ir::check_domain(op, x);
+  std::vector<int> sorted = normalise_axes(ir::info(op).name, axes, x->rank());
+  std::ranges::sort(sorted);
+  return ir::Node::make(op, x->dtype(), x->shape(), {x}, {.axes = sorted, .scalar = scalar});
+}
+
+}  // namespace
+
 Sliding complete(std::string_view op, const Value& x, Sliding sliding) {
   if (x->rank() <= kLeadingAxes) {
     fail(ErrorKind::InvalidArgument, "{}: the input must be [batch, channels, size...], but is {}",
@@ -31,21 +45,6 @@ Sliding complete(std::string_view op, const Value& x, Sliding sliding) {
   fill(sliding.pad_after, 0, "trailing pads");
   return sliding;
 }
-
-Value pad_spatial(const Value& x, Sliding sliding, const Scalar& fill) {
-  sliding.pad_before.insert(sliding.pad_before.begin(), kLeadingAxes, 0);
-  sliding.pad_after.insert(sliding.pad_after.begin(), kLeadingAxes, 0);
-  return ir::pad(x, sliding.pad_before, sliding.pad_after, fill);
-}
-
-Value over_axes(Op op, const Value& x, const std::vector<int>& axes, const Scalar& scalar) {
-  ir::check_domain(op, x);
-  std::vector<int> sorted = normalise_axes(ir::info(op).name, axes, x->rank());
-  std::ranges::sort(sorted);
-  return ir::Node::make(op, x->dtype(), x->shape(), {x}, {.axes = sorted, .scalar = scalar});
-}
-
-}  // namespace
 
 Value matmul(const Value& a, const Value& b) {
   if (a->rank() == 0 || b->rank() == 0 || a->dtype() != b->dtype() ||

@@ -16,6 +16,9 @@ struct Sliding {
   Dims pad_after;
 };
 
+/// `sliding` with its empty lists filled in. `op` is for the error message.
+Sliding complete(std::string_view op, const Value& x, Sliding sliding);
+
 /// Cross-correlates [N, C, size...] with [O, C / groups, taps...].
 Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t groups = 1);
 

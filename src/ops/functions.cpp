@@ -47,6 +47,26 @@ Value atan(const Value& x) {
   return with_sign_of(x, add(base, mul(t, series)));
 }
 
+Value atan2(const Value& y, const Value& x) {
+  const auto direction = [](const Value& v) {  // The reciprocal shows the sign of a zero.
+    return where(ops::apply(Op::Or, {less(v, 0), less(div(1, v), 0)}), -1, ir::full_like(v, 1));
+  };
+  const Value height = unary(Op::Abs, y);
+  const Value width = unary(Op::Abs, x);
+  const auto both_are = [&](const Scalar& size) {
+    return ops::apply(Op::And, {equal(height, size), equal(width, size)});
+  };
+  // Zeros and infinities have no ratio, so a point in the same direction stands in.
+  const Value far = both_are(Scalar::highest(y->dtype()));
+  const Value up = where(far, direction(y), y);
+  const Value right = where(ops::apply(Op::Or, {far, both_are(0)}), direction(x), x);
+  const Value steep = less(width, height);
+  const Value angle = atan(div(where(steep, right, up), where(steep, up, right)));
+  const Value half_turn = mul(direction(y), pi);
+  return where(steep, sub(mul(half_turn, 0.5), angle),
+               where(less(right, 0), add(angle, half_turn), angle));
+}
+
 Value asin(const Value& x) { return atan(div(x, sqrt(mul(sub(1, x), add(1, x))))); }
 Value acos(const Value& x) { return mul(atan(sqrt(div(sub(1, x), add(1, x)))), 2); }
 Value tan(const Value& x) { return div(unary(Op::Sin, x), unary(Op::Cos, x)); }

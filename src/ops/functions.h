@@ -14,6 +14,7 @@ Value tan(const Value& x);
 Value asin(const Value& x);
 Value acos(const Value& x);
 Value atan(const Value& x);
+Value atan2(const Value& y, const Value& x);
 Value sinh(const Value& x);
 Value cosh(const Value& x);
 Value asinh(const Value& x);

@@ -66,6 +66,26 @@ Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const S
                    std::vector<int64_t>(x->rank(), 1), std::move(shape));
 }
 
+Value unslice(const ir::Node& slice, Value part, const Scalar& fill) {
+  const Dims& whole = slice.input()->shape();
+  if (decide_equal(part->element_count(), 0)) return ir::full(whole, fill.to(part->dtype()));
+  Dims before = slice.attributes().offsets;
+  Dims after;
+  for (int axis = 0; axis < slice.rank(); ++axis) {
+    const int64_t step = slice.attributes().steps[axis];
+    if (step < 0) {
+      before[axis] = before[axis] + (slice.dim(axis) - 1) * step;
+      part = flip(part, axis);
+    }
+    if (std::abs(step) > 1) {
+      part = merge_axes(pad_to(unsqueeze(part, axis + 1), axis + 1, std::abs(step), fill), axis,
+                        axis + 2);
+    }
+    after.push_back(whole[axis] - before[axis] - part->dim(axis));
+  }
+  return pad_or_crop(part, before, after, fill);
+}
+
 Value pad_with_copies(const Value& x, int axis, const Dim& before, const Dim& after,
                       Border border) {
   const Dim& extent = x->dim(axis);
@@ -91,12 +111,15 @@ Value pad_with_copies(const Value& x, int axis, const Dim& before, const Dim& af
   return ir::gather(x, minimum(maximum(indices, 0), last), axis);
 }
 
+Value diagonal_numbers(const Dims& matrix) {
+  return sub(ir::iota(matrix, 1, DType::I64), ir::iota(matrix, 0, DType::I64));
+}
+
 Value triangle(const Value& x, Triangle kept, const Operand& diagonal) {
   if (x->rank() < 2) {
     fail(ErrorKind::InvalidArgument, "expected at least 2 axes, but got {}", ir::type_of(x));
   }
-  const Dims matrix = extents(x, x->rank() - 2);
-  const Value own = sub(ir::iota(matrix, 1, DType::I64), ir::iota(matrix, 0, DType::I64));
+  const Value own = diagonal_numbers(extents(x, x->rank() - 2));
   return where(kept == Triangle::Upper ? less_equal(diagonal, own) : less_equal(own, diagonal), x,
                0);
 }

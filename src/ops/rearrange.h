@@ -24,11 +24,16 @@ Value repeat_each(const Value& x, int axis, const Dim& count);
 Value tile(const Value& x, int axis, const Dim& count);
 /// A negative amount removes elements.
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const Scalar& fill);
+/// The inverse of the Slice node `slice`: `part` where that reads, and `fill` elsewhere.
+Value unslice(const ir::Node& slice, Value part, const Scalar& fill);
 
 enum class Border : uint8_t { Edge, Reflect, Wrap };
 
 /// Pads one axis with copies of its own elements. A pad may be longer than the axis.
 Value pad_with_copies(const Value& x, int axis, const Dim& before, const Dim& after, Border border);
+
+/// The int64 diagonal that each element of a matrix lies on, counted up from the main one.
+Value diagonal_numbers(const Dims& matrix);
 
 enum class Triangle : uint8_t { Lower, Upper };
 

@@ -152,7 +152,7 @@ TEST_F(ArrayFiles, SavingToAMissingFolderNamesTheCause) {
 TEST_F(ArrayFiles, BadFilesGetTheirNameAndTheCause) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "the file is empty"},
-      {"1,2,3\n", "not a .npy, .npz, .pb, PNG or JPEG file"},
+      {"1,2,3\n", "not a .npy, .npz, .pb, .safetensors, PNG or JPEG file"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
       {read_file(data_file("rgba.png")), "this is a picture"},
       {npy_file(npy_header("'<f4'", "(2,)"), "abcd"), "takes 8 bytes, but the file holds 4"},

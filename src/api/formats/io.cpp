@@ -2,6 +2,7 @@
 
 #include "api/formats/npy.h"
 #include "api/formats/picture.h"
+#include "api/formats/safetensors.h"
 #include "api/formats/zip.h"
 #include "base/atomic_file.h"
 #include "base/mapped_file.h"
@@ -32,6 +33,7 @@ bool may_be_tensor_proto(Bytes file) {
 
 FileFormat format_of(Bytes file) {
   if (file.empty()) fail(ErrorKind::InvalidFile, "the file is empty");
+  if (formats::is_safetensors(file)) return FileFormat::Safetensors;
   if (formats::is_npy(file)) return FileFormat::Npy;
   if (formats::is_zip(file)) return FileFormat::Npz;
   if (formats::is_png(file)) return FileFormat::Png;
@@ -40,7 +42,7 @@ FileFormat format_of(Bytes file) {
   if (formats::as_text(file).starts_with("version https://git-lfs")) {
     fail(ErrorKind::InvalidFile, "this is a Git LFS pointer; fetch the file with `git lfs pull`");
   }
-  fail(ErrorKind::InvalidFile, "not a .npy, .npz, .pb, PNG or JPEG file");
+  fail(ErrorKind::InvalidFile, "not a .npy, .npz, .pb, .safetensors, PNG or JPEG file");
 }
 
 NamedArrays decode_npz(Bytes file) {
@@ -71,6 +73,11 @@ NamedArrays read_tensor_proto(const std::string& path) {
   return {{name, Array(array.dtype(), array.shape(), {bytes.begin(), bytes.end()})}};
 }
 
+formats::Safetensors read_safetensors(const std::string& path) {
+  const auto file = MappedFile::open(path);
+  return about(path, [&] { return formats::decode_safetensors(file->bytes(), file); });
+}
+
 }  // namespace
 
 FileFormat detect_format(const std::string& path) {
@@ -81,11 +88,12 @@ FileFormat detect_format(const std::string& path) {
 NamedArrays load_arrays(const std::string& path) {
   const FileFormat format = detect_format(path);
   if (format == FileFormat::TensorProto) return read_tensor_proto(path);
+  if (format == FileFormat::Safetensors) return read_safetensors(path).arrays;
   const MappedFile file(path);
   return about(path, [&]() -> NamedArrays {
     if (format == FileFormat::Npz) return decode_npz(file.bytes());
     if (format == FileFormat::Npy) return {{"", formats::decode_npy(file.bytes())}};
-    fail(ErrorKind::InvalidFile, "this is a picture, not a .npy, .npz or .pb file");
+    fail(ErrorKind::InvalidFile, "this is a picture, not a file of arrays");
   });
 }
 
@@ -119,6 +127,17 @@ void save_npz(const std::string& path, const NamedArrays& arrays) {
     file.commit();
   });
 }
+
+void save_safetensors(const std::string& path, const NamedArrays& arrays,
+                      const Metadata& metadata) {
+  about(path, [&] {
+    AtomicFile file(path);
+    formats::write_safetensors(file, arrays, metadata);
+    file.commit();
+  });
+}
+
+Metadata load_metadata(const std::string& path) { return read_safetensors(path).metadata; }
 
 Array load_image(const std::string& path, const ImageOptions& options) {
   const MappedFile file(path);

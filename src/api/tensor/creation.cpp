@@ -5,7 +5,8 @@
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
 #include "base/error.h"
-#include "ops/ops.h"
+#include "ops/rearrange.h"
+#include "ops/scatter.h"
 
 namespace weft {
 namespace {
@@ -49,6 +50,50 @@ Tensor arange(int64_t start, int64_t stop, int64_t step, DType dtype, const Devi
   return api::generate("arange", device, [&] {
     const Dims shape = api::checked_dims({step_count(start, stop, step)});
     return ir::cast(ops::add(ops::mul(ir::iota(shape, 0, DType::I64), step), start), dtype);
+  });
+}
+
+Tensor linspace(double start, double stop, int64_t count, DType dtype, const Device& device) {
+  return api::generate("linspace", device, [&] {
+    const Dims shape = api::checked_dims({count});
+    const int64_t last = std::max<int64_t>(count - 1, 1);
+    const ir::Value steps = ir::iota(shape, 0, dtype == DType::F64 ? dtype : DType::F32);
+    const double step = (stop - start) / static_cast<double>(last);
+    // Each half counts from its own end, so that both ends are exact.
+    const ir::Value points =
+        ops::where(ops::less(ops::mul(steps, 2), last), ops::add(ops::mul(steps, step), start),
+                   ops::add(ops::mul(ops::sub(steps, last), step), stop));
+    return ir::cast(is_integer(dtype) ? ops::unary(ir::Op::Floor, points) : points, dtype);
+  });
+}
+
+Tensor eye(int64_t rows, int64_t columns, int64_t diagonal, DType dtype, const Device& device) {
+  return api::generate("eye", device, [&] {
+    return ir::cast(ops::equal(ops::diagonal_numbers(api::checked_dims({rows, columns})), diagonal),
+                    dtype);
+  });
+}
+
+Tensor tri(int64_t rows, int64_t columns, int64_t diagonal, DType dtype, const Device& device) {
+  return api::generate("tri", device, [&] {
+    return ir::cast(
+        ops::less_equal(ops::diagonal_numbers(api::checked_dims({rows, columns})), diagonal),
+        dtype);
+  });
+}
+
+Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.dtype(), x.device()); }
+Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.dtype(), x.device()); }
+
+Tensor full_like(const Tensor& x, Number value) {
+  return filled("full_like", x.shape(), value, x.dtype(), x.device());
+}
+
+Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype) {
+  return api::derive("one_hot", indices, [&](const ir::Value& v) {
+    const ir::Value numbers = ir::iota(api::checked_dims({classes}), 0, DType::I64);
+    return ir::cast(ops::equal(ops::unsqueeze(ops::checked_indices(v, classes), -1), numbers),
+                    dtype);
   });
 }
 

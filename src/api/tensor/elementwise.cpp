@@ -1,10 +1,11 @@
 #include <weft/ops.h>
 
 #include <limits>
+#include <numbers>
 
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
-#include "ops/ops.h"
+#include "ops/functions.h"
 
 namespace weft {
 namespace {
@@ -50,6 +51,15 @@ Tensor float_function(std::string_view name, const api::UnaryRecipe& recipe, con
 Tensor float_function(Op op, const Tensor& x) {
   const auto recipe = [&](const Value& v) { return ops::apply(op, {v}); };
   return float_function(ir::info(op).name, recipe, x);
+}
+
+/// For a function of several steps, of which only the last should round to 16 bits.
+Tensor compound(std::string_view name, const api::UnaryRecipe& recipe, const Tensor& x) {
+  return derive(name, x, [&](const Value& v) { return ops::in_float32(api::to_float(v), recipe); });
+}
+
+api::UnaryRecipe logarithm_times(double factor) {
+  return [=](const Value& x) { return ops::mul(ops::unary(Op::Log, x), factor); };
 }
 
 Tensor rounding(Op op, const Tensor& x) {
@@ -133,6 +143,8 @@ Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
 }
 
 Tensor abs(const Tensor& x) { return unary("abs", Op::Abs, x); }
+Tensor sign(const Tensor& x) { return derive("sign", x, ops::sign); }
+Tensor square(const Tensor& x) { return binary("square", x, x, applying(Op::Mul, Op::And)); }
 Tensor floor(const Tensor& x) { return rounding(Op::Floor, x); }
 Tensor ceil(const Tensor& x) { return rounding(Op::Ceil, x); }
 Tensor round(const Tensor& x) { return rounding(Op::Round, x); }
@@ -144,9 +156,49 @@ Tensor sin(const Tensor& x) { return float_function(Op::Sin, x); }
 Tensor cos(const Tensor& x) { return float_function(Op::Cos, x); }
 Tensor tanh(const Tensor& x) { return float_function(Op::Tanh, x); }
 Tensor erf(const Tensor& x) { return float_function(Op::Erf, x); }
+Tensor expm1(const Tensor& x) { return compound("expm1", ops::exp_minus_one, x); }
+Tensor log1p(const Tensor& x) { return compound("log1p", ops::log_of_one_plus, x); }
+Tensor log2(const Tensor& x) { return compound("log2", logarithm_times(std::numbers::log2e), x); }
+Tensor log10(const Tensor& x) {
+  return compound("log10", logarithm_times(std::numbers::log10e), x);
+}
+Tensor tan(const Tensor& x) { return compound("tan", ops::tan, x); }
+Tensor asin(const Tensor& x) { return compound("asin", ops::asin, x); }
+Tensor acos(const Tensor& x) { return compound("acos", ops::acos, x); }
+Tensor atan(const Tensor& x) { return compound("atan", ops::atan, x); }
+Tensor sinh(const Tensor& x) { return compound("sinh", ops::sinh, x); }
+Tensor cosh(const Tensor& x) { return compound("cosh", ops::cosh, x); }
+Tensor asinh(const Tensor& x) { return compound("asinh", ops::asinh, x); }
+Tensor acosh(const Tensor& x) { return compound("acosh", ops::acosh, x); }
+Tensor atanh(const Tensor& x) { return compound("atanh", ops::atanh, x); }
+
+Tensor rsqrt(const Tensor& x) {
+  return compound("rsqrt", [](const Value& v) { return ops::div(1, ops::sqrt(v)); }, x);
+}
+
+Tensor atan2(const Operand& y, const Operand& x) {
+  const auto recipe = [](const Value& up, const Value& right) {
+    return ir::cast(ops::atan2(ops::widened(up), ops::widened(right)), up->dtype());
+  };
+  return binary("atan2", y, x, recipe, TypeKind::Float);
+}
+
 Tensor relu(const Tensor& x) { return derive("relu", x, ops::relu); }
 Tensor sigmoid(const Tensor& x) { return float_function("sigmoid", ops::sigmoid, x); }
 Tensor gelu(const Tensor& x) { return float_function("gelu", ops::gelu, x); }
+Tensor softplus(const Tensor& x) { return compound("softplus", ops::softplus, x); }
+Tensor gelu_tanh(const Tensor& x) { return compound("gelu_tanh", ops::gelu_tanh, x); }
+
+Tensor silu(const Tensor& x) {
+  return compound("silu", [](const Value& v) { return ops::mul(v, ops::sigmoid(v)); }, x);
+}
+
+Tensor leaky_relu(const Tensor& x, double slope) {
+  const auto recipe = [&](const Value& v) {
+    return ops::where(ops::less(0, v), v, ops::mul(v, slope));
+  };
+  return float_function("leaky_relu", recipe, x);
+}
 
 Tensor operator==(const Operand& a, const Operand& b) {
   return binary("equal", a, b, applying(Op::Equal));
@@ -180,6 +232,8 @@ Tensor is_inf(const Tensor& x) {
   };
   return float_function("is_inf", recipe, x);
 }
+
+Tensor is_finite(const Tensor& x) { return ~(is_nan(x) | is_inf(x)); }
 
 Tensor operator~(const Tensor& x) { return unary("not", Op::Not, x); }
 

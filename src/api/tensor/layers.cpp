@@ -8,6 +8,10 @@
 #include "base/text.h"
 #include "ops/attention.h"
 #include "ops/composites.h"
+#include "ops/conv_transpose.h"
+#include "ops/einsum.h"
+#include "ops/functions.h"
+#include "ops/rearrange.h"
 
 namespace weft {
 namespace {
@@ -44,6 +48,13 @@ Value pool(Op combiner, const Value& x, const Shape& window, const PoolOptions& 
   return ops::pool(combiner, x, taps, sliding(strides, options.padding, options.dilations));
 }
 
+void check_channels(const Value& x) {
+  if (x->rank() < 2) {
+    fail(ErrorKind::InvalidArgument, "the input must be [batch, channels, size...], but is {}",
+         ir::type_of(x));
+  }
+}
+
 /// `mask` may be null.
 Value attend(const Values& qkv, const Value& mask, const AttentionOptions& options) {
   ops::Attention parts{.queries = qkv[0], .keys = qkv[1], .values = qkv[2]};
@@ -75,12 +86,35 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   });
 }
 
+Tensor einsum(const std::string& equation, const std::vector<Tensor>& operands) {
+  return derive("einsum", {operands.begin(), operands.end()},
+                [&](const Values& in) { return ops::einsum(equation, api::promote(in)); });
+}
+
 Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options) {
   return derive("conv", {x, weights}, [&](const Values& operands) {
     const Values in = api::promote(operands);
     checked("groups", {options.groups}, 1);
     return ops::conv(in[0], in[1], sliding(options.strides, options.padding, options.dilations),
                      options.groups);
+  });
+}
+
+Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvOptions& options,
+                      const std::vector<int64_t>& output_padding) {
+  return derive("conv_transpose", {x, weights}, [&](const Values& operands) {
+    const Values in = api::promote(operands);
+    ops::Sliding window = ops::complete(
+        "conv_transpose", in[0], sliding(options.strides, options.padding, options.dilations));
+    if (!output_padding.empty() && output_padding.size() != window.strides.size()) {
+      fail(ErrorKind::InvalidArgument, "{} needs {} output pads, but got {}", ir::type_of(in[0]),
+           window.strides.size(), output_padding.size());
+    }
+    checked("output padding", output_padding, 0);
+    for (size_t i = 0; i < output_padding.size(); ++i) {
+      window.pad_after[i] = window.pad_after[i] - output_padding[i];
+    }
+    return ops::conv_transpose(in[0], in[1], window, options.groups);
   });
 }
 
@@ -116,6 +150,44 @@ Tensor log_softmax(const Tensor& x, const Axes& axes) {
 Tensor layer_norm(const Tensor& x, const Axes& axes, double epsilon) {
   return derive("layer_norm", x, [&](const Value& v) {
     return ops::normalise(to_float(v), resolve(axes, v), epsilon);
+  });
+}
+
+Tensor rms_norm(const Tensor& x, const Axes& axes, double epsilon) {
+  return derive("rms_norm", x, [&](const Value& v) {
+    return ops::in_float32(to_float(v), [&](const Value& wide) {
+      return ops::over_root_mean_square(wide, resolve(axes, v), epsilon);
+    });
+  });
+}
+
+Tensor group_norm(const Tensor& x, int64_t groups, double epsilon) {
+  return derive("group_norm", x, [&](const Value& v) {
+    check_channels(v);
+    if (groups < 1 || v->dim(1) % groups != 0) {
+      fail(ErrorKind::InvalidArgument, "the channels of {} do not divide into {} groups",
+           ir::type_of(v), groups);
+    }
+    const Value grouped = ops::split_axis(to_float(v), 1, {groups, v->dim(1) / groups});
+    return ir::reshape(ops::normalise(grouped, axis_range(2, grouped->rank()), epsilon),
+                       v->shape());
+  });
+}
+
+Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, double epsilon) {
+  return derive("batch_norm", {x, mean, variance}, [&](const Values& in) {
+    check_channels(in[0]);
+    return ops::in_float32(to_float(in[0]), [&](const Value& wide) {
+      const auto by_channel = [&](const Value& statistic) {
+        if (statistic->shape() != Dims{wide->dim(1)}) {
+          fail(ErrorKind::InvalidArgument, "the statistics {} do not fit the channels of {}",
+               ir::type_of(statistic), ir::type_of(in[0]));
+        }
+        return ops::along_axis(ir::cast(statistic, wide->dtype()), 1, wide->rank());
+      };
+      const Value centred = ops::sub(wide, by_channel(in[1]));
+      return ops::div(centred, ops::sqrt(ops::add(by_channel(in[2]), epsilon)));
+    });
   });
 }
 

@@ -64,8 +64,7 @@ Value range(Call& call) {
 
 Value eye_like(Call& call) {
   check_rank(call[0], 2, 2);
-  const Dims& shape = call[0]->shape();
-  const Value diagonal = sub(ir::iota(shape, 1, DType::I64), ir::iota(shape, 0, DType::I64));
+  const Value diagonal = ops::diagonal_numbers(call[0]->shape());
   return ir::cast(ops::equal(diagonal, call.integer("k", 0)),
                   call.dtype("dtype", call[0]->dtype()));
 }

@@ -1,0 +1,161 @@
+#include <weft/optim.h>
+
+#include <cmath>
+#include <unordered_set>
+
+#include "api/nn/support.h"
+#include "api/tensor/expression.h"
+
+namespace weft::optim {
+namespace {
+
+using nn::check_not_negative;
+using nn::describe;
+using nn::widened;
+
+constexpr double kAdamWDecay = 0.01;
+
+Tensor with_decay(const Tensor& gradient, const Tensor& parameter, double decay) {
+  return decay == 0 ? gradient : gradient + decay * parameter;
+}
+
+/// `1 - beta^steps`, which float32 would lose to cancellation if it were written so.
+Tensor bias_correction(double beta, const Tensor& steps) { return -expm1(steps * std::log(beta)); }
+
+AdamOptions without_decay(AdamOptions options) {
+  options.weight_decay.reset();
+  return options;
+}
+
+}  // namespace
+
+Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
+    : parameters_(std::move(parameters)) {
+  if (parameters_.empty()) fail(ErrorKind::InvalidArgument, "Optimizer: there are no parameters");
+  check_not_negative("Optimizer", "learning_rate", learning_rate);
+  const Device& device = parameters_.begin()->second.device();
+  std::unordered_set<const api::TensorState*> seen;
+  for (const auto& [name, parameter] : parameters_) {
+    api::check_same_device("Optimizer", device, parameter.device());
+    if (!is_float(parameter.dtype())) {
+      fail(ErrorKind::InvalidArgument, "Optimizer: '{}' must be of a float type, but is {}", name,
+           describe(parameter));
+    }
+    if (!seen.insert(&api::TensorState::of(parameter)).second) {
+      fail(ErrorKind::InvalidArgument, "Optimizer: '{}' is given under another name too", name);
+    }
+  }
+  learning_rate_ = add_buffer("learning_rate",
+                              Tensor({}, std::vector{static_cast<float>(learning_rate)}, device));
+  step_count_ = add_buffer("step", nn::stored_zeros({}, DType::I64, device));
+}
+
+NamedTensors Optimizer::add_slots(const std::string& name) {
+  NamedTensors slots;
+  for (const auto& [path, parameter] : parameters_) {
+    slots[path] = add_buffer(
+        path + '.' + name,
+        nn::stored_zeros(parameter.shape(), nn::wide_type(parameter.dtype()), parameter.device()));
+  }
+  return slots;
+}
+
+void Optimizer::step(const NamedTensors& gradients) {
+  for (const auto& [name, gradient] : gradients) {
+    const auto found = parameters_.find(name);
+    if (found == parameters_.end())
+      fail(ErrorKind::InvalidArgument, "step: there is no parameter '{}'", name);
+    api::check_same_device("step", found->second.device(), gradient.device());
+    if (gradient.shape() != found->second.shape()) {
+      fail(ErrorKind::InvalidArgument, "step: '{}' is {}, but its gradient is {}", name,
+           describe(found->second), describe(gradient));
+    }
+  }
+  step_count_ += 1;
+  // No parameter changes before all have been read: one may serve as another's gradient.
+  NamedTensors next;
+  for (const auto& [name, gradient] : gradients)
+    next[name] = update(name, widened(parameters_.at(name)), widened(gradient));
+  std::vector<Tensor> changed;
+  for (const auto& [name, value] : std::exchange(next, {}))
+    changed.push_back(parameters_.at(name).assign(value));
+  for (const auto& [name, buffer] : state()) changed.push_back(buffer);
+  realize(changed);
+}
+
+SGD::SGD(NamedTensors parameters, const SGDOptions& options)
+    : Optimizer(std::move(parameters), options.learning_rate), options_(options) {
+  check_not_negative("SGD", "momentum", options.momentum);
+  check_not_negative("SGD", "weight_decay", options.weight_decay);
+  if (options.momentum > 0) {
+    velocities_ = add_slots("momentum_buffer");
+  } else if (options.nesterov) {
+    fail(ErrorKind::InvalidArgument, "SGD: nesterov needs a momentum");
+  }
+}
+
+Tensor SGD::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
+  Tensor direction = with_decay(gradient, parameter, options_.weight_decay);
+  if (options_.momentum > 0) {
+    Tensor& velocity = velocities_.at(name);
+    velocity.assign(options_.momentum * velocity + direction);
+    direction = options_.nesterov ? direction + options_.momentum * velocity : velocity;
+  }
+  return parameter - learning_rate() * direction;
+}
+
+Adam::Adam(NamedTensors parameters, const AdamOptions& options)
+    : Optimizer(std::move(parameters), options.learning_rate), options_(options) {
+  for (const double beta : {options.beta1, options.beta2}) {
+    if (!(beta >= 0 && beta < 1)) {
+      fail(ErrorKind::InvalidArgument, "Adam: a beta must be from 0 to below 1, but is {}", beta);
+    }
+  }
+  check_not_negative("Adam", "epsilon", options.epsilon);
+  check_not_negative("Adam", "weight_decay", options.weight_decay.value_or(0));
+  means_ = add_slots("exp_avg");
+  squares_ = add_slots("exp_avg_sq");
+}
+
+Tensor Adam::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
+  const Tensor slope = with_decay(gradient, parameter, options_.weight_decay.value_or(0));
+  Tensor& mean = means_.at(name);
+  Tensor& mean_square = squares_.at(name);
+  mean += (1 - options_.beta1) * (slope - mean);
+  mean_square.assign(options_.beta2 * mean_square + (1 - options_.beta2) * square(slope));
+  const Tensor rate = learning_rate() / bias_correction(options_.beta1, step_count());
+  const Tensor scale = rsqrt(bias_correction(options_.beta2, step_count()));
+  return parameter - rate * mean / (sqrt(mean_square) * scale + options_.epsilon);
+}
+
+AdamW::AdamW(NamedTensors parameters, const AdamOptions& options)
+    : Adam(std::move(parameters), without_decay(options)),
+      weight_decay_(options.weight_decay.value_or(kAdamWDecay)) {
+  check_not_negative("AdamW", "weight_decay", weight_decay_);
+}
+
+Tensor AdamW::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
+  return Adam::update(name, parameter * (1 - learning_rate() * weight_decay_), gradient);
+}
+
+Tensor global_norm(const NamedTensors& tensors) {
+  if (tensors.empty()) fail(ErrorKind::InvalidArgument, "global_norm: there are no tensors");
+  std::optional<Tensor> total;
+  for (const auto& [name, tensor] : tensors) {
+    const Tensor part = sum(square(widened(tensor)));
+    total = total ? *total + part : part;
+  }
+  return sqrt(*total);
+}
+
+NamedTensors clip_grad_norm(const NamedTensors& gradients, double max_norm) {
+  check_not_negative("clip_grad_norm", "max_norm", max_norm);
+  if (gradients.empty()) return {};
+  const Tensor scale = minimum(max_norm / (global_norm(gradients) + 1e-6), 1);
+  NamedTensors clipped;
+  for (const auto& [name, gradient] : gradients)
+    clipped[name] = astype(gradient * scale, gradient.dtype());
+  return clipped;
+}
+
+}  // namespace weft::optim
