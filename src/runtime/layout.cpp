@@ -1,6 +1,7 @@
 #include "runtime/layout.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
@@ -12,12 +13,6 @@ namespace weft::runtime {
 namespace {
 
 constexpr int64_t kWord = sizeof(int32_t);
-
-int64_t largest(const Dims& dims, const SymbolValues& sizes) {
-  int64_t most = 0;
-  for (const Dim& dim : dims) most = std::max(most, dim.evaluate(sizes));
-  return most;
-}
 
 std::string describe(const plan::Plan& plan, const plan::Dispatch& dispatch) {
   const std::string kernel = "kernel " + plan.programs[dispatch.program].name;
@@ -49,51 +44,95 @@ void check_operand_sizes(const plan::Plan& plan, const SymbolValues& sizes, cons
   }
 }
 
-Layout::Layout(const plan::Plan& plan, const SymbolValues& sizes, const Target& target)
-    : live_bytes(largest(plan.live_bytes, sizes)) {
-  check_operand_sizes(plan, sizes, target);
-  for (const plan::Slot& slot : plan.slots) {
-    slot_bytes.push_back(round_up(largest(slot.sizes, sizes), plan::kBufferGranule));
+LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
+  std::unordered_map<Dim, size_t, DimHash> known;
+  const auto places_of = [&](std::span<const Dim> dims) {
+    Places places;
+    for (const Dim& dim : dims) {
+      const auto [entry, is_new] = known.try_emplace(dim, expressions_.size());
+      if (is_new) expressions_.push_back(dim);
+      places.push_back(entry->second);
+    }
+    return places;
+  };
+  Dims fixed;
+  Dims symbolic;
+  for (const plan::Dispatch& dispatch : plan.dispatches) {
+    dispatches_.push_back({places_of(dispatch.workgroups), places_of(dispatch.uniforms),
+                           places_of({&dispatch.loop_steps, 1})});
+    for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
+      for (const plan::Operand& operand : *operands) {
+        const Dim bytes = product(operand.shape) * stored_size_of(operand.dtype);
+        (bytes.constant() ? fixed : symbolic).push_back(bytes);
+      }
+    }
   }
-  for (const plan::Output& output : plan.outputs) {
-    output_shapes.push_back(evaluate(output.shape, sizes));
+  for (const plan::Slot& slot : plan.slots) slots_.push_back(places_of(slot.sizes));
+  for (const plan::Output& output : plan.outputs) output_shapes_.push_back(places_of(output.shape));
+  live_bytes_ = places_of(plan.live_bytes);
+  fixed_operand_bytes_ = places_of(fixed);
+  symbolic_operand_bytes_ = places_of(symbolic);
+}
+
+Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) const {
+  const Shape values = weft::evaluate(expressions_, sizes);
+  const auto largest = [&](const Places& places) {
+    int64_t most = 0;
+    for (const size_t place : places) most = std::max(most, values[place]);
+    return most;
+  };
+  if (largest(fixed_operand_bytes_) > target.max_buffer_bytes ||
+      largest(symbolic_operand_bytes_) >
+          std::min(target.max_binding_bytes, target.max_buffer_bytes)) {
+    check_operand_sizes(plan_, sizes, target);
+  }
+  Layout layout{.live_bytes = largest(live_bytes_)};
+  for (const Places& slot : slots_) {
+    layout.slot_bytes.push_back(round_up(largest(slot), plan::kBufferGranule));
+  }
+  for (const Places& output : output_shapes_) {
+    Shape& shape = layout.output_shapes.emplace_back();
+    for (const size_t place : output) shape.push_back(values[place]);
   }
 
-  for (size_t index = 0; index < plan.dispatches.size(); ++index) {
-    const plan::Dispatch& dispatch = plan.dispatches[index];
-    Launch launch{
+  for (size_t index = 0; index < dispatches_.size(); ++index) {
+    const Dispatch& dispatch = dispatches_[index];
+    const auto kernel = [&] { return describe(plan_, plan_.dispatches[index]); };
+    Layout::Launch launch{
         .dispatch = index,
-        .uniform_offset = std::ssize(uniforms) * kWord,
+        .uniform_offset = std::ssize(layout.uniforms) * kWord,
         .uniform_size = round_up(std::ssize(dispatch.uniforms) * kWord, plan::kBufferGranule),
     };
     const int64_t end = launch.uniform_offset + launch.uniform_size;
-    uniforms.resize(round_up(end, target.binding_alignment) / kWord);
+    layout.uniforms.resize(round_up(end, target.binding_alignment) / kWord);
 
-    const Shape grid = evaluate({dispatch.workgroups.begin(), dispatch.workgroups.end()}, sizes);
+    const std::array grid{values[dispatch.grid[0]], values[dispatch.grid[1]],
+                          values[dispatch.grid[2]]};
     if (std::ranges::count(grid, 0) > 0) continue;
     for (size_t axis = 0; axis < grid.size(); ++axis) {
       if (grid[axis] < 0 || grid[axis] > target.max_workgroups_per_axis) {
         fail(ErrorKind::Unsupported, "{} needs {} workgroups, but the device allows {} on an axis",
-             describe(plan, dispatch), list_of(grid), target.max_workgroups_per_axis);
+             kernel(), list_of(Shape(grid.begin(), grid.end())), target.max_workgroups_per_axis);
       }
       launch.workgroups[axis] = static_cast<uint32_t>(grid[axis]);
     }
 
-    if (const int64_t steps = dispatch.loop_steps.evaluate(sizes); steps > target.max_loop_steps) {
+    if (const int64_t steps = largest(dispatch.loop_steps); steps > target.max_loop_steps) {
       fail(ErrorKind::Unsupported, "{} loops {} times, but the driver stops a thread after {}",
-           describe(plan, dispatch), steps, target.max_loop_steps);
+           kernel(), steps, target.max_loop_steps);
     }
 
     int64_t word = launch.uniform_offset / kWord;
-    for (const int64_t value : evaluate(dispatch.uniforms, sizes)) {
-      if (!std::in_range<int32_t>(value)) {
+    for (const size_t place : dispatch.uniforms) {
+      if (!std::in_range<int32_t>(values[place])) {
         fail(ErrorKind::Unsupported, "the tensors of {} are too large: {} does not fit in 32 bits",
-             describe(plan, dispatch), value);
+             kernel(), values[place]);
       }
-      uniforms[word++] = static_cast<int32_t>(value);
+      layout.uniforms[word++] = static_cast<int32_t>(values[place]);
     }
-    launches.push_back(launch);
+    layout.launches.push_back(launch);
   }
+  return layout;
 }
 
 std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolValues& sizes,

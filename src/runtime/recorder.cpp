@@ -14,6 +14,7 @@ constexpr size_t kMostBufferSets = 8;
 Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
     : runtime_(std::move(runtime)),
       plan_(plan),
+      formula_(plan),
       bindings_(plan.dispatches.size(), ByRanges<device::BindingPtr>(kMostBufferSets)),
       sized_(kMostSizes),
       recorded_(kMostSizes) {
@@ -24,7 +25,7 @@ Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
 
 const Layout& Recorder::select(const SymbolValues& sizes) {
   if (current_ == nullptr || current_->sizes != sizes) {
-    const auto make = [&] { return Sized{sizes, Layout(plan_, sizes, runtime_->target())}; };
+    const auto make = [&] { return Sized{sizes, formula_.evaluate(sizes, runtime_->target())}; };
     current_ = &sized_.get([&](const Sized& sized) { return sized.sizes == sizes; }, make);
     uniforms_are_current_ = false;
   }

@@ -47,6 +47,7 @@ class Recorder {
 
   RuntimePtr runtime_;
   const plan::Plan& plan_;
+  LayoutFormula formula_;
   std::vector<device::ProgramPtr> programs_;
   std::vector<ByRanges<device::BindingPtr>> bindings_;  // For each dispatch.
   RecentCache<Sized> sized_;

@@ -194,19 +194,20 @@ TEST_F(ExecutorTest, RunsFromSeveralThreads) {
 TEST(LayoutTest, RefusesLoopsThatTheDriverWouldCutShort) {
   plan::Plan plan = triple();
   plan.dispatches[0].loop_steps = plan.dispatches[0].uniforms[0];
-  EXPECT_NO_THROW(Layout(plan, {{"n", 100}}, {.max_loop_steps = 100}));
-  EXPECT_EQ(error_of([&] { Layout(plan, {{"n", 101}}, {.max_loop_steps = 100}); }),
+  EXPECT_NO_THROW(LayoutFormula(plan).evaluate({{"n", 100}}, {.max_loop_steps = 100}));
+  EXPECT_EQ(error_of([&] { LayoutFormula(plan).evaluate({{"n", 101}}, {.max_loop_steps = 100}); }),
             "kernel add (add_node) loops 101 times, but the driver stops a thread after 100");
 }
 
 TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   const auto error_for = [](int64_t length, const Target& target) {
-    return error_of([&] { Layout(triple(), {{"n", length}}, target); });
+    return error_of([&] { LayoutFormula(triple()).evaluate({{"n", length}}, target); });
   };
   EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024}),
             "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a buffer of the "
             "device holds at most 1024");
-  EXPECT_THROW(Layout(triple(), {{"n", 257}}, {.max_binding_bytes = 1024}), StaticSizesNeeded);
+  EXPECT_THROW(LayoutFormula(triple()).evaluate({{"n", 257}}, {.max_binding_bytes = 1024}),
+               StaticSizesNeeded);
   EXPECT_THAT(error_for(int64_t{1} << 31, {.max_workgroups_per_axis = 1 << 30,
                                            .max_binding_bytes = int64_t{1} << 40,
                                            .max_buffer_bytes = int64_t{1} << 40}),

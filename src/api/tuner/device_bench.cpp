@@ -246,7 +246,8 @@ class DeviceBench final : public Bench {
   TimedRun time(Executor& executor, const plan::Plan& plan) const {
     constexpr double kNever = std::numeric_limits<double>::infinity();
     TimedRun timed;
-    const runtime::Layout layout(plan, workload_.sizes, runtime_.target());
+    const runtime::Layout layout =
+        runtime::LayoutFormula(plan).evaluate(workload_.sizes, runtime_.target());
     for (const runtime::Layout::Launch& launch : layout.launches) {
       timed.launches.push_back(
           {plan.dispatches[launch.dispatch].decision, has_timestamps() ? kNever : 0});
