@@ -84,33 +84,32 @@ int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
   return 1;
 }
 
-/// How many bits the largest input holds for each point of the frame.
-int64_t bits_per_point(const schedule::Item& item, const schedule::Layouts& layouts) {
-  int64_t bits = 0;
+/// How many bits the largest input of bytes holds for each point of the frame.
+int64_t packed_bits_per_point(const schedule::Item& item) {
+  int64_t bytes = 0;
   for (const ir::Value& input : item.inputs) {
-    bits = std::max(
-        bits, input->element_count().typical() * 8 * stored_size_of(layouts.stored_type(*input)));
+    if (size_of(input->dtype()) == 1) bytes = std::max(bytes, input->element_count().typical());
   }
-  return bits / std::max<int64_t>(product(item.frame).typical(), 1);
+  return 8 * bytes / std::max<int64_t>(product(item.frame).typical(), 1);
 }
 
 /// With a packed matrix, loading the vector that it multiplies would cost more than the matrix.
-void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item,
-                       const schedule::Layouts& layouts, const Target& target) {
+void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, const Target& target) {
   constexpr int64_t kWidestPacked = 8;
+  constexpr int64_t kBitsPerLoad = 64;
   if (geometry.lanes != Lanes::Columns || geometry.over_windows || geometry.row_axes.empty())
     return;
   const ir::Node& anchor = *item.anchors.front();
-  const int64_t bits = bits_per_point(item, layouts);
-  if (anchor.input()->op() != ir::Op::Mul || bits == 0 || bits > kWidestPacked) return;
-  int run = 2;
-  int rows = kLanes;
-  if (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) return;
+  const int64_t bits = packed_bits_per_point(item);
+  if (anchor.input()->op() != ir::Op::Mul || bits < 2 || bits > kWidestPacked) return;
+  int run = static_cast<int>(std::bit_floor<uint64_t>(kBitsPerLoad / (kLanes * bits)));
+  while (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) run /= 2;
+  if (run == 1) return;
   geometry.run = run;
   geometry.blocked_axis = geometry.row_axes.size() - 1;
-  if (item.frame[geometry.row_axes.back()].divisible_by(rows) &&
-      geometry.rows.typical() >= int64_t{rows} * target.compute_units) {
-    geometry.rows_per_thread = rows;
+  if (item.frame[geometry.row_axes.back()].divisible_by(kLanes) &&
+      geometry.rows.typical() >= int64_t{kLanes} * target.compute_units) {
+    geometry.rows_per_thread = kLanes;
   }
 }
 
@@ -147,7 +146,7 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
     count = count / kLanes;
   }
 
-  block_packed_rows(geometry, item, layouts, target);
+  block_packed_rows(geometry, item, target);
   geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
   if (const int windows = choose_windows_per_thread(geometry, item.frame, target); windows > 1) {
     geometry.rows_per_thread = windows;

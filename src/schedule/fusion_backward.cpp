@@ -106,6 +106,8 @@ class BackwardPass {
     const Op op = node.value->op();
     if (!ir::is_elementwise(op) && op != Op::Gather && op != Op::Concat) return false;
     if (is_widening(*node.value)) return false;  // Its input takes less room.
+    // What follows from coordinates in a few steps is never worth a load.
+    if (node.inlining.bindings.empty() && node.inlining.cost < kTransferCost) return false;
     if (uses.size() > kMostInlinedUses) return true;
     double repeats = 0;
     for (const Use& use : uses) repeats += use.repeats;
