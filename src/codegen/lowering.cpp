@@ -98,8 +98,11 @@ std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning)
   const bool shares = target.has_compute && target.sharing_pays;
   std::vector<ir::Rule> rules =
       shares ? workgroup_rules(target, tuning) : fragment::lowering_rules(target);
-  rules.insert(rules.begin(),
-               ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows));
+  rules.insert(
+      rules.begin(),
+      {ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows),
+       ir::rule("multiply_integers_as_floats", Pattern(Op::MatMul),
+                [](const Match& match) { return multiply_integers_as_floats(match.root()); })});
   rules.push_back(ir::rule("nest_wide_concat", Pattern(Op::Concat), [=](const Match& match) {
     return nest_wide_concat(match.root(), target);
   }));

@@ -37,10 +37,14 @@ bool can_split(const Dim& depth, const ProductTiling& tiling, int splits) {
 
 }  // namespace
 
-bool is_worth_tiling(const ir::Node& product) {
+bool has_room_for_tiles(const ir::Node& product) {
   const int64_t rows = product.dim(-2).typical();
   const int64_t columns = product.dim(-1).typical();
-  return is_float(product.dtype()) && std::min(rows, columns) > 2 && rows * columns > 64;
+  return std::min(rows, columns) > 2 && rows * columns > 64;
+}
+
+bool is_worth_tiling(const ir::Node& product) {
+  return is_float(product.dtype()) && has_room_for_tiles(product);
 }
 
 bool is_read_along_depth(const std::vector<double>& strides, size_t side) {

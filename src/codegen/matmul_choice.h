@@ -9,6 +9,7 @@ namespace weft::codegen {
 ir::Value mark_as_parts_of(const ir::Node& whole, const ir::Value& parts);
 bool is_split(const ir::Node& product);
 
+bool has_room_for_tiles(const ir::Node& product);
 /// False if a MatMul is too narrow for tiles, or not of floats. It then runs as the reduction that
 /// it decomposes into.
 bool is_worth_tiling(const ir::Node& product);

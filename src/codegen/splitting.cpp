@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/math.h"
 #include "codegen/matmul_choice.h"
 #include "ops/composites.h"
 
@@ -20,19 +21,19 @@ Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
   return ir::reshape(ops::pad_to(x, axis, length * parts, fill), shape);
 }
 
-}  // namespace
-
-Value split_inner_axis(const Value& product, int64_t parts) {
+/// The products over each part of the inner axis, in `dtype`, as [batch..., parts, M, N].
+Value partial_products(const Value& product, int64_t parts, DType dtype) {
   const int parts_axis = product->rank() - 2;
   const auto operand = [&](size_t side, int axis) {
-    const Value wide = size_of(product->dtype()) < 4 ? ir::cast(product->input(side), DType::F32)
-                                                     : product->input(side);
-    return split_axis(wide, axis, parts, 0);
+    return split_axis(ir::cast(product->input(side), dtype), axis, parts, 0);
   };
-  const Value batch =
-      ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
-                  operand(1, parts_axis));
-  const Value partial = mark_as_parts_of(*product, batch);
+  return ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
+                     operand(1, parts_axis));
+}
+
+Value sum_of_parts(const Value& partial, const Value& product) {
+  const int parts_axis = product->rank() - 2;
+  const int64_t parts = partial->dim(parts_axis).constant().value();
   // A short sum is elementwise work, which can run inside the kernel that uses it.
   constexpr int kLongestSpelledOut = 16;
   Value total = parts > kLongestSpelledOut ? ir::reduce(Op::Add, partial, {parts_axis})
@@ -41,6 +42,31 @@ Value split_inner_axis(const Value& product, int64_t parts) {
     total = ops::add(total, ops::narrow(partial, parts_axis, part, 1));
   }
   return ir::cast(ir::reshape(total, product->shape()), product->dtype());
+}
+
+}  // namespace
+
+Value split_inner_axis(const Value& product, int64_t parts) {
+  const DType dtype = size_of(product->dtype()) < 4 ? DType::F32 : product->dtype();
+  return sum_of_parts(mark_as_parts_of(*product, partial_products(product, parts, dtype)), product);
+}
+
+Value multiply_integers_as_floats(const Value& product) {
+  constexpr int64_t kExactOperand = 1 << 11;  // Even if matrix units round it to float16.
+  constexpr int64_t kExactSum = 1 << 24;
+  constexpr int64_t kShortestPart = 64;
+  if (is_float(product->dtype()) || !has_room_for_tiles(*product)) return nullptr;
+  int64_t largest_term = 1;
+  for (const Value& operand : product->inputs()) {
+    const Interval& range = operand->range();
+    if (!Interval{-kExactOperand, kExactOperand}.contains(range)) return nullptr;
+    largest_term *= std::max({-range.min, range.max, int64_t{1}});
+  }
+  const int64_t longest_part = kExactSum / largest_term / kShortestPart * kShortestPart;
+  if (longest_part == 0) return nullptr;
+  const int64_t parts = ceil_div(product->input()->dim(-1).bounds().max, longest_part);
+  const Value partial = ir::cast(partial_products(product, parts, DType::F32), DType::I32);
+  return sum_of_parts(ir::cast(partial, product->dtype()), product);
 }
 
 Value split_reduction(const Value& reduction, int64_t parts) {

@@ -143,6 +143,16 @@ TEST_F(Templates, VectorByPackedMatrices) {
   EXPECT_TRUE(agree({mul(product(1028), product(1028)), product(5)}));
 }
 
+TEST_F(Templates, ProductsOfBytesAreExactBeyondTheRangeOfAFloat) {
+  // Each term is near 255 * 255, so the sums need 26 bits.
+  const auto large = [&](const Dims& shape) {
+    return ir::cast(ops::apply(Op::Or, {arguments_.input(shape, DType::U8), 0xf0}), DType::I32);
+  };
+  const Value y = matmul(large({9, 1001}), large({1001, 11}));
+  EXPECT_TRUE(agree({y}));
+  EXPECT_EQ(compile::compile({{y}}, {}).plan.dispatches.front().kind, "matmul");
+}
+
 TEST_F(Templates, UpdatesAtAPlaceForEachSequence) {
   const Value starts = sub(mul(ir::iota({3}, 0, DType::I32), 3), 1);  // The ends stick out.
   const auto updated = [&](int axis, const Dims& patch, UpdateMode mode) {
