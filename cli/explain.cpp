@@ -40,6 +40,11 @@ void print(const Explanation& explanation, bool with_shaders) {
     print_line();
   }
   print_kernels(explanation.kernels, "in each run", with_shaders);
+  if (!explanation.ends_at.empty()) {
+    say("This is the first stage, up to {}. The rest depends on its results; `weft profile` shows "
+        "it.",
+        explanation.ends_at);
+  }
 }
 
 }  // namespace

@@ -135,6 +135,7 @@ std::string explain_json(const Explanation& explanation, bool with_shaders) {
   };
   return dump({{"kernels", array_of(explanation.kernels, kernel_json)},
                {"load_kernels", array_of(explanation.load_kernels, kernel_json)},
+               {"ends_at", explanation.ends_at},
                {"passes", array_of(explanation.passes, pass_json)}});
 }
 

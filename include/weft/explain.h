@@ -44,6 +44,9 @@ struct Explanation {
   std::vector<KernelInfo> kernels;       ///< Those of each run, in order.
   std::vector<KernelInfo> load_kernels;  ///< Those that prepare weights, once.
   std::vector<PassListing> passes;
+  /// If the model runs in stages, the node at which the first one ends. Only that stage is
+  /// explained, since the later ones depend on what it computes.
+  std::string ends_at;
 };
 
 }  // namespace weft

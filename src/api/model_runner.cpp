@@ -3,12 +3,16 @@
 #include "api/keyed_executable.h"
 #include "api/stream/growing.h"
 #include "base/error.h"
+#include "ops/growth.h"
 #include "runtime/layout.h"
 
 namespace weft::api {
 namespace {
 
 constexpr size_t kMostShapeClasses = 32;
+constexpr size_t kMostLaterStages = 512;
+// A long loop that reads nothing back must not queue work without bound.
+constexpr int kMostStagesInFlight = 256;
 
 // Thrown through the importer when it asks for an input's elements before there are any.
 struct ContentsNeeded {
@@ -37,7 +41,8 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
       engine_(engine),
       options_(std::move(options)),
       module_(engine.make_module()),
-      prepared_(kMostShapeClasses) {
+      first_stages_(kMostShapeClasses),
+      later_stages_(kMostLaterStages) {
   file_.check_supported();
   if (options_.precision != Precision::F32 && engine.info().kind == DeviceKind::Reference) {
     fail(ErrorKind::Unsupported, "the cpu device is the exact reference, and has no precision f16");
@@ -47,12 +52,55 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
 
 std::vector<Array> ModelRunner::run(std::span<const Array> inputs,
                                     const onnx::Arguments& arguments) {
-  return execute(inputs, arguments);
+  std::unique_lock lock(mutex_);
+  const auto whole =
+      with_suitable_sizes([&](onnx::Sizes kind) -> std::optional<std::vector<Array>> {
+        const auto [stage, sizes] = select(nullptr, arguments, kind);
+        if (stage->next) return std::nullopt;
+        std::vector<Array> outputs = stage->executable->run(inputs, sizes);
+        last_run_ = stage->executable->last_run();
+        return outputs;
+      });
+  if (whole) return *whole;
+  lock.unlock();
+
+  std::vector<Stored> uploaded;
+  for (const Array& input : inputs) uploaded.push_back(engine_.upload(input));
+  std::vector<Array> outputs;
+  for (const Stored& output : run(uploaded, arguments)) outputs.push_back(engine_.download(output));
+  return outputs;
 }
 
 std::vector<Stored> ModelRunner::run(std::span<const Stored> inputs,
                                      const onnx::Arguments& arguments) {
-  return execute(inputs, arguments);
+  StagedRun run = start(inputs, arguments);
+  while (!run.is_finished()) {
+    if (run.awaited()) {
+      run.supply(engine_.download(run.awaited()));
+    } else {
+      engine_.synchronize();
+    }
+    advance(run);
+  }
+  return run.outputs();
+}
+
+StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Arguments& arguments) {
+  StagedRun run;
+  {
+    const std::lock_guard lock(mutex_);
+    run_stage(run, inputs, arguments);
+  }
+  advance(run);
+  return run;
+}
+
+void ModelRunner::advance(StagedRun& run) {
+  const std::lock_guard lock(mutex_);
+  for (int i = 0; i < kMostStagesInFlight && !run.is_finished() && !run.awaited(); ++i) {
+    run_stage(run, run.tensors_, run.arguments());
+  }
+  if (run.is_finished()) last_run_ = run.statistics_;
 }
 
 ModelStatistics ModelRunner::statistics() {
@@ -79,8 +127,11 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   try {
     return with_suitable_sizes([&](onnx::Sizes kind) {
       const onnx::Imported imported = file_.import(arguments, kind);
-      return api::explain(imported.graph, engine_, imported.shape_class.match(arguments).value(),
-                          options, options_.precision);
+      Explanation explanation =
+          api::explain(imported.graph, engine_, imported.shape_class.match(arguments).value(),
+                       options, options_.precision);
+      if (imported.next) explanation.ends_at = imported.next->place;
+      return explanation;
     });
   } catch (const ContentsNeeded& needed) {
     fail(ErrorKind::Unsupported,
@@ -94,45 +145,73 @@ void ModelRunner::retune(const onnx::Arguments& arguments,
   const std::lock_guard lock(mutex_);
   with_suitable_sizes([&](onnx::Sizes kind) {
     const onnx::Imported imported = file_.import(arguments, kind);
+    if (imported.next) {
+      fail(ErrorKind::Unsupported,
+           "a model that runs in stages cannot be tuned; the first ends at {}",
+           imported.next->place);
+    }
     tune({*module_, imported.graph, file_.weights(), imported.shape_class.match(arguments).value(),
           prepare_options()});
   });
-  prepared_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
+  first_stages_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
+  later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
 }
 
-template <typename T>
-std::vector<T> ModelRunner::execute(std::span<const T> inputs, const onnx::Arguments& arguments) {
-  const std::lock_guard lock(mutex_);
-  return with_suitable_sizes([&](onnx::Sizes kind) {
-    const auto [executable, sizes] = select(arguments, kind);
-    std::vector<T> outputs = executable->run(inputs, sizes);
-    last_run_ = executable->last_run();
-    return outputs;
+void ModelRunner::run_stage(StagedRun& run, std::span<const Stored> inputs,
+                            const onnx::Arguments& arguments) {
+  with_suitable_sizes([&](onnx::Sizes kind) {
+    const auto [stage, sizes] = select(run.next_, arguments, kind);
+    if (stage->next && std::ranges::any_of(inputs, &StoredValue::is_prefix)) {
+      fail(ErrorKind::Unsupported, "a cache that has grown in place cannot pass the stage at {}",
+           stage->next->place);
+    }
+    std::vector<Stored> outputs;
+    if (stage->executable) {
+      outputs = stage->executable->run(inputs, sizes);
+      run.count(*stage->executable);
+    }
+    run.follow(stage->next, inputs, std::move(outputs), sizes);
   });
 }
 
-std::pair<Executable*, SymbolValues> ModelRunner::select(const onnx::Arguments& arguments,
-                                                         onnx::Sizes kind) {
+std::pair<const ModelRunner::Prepared*, SymbolValues> ModelRunner::select(
+    const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind) {
   std::optional<SymbolValues> sizes;
   const auto fits = [&](const Prepared& prepared) {
     if (prepared.kind != kind || prepared.carried != arguments.carried) return false;
+    if (prepared.from != from && *prepared.from != *from) return false;
     sizes = prepared.shape_class.match(arguments);
     return sizes.has_value();
   };
-  const Prepared& prepared = prepared_.get(fits, [&] { return prepare(arguments, kind); });
+  const Prepared& prepared = (from ? later_stages_ : first_stages_).get(fits, [&] {
+    return prepare(from, arguments, kind);
+  });
   ensure(sizes || fits(prepared), "a graph does not fit the inputs that it was imported for");
-  return {prepared.executable.get(), std::move(*sizes)};
+  return {&prepared, std::move(*sizes)};
 }
 
-ModelRunner::Prepared ModelRunner::prepare(const onnx::Arguments& arguments, onnx::Sizes kind) {
+ModelRunner::Prepared ModelRunner::prepare(const Beginning& from, const onnx::Arguments& arguments,
+                                           onnx::Sizes kind) {
   if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
-  onnx::Imported imported = file_.import(arguments, kind);
-  auto executable = arguments.carried.empty()
-                        ? module_->prepare(imported.graph, file_.weights(), prepare_options())
-                        : prepare_growing(*module_, engine_.target(), imported.graph,
-                                          arguments.carried, file_.weights(), prepare_options());
-  if (imported.is_random) executable = with_random_keys(std::move(executable), keys_, engine_);
-  return {kind, std::move(imported.shape_class), std::move(executable), arguments.carried};
+  onnx::Imported imported =
+      from ? file_.import(*from, arguments, kind) : file_.import(arguments, kind);
+  if (imported.next && engine_.target().has_compute) {
+    ops::grow_in_place(imported.graph, imported.next->overwritable);
+  }
+  std::unique_ptr<Executable> executable;
+  if (!imported.next || !imported.graph.outputs.empty()) {
+    executable = arguments.carried.empty() || imported.next
+                     ? module_->prepare(imported.graph, file_.weights(), prepare_options())
+                     : prepare_growing(*module_, engine_.target(), imported.graph,
+                                       arguments.carried, file_.weights(), prepare_options());
+    if (imported.is_random) executable = with_random_keys(std::move(executable), keys_, engine_);
+  }
+  return {from,
+          kind,
+          std::move(imported.shape_class),
+          std::move(executable),
+          std::move(imported.next),
+          arguments.carried};
 }
 
 PrepareOptions ModelRunner::prepare_options() const {
@@ -150,7 +229,7 @@ void ModelRunner::prepare_if_static() {
     shapes.push_back(*shape);
   }
   try {
-    select(without_contents(std::move(shapes)), onnx::Sizes::Symbolic);
+    select(nullptr, without_contents(std::move(shapes)), onnx::Sizes::Symbolic);
   } catch (const ContentsNeeded&) {
     return;  // The graph depends on an input's values, which only a run has.
   }

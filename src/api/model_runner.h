@@ -4,6 +4,7 @@
 
 #include "api/engine.h"
 #include "api/model_info.h"
+#include "api/staged_run.h"
 #include "onnx/random_keys.h"
 #include "runtime/recent_cache.h"
 
@@ -18,8 +19,8 @@ struct Workload {
   PrepareOptions options;
 };
 
-/// An ONNX file on an engine, with a compiled graph for each class of inputs that it has met. Safe
-/// to use from several threads.
+/// An ONNX file on an engine, with a compiled graph for each stage and each class of arguments that
+/// it has met. Safe to use from several threads.
 class ModelRunner {
  public:
   static ModelRunner& of(const Model& model);
@@ -40,9 +41,14 @@ class ModelRunner {
     return shapes;
   }
 
-  /// As those of Executable. `arguments` describes the same inputs.
+  /// As those of Executable. `arguments` describes the same inputs. Both wait for whatever a
+  /// model of several stages reads back.
   std::vector<Array> run(std::span<const Array> inputs, const onnx::Arguments& arguments);
   std::vector<Stored> run(std::span<const Stored> inputs, const onnx::Arguments& arguments);
+
+  /// For a caller that cannot wait. Each starts as many stages as need nothing from the device.
+  StagedRun start(std::span<const Stored> inputs, const onnx::Arguments& arguments);
+  void advance(StagedRun& run);
 
   ModelStatistics statistics();
   Explanation explain(NamedShapes named, const ExplainOptions& options);
@@ -51,17 +57,25 @@ class ModelRunner {
   void retune(const onnx::Arguments& arguments, const std::function<void(const Workload&)>& tune);
 
  private:
+  /// Where a stage begins; null for the first.
+  using Beginning = std::shared_ptr<const onnx::Continuation>;
+
   struct Prepared {
+    Beginning from;
     onnx::Sizes kind;
     onnx::ShapeClass shape_class;
-    std::unique_ptr<Executable> executable;
+    std::unique_ptr<Executable> executable;  // Null if the stage computes nothing.
+    std::optional<onnx::Handover> next;
     std::vector<ir::Donation> carried;
   };
 
-  template <typename T>
-  std::vector<T> execute(std::span<const T> inputs, const onnx::Arguments& arguments);
-  std::pair<Executable*, SymbolValues> select(const onnx::Arguments& arguments, onnx::Sizes kind);
-  Prepared prepare(const onnx::Arguments& arguments, onnx::Sizes kind);
+  /// These need the lock.
+  void run_stage(StagedRun& run, std::span<const Stored> inputs, const onnx::Arguments& arguments);
+  std::pair<const Prepared*, SymbolValues> select(const Beginning& from,
+                                                  const onnx::Arguments& arguments,
+                                                  onnx::Sizes kind);
+  Prepared prepare(const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind);
+
   PrepareOptions prepare_options() const;
   void prepare_if_static();
 
@@ -72,7 +86,8 @@ class ModelRunner {
   const ModelOptions options_;
   onnx::RandomKeys keys_;
   std::unique_ptr<Module> module_;
-  runtime::RecentCache<Prepared> prepared_;
+  runtime::RecentCache<Prepared> first_stages_;
+  runtime::RecentCache<Prepared> later_stages_;
   RunStatistics last_run_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "onnx/sequence.h"
 #include "ops/ops.h"
 
 namespace weft::onnx {
@@ -45,15 +46,17 @@ void Call::refuse_inputs(int begin, int end) const {
   }
 }
 
-const Elements& Call::elements(int input) {
-  const Elements* elements = context_.folder.require((*this)[input]);
-  if (!elements) {
-    fail(ErrorKind::Unsupported,
-         "input '{}' must be known before the model runs, but is computed from tensor data",
-         node_.inputs[input]);
+const Elements& Call::elements_of(const ir::Value& value, bool may_pin) {
+  try {
+    if (const Elements* elements = context_.folder.require(value, may_pin)) return *elements;
+  } catch (const UndecidedSize& doubt) {
+    // Deciding a counter could take a stage for each trip.
+    if (!context_.shape_class.depends_on_counter(doubt.subject())) throw;
   }
-  return *elements;
+  throw Cut{value};
 }
+
+const Elements& Call::elements(int input) { return elements_of((*this)[input], true); }
 
 const Element& Call::only_element(int input) {
   if (!decide_equal((*this)[input]->element_count(), 1)) {
@@ -97,14 +100,17 @@ std::vector<double> Call::reals(int input) {
   return values;
 }
 
-bool Call::holds(const ir::Value& condition) {
-  const Elements* elements = context_.folder.require(condition);
-  if (!elements) {
-    fail(ErrorKind::Unsupported,
-         "the condition must be known before the model runs, but is computed from tensor data");
+ir::Values Call::keep(ir::Values values) {
+  if (journal().next == journal().entries.size()) journal().entries.push_back({std::move(values)});
+  return journal().entries[journal().next++].values;
+}
+
+const Element& Call::read(const ir::Value& value) {
+  if (!is_tensor(value) || !decide_equal(value->element_count(), 1)) {
+    fail(ErrorKind::InvalidArgument, "a condition or a count must have one element, but is {}",
+         ir::type_of(value));
   }
-  if (elements->size() != 1) fail(ErrorKind::InvalidFile, "the condition must have one element");
-  return elements->front().scalar().as_bool();
+  return elements_of(value, false).front();
 }
 
 bool Call::has(std::string_view name) const {
@@ -177,13 +183,20 @@ Array Call::tensor(std::string_view name) {
   return *array;
 }
 
-ir::Values Call::inline_graph(std::string_view name, const ir::Values& arguments) {
+const proto::Graph& Call::graph(std::string_view name) {
   const auto& graph = find(name, Type::Graph, true)->graph;
-  if (!graph || graph->inputs.size() != arguments.size()) {
+  if (!graph) fail(ErrorKind::InvalidFile, "attribute '{}' holds no graph", name);
+  return *graph;
+}
+
+ir::Values Call::inline_graph(std::string_view name, const ir::Values& arguments) {
+  const proto::Graph& body = graph(name);
+  if (body.inputs.size() != arguments.size()) {
     fail(ErrorKind::InvalidFile, "attribute '{}' must hold a graph with {} input(s)", name,
          arguments.size());
   }
-  return context_.inline_graph(*graph, arguments);
+  const bool is_done = journal().next < journal().entries.size();
+  return keep(is_done ? ir::Values() : context_.inline_graph(body, arguments));
 }
 
 void Call::ignore(std::initializer_list<std::string_view> names) {

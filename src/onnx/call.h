@@ -3,6 +3,7 @@
 #include <functional>
 #include <initializer_list>
 
+#include "onnx/continuation.h"
 #include "onnx/folder.h"
 #include "onnx/proto.h"
 #include "onnx/random_keys.h"
@@ -25,6 +26,8 @@ class Call {
     Folder& folder;
     Weights& weights;
     Draws& draws;
+    const ShapeClass& shape_class;
+    Journal& journal;
     std::function<ir::Values(const proto::Graph&, const ir::Values& arguments)> inline_graph;
   };
 
@@ -47,7 +50,8 @@ class Call {
   /// Fails if any input from `begin` up to `end` is given.
   void refuse_inputs(int begin, int end = INT32_MAX) const;
 
-  // Inputs whose elements are needed at import.
+  // Inputs whose elements are needed at import. Asking for one that the device must compute ends
+  // the stage, and the node is imported again when it has been read back.
   const Elements& elements(int input);
   Dims dims(int input);
   /// Like `dims`, but none may be negative.
@@ -57,13 +61,21 @@ class Call {
   std::vector<int64_t> integers(int input);
   std::vector<double> reals(int input);
   /// Null unless the elements are known already.
-  const Elements* known(int input) { return context_.folder.known((*this)[input]); }
+  const Elements* known(int input) { return known((*this)[input]); }
+  const Elements* known(const ir::Value& value) { return context_.folder.known(value); }
   /// Whether the input follows from constants alone, and is small enough to work out at import.
   bool is_constant(int input) {
     return (*this)[input]->known_at_load() && context_.folder.require((*this)[input]) != nullptr;
   }
-  /// Whether a loop's condition is true.
-  bool holds(const ir::Value& condition);
+
+  // For ops that work across the end of a stage.
+  /// `values`; but in a later stage, what this call was given at first, which is not computed anew.
+  ir::Values keep(ir::Values values);
+  /// The one element of an input or a kept value. Unlike `scalar`, it never pins a model's input.
+  const Element& read(const ir::Value& value);
+  /// The one element of any integer value, as a size.
+  Dim count(const ir::Value& value) { return read(keep({value}).front()).dim(); }
+  Journal& journal() { return context_.journal; }
 
   // Attributes. Those without a default are required; a list that is left out is empty.
   bool has(std::string_view name) const;
@@ -78,6 +90,7 @@ class Call {
   std::vector<float> reals(std::string_view name);
   proto::Names texts(std::string_view name);
   Array tensor(std::string_view name);
+  const proto::Graph& graph(std::string_view name);
   /// The outputs of a subgraph, imported in this node's place.
   ir::Values inline_graph(std::string_view name, const ir::Values& arguments = {});
   /// Accepts attributes that cannot change the result.
@@ -99,6 +112,7 @@ class Call {
   static constexpr int kNoInput = -1;
 
   const proto::Attribute* find(std::string_view name, proto::Attribute::Type type, bool required);
+  const Elements& elements_of(const ir::Value& value, bool may_pin);
   const Element& only_element(int input);
 
   const proto::Node& node_;

@@ -14,6 +14,17 @@ using ir::Op;
 /// Sums and products of operands this small cannot overflow a Dim.
 bool is_small(const Dim& dim) { return range_of(DType::I32).contains(dim.bounds()); }
 
+/// The whole numbers that `dtype` holds without a gap, as far as they matter here.
+Interval whole_range_of(DType dtype) {
+  if (!is_float(dtype)) return range_of(dtype);
+  return size_of(dtype) < 4 ? Interval{0, 1} : Interval{-(1 << 24), 1 << 24};
+}
+
+/// Whether the op does to whole floats what it does to integers. Neg and Mul can give -0.
+bool treats_floats_alike(Op op) {
+  return op != Op::Neg && op != Op::Mul && op != Op::Div && op != Op::Rem;
+}
+
 std::optional<Dim> apply_to_sizes(Op op, const Dim& a, const Dim& b) {
   switch (op) {
     case Op::Less: return decide_less(a, b) ? 1 : 0;
@@ -24,7 +35,9 @@ std::optional<Dim> apply_to_sizes(Op op, const Dim& a, const Dim& b) {
   }
   if (!is_small(a) || !is_small(b)) return std::nullopt;
   switch (op) {
-    case Op::Cast: return a;
+    case Op::Cast:
+    case Op::Floor:
+    case Op::Ceil: return a;
     case Op::Equal: return decide_equal(a, b) ? 1 : 0;
     case Op::Neg: return -a;
     case Op::Abs: return decide_less(a, 0) ? -a : a;
@@ -45,10 +58,11 @@ Element apply(Op op, DType result, std::span<const Element> operands) {
   const Element& a = operands.front();
   const Element& b = operands.back();
   if (op == Op::Select) return operands[a.scalar().as_bool() ? 1 : 2];
-  if ((a.is_symbolic() || b.is_symbolic()) && !is_float(result) && a.dtype() != DType::U64) {
+  if ((a.is_symbolic() || b.is_symbolic()) && a.is_whole() && b.is_whole() &&
+      a.dtype() != DType::U64 && (!is_float(a.dtype()) || treats_floats_alike(op))) {
     const std::optional<Dim> size = apply_to_sizes(op, a.dim(), b.dim());
-    const bool fits = size && range_of(result).contains(size->bounds());
-    if (fits && (size->constant() || is_integer(result))) return {*size, result};
+    const bool fits = size && whole_range_of(result).contains(size->bounds());
+    if (fits && (size->constant() || result != DType::Bool)) return {*size, result};
   }
   std::vector<Scalar> scalars;
   for (const Element& operand : operands) scalars.push_back(operand.scalar());
@@ -173,6 +187,13 @@ class Computation {
 
 Element::Element(const Dim& size, DType dtype)
     : number_(Scalar(size.constant().value_or(0)).to(dtype)), size_(size.constant() ? 0 : size) {}
+
+bool Element::is_whole() const {
+  if (is_symbolic()) return true;
+  const int64_t number = number_.as_int();
+  return whole_range_of(dtype()).contains(Interval::point(number)) &&
+         Scalar(number).to(dtype()) == number_;
+}
 
 Scalar Element::scalar() const {
   return is_symbolic() ? Scalar(decide_value(size_)).to(dtype()) : number_;

@@ -8,7 +8,7 @@
 
 namespace weft::onnx {
 
-/// A number that is known at import: a Scalar, or an integer that depends on size symbols.
+/// A number that is known at import: a Scalar, or a whole number that depends on size symbols.
 class Element {
  public:
   explicit Element(const Scalar& number) : number_(number) {}
@@ -17,7 +17,9 @@ class Element {
 
   DType dtype() const { return number_.dtype(); }
   bool is_symbolic() const { return !size_.constant(); }
-  /// Of an integer.
+  /// Whether a Dim can stand for it. That is so of some floats, as exporters cast sizes to them.
+  bool is_whole() const;
+  /// Of a whole number.
   Dim dim() const { return is_symbolic() ? size_ : Dim(number_.as_int()); }
   /// Throws UndecidedSize if the element is symbolic.
   Scalar scalar() const;

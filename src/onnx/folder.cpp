@@ -18,10 +18,12 @@ bool is_within_reach(const Value& value, int64_t limit) {
   return value->op() == Op::Weight || is_computable(value->op());
 }
 
-/// A list such as a shape, as opposed to the data that a model works on.
-bool is_parameter(const Value& value) {
+/// A list such as a shape, as opposed to the data that a model works on. Floats that lead to a
+/// condition or a size are data: few runs would have the same.
+bool is_parameter(const Value& value, const Value& required) {
   return value->op() == Op::Input && value->rank() <= 1 &&
-         value->element_count().bounds().min <= kSmall;
+         value->element_count().bounds().min <= kSmall &&
+         (!is_float(value->dtype()) || is_float(required->dtype()));
 }
 
 Elements elements_of(const Array& array) {
@@ -73,11 +75,15 @@ const Elements* Folder::known(const Value& value) {
   }
 }
 
-const Elements* Folder::require(const Value& value) {
+const Elements* Folder::require(const Value& value, bool may_pin) {
   if (const Elements* elements = known(value)) return elements;
   const ir::Values steps = ir::topological_order({value});
   for (const Value& step : steps) {
-    if (!is_parameter(step) && !is_within_reach(step, kMostRequired)) return nullptr;
+    const bool is_in_reach = is_within_reach(step, kMostRequired);
+    if (may_pin && pin_ ? !is_in_reach && !is_parameter(step, value)
+                        : !is_in_reach || !is_static(step->shape())) {
+      return nullptr;
+    }
   }
   for (const Value& step : steps) {
     for (const Dim& extent : step->shape()) decide_value(extent);
@@ -86,12 +92,14 @@ const Elements* Folder::require(const Value& value) {
   return find(value);
 }
 
+Value Folder::constant(const Value& like, const Elements& elements) {
+  return weights_.constant(to_array(like, elements));
+}
+
 Value Folder::fold(const Value& value) {
   const Elements* elements = value->inputs().empty() ? nullptr : known(value);
   if (!elements) return value;
-  if (std::ranges::none_of(*elements, &Element::is_symbolic)) {
-    return weights_.constant(to_array(value, *elements));
-  }
+  if (std::ranges::none_of(*elements, &Element::is_symbolic)) return constant(value, *elements);
   if (std::ranges::count(*elements, elements->front()) != std::ssize(*elements)) return value;
   return ir::full(value->shape(), elements->front().dim(), value->dtype());
 }

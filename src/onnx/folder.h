@@ -11,19 +11,22 @@ namespace weft::onnx {
 /// folds through every op without that op's importer knowing.
 class Folder {
  public:
-  /// `pin` gives the elements of an input, and binds the graph to them.
+  /// `pin` gives the elements of an input, and binds the graph to them. It may be empty.
   Folder(Weights& weights, std::function<Array(int64_t input)> pin)
       : weights_(weights), pin_(std::move(pin)) {}
 
   /// The elements of a small tensor, or null unless they follow from constants and sizes alone.
   const Elements* known(const ir::Value& value);
 
-  /// The elements of a tensor that an op cannot do without. Throws UndecidedSize to have sizes
-  /// decided, and pins small inputs. Null if they depend on any other input.
-  const Elements* require(const ir::Value& value);
+  /// The elements of a tensor that an op cannot do without. Null if they take the device to
+  /// compute. If it `may_pin`, small inputs are pinned and sizes are decided rather than that.
+  const Elements* require(const ir::Value& value, bool may_pin = true);
 
   /// `value`, as a constant or a Size if it is known to be one.
   ir::Value fold(const ir::Value& value);
+
+  /// A value with these elements, none of which is symbolic, that is known at load.
+  ir::Value constant(const ir::Value& like, const Elements& elements);
 
  private:
   struct Entry {

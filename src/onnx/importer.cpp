@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "onnx/ops/table.h"
+#include "onnx/order.h"
+#include "onnx/sequence.h"
 
 namespace weft::onnx {
 namespace {
@@ -13,7 +15,10 @@ void collect_unsupported(const proto::Model& model, const proto::Graph& graph,
                          std::set<std::string>& missing) {
   for (const auto* values : {&graph.inputs, &graph.outputs}) {
     for (const ValueInfo& value : *values) {
-      if (!value.dtype && !value.type_name.empty()) missing.insert("type " + value.type_name);
+      const bool is_internal = &graph != &model.graph &&
+                               (value.type_name == "sequence" || value.type_name == "optional");
+      if (!value.dtype && !value.type_name.empty() && !is_internal)
+        missing.insert("type " + value.type_name);
     }
   }
   for (const proto::Node& node : graph.nodes) {
@@ -63,6 +68,33 @@ struct Scope {
   }
 };
 
+/// The values of `scope` itself that the nodes from `first` on, or the graph's outputs, read.
+auto live_values(const proto::Graph& graph, size_t first, const Scope& scope) {
+  std::set<std::string_view> names;
+  for (const ValueInfo& output : graph.outputs) names.insert(output.name);
+  for (const proto::Node& node : std::span(graph.nodes).subspan(first)) {
+    for (const std::string_view name : names_read_by(node)) names.insert(name);
+  }
+  decltype(Frame::values) live;
+  for (const std::string_view name : names) {
+    const auto found = scope.values.find(name);
+    if (found != scope.values.end() && found->second) live.emplace_back(*found);
+  }
+  return live;
+}
+
+void check_output_types(const proto::Graph& graph, const Values& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ValueInfo& declared = graph.outputs[i];
+    if (!is_tensor(outputs[i]))
+      fail(ErrorKind::Unsupported, "output '{}' is no tensor", declared.name);
+    if (declared.dtype && declared.dtype != outputs[i]->dtype()) {
+      fail(ErrorKind::InvalidFile, "output '{}' is declared as {}, but is computed as {}",
+           declared.name, declared.type_name, name_of(outputs[i]->dtype()));
+    }
+  }
+}
+
 /// An error that names its node already.
 struct NodeError : Error {
   using Error::Error;
@@ -70,27 +102,65 @@ struct NodeError : Error {
 
 class Importer {
  public:
-  Importer(const proto::Model& model, Weights& weights, Draws& draws,
-           std::function<Array(int64_t)> pin)
-      : model_(model), weights_(weights), draws_(draws), folder_(weights, std::move(pin)) {}
+  Importer(const proto::Model& model, const ShapeClass& shape_class, Weights& weights,
+           int64_t input_count, std::function<Array(int64_t)> pin)
+      : model_(model),
+        shape_class_(shape_class),
+        weights_(weights),
+        draws_(input_count),
+        folder_(weights, std::move(pin)) {}
 
+  /// Goes on from `frames`, if there are any, up to the model's end or the next cut.
+  Stage import_stage(Scope scope, std::vector<Frame> frames) {
+    frames_ = std::move(frames);
+    Stage stage;
+    try {
+      stage.graph.outputs = import_graph(model_.graph, std::move(scope));
+      check_output_types(model_.graph, stage.graph.outputs);
+    } catch (Cut& cut) {
+      stage.next = hand_over(std::move(cut), folder_, shape_class_, stage.graph.outputs);
+      stage.next->place = std::move(cut_place_);
+    }
+    stage.graph.sources = std::move(sources_);
+    stage.is_random = draws_.any();
+    return stage;
+  }
+
+ private:
   Values import_graph(const proto::Graph& graph, Scope scope) {
     constexpr int kDeepestCall = 64;
     if (scope.depth > kDeepestCall)
       fail(ErrorKind::InvalidFile, "functions call each other without end");
-    for (const proto::Tensor& tensor : graph.initializers) {
-      scope.values[tensor.name] = weights_.constant(tensor.array.value());
+    Frame frame;
+    if (frames_.empty()) {
+      for (const proto::Tensor& tensor : graph.initializers) {
+        scope.values[tensor.name] = weights_.constant(tensor.array.value());
+      }
+    } else {
+      frame = std::move(frames_.back());
+      frames_.pop_back();
+      for (const auto& [name, value] : frame.values) scope.values[name] = value;
     }
-    for (const proto::Node& node : graph.nodes) {
+    for (; frame.node < graph.nodes.size(); ++frame.node) {
+      const proto::Node& node = graph.nodes[frame.node];
+      const auto place = [&] {
+        return fmt::format("node '{}{}' ({})", scope.prefix, node.name, node.op);
+      };
       try {
-        import_node(node, scope);
+        import_node(node, scope, frame.journal);
+        frame.journal = {};
+      } catch (Cut& cut) {
+        if (cut.frames.empty()) cut_place_ = place();
+        name_kept_values(frame.journal, scope.prefix + node.name);
+        frame.values = live_values(graph, frame.node, scope);
+        cut.frames.push_back(std::move(frame));
+        throw;
       } catch (const UndecidedSize&) {
         throw;
       } catch (const NodeError&) {
         throw;
       } catch (const Error& error) {
-        throw NodeError(error.kind(), fmt::format("node '{}{}' ({}): {}", scope.prefix, node.name,
-                                                  node.op, error.what()));
+        throw NodeError(error.kind(), fmt::format("{}: {}", place(), error.what()));
       }
     }
     Values outputs;
@@ -101,16 +171,19 @@ class Importer {
     return outputs;
   }
 
-  ir::Sources take_sources() { return std::move(sources_); }
+  void name_kept_values(const Journal& journal, const std::string& name) {
+    for (const Journal::Entry& entry : journal.entries) {
+      for (const Value& value : entry.values) sources_.attribute(value, {name});
+    }
+  }
 
- private:
-  void import_node(const proto::Node& node, Scope& scope) {
+  void import_node(const proto::Node& node, Scope& scope, Journal& journal) {
     Values inputs;
     for (const std::string_view name : node.inputs) inputs.push_back(scope[name]);
     const auto function = model_.functions.find(node.op);
     const Values results = function != model_.functions.end()
                                ? call_function(function->second, node, inputs, scope)
-                               : call_op(node, std::move(inputs), scope);
+                               : call_op(node, std::move(inputs), scope, journal);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size() || !results[i]) {
@@ -122,16 +195,21 @@ class Importer {
     }
   }
 
-  Values call_op(const proto::Node& node, Values inputs, const Scope& scope) {
+  Values call_op(const proto::Node& node, Values inputs, const Scope& scope, Journal& journal) {
     if (scope.opset < 1)
       fail(ErrorKind::InvalidFile, "the file names no opset; it may be truncated");
+    for (const Value& input : inputs) {
+      if (!input || is_tensor(input) || takes_sequences(node.op)) continue;
+      fail(ErrorKind::InvalidFile, "an input is a sequence or an optional, but must be a tensor");
+    }
     const auto inline_graph = [&](const proto::Graph& graph, const Values& arguments) {
       Scope inner{scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1};
       for (size_t i = 0; i < arguments.size(); ++i)
         inner.values[graph.inputs[i].name] = arguments[i];
       return import_graph(graph, std::move(inner));
     };
-    const Call::Context context{scope.opset, folder_, weights_, draws_, inline_graph};
+    const Call::Context context{scope.opset,  folder_, weights_,    draws_,
+                                shape_class_, journal, inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.
@@ -156,10 +234,13 @@ class Importer {
   }
 
   const proto::Model& model_;
+  const ShapeClass& shape_class_;
   Weights& weights_;
-  Draws& draws_;
+  Draws draws_;
   Folder folder_;
   ir::Sources sources_;
+  std::vector<Frame> frames_;  // That are yet to be resumed; the outermost is last.
+  std::string cut_place_;
 };
 
 }  // namespace
@@ -176,17 +257,23 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
   return {missing.begin(), missing.end()};
 }
 
-ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
-                      ShapeClass& shape_class, Weights& weights, Draws& draws) {
-  const std::vector<ValueInfo>& inputs = model.graph.inputs;
+Stage build_stage(const proto::Model& model, const Continuation* from, const Arguments& arguments,
+                  ShapeClass& shape_class, Weights& weights) {
   Scope scope{model.opset};
+  if (from) {
+    const int64_t tensors =
+        std::ranges::count(from->parameters, Parameter::Kind::Tensor, &Parameter::kind);
+    return Importer(model, shape_class, weights, tensors, {})
+        .import_stage(std::move(scope), resume(*from, arguments, shape_class, weights));
+  }
+  const std::vector<ValueInfo>& inputs = model.graph.inputs;
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     const std::optional<DType> dtype = inputs[i].dtype;
     if (!dtype) fail(ErrorKind::InvalidFile, "input '{}' has no element type", inputs[i].name);
     scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
 
-  Importer importer(model, weights, draws, [&](int64_t input) {
+  Importer importer(model, shape_class, weights, std::ssize(inputs), [&](int64_t input) {
     if (!arguments.contents) {
       fail(ErrorKind::InvalidArgument, "the value of input '{}' is needed", inputs[input].name);
     }
@@ -196,15 +283,7 @@ ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
     shape_class.pin_contents(input, contents);
     return contents;
   });
-  Values outputs = importer.import_graph(model.graph, std::move(scope));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const ValueInfo& declared = model.graph.outputs[i];
-    if (declared.dtype && declared.dtype != outputs[i]->dtype()) {
-      fail(ErrorKind::InvalidFile, "output '{}' is declared as {}, but is computed as {}",
-           declared.name, declared.type_name, name_of(outputs[i]->dtype()));
-    }
-  }
-  return {std::move(outputs), importer.take_sources()};
+  return importer.import_stage(std::move(scope), {});
 }
 
 }  // namespace weft::onnx

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "onnx/continuation.h"
 #include "onnx/proto.h"
 #include "onnx/random_keys.h"
 #include "onnx/shape_class.h"
@@ -8,13 +9,19 @@
 
 namespace weft::onnx {
 
-/// The ops and types in `model` that `build_graph` would stop at, sorted.
+/// The ops and types in `model` that `build_stage` would stop at, sorted.
 std::vector<std::string> find_unsupported(const proto::Model& model);
 
-/// The graph of a supported model for inputs of the class's shapes. Pins, in the class, the
-/// contents of the inputs that it reads as parameters. Throws UndecidedSize if the class is too
-/// wide.
-ir::Graph build_graph(const proto::Model& model, const Arguments& arguments,
-                      ShapeClass& shape_class, Weights& weights, Draws& draws);
+struct Stage {
+  ir::Graph graph;
+  std::optional<Handover> next;  // Absent if the graph gives the model's outputs.
+  bool is_random = false;
+};
+
+/// The stage of a supported model that begins at `from`, or at the model's inputs if that is null,
+/// for arguments of the class's shapes. Pins, in the class, the contents of those that it reads as
+/// parameters. Throws UndecidedSize if the class is too wide.
+Stage build_stage(const proto::Model& model, const Continuation* from, const Arguments& arguments,
+                  ShapeClass& shape_class, Weights& weights);
 
 }  // namespace weft::onnx

@@ -44,6 +44,16 @@ void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>
   }
 }
 
+/// Kernels are chosen by the bounds of their extents, which must therefore be a bucket's.
+bool has_counter_in_a_shape(const Imported& imported) {
+  const auto is_counted = [&](const Dim& extent) {
+    return imported.shape_class.depends_on_counter(extent);
+  };
+  return std::ranges::any_of(ir::topological_order(imported.graph.outputs), [&](const auto& node) {
+    return std::ranges::any_of(node->shape(), is_counted);
+  });
+}
+
 }  // namespace
 
 struct Model::State {
@@ -55,15 +65,32 @@ struct Model::State {
 
   Imported import(const Arguments& arguments, Sizes sizes) {
     check_shapes(model.graph.inputs, arguments.shapes);
-    ShapeClass shape_class =
+    return import_within(
+        nullptr, arguments,
         sizes == Sizes::Static
             ? ShapeClass::exactly(arguments.shapes)
-            : ShapeClass::around(model.graph.inputs, arguments.shapes, arguments.carried);
+            : ShapeClass::around(model.graph.inputs, arguments.shapes, arguments.carried));
+  }
+
+  Imported import(const Continuation& from, const Arguments& arguments, Sizes sizes) {
+    std::vector<std::vector<Extent>> extents;
+    for (const Parameter& parameter : from.parameters) extents.push_back(parameter.extents);
+    const auto attempt = [&](bool wide_counters) {
+      return import_within(
+          &from, arguments,
+          ShapeClass::of_stage(extents, arguments.shapes, sizes == Sizes::Static, wide_counters));
+    };
+    Imported imported = attempt(true);
+    return has_counter_in_a_shape(imported) ? attempt(false) : std::move(imported);
+  }
+
+  Imported import_within(const Continuation* from, const Arguments& arguments,
+                         ShapeClass shape_class) {
     while (true) {
       try {
-        Draws draws(std::ssize(model.graph.inputs));
-        ir::Graph graph = build_graph(model, arguments, shape_class, weights, draws);
-        return {std::move(graph), std::move(shape_class), draws.any()};
+        Stage stage = build_stage(model, from, arguments, shape_class, weights);
+        return {std::move(stage.graph), std::move(shape_class), stage.is_random,
+                std::move(stage.next)};
       } catch (const UndecidedSize& doubt) {
         shape_class.refine(doubt);
       } catch (const Error& error) {
@@ -133,6 +160,10 @@ void Model::check_supported() const {
 Imported Model::import(const Arguments& arguments, Sizes sizes) {
   check_supported();
   return naming_file(name(), [&] { return state_->import(arguments, sizes); });
+}
+
+Imported Model::import(const Continuation& from, const Arguments& arguments, Sizes sizes) {
+  return naming_file(name(), [&] { return state_->import(from, arguments, sizes); });
 }
 
 std::vector<std::string> external_locations(std::span<const std::byte> bytes,

@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "onnx/continuation.h"
 #include "onnx/external_data.h"
 #include "onnx/shape_class.h"
 #include "onnx/value_info.h"
 
 namespace weft::onnx {
 
-/// A model's graph for one class of arguments.
+/// A model's graph for one class of arguments, or one stage of it.
 struct Imported {
   /// `ir::input` i is the model's input i, and need not be read; output i is its output i. An
   /// output may be any node, a leaf included.
@@ -22,6 +23,9 @@ struct Imported {
   ShapeClass shape_class;
   /// Whether the graph takes one of onnx::RandomKeys after the model's inputs.
   bool is_random = false;
+  /// Set if the model goes on in a further stage, because a shape or the control flow depends on
+  /// computed data, or a loop is long. The graph's outputs are then only what that stage needs.
+  std::optional<Handover> next;
 };
 
 enum class Sizes {
@@ -67,6 +71,9 @@ class Model {
   /// Builds the graph for a class around `arguments`. Throws InvalidArgument if their shapes
   /// contradict the file. The caller checks the element types.
   Imported import(const Arguments& arguments, Sizes sizes = Sizes::Symbolic);
+  /// The same for a later stage. `arguments` has an entry for each of the parameters of `from`.
+  Imported import(const Continuation& from, const Arguments& arguments,
+                  Sizes sizes = Sizes::Symbolic);
 
   /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
   /// its meaning across imports, which may add further weights.

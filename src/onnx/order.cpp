@@ -26,6 +26,8 @@ Producers find_producers(const proto::Graph& graph) {
   return producers;
 }
 
+}  // namespace
+
 proto::Names names_read_by(const proto::Node& node) {
   proto::Names names = node.inputs;
   std::erase(names, "");
@@ -35,8 +37,6 @@ proto::Names names_read_by(const proto::Node& node) {
   }
   return names;
 }
-
-}  // namespace
 
 void put_in_order(proto::Graph& graph) {
   const Producers producers = find_producers(graph);

@@ -116,6 +116,14 @@ bool same_elements(const Array& a, const Array& b) {
 
 }  // namespace
 
+Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four) {
+  const int64_t unit = by_four ? kVector : 1;
+  const std::string name = identifier_for(label, by_four, example_);
+  example_[name] = value / unit;
+  if (by_four) quarters_.insert(name);
+  return Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
+}
+
 ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
                               const std::vector<Shape>& shapes,
                               std::span<const ir::Donation> carried) {
@@ -133,14 +141,48 @@ ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
         continue;
       }
       const bool grows = growing.contains({input, i});
-      const int64_t unit = !grows && size % kVector == 0 ? kVector : 1;
-      const std::string name = identifier_for(axis.name, unit != 1, result.example_);
+      const bool by_four = !grows && size % kVector == 0;
       const Interval bucket = grows && size <= kGrowing.max ? kGrowing : bucket_of(size);
-      dim = Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
-      result.example_[name] = size / unit;
-      if (unit != 1) result.quarters_.insert(name);
-      if (grows) result.growing_.insert(name);
+      dim = result.add_symbol(axis.name, size, bucket, by_four);
+      if (!grows && !by_four) result.leaving_quarters_.insert(dim.atom()->name);
       if (!axis.name.empty()) named[{axis.name, size}] = dim;
+    }
+  }
+  return result;
+}
+
+ShapeClass ShapeClass::of_stage(const std::vector<std::vector<Extent>>& extents,
+                                const std::vector<Shape>& shapes, bool exact, bool wide_counters) {
+  using Role = Extent::Role;
+  constexpr Interval kCounter{0, 1 << 20};
+  ShapeClass result = exactly(shapes);
+  const auto make = [&](const Extent& extent, int64_t value) -> Dim {
+    if (extent.role == Role::Counter && wide_counters &&
+        kCounter.contains(Interval::point(value))) {
+      return result.add_symbol("trip", value, kCounter);
+    }
+    if (exact || value < -kLargestSymbol || value > kLargestSymbol || std::abs(value) < 2) {
+      return value;
+    }
+    const int64_t size = std::abs(value);
+    return result.add_symbol("n", size, bucket_of(size), extent.is_multiple_of_four) *
+           (value / size);
+  };
+  std::map<int64_t, Dim> by_id;
+  // In this order, a size that is both an axis and a counter gets a bucket.
+  for (const Role role : {Role::Axis, Role::Number, Role::Counter}) {
+    for (size_t row = 0; row < shapes.size(); ++row) {
+      for (size_t i = 0; i < shapes[row].size(); ++i) {
+        const Extent& extent = extents[row].at(i);
+        if (extent.fixed || extent.role != role) continue;
+        const auto [entry, is_new] = by_id.try_emplace(extent.id);
+        if (is_new) entry->second = make(extent, shapes[row][i]);
+        result.shapes_[row][i] = entry->second;
+        for (const Dim& symbol : entry->second.symbols()) {
+          if (role != Role::Axis) result.numbers_.insert(symbol.atom()->name);
+          if (role == Role::Counter && is_new) result.counters_.insert(symbol.atom()->name);
+        }
+      }
     }
   }
   return result;
@@ -157,22 +199,24 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
   if (!std::ranges::equal(shapes_, given, {}, &Dims::size, &Shape::size)) return std::nullopt;
 
   SymbolValues values;
+  const auto bind = [&](const Dim& dim, int64_t size) {
+    if (dim.offset() != 0 || dim.terms().size() != 1) return true;
+    const auto& [unit, factors] = dim.terms().front();
+    if (factors.size() != 1 || !factors.front()->is_symbol()) return true;
+    const Dim::Atom& symbol = *factors.front();
+    const int64_t value = std::max(size, -INT64_MAX) / unit;
+    values.emplace(symbol.name, value);
+    // The graph would be right for a multiple of four too, but its own class is faster.
+    if (value % kVector == 0 && leaving_quarters_.contains(symbol.name)) return false;
+    return symbol.bounds.contains(Interval::point(value));
+  };
   for (size_t input = 0; input < given.size(); ++input) {
     for (size_t axis = 0; axis < given[input].size(); ++axis) {
-      const Dim& dim = shapes_[input][axis];
-      if (dim.offset() != 0 || dim.terms().size() != 1) continue;
-      const auto& [unit, factors] = dim.terms().front();
-      if (factors.size() != 1 || !factors.front()->is_symbol()) continue;
-      const Dim::Atom& symbol = *factors.front();
-      const int64_t value = given[input][axis] / unit;
-      if (!symbol.bounds.contains(Interval::point(value))) return std::nullopt;
-      // The graph would be right for a multiple of four too, but its own class is faster.
-      if (value % kVector == 0 && !quarters_.contains(symbol.name) &&
-          !growing_.contains(symbol.name)) {
-        return std::nullopt;
-      }
-      values.emplace(symbol.name, value);
+      if (!bind(shapes_[input][axis], given[input][axis])) return std::nullopt;
     }
+  }
+  for (const auto& [input, axis, symbol] : clamped_) {
+    if (!bind(symbol, given[input][axis])) return std::nullopt;
   }
   for (size_t input = 0; input < given.size(); ++input) {
     if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
@@ -181,6 +225,12 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
     if (!same_elements(pinned, arguments.contents(input))) return std::nullopt;
   }
   return values;
+}
+
+bool ShapeClass::depends_on_counter(const Dim& dim) const {
+  return !counters_.empty() && std::ranges::any_of(dim.symbols(), [&](const Dim& symbol) {
+    return counters_.contains(symbol.atom()->name);
+  });
 }
 
 void ShapeClass::pin_contents(size_t input, const Array& contents) {
@@ -193,11 +243,15 @@ void ShapeClass::refine(const UndecidedSize& doubt) {
   const Dim& subject = doubt.subject();
   ensure(!subject.constant(), "a constant size was left undecided");
   const int64_t value = subject.evaluate(example_);
+  const auto hold = [&](const Dim& non_negative) {
+    return clamp(non_negative) || narrow(non_negative);
+  };
   const auto decide = [&] {
     switch (doubt.question()) {
       case UndecidedSize::Question::IsZero:
-        return value == 0 ? solve(subject) : narrow((value < 0 ? -subject : subject) - 1);
-      case UndecidedSize::Question::IsNegative: return narrow(value < 0 ? -subject - 1 : subject);
+        if (value == 0) return solve(subject) || solve_in_part(subject);
+        return hold((value < 0 ? -subject : subject) - 1);
+      case UndecidedSize::Question::IsNegative: return hold(value < 0 ? -subject - 1 : subject);
       case UndecidedSize::Question::Value: break;
     }
     return false;
@@ -218,6 +272,10 @@ std::optional<std::vector<Dims>> ShapeClass::solved_for(const Dim& symbol, const
   std::vector<Dims> shapes = shapes_;
   for (Dims& shape : shapes) {
     for (Dim& dim : shape) {
+      if (unit == 1 && !clamped_.empty()) {
+        dim = dim.substitute(symbol, size);
+        continue;
+      }
       const std::optional<Line> use = as_line(dim, symbol);
       if (!use || !use->slope.divisible_by(unit)) return std::nullopt;
       dim = use->slope / unit * size + use->rest;
@@ -231,6 +289,52 @@ bool ShapeClass::solve(const Dim& zero) {
     if (auto shapes = solved_for(symbol, zero)) {
       shapes_ = std::move(*shapes);
       return true;
+    }
+  }
+  return false;
+}
+
+/// Numbers that were read back have lost their ties to the sizes that they came from. Before all
+/// are given up, this guesses that two with the same value are one, or that the least is constant.
+bool ShapeClass::solve_in_part(const Dim& zero) {
+  const auto size_of = [&](const Dim& symbol) {
+    return symbol * (quarters_.contains(symbol.atom()->name) ? kVector : 1);
+  };
+  std::optional<Dim> least;
+  for (const Dim& number : zero.symbols()) {
+    if (!numbers_.contains(number.atom()->name)) continue;
+    for (const Dim& other : zero.symbols()) {
+      const Dim difference = size_of(number) - size_of(other);
+      if (other != number && difference.evaluate(example_) == 0 && solve(difference)) return true;
+    }
+    if (!least || number.evaluate(example_) < least->evaluate(example_)) least = number;
+  }
+  if (least) set_bounds(point_at(example_, *least));
+  return least.has_value();
+}
+
+/// Bounds on each symbol describe `count <= length` badly: every new length would be a new class.
+/// But where that holds, `count` is `min(count, length)`, of which it can be proved.
+bool ShapeClass::clamp(const Dim& non_negative) {
+  constexpr size_t kMostClamps = 16;
+  if (non_negative.symbols().size() < 2 || clamped_.size() >= kMostClamps) return false;
+  for (const auto* eligible : {&counters_, &numbers_}) {
+    for (size_t input = 0; input < shapes_.size(); ++input) {
+      for (size_t axis = 0; axis < shapes_[input].size(); ++axis) {
+        const Dim number = shapes_[input][axis];
+        for (const Dim& symbol : number.symbols()) {
+          if (!eligible->contains(symbol.atom()->name)) continue;
+          for (const int sign : {1, -1}) {
+            const Dim rest = non_negative - number * sign;
+            if (rest.depends_on(symbol)) continue;
+            const Dim held = sign > 0 ? max(number, -rest) : min(number, rest);
+            if (held == number || !proves_at_most(0, rest + held * sign)) continue;
+            clamped_.push_back({input, axis, number});
+            for (Dims& shape : shapes_) std::ranges::replace(shape, number, held);
+            return true;
+          }
+        }
+      }
     }
   }
   return false;
@@ -266,6 +370,7 @@ void ShapeClass::set_bounds(const Box& bounds) {
   for (Dims& shape : shapes_) {
     for (Dim& dim : shape) dim = within(bounds, dim);
   }
+  for (Clamped& place : clamped_) place.symbol = within(bounds, place.symbol);
 }
 
 }  // namespace weft::onnx

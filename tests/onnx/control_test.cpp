@@ -33,11 +33,18 @@ TEST(Loop, OfNoStepsKeepsItsState) {
   EXPECT_THAT(run(doubling(0, "yes", "all"), {counting({1, 2})}).shape(), ElementsAre(0, 1, 2));
 }
 
-TEST(Loop, RefusesWhatCannotBeUnrolled) {
-  EXPECT_THAT(error_of([] { run(doubling(3, "yes", "last"), {counting({1, 2})}); }),
-              HasSubstr("the condition must be known before the model runs"));
+TEST(Loop, IsUnrolledOnlyIfItIsShortAndItsCourseIsKnown) {
+  const auto is_staged = [](int64_t trips, const std::string& condition) {
+    return load(doubling(trips, condition, "last")).import({{{1, 2}}}).next.has_value();
+  };
+  EXPECT_FALSE(is_staged(64, ""));
+  EXPECT_TRUE(is_staged(65, ""));
+  EXPECT_TRUE(is_staged(3, "yes"));
+}
+
+TEST(Loop, HasALimit) {
   EXPECT_THAT(error_of([] { run(doubling(INT64_MAX, "", "last"), {counting({1, 2})}); }),
-              HasSubstr("more than 1024 steps"));
+              HasSubstr("(Loop): a loop may take at most 1000000 trips"));
 }
 
 TEST(Scan, FollowsItsAxesAndDirections) {

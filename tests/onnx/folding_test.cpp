@@ -131,19 +131,16 @@ TEST(Folding, IfInlinesTheBranchThatTheSizesChoose) {
   EXPECT_EQ(model.import({{{6, 16}}}).graph.outputs[0]->op(), Op::Abs);
 }
 
-TEST(Folding, AShapeFromTensorDataIsUnsupported) {
+TEST(Folding, AShapeFromTensorDataEndsTheStage) {
   onnx::Model model = load(OnnxBuilder()
                                .input("x", DType::I64, {1, 4})
                                .integers("axes", {1})
                                .node("ReduceSum", {"x", "axes"}, {"sum"}, {{"keepdims", 0}})
                                .node("ConstantOfShape", {"sum"}, {"y"}));
-  try {
-    model.import({{{1, 4}}});
-    FAIL() << "no error";
-  } catch (const Error& error) {
-    EXPECT_EQ(error.kind(), ErrorKind::Unsupported);
-    EXPECT_THAT(error.what(), HasSubstr("(ConstantOfShape): input 'sum' must be known before"));
-  }
+  const onnx::Imported imported = model.import({{{1, 4}}});
+  ASSERT_TRUE(imported.next);
+  EXPECT_EQ(imported.next->place, "node 'y_node' (ConstantOfShape)");
+  EXPECT_EQ(imported.graph.outputs.size(), 1);
 }
 
 }  // namespace

@@ -97,17 +97,18 @@ TEST(Reader, RefusesMalformedGraphs) {
 }
 
 TEST(Reader, ListsAllThatIsUnsupported) {
-  const auto branch = OnnxBuilder().node("NonZero", {"x"}, {"z"}).output("z").graph();
+  const auto branch = OnnxBuilder().node("StringSplit", {"x"}, {"z"}).output("z").graph();
   Model model = load(OnnxBuilder(99)
                          .input("x", 8, {1})
-                         .node("Unique", {"x"}, {"a"})
+                         .node("TfIdfVectorizer", {"x"}, {"a"})
                          .node("com.example.Relu", {"x"}, {"b"})
                          .node("Cast", {"x"}, {"c"}, {{"to", 17}})
                          .node("If", {"x"}, {"d"}, {{"then_branch", branch}}));
-  EXPECT_THAT(model.unsupported(), ElementsAre("NonZero", "Unique", "com.example.Relu", "opset 99",
-                                               "type float8e4m3fn", "type string"));
-  EXPECT_THAT(error_of([&] { model.import({{{1}}}); }),
-              AllOf(StartsWith("m.onnx: "), HasSubstr("NonZero, Unique, com.example.Relu")));
+  EXPECT_THAT(model.unsupported(), ElementsAre("StringSplit", "TfIdfVectorizer", "com.example.Relu",
+                                               "opset 99", "type float8e4m3fn", "type string"));
+  EXPECT_THAT(
+      error_of([&] { model.import({{{1}}}); }),
+      AllOf(StartsWith("m.onnx: "), HasSubstr("StringSplit, TfIdfVectorizer, com.example.Relu")));
 }
 
 TEST(TensorFile, ReadsRawAndTypedData) {

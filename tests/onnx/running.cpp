@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/error.h"
 #include "reference/evaluate.h"
 
 namespace weft::testing {
@@ -18,7 +19,10 @@ onnx::Arguments arguments_of(const std::vector<Array>& inputs) {
 
 Array run(onnx::Model& model, const std::vector<Array>& inputs) {
   const onnx::Arguments arguments = arguments_of(inputs);
-  const onnx::Imported imported = model.import(arguments);
+  onnx::Imported imported = model.import(arguments);
+  // With its sizes known, a short loop is unrolled.
+  if (imported.next) imported = model.import(arguments, onnx::Sizes::Static);
+  ensure(!imported.next, "the model runs in stages");
   return reference::evaluate(imported.graph.outputs, inputs, model.weights(),
                              imported.shape_class.match(arguments).value(), imported.graph.sources)
       .front();

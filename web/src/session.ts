@@ -19,7 +19,7 @@ interface HostOutput {
 type Event =
   | { type: "progress"; value: Progress }
   | { type: "warning"; value: string }
-  | { type: "output"; value: DeviceOutput }
+  | { type: "output"; value: DeviceOutput & { job: number } }
   | { type: "finished"; value: { job: number; outputs: HostOutput[] } }
   | { type: "failed"; value: { job: number; error: NativeError } };
 
@@ -37,6 +37,7 @@ interface Job {
   result: Promise<Tensor[]>;
   resolve(outputs: Tensor[]): void;
   reject(error: WeftError): void;
+  transfer?: Transfer;
 }
 
 /**
@@ -115,7 +116,7 @@ export class Session {
     const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
     const transfer = usesBuffers ? this.#beginTransfer() : undefined;
     try {
-      const outputs = await this.#resultOf(this.#start(inputs, onDevice, transfer));
+      const outputs = await this.#resultOf(this.#start(inputs, onDevice, transfer), transfer);
       const buffers = await transfer?.finish();
       return onDevice && buffers ? buffers : outputs;
     } catch (error) {
@@ -170,9 +171,9 @@ export class Session {
     }
   }
 
-  #resultOf(id: number): Promise<Tensor[]> {
+  #resultOf(id: number, transfer?: Transfer): Promise<Tensor[]> {
     this.throwIfClosed();
-    const job = {} as Job;
+    const job = { transfer } as Job;
     job.result = new Promise((resolve, reject) => Object.assign(job, { resolve, reject }));
     this.#jobs.set(id, job);
     this.#backend?.expectResult?.();
@@ -197,7 +198,8 @@ export class Session {
     } else if (type === "warning") {
       this.#observers.onWarning(value);
     } else if (type === "output") {
-      this.#transfer?.copyOut(value);
+      // A run of one stage gives its outputs before its job is known here.
+      (this.#jobs.get(value.job)?.transfer ?? this.#transfer)?.copyOut(value);
     } else {
       const job = this.#jobs.get(value.job);
       const copy = ({ dtype, shape, address, size }: HostOutput) =>

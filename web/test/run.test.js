@@ -41,6 +41,16 @@ inBrowser("running", (t) => {
     deepEqual(seen, doubled);
   });
 
+  it("runs a model in stages, with overlapping runs of which one fails", async () => {
+    const seen = await t.page.evaluate(async () => {
+      const model = await Model.load(onnx.atNonZero());
+      const inputs = [floats(1, 0, 2), floats(0, 0, 0), floats(1, 0, 0, 1), floats(0, 3)];
+      return Promise.all(inputs.map((x) => y(model, { x }).catch((error) => error.message)));
+    });
+    match(seen.splice(2, 1)[0], /Gather_values/);
+    deepEqual(seen, [[5, 11], [], [7]]);
+  });
+
   it("runs two models at once, and one outlives the other", async () => {
     const seen = await t.page.evaluate(async () => {
       const [a, b] = await Promise.all([Model.load(onnx.dense()), Model.load(onnx.lookUp())]);

@@ -102,16 +102,7 @@ WEFT_EXPORT weft_clear_inputs() {
 }
 
 WEFT_EXPORT weft_run(bool on_device) {
-  const auto offer = [](const runtime::Value& output) {
-    emit("output", Json::object({
-                       {"buffer", device::browser::handle_of(*output.memory->buffer())},
-                       {"offset", output.offset},
-                       {"size", runtime::stored_bytes(output.dtype, output.shape)},
-                       {"dtype", name_of(storage_type(output.dtype))},
-                       {"shape", Json::array(output.shape)},
-                   }));
-  };
-  return answer([&] { return session().run(on_device, offer); });
+  return answer([&] { return session().run(on_device); });
 }
 
 WEFT_EXPORT weft_poll() {

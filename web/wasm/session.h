@@ -5,6 +5,7 @@
 
 #include "api/gpu_engine.h"
 #include "api/model_runner.h"
+#include "web/wasm/json.h"
 
 namespace weft::web {
 
@@ -26,8 +27,8 @@ class Session {
   void set_input(std::string name, Array array);
   const device::Buffer& reserve_input(std::string name, DType dtype, Shape shape);
   void clear_inputs() { inputs_.clear(); }
-  /// With `on_device`, the job's outputs are not read. `on_started` may copy them.
-  uint32_t run(bool on_device, const std::function<void(const runtime::Value&)>& on_started);
+  /// With `on_device`, the job's outputs are not read, but offered for copying as events.
+  uint32_t run(bool on_device);
 
   void poll();
 
@@ -40,14 +41,27 @@ class Session {
     std::optional<Array> contents;
   };
 
-  uint32_t start_job(std::span<const runtime::Value> values);
+  struct Job {
+    bool on_device = false;
+    /// While it has stages to start. Afterwards, `reading` gives the outputs.
+    std::optional<api::StagedRun> run;
+    std::optional<runtime::Download> reading;
+    std::optional<Json> error;
+  };
+
+  /// Something to read that arrives when the device has done all its work so far.
+  runtime::Value marker();
+  uint32_t add(Job job);
+  void start_reading(uint32_t id, Job& job);
+  void resume(uint32_t id, Job& job);
+  static void report(uint32_t id, Job& job);
 
   runtime::RuntimePtr runtime_;
   std::shared_ptr<api::Engine> engine_;
   std::map<std::string, onnx::FileBytes, std::less<>> files_;
   std::optional<api::ModelRunner> model_;
   std::map<std::string, Input> inputs_;
-  std::map<uint32_t, runtime::Download> jobs_;
+  std::map<uint32_t, Job> jobs_;
   uint32_t last_job_ = 0;
 };
 

@@ -1,5 +1,5 @@
-// Control flow is resolved at import: a branch is chosen, and a loop is unrolled.
-#include "onnx/ops/common.h"
+// If, Loop and Scan. A condition that the device must compute ends the stage.
+#include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
 namespace {
@@ -9,68 +9,66 @@ Values branch(Call& call) {
   return call.inline_graph(call.scalar(0).as_bool() ? "then_branch" : "else_branch");
 }
 
-/// The values that a loop carries, and what each of its steps has emitted.
-class Unrolling {
- public:
-  Unrolling(Call& call, Values state) : call_(call), state_(std::move(state)) {}
+/// The body's results: `carried` values for the next trip, and then those that it emits.
+Trips run_body(Call& call, const Values& arguments, size_t carried) {
+  const Values results = call.inline_graph("body", arguments);
+  const auto emitted = results.begin() + static_cast<ptrdiff_t>(carried);
+  return {{results.begin(), emitted}, {emitted, results.end()}};
+}
 
-  const Values& state() const { return state_; }
+/// The body's outputs that are not carried to the next trip.
+std::span<const ValueInfo> emitted_by_body(Call& call, size_t carried) {
+  const std::vector<ValueInfo>& outputs = call.graph("body").outputs;
+  if (outputs.size() < carried) fail(ErrorKind::InvalidFile, "the body has too few outputs");
+  return std::span(outputs).subspan(carried);
+}
 
-  /// Imports the body, whose first results are the next state.
-  void step(const Values& arguments) {
-    check_unrollable(++steps_);
-    const Values results = emit(arguments);
-    // Stored, or each step's kernel would compute all the steps before it again.
-    for (size_t i = 0; i < state_.size(); ++i) state_[i] = ir::materialise(results[i]);
-  }
-
-  /// Imports the body without advancing: with no steps, only this tells the emitted shapes.
-  Values emit(const Values& arguments) {
-    Values results = call_.inline_graph("body", arguments);
-    if (results.size() < state_.size()) {
-      fail(ErrorKind::InvalidFile, "the body has too few outputs");
+/// What a loop of no trips emits. Only importing its body tells the shapes; but that may well be
+/// invalid for these arguments, and then the file's word must do.
+Values nothing_emitted(Call& call, const Values& arguments, size_t carried) {
+  Values results;
+  try {
+    for (const Value& value : run_body(call, arguments, carried).emitted) {
+      results.push_back(ir::full(joined({0}, value->shape()), 0, value->dtype()));
     }
-    emitted_.resize(results.size() - state_.size());
-    for (size_t i = 0; i < emitted_.size(); ++i) {
-      emitted_[i].push_back(ops::unsqueeze(results[state_.size() + i], 0));
+  } catch (const UndecidedSize&) {
+    throw;
+  } catch (const Error& error) {
+    for (const ValueInfo& declared : emitted_by_body(call, carried)) {
+      if (!declared.dtype || error.kind() != ErrorKind::InvalidArgument) throw;
+      Dims shape{0};
+      for (const Axis& axis : declared.axes.value_or(std::vector<Axis>())) {
+        shape.emplace_back(axis.size.value_or(0));
+      }
+      results.push_back(ir::full(std::move(shape), 0, *declared.dtype));
     }
-    return results;
   }
-
-  /// The state, and then each emitted value with a first axis for the steps.
-  Values results() const {
-    Values results = state_;
-    for (const Values& pieces : emitted_) {
-      results.push_back(ops::narrow(ir::concat(pieces, 0), 0, 0, steps_));
-    }
-    return results;
-  }
-
- private:
-  Call& call_;
-  Values state_;
-  std::vector<Values> emitted_;
-  int64_t steps_ = 0;
-};
+  return results;
+}
 
 Values loop(Call& call) {
-  const int64_t limit = call.has(0) ? call.scalar(0).as_int() : INT64_MAX;
-  Values initial{call.has(1) ? call[1] : ir::full({}, Scalar(true))};
-  for (int i = 2; i < call.input_count(); ++i) initial.push_back(call[i]);
-  Unrolling body(call, std::move(initial));
-  const auto arguments = [&](int64_t step) {
-    Values all = body.state();
-    all.insert(all.begin(), ir::full({}, Scalar(step)));
-    return all;
+  const std::optional<Dim> limit =
+      call.has(0) ? std::optional(call.read(call[0]).dim()) : std::nullopt;
+  Trips start{.again = call.optional(1)};
+  for (int i = 2; i < call.input_count(); ++i) start.state.push_back(call[i]);
+  const size_t carried = 1 + start.state.size();
+  const bool emits = !emitted_by_body(call, carried).empty();
+  const auto arguments = [&](const Dim& trip, Values state) {
+    const Dims shape(call.has(1) ? call[1]->rank() : 0, 1);
+    state.insert(state.begin(), {size_value(trip), ir::full(shape, Scalar(true))});
+    return state;
   };
-  int64_t step = 0;
-  while (step < limit && (!call.has(1) || call.holds(body.state().front()))) {
-    body.step(arguments(step++));
+  Trips end = repeat(call, limit, start, [&](const Dim& trip, const Values& state) {
+    Trips after = run_body(call, arguments(trip, state), carried);
+    if (call.has(1)) after.again = after.state.front();
+    after.state.erase(after.state.begin());
+    return after;
+  });
+  if (emits && end.emitted.empty()) {
+    end.emitted = nothing_emitted(call, arguments(0, end.state), carried);
   }
-  if (step == 0) body.emit(arguments(0));
-  Values results = body.results();
-  results.erase(results.begin());  // The condition.
-  return results;
+  end.state.insert(end.state.end(), end.emitted.begin(), end.emitted.end());
+  return end.state;
 }
 
 /// An attribute with a value for each of `count` sequences; zeros if it is left out.
@@ -99,19 +97,23 @@ Values scan_once(Call& call, const Values& inputs, size_t count) {
 
   Values initial = inputs;
   initial.resize(carried);
-  Unrolling body(call, std::move(initial));
-  const int64_t length = decide_value(sequences.front()->dim(0));
-  const auto arguments = [&](int64_t step) {
-    Values all = body.state();
+  const bool emits = !emitted_by_body(call, carried).empty();
+  const auto arguments = [&](const std::optional<Dim>& trip, Values state) {
     for (const Value& x : sequences) {
-      all.push_back(length == 0 ? ir::full(extents(x, 1), 0, x->dtype()) : entry(x, 0, step));
+      state.push_back(trip ? entry(x, 0, *trip) : ir::full(extents(x, 1), 0, x->dtype()));
     }
-    return all;
+    return state;
   };
-  for (int64_t step = 0; step < length; ++step) body.step(arguments(step));
-  if (length == 0) body.emit(arguments(0));
+  Trips end =
+      repeat(call, sequences.front()->dim(0), {initial}, [&](const Dim& trip, const Values& state) {
+        return run_body(call, arguments(trip, state), carried);
+      });
+  if (emits && end.emitted.empty()) {
+    end.emitted = nothing_emitted(call, arguments(std::nullopt, end.state), carried);
+  }
 
-  Values results = body.results();
+  Values results = end.state;
+  results.insert(results.end(), end.emitted.begin(), end.emitted.end());
   const size_t emitted = results.size() - carried;
   const auto places = for_each_sequence(call, "scan_output_axes", emitted);
   const auto prepended = for_each_sequence(call, "scan_output_directions", emitted);

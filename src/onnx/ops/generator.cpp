@@ -45,7 +45,10 @@ Value shape(Call& call) {
 Dim range_length(Call& call) {
   const Scalar step = call.scalar(2);
   if (!step.as_bool()) fail(ErrorKind::InvalidArgument, "the step is zero");
-  if (!is_float(step.dtype())) {
+  const auto is_whole = [&](int input) {
+    return std::ranges::all_of(call.elements(input), &Element::is_whole);
+  };
+  if (!is_float(step.dtype()) || (is_whole(0) && is_whole(1) && is_whole(2))) {
     const Dim distance = (call.dim(1) - call.dim(0)) * (step.as_int() < 0 ? -1 : 1);
     return decide_less(distance, 0) ? 0 : ceil_div(distance, std::abs(step.as_int()));
   }

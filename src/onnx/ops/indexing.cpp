@@ -31,7 +31,10 @@ Value gather(Call& call) {
   Value result = ir::gather(data, call[1], axis);
   const Elements* known = call.known(1);
   if (!known || known->size() != 1) return result;
-  const Dim index = resolve_index(known->front().dim(), data, axis);
+  // Rather than narrow the sizes until this is proved, let the device check it.
+  const Dim given = known->front().dim();
+  if (!given.constant() && !proves_within(given, data->dim(axis))) return result;
+  const Dim index = resolve_index(given, data, axis);
   return ir::reshape(ops::narrow(data, axis, index, 1), result->shape());
 }
 
@@ -193,18 +196,6 @@ Value reverse_sequence(Call& call) {
   return gather_elements(x, where(ops::less(step, length), sub(sub(length, 1), step), step), time);
 }
 
-Value compress(Call& call) {
-  const Value data = call.has("axis") ? call[0] : merge_axes(call[0], 0, call[0]->rank());
-  const int axis = call.axis(data->rank(), 0);
-  check_rank(call[1], 1, 1);
-  const Elements& condition = call.elements(1);
-  std::vector<int64_t> kept;
-  for (int64_t i = 0; i < std::ssize(condition); ++i) {
-    if (condition[i].scalar().as_bool()) kept.push_back(i);
-  }
-  return ir::gather(data, call.constant(Array({std::ssize(kept)}, kept)), axis);
-}
-
 }  // namespace
 
 Value gather_elements(const Value& data, const Value& indices, int axis) {
@@ -223,7 +214,6 @@ Value gather_elements(const Value& data, const Value& indices, int axis) {
 
 OpTable indexing_ops() {
   return {
-      {"Compress", compress},
       {"Gather", gather},
       {"GatherElements",
        [](Call& call) { return gather_elements(call[0], call[1], call.axis(call[0]->rank(), 0)); }},

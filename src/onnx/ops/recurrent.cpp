@@ -1,6 +1,6 @@
-// RNN, GRU and LSTM, unrolled over the length of the sequence.
+// RNN, GRU and LSTM.
 #include "base/text.h"
-#include "onnx/ops/common.h"
+#include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
 namespace {
@@ -15,11 +15,75 @@ enum Input : uint8_t {
   Peepholes = 7
 };
 
+/// A function that a gate may use. One that has a default for `alpha` or `beta` takes the next
+/// value of that attribute's list.
+struct GateFunction {
+  std::string_view name;
+  Value (*apply)(const Value& x, double alpha, double beta);
+  std::optional<double> alpha;
+  std::optional<double> beta;
+};
+
+constexpr GateFunction kGateFunctions[] = {
+    {"Relu", [](const Value& x, double, double) { return ops::relu(x); }},
+    {"Tanh", [](const Value& x, double, double) { return unary(Op::Tanh, x); }},
+    {"Sigmoid", [](const Value& x, double, double) { return ops::sigmoid(x); }},
+    {"Affine", [](const Value& x, double a, double b) { return add(mul(x, a), b); }, 1, 0},
+    {"LeakyRelu",
+     [](const Value& x, double a, double) { return where(ops::less(x, 0), mul(x, a), x); }, 0.01},
+    {"ThresholdedRelu",
+     [](const Value& x, double a, double) { return where(ops::less(a, x), x, 0); }, 1},
+    {"ScaledTanh",
+     [](const Value& x, double a, double b) { return mul(unary(Op::Tanh, mul(x, b)), a); }, 1, 1},
+    {"HardSigmoid",
+     [](const Value& x, double a, double b) { return clamp(add(mul(x, a), b), 0, 1); }, 0.2, 0.5},
+    {"Elu",
+     [](const Value& x, double a, double) {
+       return where(ops::less(x, 0), mul(exp_minus_one(x), a), x);
+     },
+     1},
+    {"Softsign", [](const Value& x, double, double) { return div(x, add(unary(Op::Abs, x), 1)); }},
+    {"Softplus",
+     [](const Value& x, double, double) {
+       return add(ops::relu(x), log_of_one_plus(ops::exp(unary(Op::Neg, unary(Op::Abs, x)))));
+     }},
+};
+
+/// The functions of all directions, with the node's parameters.
+std::vector<GateFunction> gate_functions(Call& call, const proto::Names& defaults, int directions) {
+  proto::Names names = call.texts("activations");
+  for (int d = 0; d < directions && !call.has("activations"); ++d) {
+    names.insert(names.end(), defaults.begin(), defaults.end());
+  }
+  if (names.size() < defaults.size() * directions) {
+    fail(ErrorKind::InvalidArgument, "the activations {} are too few", join(names, ", "));
+  }
+  std::vector<float> alphas = call.reals("activation_alpha");
+  std::vector<float> betas = call.reals("activation_beta");
+  const auto take = [](std::optional<double>& parameter, std::vector<float>& list) {
+    if (!parameter || list.empty()) return;
+    parameter = list.front();
+    list.erase(list.begin());
+  };
+  std::vector<GateFunction> functions;
+  for (const std::string_view name : names) {
+    const auto* found = std::ranges::find(kGateFunctions, name, &GateFunction::name);
+    if (found == std::end(kGateFunctions)) {
+      fail(ErrorKind::Unsupported, "activation '{}' is not supported", name);
+    }
+    take(functions.emplace_back(*found).alpha, alphas);
+    take(functions.back().beta, betas);
+  }
+  return functions;
+}
+
 /// The parameters of one direction. A batch of gates lies side by side, as [batch, gates * hidden].
 class Layer {
  public:
-  Layer(Call& call, int direction, proto::Names activations)
-      : call_(call), direction_(direction), activations_(std::move(activations)) {}
+  Layer(Call& call, int direction, std::span<const GateFunction> functions)
+      : call_(call), direction_(direction), functions_(functions) {
+    if (call.has("clip")) clip_ = call.real("clip");
+  }
 
   /// This direction's part of an input.
   Value operator[](int input) const {
@@ -44,19 +108,18 @@ class Layer {
     return add(y, gate(biases, first, count));
   }
 
-  Value activate(int which, const Value& x) const {
-    const std::string_view name = activations_[which];
-    if (name == "Sigmoid") return ops::sigmoid(x);
-    if (name == "Tanh") return unary(Op::Tanh, x);
-    if (name == "Relu") return ops::relu(x);
-    fail(ErrorKind::Unsupported, "activation '{}' is not supported, only Sigmoid, Tanh, Relu",
-         name);
+  Value clipped(const Value& x) const { return clip_ ? clamp(x, -*clip_, *clip_) : x; }
+  Value activate(int which, const Value& x) const { return apply(which, clipped(x)); }
+  Value apply(int which, const Value& x) const {
+    const GateFunction& function = functions_[which];
+    return function.apply(x, function.alpha.value_or(0), function.beta.value_or(0));
   }
 
  private:
   Call& call_;
   int direction_;
-  proto::Names activations_;
+  std::span<const GateFunction> functions_;
+  std::optional<double> clip_;
 };
 
 struct Cell {
@@ -65,6 +128,7 @@ struct Cell {
   proto::Names activations;
   /// The next state, whose first part is the output, from the projected input and the last state.
   Values (*step)(const Layer& layer, const Value& input, const Values& state);
+  std::string_view option;  // An attribute that the other cells lack.
 };
 
 Values rnn_step(const Layer& layer, const Value& input, const Values& state) {
@@ -96,29 +160,31 @@ Values lstm_step(const Layer& layer, const Value& input, const Values& state) {
   const Value forget = layer.flag("input_forget") ? sub(1, in) : opening(ForgetGate, state[1]);
   const Value memory =
       add(mul(forget, state[1]), mul(in, layer.activate(1, layer.gate(gates, CandidateGate))));
-  return {mul(opening(OutGate, memory), layer.activate(2, memory)), memory};
+  return {mul(opening(OutGate, memory), layer.apply(2, memory)), memory};
 }
 
 /// The outputs of every step, as [steps, batch, hidden], and then the final state.
-Values unroll(Call& call, const Cell& cell, const Layer& layer, const Value& x, Values state,
-              bool backwards) {
-  const int64_t steps = decide_value(x->dim(0));
-  const Value projected = layer.project(x, InputWeights, 0, cell.gates);
-  Values outputs(steps);
-  for (int64_t i = 0; i < steps; ++i) {
-    const int64_t t = backwards ? steps - 1 - i : i;
-    Values next = cell.step(layer, ops::squeeze(ops::narrow(projected, 0, t, 1), {0}), state);
+Values run_layer(Call& call, const Cell& cell, const Layer& layer, const Value& x,
+                 const Values& initial, bool backwards) {
+  const Value projected = call.keep({layer.project(x, InputWeights, 0, cell.gates)}).front();
+  const Dim& steps = projected->dim(0);
+  Trips end = repeat(call, steps, {initial}, [&](const Dim& trip, const Values& state) {
+    const Dim t = backwards ? steps - 1 - trip : trip;
+    Values next = cell.step(layer, entry(projected, 0, t), state);
     Value output = next.front();
     if (call.has(Lengths)) {
-      const Value running = ops::less(t, along_axis(call[Lengths], 0, 2));
+      const Value lengths = along_axis(ir::cast(call[Lengths], DType::I64), 0, 2);
+      const Value running = ops::less(size_value(t), lengths);
       output = where(running, output, 0);
       for (int k = 0; k < cell.states; ++k) next[k] = where(running, next[k], state[k]);
     }
-    outputs[t] = ops::unsqueeze(output, 0);
-    state = std::move(next);
-  }
-  state.insert(state.begin(), ir::concat(std::move(outputs), 0));
-  return state;
+    return Trips{std::move(next), call.wants_output(0) ? Values{output} : Values()};
+  });
+  const Value outputs = end.emitted.empty()
+                            ? ir::full(joined({steps}, initial[0]->shape()), 0, x->dtype())
+                            : end.emitted.front();
+  end.state.insert(end.state.begin(), backwards ? flip(outputs, 0) : outputs);
+  return end.state;
 }
 
 Values recur(Call& call, const Cell& cell) {
@@ -134,24 +200,19 @@ Values recur(Call& call, const Cell& cell) {
   const Value x = time_first(Sequence);
   check_rank(call[StateWeights], 3, 3);
   const Dims state_shape{x->dim(1), call[StateWeights]->dim(2)};
-  const proto::Names named = call.texts("activations");
-  const auto each = std::ssize(cell.activations);
-  if (!named.empty() && std::ssize(named) < each * directions) {
-    fail(ErrorKind::InvalidArgument, "the activations {} are too few", join(named, ", "));
-  }
+  const std::vector<GateFunction> functions = gate_functions(call, cell.activations, directions);
+  call.ignore({cell.option});  // Only a step reads it.
 
   std::vector<Values> results(1 + cell.states);
   for (int d = 0; d < directions; ++d) {
-    const Layer layer(
-        call, d,
-        named.empty() ? cell.activations : proto::Names(named.begin() + d * each, named.end()));
+    const Layer layer(call, d, std::span(functions).subspan(d * cell.activations.size()));
     Values state;
     for (int input = InitialState; input < InitialState + cell.states; ++input) {
       state.push_back(call.has(input)
                           ? ir::reshape(ops::narrow(time_first(input), 0, d, 1), state_shape)
                           : ir::full(state_shape, 0, x->dtype()));
     }
-    const Values parts = unroll(call, cell, layer, x, state, d == 1 || direction == "reverse");
+    const Values parts = run_layer(call, cell, layer, x, state, d == 1 || direction == "reverse");
     for (size_t i = 0; i < parts.size(); ++i) results[i].push_back(ops::unsqueeze(parts[i], -3));
   }
   Values outputs;
@@ -167,9 +228,14 @@ Values recur(Call& call, const Cell& cell) {
 
 OpTable recurrent_ops() {
   return {
-      {"GRU", [](Call& call) { return recur(call, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }},
+      {"GRU",
+       [](Call& call) {
+         return recur(call, {3, 1, {"Sigmoid", "Tanh"}, gru_step, "linear_before_reset"});
+       }},
       {"LSTM",
-       [](Call& call) { return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }},
+       [](Call& call) {
+         return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step, "input_forget"});
+       }},
       {"RNN", [](Call& call) { return recur(call, {1, 1, {"Tanh"}, rnn_step}); }},
   };
 }

@@ -27,6 +27,8 @@ const OpImporter* find_op(std::string_view name) {
                               reduction_ops,
                               resize_ops,
                               sampling_ops,
+                              selection_ops,
+                              sequence_ops,
                               signal_ops,
                               transcendental_ops,
                               view_ops,

@@ -50,6 +50,8 @@ OpTable recurrent_ops();
 OpTable reduction_ops();
 OpTable resize_ops();
 OpTable sampling_ops();
+OpTable selection_ops();
+OpTable sequence_ops();
 OpTable signal_ops();
 OpTable transcendental_ops();
 OpTable view_ops();

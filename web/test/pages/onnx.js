@@ -81,6 +81,20 @@ export function dense(rows = "rows", stored = { w: { data: DENSE.w }, b: { data:
   });
 }
 
+/** y = [5, 7, 11] at the distinct positions where x is not zero: two counts are read back. */
+export function atNonZero() {
+  return model({
+    inputs: { x: ["float32", ["n"]] },
+    outputs: { y: ["float32", ["count"]] },
+    weights: { table: { shape: [3], data: Float32Array.of(5, 7, 11) } },
+    nodes: [
+      ["NonZero", ["x"], "positions"],
+      ["Gather", ["table", "positions"], "values"],
+      ["Unique", ["values"], "y"],
+    ],
+  });
+}
+
 /** y = [5, 7, 11][i]. */
 export function lookUp() {
   return model({

@@ -1,0 +1,30 @@
+// ONNX's sequences and optionals, which exist only while a graph is imported.
+//
+// A sequence is a node that no kernel ever sees. Its inputs are *runs*: neighbouring elements of
+// one shape, stacked along a first axis. So a loop that appends to it only makes a tensor grow. An
+// optional that has a value is that value.
+#pragma once
+
+#include "ir/node.h"
+
+namespace weft::onnx {
+
+inline ir::Value make_sequence(DType dtype, ir::Values runs) {
+  return ir::Node::make(ir::Op::Custom, dtype, {}, std::move(runs));
+}
+
+inline ir::Value empty_optional() {
+  return ir::Node::make(ir::Op::Custom, DType::Bool, {}, {}, {.index = 1});
+}
+
+inline bool is_tensor(const ir::Value& value) {
+  return value->op() != ir::Op::Custom || value->attributes().custom != nullptr;
+}
+
+/// Whether the op may be given anything but tensors.
+inline bool takes_sequences(std::string_view op) {
+  return op.starts_with("Sequence") || op.starts_with("Optional") || op == "ConcatFromSequence" ||
+         op == "Identity" || op == "Loop";
+}
+
+}  // namespace weft::onnx

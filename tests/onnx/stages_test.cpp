@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+#include <weft/weft.h>
+
+#include "running.h"
+#include "support/backends.h"
+#include "support/errors.h"
+
+namespace weft::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+/// The first `k` of `x`, where `k` is how many are positive.
+OnnxBuilder best_of_positives() {
+  return OnnxBuilder()
+      .input("x", DType::F32, {"n"})
+      .node("Relu", {"x"}, {"kept"})
+      .node("NonZero", {"kept"}, {"where"})
+      .node("Shape", {"where"}, {"k"}, {{"start", 1}})
+      .node("TopK", {"x", "k"}, {"y", "positions"})
+      .output("y");
+}
+
+/// The running sums of `x`.
+OnnxBuilder running_sums() {
+  OnnxBuilder body;
+  body.input("s", DType::F32, {}).input("item", DType::F32, {});
+  body.node("Add", {"s", "item"}, {"sum"}).output("sum").output("sum");
+  return OnnxBuilder()
+      .input("x", DType::F32, {"n"})
+      .initializer("start", counting({}))
+      .node("Scan", {"start", "x"}, {"last", "y"}, {{"body", body.graph()}, {"num_scan_inputs", 1}})
+      .output("y");
+}
+
+/// Counts the graphs that its models import.
+class Stages : public ::testing::TestWithParam<std::string> {
+ protected:
+  weft::Model load(const OnnxBuilder& builder) {
+    const auto count = [this](const Progress& progress) {
+      if (progress.stage == std::string_view("reading the graph")) ++imports_;
+    };
+    return weft::Model::load(builder.bytes(), Device::open(GetParam()), {.on_progress = count});
+  }
+
+  int take_imports() { return std::exchange(imports_, 0); }
+
+ private:
+  int imports_ = 0;
+};
+
+TEST_P(Stages, ANewCountCompilesNothingWithinItsBucket) {
+  const weft::Model model = load(best_of_positives());
+  const auto best = [&](int64_t length, int64_t count) {
+    std::vector<float> x(length, -1);
+    for (int64_t i = 0; i < count; ++i) x[length - 1 - i] = static_cast<float>(i + 1);
+    return model.run({{"x", Array({length}, x)}}).at("y").to_vector<float>();
+  };
+  EXPECT_THAT(best(9, 3), ElementsAre(3, 2, 1));
+  EXPECT_EQ(take_imports(), 2);
+  EXPECT_THAT(best(5, 4), ElementsAre(4, 3, 2, 1));
+  EXPECT_THAT(best(2, 2), ElementsAre(2, 1));
+  EXPECT_EQ(best(15, 14).size(), 14);
+  EXPECT_EQ(take_imports(), 0);
+  EXPECT_THAT(best(9, 0), ElementsAre());
+}
+
+TEST_P(Stages, AllTripsOfAScanShareAStage) {
+  const weft::Model model = load(running_sums());
+  for (const int64_t length : {301, 270, 299}) {
+    const std::vector<float> y = model.run({{"x", counting({length})}}).at("y").to_vector<float>();
+    ASSERT_EQ(y.size(), length);
+    for (int64_t i = 0; i < length; ++i) ASSERT_EQ(y[i], i * (i + 1) / 2);
+    // The first trip, the others, and the end.
+    EXPECT_EQ(take_imports(), length == 301 ? 3 : 0);
+    if (GetParam() != "cpu") {
+      EXPECT_GE(model.statistics().dispatches, length);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Stages, ::testing::ValuesIn([] {
+                           std::vector<std::string> all{"cpu"};
+                           for (const auto& name : backends_under_test()) all.emplace_back(name);
+                           return all;
+                         }()));
+
+TEST(StagedModel, ExplainAndTuneSayWhereTheFirstStageEnds) {
+  const auto model = weft::Model::load(best_of_positives().bytes(), Device::open("cpu"));
+  const Explanation explanation = model.explain({{"x", {5}}});
+  EXPECT_FALSE(explanation.kernels.empty());
+  EXPECT_EQ(explanation.ends_at, "node 'where_node' (NonZero)");
+  EXPECT_THAT(error_of([&] { model.tune({{"x", counting({5})}}); }),
+              AllOf(HasSubstr("in stages"), HasSubstr(explanation.ends_at)));
+}
+
+TEST(StagedModel, AnErrorOfALaterStageNamesItsNodeAndTheValue) {
+  const OnnxBuilder builder = OnnxBuilder()
+                                  .input("x", DType::F32, {3})
+                                  .node("ReduceSum", {"x"}, {"sum"})
+                                  .node("Cast", {"sum"}, {"k"}, {{"to", 7}})
+                                  .node("TopK", {"x", "k"}, {"y", "positions"})
+                                  .output("y");
+  const auto model = weft::Model::load(builder.bytes(), Device::open("cpu"));
+  EXPECT_THAT(error_of([&] { model.run({{"x", Array({3}, std::vector<float>{1, 2, 4})}}); }),
+              AllOf(HasSubstr("node 'y_node' (TopK)"), HasSubstr("does not have 7 elements")));
+  EXPECT_THAT(model.run({{"x", counting({3})}}).at("y").to_vector<float>(), ElementsAre(2, 1, 0));
+}
+
+}  // namespace
+}  // namespace weft::testing
