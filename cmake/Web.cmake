@@ -25,6 +25,8 @@ set(native_only
   "api/(tensor/|tuner/|formats/|nn/|cpu_engine|device\\.|model\\.|stream/stream\\.)"
   "base/(atomic_file|disk_cache)"
   "device/(webgpu/|vulkan/|drivers|parallel)"
+  "ops/gradient/"
+  "api/transforms/"
   "reference/"
   "render/spirv")
 list(JOIN native_only "|" native_only)

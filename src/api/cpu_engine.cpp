@@ -61,6 +61,7 @@ class CpuEngine final : public Engine {
 
   Stored upload(const Array& array) override { return std::make_shared<CpuValue>(array); }
   Array download(const Stored& value) override { return array_of(value); }
+  Stored share(const Stored& value) override { return value; }
   std::unique_ptr<Module> make_module() override { return std::make_unique<CpuModule>(); }
 
   void synchronize() override {}

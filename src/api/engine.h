@@ -87,6 +87,8 @@ class Engine {
   virtual Stored upload(const Array& array) = 0;
   /// Waits for the value, and throws if a run that it came from failed.
   virtual Array download(const Stored& value) = 0;
+  /// The same elements, which may be donated while `value` is still in use.
+  virtual Stored share(const Stored& value) = 0;
   virtual std::unique_ptr<Module> make_module() = 0;
 
   virtual void synchronize() = 0;

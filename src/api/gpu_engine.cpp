@@ -110,6 +110,9 @@ class GpuEngine final : public Engine {
     return runtime::download(*runtime_, {&value_of(value), 1}).front();
   }
 
+  // An executor copies an input whose memory is shared before it overwrites it.
+  Stored share(const Stored& value) override { return to_stored(value_of(value)); }
+
   std::unique_ptr<Module> make_module() override {
     auto module = std::make_unique<GpuModule>(runtime_);
     const auto lock = runtime_->lock();

@@ -16,12 +16,17 @@ using ExpressionPtr = std::shared_ptr<Expression>;
 class TensorState {
  public:
   static Tensor make(ExpressionPtr expression);
+  static Tensor handle(std::shared_ptr<TensorState> state);
+  static bool is_null(const Tensor& tensor) { return !tensor.state_; }
   /// These throw if `tensor` refers to nothing.
-  static TensorState& of(const Tensor& tensor);
-  static ExpressionPtr& expression_of(const Tensor& tensor) { return of(tensor).expression_; }
+  static TensorState& of(const Tensor& tensor) { return *shared(tensor); }
+  static const std::shared_ptr<TensorState>& shared(const Tensor& tensor);
+  /// Within a compiled function, that is the Capture's own view of the tensor.
+  static ExpressionPtr& expression_of(const Tensor& tensor);
 
   explicit TensorState(ExpressionPtr expression);
 
+  ExpressionPtr& expression() { return expression_; }
   const Device& device() const { return device_; }
   const Shape& shape() const { return shape_; }
 
@@ -35,7 +40,8 @@ class TensorState {
 /// A realized tensor of a value that `device` holds.
 Tensor make_tensor(const Device& device, Stored value);
 
-/// Realizes `tensor`. The value is never overwritten while the caller holds it.
+/// Realizes `tensor`, for work that takes no part in expressions. The value is never overwritten
+/// while the caller holds it. Throws where that would cut a gradient, or escape a capture.
 Stored stored_value(const Tensor& tensor);
 
 /// The graph that realizing `tensors`, of which there is at least one, would run.

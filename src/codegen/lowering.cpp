@@ -1,9 +1,11 @@
 #include "codegen/lowering.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/attention_choice.h"
 #include "codegen/fragment/lowering.h"
+#include "codegen/launch.h"
 #include "codegen/matmul_choice.h"
 #include "codegen/padding.h"
 #include "codegen/splitting.h"
@@ -41,6 +43,24 @@ Value split_long_reduction(const Value& node, const Target& target) {
   const int64_t columns = product(pick(node->input()->shape(), node->attributes().axes)).typical();
   if (columns < kLongRow || node->element_count().typical() >= target.compute_units) return nullptr;
   return split_reduction(node, std::min(columns / kPartLength, int64_t{8} * target.compute_units));
+}
+
+/// A sum over a batch, as for a bias's gradient or a batch norm, has few results, which lie side by
+/// side. A workgroup takes several of them, so only parts of the batch can fill the device.
+Value split_reduction_over_batch(const Value& node, const Target& target) {
+  constexpr int64_t kLongRow = 8192;
+  constexpr int64_t kShortestPart = 128;
+  constexpr int64_t kThreadsPerResult = 8;
+  const int64_t results = node->element_count().typical();
+  const int64_t columns = product(pick(node->input()->shape(), node->attributes().axes)).typical();
+  const Dims& shape = node->shape();
+  const bool is_outermost = product(std::span(shape).first(node->axis())) == 1;
+  if (!is_outermost || results <= 1 || columns < kLongRow) return nullptr;
+  const int64_t parts =
+      std::min(threads_to_fill(target) / (results * kThreadsPerResult), columns / kShortestPart);
+  constexpr int64_t kFewestParts = 8;
+  if (parts < kFewestParts) return nullptr;
+  return split_reduction(node, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts))));
 }
 
 /// One workgroup scans a row, unless it is very long.
@@ -86,9 +106,13 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
       ir::rule("pack_image", Pattern(Op::Conv), pack_for_matrix_units),
       ir::rule("attention", Pattern(Op::Attention), decompose_unless_tiled),
       ir::rule("choose_matmul_program", Pattern(Op::MatMul), choose_program),
+      ir::rule(
+          "split_reduction_over_batch", Pattern(Op::Reduce),
+          [=](const Match& match) { return split_reduction_over_batch(match.root(), target); }),
       ir::rule("split_long_reduction", Pattern(Op::Reduce),
                [=](const Match& match) { return split_long_reduction(match.root(), target); }),
       ir::rule("split_long_scan", Pattern(Op::Scan), split_long_scan),
+      ir::rule("split_long_recurrence", Pattern(Op::Recurrence), split_long_scan),
   };
 }
 

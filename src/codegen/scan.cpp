@@ -1,61 +1,150 @@
-// A running fold along one axis. A workgroup takes a row, and each of its threads a stretch of it:
-// first to total the stretch, and then, knowing the totals before it, to write it.
+// A running fold or a linear recurrence along one axis. Where rows are many, a thread walks one.
+// Else several threads take a stretch of it each: first to total the stretch, and then, knowing the
+// totals before it, to write it.
 #include <algorithm>
 #include <bit>
 
+#include "codegen/fold_step.h"
 #include "codegen/launch.h"
-#include "codegen/templates.h"
-#include "ir/primitives.h"
+#include "codegen/reduce_geometry.h"
 
 namespace weft::codegen {
+namespace {
 
 using kernel::Element;
 using kernel::ElementMemory;
 
-std::string emit_scan(const Context& context) {
-  kernel::Builder& builder = context.builder;
-  const ir::Value& anchor = context.item.anchors.front();
-  const ir::Op combiner = anchor->attributes().combiner;
-  const Scalar identity = ir::identity_of(combiner, anchor->dtype());
-  const Dim& length = anchor->dim(anchor->axis());
-  Dims rows = anchor->shape();
-  rows[anchor->axis()] = 1;
+class ScanEmitter {
+ public:
+  explicit ScanEmitter(const Context& context)
+      : context_(context),
+        builder_(context.builder),
+        anchor_(*context.item.anchors.front()),
+        length_(anchor_.dim(anchor_.axis())) {
+    // Rows are numbered in the order in which they lie, so neighbouring threads read neighbours.
+    row_axes_ = context.layouts.axis_order(anchor_);
+    std::erase_if(row_axes_, [&](int axis) { return anchor_.dim(axis) == 1; });
+    const bool rows_innermost = row_axes_.back() != anchor_.axis();
+    std::erase(row_axes_, anchor_.axis());
+    rows_ = product(pick(anchor_.shape(), row_axes_));
 
-  constexpr int64_t kShortestStretch = 16;
-  const int64_t useful =
-      std::min(length.typical() / kShortestStretch,
-               threads_to_fill(builder.target()) / std::max<int64_t>(product(rows).typical(), 1));
-  const auto threads = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
-      std::clamp<int64_t>(useful, 1, std::min(256, builder.target().max_workgroup_threads)))));
-  const Launch ids = threads > 1 ? launch(builder, threads, rows)
-                                 : Launch{0, unflatten(launch_over(builder, rows, 1), rows)};
+    constexpr int64_t kShortestStretch = 16;
+    constexpr int64_t kMostThreads = 256;
+    constexpr int64_t kRowsInCacheLine = 32;
+    constexpr int64_t kLeastGain = 8;  // Sharing a row reads it twice.
+    const Target& target = builder_.target();
+    const int64_t rows = std::max<int64_t>(rows_.typical(), 1);
+    const int64_t most = std::min<int64_t>(kMostThreads, target.max_workgroup_threads);
+    const int64_t wanted = threads_to_fill(target) / rows;
+    if (rows_innermost && wanted < kLeastGain) return;
+    if (rows_innermost) {
+      group_rows_ = power_of_two_within(rows / target.compute_units, kRowsInCacheLine);
+    }
+    peers_ = power_of_two_within(std::min(length_.typical() / kShortestStretch, wanted),
+                                 most / group_rows_);
+  }
 
-  const Dim stretch = ceil_div(length, threads);
-  const auto running = ElementMemory::variable(constant(builder, identity), 1);
-  const auto advance = [&](const Dim& step) {
-    Dims at = ids.group;
-    at[anchor->axis()] = ids.thread * stretch + step;
-    running.assign(
-        compute(combiner, running.load(), context.reader.read_or(anchor->input(), at, identity)));
-    return at;
-  };
-  if (threads > 1) {
-    builder.loop(stretch, advance);
-    const auto totals = ElementMemory::shared(builder, anchor->dtype(), 1, threads);
-    totals.store(ids.thread, running.load());
-    builder.barrier();
-    running.assign(constant(builder, identity));
-    builder.loop(threads, [&](const Dim& other) {
-      const Element so_far = running.load();
-      running.assign(select(builder.value_of(other) < builder.value_of(ids.thread),
-                            compute(combiner, so_far, totals.load(other)), so_far));
+  void emit() {
+    const Dim stretch = ceil_div(length_, peers_);
+    if (peers_ == 1) {
+      locate(launch_over(builder_, {rows_}, 1));
+      write(0, stretch, FoldStep::start(context_));
+      return;
+    }
+    const Launch ids = launch(builder_, peers_ * group_rows_, {ceil_div(rows_, group_rows_)});
+    const Dim local_row = ids.thread % group_rows_;
+    const Dim peer = ids.thread / group_rows_;
+    // Threads past the last row repeat it, so that they reach the barrier.
+    const Dim row = ids.group[0] * group_rows_ + local_row;
+    locate(builder_.clamp(row, rows_));
+    const Element before = total_before(peer, local_row, stretch);
+    builder_.if_then(builder_.within(row, rows_), [&] { write(peer * stretch, stretch, before); });
+  }
+
+ private:
+  static int power_of_two_within(int64_t value, int64_t most) {
+    return static_cast<int>(
+        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(value, 1, most))));
+  }
+
+  void locate(const Dim& row) {
+    const Dims coordinates = unflatten(row, pick(anchor_.shape(), row_axes_));
+    row_.resize(anchor_.rank());
+    for (size_t i = 0; i < row_axes_.size(); ++i) row_[row_axes_[i]] = coordinates[i];
+  }
+
+  Dims at(const Dim& position) const {
+    Dims coordinates = row_;
+    coordinates[anchor_.axis()] = position;
+    return coordinates;
+  }
+
+  FoldStep step_at(const Dim& position) const {
+    return FoldStep::read(context_, at(builder_.clamp(position, length_)))
+        .only_if(builder_.within(position, length_));
+  }
+
+  /// The running value where the peer's stretch starts.
+  Element total_before(const Dim& peer, const Dim& local_row, const Dim& stretch) {
+    const bool scales = anchor_.op() == ir::Op::Recurrence;
+    const Element start = FoldStep::start(context_);
+    const auto running = ElementMemory::variable(start, 1);
+    std::optional<ElementMemory> factor;
+    if (scales) factor = ElementMemory::variable(constant(builder_, Scalar(1).to(start.dtype)), 1);
+    builder_.loop(stretch, [&](const Dim& offset) {
+      const FoldStep step = step_at(peer * stretch + offset);
+      running.assign(step.after(running.load()));
+      if (scales) factor->assign(compute(ir::Op::Mul, factor->load(), *step.factor));
+    });
+
+    const int threads = peers_ * group_rows_;
+    const auto totals = ElementMemory::shared(builder_, start.dtype, 1, threads * (scales ? 2 : 1));
+    const auto slot = [&](const Dim& owner) { return owner * group_rows_ + local_row; };
+    totals.store(slot(peer), running.load());
+    if (scales) totals.store(slot(peer) + threads, factor->load());
+    builder_.barrier();
+    running.assign(start);
+    builder_.loop(peers_, [&](const Dim& other) {
+      FoldStep step{anchor_.attributes().combiner, totals.load(slot(other))};
+      if (scales) step.factor = totals.load(slot(other) + threads);
+      running.assign(
+          step.only_if(builder_.value_of(other) < builder_.value_of(peer)).after(running.load()));
+    });
+    return running.load();
+  }
+
+  /// A few steps are read before any is stored, so that their loads overlap.
+  void write(const Dim& first, const Dim& count, const Element& before) {
+    constexpr int64_t kMostSteps = 4;
+    int run = choose_unroll(context_.item, kMostSteps, kMostSteps);
+    // A run may overshoot the row, but must not reach into the next thread's stretch.
+    while (peers_ > 1 && !count.divisible_by(run)) --run;
+    const auto running = ElementMemory::variable(before, 1);
+    builder_.loop(ceil_div(count, run), [&](const Dim& turn) {
+      for (int i = 0; i < run; ++i) {
+        const Dim position = first + turn * run + i;
+        running.assign(step_at(position).after(running.load()));
+        context_.writer.prepare_result(at(position), running.load());
+      }
+      context_.writer.flush();
     });
   }
-  builder.loop(stretch, [&](const Dim& step) {
-    const Dims at = advance(step);
-    context.writer.prepare_result(at, running.load());
-    context.writer.flush();
-  });
+
+  const Context& context_;
+  kernel::Builder& builder_;
+  const ir::Node& anchor_;
+  Dim length_;
+  std::vector<int> row_axes_;
+  Dim rows_;
+  int peers_ = 1;       // The threads that share a row.
+  int group_rows_ = 1;  // The rows of a workgroup, if there are several peers.
+  Dims row_;            // Where this thread's starts.
+};
+
+}  // namespace
+
+std::string emit_scan(const Context& context) {
+  ScanEmitter(context).emit();
   return "scan";
 }
 

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "codegen/matmul_choice.h"
 #include "ops/composites.h"
+#include "ops/rearrange.h"
 
 namespace weft::codegen {
 namespace {
@@ -88,24 +89,36 @@ Value split_reduction(const Value& reduction, int64_t parts) {
 Value split_scan(const Value& scan, int64_t part_length) {
   const int axis = scan->axis();
   const Dim& length = scan->dim(axis);
-  const Op combiner = scan->attributes().combiner;
   const Dim parts = ceil_div(length, part_length);
-  return ops::in_float32(scan->input(), [&](const Value& x) {
-    const Scalar identity = ir::identity_of(combiner, x->dtype());
-    const Value padded = ops::pad_to(x, axis, parts * part_length, identity);
-    Dims shape = x->shape();
-    shape[axis] = part_length;
-    shape.insert(shape.begin() + axis, parts);
-    const Value cut = ir::reshape(padded, shape);
-
-    const Value totals = ir::scan(combiner, ir::reduce(combiner, cut, {axis + 1}), axis);
-    Dims shift(shape.size());
+  const auto cut = [&](size_t input, const Scalar& fill) {
+    const Value padded =
+        ops::pad_to(ops::widened(scan->input(input)), axis, parts * part_length, fill);
+    return ops::split_axis(padded, axis, {parts, part_length});
+  };
+  const auto before = [&](const Value& totals, const Scalar& first) {
+    Dims shift(totals->rank());
     shift[axis] = 1;
-    const Value before =
-        ops::narrow(ir::pad(totals, shift, Dims(shape.size()), identity), axis, 0, parts);
-    const Value whole = ops::apply(combiner, {before, ir::scan(combiner, cut, axis + 1)});
-    return ops::narrow(ir::reshape(whole, padded->shape()), axis, 0, length);
-  });
+    return ops::narrow(ir::pad(totals, shift, Dims(shift.size()), first), axis, 0, parts);
+  };
+  Value whole;
+  if (scan->op() == Op::Scan) {
+    const Op combiner = scan->attributes().combiner;
+    const Scalar identity = ir::identity_of(combiner, ops::widened(scan)->dtype());
+    const Value x = cut(0, identity);
+    const Value totals = ir::scan(combiner, ir::reduce(combiner, x, {axis + 1}), axis);
+    whole = ops::apply(combiner, {before(totals, identity), ir::scan(combiner, x, axis + 1)});
+  } else {
+    // Each part runs from zero, and then again from the state in which those before it end.
+    const Value a = cut(0, 1);
+    const Value b = cut(1, 0);
+    const Value ends = ops::narrow(ir::recurrence(a, b, axis + 1), axis + 1, part_length - 1, 1);
+    const Value carried = ir::recurrence(ir::reduce(Op::Mul, a, {axis + 1}), ends, axis);
+    const Value is_first = ops::equal(ir::iota(a->shape(), axis + 1, DType::I32), 0);
+    const Value opening = ops::add(ops::mul(a, before(carried, 0)), b);
+    whole = ir::recurrence(a, ops::where(is_first, opening, b), axis + 1);
+  }
+  return ir::cast(ops::narrow(ops::merge_axes(whole, axis, axis + 2), axis, 0, length),
+                  scan->dtype());
 }
 
 }  // namespace weft::codegen

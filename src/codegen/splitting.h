@@ -15,7 +15,8 @@ ir::Value multiply_integers_as_floats(const ir::Value& product);
 /// Folds each of a row's parts, and then their results.
 ir::Value split_reduction(const ir::Value& reduction, int64_t parts);
 
-/// Scans each part of a row, which then takes in the total of those before it.
+/// Scans each part of a row, which then takes in the total of those before it. Also for a
+/// Recurrence.
 ir::Value split_scan(const ir::Value& scan, int64_t part_length);
 
 }  // namespace weft::codegen

@@ -85,7 +85,7 @@ Scalar evaluate_integer(Op op, T a, T b) {
 Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
   const Scalar& a = operands.front();
   const Scalar& b = operands.back();
-  if (op == Op::Cast) return a.to(result);
+  if (op == Op::Cast || op == Op::Detach) return a.to(result);
   if (op == Op::Bitcast) {
     std::array<std::byte, sizeof(int64_t)> bits{};
     a.store(bits.data());

@@ -303,6 +303,14 @@ Value scan(Op combiner, const Value& x, int axis) {
   return Node::make(Op::Scan, x->dtype(), x->shape(), {x}, {.axes = {axis}, .combiner = combiner});
 }
 
+Value recurrence(const Value& a, const Value& b, int axis) {
+  check_domain(Op::Recurrence, b);
+  check_axes("recurrence", b, {axis});
+  ensure(a->dtype() == b->dtype() && a->shape() == b->shape(), "a recurrence's operands differ");
+  if (b->dim(axis) == 1) return b;
+  return Node::make(Op::Recurrence, b->dtype(), b->shape(), {a, b}, {.axes = {axis}});
+}
+
 Value unbroadcast(const Value& x) {
   if (x->op() == Op::Expand) return x->input();
   if (x->op() != Op::Const && x->op() != Op::Size) return x;

@@ -48,6 +48,8 @@ bool is_unchecked_gather(const Node& node);
 std::string describe_fault(const Node& gather);
 Value reduce(Op combiner, const Value& x, std::vector<int> axes);
 Value scan(Op combiner, const Value& x, int axis);
+/// `h[t] = a[t] * h[t - 1] + b[t]` along `axis`, from zero.
+Value recurrence(const Value& a, const Value& b, int axis);
 Value materialise(const Value& x);
 
 /// `x` before it was broadcast: of the same rank, with extent one on the axes that repeat.

@@ -45,6 +45,7 @@ Interval exact_range(const Node& node) {
       return range;
     }
     case Op::Cast:
+    case Op::Detach:
     case Op::Gather:
     case Op::Materialise: return of(0);
     default: return is_view(node.op()) ? of(0) : Interval{};

@@ -76,6 +76,7 @@ const std::vector<Rule>& exact_rules() {
     return std::vector{
         rule("fold_constants", is_elementwise, fold_constants),
         rule("fold_single_valued", is_elementwise, fold_single_valued),
+        rule("detach", Pattern(Op::Detach, {x}), x),
         rule("cast_of_cast", Pattern(Op::Cast, {Pattern(Op::Cast)}), skip_lossless_cast),
         rule("add_integer_zero", x + 0, x, on_exact_types),
         rule("sub_integer_self", x - x, Pattern(0), on_exact_types),

@@ -34,6 +34,7 @@ Value reconstruct_primitive(const Node& node) {
     case Op::Gather: return gather(x, node.input(1), node.axis());
     case Op::Reduce: return reduce(with.combiner, x, with.axes);
     case Op::Scan: return scan(with.combiner, x, node.axis());
+    case Op::Recurrence: return recurrence(x, node.input(1), node.axis());
     case Op::Materialise: return materialise(x);
     default: return elementwise(node.op(), node.inputs());
   }

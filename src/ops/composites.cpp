@@ -95,7 +95,7 @@ Value softmax(const Value& x, const std::vector<int>& axes) {
 
 Value log_softmax(const Value& x, const std::vector<int>& axes) {
   return in_float32(x, [&](const Value& v) {
-    const Value shifted = sub(v, reduce(Op::Max, v, axes, true));
+    const Value shifted = sub(v, detach(reduce(Op::Max, v, axes, true)));
     return sub(shifted, ops::apply(Op::Log, {reduce(Op::Add, exp(shifted), axes, true)}));
   });
 }

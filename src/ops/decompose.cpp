@@ -72,8 +72,13 @@ Value decompose_conv(const ir::Node& node) {
   const Dim outputs = weights->dim(0) / groups;
   const Value rows = ir::reshape(reorder(split_axis(windows, 1), {1, 0}, 3, 2 * spatial, {2}),
                                  {groups, node.dim(0) * product(positions), inner});
-  const Value columns = ir::reshape(reorder(split_axis(weights, 0), {0}, 3, spatial, {2, 1}),
-                                    {groups, inner, outputs});
+  Value columns = ir::reshape(reorder(split_axis(weights, 0), {0}, 3, spatial, {2, 1}),
+                              {groups, inner, outputs});
+  // Filters that change cannot be packed at load, but many positions repay packing them each run.
+  constexpr int64_t kManyPositions = 1024;
+  if (!weights->known_at_load() && product(taps) != 1 && rows->dim(1).typical() >= kManyPositions) {
+    columns = ir::materialise(columns);
+  }
 
   Dims unfolded{groups, node.dim(0)};
   unfolded.insert(unfolded.end(), positions.begin(), positions.end());
@@ -91,24 +96,28 @@ Value decompose_softmax(const Value& x, const std::vector<int>& axes) {
 
 Value decompose_normalise(const Value& x, const std::vector<int>& axes, const Scalar& epsilon) {
   return in_float32(x, [&](const Value& v) {
-    const Value centred = sub(v, mean(v, axes, true));
-    return mul(centred, div(1, sqrt(add(mean(mul(centred, centred), axes, true), epsilon))));
+    return mul(sub(v, mean(v, axes, true)), inverse_deviation(v, axes, epsilon));
   });
 }
 
 Value decompose_attention(const Attention& parts) {
-  return in_float32(parts.queries, [&](const Value& queries) {
-    const auto wide = [&](const Value& x) { return ir::cast(x, queries->dtype()); };
-    const Value products = matmul(queries, swap_axes(wide(parts.keys), -1, -2));
-    const Value scores =
-        where(parts.keep, add(mul(products, parts.scale), wide(parts.bias)), wide(parts.fill));
-    Value weights = softmax(scores, {-1});
-    if (parts.zero_undefined_rows) weights = where(ops::apply(Op::IsNan, {weights}), 0, weights);
-    return matmul(weights, wide(parts.values));
-  });
+  return ir::cast(matmul(attention_weights(parts), widened(parts.values)), parts.values->dtype());
 }
 
 }  // namespace
+
+Value inverse_deviation(const Value& x, const std::vector<int>& axes, const Scalar& epsilon) {
+  const Value centred = sub(x, mean(x, axes, true));
+  return div(1, sqrt(add(mean(mul(centred, centred), axes, true), epsilon)));
+}
+
+Value attention_weights(const Attention& parts) {
+  const Value products = matmul(widened(parts.queries), swap_axes(widened(parts.keys), -1, -2));
+  const Value scores =
+      where(parts.keep, add(mul(products, parts.scale), widened(parts.bias)), widened(parts.fill));
+  const Value weights = softmax(scores, {-1});
+  return parts.zero_undefined_rows ? where(ops::apply(Op::IsNan, {weights}), 0, weights) : weights;
+}
 
 Value decompose(const Value& composite) {
   const ir::Node& node = *composite;

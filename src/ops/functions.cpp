@@ -99,7 +99,7 @@ Value softplus(const Value& x) {
 }
 
 Value log_sum_exp(const Value& x, const std::vector<int>& axes) {
-  const Value peak = ir::reduce(Op::Max, x, axes);
+  const Value peak = detach(ir::reduce(Op::Max, x, axes));
   const Value shift = where(less(unary(Op::Abs, peak), Scalar::highest(x->dtype())), peak, 0);
   return add(unary(Op::Log, ir::reduce(Op::Add, exp(sub(x, shift)), axes)), shift);
 }

@@ -9,6 +9,8 @@
 namespace weft::ops {
 namespace {
 
+constexpr int64_t kRectifier = 1;  // As the `index` of a Max.
+
 Dims with_rank(Dims shape, size_t rank) {
   shape.insert(shape.begin(), rank - shape.size(), 1);
   return shape;
@@ -86,7 +88,14 @@ Value in_float32(const Value& x, const std::function<Value(const Value&)>& compu
   return ir::cast(compute(ir::cast(x, DType::F32)), x->dtype());
 }
 
-Value relu(const Value& x) { return maximum(x, 0); }
+Value relu(const Value& x) {
+  return ir::Node::make(Op::Max, x->dtype(), x->shape(), {x, ir::full_like(x, 0)},
+                        {.index = kRectifier});
+}
+
+bool is_relu(const ir::Node& node) {
+  return node.op() == Op::Max && node.attributes().index == kRectifier;
+}
 
 Value sigmoid(const Value& x) {
   return in_float32(x,

@@ -57,7 +57,11 @@ inline Value where(const Value& condition, const Operand& a, const Operand& b) {
 inline Value exp(const Value& x) { return ops::apply(Op::Exp, {x}); }
 inline Value sqrt(const Value& x) { return ops::apply(Op::Sqrt, {x}); }
 
+inline Value detach(const Value& x) { return ops::apply(Op::Detach, {x}); }
+
+/// A maximum with zero, marked so that its gradient at zero is none and not a half.
 Value relu(const Value& x);
+bool is_relu(const ir::Node& node);
 Value sigmoid(const Value& x);
 Value gelu(const Value& x);
 Value gelu_tanh(const Value& x);

@@ -58,13 +58,29 @@ Value scan_segments(Op combiner, Value terms, const Value& segments, int64_t spa
   return terms;
 }
 
+/// The stable order of `rows` [B, U]. For as many as a batch has tokens, comparing all pairs in two
+/// kernels beats a sort's many: one ranks each update, and one finds the update of each rank.
+Value order_of_updates(const Value& rows) {
+  constexpr double kMostPairs = 1 << 26;
+  const Dim& count = rows->dim(1);
+  if (static_cast<double>(rows->element_count().typical()) * static_cast<double>(longest(count)) >
+      kMostPairs) {
+    return argsort_rows(rows, SortOrder::Ascending, count);
+  }
+  const Value other = ir::iota({count}, 0, DType::I32);
+  const Value own = unsqueeze(other, 1);
+  const Value bound = add(unsqueeze(rows, 2), ir::cast(less(other, own), DType::I32));
+  const Value rank =
+      reduce(Op::Add, ir::cast(less(unsqueeze(rows, 1), bound), DType::I32), {2}, false);
+  return reduce(Op::Max, where(equal(unsqueeze(rank, 1), own), other, 0), {2}, false);
+}
+
 /// Sorts the updates by row. Each row then searches for the last of its own.
 Arrivals sort_and_search(const Value& rows, const Value& updates, const Dim& extent, Op combiner) {
   const Dim& count = rows->dim(1);
   const Dims flat{rows->element_count()};
   const Value first = batch_starts(rows);
-  const Value order = ir::materialise(
-      ir::reshape(add(argsort_rows(rows, SortOrder::Ascending, count), first), flat));
+  const Value order = ir::materialise(ir::reshape(add(order_of_updates(rows), first), flat));
   // Rows are numbered across the batches, so that no segment runs from one into the next.
   const Value own =
       ir::reshape(ir::iota({rows->dim(0) * extent}, 0, DType::I32), {rows->dim(0), extent});
@@ -75,9 +91,10 @@ Arrivals sort_and_search(const Value& rows, const Value& updates, const Dim& ext
       broadcast_to(first, own->shape()), add(first, position_value(count)), longest(count),
       [&](const Value& at) { return less_equal(look_up(targets, at), own); });
   const Value last = ir::materialise(sub(end, 1));
-  Value totals = look_up(without_batches(updates), order);
+  Value totals =
+      look_up(without_batches(combiner == kReplace ? updates : ir::materialise(updates)), order);
   if (combiner != kReplace) {
-    totals = scan_segments(combiner, ir::materialise(totals), targets, longest(count));
+    totals = scan_segments(combiner, totals, targets, longest(count));
   }
   return {equal(look_up(targets, last), own), look_up(totals, last)};
 }

@@ -79,6 +79,20 @@ Array fold(const Call& call) {
   return std::move(result).finish();
 }
 
+Array recur(const Call& call) {
+  const Lanes lanes(call.shape, call.node.attributes().axes);
+  ArrayBuilder result = call.new_result();
+  for (const int64_t start : lanes.starts) {
+    double state = 0;
+    for (const int64_t offset : lanes.offsets) {
+      const auto operand = [&](size_t i) { return element(call.operands[i], start + offset); };
+      state = operand(0).as_double() * state + operand(1).as_double();
+      result.set(start + offset, state);
+    }
+  }
+  return std::move(result).finish();
+}
+
 std::string describe(const ir::Node& node, const ir::Sources& sources) {
   const std::string op(ir::info(node.op()).name);
   const ir::Sources::Names& names = sources.of(node);
@@ -100,6 +114,7 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
     case Op::Gather: return evaluate_gather(call, sources.of(call.node));
     case Op::Reduce:
     case Op::Scan: return fold(call);
+    case Op::Recurrence: return recur(call);
     case Op::Materialise: return call.operands[0].astype(call.node.dtype()).astype(call.dtype);
     case Op::ArgSort: return evaluate_argsort(call);
     case Op::Scatter: return evaluate_scatter(call);

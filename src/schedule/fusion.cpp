@@ -38,7 +38,7 @@ void trace_item(const FusionGraph& graph, int group, const std::vector<int>& out
 }  // namespace
 
 bool needs_template(const ir::Node& node) {
-  return node.op() == Op::Reduce || node.op() == Op::Scan ||
+  return node.op() == Op::Reduce || node.op() == Op::Scan || node.op() == Op::Recurrence ||
          ir::info(node.op()).op_class == ir::OpClass::Composite;
 }
 

@@ -48,7 +48,8 @@ double reads_of(const ir::Node& node, size_t input, const Target& target) {
     case Op::Gather: return typical_size(node) / typical_size(*node.input(input));
     case Op::MatMul: return tiles(input == 0 ? -1 : -2);
     case Op::Attention: return input == 1 || input == 2 ? tiles(-2) : 1;
-    case Op::Scan: return 2;
+    case Op::Scan:
+    case Op::Recurrence: return 2;
     default: return 1;
   }
 }

@@ -18,7 +18,8 @@ constexpr size_t kMostReductions = 4;
 Kind kind_of(const ir::Node& anchor) {
   switch (anchor.op()) {
     case Op::Reduce: return Kind::Reduce;
-    case Op::Scan: return Kind::Scan;
+    case Op::Scan:
+    case Op::Recurrence: return Kind::Scan;
     case Op::MatMul: return Kind::MatMul;
     case Op::Attention: return Kind::Attention;
     case Op::Update: return Kind::Update;

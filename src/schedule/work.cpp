@@ -14,6 +14,8 @@ Dim count_flops(const Item& item) {
     const Dim count = node->element_count();
     if (ir::is_elementwise(node->op()) || node->op() == Op::Scan) {
       flops = flops + count;
+    } else if (node->op() == Op::Recurrence) {
+      flops = flops + count * 2;
     } else if (node->op() == Op::Reduce) {
       flops = flops + node->input()->element_count();
     } else if (node->op() == Op::MatMul) {

@@ -15,10 +15,26 @@ Executable& TensorContext::plan_for(const GraphKey& key) {
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
   } else {
-    plans_.push_front({key, module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()})});
+    plans_.push_front({key, prepare(key)});
     if (plans_.size() > kMostPlans) plans_.pop_back();
   }
   return *plans_.front().plan;
+}
+
+std::unique_ptr<Executable> TensorContext::prepare(const GraphKey& key) {
+  return module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()});
+}
+
+void TensorContext::add_tape(Tape* tape) {
+  const auto held = lock();
+  tapes_.push_back(tape);
+  has_tapes_ = true;
+}
+
+void TensorContext::remove_tape(Tape* tape) {
+  const auto held = lock();
+  std::erase(tapes_, tape);
+  has_tapes_ = !tapes_.empty();
 }
 
 void TensorContext::forget_plans() {

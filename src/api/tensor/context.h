@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <mutex>
 #include <string>
@@ -8,6 +9,8 @@
 #include "api/engine.h"
 
 namespace weft::api {
+
+class Tape;
 
 /// A graph in a form that can be compared. Nodes are hash-consed, so that takes no walk.
 struct GraphKey {
@@ -33,9 +36,17 @@ class TensorContext {
 
   /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
   Executable& plan_for(const GraphKey& key);
+  /// A plan that the caller keeps. Needs the lock.
+  std::unique_ptr<Executable> prepare(const GraphKey& key);
   size_t plan_count() const { return plans_.size(); }
   /// Takes the lock itself.
   void forget_plans();
+
+  /// The tapes that are recording. Only `tapes` needs the lock.
+  const std::vector<Tape*>& tapes() const { return tapes_; }
+  bool has_tapes() const { return has_tapes_; }
+  void add_tape(Tape* tape);
+  void remove_tape(Tape* tape);
 
  private:
   struct Entry {
@@ -47,6 +58,8 @@ class TensorContext {
   const Engine& engine_;
   std::unique_ptr<Module> module_;
   std::list<Entry> plans_;  // The one used last comes first.
+  std::vector<Tape*> tapes_;
+  std::atomic<bool> has_tapes_ = false;
 };
 
 }  // namespace weft::api

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/tensor/context.h"
+#include "api/tensor/tape.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "ir/primitives.h"
@@ -63,7 +65,39 @@ Tensor derive(std::string_view op, const std::vector<Operand>& operands, const R
   if (tensors.empty()) fail(ErrorKind::InvalidArgument, "{}: at least one tensor is needed", op);
   ExpressionPtr result = build(op, tensors.front()->device, [&] { return recipe(values); });
   result->operands = std::move(tensors);
+  if (TensorContext::of(result->device).has_tapes() && result->recipe->op() != ir::Op::Detach) {
+    Tape::record(result->device, {{result}, result->operands, {result->recipe}});
+  }
   return TensorState::make(std::move(result));
+}
+
+std::vector<Tensor> derive_all(const Device& device, const Expressions& operands,
+                               const ir::Values& recipes) {
+  const auto bundle = std::make_shared<Expression>(device, DType::Bool, Shape{});
+  bundle->parts = recipes;
+  bundle->operands = operands;
+  Expressions results;
+  std::vector<Tensor> tensors;
+  for (const ir::Value& recipe : recipes) {
+    auto result =
+        std::make_shared<Expression>(device, recipe->dtype(), evaluate(recipe->shape(), {}));
+    result->operands = {bundle};
+    result->part = results.size();
+    tensors.push_back(TensorState::make(results.emplace_back(std::move(result))));
+  }
+  if (TensorContext::of(device).has_tapes()) Tape::record(device, {results, operands, recipes});
+  return tensors;
+}
+
+Expressions expressions_of(const std::vector<Tensor>& tensors) {
+  Expressions expressions;
+  for (const Tensor& tensor : tensors) expressions.push_back(TensorState::expression_of(tensor));
+  return expressions;
+}
+
+void refuse_placeholder() {
+  fail(ErrorKind::InvalidArgument,
+       "compile: a tensor has no value inside a compiled function; return it, and read it outside");
 }
 
 Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {

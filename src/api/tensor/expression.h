@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,11 @@
 
 namespace weft::api {
 
+using Expressions = std::vector<ExpressionPtr>;
+
 /// One value that a tensor has, or had. Realizing it swaps its recipe for the stored result, so
-/// that expressions built on it read that result, and its operands are let go.
+/// that expressions built on it read that result, and its operands are let go. One that has
+/// neither is a Capture's placeholder.
 struct Expression {
   Expression(Device device, DType dtype, Shape shape)
       : device(std::move(device)), dtype(dtype), shape(std::move(shape)) {}
@@ -26,7 +30,11 @@ struct Expression {
   Stored stored;
   /// One op's graph, in which Input number i stands for `operands[i]`.
   ir::Value recipe;
-  std::vector<ExpressionPtr> operands;
+  Expressions operands;
+  /// An op with several results is a bundle, which has these recipes and no value of its own. Each
+  /// result is then a `part` of its one operand.
+  ir::Values parts;
+  std::optional<size_t> part;
   std::string label;
   /// If this is the last value assigned to a realized tensor: the value that the tensor had.
   std::weak_ptr<Expression> replaces;
@@ -41,6 +49,15 @@ Tensor derive(std::string_view op, const std::vector<Operand>& operands, const R
 Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe);
 Tensor generate(std::string_view op, const Device& device,
                 const std::function<ir::Value()>& recipe);
+
+/// A tensor for each of `recipes`, in which Input number i stands for `operands[i]`.
+std::vector<Tensor> derive_all(const Device& device, const Expressions& operands,
+                               const ir::Values& recipes);
+
+Expressions expressions_of(const std::vector<Tensor>& tensors);
+
+/// For asking the value of what a compiled function has only a placeholder for.
+[[noreturn]] void refuse_placeholder();
 
 /// Throws unless `other` is `device`.
 void check_same_device(std::string_view op, const Device& device, const Device& other);

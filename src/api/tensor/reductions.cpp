@@ -147,4 +147,25 @@ Tensor cumprod(const Tensor& x, int axis) { return running_total("cumprod", Op::
 Tensor cummin(const Tensor& x, int axis) { return running_extreme("cummin", Op::Min, x, axis); }
 Tensor cummax(const Tensor& x, int axis) { return running_extreme("cummax", Op::Max, x, axis); }
 
+Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
+                   const std::optional<Tensor>& initial) {
+  std::vector<Operand> operands{a, b};
+  if (initial) operands.emplace_back(*initial);
+  return derive("linear_scan", operands, [&](const ir::Values& given) {
+    const ir::Values in = api::promote(given, api::TypeKind::Float);
+    const Dims shape = ops::broadcast_shapes("linear_scan", in[0]->shape(), in[1]->shape());
+    const Value factors = ops::broadcast_to(in[0], shape);
+    Value terms = ops::broadcast_to(in[1], shape);
+    const int along = resolve(axis, terms);
+    if (initial) {
+      Dims state = shape;
+      state.erase(state.begin() + along);
+      const Value first = ops::unsqueeze(ops::broadcast_to(in[2], state), along);
+      terms = ops::where(ops::equal(ir::iota(shape, along, DType::I32), 0),
+                         ops::add(ops::mul(factors, first), terms), terms);
+    }
+    return ir::recurrence(factors, terms, along);
+  });
+}
+
 }  // namespace weft

@@ -2,15 +2,27 @@
 
 #include <numeric>
 
+#include "api/tensor/capture.h"
 #include "api/tensor/context.h"
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
+#include "api/tensor/tape.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/ops.h"
 
 namespace weft {
 namespace api {
+namespace {
+
+Stored read_value(const Tensor& tensor) {
+  const ExpressionPtr& expression = TensorState::expression_of(tensor);
+  if (Capture::current() != nullptr) refuse_placeholder();
+  tensor.realize();
+  return expression->stored;
+}
+
+}  // namespace
 
 TensorState::TensorState(ExpressionPtr expression)
     : expression_(std::move(expression)),
@@ -18,16 +30,27 @@ TensorState::TensorState(ExpressionPtr expression)
       shape_(expression_->shape) {}
 
 Tensor TensorState::make(ExpressionPtr expression) {
+  auto state = std::make_shared<TensorState>(std::move(expression));
+  if (Capture* capture = Capture::current()) capture->note_made(state);
+  return handle(std::move(state));
+}
+
+Tensor TensorState::handle(std::shared_ptr<TensorState> state) {
   Tensor tensor;
-  tensor.state_ = std::make_shared<TensorState>(std::move(expression));
+  tensor.state_ = std::move(state);
   return tensor;
 }
 
-TensorState& TensorState::of(const Tensor& tensor) {
+const std::shared_ptr<TensorState>& TensorState::shared(const Tensor& tensor) {
   if (!tensor.state_) {
     fail(ErrorKind::InvalidArgument, "this Tensor is default-constructed or moved from");
   }
-  return *tensor.state_;
+  return tensor.state_;
+}
+
+ExpressionPtr& TensorState::expression_of(const Tensor& tensor) {
+  Capture* capture = Capture::current();
+  return capture != nullptr ? capture->expression_of(shared(tensor)) : of(tensor).expression_;
 }
 
 Tensor make_tensor(const Device& device, Stored value) {
@@ -37,8 +60,12 @@ Tensor make_tensor(const Device& device, Stored value) {
 }
 
 Stored stored_value(const Tensor& tensor) {
-  tensor.realize();
-  return TensorState::expression_of(tensor)->stored;
+  if (Tape::is_tracked(TensorState::expression_of(tensor))) {
+    fail(ErrorKind::InvalidArgument,
+         "grad: no gradient flows through Model::run or a Buffer; "
+         "call the model or the kernel as an op, or detach the tensor");
+  }
+  return read_value(tensor);
 }
 
 }  // namespace api
@@ -48,7 +75,7 @@ using api::TensorState;
 Tensor::Tensor(const Array& array, const Device& device)
     : Tensor(api::make_tensor(device, api::Engine::of(device).upload(array))) {}
 
-DType Tensor::dtype() const { return TensorState::expression_of(*this)->dtype; }
+DType Tensor::dtype() const { return TensorState::of(*this).expression()->dtype; }
 const Shape& Tensor::shape() const { return TensorState::of(*this).shape(); }
 const Device& Tensor::device() const { return TensorState::of(*this).device(); }
 
@@ -64,7 +91,7 @@ bool Tensor::is_realized() const {
 }
 
 Array Tensor::to_array() const {
-  return api::Engine::of(device()).download(api::stored_value(*this));
+  return api::Engine::of(device()).download(api::read_value(*this));
 }
 
 Array Tensor::only_element() const {

@@ -1,5 +1,6 @@
 // The templates in which each element takes a loop of its own, or none. Lowering has cut long
 // reductions and scans into passes.
+#include "codegen/fold_step.h"
 #include "codegen/fragment/texel.h"
 #include "codegen/reduce_geometry.h"
 #include "ir/primitives.h"
@@ -17,16 +18,13 @@ using kernel::kLanes;
 Element fold(const Context& context, const Dim& count, bool vectors,
              const std::function<Dims(const Dim& step, Expr& inside)>& point) {
   kernel::Builder& builder = context.builder;
-  const ir::Value& anchor = context.item.anchors.front();
-  const ir::Op combiner = anchor->attributes().combiner;
-  const Element identity = constant(builder, ir::identity_of(combiner, anchor->dtype()));
-  const auto total = kernel::ElementMemory::variable(identity, vectors ? kLanes : 1);
+  const auto total =
+      kernel::ElementMemory::variable(FoldStep::start(context), vectors ? kLanes : 1);
   const int unroll = choose_unroll(context.item, count.bounds().max, kShortRow);
   for_each_step(builder, count, unroll, [&](const Dim& step) {
     Expr inside = builder.within(step, count);
     const Dims at = point(builder.clamp(step, count), inside);
-    const Element value = convert(context.reader.read(anchor->input(), at), anchor->dtype());
-    total.assign(compute(combiner, total.load(), select(inside, value, identity)));
+    total.assign(FoldStep::read(context, at).only_if(inside).after(total.load()));
   });
   return total.load();
 }

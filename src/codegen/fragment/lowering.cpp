@@ -81,6 +81,7 @@ std::vector<ir::Rule> lowering_rules(const Target& target) {
       ir::rule("fit_reduction", Pattern(Op::Reduce),
                [=](const Match& match) { return fit_reduction(match.root(), target); }),
       ir::rule("fit_scan", Pattern(Op::Scan), fit_scan),
+      ir::rule("fit_recurrence", Pattern(Op::Recurrence), fit_scan),
   };
 }
 

@@ -1,0 +1,71 @@
+#include "api/tensor/capture.h"
+
+#include "api/tensor/context.h"
+#include "ir/primitives.h"
+
+namespace weft::api {
+namespace {
+
+thread_local Capture* open_capture = nullptr;
+
+void bind_placeholder(Expression& placeholder, const ExpressionPtr& value) {
+  const auto lock = TensorContext::of(placeholder.device).lock();
+  placeholder.recipe = ir::input(0, placeholder.dtype, to_dims(placeholder.shape));
+  placeholder.operands = {value};
+}
+
+}  // namespace
+
+Capture* Capture::current() { return open_capture; }
+
+Capture::Capture() { open_capture = this; }
+
+Capture::~Capture() {
+  stop();
+  if (settled_) return;
+  for (const Outer& outer : outers_)
+    bind_placeholder(*outer.placeholder, outer.tensor->expression());
+  for (const Made& made : made_) {
+    if (const auto tensor = made.tensor.lock()) tensor->expression() = made.first;
+  }
+}
+
+void Capture::stop() {
+  if (open_capture == this) open_capture = nullptr;
+}
+
+ExpressionPtr& Capture::expression_of(const std::shared_ptr<TensorState>& tensor) {
+  if (is_made_.contains(tensor.get())) return tensor->expression();
+  Outer*& outer = outer_of_[tensor.get()];
+  if (outer == nullptr) {
+    const Expression& real = *tensor->expression();
+    const auto placeholder = std::make_shared<Expression>(real.device, real.dtype, real.shape);
+    outer = &outers_.emplace_back(Outer{tensor, placeholder, placeholder});
+  }
+  return outer->present;
+}
+
+void Capture::note_made(const std::shared_ptr<TensorState>& tensor) {
+  is_made_.insert(tensor.get());
+  made_.push_back({tensor, tensor->expression()});
+}
+
+std::vector<Tensor> Capture::survivors() const {
+  std::vector<Tensor> alive;
+  for (const Made& made : made_) {
+    if (auto tensor = made.tensor.lock()) alive.push_back(TensorState::handle(std::move(tensor)));
+  }
+  return alive;
+}
+
+void Capture::commit() {
+  stop();
+  settled_ = true;
+  for (const Outer& outer : outers_)
+    bind_placeholder(*outer.placeholder, outer.tensor->expression());
+  for (const Outer& outer : outers_) {
+    if (outer.is_assigned()) outer.tensor->expression() = outer.present;
+  }
+}
+
+}  // namespace weft::api

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "api/tensor/expression.h"
+
+namespace weft::api {
+
+/// While it lives, this thread sees a placeholder in each tensor that was made earlier, and its
+/// assignments stay here. So a function can be run for its graph alone.
+class Capture {
+ public:
+  /// A tensor from outside, or an argument.
+  struct Outer {
+    std::shared_ptr<TensorState> tensor;
+    ExpressionPtr placeholder;
+    ExpressionPtr present;
+
+    bool is_assigned() const { return present != placeholder; }
+  };
+
+  /// This thread's, or null.
+  static Capture* current();
+
+  Capture();
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  /// Gives the placeholders their values, so that what was made from them stays usable.
+  ~Capture();
+
+  /// What this thread takes for the tensor's expression.
+  ExpressionPtr& expression_of(const std::shared_ptr<TensorState>& tensor);
+  void note_made(const std::shared_ptr<TensorState>& tensor);
+
+  /// Ends the effect on this thread.
+  void stop();
+  /// In the order in which they were first used.
+  const std::deque<Outer>& outers() const { return outers_; }
+  /// The tensors that were made meanwhile, and that something still refers to.
+  std::vector<Tensor> survivors() const;
+  /// Makes the assignments to outer tensors real. Else all assignments are undone in the end.
+  void commit();
+
+ private:
+  struct Made {
+    std::weak_ptr<TensorState> tensor;  // It also keeps the key's address from being reused.
+    ExpressionPtr first;
+  };
+
+  std::deque<Outer> outers_;
+  std::unordered_map<const TensorState*, Outer*> outer_of_;
+  std::unordered_set<const TensorState*> is_made_;
+  std::vector<Made> made_;
+  bool settled_ = false;
+};
+
+}  // namespace weft::api
