@@ -31,7 +31,7 @@ expect_output("\\]\n +[0-9.]+% +three")
 file(COPY ${SOURCE_DIR}/examples/cpp/ DESTINATION ${scratch}/source)
 run(${CMAKE_COMMAND} -S ${scratch}/source -B ${scratch}/build -G ${GENERATOR}
     -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS})
-run(${CMAKE_COMMAND} --build ${scratch}/build)
+run(${CMAKE_COMMAND} --build ${scratch}/build --target classify)
 run(${scratch}/build/classify ${digits}/digits.onnx ${digits}/three.png)
 expect_output("digit 3,")
 file(REMOVE_RECURSE ${scratch})
