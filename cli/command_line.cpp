@@ -1,3 +1,5 @@
+#include "command_line.h"
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <cstdlib>
@@ -222,16 +224,16 @@ class CommandLine {
 };
 
 }  // namespace
-}  // namespace weft::cli
 
-int main(int argc, char** argv) {
-  namespace cli = weft::cli;
+int run_command_line(int argc, char** argv) {
   try {
-    const int status = cli::CommandLine().execute(argc, argv);
-    cli::flush_output();
+    const int status = CommandLine().execute(argc, argv);
+    flush_output();
     return status;
   } catch (const std::exception& error) {
-    cli::report_error(cli::cause_of(error));
+    report_error(cause_of(error));
     return EXIT_FAILURE;
   }
 }
+
+}  // namespace weft::cli
