@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(weft VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests and the developer tools" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_PYTHON "Define the target `python`, which builds the Python package" OFF)
 
 include(cmake/BuildSettings.cmake)
 if(EMSCRIPTEN)
@@ -27,6 +28,10 @@ target_link_libraries(weft_library
 
 add_subdirectory(cli)
 include(cmake/Install.cmake)
+
+if(WEFT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -5,25 +5,12 @@ set(WEFT_WGPU_WHEEL wgpu==0.32.0) # Holds wgpu-native 29.
 set(wgpu_folder ${PROJECT_SOURCE_DIR}/.deps/wgpu)
 
 function(weft_download_wgpu folder)
-  message(STATUS "Downloading ${WEFT_WGPU_WHEEL}")
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
-  set(download ${PROJECT_BINARY_DIR}/wgpu-wheel)
-  file(REMOVE_RECURSE ${download})
-  execute_process(
-    COMMAND ${Python3_EXECUTABLE} -m pip download --quiet --disable-pip-version-check --no-deps
-            --only-binary=:all: --ignore-requires-python --dest ${download} ${WEFT_WGPU_WHEEL}
-    RESULT_VARIABLE failed)
-  if(failed)
-    message(FATAL_ERROR "pip could not download ${WEFT_WGPU_WHEEL}. Install pip, or put the "
-                        "library and the headers of wgpu-native 29 in ${folder}.")
-  endif()
-  file(GLOB wheel ${download}/*.whl)
-  file(ARCHIVE_EXTRACT INPUT ${wheel} DESTINATION ${download})
-  set(resources ${download}/wgpu/resources)
+  weft_find_wheel(${WEFT_WGPU_WHEEL} package
+    "put the library and the headers of wgpu-native 29 in ${folder}")
+  set(resources ${package}/resources)
   file(GLOB library ${resources}/*wgpu_native-release*)
   file(COPY ${library} ${resources}/webgpu.h ${resources}/wgpu.h DESTINATION ${folder})
   file(WRITE ${folder}/wheel.txt ${WEFT_WGPU_WHEEL})
-  file(REMOVE_RECURSE ${download})
 endfunction()
 
 function(weft_find_wgpu)

@@ -31,6 +31,7 @@ LAYERS = {
     "src/reference": ["src/ops"],
     "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
     "cli": [PUBLIC_API],
+    "python": ["cli"],
     "web/test": ["web", "tests"],
     # The public API waits for the device, which a browser forbids.
     "web": ["src/api"],

@@ -6,6 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 lint_venv=$root/.deps/lint
 # PyTorch takes 5 GB, so checkouts share it.
 models_venv=${XDG_CACHE_HOME:-$HOME/.cache}/weft/venv
+# With relative paths, ccache serves copies of the checkout too.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 apt_libraries=(libprotozero-dev nlohmann-json3-dev libfmt-dev libcli11-dev libstb-dev zlib1g-dev
   libgtest-dev libgmock-dev libvulkan1 libvulkan-dev spirv-headers spirv-tools
@@ -92,6 +94,27 @@ configure() {
 build() {
   configure
   cmake --build "$root/build" --target "${@:-all}" >&2
+}
+
+# The tests of pip's builds would compile everything twice more without it.
+install_ccache() { have ccache || ! have apt-get || install_apt ccache; }
+
+install_python_headers() {
+  [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+    install_apt python3-dev
+}
+
+# build_python [TARGET...]: also builds the Python package, and puts it on PYTHONPATH.
+build_python() {
+  install_python "$models_venv" models
+  install_python_headers
+  install_ccache
+  configure
+  grep -qx WEFT_BUILD_PYTHON:BOOL=ON "$root/build/CMakeCache.txt" ||
+    cmake -S "$root" -B "$root/build" -DWEFT_BUILD_PYTHON=ON \
+      -DPython_EXECUTABLE="$models_venv/bin/python" --log-level=WARNING >&2
+  build python "$@"
+  export PYTHONPATH=$root/build/python${PYTHONPATH:+:$PYTHONPATH}
 }
 
 # sources PATTERN...: the matching files, committed or new, relative to the root.

@@ -27,15 +27,16 @@ tidy() {
 # time, as it is built. What the build leaves out of its units is checked alone.
 tidy_by_folder() {
   local folder=$root/build/lint-folders units alone
-  cmake -S "$root" -B "$folder" -G Ninja -DWEFT_UNITY_BUILD=ON --log-level=WARNING >&2 || return
+  cmake -S "$root" -B "$folder" -G Ninja -DWEFT_UNITY_BUILD=ON -DWEFT_BUILD_PYTHON=ON \
+    --log-level=WARNING >&2 || return
   mapfile -t units < <(grep -oP '"file": "\K[^"]+/Unity/[^"]+' "$folder/compile_commands.json")
   mapfile -t alone < <(grep -vxFf <(grep -ohP '#include "\K[^"]+' "${units[@]}") <(realpath -s "$@"))
   tidy "$folder" "" "${units[@]}" "${alone[@]}"
 }
 
 tidy_by_file() {
-  cmake -S "$root" -B "$root/build/lint" -G Ninja -DWEFT_UNITY_BUILD=OFF --log-level=WARNING >&2 &&
-    tidy "$root/build/lint" "" "$@"
+  cmake -S "$root" -B "$root/build/lint" -G Ninja -DWEFT_UNITY_BUILD=OFF -DWEFT_BUILD_PYTHON=ON \
+    --log-level=WARNING >&2 && tidy "$root/build/lint" "" "$@"
 }
 
 # Files that only Emscripten compiles are checked with its headers and for its target.
@@ -47,6 +48,7 @@ tidy_web() {
 install_python "$lint_venv" lint
 PATH=$lint_venv/bin:$PATH
 install_apt_packages
+install_python_headers
 
 if (($# > 0)); then
   tidy_native=tidy_by_file
@@ -61,6 +63,7 @@ else
   mapfile -t typed_python < <(sources '*.py' ':!:*/test_*.py' ':!:*/conftest.py')
   mapfile -t shell_files < <(sources '*.sh' dev .ci/run)
   install_python "$models_venv" models
+  install_python "$models_venv" pytest
   check includes python3 scripts/check_includes.py "${cpp_files[@]}"
   check shellcheck shellcheck "${shell_files[@]}"
   check "ruff format" ruff format --check --quiet

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -34,13 +33,3 @@ def test_digit_model_classifies_held_out_pictures(weft, tmp_path, device):
 
     answers = np.load(outputs)["probabilities"].argmax(axis=1)
     assert np.mean(answers == data.target[:360]) > 0.98
-
-
-@pytest.mark.parametrize(
-    ("query", "nearest"),
-    [("What should I cook tonight?", "Fry the onions"), ("Do I need an umbrella?", "heavy rain")],
-)
-def test_sentence_example_ranks_by_meaning(pytestconfig, query, nearest):
-    script = pytestconfig.rootpath / "examples/sentences/nearest.py"
-    lines = printed_by(sys.executable, script, query).splitlines()
-    assert nearest in lines[lines.index(f"Nearest to: {query}") + 1]

@@ -26,6 +26,11 @@ std::vector<std::string> candidate_paths() {
       paths.push_back(folder / relative / configured.filename());
     }
   }
+  // Weft may be part of a shared library, as in the Python package.
+  if (Dl_info self; dladdr(&kMajorVersion, &self) != 0 && self.dli_fname[0] == '/') {
+    paths.insert(paths.begin(),
+                 std::filesystem::path(self.dli_fname).replace_filename(configured.filename()));
+  }
   paths.insert(paths.end(), {configured, configured.filename(), "libwgpu_native.so"});
   return paths;
 }

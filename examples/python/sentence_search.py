@@ -1,19 +1,17 @@
-"""Finds the sentence nearest in meaning to a query, with all-MiniLM-L6-v2 run by Weft.
+"""Finds the sentence nearest in meaning to a query, with all-MiniLM-L6-v2.
 
-pip install huggingface_hub tokenizers numpy
-python3 examples/sentences/nearest.py "What should I cook tonight?"
+pip install . huggingface_hub tokenizers
+python3 examples/python/sentence_search.py "What should I cook tonight?"
 """
 
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-WEFT = Path(__file__).resolve().parents[2] / "build/weft"
+import weft
+
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [
     "The train to Edinburgh leaves from platform four.",
@@ -31,12 +29,9 @@ def embed(texts: list[str]) -> np.ndarray:
     ids = np.array([encoding.ids for encoding in encodings])
     mask = np.array([encoding.attention_mask for encoding in encodings])
 
-    model = hf_hub_download(MODEL, "onnx/model.onnx")
-    with tempfile.TemporaryDirectory() as folder:
-        inputs, outputs = Path(folder, "inputs.npz"), Path(folder, "outputs.npz")
-        np.savez(inputs, input_ids=ids, attention_mask=mask, token_type_ids=np.zeros_like(ids))
-        subprocess.run([WEFT, "run", model, "--input", inputs, "--output", outputs], check=True)
-        hidden = np.load(outputs)["last_hidden_state"]
+    model = weft.Model(hf_hub_download(MODEL, "onnx/model.onnx"))
+    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    hidden = model.run(inputs)["last_hidden_state"]
 
     sums = (hidden * mask[:, :, None]).sum(axis=1)
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))

@@ -1,0 +1,44 @@
+# The target `python` lays the package out in <build>/python, ready for PYTHONPATH. A wheel holds
+# the install component `python`.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+# Copied into the checkout even where it is installed: pip's build environment has another path each
+# time, which would defeat ccache.
+set(nanobind_wheel nanobind==3.1.0)
+set(nanobind_folder ${PROJECT_SOURCE_DIR}/.deps/${nanobind_wheel})
+string(REPLACE == - nanobind_folder ${nanobind_folder})
+if(NOT EXISTS ${nanobind_folder})
+  weft_find_wheel(${nanobind_wheel} package "install that package")
+  file(COPY ${package}/ DESTINATION ${nanobind_folder}.partial)
+  file(RENAME ${nanobind_folder}.partial ${nanobind_folder})
+endif()
+include(${nanobind_folder}/cmake/nanobind-config.cmake)
+
+set(package_folder ${CMAKE_CURRENT_BINARY_DIR}/weft)
+file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS ${binding_sources})
+weft_compile_by_folder(weft_python)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(weft_python PRIVATE weft_commands)
+target_compile_definitions(weft_python PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+# The process may hold other versions of fmt or stb, so the module exports only its entry point.
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
+target_link_options(weft_python PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:--as-needed)
+set_target_properties(weft_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_folder} EXCLUDE_FROM_ALL ON)
+add_custom_target(python DEPENDS weft_python)
+
+# Links, so that an edit of the Python files needs no build.
+file(MAKE_DIRECTORY ${package_folder})
+file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*)
+list(REMOVE_ITEM package_files __pycache__)
+foreach(name ${package_files})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${name} ${package_folder}/${name} SYMBOLIC)
+endforeach()
+
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY weft DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(TARGETS weft_python LIBRARY DESTINATION weft ${in_wheel})
+install(FILES ${wgpu_file} DESTINATION weft RENAME ${wgpu_name} ${in_wheel})

@@ -1,0 +1,37 @@
+// Types and arrays, to and from NumPy's.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <weft/device.h>
+#include <weft/model.h>
+
+#include <optional>
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+nb::handle to_numpy(DType dtype);
+/// Absent if `object` is nothing that `numpy.dtype` makes one of Weft's types from.
+std::optional<DType> to_dtype(nb::handle object) noexcept;
+
+/// Whether an array's elements are copied as it crosses between the languages.
+enum class Elements { Shared, Copied };
+
+/// A GPU moves the elements to or from its own memory. The `cpu` device keeps and hands out the
+/// arrays themselves, which NumPy could then change.
+Elements elements_for(const Device& device);
+
+/// From anything that NumPy or DLPack can make an array of.
+Array to_array(nb::handle object, Elements elements);
+NamedArrays to_arrays(nb::handle mapping, Elements elements);
+
+/// A writable array. If the elements are shared, nothing else may refer to them.
+nb::object to_numpy(const Array& array, Elements elements);
+nb::dict to_numpy(const NamedArrays& arrays, Elements elements);
+nb::object to_read_only_numpy(const Array& array);
+
+/// An object with `__dlpack__`, which unlike NumPy's knows bfloat16.
+nb::object to_dlpack(const Array& array, Elements elements);
+
+}  // namespace weft::python

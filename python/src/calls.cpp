@@ -1,0 +1,244 @@
+#include "calls.h"
+
+#include <nanobind/stl/string.h>
+#include <unistd.h>
+#include <weft/error.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace weft::python {
+namespace {
+
+constexpr std::chrono::milliseconds kSignalInterval{20};
+
+/// Messages quote files, which may hold any bytes.
+nb::object decode(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+/// The library names a failed system call's error at the end of its message.
+int system_error_in(std::string_view message) {
+  if (message.ends_with(": it is a folder")) return EISDIR;
+  for (const int code : {ENOENT, EACCES, EPERM, EISDIR, ENOTDIR, ENOSPC, EROFS, EDQUOT, EIO, ELOOP,
+                         EMFILE, EFBIG, ENAMETOOLONG}) {
+    if (message.ends_with(": " + std::generic_category().message(code))) return code;
+  }
+  return 0;
+}
+
+PyObject* exception_type(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::InvalidArgument:
+    case ErrorKind::InvalidFile: return PyExc_ValueError;
+    case ErrorKind::Unsupported: return PyExc_NotImplementedError;
+    case ErrorKind::OutOfMemory: return PyExc_MemoryError;
+    default: return PyExc_RuntimeError;
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object message = decode(error.what());
+    const int code = error.kind() == ErrorKind::InvalidFile ? system_error_in(error.what()) : 0;
+    if (code != 0) {  // OSError turns itself into the subclass for that code.
+      PyErr_SetObject(PyExc_OSError, nb::make_tuple(code, message).ptr());
+    } else {
+      PyErr_SetObject(exception_type(error.kind()), message.ptr());
+    }
+  }
+}
+
+/// What awaits a thread that holds the GIL and none of the library's locks.
+class Backlog {
+ public:
+  /// Never destroyed, as threads may outlive the static objects.
+  static Backlog& get() {
+    static auto* const backlog = new Backlog;
+    return *backlog;
+  }
+
+  void add_warning(std::string_view message) {
+    const std::lock_guard lock(mutex_);
+    warnings_.emplace_back(message);
+  }
+
+  void add_reference(PyObject* object) {
+    const std::lock_guard lock(mutex_);
+    references_.push_back(object);
+  }
+
+  void deliver() {
+    std::unique_lock lock(mutex_);
+    const std::vector<PyObject*> references = std::exchange(references_, {});
+    const std::vector<std::string> warnings = std::exchange(warnings_, {});
+    lock.unlock();
+    for (PyObject* object : references) Py_DECREF(object);
+    for (const std::string& message : warnings) {
+      nb::module_::import_("weft._support").attr("warn")(decode(message));
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> warnings_;
+  std::vector<PyObject*> references_;
+};
+
+std::atomic<int> calls_under_way = 0;
+
+struct CallUnderWay {
+  CallUnderWay() { ++calls_under_way; }
+  CallUnderWay(const CallUnderWay&) = delete;
+  CallUnderWay& operator=(const CallUnderWay&) = delete;
+  ~CallUnderWay() { --calls_under_way; }
+};
+
+/// A driver's exit handlers would pull the device from under a daemon thread, or from under work
+/// that was left behind. This one is registered last, so it runs before them.
+void wait_for_calls_at_exit() {
+  std::atexit([] {
+    while (calls_under_way > 0) std::this_thread::sleep_for(kSignalInterval);
+  });
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // An interpreter that is exiting unwinds its daemon threads, which would abort the process.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
+/// What an interruptible call shares with the thread that does its work.
+struct Job {
+  struct Report {
+    std::string stage;
+    int64_t done;
+    int64_t total;
+  };
+
+  std::atomic<bool> is_abandoned = false;
+  std::atomic<bool> should_stop = false;
+
+  std::mutex mutex;
+  std::condition_variable finished;
+  bool is_finished = false;
+  std::exception_ptr failure;
+  std::vector<Report> reports;
+};
+
+struct Abandoned : std::exception {};
+
+thread_local Job* current_job = nullptr;
+
+void work_on(Job& job, std::function<void()> work) {
+  current_job = &job;
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  work = nullptr;
+  const std::lock_guard lock(job.mutex);
+  job.failure = failure;
+  job.is_finished = true;
+  job.finished.notify_one();
+}
+
+void watch(Job& job, const Watchers& watchers) {
+  for (bool is_finished = false; !is_finished;) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!watchers.should_stop.is_none() && nb::bool_(watchers.should_stop())) {
+      job.should_stop = true;
+    }
+    std::vector<Job::Report> reports;
+    call_without_gil([&] {
+      std::unique_lock lock(job.mutex);
+      is_finished = job.finished.wait_for(lock, kSignalInterval, [&] { return job.is_finished; });
+      reports.swap(job.reports);
+    });
+    if (watchers.on_progress.is_none()) continue;
+    const nb::object progress = nb::module_::import_("weft._records").attr("Progress");
+    for (const auto& [stage, done, total] : reports) {
+      watchers.on_progress(progress(stage, done, total));
+    }
+  }
+}
+
+}  // namespace
+
+void prepare_calls() {
+  nb::register_exception_translator(translate);
+  Py_AtExit(wait_for_calls_at_exit);
+}
+
+SharedObject share(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* last) { Backlog::get().add_reference(last); }};
+}
+
+void queue_warning(std::string_view message) { Backlog::get().add_warning(message); }
+
+void call_without_gil(const std::function<void()>& work) {
+  std::exception_ptr failure;
+  {
+    const ReleasedGil released;
+    const CallUnderWay call;
+    try {
+      work();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  }
+  Backlog::get().deliver();
+  if (failure) std::rethrow_exception(failure);
+}
+
+void call_interruptibly(std::function<void()> work, const Watchers& watchers) {
+  const auto job = std::make_shared<Job>();
+  std::thread([call = std::make_unique<CallUnderWay>(), job, work = std::move(work)]() mutable {
+    work_on(*job, std::exchange(work, nullptr));
+  }).detach();
+  try {
+    watch(*job, watchers);
+  } catch (const std::exception&) {
+    job->is_abandoned = true;
+    throw;
+  }
+  if (job->failure) std::rethrow_exception(std::exchange(job->failure, nullptr));
+}
+
+void report_progress(const Progress& progress) {
+  if (current_job == nullptr) return;
+  if (current_job->is_abandoned) throw Abandoned();
+  const std::lock_guard lock(current_job->mutex);
+  current_job->reports.push_back({std::string(progress.stage), progress.done, progress.total});
+}
+
+bool is_asked_to_stop() {
+  return current_job != nullptr && (current_job->should_stop || current_job->is_abandoned);
+}
+
+}  // namespace weft::python

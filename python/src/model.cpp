@@ -1,0 +1,227 @@
+#include <chrono>
+#include <mutex>
+#include <set>
+
+#include "bindings.h"
+
+namespace weft::python {
+namespace {
+
+/// Makes runs interruptible, except for shapes whose last run was too short for that to be worth a
+/// thread. The GIL guards it.
+class Pacer {
+ public:
+  using Run = std::function<NamedArrays(const NamedArrays&)>;
+
+  NamedArrays run(const Run& run, const NamedArrays& inputs, const Watchers& watchers) {
+    constexpr std::chrono::milliseconds kQuick{50};
+    constexpr size_t kMostShapes = 1024;
+    std::vector<Shape> shapes;
+    for (const auto& [name, input] : inputs) shapes.push_back(input.shape());
+
+    // They count as slow until this run ends, as one that is left behind holds up the next.
+    const bool was_quick = quick_.erase(shapes) > 0;
+    const auto start = std::chrono::steady_clock::now();
+    NamedArrays outputs = was_quick ? without_gil([&] { return run(inputs); })
+                                    : interruptibly([=] { return run(inputs); }, watchers);
+    if (quick_.size() >= kMostShapes) quick_.clear();
+    if (std::chrono::steady_clock::now() - start < kQuick) quick_.insert(std::move(shapes));
+    return outputs;
+  }
+
+ private:
+  std::set<std::vector<Shape>> quick_;
+};
+
+struct PacedModel {
+  Model model;
+  Pacer pacer;
+};
+
+/// A run that Ctrl-C left behind may still be using the stream.
+struct LockedStream {
+  LockedStream(const Model& model, const StreamOptions& options) : stream(model, options) {}
+
+  std::mutex mutex;
+  Stream stream;
+};
+
+struct PacedStream {
+  std::shared_ptr<LockedStream> locked;
+  Elements outputs;
+  Pacer pacer;
+};
+
+nb::dict to_dict(const OpAttributes& attributes) {
+  const auto convert = []<typename T>(const T& value) {
+    if constexpr (std::is_same_v<T, Array>) {
+      return to_numpy(value, Elements::Copied);
+    } else {
+      return nb::cast(value);
+    }
+  };
+  nb::dict named;
+  for (const auto& [name, value] : attributes) named[nb::cast(name)] = std::visit(convert, value);
+  return named;
+}
+
+ModelOptions to_model_options(bool prepare, bool fuse, const std::string& precision,
+                              const std::map<std::string, Callable>& custom_ops) {
+  ModelOptions options = {.prepare = prepare,
+                          .fuse = fuse,
+                          .on_progress = report_progress,
+                          .precision = choose<Precision>("precision", precision, {"f32", "f16"})};
+  for (const auto& [name, op] : custom_ops) {
+    options.custom_ops[name] = [op = share(op)](const Tensors& inputs, const OpAttributes& named) {
+      const nb::gil_scoped_acquire gil;
+      if (!gil) throw Error(ErrorKind::Internal, "the interpreter is exiting");
+      return nb::cast<Tensors>(nb::handle(op.get())(to_optional_tensors(inputs), to_dict(named)));
+    };
+  }
+  return options;
+}
+
+Model load_model(nb::handle source, const Device& device, const ModelOptions& options,
+                 const Watchers& watchers) {
+  if (!nb::isinstance<nb::bytes>(source)) {
+    return interruptibly([=, path = to_path(source)] { return Model::load(path, device, options); },
+                         watchers);
+  }
+  const auto file = nb::borrow<nb::bytes>(source);
+  const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
+  return interruptibly(
+      [=, owner = share(file)] {
+        return Model::load(std::vector(bytes.begin(), bytes.end()), device, options);
+      },
+      watchers);
+}
+
+void bind_stream(nb::module_& module) {
+  nb::class_<PacedStream>(module, "Stream")
+      .def(
+          "__init__",
+          [](PacedStream* self, const PacedModel& model,
+             const std::map<std::string, std::string>& carried, const ArraysLike& initial) {
+            const StreamOptions options = {carried, to_arrays(initial, Elements::Copied)};
+            new (self) PacedStream{
+                without_gil([&] { return std::make_shared<LockedStream>(model.model, options); }),
+                elements_for(model.model.device())};
+          },
+          "model"_a, "carried"_a, "initial"_a)
+      .def(
+          "run",
+          [](PacedStream& self, const ArraysLike& inputs, const OnProgress& on_progress) {
+            const auto run = [locked = self.locked](const NamedArrays& arrays) {
+              const std::lock_guard lock(locked->mutex);
+              return locked->stream.run(arrays);
+            };
+            const NamedArrays arrays = to_arrays(inputs, Elements::Copied);
+            return NumpyArrays(to_numpy(self.pacer.run(run, arrays, {on_progress}), self.outputs));
+          },
+          "inputs"_a, "on_progress"_a.none())
+      .def("state",
+           [](const PacedStream& self) {
+             const NamedArrays state = without_gil([&] {
+               const std::lock_guard lock(self.locked->mutex);
+               return self.locked->stream.state();
+             });
+             return NumpyArrays(to_numpy(state, Elements::Copied));
+           })
+      .def("reset", [](const PacedStream& self) {
+        without_gil([&] {
+          const std::lock_guard lock(self.locked->mutex);
+          self.locked->stream.reset();
+        });
+      });
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<ModelOptions>(module, "ModelOptions");
+  module.def("model_options", to_model_options, "prepare"_a, "fuse"_a, "precision"_a,
+             "custom_ops"_a);
+
+  nb::class_<PacedModel>(module, "Model")
+      .def(
+          "__init__",
+          [](PacedModel* self, nb::handle source, const Device& device, const ModelOptions& options,
+             const OnProgress& on_progress) {
+            new (self) PacedModel{load_model(source, device, options, {on_progress})};
+          },
+          "source"_a, "device"_a, "options"_a, "on_progress"_a.none())
+      .def("info", [](const PacedModel& self) { return self.model.info(); })
+      .def(
+          "run",
+          [](PacedModel& self, const ArraysLike& inputs, const OnProgress& on_progress) {
+            const Elements elements = elements_for(self.model.device());
+            const auto run = [model = self.model](const NamedArrays& arrays) {
+              return model.run(arrays);
+            };
+            const NamedArrays outputs =
+                self.pacer.run(run, to_arrays(inputs, elements), {on_progress});
+            return NumpyArrays(to_numpy(outputs, elements));
+          },
+          "inputs"_a, "on_progress"_a.none())
+      .def(
+          "run_tensors",
+          [](const PacedModel& self, const NamedTensors& inputs) {
+            return without_gil([&] { return self.model.run(inputs); });
+          },
+          "inputs"_a)
+      .def(
+          "call",
+          [](const PacedModel& self, const NamedTensors& inputs) {
+            return without_gil([&] { return self.model(inputs); });
+          },
+          "inputs"_a)
+      .def("parameters",
+           [](const PacedModel& self) {
+             return without_gil([&] { return self.model.parameters(); });
+           })
+      .def("statistics",
+           [](const PacedModel& self) {
+             return without_gil([&] { return self.model.statistics(); });
+           })
+      .def(
+          "explain",
+          [](const PacedModel& self, const NamedShapes& shapes, bool passes, bool fuse) {
+            return interruptibly(
+                [=, model = self.model] { return model.explain(shapes, {passes, fuse}); }, {});
+          },
+          "shapes"_a, "passes"_a, "fuse"_a)
+      .def(
+          "tune",
+          [](const PacedModel& self, const ArraysLike& inputs, double budget_seconds,
+             const Callable& should_stop, const OnProgress& on_progress) {
+            const TuneOptions options = {budget_seconds, is_asked_to_stop, report_progress};
+            return interruptibly(
+                [options, model = self.model, arrays = to_arrays(inputs, Elements::Shared)] {
+                  return model.tune(arrays, options);
+                },
+                {on_progress, should_stop});
+          },
+          "inputs"_a, "budget_seconds"_a, "should_stop"_a.none(), "on_progress"_a.none());
+
+  module.def(
+      "inspect",
+      [](const PathLike& path) {
+        return without_gil([file = to_path(path)] { return Model::inspect(file); });
+      },
+      "path"_a);
+  module.def(
+      "verify",
+      [](const PathLike& path, const ArraysLike& inputs, const Device& device,
+         const ModelOptions& options, double tolerance_scale, const OnProgress& on_progress) {
+        return interruptibly(
+            [=, file = to_path(path), arrays = to_arrays(inputs, Elements::Shared)] {
+              return verify(file, arrays, device, {options, tolerance_scale});
+            },
+            {on_progress});
+      },
+      "path"_a, "inputs"_a, "device"_a, "options"_a, "tolerance_scale"_a, "on_progress"_a.none());
+
+  bind_stream(module);
+}
+
+}  // namespace weft::python

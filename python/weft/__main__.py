@@ -1,0 +1,17 @@
+"""The `weft` command."""
+
+import signal
+import sys
+
+from weft import _core
+
+
+def main() -> int:
+    # As in the executable. Python's handlers would let the command run on.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return _core.run_command(["weft", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""Making tensors from other arrays, and computing several at once."""
+
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from weft import _core
+from weft._core import Tensor
+from weft._records import Explanation
+from weft._tree import flatten
+from weft._types import DeviceLike, SupportsDLPack, TensorLike
+
+__all__ = ["asarray", "explain", "from_dlpack", "realize"]
+
+
+def asarray(
+    data: TensorLike, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """As `Tensor(...)`, but a tensor that already fits is returned itself."""
+    if (
+        isinstance(data, Tensor)
+        and (dtype is None or data.dtype == dtype)
+        and (device is None or data.device == _core.to_device(device))
+    ):
+        return data
+    return Tensor(data, dtype, device)
+
+
+def from_dlpack(array: SupportsDLPack, *, device: DeviceLike | None = None) -> Tensor:
+    """Copies another library's array from host memory."""
+    return Tensor(_core.numpy_from_dlpack(array), device=device)
+
+
+def realize(*trees: Any) -> None:
+    """Starts computing tensors, or lists and dicts of them, with one plan that shares work."""
+    _core.realize(flatten(trees)[0])
+
+
+def explain(*trees: Any, passes: bool = False, fuse: bool = True) -> Explanation:
+    """The kernels that `realize` would run. Nothing is run."""
+    return _core.explain(flatten(trees)[0], passes, fuse)

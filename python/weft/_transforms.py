@@ -1,0 +1,249 @@
+"""Functions of functions of tensors: gradients, and capturing a step to replay it.
+
+Arguments and results may be trees: tensors within lists, tuples and dicts.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+from weft import _core
+from weft._core import Tensor
+from weft._records import Explanation
+from weft._tree import Structure, flatten
+
+__all__ = ["Compiled", "compile", "custom_gradient", "grad", "value_and_grad", "vjp"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MOST_SIGNATURES = 32
+
+
+@runtime_checkable
+class HasParameters(Protocol):
+    def parameters(self) -> dict[str, Tensor]: ...
+
+
+Variables: TypeAlias = (
+    int | tuple[int, ...] | HasParameters | Tensor | Sequence[Any] | Mapping[str, Any]
+)
+
+
+def value_and_grad(
+    function: Callable[P, R], wrt: Variables = 0, *, has_aux: bool = False
+) -> Callable[P, tuple[R, Any]]:
+    """A function that gives the result of `function`, a float scalar, and its gradient.
+
+    `wrt` is the position of an argument, or a tuple of them. Or it is what `function` reaches by
+    itself: a module or a model, for its parameters, or a tree of tensors. The gradient has the form
+    of its variables. With `has_aux`, the result is a tuple that starts with the scalar.
+    """
+
+    @functools.wraps(function, updated=())
+    def differentiated(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Any]:
+        results = []
+
+        def scalar(arguments: Sequence[Any]) -> Tensor:
+            call: Callable[..., Any] = function
+            results.append(call(*arguments, **kwargs))
+            return _scalar_in(results[-1], has_aux)
+
+        if (positions := _positions_in(wrt, len(args))) is None:
+            tensors, structure = _variables(
+                wrt.parameters() if isinstance(wrt, HasParameters) else wrt
+            )
+            value, gradients = _core.value_and_grad_of_parameters(lambda: scalar(args), tensors)
+            gradient = structure.build(gradients)
+        else:
+            tensors, structure = _variables(tuple(args[position] for position in positions))
+
+            def of_variables(variables: list[Tensor]) -> Tensor:
+                replaced = dict(zip(positions, structure.build(variables), strict=True))
+                return scalar([replaced.get(position, arg) for position, arg in enumerate(args)])
+
+            value, gradients = _core.value_and_grad_of_arguments(of_variables, tensors)
+            gradient = structure.build(gradients)
+            if isinstance(wrt, int):
+                (gradient,) = gradient
+        return (value, *results[-1][1:]) if has_aux else value, gradient
+
+    return differentiated
+
+
+def grad(
+    function: Callable[P, Any], wrt: Variables = 0, *, has_aux: bool = False
+) -> Callable[P, Any]:
+    """As `value_and_grad`, for the gradient alone, or with `has_aux` for `(gradient, *aux)`."""
+    both = value_and_grad(function, wrt, has_aux=has_aux)
+
+    @functools.wraps(function, updated=())
+    def differentiated(*args: P.args, **kwargs: P.kwargs) -> Any:
+        value, gradient = both(*args, **kwargs)
+        return (gradient, *value[1:]) if has_aux else gradient
+
+    return differentiated
+
+
+def vjp(function: Callable[..., R], *args: Any) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
+    """The result of `function(*args)`, and a function from its cotangent to one for each argument.
+
+    In a cotangent, None stands for zeros.
+    """
+    tensors, arguments = _variables(args)
+    flat = _Flattened(function, arguments)
+    outputs, pullback = _core.vjp(flat, tensors)
+
+    def pull_back(cotangent: Any) -> Any:
+        return arguments.build(pullback(flat.result.select(cotangent, "the cotangent")))
+
+    return flat.result.build(outputs), pull_back
+
+
+def custom_gradient(
+    forward: Callable[..., R], backward: Callable[[Any, R, R], Any]
+) -> Callable[..., R]:
+    """`forward`, whose gradient is `backward(args, result, cotangent)`.
+
+    That returns a cotangent for each argument, with None for zeros. Whatever is differentiated must
+    reach `forward` as a positional argument.
+    """
+
+    @functools.wraps(forward, updated=())
+    def with_gradient(*args: Any) -> Any:
+        tensors, arguments = flatten(args)
+        flat = _Flattened(forward, arguments)
+
+        def rule(inputs: list[Tensor], outputs: list[Tensor], cotangents: list[Tensor]) -> Any:
+            given = backward(
+                arguments.build(inputs), flat.result.build(outputs), flat.result.build(cotangents)
+            )
+            each = (given,) if isinstance(given, Tensor) else given
+            return arguments.select(each, "what the backward rule returns")
+
+        outputs = _core.call_with_gradient(flat, rule, tensors)
+        return flat.result.build(outputs)
+
+    return with_gradient
+
+
+@dataclass
+class _Capture:
+    step: _core.Step = field(default_factory=_core.Step)
+    result: Structure | None = None
+
+
+class Compiled(Generic[P, R]):
+    """What `compile` returns."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function: Callable[..., R] = function
+        self._captures: dict[Any, _Capture] = {}  # The one used last comes last.
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        capture, body, tensors = self._prepare(args, kwargs)
+        outputs = capture.step.call(body, tensors)
+        assert capture.result is not None
+        result: R = capture.result.build(outputs)
+        return result
+
+    def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+        """The kernels that a call would run. Nothing is run or assigned."""
+        capture, body, tensors = self._prepare(args, kwargs)
+        return capture.step.explain(body, tensors)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Compiled[..., R]":
+        """As a method, it keeps its captures in the instance."""
+        if instance is None:
+            return self
+        bound = Compiled(functools.partial(self._function, instance))
+        own: Compiled[..., R] = vars(instance).setdefault(f"_compiled_{id(self)}", bound)
+        return own
+
+    def _prepare(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_Capture, Callable[[list[Tensor]], list[Tensor]], list[Tensor]]:
+        tensors, arguments = flatten((args, kwargs))
+        signature = arguments, tuple((x.shape, x.dtype, x.device) for x in tensors)
+        try:
+            capture = self._captures.pop(signature, None) or _Capture()
+            self._captures[signature] = capture
+        except TypeError as error:
+            raise TypeError(
+                f"an argument of a compiled function must be a tensor or hashable: {error}; "
+                "an array is passed as weft.Tensor(array)"
+            ) from None
+        if len(self._captures) > MOST_SIGNATURES:
+            self._captures.pop(next(iter(self._captures)), None)
+
+        def body(inputs: list[Tensor]) -> list[Tensor]:
+            args, kwargs = arguments.build(inputs)
+            outputs, capture.result = flatten(self._function(*args, **kwargs))
+            return outputs
+
+        return capture, body, tensors
+
+
+def compile(function: Callable[P, R]) -> Compiled[P, R]:
+    """Runs `function` once for each signature, and then replays what it did to tensors as one plan.
+
+    A signature is the shapes and types of the tensors among the arguments, and the values of the
+    other arguments. Tensors that `function` reaches by itself are read anew by each call, and those
+    that it assigns are updated in place. All else is fixed at capture, such as a global number or
+    a module's mode. Within it, reading a tensor's value is an error.
+    """
+    return Compiled(function)
+
+
+class _Flattened:
+    """A function of trees, as one of flat lists. A call leaves the form of its result behind."""
+
+    result: Structure
+
+    def __init__(self, function: Callable[..., Any], arguments: Structure) -> None:
+        self._function = function
+        self._arguments = arguments
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        outputs, self.result = flatten(self._function(*self._arguments.build(inputs)))
+        return outputs
+
+
+def _positions_in(wrt: Variables, count: int) -> list[int] | None:
+    given = wrt if isinstance(wrt, tuple) else (wrt,)
+    positions = [position for position in given if isinstance(position, int)]
+    if not positions or len(positions) != len(given):
+        return None
+    for position in positions:
+        if not -count <= position < count:
+            raise TypeError(f"grad: the call has no positional argument {position}")
+    positions = [position % count for position in positions]
+    if len(set(positions)) != len(positions):
+        raise ValueError(f"grad: {wrt} names an argument twice")
+    return positions
+
+
+def _variables(tree: Any) -> tuple[list[Tensor], Structure]:
+    """Refuses other leaves, which would pass for their own gradients."""
+    tensors, structure = flatten(tree)
+    pending = [structure]
+    while pending:
+        part = pending.pop()
+        pending += part.children or ()
+        if part.children is None and part.kind not in (Tensor, type(None)):
+            raise TypeError(f"a gradient is for tensors, not for a {part.kind.__name__}")
+    return tensors, structure
+
+
+def _scalar_in(result: Any, has_aux: bool) -> Tensor:
+    if has_aux and not (isinstance(result, tuple) and result):
+        raise TypeError("grad: with has_aux, the function must return a tuple")
+    scalar = result[0] if has_aux else result
+    if not isinstance(scalar, Tensor):
+        hint = "; for a tuple, pass has_aux=True" if isinstance(scalar, tuple) else ""
+        raise TypeError(
+            f"grad: the function must return a tensor, not a {type(scalar).__name__}{hint}"
+        )
+    return scalar

@@ -1,0 +1,88 @@
+"""Ctrl-C, the GIL, and the end of the interpreter."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+# On the `cpu` device, it runs for hours.
+ENDLESS = """endless (float[n] x) => (float[1, 1] y) <int64[2] size = {4096, 4096}> {
+    a = Expand(x, size)
+    b = MatMul(a, a)
+    c = MatMul(b, b)
+    d = MatMul(c, c)
+    y = ReduceMax<keepdims = 1>(d)
+}"""
+
+
+def test_ctrl_c_ends_a_long_run_while_other_threads_go_on(make_model, run_script):
+    child = run_script(
+        """
+        import os, signal, sys, threading, weft
+        model = weft.Model(sys.argv[1], "cpu", on_progress=lambda _: timer.start())
+        timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+        model.run({"x": [1]})
+        """,
+        make_model(ENDLESS),
+    )
+    assert child.stderr.endswith("KeyboardInterrupt\n")
+    assert child.returncode == -signal.SIGINT
+
+
+@pytest.mark.parametrize("call", ["load", "tune"])
+def test_a_model_works_after_ctrl_c(make_model, run_script, call):
+    child = run_script(
+        """
+        import signal, sys, numpy as np, weft
+        path, call = sys.argv[1:]
+        inputs = {"x": np.eye(64, dtype=np.float32)}
+        def interrupt(progress):
+            if progress.stage in ("generating kernels", "tuning"):
+                signal.raise_signal(signal.SIGINT)
+        model = weft.Model(path, "vulkan")
+        try:
+            if call == "load":
+                weft.Model(path, "vulkan", on_progress=interrupt)
+            else:
+                model.tune(inputs, budget_seconds=3600, on_progress=interrupt)
+        except KeyboardInterrupt:
+            print(model.run(inputs)["y"].sum())
+        """,
+        make_model("square (float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, x) }"),
+        call,
+    )
+    assert (child.stdout, child.stderr, child.returncode) == ("64.0\n", "", 0)
+
+
+def test_exit_is_clean_with_live_objects_and_a_busy_daemon(affine, run_script, device):
+    child = run_script(
+        """
+        import sys, threading, weft
+        weft.set_default_device(weft.Device(sys.argv[2], shared=False))
+        model = weft.Model(sys.argv[1])
+        layer = weft.nn.Linear(2, 2)
+        layer.cycle = layer, weft.compile(layer), model
+        pending = layer.cycle[1](weft.ones((1, 2))) + 1
+        started = threading.Event()
+        def serve():
+            while True:
+                model.run({"x": [[1, 2]]})
+                started.set()
+        threading.Thread(target=serve, daemon=True).start()
+        started.wait()
+        """,
+        affine,
+        device.info.backend,
+    )
+    assert (child.stderr, child.returncode) == ("", 0)
+
+
+def test_the_module_is_the_command_too(affine, pytestconfig):
+    for arguments in (["info", affine], ["info", "absent.onnx"], ["--version"], ["--nonsense"]):
+        module, executable = (
+            subprocess.run([*command, *arguments], capture_output=True, check=False)
+            for command in ([sys.executable, "-m", "weft"], [pytestconfig.rootpath / "build/weft"])
+        )
+        assert module.stdout + module.stderr == executable.stdout + executable.stderr != b""
+        assert module.returncode == executable.returncode
