@@ -64,11 +64,13 @@ test_web() {
     install_python "$models_venv" models
     "$models_venv/bin/python" "$root/tests/models/zoo.py" "$root/web/build/models" minilm >&2
   fi
-  local listing=$root/tests/onnx/node-cases.txt cases=$root/web/build/models/node
-  if ! cmp -s "$listing" "$cases/listing.txt"; then
+  local cases=$root/web/build/models/node
+  local recipe=("$root"/tests/models/node_cases*.py "$root/tests/onnx/node-case-failures.txt")
+  if ! cat "${recipe[@]}" | cmp -s - "$cases/recipe.txt"; then
     install_python "$models_venv" models
-    "$models_venv/bin/python" "$root/tests/models/node_cases_for_web.py" "$listing" "$cases"
-    cp "$listing" "$cases/listing.txt"
+    rm -rf "$cases"
+    "$models_venv/bin/python" "$root/tests/models/node_cases_for_web.py" "$cases"
+    cat "${recipe[@]}" >"$cases/recipe.txt"
   fi
   local argument files=("$root"/web/test/*.test.js)
   for argument; do [[ $argument == -* ]] || files=(); done

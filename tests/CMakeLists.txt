@@ -35,6 +35,13 @@ target_include_directories(kernel_corpus PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(kernel_corpus PRIVATE weft::weft fmt::fmt)
 add_test(NAME kernel_corpus COMMAND kernel_corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 
+add_executable(operator_page tools/operator_page.cpp)
+target_include_directories(operator_page PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(operator_page PRIVATE weft::weft fmt::fmt)
+add_test(NAME operator_page COMMAND sh -c
+  "\"$0\" | diff \"$1\" - || { echo 'Run ./dev operators'; exit 1; }"
+  $<TARGET_FILE:operator_page> ${PROJECT_SOURCE_DIR}/docs/operators.md)
+
 add_test(NAME install COMMAND ${CMAKE_COMMAND}
   -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBUILD_DIR=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
   -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}

@@ -277,7 +277,7 @@ std::string describe_fault(const Node& gather) {
   switch (static_cast<Lookup>(gather.attributes().index)) {
     case Lookup::Scatter:
       return "scatter: an index is out of range for an axis of extent " + extent;
-    case Lookup::Element: return "an element is not among the " + extent + " values of its type";
+    case Lookup::Element: return "an element is not a value of its type";
     default:
       return fmt::format("gather: an index is out of range for axis {} of {}", gather.axis(),
                          type_of(gather.input()));

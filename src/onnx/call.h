@@ -47,6 +47,8 @@ class Call {
   ir::Value optional(int input) const { return has(input) ? inputs_[input] : nullptr; }
   /// All of them, of which there is at least one.
   const ir::Values& inputs() const;
+  /// For an op that is another op on other operands; see `import_as`.
+  void swap_inputs(ir::Values& other) { inputs_.swap(other); }
   /// Fails if any input from `begin` up to `end` is given.
   void refuse_inputs(int begin, int end = INT32_MAX) const;
 

@@ -3,6 +3,7 @@
 
 #include <weft/array.h>
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,9 +22,10 @@ struct Graph;
 
 struct Tensor {
   std::string_view name;
-  /// Absent if Weft lacks the element type.
+  /// Absent if Weft lacks the element type. For a NarrowType, it is the bytes that pack `shape`.
   std::optional<Array> array;
   int64_t type = 0;
+  Shape shape;
 };
 
 struct Attribute {
@@ -77,10 +79,13 @@ struct Model {
   int64_t stored_bytes = 0;
   /// The types of stored tensors that Weft cannot hold.
   std::set<std::string> unsupported_types;
+  /// Names of values that are not in the file.
+  std::list<std::string> made_names;
 };
 
 /// The DType of a number of TensorProto.DataType, and a name for any such number.
 std::optional<DType> to_dtype(int64_t type);
 std::string type_name(int64_t type);
+int64_t type_number(DType dtype);
 
 }  // namespace weft::onnx::proto

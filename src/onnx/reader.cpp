@@ -2,8 +2,10 @@
 #include "onnx/reader.h"
 
 #include "base/error.h"
+#include "onnx/narrow_type.h"
 #include "onnx/order.h"
 #include "onnx/tensor_reader.h"
+#include "onnx/widen.h"
 #include "onnx/wire.h"
 
 namespace weft::onnx {
@@ -55,7 +57,8 @@ void read_tensor_type(Message message, ValueInfo& info) {
     switch (message.tag_and_type()) {
       case varint(1):
         if (const int64_t type = message.get_int64(); type != 0) {
-          info.dtype = proto::to_dtype(type);
+          const NarrowType* narrow = find_narrow_type(type);
+          info.dtype = narrow ? narrow->held : proto::to_dtype(type);
           info.type_name = proto::type_name(type);
         }
         break;
@@ -120,6 +123,7 @@ class Reader {
     if (!has_graph) fail(ErrorKind::InvalidFile, "the file is not an ONNX model: it has no graph");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
     check_closed(model_.graph);
+    widen_narrow_types(model_);
     return std::move(model_);
   }
 
@@ -288,7 +292,9 @@ NamedArray read_lone_tensor(const Source& source) {
   if (!tensor.array) {
     fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(tensor.type));
   }
-  return {std::string(tensor.name), *tensor.array};
+  const NarrowType* narrow = find_narrow_type(tensor.type);
+  return {std::string(tensor.name),
+          narrow ? narrow->unpack(tensor.array->bytes(), tensor.shape) : *tensor.array};
 }
 
 }  // namespace weft::onnx

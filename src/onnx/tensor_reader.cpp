@@ -1,10 +1,12 @@
 #include "onnx/tensor_reader.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "onnx/narrow_type.h"
 #include "onnx/wire.h"
 
 namespace weft::onnx {
@@ -15,7 +17,7 @@ struct ElementType {
   std::string_view name;  // Of a type that has no DType.
 };
 
-// In the order of TensorProto.DataType.
+// In the order of TensorProto.DataType. The narrow types follow.
 constexpr auto kElementTypes = std::to_array<ElementType>({{{}, "undefined"},
                                                            {DType::F32},
                                                            {DType::U8},
@@ -32,17 +34,7 @@ constexpr auto kElementTypes = std::to_array<ElementType>({{{}, "undefined"},
                                                            {DType::U64},
                                                            {{}, "complex64"},
                                                            {{}, "complex128"},
-                                                           {DType::BF16},
-                                                           {{}, "float8e4m3fn"},
-                                                           {{}, "float8e4m3fnuz"},
-                                                           {{}, "float8e5m2"},
-                                                           {{}, "float8e5m2fnuz"},
-                                                           {{}, "uint4"},
-                                                           {{}, "int4"},
-                                                           {{}, "float4e2m1"},
-                                                           {{}, "float8e8m0"},
-                                                           {{}, "uint2"},
-                                                           {{}, "int2"}});
+                                                           {DType::BF16}});
 
 bool is_listed(int64_t type) { return type >= 0 && type < std::ssize(kElementTypes); }
 
@@ -155,16 +147,26 @@ std::optional<DType> proto::to_dtype(int64_t type) {
 
 std::string proto::type_name(int64_t type) {
   if (const auto dtype = to_dtype(type)) return std::string(name_of(*dtype));
+  if (const NarrowType* narrow = find_narrow_type(type)) return std::string(narrow->name);
   return is_listed(type) ? std::string(kElementTypes.at(type).name) : fmt::format("#{}", type);
+}
+
+int64_t proto::type_number(DType dtype) {
+  return std::ranges::find(kElementTypes, std::optional(dtype), &ElementType::dtype) -
+         kElementTypes.begin();
 }
 
 proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const void>& owner,
                           ExternalData& external) {
-  const Fields fields = read_fields({bytes.data(), bytes.size()});
-  proto::Tensor tensor{.name = fields.name, .type = fields.type};
-  const std::optional<DType> dtype = proto::to_dtype(fields.type);
+  Fields fields = read_fields({bytes.data(), bytes.size()});
+  proto::Tensor tensor{.name = fields.name, .type = fields.type, .shape = fields.shape};
+  const NarrowType* narrow = find_narrow_type(fields.type);
+  const std::optional<DType> dtype = narrow ? DType::U8 : proto::to_dtype(fields.type);
   if (!dtype) return tensor;
   try {
+    if (narrow) {
+      fields.shape = {narrow->bytes_for(static_cast<int64_t>(byte_count(DType::U8, tensor.shape)))};
+    }
     if (fields.is_external) {
       tensor.array = external_array(*dtype, fields, external);
     } else if (fields.raw) {

@@ -13,7 +13,7 @@ import zoo
 def weft(pytestconfig):
     """Runs `build/weft` in the repository's root and returns what it printed."""
 
-    def run(*arguments):
+    def run(*arguments, status=0):
         child = subprocess.run(
             [pytestconfig.rootpath / "build/weft", *arguments],
             cwd=pytestconfig.rootpath,
@@ -27,7 +27,7 @@ def weft(pytestconfig):
             text=True,
             check=False,
         )
-        assert child.returncode == 0, child.stdout + child.stderr
+        assert status in (None, child.returncode), child.stdout + child.stderr
         return child.stdout
 
     return run

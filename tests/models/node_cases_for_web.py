@@ -1,6 +1,7 @@
-"""Writes ONNX's node cases for the browser tests: `node_cases_for_web.py LIST FOLDER`.
+"""Writes ONNX's node cases for the browser tests: `node_cases_for_web.py FOLDER`.
 
-Each case of LIST becomes NAME.json, with its model and its tensors' elements in base64.
+Each case in scope that should pass becomes NAME.json, with its model and its tensors' elements in
+base64.
 """
 
 import base64
@@ -11,7 +12,7 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+import node_cases
 
 
 def encode(data: bytes) -> str:
@@ -36,7 +37,8 @@ def convert(case: Path) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    listing, target = map(Path, sys.argv[1:])
+    target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for name in listing.read_text().split():
-        (target / f"{name}.json").write_text(json.dumps(convert(NODE_CASES / name)))
+    failures = node_cases.expected_failures("webgpu") | node_cases.expected_failures("gl")
+    for name in set(node_cases.select()[0]) - failures:
+        (target / f"{name}.json").write_text(json.dumps(convert(node_cases.FOLDER / name)))

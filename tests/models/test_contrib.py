@@ -6,55 +6,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
 
-
-class Graph:
-    """Independent nodes in one model, so that a family of cases costs one process."""
-
-    def __init__(self):
-        self.random = np.random.default_rng(0)
-        self.nodes, self.weights, self.outputs, self.feed = [], [], [], {}
-
-    def floats(self, *shape, dtype=np.float32):
-        return self.random.standard_normal(shape).astype(dtype)
-
-    def bytes(self, *shape):
-        return self.random.integers(0, 256, shape, np.uint8)
-
-    def weight(self, array):
-        self.weights.append(numpy_helper.from_array(array, f"weight_{len(self.weights)}"))
-        return self.weights[-1].name
-
-    def name_of(self, value):
-        if not isinstance(value, np.ndarray):
-            return value or ""
-        name = f"input_{len(self.feed)}"
-        self.feed[name] = value
-        return name
-
-    def add(self, op, *inputs, outputs=(0,), domain="com.microsoft", **attributes):
-        """Arrays become the model's inputs, and None leaves an input out."""
-        label = f"{op}_{len(self.nodes)}"
-        results = [f"{label}_{i}" if i in outputs else "" for i in range(max(outputs) + 1)]
-        names = list(map(self.name_of, inputs))
-        self.nodes.append(helper.make_node(op, names, results, label, domain=domain, **attributes))
-        self.outputs += filter(None, results)
-
-    def save(self, folder):
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in self.feed.items()
-        ]
-        outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs]
-        model = helper.make_model(
-            helper.make_graph(self.nodes, "cases", inputs, outputs, self.weights),
-            ir_version=10,
-            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)],
-        )
-        onnx.save(model, folder / "model.onnx")
-        np.savez(folder / "inputs.npz", **self.feed)
-        return folder / "model.onnx", "--input", folder / "inputs.npz"
+from graphs import Graph
 
 
 def ints(values):
@@ -93,7 +46,7 @@ def quantised(g):
         g.add(
             "GatherBlockQuantized",
             g.weight(g.bytes(10, 48 * bits // 8)),
-            np.array([[3, -1, 10], [0, 9, -11]]),
+            np.array([[3, -1, 4], [0, 9, -10]]),
             g.weight(g.floats(10, 3)),
             None if zero_points is None else g.weight(zero_points),
             bits=bits,
@@ -124,6 +77,13 @@ def activations_and_products(g):
     g.add("QuickGelu", f(3, 5))
     g.add("QuickGelu", f(3, 5), alpha=1.0)
     g.add("FusedMatMul", f(2, 4, 3), f(5, 4), transA=1, transB=1, alpha=0.5)
+    g.add(
+        "FusedGemm", f(3, 4), f(5, 4), f(5), transB=1, activation="LeakyRelu", activation_alpha=0.3
+    )
+    image, filters = f(1, 2, 5, 5), f(3, 2, 3, 3)
+    g.add("FusedConv", image, filters, f(3), f(1, 3, 3, 3), activation="Relu")
+    g.add("FusedConv", image, filters, activation="Clip", activation_params=[-1.0, 2.0])
+    g.add("FusedConv", image, filters, activation="HardSigmoid", activation_params=[0.2, 0.5])
     g.add("FusedMatMul", f(4), f(4, 5), transA=1)
     g.add("FusedMatMul", f(3, 2, 6, 4), f(5, 2, 6, 4), transBatchA=1, transBatchB=1, transB=1)
 
@@ -228,6 +188,18 @@ def test_matches_onnx_runtime(weft, tmp_path, family, device):
         np.testing.assert_allclose(actual[name], values, 0, tolerance, err_msg=name, strict=True)
 
 
+def test_packed_projections_attend_as_separate_ones(weft, tmp_path):
+    """ONNX Runtime takes the packed forms only on a GPU."""
+    graph = Graph()
+    packed, bias = graph.floats(2, 3, 2, 3, 8), graph.floats(48)
+    separate = [packed[:, :, :, i].reshape(2, 3, 16) for i in range(3)]
+    for inputs in separate, (packed, None, None), (separate[0], packed[:, :, :, 1:].copy(), None):
+        graph.add("MultiHeadAttention", *inputs, bias, num_heads=2)
+    expected, *others = graph.run(weft, tmp_path, "webgpu").values()
+    for actual in others:
+        np.testing.assert_allclose(actual, expected, 0, 1e-6, strict=True)
+
+
 @pytest.mark.parametrize("rows", [1, 64])
 def test_product_reads_its_weights_packed(weft, tmp_path, rows):
     graph = Graph()
@@ -279,7 +251,7 @@ def test_decoder_with_dynamic_axes(weft, tmp_path, dtype, added, past):
         (lambda g: add_grouped(g, 1, 4, [9]), "total_sequence_length 9 does not fit"),
         (lambda g: add_grouped(g, 1, 4, [6], total=5), "GroupQueryAttention_0.*out of range"),
         (lambda g: add_grouped(g, 1, 4, [0], total=5), "GroupQueryAttention_0.*out of range"),
-        (lambda g: g.add("MultiHeadAttention", g.floats(1, 2, 2, 3, 8), num_heads=2), "packed"),
+        (lambda g: g.add("MultiHeadAttention", g.floats(1, 2, 2, 4, 8), num_heads=2), "packed"),
         (lambda g: add_quantised_product(g, (1,), 32, 4, 3, 32), "bits 3 is not supported"),
     ],
 )

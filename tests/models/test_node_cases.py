@@ -1,17 +1,42 @@
-"""The operator tests that ship in the `onnx` package, for the cases that Weft supports."""
+"""The operator tests that ship in the `onnx` package."""
 
-from pathlib import Path
+import re
 
-import onnx
 import pytest
 
-NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+import node_cases
+
+
+def check(weft, names, device, *flags):
+    """Exactly the cases that are listed as failures fail."""
+    folders = [node_cases.FOLDER / name for name in names]
+    expected = node_cases.expected_failures(device) & set(names)
+    report = weft("check", *folders, "--device", device, *flags, status=None)
+    failed = dict(re.findall(r"^FAIL .*?/(test_\w+): (.*)", report, re.MULTILINE))
+    assert {name: cause for name, cause in failed.items() if name not in expected} == {}
+    assert expected - failed.keys() == set(), "these pass now"
+    assert f"{len(names) - len(expected)} passed, {len(expected)} failed" in report
+
+
+def test_scope_and_failures_are_as_documented():
+    scope, beyond = node_cases.select()
+    assert len(scope) == 1492
+    for device in "cpu", "gl", "vulkan", "webgpu":
+        assert node_cases.expected_failures(device) <= {*scope, *beyond}
 
 
 @pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
-def test_listed_cases_pass(weft, pytestconfig, device):
-    lines = (pytestconfig.rootpath / "tests/onnx/node-cases.txt").read_text().splitlines()
-    folders = [NODE_CASES / name for name in lines if name and not name.startswith("#")]
-    assert folders
-    assert [folder.name for folder in folders if not folder.is_dir()] == []
-    weft("check", *folders, "--device", device)
+def test_cases_in_scope(weft, device):
+    check(weft, node_cases.select()[0], device)
+
+
+@pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
+def test_cases_beyond_it(weft, device):
+    # The expanded form of a CastLike is one of the Cast cases.
+    names = [name for name in node_cases.select()[1] if not re.match("test_castlike.*_exp", name)]
+    check(weft, names, device)
+
+
+@pytest.mark.parametrize(("device", "first"), [("vulkan", 0), ("webgpu", 5)])
+def test_sample_within_default_limits(weft, device, first):
+    check(weft, node_cases.select()[0][first::10], device, "--default-limits")

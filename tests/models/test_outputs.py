@@ -9,10 +9,7 @@ import zoo
 DATA_SETS = [(name, index) for name, case in zoo.CASES.items() for index in range(len(case.feeds))]
 
 
-@pytest.mark.parametrize("device", ["gl", "vulkan", "webgpu"])
-@pytest.mark.parametrize(("name", "index"), DATA_SETS)
-def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
-    folder = case_folder(name)
+def check_outputs(weft, folder, tmp_path, index, *flags):
     data_set = folder / f"test_data_set_{index}"
     inputs = [f"--input={onnx.load_tensor(f).name}={f}" for f in data_set.glob("input_*.pb")]
     expected = {
@@ -21,7 +18,7 @@ def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
     }
 
     output_file = tmp_path / "outputs.npz"
-    weft("run", folder / "model.onnx", *inputs, "--output", output_file, "--device", device)
+    weft("run", folder / "model.onnx", *inputs, "--output", output_file, *flags)
 
     actual = dict(np.load(output_file))
     assert actual.keys() == expected.keys()
@@ -29,3 +26,15 @@ def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
         assert (actual[output].dtype, actual[output].shape) == (values.dtype, values.shape)
         exact = values.astype(np.float64)
         assert np.linalg.norm(actual[output] - exact) / np.linalg.norm(exact) < 1e-4
+
+
+@pytest.mark.parametrize("device", ["gl", "vulkan", "webgpu"])
+@pytest.mark.parametrize(("name", "index"), DATA_SETS)
+def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
+    check_outputs(weft, case_folder(name), tmp_path, index, "--device", device)
+
+
+@pytest.mark.parametrize("device", ["vulkan", "webgpu"])
+@pytest.mark.parametrize("name", ["minilm", "resnet18", "small_gpt2_sdpa_dynamo"])
+def test_matches_within_default_limits(weft, case_folder, tmp_path, name, device):
+    check_outputs(weft, case_folder(name), tmp_path, 0, "--device", device, "--default-limits")

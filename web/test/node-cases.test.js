@@ -1,13 +1,15 @@
 import { deepEqual } from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { it } from "node:test";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
 
 /** WEFT_CASE_STEP=1 runs them all. */
 const STEP = Number(process.env.WEFT_CASE_STEP ?? 40);
-const NAMES = readFileSync(`${PACKAGE}../tests/onnx/node-cases.txt`, "utf8")
-  .trim()
-  .split("\n")
+const FOLDER = `${PACKAGE}build/models/node`;
+const NAMES = readdirSync(FOLDER)
+  .filter((file) => file.endsWith(".json"))
+  .map((file) => file.slice(0, -".json".length))
+  .sort()
   .filter((_, i) => i % STEP === 0);
 
 function tests(t) {
@@ -25,4 +27,4 @@ function tests(t) {
   });
 }
 
-inBrowser("ONNX's node cases", tests, { folders: { "/cases/": `${PACKAGE}build/models/node` } });
+inBrowser("ONNX's node cases", tests, { folders: { "/cases/": FOLDER } });

@@ -147,7 +147,7 @@ Values linear_attention(Call& call) {
 OpTable attention_ops() {
   return {
       {"Attention", attention},
-      {"LinearAttention", linear_attention},
+      {"LinearAttention", linear_attention, "Unrolled, up to 1,024 steps"},
       {"RotaryEmbedding", rotary_embedding},
       {"ai.onnx.preview.FlexAttention", flex_attention},
   };

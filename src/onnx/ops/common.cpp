@@ -2,6 +2,13 @@
 
 namespace weft::onnx {
 
+Values import_as(Call& call, std::string_view op, Values operands) {
+  call.swap_inputs(operands);
+  Values results = (*find_op(op))(call);
+  call.swap_inputs(operands);
+  return results;
+}
+
 void check_rank(const Value& x, int least, int most) {
   if (x->rank() < least || x->rank() > most) {
     const std::string_view bound = least == most       ? ""

@@ -53,6 +53,9 @@ inline Value plus_optional(const Value& x, Call& call, int input) {
   return call.has(input) ? add(x, ops::broadcast_to(call[input], x->shape())) : x;
 }
 
+/// What `op` gives for `operands`, with this node's attributes. A null operand is left out.
+Values import_as(Call& call, std::string_view op, Values operands);
+
 /// ONNX's GatherElements.
 Value gather_elements(const Value& data, const Value& indices, int axis);
 /// The convolution that the attributes of Conv, ConvInteger and QLinearConv describe.

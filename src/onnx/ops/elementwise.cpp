@@ -1,7 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
 #include <limits>
 
-#include "onnx/ops/common.h"
+#include "onnx/ops/narrow.h"
 
 namespace weft::onnx {
 namespace {
@@ -49,8 +49,15 @@ Value power(Call& call) {
   } else if (exponent->dtype() != common) {
     common = widened(base)->dtype();
   }
-  return ir::cast(ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)}),
-                  base->dtype());
+  Value y = ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)});
+  constexpr int64_t kAllEven = 1 << 24;  // As float32, from here up.
+  if (is_float(common) && is_integer(exponent->dtype()) &&
+      !Interval{-kAllEven, kAllEven}.contains(exponent->range())) {
+    const Value is_odd = ir::cast(ops::apply(Op::And, {exponent, 1}), DType::Bool);
+    y = where(both(is_odd, both(ops::less(base, 0), ops::less_equal(0, y))),
+              unary(Op::Neg, unary(Op::Abs, y)), y);
+  }
+  return ir::cast(y, base->dtype());
 }
 
 Value modulo(Call& call) {
@@ -74,9 +81,11 @@ Value is_infinite(Call& call) {
 
 Value clip(Call& call) {
   Value x = call[0];
-  if (call.has("min")) x = maximum(x, call.real("min"));
+  if (call.opset() < 11) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return clamp(x, call.real("min", -kLargest), call.real("max", kLargest));
+  }
   if (call.has(1)) x = maximum(x, call[1]);
-  if (call.has("max")) x = minimum(x, call.real("max"));
   if (call.has(2)) x = minimum(x, call[2]);
   return x;
 }
@@ -87,8 +96,10 @@ Value shift(Call& call) {
 }
 
 Value cast_to(Call& call, DType dtype) {
-  call.ignore({"saturate", "round_mode"});  // They concern 8-bit floats.
-  return ir::cast(call[0], dtype);
+  call.ignore({"round_mode"});  // It concerns only float8e8m0.
+  const bool saturate = call.flag("saturate", true);
+  const NarrowType* narrow = narrow_type_of(call);
+  return narrow ? narrowed(call[0], *narrow, saturate) : ir::cast(call[0], dtype);
 }
 
 Value bit_cast(Call& call) {
@@ -105,18 +116,19 @@ OpTable elementwise_ops() {
       {"Abs", one_operand<Op::Abs>},
       {"Add", two_operands<Op::Add>},
       {"And", two_operands<Op::And>},
-      {"BitCast", bit_cast},
+      {"BitCast", bit_cast, "A 16-bit NaN may lose its payload"},
       {"BitShift", shift},
       {"BitwiseAnd", two_operands<Op::And>},
       {"BitwiseNot", one_operand<Op::Not>},
       {"BitwiseOr", two_operands<Op::Or>},
       {"BitwiseXor", two_operands<Op::Xor>},
-      {"Cast", [](Call& call) { return cast_to(call, call.dtype("to")); }},
+      {"Cast", [](Call& call) { return cast_to(call, call.dtype("to")); },
+       "Refuses to make float8e8m0"},
       {"CastLike", [](Call& call) { return cast_to(call, call[1]->dtype()); }},
       {"Ceil", one_operand<Op::Ceil>},
       {"Clip", clip},
       {"Cos", one_operand<Op::Cos>},
-      {"Div", two_operands<Op::Div>},
+      {"Div", two_operands<Op::Div>, "Integers give zero for a zero divisor"},
       {"Equal", two_operands<Op::Equal>},
       {"Erf", one_operand<Op::Erf>},
       {"Exp", one_operand<Op::Exp>},

@@ -87,7 +87,7 @@ Value cosine_window(Call& call, double a, double b, double c) {
 OpTable generator_ops() {
   return {
       {"BlackmanWindow", [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
-      {"Constant", constant},
+      {"Constant", constant, "Refuses strings and sparse tensors"},
       {"ConstantOfShape", constant_of_shape},
       {"EyeLike", eye_like},
       {"HammingWindow", [](Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }},

@@ -221,10 +221,11 @@ OpTable indexing_ops() {
       {"OneHot", one_hot},
       {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter_elements},
-      {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_nd},
+      {"ScatterElements", scatter_elements,
+       "Without a `reduction`, the last update of a repeated index wins"},
+      {"ScatterND", scatter_nd, "As ScatterElements"},
       {"TensorScatter", tensor_scatter},
-      {"TopK", top_k},
+      {"TopK", top_k, "Always sorted. Ties go to the lower index, and NaN is the largest value"},
       {"Trilu", triangle},
   };
 }

@@ -54,7 +54,7 @@ Value determinant(Call& call) {
 
 OpTable matrix_ops() {
   return {
-      {"Det", determinant},
+      {"Det", determinant, "Unrolled, up to 1,024 rows"},
       {"Einsum", [](Call& call) { return ops::einsum(call.text("equation"), call.inputs()); }},
       {"Gemm", gemm},
       {"MatMul", [](Call& call) { return ops::matmul(call[0], call[1]); }},

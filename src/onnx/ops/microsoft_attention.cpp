@@ -107,25 +107,40 @@ Values projected_attention(Call& call) {
   return {y, ir::concat({ops::unsqueeze(in.keys, 0), ops::unsqueeze(in.values, 0)}, 0)};
 }
 
+/// MultiHeadAttention may take its last two or three projections as [batch, tokens, heads, 2 or 3,
+/// features].
+Projections separate_projections(Call& call) {
+  if (call.has(2)) return {call[0], call[1], call[2]};
+  const Value& packed = call[call.has(1) ? 1 : 0];
+  const int count = call.has(1) ? 2 : 3;
+  check_rank(packed, 5, 5);
+  check_shape(
+      "the packed input", packed,
+      {packed->dim(0), packed->dim(1), head_count(call, "num_heads"), count, packed->dim(4)});
+  const auto part = [&](int i) { return merge_axes(entry(packed, 3, i), 2, 4); };
+  return {call.has(1) ? call[0] : part(0), part(count - 2), part(count - 1)};
+}
+
 Values multi_head_attention(Call& call) {
   call.refuse_inputs(8);
-  if (!call.has(2)) fail(ErrorKind::Unsupported, "packed keys and values are not supported");
-  check_rank(call[0], 3, 3);
+  const Projections given = separate_projections(call);
+  check_rank(given.queries, 3, 3);
   const int64_t heads = head_count(call, "num_heads");
   const auto width = [&](const Value& x) {
     check_rank(x, 3, 4);
     return x->rank() == 4 ? x->dim(3) * heads : x->dim(2);
   };
-  const Projections biases =
-      call.has(3) ? unpack_projections(call[3], width(call[0]), width(call[1]), width(call[2]))
-                  : Projections();
+  const Projections biases = call.has(3)
+                                 ? unpack_projections(call[3], width(given.queries),
+                                                      width(given.keys), width(given.values))
+                                 : Projections();
   // Keys and values that come split into heads are from a cache, and have their bias already.
   const auto prepared = [&](const Value& x, const Value& bias) {
     return x->rank() == 4 ? x : split_heads(bias ? add(x, bias) : x, heads);
   };
-  const Projections in{prepared(call[0], biases.queries),
-                       with_past(call.optional(6), prepared(call[1], biases.keys)),
-                       with_past(call.optional(7), prepared(call[2], biases.values))};
+  const Projections in{prepared(given.queries, biases.queries),
+                       with_past(call.optional(6), prepared(given.keys, biases.keys)),
+                       with_past(call.optional(7), prepared(given.values, biases.values))};
   const Dim past = call.has(6) ? call[6]->dim(kSequence) : 0;
   return {attend_with_padding(call, in, past, call.optional(4), call.optional(5)), in.keys,
           in.values};
@@ -268,10 +283,16 @@ Values group_query_attention(Call& call) {
 
 OpTable microsoft_attention_ops() {
   return {
-      {"com.microsoft.Attention", projected_attention},
-      {"com.microsoft.GroupQueryAttention", group_query_attention},
-      {"com.microsoft.MultiHeadAttention", multi_head_attention},
-      {"com.microsoft.RotaryEmbedding", rotary_embedding_by_position},
+      {"com.microsoft.Attention", projected_attention,
+       "Refuses `do_rotary`, a shared cache buffer, and masks of four axes or 3 × batch + 2 "
+       "entries"},
+      {"com.microsoft.GroupQueryAttention", group_query_attention,
+       "Refuses `causal` 0, head sinks, smooth softmax, quantised or sliding caches, query and key "
+       "norms, and `qk_output`"},
+      {"com.microsoft.MultiHeadAttention", multi_head_attention,
+       "Refuses a shared cache buffer, masks of 3 × batch + 2 entries, and the `qk` output"},
+      {"com.microsoft.RotaryEmbedding", rotary_embedding_by_position,
+       "Refuses packed batches, and a `scale` other than 1"},
   };
 }
 

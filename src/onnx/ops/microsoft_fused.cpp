@@ -54,6 +54,28 @@ Value fused_matmul(Call& call) {
   return mul(y, call.real("alpha", 1));
 }
 
+/// An activation, with the parameters that its own op takes as attributes or inputs.
+Value activated(Call& call, const Value& x, double first, double second) {
+  const std::string_view name = call.choice(
+      "activation", {"", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip"});
+  if (name == "LeakyRelu") return where(ops::less(x, 0), mul(x, first), x);
+  if (name == "HardSigmoid") return clamp(add(mul(x, first), second), 0, 1);
+  if (name == "Clip") return clamp(x, first, second);
+  return name.empty() ? x : import_as(call, name, {x}).front();
+}
+
+Value fused_conv(Call& call) {
+  const Value y = import_as(call, "Conv", {call[0], call[1], call.optional(2)}).front();
+  std::vector<float> parameters = call.reals("activation_params");
+  parameters.resize(2);
+  return activated(call, plus_optional(y, call, 3), parameters[0], parameters[1]);
+}
+
+Value fused_gemm(Call& call) {
+  return activated(call, import_as(call, "Gemm", {call[0], call[1], call.optional(2)}).front(),
+                   call.real("activation_alpha", 0), call.real("activation_beta", 0));
+}
+
 }  // namespace
 
 OpTable microsoft_fused_ops() {
@@ -62,11 +84,16 @@ OpTable microsoft_fused_ops() {
       {"com.microsoft.EmbedLayerNormalization", embed_layer_norm},
       {"com.microsoft.FastGelu",
        [](Call& call) { return ops::gelu_tanh(plus_optional(call[0], call, 1)); }},
+      {"com.microsoft.FusedConv", fused_conv,
+       "Activations: Relu, Sigmoid, Tanh, LeakyRelu, HardSigmoid, Clip"},
+      {"com.microsoft.FusedGemm", fused_gemm, "Activations as FusedConv"},
       {"com.microsoft.FusedMatMul", fused_matmul},
       {"com.microsoft.Gelu", [](Call& call) { return ops::gelu(call[0]); }},
       {"com.microsoft.QuickGelu", quick_gelu},
-      {"com.microsoft.SkipLayerNormalization", skip_layer_norm},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_norm,
+       "Refuses the statistics for training"},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm,
+       "Refuses the statistics for training"},
   };
 }
 

@@ -1,6 +1,7 @@
 // ONNX Runtime's weights of a few bits, packed into bytes and scaled in blocks. Unpacking is plain
 // arithmetic on views, so it fuses into the kernel that reads the weights, which stay packed.
-#include "onnx/ops/common.h"
+#include "onnx/ops/narrow.h"
+#include "onnx/ops/quantisation.h"
 
 namespace weft::onnx {
 namespace {
@@ -86,32 +87,44 @@ Value matmul_n_bits(Call& call) {
   return plus_optional(ops::matmul(call[0], ops::swap_axes(weights, 0, 1)), call, 5);
 }
 
+/// The data of a narrow type is unpacked already, and its blocks may lie along any axis.
+Value dequantised_blocks(Call& call, int axis) {
+  call.ignore({"bits"});
+  const Value& data = call[0];
+  const int64_t stated = call.integer("block_size", 128);
+  const int64_t block = stated > 0 ? stated : decide_value(max(data->dim(axis), 1));
+  const auto spread = [&](int input) { return for_each_in_block(call[input], data, axis, block); };
+  const Value scale = widened(spread(2));
+  const Value steps = centred(data, call.has(3) ? spread(3) : nullptr);
+  return ir::cast(mul(ir::cast(steps, scale->dtype()), scale), call[2]->dtype());
+}
+
 Value gather_block_quantised(Call& call) {
   call.refuse_inputs(4);
-  const Packing packing = packing_of(call, 128);
   const Value& data = call[0];
-  const int rank = data->rank();
-  check_rank(data, 2);
-  if (ops::normalise_axis("gather_axis", call.integer("gather_axis", 0), rank) != 0 ||
-      ops::normalise_axis("quantize_axis", call.integer("quantize_axis", 1), rank) != rank - 1) {
-    fail(ErrorKind::Unsupported, "gather_axis must be the first axis, and quantize_axis the last");
+  const auto axis_of = [&](std::string_view name, int64_t absent) {
+    return ops::normalise_axis(name, call.integer(name, absent), data->rank());
+  };
+  const int along = axis_of("gather_axis", 0);
+  const int blocked = axis_of("quantize_axis", 1);
+  if (narrow_type_of(call)) return ir::gather(dequantised_blocks(call, blocked), call[1], along);
+  if (blocked != data->rank() - 1) {
+    fail(ErrorKind::Unsupported, "quantize_axis must be the last axis of uint8 data");
   }
+  const Packing packing = packing_of(call, 128);
   const Value table = dequantised_rows(data, call[2], call.optional(3), packing,
                                        data->dim(-1) * packing.per_byte());
-  // Unlike Gather, this op gives zeros for an index out of range.
-  const Value indices = ir::cast(call[1], DType::I64);
-  const Value inside = both(ops::less_equal(size_value(-data->dim(0)), indices),
-                            ops::less(indices, size_value(data->dim(0))));
-  const Value rows = ir::gather(table, where(inside, indices, 0), 0);
-  return where(ir::reshape(inside, joined(indices->shape(), Dims(rank - 1, 1))), rows, 0);
+  return ir::gather(table, call[1], along);
 }
 
 }  // namespace
 
 OpTable microsoft_quantised_ops() {
   return {
-      {"com.microsoft.GatherBlockQuantized", gather_block_quantised},
-      {"com.microsoft.MatMulNBits", matmul_n_bits},
+      {"com.microsoft.GatherBlockQuantized", gather_block_quantised,
+       "Blocks of uint8 data lie along its last axis. An index out of range is an error"},
+      {"com.microsoft.MatMulNBits", matmul_n_bits,
+       "2, 4 and 8 bits. Refuses `g_idx` and prepacked weights"},
   };
 }
 

@@ -137,15 +137,16 @@ Value affine(const Value& x, const Value& scale, const Value& shift) {
 
 OpTable norm_ops() {
   return {
-      {"BatchNormalization", batch_norm},
+      {"BatchNormalization", batch_norm, "Trains from opset 14 on"},
       {"GroupNormalization", group_norm},
       {"InstanceNormalization", instance_norm},
       {"LRN", local_response_norm},
       {"LayerNormalization", layer_norm},
-      {"LpNormalization", lp_norm},
+      {"LpNormalization", lp_norm, "`p` is 1 or 2"},
       {"MeanVarianceNormalization", mean_variance_norm},
       {"RMSNormalization", rms_norm},
-      {"SimplifiedLayerNormalization", rms_norm},  // ONNX Runtime's, though in this domain.
+      {"SimplifiedLayerNormalization", rms_norm,
+       "ONNX Runtime's. Refuses the statistics for training"},
   };
 }
 

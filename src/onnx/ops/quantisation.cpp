@@ -1,5 +1,7 @@
-// Linear quantisation to 8-, 16- and 32-bit integers.
-#include "onnx/ops/common.h"
+// Linear quantisation, to integers and to narrow floats.
+#include "onnx/ops/quantisation.h"
+
+#include "onnx/ops/narrow.h"
 
 namespace weft::onnx {
 namespace {
@@ -13,38 +15,24 @@ Value granular(Call& call, int input) {
   call.ignore({"axis"});
   if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
   const int axis = call.axis(x->rank(), 1);
-  if (block <= 0) return ops::broadcast_to(along_axis(parameter, axis, x->rank()), x->shape());
-  if (parameter->rank() != x->rank() ||
-      !decide_equal(parameter->dim(axis), ceil_div(x->dim(axis), block))) {
-    fail(ErrorKind::InvalidArgument, "{} does not cover {} in blocks of {}", ir::type_of(parameter),
-         ir::type_of(x), block);
-  }
-  return ops::broadcast_to(ops::narrow(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)),
-                           x->shape());
-}
-
-/// Rounds `steps`, a float, moves it by `zero` and saturates to the type of `zero`.
-Value quantised(const Value& steps, const Value& zero) {
-  const DType dtype = zero->dtype();
-  const Value level =
-      add(unary(Op::Round, ir::cast(steps, DType::F32)), ir::cast(zero, DType::F32));
-  return ir::cast(clamp(level, Scalar::lowest(dtype), Scalar::highest(dtype)), dtype);
-}
-
-/// `levels - zero`, as int32. `zero` may be null.
-Value centred(const Value& levels, const Value& zero) {
-  const Value wide = ir::cast(levels, DType::I32);
-  return zero ? sub(wide, ir::cast(zero, DType::I32)) : wide;
+  if (block > 0) return for_each_in_block(parameter, x, axis, block);
+  return ops::broadcast_to(along_axis(parameter, axis, x->rank()), x->shape());
 }
 
 Value quantise(Call& call) {
-  call.ignore({"saturate"});  // It concerns 8-bit floats.
+  const bool saturate = call.flag("saturate", true);
   const DType precision = call.dtype("precision", call[1]->dtype());
   const DType dtype = call.dtype("output_dtype", DType::U8);
-  const Value steps =
-      div(widened(ir::cast(call[0], precision)), widened(ir::cast(granular(call, 1), precision)));
-  return quantised(ir::cast(steps, precision),
-                   call.has(2) ? granular(call, 2) : ir::full({}, 0, dtype));
+  const Value steps = ir::cast(
+      div(widened(ir::cast(call[0], precision)), widened(ir::cast(granular(call, 1), precision))),
+      precision);
+  const Value zero = call.has(2) ? granular(call, 2) : ir::full({}, 0, dtype);
+  const NarrowType* narrow = narrow_type_of(call);
+  if (!narrow) return quantised(steps, zero);
+  if (is_float(narrow->held)) {
+    return narrowed(add(ir::cast(steps, DType::F32), zero), *narrow, saturate);
+  }
+  return clamp(quantised(steps, zero), narrow->lowest(), narrow->highest());
 }
 
 Value dequantise(Call& call) {
@@ -52,30 +40,6 @@ Value dequantise(Call& call) {
   const Value steps = centred(call[0], call.has(2) ? granular(call, 2) : nullptr);
   return ir::cast(mul(ir::cast(steps, scale->dtype()), scale),
                   call.dtype("output_dtype", call[1]->dtype()));
-}
-
-Values quantise_dynamically(Call& call) {
-  const Value& x = call[0];
-  const std::vector<int> all = axis_range(0, x->rank());
-  const Value low = minimum(ops::reduce(Op::Min, x, all, false), 0);
-  const Value high = maximum(ops::reduce(Op::Max, x, all, false), 0);
-  const Value scale = where(ops::equal(low, high), 1, div(sub(high, low), 255));
-  const Value zero = quantised(div(unary(Op::Neg, low), scale), ir::full({}, 0, DType::U8));
-  return {quantised(div(x, scale), zero), scale, zero};
-}
-
-/// A parameter that may be a list along `axis` of `x`; negative axes count from the end.
-Value listed_along(Call& call, int input, const Value& x, int axis) {
-  const Value& parameter = call[input];
-  if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
-  if (parameter->rank() > 1) return parameter;
-  return along_axis(parameter, ops::normalise_axis("axis", axis, x->rank()), x->rank());
-}
-
-/// An operand less its zero point. Both are given by their positions among the inputs.
-Value centred_input(Call& call, int levels, int zero, int axis) {
-  return centred(call[levels],
-                 call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
 }
 
 Value integer_matmul(Call& call) {
@@ -107,6 +71,50 @@ Value quantised_conv(Call& call) {
 
 }  // namespace
 
+Value quantised(const Value& steps, const Value& zero) {
+  const DType dtype = zero->dtype();
+  const Value level =
+      add(unary(Op::Round, ir::cast(steps, DType::F32)), ir::cast(zero, DType::F32));
+  return ir::cast(clamp(level, Scalar::lowest(dtype), Scalar::highest(dtype)), dtype);
+}
+
+Value centred(const Value& levels, const Value& zero) {
+  const Value wide = is_float(levels->dtype()) ? levels : ir::cast(levels, DType::I32);
+  return zero ? sub(wide, ir::cast(zero, wide->dtype())) : wide;
+}
+
+Value listed_along(Call& call, int input, const Value& x, int axis) {
+  const Value& parameter = call[input];
+  if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
+  if (parameter->rank() > 1) return parameter;
+  return along_axis(parameter, ops::normalise_axis("axis", axis, x->rank()), x->rank());
+}
+
+Value centred_input(Call& call, int levels, int zero, int axis) {
+  return centred(call[levels],
+                 call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
+}
+
+Value for_each_in_block(const Value& parameter, const Value& x, int axis, int64_t block) {
+  if (parameter->rank() != x->rank() ||
+      !decide_equal(parameter->dim(axis), ceil_div(x->dim(axis), block))) {
+    fail(ErrorKind::InvalidArgument, "{} does not cover {} in blocks of {}", ir::type_of(parameter),
+         ir::type_of(x), block);
+  }
+  return ops::broadcast_to(ops::narrow(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)),
+                           x->shape());
+}
+
+Values quantise_dynamically(Call& call) {
+  const Value& x = call[0];
+  const std::vector<int> all = axis_range(0, x->rank());
+  const Value low = minimum(ops::reduce(Op::Min, x, all, false), 0);
+  const Value high = maximum(ops::reduce(Op::Max, x, all, false), 0);
+  const Value scale = where(ops::equal(low, high), 1, div(sub(high, low), 255));
+  const Value zero = quantised(div(unary(Op::Neg, low), scale), ir::full({}, 0, DType::U8));
+  return {quantised(div(x, scale), zero), scale, zero};
+}
+
 OpTable quantisation_ops() {
   return {
       {"ConvInteger", integer_conv},
@@ -116,6 +124,8 @@ OpTable quantisation_ops() {
       {"QLinearConv", quantised_conv},
       {"QLinearMatMul", quantised_matmul},
       {"QuantizeLinear", quantise},
+      {"com.microsoft.DequantizeLinear", dequantise},
+      {"com.microsoft.QuantizeLinear", quantise},
   };
 }
 

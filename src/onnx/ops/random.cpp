@@ -84,7 +84,7 @@ Values dropout(Call& call) {
 OpTable random_ops() {
   return {
       {"Bernoulli", bernoulli},
-      {"Dropout", dropout},
+      {"Dropout", dropout, "Trains only if the input `training_mode` says so"},
       {"Multinomial", multinomial},
       {"RandomNormal", draw_in_shape<draw_normal>},
       {"RandomNormalLike", draw_like<draw_normal>},

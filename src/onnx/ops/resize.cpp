@@ -22,7 +22,7 @@ class Resizer {
  public:
   explicit Resizer(Call& call)
       : call_(call),
-        mode_(call.choice("mode", {"nearest", "linear", "cubic"})),
+        mode_(call.choice("mode", {"nearest", "linear", "bilinear", "cubic"})),
         coordinates_(call.choice(
             "coordinate_transformation_mode",
             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
@@ -34,6 +34,7 @@ class Resizer {
         antialias_(call.flag("antialias")),
         exclude_outside_(call.flag("exclude_outside")) {
     if (call.opset() < 11) coordinates_ = "asymmetric";
+    if (mode_ == "bilinear") mode_ = "linear";  // Its name before opset 7.
   }
 
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
@@ -236,7 +237,11 @@ std::vector<Stretch> by_sizes(const Value& x, const std::vector<int>& axes, cons
 
 /// Upsample, and Resize in opset 10.
 Value upsample(Call& call) {
-  const std::vector<float> listed = call.reals("scales");
+  std::vector<float> listed = call.reals("scales");
+  if (call.has("width_scale")) {  // Before opset 7.
+    listed = {1, 1, static_cast<float>(call.real("height_scale")),
+              static_cast<float>(call.real("width_scale"))};
+  }
   const auto scales =
       listed.empty() ? call.reals(1) : std::vector<double>(listed.begin(), listed.end());
   return Resizer(call).resize(by_scales(call[0], axis_range(0, call[0]->rank()), scales));

@@ -122,6 +122,39 @@ Value roi_align(Call& call) {
   return ir::cast(move_axis(y, 3, 1), call[0]->dtype());
 }
 
+/// [regions, bins, extent]: which pixels along one axis each bin covers. `first` and `last` are
+/// [regions, 1, 1].
+Value bin_members(const Value& first, const Value& last, int64_t bins, const Dim& extent) {
+  const Value width = div(maximum(add(sub(last, first), 1), 1), bins);
+  const Value bin = ir::iota({bins, 1}, 0, first->dtype());
+  const Value pixel = sub(ir::iota({extent}, 0, first->dtype()), first);
+  return both(ops::less_equal(unary(Op::Floor, mul(bin, width)), pixel),
+              ops::less(pixel, unary(Op::Ceil, mul(add(bin, 1), width))));
+}
+
+/// A maximum over a rectangle is one along its rows, and then one along its columns.
+Value max_roi_pool(Call& call) {
+  check_rank(call[0], 4, 4);
+  check_rank(call[1], 2, 2);
+  check_shape("rois", call[1], {call[1]->dim(0), 5});
+  const std::vector<int64_t> bins = call.integers("pooled_shape");
+  check_count("pooled_shape", bins.size(), 2);
+  const auto corner = [&](int column) {  // Halves round away from zero.
+    const Value at =
+        mul(along_axis(widened(entry(call[1], 1, column)), 0, 3), call.real("spatial_scale", 1));
+    return mul(unary(Op::Floor, add(unary(Op::Abs, at), 0.5)), ops::sign(at));
+  };
+  Value y = ir::gather(call[0], ir::cast(entry(call[1], 1, 0), DType::I64), 0);
+  for (int i = 1; i >= 0; --i) {
+    const Value members = split_axis(bin_members(corner(2 - i), corner(4 - i), bins[i], y->dim(3)),
+                                     0, {y->dim(0), 1, 1});
+    const Value peak = ops::reduce(
+        Op::Max, where(members, ops::unsqueeze(y, 3), Scalar::lowest(y->dtype())), {4}, false);
+    y = ops::swap_axes(where(ops::reduce(Op::Max, members, {4}, false), peak, 0), 2, 3);
+  }
+  return y;
+}
+
 }  // namespace
 
 Value Sampler::terms(const Value& images, const Value& chosen, const Values& coordinates) const {
@@ -156,7 +189,12 @@ Value Sampler::sample(const Value& images, const Values& coordinates) const {
 }
 
 OpTable sampling_ops() {
-  return {{"AffineGrid", affine_grid}, {"GridSample", grid_sample}, {"RoiAlign", roi_align}};
+  return {
+      {"AffineGrid", affine_grid},
+      {"GridSample", grid_sample},
+      {"MaxRoiPool", max_roi_pool},
+      {"RoiAlign", roi_align},
+  };
 }
 
 }  // namespace weft::onnx

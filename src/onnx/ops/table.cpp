@@ -1,12 +1,10 @@
 #include "onnx/ops/table.h"
 
-#include <map>
-
 #include "base/error.h"
 
 namespace weft::onnx {
 
-const OpImporter* find_op(std::string_view name) {
+const std::map<std::string_view, OpImporter>& all_ops() {
   static const auto kOps = [] {
     std::map<std::string_view, OpImporter> ops;
     for (const auto family : {activation_ops,
@@ -19,7 +17,9 @@ const OpImporter* find_op(std::string_view name) {
                               matrix_ops,
                               microsoft_attention_ops,
                               microsoft_fused_ops,
+                              microsoft_linear_ops,
                               microsoft_quantised_ops,
+                              narrow_ops,
                               norm_ops,
                               quantisation_ops,
                               random_ops,
@@ -39,8 +39,12 @@ const OpImporter* find_op(std::string_view name) {
     }
     return ops;
   }();
-  const auto found = kOps.find(name);
-  return found == kOps.end() ? nullptr : &found->second;
+  return kOps;
+}
+
+const OpImporter* find_op(std::string_view name) {
+  const auto found = all_ops().find(name);
+  return found == all_ops().end() ? nullptr : &found->second;
 }
 
 }  // namespace weft::onnx

@@ -1,6 +1,7 @@
 // The ops that Weft imports. Each family has a file, which ends in its part of the table.
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -15,17 +16,22 @@ using ir::Values;
 
 constexpr int64_t kNewestOpset = 27;
 
-/// An op, named as in proto::Node, and the function that builds its one result, or its several.
+/// An op, named as in proto::Node, the function that builds its one result or its several, and its
+/// note in docs/operators.md.
 class OpImporter {
  public:
-  OpImporter(std::string_view name, Value (*one)(Call&)) : name_(name), one_(one) {}
-  OpImporter(std::string_view name, Values (*several)(Call&)) : name_(name), several_(several) {}
+  OpImporter(std::string_view name, Value (*one)(Call&), const char* note = "")
+      : name_(name), note_(note), one_(one) {}
+  OpImporter(std::string_view name, Values (*several)(Call&), const char* note = "")
+      : name_(name), note_(note), several_(several) {}
 
   std::string_view name() const { return name_; }
+  std::string_view note() const { return note_; }
   Values operator()(Call& call) const { return one_ ? Values{one_(call)} : several_(call); }
 
  private:
   std::string_view name_;
+  const char* note_;
   Value (*one_)(Call&) = nullptr;
   Values (*several_)(Call&) = nullptr;
 };
@@ -42,7 +48,9 @@ OpTable loss_ops();
 OpTable matrix_ops();
 OpTable microsoft_attention_ops();
 OpTable microsoft_fused_ops();
+OpTable microsoft_linear_ops();
 OpTable microsoft_quantised_ops();
+OpTable narrow_ops();
 OpTable norm_ops();
 OpTable quantisation_ops();
 OpTable random_ops();
@@ -57,6 +65,7 @@ OpTable transcendental_ops();
 OpTable view_ops();
 OpTable window_ops();
 
+const std::map<std::string_view, OpImporter>& all_ops();
 /// Null if Weft lacks the op.
 const OpImporter* find_op(std::string_view name);
 

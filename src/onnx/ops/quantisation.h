@@ -1,0 +1,23 @@
+// What ONNX's quantised ops share with ONNX Runtime's.
+#pragma once
+
+#include "onnx/ops/common.h"
+
+namespace weft::onnx {
+
+/// Rounds `steps`, a float, moves it by `zero` and saturates to the type of `zero`.
+Value quantised(const Value& steps, const Value& zero);
+/// `levels - zero`, as int32 unless they are floats. `zero` may be null.
+Value centred(const Value& levels, const Value& zero);
+
+/// A parameter that may be a list along `axis` of `x`; negative axes count from the end.
+Value listed_along(Call& call, int input, const Value& x, int axis);
+/// An operand less its zero point. Both are given by their positions among the inputs.
+Value centred_input(Call& call, int levels, int zero, int axis);
+/// Each of `parameter` for a block of elements along `axis` of `x`, in the shape of `x`.
+Value for_each_in_block(const Value& parameter, const Value& x, int axis, int64_t block);
+
+/// The first input as uint8 levels, their scale and their zero point.
+Values quantise_dynamically(Call& call);
+
+}  // namespace weft::onnx
