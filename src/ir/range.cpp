@@ -44,9 +44,10 @@ Interval exact_range(const Node& node) {
       for (const Value& input : node.inputs()) range = range.hull(input->range());
       return range;
     }
+    // Never a single value: what reads it would be folded, and the indices never checked.
+    case Op::Gather: return of(0).min == of(0).max ? of(0) + Interval{0, 1} : of(0);
     case Op::Cast:
     case Op::Detach:
-    case Op::Gather:
     case Op::Materialise: return of(0);
     default: return is_view(node.op()) ? of(0) : Interval{};
   }

@@ -133,7 +133,8 @@ def coordinates(g):
     regions = np.column_stack([images, boxes]).astype(np.float32)
     g.add("MaxRoiPool", image, regions, pooled_shape=[2, 3], spatial_scale=0.5)
     bins = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
-    g.add("RoiAlign", image, boxes, images, sampling_ratio=2, **bins)
+    for mode, ratio in ("avg", 2), ("avg", 0), ("max", 0):
+        g.add("RoiAlign", image, boxes, images, mode=mode, sampling_ratio=ratio, **bins)
 
 
 def accumulators(g):
@@ -215,7 +216,9 @@ def bit_casts(g):
     ):
         x = values.astype(helper.tensor_dtype_to_np_dtype(to))
         bits = x.view(integer)
-        g.add("BitCast", x, to=helper.np_dtype_to_tensor_dtype(bits.dtype), expect=bits)
+        numeric = ~np.isnan(x)
+        as_integer = helper.np_dtype_to_tensor_dtype(bits.dtype)
+        g.add("BitCast", x[numeric], to=as_integer, expect=bits[numeric])
         g.add("BitCast", bits, to=to, expect=x)
     payloads = np.uint32([0x7FC12345, 0xFFC00001, 1])
     g.add("BitCast", payloads.view(np.float32), to=TensorProto.UINT32, expect=payloads)
@@ -360,6 +363,7 @@ def bad_indices():
         yield "gather", "Gather", (x, column), {"axis": 1}
         yield "scatter", "ScatterElements", (x, column, x[:, :1]), {"axis": 1}
     yield "gather", "GatherElements", (x, column), {"axis": 1}
+    yield "gather", "GatherElements", (x[:1], np.int64([[1]])), {}  # The only index is 0.
     yield "gather", "GatherND", (x, pair), {}
     yield "scatter", "ScatterND", (x, pair, x[0, :1]), {}
     yield "scatter", "TensorScatter", (image, image[:, :, :1], np.int64([2])), {}

@@ -100,10 +100,28 @@ Values linear_embed_layer_norm(Call& call) {
   return import_as(call, "com.microsoft.EmbedLayerNormalization", std::move(inputs));
 }
 
+/// Its weights are [directions, inputs, gates], with scales for each direction or each gate.
+Values linear_lstm(Call& call) {
+  const auto weights = [&](int levels, int scale) {
+    check_rank(call[levels], 3, 3);
+    const auto by_gate = [&](const Value& x) {
+      check_rank(x, 1, 2);
+      return ops::unsqueeze(x->rank() == 1 ? ops::unsqueeze(x, 1) : x, 2);
+    };
+    const Value steps = centred(ops::swap_axes(call[levels], 1, 2), by_gate(call[scale + 1]));
+    return mul(ir::cast(steps, DType::F32), by_gate(call[scale]));
+  };
+  Values inputs{call[0], weights(1, 8), weights(2, 10)};
+  for (int i = 3; i < 8; ++i) inputs.push_back(call.optional(i));
+  return import_as(call, "LSTM", std::move(inputs));
+}
+
 }  // namespace
 
 OpTable microsoft_linear_ops() {
   return {
+      {"com.microsoft.DynamicQuantizeLSTM", linear_lstm,
+       "Only the weights are quantised; ONNX Runtime rounds the inputs and the state too"},
       {"com.microsoft.DynamicQuantizeMatMul", dynamically_quantised_matmul},
       {"com.microsoft.MatMulIntegerToFloat", integer_matmul_to_float},
       {"com.microsoft.QAttention", linear_attention_block, "As Attention"},

@@ -87,38 +87,48 @@ Value roi_align(Call& call) {
   check_rank(x, 4, 4);
   const Dim count = call[2]->element_count();
   check_shape("rois", call[1], {count, 4});
-  const int64_t ratio = call.integer("sampling_ratio", 0);
-  if (ratio < 1) fail(ErrorKind::Unsupported, "an adaptive sampling_ratio is not supported");
   const Dims bins{call.integer("output_height", 1), call.integer("output_width", 1)};
+  const bool takes_max = call.choice("mode", {"avg", "max"}) == "max";
   const bool centred = call.choice("coordinate_transformation_mode",
                                    {"half_pixel", "output_half_pixel"}) == "half_pixel" &&
                        call.opset() >= 16;
   const Value boxes = sub(mul(widened(call[1]), call.real("spatial_scale", 1)), centred ? 0.5 : 0);
+  const auto start = [&](int i) { return ops::narrow(boxes, 1, 1 - i, 1); };
+  const auto bin_size = [&](int i) {
+    const Value length = sub(ops::narrow(boxes, 1, 3 - i, 1), start(i));
+    return div(centred ? length : maximum(length, 1), ir::full({}, bins[i], x->dtype()));
+  };
 
-  const Dims points = joined(bins, {ratio, ratio});
+  // Without a ratio a bin has a sample for each pixel, so the largest region sizes the grid.
+  const int64_t ratio = call.integer("sampling_ratio", 0);
+  const auto samples = [&](int i) {
+    return ratio > 0 ? ir::full({1, 1}, ratio, x->dtype()) : unary(Op::Ceil, bin_size(i));
+  };
+  const Value most = ops::reduce(Op::Max, maximum(samples(0), samples(1)), {0, 1}, false);
+  const Dim side = ratio > 0 ? Dim(ratio) : call.count(maximum(ir::cast(most, DType::I32), 1));
   const auto counter = [&](int axis) {
-    return merge_axes(ir::iota(points, axis, x->dtype()), 0, 4);
+    return merge_axes(ir::iota(joined(bins, {side, side}), axis, x->dtype()), 0, 4);
   };
   Values coordinates;
-  Value near =
-      ir::full({}, Scalar(true));  // Points over a pixel away from the image count as zero.
+  Value counts = ir::full({}, Scalar(true));  // Points over a pixel from the image count as zero.
   for (int i = 0; i < 2; ++i) {
-    const Value start = ops::narrow(boxes, 1, 1 - i, 1);
-    const Value length = sub(ops::narrow(boxes, 1, 3 - i, 1), start);
-    const Value bin = div(centred ? length : maximum(length, 1), ir::full({}, bins[i], x->dtype()));
-    const Value at =
-        add(add(start, mul(counter(i), bin)), div(mul(add(counter(2 + i), 0.5), bin), ratio));
+    // Spare points of the grid repeat the last sample, which leaves a maximum as it is.
+    const Value sample = minimum(counter(2 + i), sub(samples(i), 1));
+    const Value at = add(add(start(i), mul(counter(i), bin_size(i))),
+                         div(mul(add(sample, 0.5), bin_size(i)), maximum(samples(i), 1)));
     const Value extent = ir::full({}, x->dim(2 + i), x->dtype());
-    near = both(near, ops::equal(at, clamp(at, -1, extent)));
+    const Value is_sample =
+        takes_max ? ops::less(0, samples(i)) : ops::less(counter(2 + i), samples(i));
+    counts = both(counts, both(is_sample, ops::equal(at, clamp(at, -1, extent))));
     coordinates.push_back(clamp(at, 0, sub(extent, 1)));
   }
   const Value terms = Sampler().terms(x, ops::checked_indices(call[2], x->dim(0)), coordinates);
-  const Value binned = ir::reshape(where(split_axis(near, 1, {near->dim(1), 1, 1}), terms, 0),
-                                   {count, bins[0], bins[1], ratio * ratio * 4, x->dim(1)});
+  const Value binned = ir::reshape(where(split_axis(counts, 1, {counts->dim(1), 1, 1}), terms, 0),
+                                   {count, bins[0], bins[1], side * side * 4, x->dim(1)});
   // ONNX takes the maximum of the weighted terms, not of their sums.
-  const Value y = call.choice("mode", {"avg", "max"}) == "max"
-                      ? ops::reduce(Op::Max, binned, {3}, false)
-                      : div(ops::reduce(Op::Add, binned, {3}, false), ratio * ratio);
+  const Value y = takes_max ? ops::reduce(Op::Max, binned, {3}, false)
+                            : div(ops::reduce(Op::Add, binned, {3}, false),
+                                  along_axis(maximum(mul(samples(0), samples(1)), 1), 0, 4));
   return ir::cast(move_axis(y, 3, 1), call[0]->dtype());
 }
 
@@ -193,7 +203,7 @@ OpTable sampling_ops() {
       {"AffineGrid", affine_grid},
       {"GridSample", grid_sample},
       {"MaxRoiPool", max_roi_pool},
-      {"RoiAlign", roi_align},
+      {"RoiAlign", roi_align, "With `sampling_ratio` 0, the largest region's size is read back"},
   };
 }
 
