@@ -14,12 +14,12 @@ from pathlib import Path
 
 from bench import chart, report, session
 from bench.measurement import REPOSITORY, Results, Settings
-from bench.suite import COLUMNS, PEERS, WORKLOADS, Cell, Workload
+from bench.suite import COLUMNS, DEFAULT_WORKLOADS, PEERS, WORKLOADS, Cell, Workload
 
 
 def default_cache() -> Path:
     """A folder named after all that decides the exports, so that none is ever stale."""
-    sources = ("models.py", "export.py", "suite.py")
+    sources = ("models.py", "export.py", "suite.py", "llama.py", "training.py")
     recipe = [(REPOSITORY / "bench" / name).read_text() for name in sources]
     recipe += [version(package) for package in ("torch", "torchvision", "transformers")]
     digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:12]
@@ -34,12 +34,14 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--weft", type=Path, default=REPOSITORY / "build/weft", help="the program to time")
-    add("--models", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME", help="to run")
+    add("--models", nargs="+", choices=WORKLOADS, default=DEFAULT_WORKLOADS, metavar="NAME")
     add("--columns", nargs="+", default=["*"], metavar="PATTERN", help="to run, as 'vulkan-*'")
     add("--skip", nargs="+", default=[], metavar="PATTERN", help="columns to leave out")
     add("--tune", type=float, default=0, metavar="SECONDS", help="run the tuned columns too")
     add("--iterations", type=int, default=40, help="timed runs (40), a quarter if they are long")
     add("--warmup", type=int, default=10, help="runs before those (10)")
+    add("--training-steps", type=int, default=1000, help="that Weft takes in all (1000)")
+    add("--profile", action="store_true", help="print Weft's kernels for decoding and training")
     add("--timeout", type=float, default=120, help="seconds allowed for one measurement (120)")
     add("--add-to", nargs="+", type=Path, default=[], metavar="JSON", help="results to start from")
     add("--export-only", action="store_true", help="fill the cache and stop")
@@ -89,6 +91,8 @@ def measure(cells: list[Cell], arguments: argparse.Namespace, results: Results) 
             warmup=arguments.warmup,
             timeout_s=arguments.timeout,
             tuning_s=arguments.tune,
+            training_steps=arguments.training_steps,
+            profile=arguments.profile,
         )
         for (workload, column), measurement in session.measure_all(cells, settings, results):
             results.setdefault(workload.name, {})[column.name] = {**measurement, "run": run}

@@ -5,18 +5,21 @@ import multiprocessing
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 
-from bench import models
-from bench.suite import MODELS, Workload
+from bench import decoding, llama, models, training
+from bench.runners.steps import losses
+from bench.suite import CHECKED_STEPS, DECODER_SHAPES, DECODERS, MODELS, TRAININGS, Feed, Workload
 
 CORES = os.cpu_count() or 1
 THREADS_PER_EXPORT = min(CORES, 4)
@@ -46,11 +49,15 @@ def write_onnx(example: models.Example, path: Path, **options: Any) -> None:
     )
 
 
-def write_static(workload: Workload, path: Path) -> None:
-    module, inputs = models.build(workload.name)
+def save_inputs(workload: Workload, inputs: Feed) -> None:
     workload.input_folder.mkdir(exist_ok=True)
     for name, value in inputs.items():
-        np.save(workload.input_folder / f"{name}.npy", value.numpy())
+        np.save(workload.input_folder / f"{name}.npy", value)
+
+
+def write_static(workload: Workload, path: Path) -> None:
+    module, inputs = models.build(workload.name)
+    save_inputs(workload, {name: value.numpy() for name, value in inputs.items()})
     torch.save(module, workload.torch_file)
     write_onnx((module, inputs), path)
     with torch.inference_mode():
@@ -79,7 +86,41 @@ def write_half(workload: Workload, path: Path) -> None:
     onnx.save(model, path, save_as_external_data=True, location="model.onnx.data")
 
 
-WRITERS = {"static": write_static, "dynamic": write_dynamic, "half": write_half}
+def write_decoder(workload: Workload, path: Path, precision: str = "f16") -> None:
+    shape, _ = DECODER_SHAPES[workload.name]
+    llama.write(path, llama.SHAPES[shape], llama.RandomWeights(), precision=precision)
+    padded = llama.with_padded_mask(onnx.load(path, load_external_data=False))
+    onnx.save(padded, path.with_name(workload.padded_onnx_file("static").name))
+
+
+def write_decoder_and_text(workload: Workload, path: Path) -> None:
+    write_decoder(workload, path, "f32")
+    shape, length = DECODER_SHAPES[workload.name]
+    prompt = np.random.default_rng(0).integers(llama.SHAPES[shape].vocabulary, size=length)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(CORES, 8)
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    steps = decoding.greedy(decoding.through_host(session), prompt.tolist())
+    logits = np.stack(list(islice(steps, length + 1)))
+    save_inputs(workload, {"prompt": prompt, "continuation": logits[:-1].argmax(axis=1)})
+    np.save(workload.expected_file, logits)
+
+
+def write_training(workload: Workload, path: Path) -> None:
+    model, batches = training.build(workload.name), training.batches(workload.name)
+    weights = {name: value.numpy() for name, value in model.state_dict().items()}
+    np.savez(path.with_name(workload.weights_file.name), **weights)
+    save_inputs(workload, batches)
+    steps = losses(training.trainer(model, "cpu"), batches)
+    np.save(workload.expected_file, list(islice(steps, CHECKED_STEPS)))
+
+
+def writers_of(workload: Workload) -> dict[str, Callable[[Workload, Path], None]]:
+    if workload.name in DECODERS:
+        return {"static": write_decoder_and_text, "half": write_decoder}
+    if workload.name in TRAININGS:
+        return {"static": write_training}
+    return {"static": write_static, "dynamic": write_dynamic, "half": write_half}
 
 
 def export(workload: Workload, forms: list[str]) -> None:
@@ -88,7 +129,7 @@ def export(workload: Workload, forms: list[str]) -> None:
         # One that fails loses its own cells, when they find no file.
         try:
             with finished(workload.onnx_file(form)) as path:
-                WRITERS[form](workload, path)
+                writers_of(workload)[form](workload, path)
         except Exception as error:
             print(f"cannot export {workload.name} ({form}): {error}", file=sys.stderr)
 

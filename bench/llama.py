@@ -317,6 +317,28 @@ def write(
         onnx.save(Builder(config, weights, precision, four_bit, data).model(), path)
 
 
+def with_padded_mask(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Makes the lengths follow the mask's values and not its shape, as graph capture needs."""
+    node, one = helper.make_node, numpy_helper.from_array(np.array([1], np.int32))
+    attention = next(x for x in model.graph.node if x.op_type == "GroupQueryAttention")
+    last, total = attention.input[5:7]
+    nodes = [
+        node("Constant", [], ["mask.axes"], value_ints=[1]),
+        node("Constant", [], ["mask.one"], value=one),
+        node("Cast", ["attention_mask"], ["mask.narrow"], to=TensorProto.INT32),
+        node("ReduceSum", ["mask.narrow", "mask.axes"], ["mask.count"], keepdims=0),
+        node("Sub", ["mask.count", "mask.one"], [last]),
+        node("ReduceMax", ["mask.count"], [total], keepdims=0),
+        *(x for x in model.graph.node if not x.name.startswith("/mask/")),
+    ]
+    graph = model.graph
+    return helper.make_model(
+        helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer),
+        ir_version=model.ir_version,
+        opset_imports=model.opset_import,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write a Llama decoder with a KV cache as ONNX.")
     add = parser.add_argument

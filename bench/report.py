@@ -8,14 +8,18 @@ from bench import targets
 from bench.measurement import Measurement, Results
 from bench.suite import (
     COLUMNS,
+    DECODERS,
+    EARLY_STEP,
     MAIN_PATHS,
     MATMUL_SIZE,
     MATMULS,
     MODELS,
     PEERS,
     RUNNERS,
+    STEPPED,
     STREAM_SHAPE,
     STREAMS,
+    TRAININGS,
     WEFT_COLUMNS,
     Column,
 )
@@ -36,7 +40,8 @@ def outcome(column: Column, measurement: Measurement) -> str:
         return str(measurement["failure"])
     keys = ["first_result_ms"] if column.mode == "cold" else ["median_ms", "gpu_ms"]
     time_ms = next(measurement[key] for key in keys if key in measurement)
-    return f"{time_ms:.3f} ms, error {measurement['error']:.1e}"
+    variant = f" ({measurement['variant']})" if "variant" in measurement else ""
+    return f"{time_ms:.3f} ms{variant}, error {measurement['error']:.1e}"
 
 
 def figure_table(
@@ -94,6 +99,27 @@ def peak_over_needed(results: Results, name: str, column: Column) -> float | Non
     return targets.ratio(of("peak_bytes"), needed)
 
 
+def mebibytes(size: float) -> str:
+    return f"{size / 2**20:.0f}"
+
+
+def decoding_tables(results: Results) -> Iterator[str]:
+    of = partial(figure_table, results, names=DECODERS)
+    yield of("Tokens a second", targets.tokens_per_second, TIMED, show="{:.0f}".format)
+    yield of("Speed-up over ORT's best", targets.speedup_over_fastest_ort, WEFT_COLUMNS)
+    yield of("The prompt, ms", partial(value, key="prompt_ms"), TIMED)
+
+
+def training_tables(results: Results) -> Iterator[str]:
+    of = partial(figure_table, results, names=TRAININGS)
+    yield of("A training step, ms", value, TIMED)
+    yield of("Time over PyTorch's", targets.time_over_torch, WEFT_COLUMNS)
+    early, last = (partial(value, key=key) for key in ("early_bytes", "last_bytes"))
+    yield of(f"Memory after step {EARLY_STEP}, MiB", early, TIMED, show=mebibytes)
+    yield of("Memory after the last step, MiB", last, TIMED, show=mebibytes)
+    yield of("Steps taken", partial(value, key="steps"), TIMED, show="{:.0f}".format)
+
+
 def figure_tables(results: Results) -> Iterator[str]:
     of = partial(figure_table, results)
     whole = "{:.0f}".format
@@ -114,14 +140,16 @@ def figure_tables(results: Results) -> Iterator[str]:
     yield of(
         "GPU time, ms", partial(value, key="gpu_ms"), TIMED, show="{:.3f}".format, names=STREAMS
     )
+    yield from decoding_tables(results)
+    yield from training_tables(results)
     starters = [*WEFT_COLUMNS, Column("ort", "f32")]
     yield of("First result with cold caches, ms", targets.cold_ms, starters, show=whole)
     yield of("First result with warm caches, ms", targets.warm_ms, starters, show=whole)
     untuned = [column for column in TIMED if not column.mode]
-    yield of("Relative L2 error", partial(value, key="error"), untuned, show="{:.1e}".format)
-    yield of("Dispatches", partial(value, key="dispatches"), WEFT_COLUMNS, show=whole)
-    peak = partial(value, key="peak_bytes")
-    yield of("Peak memory, MiB", peak, WEFT_COLUMNS, show=lambda size: whole(size / 2**20))
+    of_all = partial(of, names=MODELS | STEPPED)
+    yield of_all("Relative L2 error", partial(value, key="error"), untuned, show="{:.1e}".format)
+    yield of_all("Dispatches", partial(value, key="dispatches"), WEFT_COLUMNS, show=whole)
+    yield of_all("Peak memory, MiB", partial(value, key="peak_bytes"), WEFT_COLUMNS, show=mebibytes)
     yield of("Peak / (weights + live activations)", peak_over_needed, WEFT_COLUMNS)
 
 

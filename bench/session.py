@@ -17,18 +17,18 @@ from bench.measurement import (
 )
 from bench.runners import peer
 from bench.runners.weft import Weft
-from bench.suite import PEERS, Cell, Column
+from bench.suite import PEERS, STEPPED, Cell, Column
 
 
 def export_missing(cells: Sequence[Cell]) -> None:
-    files = {cell.workload.onnx_file(form) for cell in cells for form in ("static", cell.form)}
-    if missing := sorted(str(file.parent) for file in files if not file.exists()):
+    folders = {cell.workload.folder / form for cell in cells for form in ("static", cell.form)}
+    if missing := sorted(str(folder) for folder in folders if not folder.exists()):
         command = [*python_module("bench.export"), *missing]
         subprocess.run(command, cwd=REPOSITORY, stdout=2, check=True)
 
 
 def is_exported(cell: Cell) -> bool:
-    return all(cell.workload.onnx_file(form).exists() for form in ("static", cell.form))
+    return all(cell.workload.has(form) for form in ("static", cell.form))
 
 
 def error_limit(cell: Cell, results: Results) -> float:
@@ -49,7 +49,8 @@ def find_errors(cells: Sequence[Cell], settings: Settings) -> dict[Cell, Future[
     untuned = dict.fromkeys(
         checked_by(cell)
         for cell in cells
-        if cell.column.runner not in PEERS and cell.column.mode != "tuned" and is_exported(cell)
+        if cell.column.runner not in PEERS and cell.column.mode != "tuned"
+        if cell.workload.name not in STEPPED and is_exported(cell)
     )
     with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
         return {cell: pool.submit(Weft(cell, settings).find_error) for cell in untuned}
@@ -69,6 +70,8 @@ def measure_all(
         if runner in PEERS:
             return peer.measure(peers[runner], cell, settings)
         weft = Weft(cell, settings)
+        if cell.workload.name in STEPPED:
+            return weft.time_steps(error_limit(cell, results))
         if mode == "tuned":
             weft.tune()
         error = weft.find_error() if mode == "tuned" else errors[checked_by(cell)].result()

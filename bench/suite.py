@@ -1,6 +1,7 @@
 """What is measured: workloads are the rows of the results, and ways to run them the columns."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,53 @@ MATMUL_SIZE = 4096
 STREAMS = {"elementwise": "Fused elementwise", "softmax": "Softmax", "layer_norm": "Layer norm"}
 STREAM_SHAPE = (16384, 4096)  # Several times any GPU's cache.
 
-WORKLOADS = [*MODELS, *MATMULS, *STREAMS]
+# Timed for each token, from a host token to host logits.
+DECODERS = {"decode_1b": "Llama 1B, 4-bit", "decode_tiny": "Tiny Llama, 4-bit"}
+# The shape in `llama.SHAPES`, and the length of both the prompt and the text after it.
+DECODER_SHAPES = {"decode_1b": ("1b", 128), "decode_tiny": ("tiny", 8)}
+
+
+class Gpt(NamedTuple):
+    layers: int
+    width: int
+    heads: int
+    vocabulary: int
+    batch: int
+    length: int
+
+
+class ResNet(NamedTuple):
+    widths: tuple[int, ...]  # Of the stem, and then of each block. Doubling halves the picture.
+    classes: int
+    batch: int
+    size: int
+
+    @property
+    def blocks(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.widths))
+
+
+# Timed for each step, from a host batch to its loss on the host.
+TRAININGS = {
+    "train_gpt": "6-layer GPT, 16 x 256 tokens",
+    "train_resnet18": "ResNet-18, batch 32",
+    "train_gpt_tiny": "Tiny GPT",
+    "train_resnet_tiny": "Tiny ResNet",
+}
+TRAINING_SHAPES: dict[str, Gpt | ResNet] = {
+    "train_gpt": Gpt(layers=6, width=384, heads=6, vocabulary=4096, batch=16, length=256),
+    "train_resnet18": ResNet((64, 64, 64, 128, 128, 256, 256, 512, 512), 1000, batch=32, size=224),
+    "train_gpt_tiny": Gpt(layers=1, width=16, heads=2, vocabulary=32, batch=2, length=8),
+    "train_resnet_tiny": ResNet((4, 8), 10, batch=4, size=16),
+}
+ADAMW_RATE, SGD_RATE, SGD_MOMENTUM = 1e-3, 1e-3, 0.9
+CHECKED_STEPS = 4  # Their losses must be those of PyTorch on the CPU.
+EARLY_STEP = 10  # Memory after it is compared with that after the last.
+
+STEPPED = DECODERS | TRAININGS
+WORKLOADS = [*MODELS, *MATMULS, *STREAMS, *STEPPED]
+# The tiny ones try the benchmark itself, on a software adapter.
+DEFAULT_WORKLOADS = [name for name in WORKLOADS if not name.endswith("_tiny")]
 
 RUNNERS = {
     "vulkan": "Weft Vulkan",
@@ -55,6 +102,10 @@ class Column(NamedTuple):
     def covers(self, workload: str) -> bool:
         if workload in MODELS:
             return self.runner != "gl" or workload not in LARGE_BATCHES
+        if workload in DECODERS:
+            return self.runner not in ("gl", "torch") and not self.mode
+        if workload in TRAININGS:
+            return self.runner not in ("gl", "ort") and self.precision == "f32" and not self.mode
         modes = ("", "tuned") if workload in MATMULS else ("",)
         return (
             self.runner not in ("gl", "ort")
@@ -89,9 +140,21 @@ class Workload:
     def name(self) -> str:
         return self.folder.name
 
+    def has(self, form: str) -> bool:
+        return (self.folder / form).exists()
+
     def onnx_file(self, form: str = "static") -> Path:
         """The `static` export, the `dynamic` one, or the first converted to float16: `half`."""
         return self.folder / form / "model.onnx"
+
+    def padded_onnx_file(self, form: str) -> Path:
+        """A decoder that takes a mask of fixed length."""
+        return self.folder / form / "padded.onnx"
+
+    @property
+    def weights_file(self) -> Path:
+        """What training starts from."""
+        return self.folder / "static" / "weights.npz"
 
     @property
     def torch_file(self) -> Path:
@@ -104,7 +167,7 @@ class Workload:
 
     @property
     def expected_file(self) -> Path:
-        """The output in float32 on the CPU."""
+        """The output in float32 on the CPU: for training, the first losses."""
         return self.folder / "expected.npy"
 
     def input_files(self) -> dict[str, Path]:
@@ -123,4 +186,5 @@ class Cell(NamedTuple):
         """Which export it needs."""
         if self.column.mode == "dynamic":
             return "dynamic"
-        return "half" if self.column[:2] == ("ort", "f16") else "static"
+        needs_half = self.column.runner == "ort" or self.workload.name in DECODERS
+        return "half" if needs_half and self.column.precision == "f16" else "static"

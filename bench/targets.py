@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from bench.measurement import Results
-from bench.suite import MAIN_PATHS, MATMUL_SIZE, MODELS, STREAMS, Column
+from bench.suite import MAIN_PATHS, MATMUL_SIZE, MODELS, STREAMS, WEFT_COLUMNS, Column
 
 # One number for a column on a workload, if what it takes was measured.
 Figure = Callable[[Results, str, Column], float | None]
@@ -28,6 +28,20 @@ def speedup_over(peer: str) -> Figure:
 
 def time_over_torch(results: Results, name: str, column: Column) -> float | None:
     return ratio(1, speedup_over("torch")(results, name, column))
+
+
+def tokens_per_second(results: Results, name: str, column: Column) -> float | None:
+    return ratio(1e3, value(results, name, column))
+
+
+def speedup_over_fastest_ort(results: Results, name: str, column: Column) -> float | None:
+    """In whichever precision it is faster."""
+    times = [value(results, name, Column("ort", precision)) for precision in ("f32", "f16")]
+    return ratio(min(filter(None, times), default=None), value(results, name, column))
+
+
+def memory_growth(results: Results, name: str, column: Column) -> float | None:
+    return ratio(*(value(results, name, column, key) for key in ("last_bytes", "early_bytes")))
 
 
 def teraflops(results: Results, name: str, column: Column) -> float | None:
@@ -97,6 +111,17 @@ def path_targets(path: Column) -> list[Target]:
     ]
 
 
+def decoding_target(column: Column) -> Target:
+    subject, bound = "tokens a second, over ORT's best", {"vulkan": 3, "webgpu": 2}[column.runner]
+    figure = speedup_over_fastest_ort
+    return Target(column, subject, figure, "at least", bound, min, ["decode_1b"], has_tuned=False)
+
+
+def training_target(subject: str, figure: Figure, bound: float) -> Target:
+    workloads = ["train_gpt", "train_resnet18"]
+    return Target(VULKAN, subject, figure, "at most", bound, max, workloads, has_tuned=False)
+
+
 VULKAN, VULKAN_F16, WEBGPU = MAIN_PATHS
 TARGETS = [
     Target(WEBGPU, "speed-up over ORT", speedup_over("ort"), "at least", 2.5),
@@ -121,4 +146,7 @@ TARGETS = [
         for path in (VULKAN, WEBGPU)
     ),
     *(target for path in MAIN_PATHS for target in path_targets(path)),
+    *(decoding_target(column) for column in WEFT_COLUMNS if column.runner != "gl"),
+    training_target("greatest training time over PyTorch's", time_over_torch, 1.5),
+    training_target("greatest memory after training, over that after step 10", memory_growth, 1),
 ]

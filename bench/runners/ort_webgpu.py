@@ -1,4 +1,4 @@
-"""ONNX Runtime's WebGPU provider: `plain` runs, or `capture` for a replayed graph."""
+"""ONNX Runtime's WebGPU provider: `plain` runs, or `capture` for a replayed graph; and decoding."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -7,9 +7,11 @@ import numpy as np
 import onnxruntime
 import onnxruntime_ep_webgpu as webgpu
 
+from bench.decoding import Decoder
 from bench.measurement import Measurement, MeasurementError
+from bench.runners import ort_decoders, steps
 from bench.runners.peer import Request, Run, serve, time_runs
-from bench.suite import Feed
+from bench.suite import DECODERS, Feed
 
 # Without `enableInt64`, index arithmetic falls back to the CPU in the middle of a transformer.
 FASTEST_OPTIONS = {
@@ -63,9 +65,19 @@ def load_captured(request: Request) -> Run:
     return run
 
 
+def load_decoder(request: Request) -> Decoder:
+    capture = request.variant == "capture"
+    model = request.workload.padded_onnx_file(request.form) if capture else request.onnx_file
+    session = open_session(model, capture=capture)
+    return ort_decoders.VARIANTS[request.variant](session, steps.capacity_for(request))
+
+
 def measure(request: Request) -> Measurement:
-    load = {"plain": load_plain, "capture": load_captured}[request.variant]
-    timing = time_runs(partial(load, request), request)
+    if request.workload.name in DECODERS:
+        timing = steps.time_decoding(load_decoder(request), request)
+    else:
+        load = {"plain": load_plain, "capture": load_captured}[request.variant]
+        timing = time_runs(partial(load, request), request)
     return {"version": onnxruntime.__version__, **timing}
 
 

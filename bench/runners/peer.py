@@ -30,7 +30,7 @@ from bench.measurement import (
     error_of,
     python_module,
 )
-from bench.suite import MODELS, Cell, Feed, Workload
+from bench.suite import DECODERS, MODELS, TRAININGS, Cell, Feed, Workload
 
 # Takes a host input to a host output.
 Run = Callable[[Feed], np.ndarray]
@@ -40,6 +40,7 @@ WAKE_UP_S = 0.5
 
 MODULES = {"ort": "bench.runners.ort_webgpu", "torch": "bench.runners.torch_cuda"}
 VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph")}
+DECODER_VARIANTS = ("growing", "shared", "capture")
 
 
 class Request(NamedTuple):
@@ -49,6 +50,9 @@ class Request(NamedTuple):
     variant: str
     iterations: int
     warmup: int
+    error_limit: float | None = None  # By default, a peer's.
+    training_steps: int = 0
+    profile: bool = False
 
     @property
     def workload(self) -> Workload:
@@ -59,7 +63,8 @@ class Request(NamedTuple):
         return self.workload.onnx_file(self.form)
 
     def checked_error(self, output: np.ndarray) -> float:
-        return checked(error_of(self.workload, output), PEER_ERROR_LIMITS[self.precision])
+        limit = self.error_limit or PEER_ERROR_LIMITS[self.precision]
+        return checked(error_of(self.workload, output), limit)
 
 
 class Peer:
@@ -119,12 +124,20 @@ def request_for(cell: Cell, variant: str, counts: tuple[int, int]) -> Request:
     return Request(str(cell.workload.folder), cell.form, cell.column.precision, variant, *counts)
 
 
+def variants_of(cell: Cell) -> Sequence[str]:
+    if cell.workload.name in MODELS:
+        return VARIANTS[cell.column.runner]
+    if cell.workload.name in DECODERS:
+        return DECODER_VARIANTS
+    return ["eager" if cell.workload.name in TRAININGS else "kernels"]
+
+
 def measure(peer: Peer, cell: Cell, settings: Settings) -> Measurement:
     """The fastest of the variants whose output is right, with all of them under `variants`."""
     counts = settings.counts(cell.workload)
-    if cell.workload.name not in MODELS:
-        return peer.ask(request_for(cell, "kernels", counts))
-    tried = [peer.ask(request_for(cell, name, counts)) for name in VARIANTS[cell.column.runner]]
+    tried = [peer.ask(request_for(cell, name, counts)) for name in variants_of(cell)]
+    if len(tried) == 1:
+        return tried[0]
     right = [measurement for measurement in tried if "failure" not in measurement]
     best = min(right, key=lambda measurement: measurement["median_ms"], default=tried[0])
     return {**best, "variants": tried}
@@ -140,6 +153,11 @@ def measure_first_results(cell: Cell, settings: Settings) -> Measurement:
 
     cold, warm = first_result(), first_result()
     return warm if "failure" in warm else {**cold, "warm_result_ms": warm["first_result_ms"]}
+
+
+def summary(times_ms: Sequence[float]) -> Measurement:
+    median_ms = statistics.median(times_ms)
+    return {"median_ms": median_ms, "min_ms": min(times_ms), "max_ms": max(times_ms)}
 
 
 def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
@@ -161,13 +179,7 @@ def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
         began = time.perf_counter()
         run(inputs)
         times_ms.append(1e3 * (time.perf_counter() - began))
-    return {
-        "median_ms": statistics.median(times_ms),
-        "min_ms": min(times_ms),
-        "max_ms": max(times_ms),
-        "first_result_ms": first_result_ms,
-        "error": error,
-    }
+    return {**summary(times_ms), "first_result_ms": first_result_ms, "error": error}
 
 
 def serve(measure_one: Callable[[Request], Measurement]) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench import models
+from bench import models, training
 from bench.measurement import Measurement, MeasurementError
+from bench.runners import steps
 from bench.runners.peer import Request, Run, serve, time_runs
-from bench.suite import STREAMS, Feed, Workload
+from bench.suite import STREAMS, TRAININGS, Feed, Workload
 
 Forward = Callable[..., Tensor]
 
@@ -89,16 +90,28 @@ def time_kernels(forward: Forward, request: Request) -> Measurement:
 
 
 @torch.inference_mode()
+def time_inference(request: Request) -> Measurement:
+    forward = load_module(request.workload, request.precision)
+    if request.variant == "kernels":
+        return time_kernels(forward, request)
+    if request.variant == "graph":
+        return time_runs(partial(GraphReplay, forward, request.workload.inputs()), request)
+    return time_runs(partial(run_eagerly, forward), request)
+
+
+def time_training(request: Request) -> Measurement:
+    load_module.cache_clear()
+    torch.cuda.empty_cache()
+    model = training.build(request.workload.name)
+    with np.load(request.workload.weights_file) as weights:
+        model.load_state_dict({name: torch.from_numpy(x) for name, x in weights.items()})
+    return steps.time_training(training.trainer(model, "cuda"), request, torch.cuda.memory_reserved)
+
+
 def measure(request: Request) -> Measurement:
     if not torch.cuda.is_available():
         raise MeasurementError("PyTorch found no CUDA device")
-    forward = load_module(request.workload, request.precision)
-    if request.variant == "kernels":
-        timing = time_kernels(forward, request)
-    elif request.variant == "graph":
-        timing = time_runs(partial(GraphReplay, forward, request.workload.inputs()), request)
-    else:
-        timing = time_runs(partial(run_eagerly, forward), request)
+    timing = (time_training if request.workload.name in TRAININGS else time_inference)(request)
     return {"version": torch.__version__, "device": torch.cuda.get_device_name(), **timing}
 
 

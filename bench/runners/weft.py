@@ -1,11 +1,14 @@
-"""Weft, through its command line. Each cell has caches of its own."""
+"""Weft, through its command line or its Python package. Each cell has caches of its own."""
 
 import json
+import os
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from bench.measurement import Measurement, Settings, checked, error_of, output_of
+from bench.measurement import Measurement, Settings, checked, error_of, output_of, python_module
+from bench.runners import peer
 from bench.suite import MODELS, Cell
 
 
@@ -45,3 +48,19 @@ class Weft:
             return {**json.loads(self.call("bench", *flags)), "error": error}
         profile = json.loads(self.call("profile", *flags))
         return {"gpu_ms": profile["total_ms"], "device": profile["device"], "error": error}
+
+    def time_steps(self, limit: float) -> Measurement:
+        """For decoding and training, which a command that runs a model once cannot do."""
+        cell, settings = self.cell, self.settings
+        request = peer.request_for(
+            cell, cell.column.runner, settings.counts(cell.workload)
+        )._replace(
+            error_limit=limit, training_steps=settings.training_steps, profile=settings.profile
+        )
+        command = python_module("bench.runners.weft_package")
+        environment = settings.environment(self.name)
+        # The package that was built with the program comes before any that is installed.
+        folders = [str(settings.weft.parent / "python"), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        with closing(peer.Peer(command, settings.timeout_s, environment)) as child:
+            return child.exchange(request)

@@ -11,6 +11,7 @@ import pytest
 
 from bench import chart, report, session
 from bench.measurement import MeasurementError, output_of
+from bench.runners import steps
 from bench.runners.peer import Peer, Request, time_runs
 from bench.suite import MODELS, Cell, Column, Workload
 
@@ -142,3 +143,64 @@ def test_weft_is_measured_end_to_end(pytestconfig, tmp_path):
     assert "First result with cold caches" in text
     assert "from 2 runs" in text
     assert bench("--report-only", "--add-to", saved) == text
+
+
+def test_decoding_and_training_are_measured_end_to_end(pytestconfig, tmp_path):
+    workloads = ["decode_tiny", "train_gpt_tiny", "train_resnet_tiny"]
+    flags = ["--columns=vulkan-f32", "--iterations=2", "--training-steps=20", "--timeout=900"]
+    child = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "bench",
+            "--models",
+            *workloads,
+            *flags,
+            "--profile",
+            "--output",
+            tmp_path,
+        ],
+        cwd=pytestconfig.rootpath,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert child.returncode == 0, child.stderr
+    assert "Tokens a second" in child.stdout
+    assert child.stderr.count("A step: ") == 2
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert all(results[name]["vulkan-f32"]["error"] < 1e-4 for name in workloads)
+    for name in workloads[1:]:
+        training = results[name]["vulkan-f32"]
+        assert (training["steps"], training["last_bytes"]) == (20, training["early_bytes"])
+
+
+def test_a_decoder_that_keeps_an_earlier_text_is_not_timed(tmp_path):
+    workload = Workload(tmp_path)
+    workload.input_folder.mkdir()
+    np.save(workload.input_folder / "prompt.npy", [1, 2])
+    np.save(workload.input_folder / "continuation.npy", [3, 4])
+    np.save(workload.expected_file, [[3], [6], [10]])
+    request = Request(str(tmp_path), "static", "f32", "plain", iterations=1, warmup=0)
+
+    def summing(forgets):
+        text = []
+
+        def decode(tokens, past):
+            text[past if forgets else len(text) :] = tokens
+            return np.array([sum(text)])
+
+        return decode
+
+    assert steps.time_decoding(summing(forgets=True), request)["error"] == 0
+    with pytest.raises(MeasurementError, match="wrong output"):
+        steps.time_decoding(summing(forgets=False), request)
+
+
+def test_decoding_is_judged_against_orts_faster_precision():
+    text = report.markdown(
+        {"decode_1b": times(vulkan_f32=1.0, webgpu_f32=2.5, ort_f32=8.0, ort_f16=4.0)}
+    )
+    assert "Vulkan f32: tokens a second, over ORT's best | at least 3.00 | 4.00, met |" in text
+    assert "WebGPU f32: tokens a second, over ORT's best | at least 2.00 | 1.60, missed |" in text
+    assert "| Llama 1B, 4-bit | 1000 | 400 | 125 | 250 |" in text
