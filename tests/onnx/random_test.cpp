@@ -1,5 +1,5 @@
 #include <gmock/gmock.h>
-#include <weft/model.h>
+#include <weft/weft.h>
 
 #include <cmath>
 #include <numeric>
