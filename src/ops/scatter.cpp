@@ -134,7 +134,8 @@ Value scatter_rows(const Value& data, const Value& rows, const Value& updates, O
     fail(ErrorKind::InvalidArgument, "scatter: updates {} at {} do not fit {}",
          ir::type_of(updates), ir::type_of(rows), ir::type_of(data));
   }
-  ir::check_domain(combiner, data);
+  if (data->dtype() == DType::Bool && combiner == Op::Add) combiner = Op::Max;
+  if (data->dtype() == DType::Bool && combiner == Op::Mul) combiner = Op::Min;
   if (updates->element_count() == 0) return data;
   return ir::Node::make(Op::Scatter, data->dtype(), data->shape(),
                         {data, ir::cast(rows, DType::I32), updates}, {.combiner = combiner});

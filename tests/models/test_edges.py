@@ -204,6 +204,9 @@ def packed_types(g):
         g.add("Gather", x, np.int64([-1, 0, 5]), axis=1, expect=x[:, [-1, 0, 5]])
         g.add("ScatterND", x, np.int64([[1]]), x[:1].copy(), expect=x[[0, 0, 2]])
         g.add("ReduceMax", x, numbers(g, 1), keepdims=0, expect=x.max(1))
+    flags, places = g.floats(3, 7) > 0, np.int64([[1], [1], [2]])
+    for reduction in "add", "mul":
+        g.add("ScatterND", flags, places, ~flags, reduction=reduction)
 
 
 def bit_casts(g):
