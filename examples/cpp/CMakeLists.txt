@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(classify LANGUAGES CXX)
+project(weft_examples LANGUAGES CXX)
 
 find_package(weft REQUIRED)
 
-add_executable(classify classify.cpp)
-target_link_libraries(classify PRIVATE weft::weft)
+foreach(example classify mamba train_digits)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE weft::weft)
+endforeach()

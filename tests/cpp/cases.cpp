@@ -160,8 +160,7 @@ void functions(Cases& c) {
   };
   for (const auto& [name, function] : table) {
     c(name + "(torch.tensor(e))", function(e));
-    // GRAD c("slope(" + name + ", z)", grad([function](const Tensor& v) { return sum(function(v));
-    // })(z));
+    c("slope(" + name + ", z)", grad([function](const Tensor& v) { return sum(function(v)); })(z));
   }
   c("np.stack([np.sign(e), 1 / np.sqrt(e), np.log2(e), np.log10(e), np.arccosh(e)])",
     stack({sign(e), rsqrt(e), log2(e), log10(e), acosh(e)}));
@@ -234,8 +233,8 @@ void losses(Cases& c) {
   c("F.binary_cross_entropy_with_logits(9 * y, t)", nn::binary_cross_entropy_with_logits(9 * y, t));
   c("F.mse_loss(y, t)", nn::mse_loss(y, t));
   c("F.l1_loss(y, t, reduction='sum')", nn::l1_loss(y, t, nn::Reduction::Sum));
-  // GRAD c("slope(lambda v: nn.functional.cross_entropy(v, torch.tensor(labels)), y)",
-  // grad([&](const Tensor& v) { return nn::cross_entropy(v, labels); })(y));
+  c("slope(lambda v: nn.functional.cross_entropy(v, torch.tensor(labels)), y)",
+    grad([&](const Tensor& v) { return nn::cross_entropy(v, labels); })(y));
 }
 
 template <typename Optimizer, typename Options>

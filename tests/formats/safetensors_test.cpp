@@ -1,0 +1,99 @@
+#include <gmock/gmock.h>
+#include <weft/io.h>
+
+#include "api/formats/bytes.h"
+#include "support/arrays.h"
+#include "support/errors.h"
+#include "support/scratch_folder.h"
+
+namespace weft::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+std::string safetensors_file(const std::string& header, const std::string& data = "abcd") {
+  std::string length;
+  formats::append_integer(length, header.size(), 8);
+  return length + header + data;
+}
+
+std::string header_entry(const std::string& name, const std::string& dtype,
+                         const std::string& shape, const std::string& offsets) {
+  return fmt::format(R"("{}": {{"dtype": "{}", "shape": {}, "data_offsets": {}}})", name, dtype,
+                     shape, offsets);
+}
+
+TEST(Safetensors, ArraysAreMappedAlignedAndOutliveTheirFile) {
+  const ScratchFolder folder;
+  const std::string path = folder.path("weights");
+  const NamedArrays saved{{"a", random_array(DType::I8, {3}, 1)},
+                          {"b", random_array(DType::BF16, {1, 3}, 2)},
+                          {"c", random_array(DType::F64, {}, 3)}};
+  save_safetensors(path, saved, {{"epoch", "3"}});
+  EXPECT_EQ(detect_format(path), FileFormat::Safetensors);
+  EXPECT_EQ(load_metadata(path), (Metadata{{"epoch", "3"}}));
+
+  const NamedArrays loaded = load_arrays(path);
+  save_safetensors(path, {});
+  EXPECT_TRUE(load_arrays(path).empty());
+  EXPECT_EQ(loaded.at("c").bytes().data() + 8, loaded.at("b").bytes().data());
+  for (const auto& [name, array] : saved) {
+    EXPECT_TRUE(arrays_close(loaded.at(name), array));
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(loaded.at(name).bytes().data()) % size_of(array.dtype()),
+              0);
+  }
+}
+
+TEST(Safetensors, AFailedSaveKeepsTheOldFile) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("weights", "old");
+  EXPECT_THAT(error_of([&] { save_safetensors(path, {{"\xff", Array()}}); }), HasSubstr("UTF-8"));
+  EXPECT_THAT(error_of([&] { save_safetensors(path, {{"__metadata__", Array()}}); }),
+              HasSubstr("cannot be named"));
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_THAT(folder.names(), ElementsAre("weights"));
+  EXPECT_EQ(error_of([&] { load_metadata(path); }), path + ": not a .safetensors file");
+}
+
+TEST(Safetensors, MalformedFilesAreRefused) {
+  const auto one = [](const std::string& dtype, const std::string& shape,
+                      const std::string& offsets) {
+    return safetensors_file("{" + header_entry("a\\n", dtype, shape, offsets) + "}");
+  };
+  const auto two = [](const std::string& name, const std::string& offsets) {
+    return safetensors_file("{" + header_entry("a", "U8", "[2]", "[0, 2]") + "," +
+                            header_entry(name, "U8", "[2]", offsets) + "}");
+  };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {one("F32", "[1]", "[0, 4]").substr(0, 20), "truncated"},
+      {safetensors_file("{oops}"), "not valid JSON"},
+      {safetensors_file("{\"\xff\": 1}"), "not valid JSON"},
+      {safetensors_file("{\"a\":" + std::string(100000, '[') + std::string(100000, ']') + "}"),
+       "it has no data_offsets"},
+      {safetensors_file(R"({"__metadata__": {"a": 1}})"), "must map strings to strings"},
+      {one("F8_E5M2", "[4]", "[0, 4]"), R"(array "a\n": the type "F8_E5M2" is not supported)"},
+      {one("F32", "[2]", "[0, 4]"), "takes 8 bytes, but 4 were given"},
+      {one("F32", "[2]", "[0, 8]"), "ends at byte 8 of only 4"},
+      {one("F32", "[1]", "[4, 0]"), "a start and an end"},
+      {one("F32", "[1]", "[4]"), "a start and an end"},
+      {one("F32", "[1]", "[0, 18446744073709551615]"), "list of sizes"},
+      {one("F32", "[-1]", "[0, 4]"), "list of sizes"},
+      {one("F32", "[1.0]", "[0, 4]"), "list of sizes"},
+      {one("F32", "[4611686018427387905]", "[0, 4]"), "not a valid shape"},
+      {one("BOOL", "[4]", "[0, 4]"), "neither 0 nor 1"},
+      {one("F16", "[1]", "[0, 2]"), "the last 2 byte(s) belong to no array"},
+      {two("b", "[1, 3]"), "starts at byte 1, but those before it end at 2"},
+      {two("a", "[2, 4]"), "starts at byte 2, but those before it end at 0"},
+  };
+  const ScratchFolder folder;
+  for (const auto& [contents, message] : cases) {
+    const std::string path = folder.write("bad", contents);
+    EXPECT_THAT(error_of([&] { load_arrays(path); }), AllOf(StartsWith(path), HasSubstr(message)));
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing
