@@ -53,6 +53,9 @@ const Elements& Call::elements_of(const ir::Value& value, bool may_pin) {
     // Deciding a counter could take a stage for each trip.
     if (!context_.shape_class.depends_on_counter(doubt.subject())) throw;
   }
+  if (!decide_less(value->element_count(), kMostRequired)) {
+    fail(ErrorKind::Unsupported, "{} is too large to be a parameter", ir::type_of(value));
+  }
   throw Cut{value};
 }
 

@@ -157,6 +157,9 @@ Handover hand_over(Cut cut, Folder& folder, const ShapeClass& shape_class, ir::V
     value = packer.pack(value, previous);
   });
   Handover handover = packer.finish(std::move(cut.frames));
+  ensure(!cut.read || std::ranges::count(handover.to->parameters, ParameterKind::Read,
+                                         &Parameter::kind) == 1,
+         "the value to read back is not among those that are alive");
   for (const Value& buffer : cut.buffers) {
     if (buffer->op() != ir::Op::Update || buffer->input()->op() != ir::Op::Input) continue;
     const int64_t input = buffer->input()->attributes().index;

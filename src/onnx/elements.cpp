@@ -97,7 +97,9 @@ class Computation {
     for (const ir::Value& input : node.inputs()) input_shapes_.push_back(shape_of(*input));
   }
 
-  Element element(int64_t position) const {
+  /// The element after those that are `done`.
+  Element next(const Elements& done) const {
+    const int64_t position = std::ssize(done);
     if (ir::is_elementwise(node_.op())) {
       Elements operands;
       for (const Elements* input : inputs_) operands.push_back((*input)[position]);
@@ -114,7 +116,7 @@ class Computation {
       case Op::Concat: return concat(at);
       case Op::Gather: return gather(at);
       case Op::Reduce: return fold(at, pick(input_shapes_[0], attributes_.axes));
-      case Op::Scan: return fold(at, {at[node_.axis()] + 1});
+      case Op::Scan: return scan(at, done);
       default: return moved(at);
     }
   }
@@ -161,6 +163,13 @@ class Computation {
     }
     at.insert(at.erase(first, last), index < 0 ? index + extent : index);
     return read(0, at);
+  }
+
+  Element scan(Shape at, const Elements& done) const {
+    const Element& own = read(0, at);
+    if (at[node_.axis()]-- == 0) return own;
+    const Element& total = done[position_of(at, shape_).value()];
+    return onnx::apply(attributes_.combiner, node_.dtype(), Elements{total, own});
   }
 
   /// Combines the input's first `extents` elements along the node's axes.
@@ -211,7 +220,7 @@ Elements compute_elements(const ir::Node& node, std::span<const Elements* const>
   const int64_t count = decide_value(node.element_count());
   Elements elements;
   elements.reserve(count);
-  for (int64_t i = 0; i < count; ++i) elements.push_back(computation.element(i));
+  for (int64_t i = 0; i < count; ++i) elements.push_back(computation.next(elements));
   return elements;
 }
 

@@ -11,7 +11,6 @@ using ir::Op;
 using ir::Value;
 
 constexpr int64_t kSmall = 64;              // Elements that are folded unasked, or pinned.
-constexpr int64_t kMostRequired = 1 << 18;  // Elements of any step towards a required value.
 
 bool is_within_reach(const Value& value, int64_t limit) {
   if (value->element_count().bounds().min > limit) return false;

@@ -7,6 +7,9 @@
 
 namespace weft::onnx {
 
+/// The most elements of a required value, and of any step towards it.
+constexpr int64_t kMostRequired = 1 << 18;
+
 /// Evaluates the small tensors of a graph at import. It works on IR nodes, so shape arithmetic
 /// folds through every op without that op's importer knowing.
 class Folder {
