@@ -37,6 +37,7 @@ struct TuneChange {
 
 struct TuneResult {
   /// The median run, from host inputs to host outputs, with the defaults and with the winners.
+  /// For a model that runs in stages, these are sums over its distinct stages.
   double default_ms = 0;
   double tuned_ms = 0;
   std::vector<TuneChange> changes;  ///< The winners, the largest gain first.

@@ -48,9 +48,8 @@ class Model::State {
     const std::vector<Array> inputs = api::in_input_order(info(), named);
     const auto contents = [&](size_t input) { return inputs[input]; };
     TuneResult result;
-    runner_.retune({runner_.checked_shapes(inputs), contents}, [&](const api::Workload& workload) {
-      result = api::tuner::tune(device_, workload, inputs, options);
-    });
+    runner_.retune(inputs, {runner_.checked_shapes(inputs), contents},
+                   [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
     return result;
   }
 

@@ -75,14 +75,18 @@ std::vector<Stored> ModelRunner::run(std::span<const Stored> inputs,
                                      const onnx::Arguments& arguments) {
   StagedRun run = start(inputs, arguments);
   while (!run.is_finished()) {
-    if (run.awaited()) {
-      run.supply(engine_.download(run.awaited()));
-    } else {
-      engine_.synchronize();
-    }
+    wait_for(run);
     advance(run);
   }
   return run.outputs();
+}
+
+void ModelRunner::wait_for(StagedRun& run) {
+  if (run.awaited()) {
+    run.supply(engine_.download(run.awaited()));
+  } else {
+    engine_.synchronize();
+  }
 }
 
 StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Arguments& arguments) {
@@ -140,26 +144,58 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   }
 }
 
-void ModelRunner::retune(const onnx::Arguments& arguments,
-                         const std::function<void(const Workload&)>& tune) {
+void ModelRunner::retune(std::span<const Array> inputs, const onnx::Arguments& arguments,
+                         const std::function<void(std::span<const Workload>)>& tune) {
   const std::lock_guard lock(mutex_);
   with_suitable_sizes([&](onnx::Sizes kind) {
-    const onnx::Imported imported = file_.import(arguments, kind);
-    if (imported.next) {
-      fail(ErrorKind::Unsupported,
-           "a model that runs in stages cannot be tuned; the first ends at {}",
-           imported.next->place);
-    }
-    tune({*module_, imported.graph, file_.weights(), imported.shape_class.match(arguments).value(),
-          prepare_options()});
+    onnx::Imported imported = file_.import(arguments, kind);
+    tune(imported.next ? stages_of_a_run(inputs, arguments)
+                       : std::vector{workload_of(std::move(imported), arguments,
+                                                 {inputs.begin(), inputs.end()})});
   });
   first_stages_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
   later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
 }
 
-void ModelRunner::run_stage(StagedRun& run, std::span<const Stored> inputs,
-                            const onnx::Arguments& arguments) {
-  with_suitable_sizes([&](onnx::Sizes kind) {
+Workload ModelRunner::workload_of(onnx::Imported imported, const onnx::Arguments& arguments,
+                                  std::vector<Array> inputs) {
+  return {*module_,
+          std::move(imported.graph),
+          std::move(inputs),
+          {file_.weights().begin(), file_.weights().end()},
+          imported.shape_class.match(arguments).value(),
+          prepare_options()};
+}
+
+std::vector<Workload> ModelRunner::stages_of_a_run(std::span<const Array> inputs,
+                                                   onnx::Arguments arguments) {
+  std::vector<Workload> stages;
+  StagedRun run;
+  for (const Array& input : inputs) run.tensors_.push_back(engine_.upload(input));
+  while (true) {
+    const std::vector<Stored> tensors = run.tensors_;
+    const size_t met = run.counted_.size();
+    const Prepared& stage = run_stage(run, tensors, arguments);
+    if (run.counted_.size() > met) {
+      std::vector<Array> arrays;
+      for (const Stored& tensor : tensors) arrays.push_back(engine_.download(tensor));
+      stages.push_back(
+          workload_of(import(stage.from, arguments, stage.kind), arguments, std::move(arrays)));
+    }
+    if (run.is_finished()) return stages;
+    wait_for(run);
+    arguments = run.arguments();
+  }
+}
+
+onnx::Imported ModelRunner::import(const Beginning& from, const onnx::Arguments& arguments,
+                                   onnx::Sizes kind) {
+  return from ? file_.import(*from, arguments, kind) : file_.import(arguments, kind);
+}
+
+const ModelRunner::Prepared& ModelRunner::run_stage(StagedRun& run, std::span<const Stored> inputs,
+                                                    const onnx::Arguments& arguments) {
+  return *with_suitable_sizes([&](onnx::Sizes kind) {
     const auto [stage, sizes] = select(run.next_, arguments, kind);
     if (stage->next && std::ranges::any_of(inputs, &StoredValue::is_prefix)) {
       fail(ErrorKind::Unsupported, "a cache that has grown in place cannot pass the stage at {}",
@@ -171,6 +207,7 @@ void ModelRunner::run_stage(StagedRun& run, std::span<const Stored> inputs,
       run.count(*stage->executable);
     }
     run.follow(stage->next, inputs, std::move(outputs), sizes);
+    return stage;
   });
 }
 
@@ -193,8 +230,7 @@ std::pair<const ModelRunner::Prepared*, SymbolValues> ModelRunner::select(
 ModelRunner::Prepared ModelRunner::prepare(const Beginning& from, const onnx::Arguments& arguments,
                                            onnx::Sizes kind) {
   if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
-  onnx::Imported imported =
-      from ? file_.import(*from, arguments, kind) : file_.import(arguments, kind);
+  onnx::Imported imported = import(from, arguments, kind);
   if (imported.next && engine_.target().has_compute) {
     ops::grow_in_place(imported.graph, imported.next->overwritable);
   }

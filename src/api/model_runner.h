@@ -10,11 +10,12 @@
 
 namespace weft::api {
 
-/// All that it takes to compile and run a model for one set of inputs.
+/// All that it takes to compile and run a model, or one stage of it, for one set of inputs.
 struct Workload {
   Module& module;
-  const ir::Graph& graph;
-  std::span<const Array> weights;
+  ir::Graph graph;
+  std::vector<Array> inputs;
+  std::vector<Array> weights;
   SymbolValues sizes;
   PrepareOptions options;
 };
@@ -52,9 +53,10 @@ class ModelRunner {
 
   ModelStatistics statistics();
   Explanation explain(NamedShapes named, const ExplainOptions& options);
-  /// Lends out the graph for `arguments`, for `tune` to change the engine's winners. What was
-  /// compiled with the old ones is dropped.
-  void retune(const onnx::Arguments& arguments, const std::function<void(const Workload&)>& tune);
+  /// Lends out each stage that a run of `inputs` passes, for `tune` to change the engine's winners.
+  /// What was compiled with the old ones is dropped.
+  void retune(std::span<const Array> inputs, const onnx::Arguments& arguments,
+              const std::function<void(std::span<const Workload>)>& tune);
 
  private:
   /// Where a stage begins; null for the first.
@@ -69,8 +71,16 @@ class ModelRunner {
     std::vector<ir::Donation> carried;
   };
 
-  /// These need the lock.
-  void run_stage(StagedRun& run, std::span<const Stored> inputs, const onnx::Arguments& arguments);
+  /// Fetches what the run awaits.
+  void wait_for(StagedRun& run);
+
+  // These need the lock.
+  onnx::Imported import(const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind);
+  Workload workload_of(onnx::Imported imported, const onnx::Arguments& arguments,
+                       std::vector<Array> inputs);
+  std::vector<Workload> stages_of_a_run(std::span<const Array> inputs, onnx::Arguments arguments);
+  const Prepared& run_stage(StagedRun& run, std::span<const Stored> inputs,
+                            const onnx::Arguments& arguments);
   std::pair<const Prepared*, SymbolValues> select(const Beginning& from,
                                                   const onnx::Arguments& arguments,
                                                   onnx::Sizes kind);

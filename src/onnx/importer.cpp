@@ -83,6 +83,19 @@ auto live_values(const proto::Graph& graph, size_t first, const Scope& scope) {
   return live;
 }
 
+/// Gives the results of the node at `first` to the later ones that repeat it. Within a stage, equal
+/// nodes are one anyway; but exporters repeat NonZero for each use of a mask, and each would wait.
+void share_with_repeats(const proto::Graph& graph, size_t first, Scope& scope) {
+  const proto::Node& node = graph.nodes[first];
+  if (node.op != "NonZero" || node.outputs.size() != 1 || !scope[node.outputs[0]]) return;
+  for (const proto::Node& later : std::span(graph.nodes).subspan(first + 1)) {
+    if (later.op == node.op && later.inputs == node.inputs && later.outputs.size() == 1 &&
+        !later.outputs[0].empty()) {
+      scope.values[later.outputs[0]] = scope[node.outputs[0]];
+    }
+  }
+}
+
 void check_output_types(const proto::Graph& graph, const Values& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ValueInfo& declared = graph.outputs[i];
@@ -143,12 +156,14 @@ class Importer {
     }
     for (; frame.node < graph.nodes.size(); ++frame.node) {
       const proto::Node& node = graph.nodes[frame.node];
+      if (!node.outputs.empty() && scope.values.contains(node.outputs[0])) continue;
       const auto place = [&] {
         return fmt::format("node '{}{}' ({})", scope.prefix, node.name, node.op);
       };
       try {
         import_node(node, scope, frame.journal);
         frame.journal = {};
+        share_with_repeats(graph, frame.node, scope);
       } catch (Cut& cut) {
         if (cut.frames.empty()) cut_place_ = place();
         name_kept_values(frame.journal, scope.prefix + node.name);

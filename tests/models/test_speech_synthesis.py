@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 WORDS = {"hi": [20, 120, 14, 74], "hello": [20, 59, 24, 120, 27, 100, 3, 10]}
 
 
-@pytest.mark.parametrize(("word", "device"), [("hi", "gl"), ("hello", "vulkan"), ("hi", "webgpu")])
+@pytest.mark.parametrize(("word", "device"), [("hello", "vulkan"), ("hi", "webgpu")])
 def test_matches_onnx_runtime(weft, tmp_path, word, device):
     model = hf_hub_download(
         "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

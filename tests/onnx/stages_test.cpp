@@ -81,19 +81,50 @@ TEST_P(Stages, AllTripsOfAScanShareAStage) {
   }
 }
 
+TEST_P(Stages, ALoopOfUnknownLengthEmitsPackedTypes) {
+  OnnxBuilder body;
+  body.input("i", DType::I64, {}).input("go", DType::Bool, {}).input("s", DType::I8, {3});
+  body.node("Add", {"s", "x"}, {"sum"}).node("ReduceMax", {"sum"}, {"peak"});
+  body.node("Less", {"peak", "bound"}, {"again"}).output("again").output("sum").output("s");
+  const weft::Model model =
+      load(OnnxBuilder()
+               .input("x", DType::I8, {3})
+               .initializer("bound", Array({}, std::vector<int8_t>{42}))
+               .node("Equal", {"bound", "bound"}, {"yes"})
+               .node("Loop", {"", "yes", "x"}, {"last", "y"}, {{"body", body.graph()}})
+               .output("y"));
+  std::vector<int32_t> expected;
+  for (int i = 1; i <= 20; ++i) expected.insert(expected.end(), {i, -i, 2 * i});
+  const Array x({3}, std::vector<int8_t>{1, -1, 2});
+  EXPECT_EQ(model.run({{"x", x}}).at("y").astype(DType::I32).to_vector<int32_t>(), expected);
+}
+
 INSTANTIATE_TEST_SUITE_P(, Stages, ::testing::ValuesIn([] {
                            std::vector<std::string> all{"cpu"};
                            for (const auto& name : backends_under_test()) all.emplace_back(name);
                            return all;
                          }()));
 
-TEST(StagedModel, ExplainAndTuneSayWhereTheFirstStageEnds) {
+TEST(StagedModel, ExplainSaysWhereTheFirstStageEnds) {
   const auto model = weft::Model::load(best_of_positives().bytes(), Device::open("cpu"));
   const Explanation explanation = model.explain({{"x", {5}}});
   EXPECT_FALSE(explanation.kernels.empty());
   EXPECT_EQ(explanation.ends_at, "node 'where_node' (NonZero)");
-  EXPECT_THAT(error_of([&] { model.tune({{"x", counting({5})}}); }),
-              AllOf(HasSubstr("in stages"), HasSubstr(explanation.ends_at)));
+}
+
+TEST(StagedModel, TuningReachesItsLaterStages) {
+  const OnnxBuilder builder = OnnxBuilder()
+                                  .input("x", DType::F32, {64, 64})
+                                  .input("mask", DType::Bool, {64})
+                                  .node("Compress", {"x", "mask"}, {"rows"}, {{"axis", 0}})
+                                  .node("MatMul", {"rows", "x"}, {"y"})
+                                  .output("y");
+  const auto model = weft::Model::load(builder.bytes(), Device::open("vulkan"));
+  const NamedArrays inputs{{"x", counting({64, 64})}, {"mask", counting({64}).astype(DType::Bool)}};
+  const TuneResult result = model.tune(inputs, {.budget_seconds = 0});
+  ASSERT_FALSE(result.trials.empty());
+  EXPECT_THAT(result.trials.front().key, HasSubstr("matmul"));
+  EXPECT_THAT(model.run(inputs).at("y").shape(), ElementsAre(63, 64));
 }
 
 TEST(StagedModel, AnErrorOfALaterStageNamesItsNodeAndTheValue) {

@@ -6,8 +6,8 @@
 
 namespace weft::api::tuner {
 
-/// Searches on `device`, and gives the winners to its engine and to its store.
-TuneResult tune(const Device& device, const Workload& workload, std::span<const Array> inputs,
-                const TuneOptions& options);
+/// Searches on `device`, and gives the winners to its engine and to its store. The stages of a
+/// model are tuned in turn, and share the budget by the size of their graphs.
+TuneResult tune(const Device& device, std::span<const Workload> stages, const TuneOptions& options);
 
 }  // namespace weft::api::tuner
