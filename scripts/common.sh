@@ -110,9 +110,8 @@ build_python() {
   install_python_headers
   install_ccache
   configure
-  grep -qx WEFT_BUILD_PYTHON:BOOL=ON "$root/build/CMakeCache.txt" ||
-    cmake -S "$root" -B "$root/build" -DWEFT_BUILD_PYTHON=ON \
-      -DPython_EXECUTABLE="$models_venv/bin/python" --log-level=WARNING >&2
+  cmake -S "$root" -B "$root/build" -DWEFT_BUILD_PYTHON=ON \
+    -DPython_EXECUTABLE="$models_venv/bin/python" --log-level=WARNING >&2
   build python "$@"
   export PYTHONPATH=$root/build/python${PYTHONPATH:+:$PYTHONPATH}
 }

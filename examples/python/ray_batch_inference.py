@@ -54,6 +54,7 @@ def main() -> None:
     # As bytes, the model travels in its pickle, so the nodes need share no files.
     model = weft.Model(MODEL.read_bytes())
     ray.init(flags.address, include_dashboard=False)
+    ray.data.DataContext.get_current().wait_for_min_actors_s = 300  # Or the first would do it all.
     rows = (
         ray.data.from_items(digits(), override_num_blocks=16)
         .map_batches(

@@ -6,7 +6,7 @@ Arguments and results may be trees: tensors within lists, tuples and dicts.
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, cast, runtime_checkable
 
 from weft import _core
 from weft._core import Tensor
@@ -158,9 +158,12 @@ class Compiled(Generic[P, R]):
         """As a method, it keeps its captures in the instance."""
         if instance is None:
             return self
-        bound = Compiled(functools.partial(self._function, instance))
-        own: Compiled[..., R] = vars(instance).setdefault(f"_compiled_{id(self)}", bound)
-        return own
+        name = f"_compiled_{id(self)}"
+        owner_of_captures, bound = vars(instance).get(name, (None, None))
+        if owner_of_captures is not instance:  # A copy of an instance has the original's.
+            bound = Compiled(functools.partial(self._function, instance))
+            vars(instance)[name] = instance, bound
+        return cast("Compiled[..., R]", bound)
 
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -1,4 +1,4 @@
-"""The library's own tests check the arithmetic. These check that each name and keyword reaches it."""
+"""The library's own tests check the arithmetic. These check that names and keywords reach it."""
 
 import copy
 import operator
@@ -49,6 +49,9 @@ UNARY = """negative abs sign square floor ceil round exp expm1 log log1p log2 lo
 BINARY = """add subtract multiply divide floor_divide remainder pow equal not_equal less less_equal
     greater greater_equal fmod minimum maximum atan2"""
 BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
+OPERATORS = "+ - * / // % ** & | ^ << >>"
+COMPARISONS = "== != < <= > >="
+TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64"
 REDUCTIONS = "sum prod mean min max all any var std argmin argmax"
 
 AS_NUMPY = [
@@ -56,8 +59,8 @@ AS_NUMPY = [
     *(f"m.{name}(x, y), m.{name}(0.5, x)" for name in BINARY.split()),
     *(f"m.{name}(n, 2)" for name in BITWISE.split()),
     *(f"m.{name}(x), x.{name}(axis=1, keepdims=True)" for name in REDUCTIONS.split()),
-    *(f"n {sign} 2, 7 {sign} n, N {sign} n" for sign in "+ - * / // % ** & | ^ << >>".split()),
-    *(f"n {sign} 2, 2 {sign} n, N {sign} n" for sign in "== != < <= > >=".split()),
+    *(f"n {sign} 2, 7 {sign} n, N {sign} n" for sign in OPERATORS.split()),
+    *(f"n {sign} 2, 2 {sign} n, N {sign} n" for sign in COMPARISONS.split()),
     "-x, +x, abs(-x), ~n, m.invert(n), m.acosh(x + 1), m.add(1, 2), x * X[0, 0, 0], x + [1] * 6",
     "x @ y.T, X @ y.T, m.matmul(x, x.mT), m.einsum('bij,kj->bik', x, y)",
     "m.zeros(3), m.ones((2, 3), dtype=bool), m.full(2, 7), m.full([2], 0.5), m.full_like(x, 2)",
@@ -86,34 +89,64 @@ def test_as_numpy(expression):
     check(evaluate(expression, Tensor, m=weft), evaluate(expression, np.array, m=np))
 
 
-AS_TORCH = {
-    "m.rsqrt(x), m.erf(x), m.sigmoid(x)": "m.rsqrt(x), m.erf(x), m.sigmoid(x)",
-    "m.relu(x - y), m.leaky_relu(x - y, 0.2)": "F.relu(x - y), F.leaky_relu(x - y, 0.2)",
-    "m.silu(x), m.softplus(x), m.gelu(x)": "F.silu(x), F.softplus(x), F.gelu(x)",
-    "m.gelu_tanh(3 * x), m.one_hot(n, 5)": "F.gelu(3 * x, approximate='tanh'), 1.0 * F.one_hot(n, 5)",
-    "m.softmax(x), m.log_softmax(x, axis=1)": "x.softmax(-1), x.log_softmax(1)",
-    "x.logsumexp(1), x.cummin(1), x.cummax(2)": "x.logsumexp(1), x.cummin(1)[0], x.cummax(2)[0]",
-    "m.top_k(x, 2, axis=1, largest=False)": "x.topk(2, 1, largest=False)",
-    "m.sort(x, descending=True), x.flatten(1)": "x.sort(descending=True)[0], x.flatten(1)",
-    "m.layer_norm(x, eps=1), m.rms_norm(x, eps=1)": "F.layer_norm(x, [6], eps=1), F.rms_norm(x, [6], eps=1)",
-    "m.group_norm(x, 2), m.batch_norm(x, y[:, 0], y[:, 1])": "F.group_norm(x, 2), F.batch_norm(x, y[:, 0], y[:, 1])",
-    "m.conv(x, x[:, :2, :2], stride=2, padding=1, dilation=3, groups=2)": "F.conv1d(x, x[:, :2, :2], None, 2, 1, 3, 2)",
-    "m.conv_transpose(x, y.reshape(4, 2, 3), stride=3, padding=1, output_padding=2)": "F.conv_transpose1d(x, y.reshape(4, 2, 3), None, 3, 1, 2)",
-    "m.max_pool(x[None], 2), m.avg_pool(x[None], (2, 3), stride=1)": "F.max_pool2d(x[None], 2), F.avg_pool2d(x[None], (2, 3), 1)",
-    "m.attention(x, x, x, causal=True, scale=2)": "F.scaled_dot_product_attention(x, x, x, is_causal=True, scale=2)",
-    "m.attention(x, x, x, mask=y[:, :4])": "F.scaled_dot_product_attention(x, x, x, y[:, :4])",
-    "m.put_along_axis(x, n, x, axis=1, mode='add')": "x.scatter_add(1, n, x)",
-    "m.put(y, [0, 0], 1, mode='add')": "y.index_add(0, m.tensor([0, 0]), m.ones(2, 6))",
-    "m.linear_scan(x, x, axis=0, initial=y)[1]": "x[1] * (x[0] * y + x[0]) + x[1]",
-    "m.nn.cross_entropy(y, N[0, :, 0], ignore_index=1, label_smoothing=0.1, reduction='none')": "F.cross_entropy(y, n[0, :, 0], ignore_index=1, label_smoothing=0.1, reduction='none')",
-    "m.nn.mse_loss(x[0], y), m.nn.l1_loss(x[0], y, reduction='sum')": "F.mse_loss(x[0], y), F.l1_loss(x[0], y, reduction='sum')",
-    "m.nn.binary_cross_entropy_with_logits(x[0], y)": "F.binary_cross_entropy_with_logits(x[0], y)",
-}
+AS_TORCH = [
+    ("m.rsqrt(x), m.erf(x), m.sigmoid(x)", "m.rsqrt(x), m.erf(x), m.sigmoid(x)"),
+    ("m.relu(x - y), m.leaky_relu(x - y, 0.2)", "F.relu(x - y), F.leaky_relu(x - y, 0.2)"),
+    ("m.silu(x), m.softplus(x), m.gelu(x)", "F.silu(x), F.softplus(x), F.gelu(x)"),
+    (
+        "m.gelu_tanh(3 * x), m.one_hot(n, 5)",
+        "F.gelu(3 * x, approximate='tanh'), 1.0 * F.one_hot(n, 5)",
+    ),
+    ("m.softmax(x), m.log_softmax(x, axis=1)", "x.softmax(-1), x.log_softmax(1)"),
+    ("x.logsumexp(1), x.cummin(1), x.cummax(2)", "x.logsumexp(1), x.cummin(1)[0], x.cummax(2)[0]"),
+    ("m.top_k(x, 2, axis=1, largest=False)", "x.topk(2, 1, largest=False)"),
+    ("m.sort(x, descending=True), x.flatten(1)", "x.sort(descending=True)[0], x.flatten(1)"),
+    (
+        "m.layer_norm(x, eps=1), m.rms_norm(x, eps=1)",
+        "F.layer_norm(x, [6], eps=1), F.rms_norm(x, [6], eps=1)",
+    ),
+    (
+        "m.group_norm(x, 2), m.batch_norm(x, y[:, 0], y[:, 1])",
+        "F.group_norm(x, 2), F.batch_norm(x, y[:, 0], y[:, 1])",
+    ),
+    (
+        "m.conv(x, x[:, :2, :2], stride=2, padding=1, dilation=3, groups=2)",
+        "F.conv1d(x, x[:, :2, :2], None, 2, 1, 3, 2)",
+    ),
+    (
+        "m.conv_transpose(x, y.reshape(4, 2, 3), stride=3, padding=1, output_padding=2)",
+        "F.conv_transpose1d(x, y.reshape(4, 2, 3), None, 3, 1, 2)",
+    ),
+    (
+        "m.max_pool(x[None], 2), m.avg_pool(x[None], (2, 3), stride=1)",
+        "F.max_pool2d(x[None], 2), F.avg_pool2d(x[None], (2, 3), 1)",
+    ),
+    (
+        "m.attention(x, x, x, causal=True, scale=2)",
+        "F.scaled_dot_product_attention(x, x, x, is_causal=True, scale=2)",
+    ),
+    ("m.attention(x, x, x, mask=y[:, :4])", "F.scaled_dot_product_attention(x, x, x, y[:, :4])"),
+    ("m.put_along_axis(x, n, x, axis=1, mode='add')", "x.scatter_add(1, n, x)"),
+    ("m.put(y, [0, 0], 1, mode='add')", "y.index_add(0, m.tensor([0, 0]), m.ones(2, 6))"),
+    ("m.linear_scan(x, x, axis=0, initial=y)[1]", "x[1] * (x[0] * y + x[0]) + x[1]"),
+    (
+        "m.nn.cross_entropy(y, N[0, :, 0], ignore_index=1, label_smoothing=0.1, reduction='none')",
+        "F.cross_entropy(y, n[0, :, 0], ignore_index=1, label_smoothing=0.1, reduction='none')",
+    ),
+    (
+        "m.nn.mse_loss(x[0], y), m.nn.l1_loss(x[0], y, reduction='sum')",
+        "F.mse_loss(x[0], y), F.l1_loss(x[0], y, reduction='sum')",
+    ),
+    (
+        "m.nn.binary_cross_entropy_with_logits(x[0], y)",
+        "F.binary_cross_entropy_with_logits(x[0], y)",
+    ),
+]
 
 
-@pytest.mark.parametrize("expression", AS_TORCH)
-def test_as_torch(expression):
-    expected = evaluate(AS_TORCH[expression], torch.tensor, m=torch, F=F)
+@pytest.mark.parametrize(("expression", "in_torch"), AS_TORCH)
+def test_as_torch(expression, in_torch):
+    expected = evaluate(in_torch, torch.tensor, m=torch, F=F)
     check(evaluate(expression, Tensor, m=weft), expected)
 
 
@@ -167,10 +200,7 @@ def test_a_tensor_shares_nothing_with_numpy(device):
     assert_array_equal(x, np.arange(1 << 20))
 
 
-@pytest.mark.parametrize(
-    "name",
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64".split(),
-)
+@pytest.mark.parametrize("name", TYPES.split())
 def test_every_type_crosses_dlpack_and_pickle(name):
     source = torch.tensor(N - 1).to(getattr(torch, name)).mT[:, ::2]
     x = pickle.loads(pickle.dumps(weft.from_dlpack(source)))

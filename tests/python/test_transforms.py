@@ -1,3 +1,4 @@
+import copy
 import gc
 import weakref
 from collections import namedtuple
@@ -107,6 +108,9 @@ def test_compiled_methods_nest_and_are_freed_with_their_objects():
 
     scalers = [Scaler(2.0), Scaler(3.0)]
     assert [scaler.scale(Tensor(1.0)).item() for scaler in scalers * 2] == [-2, -3, -2, -3]
+    twin = copy.copy(scalers[0])
+    twin.factor = Tensor(5.0)
+    assert twin.scale(Tensor(1.0)).item() == -5
     alive = weakref.ref(scalers.pop())
     gc.collect()
     assert alive() is None
