@@ -22,11 +22,11 @@ DType natural_type(const Number& number) {
 }
 
 void bind_creation(nb::module_& ops) {
-  for (const auto& [name, value] : {std::pair("zeros", 0), std::pair("ones", 1)}) {
+  for (const auto& [name, make] : {std::pair("zeros", &zeros), std::pair("ones", &ones)}) {
     ops.def(
         name,
-        [value = value](const Integers& shape, DType dtype, const DeviceLike& device) {
-          return full(shape, value, dtype, to_device(device));
+        [make = make](const Integers& shape, DType dtype, const DeviceLike& device) {
+          return make(shape, dtype, to_device(device));
         },
         "shape"_a, "dtype"_a = "float32", "device"_a = nb::none());
   }

@@ -22,7 +22,7 @@ namespace {
 constexpr std::chrono::milliseconds kSignalInterval{20};
 
 /// Messages quote files, which may hold any bytes.
-nb::object decode(std::string_view text) {
+nb::object decode(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 

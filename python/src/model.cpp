@@ -138,7 +138,7 @@ void bind_stream(nb::module_& module) {
 }  // namespace
 
 void bind_model(nb::module_& module) {
-  nb::class_<ModelOptions>(module, "ModelOptions");
+  const nb::class_<ModelOptions> opaque_options(module, "ModelOptions");
   module.def("model_options", to_model_options, "prepare"_a, "fuse"_a, "precision"_a,
              "custom_ops"_a);
 

@@ -108,6 +108,13 @@ void bind_reading(nb::class_<Tensor>& tensor) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def(
+          "__array_function__",
+          [](const Tensor&, nb::handle function, nb::handle, nb::handle args, nb::handle kwargs) {
+            const nb::object call = nb::module_::import_("weft._tensors").attr("call_on_host");
+            return AnyObject(call(function, args, kwargs));
+          },
+          "function"_a, "types"_a, "args"_a, "kwargs"_a)
+      .def(
           "__dlpack__",
           [](const Tensor& self, const AnyObject& stream, const AnyObject& max_version,
              const AnyObject& dl_device, std::optional<bool> copy) {
@@ -173,6 +180,10 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
           [](nb::handle_t<Tensor> self, nb::handle) { return AnyObject(self.type()(self)); },
           "memo"_a)
       .def("__len__", length_of)
+      .def("__contains__",
+           [](const Tensor& self, const TensorLike& value) {
+             return nb::bool_(read_item(any(self == to_operand(value, self.device()))));
+           })
       .def("__getitem__", get_item, "subscript"_a.none())
       .def("__setitem__", set_item, "subscript"_a.none(), "values"_a)
       .def("__iter__", [](const Tensor& self) {

@@ -51,8 +51,6 @@ void bind_module(nb::module_& module) {
       .def(nb::init<>())
       .def("add_parameter", &Module::add_parameter, "name"_a, "parameter"_a)
       .def("add_buffer", &Module::add_buffer, "name"_a, "buffer"_a)
-      .def("add_module", &Module::add_module<Module>, "name"_a, "child"_a)
-      .def("remove", &Module::remove, "name"_a)
       .def("parameters", &Module::parameters)
       .def("state", &Module::state)
       .def("train", &Module::train, "training"_a)

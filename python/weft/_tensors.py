@@ -1,5 +1,6 @@
 """Making tensors from other arrays, and computing several at once."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -39,3 +40,15 @@ def realize(*trees: Any) -> None:
 def explain(*trees: Any, passes: bool = False, fuse: bool = True) -> Explanation:
     """The kernels that `realize` would run. Nothing is run."""
     return _core.explain(flatten(trees)[0], passes, fuse)
+
+
+def call_on_host(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """NumPy's functions get copies of tensors as arrays, and so never call a tensor's methods."""
+    tensors, structure = flatten((args, kwargs))
+    if not tensors:
+        return NotImplemented  # They are in a container that is no tree.
+    arrays = [tensor.numpy() for tensor in tensors]
+    for array in arrays:
+        array.flags.writeable = False  # Or a write, as by `out=`, would be lost in silence.
+    args, kwargs = structure.build(arrays)
+    return function(*args, **kwargs)

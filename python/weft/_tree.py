@@ -15,7 +15,7 @@ class Structure:
     children: "tuple[Structure, ...] | None" = None  # None for a leaf.
     fixed: Any = None  # A dict's keys, or a leaf that is no tensor.
 
-    def build(self, tensors: Iterable[Tensor]) -> Any:
+    def build(self, tensors: Iterable[Any]) -> Any:
         return self._build(iter(tensors))
 
     def select(self, tree: Any, what: str) -> list[Tensor | None]:
@@ -38,7 +38,7 @@ class Structure:
         pairs = zip(self.children, parts, strict=True)
         return [tensor for child, part in pairs for tensor in child.select(part, what)]
 
-    def _build(self, tensors: Iterator[Tensor]) -> Any:
+    def _build(self, tensors: Iterator[Any]) -> Any:
         if self.children is None:
             return next(tensors) if self.kind is Tensor else self.fixed
         parts = [child._build(tensors) for child in self.children]

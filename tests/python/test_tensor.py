@@ -222,6 +222,16 @@ def test_python_values():
     )
 
 
+def test_numpys_own_functions_compute_on_the_host():
+    x = Tensor(Y)
+    assert_array_equal(np.mean(x, axis=0), Y.mean(axis=0), strict=True)
+    assert_array_equal(np.concatenate([np.exp(x), x]), np.concatenate([np.exp(Y), Y]))
+    assert Y[1, 2] in x
+    assert 2 not in x
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(x, 0)
+
+
 def test_realize_and_explain_take_trees(device):
     x = Tensor(X)
     tree = {"a": [weft.label(x + 1, "first")], "b": (x * 2, None)}
