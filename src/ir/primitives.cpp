@@ -273,10 +273,8 @@ bool is_unchecked_gather(const Node& node) {
 }
 
 std::string describe_fault(const Node& gather) {
-  const std::string extent = gather.input()->dim(gather.axis()).to_string();
   switch (static_cast<Lookup>(gather.attributes().index)) {
-    case Lookup::Scatter:
-      return "scatter: an index is out of range for an axis of extent " + extent;
+    case Lookup::Scatter: return "scatter: an index is out of range";
     case Lookup::Element: return "an element is not a value of its type";
     default:
       return fmt::format("gather: an index is out of range for axis {} of {}", gather.axis(),

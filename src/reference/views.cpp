@@ -103,7 +103,8 @@ Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
       const bool is_index =
           static_cast<ir::Lookup>(call.node.attributes().index) != ir::Lookup::Element;
       fail(ErrorKind::InvalidArgument, "{}{}{}", names.empty() ? "" : join(names, ", ") + ": ",
-           ir::describe_fault(call.node), is_index ? ": " + index.to_string() : "");
+           ir::describe_fault(call.node),
+           is_index ? fmt::format(" (index {}, extent {})", index.to_string(), extent) : "");
     }
     for (int64_t block = 0; block < blocks; ++block) {
       result.copy((block * indices.size() + i) * run, data, (block * extent + row) * run, run);

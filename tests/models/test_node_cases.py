@@ -32,9 +32,9 @@ def test_cases_in_scope(weft, device):
 
 @pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
 def test_cases_beyond_it(weft, device):
-    # The expanded form of a CastLike is one of the Cast cases.
-    names = [name for name in node_cases.select()[1] if not re.match("test_castlike.*_exp", name)]
-    check(weft, names, device)
+    # On a GPU, a CastLike runs the kernel of one of the Cast cases.
+    names = node_cases.select()[1]
+    check(weft, [name for name in names if device == "cpu" or "castlike" not in name], device)
 
 
 @pytest.mark.parametrize(("device", "first"), [("vulkan", 0), ("webgpu", 5)])

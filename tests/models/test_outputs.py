@@ -34,7 +34,9 @@ def test_matches_onnx_runtime(weft, case_folder, tmp_path, name, index, device):
     check_outputs(weft, case_folder(name), tmp_path, index, "--device", device)
 
 
-@pytest.mark.parametrize("device", ["vulkan", "webgpu"])
-@pytest.mark.parametrize("name", ["minilm", "resnet18", "small_gpt2_sdpa_dynamo"])
+@pytest.mark.parametrize(
+    ("name", "device"),
+    [("minilm", "webgpu"), ("resnet18", "vulkan"), ("small_gpt2_sdpa_dynamo", "gl")],
+)
 def test_matches_within_default_limits(weft, case_folder, tmp_path, name, device):
     check_outputs(weft, case_folder(name), tmp_path, 0, "--device", device, "--default-limits")

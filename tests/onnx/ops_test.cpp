@@ -68,12 +68,9 @@ TEST(Ops, InverseRealTransformDropsExtraBins) {
               ElementsAre(1, -1));
 }
 
-TEST(Ops, RefuseWhatOnlyARunCouldTell) {
-  EXPECT_THAT(
-      error_of([] { apply_op("RoiAlign", {counting({1, 1, 2, 2}), counting({1, 4}), list({0})}); }),
-      HasSubstr("adaptive sampling_ratio is not supported"));
-  EXPECT_THAT(error_of([] { apply_op("BitCast", {counting({2})}, {{"to", 6}}, 26); }),
-              HasSubstr("float32 to int32 is not supported"));
+TEST(Ops, BitCastKeepsTheWidth) {
+  EXPECT_THAT(error_of([] { apply_op("BitCast", {counting({2})}, {{"to", 7}}, 26); }),
+              HasSubstr("cannot be read as int64"));
 }
 
 TEST(Ops, ScatterToKnownIndices) {

@@ -102,10 +102,10 @@ TEST(Reader, ListsAllThatIsUnsupported) {
                          .input("x", 8, {1})
                          .node("TfIdfVectorizer", {"x"}, {"a"})
                          .node("com.example.Relu", {"x"}, {"b"})
-                         .node("Cast", {"x"}, {"c"}, {{"to", 17}})
+                         .node("Cast", {"x"}, {"c"}, {{"to", 14}})
                          .node("If", {"x"}, {"d"}, {{"then_branch", branch}}));
   EXPECT_THAT(model.unsupported(), ElementsAre("StringSplit", "TfIdfVectorizer", "com.example.Relu",
-                                               "opset 99", "type float8e4m3fn", "type string"));
+                                               "opset 99", "type complex64", "type string"));
   EXPECT_THAT(
       error_of([&] { model.import({{{1}}}); }),
       AllOf(StartsWith("m.onnx: "), HasSubstr("StringSplit, TfIdfVectorizer, com.example.Relu")));

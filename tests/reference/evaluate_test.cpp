@@ -83,12 +83,14 @@ TEST_F(Evaluate, GatherOutOfRangeNamesTheNode) {
   const Value lookup = ir::gather(x, given(ints({}, {3})), 1);
   ir::Sources sources;
   sources.attribute(lookup, {"embedding"});
-  EXPECT_EQ(error_of([&] { run(lookup, sources); }),
-            "embedding: gather: an index is out of range for axis 1 of int32[2, 3]: 3");
+  EXPECT_EQ(
+      error_of([&] { run(lookup, sources); }),
+      "embedding: gather: an index is out of range for axis 1 of int32[2, 3] (index 3, extent 3)");
   EXPECT_EQ(error_of([&] { run(ir::gather(x, given(ints({}, {-3})), 0)); }),
-            "gather: an index is out of range for axis 0 of int32[2, 3]: -3");
+            "gather: an index is out of range for axis 0 of int32[2, 3] (index -3, extent 2)");
   EXPECT_EQ(error_of([&] { run(ir::gather(x, ir::full({}, UINT64_MAX), 0)); }),
-            "gather: an index is out of range for axis 0 of int32[2, 3]: 18446744073709551615");
+            "gather: an index is out of range for axis 0 of int32[2, 3] (index "
+            "18446744073709551615, extent 2)");
 }
 
 TEST_F(Evaluate, ReduceAndScan) {
