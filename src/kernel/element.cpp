@@ -1,6 +1,7 @@
 #include "kernel/element.h"
 
 #include "base/error.h"
+#include "kernel/bit_fields.h"
 #include "kernel/float_math.h"
 #include "kernel/wide_integer.h"
 
@@ -20,19 +21,10 @@ Element wrap(const Expr& word, DType dtype) {
   return {dtype, bitcast(bitcast(word, Base::U32) << unused, Base::I32) >> unused};
 }
 
-/// Puts the byte into the mantissa of 256. Some GPUs convert at an eighth of the rate at which they
-/// do this, which then limits a product with quantised weights.
-Expr byte_to_float(const Element& x) {
-  constexpr uint32_t kBitsOf256 = 0x43800000;
-  constexpr int kUnitBit = 15;
-  const bool is_signed = x.dtype == DType::I8;
-  const Expr level = is_signed ? bitcast(x.value + 128, Base::U32) : x.value;
-  return bitcast((level << kUnitBit) | kBitsOf256, Base::F32) - (is_signed ? 384 : 256);
-}
-
 Element to_float(const Element& x, DType dtype) {
   // Every float type holds these exactly.
-  if (x.dtype == DType::U8 || x.dtype == DType::I8) return {dtype, byte_to_float(x)};
+  if (x.dtype == DType::U8) return {dtype, unsigned_to_float(x.value)};
+  if (x.dtype == DType::I8) return {dtype, convert(x.value, Base::F32)};
   const Expr value =
       x.high ? wide_to_float(to_wide(x), x.dtype == DType::I64) : convert(x.value, Base::F32);
   if (size_of(dtype) > 2) return {dtype, value};
