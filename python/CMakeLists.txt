@@ -1,6 +1,15 @@
 # The target `python` lays the package out in <build>/python, ready for PYTHONPATH. A wheel holds
 # the install component `python`.
 
+# FindPython would pair a new interpreter with the headers that it has cached for the last one.
+if(NOT "${Python_EXECUTABLE}" STREQUAL "${WEFT_LAST_PYTHON}")
+  get_cmake_property(cached CACHE_VARIABLES)
+  list(FILTER cached INCLUDE REGEX "^_Python_")
+  foreach(name ${cached})
+    unset(${name} CACHE)
+  endforeach()
+  set(WEFT_LAST_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # Copied into the checkout even where it is installed: pip's build environment has another path each
