@@ -115,7 +115,8 @@ class Model {
   /// shapes or control flow depend on data.
   NamedTensors operator()(const NamedTensors& inputs) const;
   /// The float initialisers that can be trained, by name. Each call gives handles to the same
-  /// tensors. What is assigned to them counts for every later call and `run` of this model.
+  /// tensors. What is assigned to them counts for every later call and `run` of this model; after a
+  /// change, `run` prepares its weights anew.
   NamedTensors parameters() const;
 
   ModelStatistics statistics() const;

@@ -2,6 +2,7 @@
 
 #include "api/model_runner.h"
 #include "api/tensor_state.h"
+#include "api/transforms/lazy_model.h"
 #include "api/tuner/tuner.h"
 #include "base/error.h"
 
@@ -10,51 +11,68 @@ namespace weft {
 class Model::State {
  public:
   State(onnx::Model file, Device device, ModelOptions options)
-      : device_(std::move(device)), runner_(std::move(file), engine(), std::move(options)) {}
+      : device_(std::move(device)),
+        runner_(std::move(file), engine(), std::move(options)),
+        lazy_(runner_, device_) {}
 
   const ModelInfo& info() const { return runner_.info(); }
   const Device& device() const { return device_; }
-  api::ModelRunner& runner() { return runner_; }
+  ModelStatistics statistics() { return runner_.statistics(); }
+  NamedTensors parameters() { return lazy_.parameters(); }
+
+  api::ModelRunner& runner() {
+    lazy_.update_runner();
+    return runner_;
+  }
 
   NamedArrays run(const NamedArrays& named) {
     const std::vector<Array> inputs = api::in_input_order(info(), named);
     const auto contents = [&](size_t input) { return inputs[input]; };
-    return by_name(runner_.run(inputs, {runner_.checked_shapes(inputs), contents}));
+    return by_name(runner().run(inputs, {runner_.checked_shapes(inputs), contents}));
   }
 
   NamedTensors run(const NamedTensors& named) {
     const std::vector<Tensor> tensors = api::in_input_order(info(), named);
-    const auto contents = [&](size_t input) {
-      return engine().download(api::stored_value(tensors[input]));
-    };
-    const onnx::Arguments arguments{runner_.checked_shapes(tensors), contents};
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (tensors[i].device() == device_) continue;
-      fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device",
-           info().inputs[i].name);
-    }
+    const onnx::Arguments arguments = arguments_for(tensors);
     realize(tensors);
     std::vector<api::Stored> inputs;
     for (const Tensor& tensor : tensors) inputs.push_back(api::stored_value(tensor));
 
     std::vector<Tensor> outputs;
-    for (api::Stored& output : runner_.run(inputs, arguments)) {
+    for (api::Stored& output : runner().run(inputs, arguments)) {
       outputs.push_back(api::make_tensor(device_, std::move(output)));
     }
     return by_name(outputs);
+  }
+
+  NamedTensors call(const NamedTensors& named) {
+    const std::vector<Tensor> tensors = api::in_input_order(info(), named);
+    return by_name(lazy_.call(tensors, arguments_for(tensors)));
   }
 
   TuneResult tune(const NamedArrays& named, const TuneOptions& options) {
     const std::vector<Array> inputs = api::in_input_order(info(), named);
     const auto contents = [&](size_t input) { return inputs[input]; };
     TuneResult result;
-    runner_.retune(inputs, {runner_.checked_shapes(inputs), contents},
-                   [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
+    runner().retune(inputs, {runner_.checked_shapes(inputs), contents},
+                    [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
     return result;
   }
 
  private:
   api::Engine& engine() const { return api::Engine::of(device_); }
+
+  /// Valid while `tensors` is.
+  onnx::Arguments arguments_for(const std::vector<Tensor>& tensors) const {
+    std::vector<Shape> shapes = runner_.checked_shapes(tensors);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].device() == device_) continue;
+      fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device",
+           info().inputs[i].name);
+    }
+    return {std::move(shapes),
+            [&](size_t input) { return engine().download(api::stored_value(tensors[input])); }};
+  }
 
   template <typename T>
   std::map<std::string, T> by_name(const std::vector<T>& outputs) const {
@@ -65,6 +83,7 @@ class Model::State {
 
   const Device device_;
   api::ModelRunner runner_;
+  api::LazyModel lazy_;
 };
 
 api::ModelRunner& api::ModelRunner::of(const Model& model) { return model.state_->runner(); }
@@ -89,7 +108,10 @@ NamedTensors Model::run(const NamedTensors& inputs) const {
 }
 template NamedTensors Model::run<void>(const NamedTensors& inputs) const;
 
-ModelStatistics Model::statistics() const { return state_->runner().statistics(); }
+NamedTensors Model::operator()(const NamedTensors& inputs) const { return state_->call(inputs); }
+NamedTensors Model::parameters() const { return state_->parameters(); }
+
+ModelStatistics Model::statistics() const { return state_->statistics(); }
 
 Explanation Model::explain(const NamedShapes& shapes, const ExplainOptions& options) const {
   return state_->runner().explain(shapes, options);

@@ -157,6 +157,19 @@ void ModelRunner::retune(std::span<const Array> inputs, const onnx::Arguments& a
   later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
 }
 
+void ModelRunner::use_file(const std::function<void(onnx::Model&)>& use) {
+  const std::lock_guard lock(mutex_);
+  use(file_);
+}
+
+void ModelRunner::replace_initializers(const NamedArrays& arrays) {
+  const std::lock_guard lock(mutex_);
+  first_stages_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
+  later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
+  module_ = engine_.make_module();
+  file_.replace_initializers(arrays);
+}
+
 Workload ModelRunner::workload_of(onnx::Imported imported, const onnx::Arguments& arguments,
                                   std::vector<Array> inputs) {
   return {*module_,

@@ -24,6 +24,7 @@ struct Workload {
 /// it has met. Safe to use from several threads.
 class ModelRunner {
  public:
+  /// With the parameters as they are now.
   static ModelRunner& of(const Model& model);
 
   /// `engine` must outlive it.
@@ -57,6 +58,11 @@ class ModelRunner {
   /// What was compiled with the old ones is dropped.
   void retune(std::span<const Array> inputs, const onnx::Arguments& arguments,
               const std::function<void(std::span<const Workload>)>& tune);
+
+  /// Lends out the file.
+  void use_file(const std::function<void(onnx::Model&)>& use);
+  /// Drops all that was compiled and uploaded.
+  void replace_initializers(const NamedArrays& arrays);
 
  private:
   /// Where a stage begins; null for the first.

@@ -147,7 +147,8 @@ class Importer {
     Frame frame;
     if (frames_.empty()) {
       for (const proto::Tensor& tensor : graph.initializers) {
-        scope.values[tensor.name] = weights_.constant(tensor.array.value());
+        Value& value = scope.values[tensor.name];
+        if (!value) value = weights_.constant(tensor.array.value());
       }
     } else {
       frame = std::move(frames_.back());
@@ -287,8 +288,19 @@ Stage build_stage(const proto::Model& model, const Continuation* from, const Arg
     if (!dtype) fail(ErrorKind::InvalidFile, "input '{}' has no element type", inputs[i].name);
     scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
+  const int64_t first_variable = std::ssize(inputs) + 1;
+  for (const proto::Tensor& tensor : model.graph.initializers) {
+    const auto found = std::ranges::find(arguments.variables, tensor.name);
+    if (found == arguments.variables.end()) continue;
+    scope.values[tensor.name] = ir::input(first_variable + (found - arguments.variables.begin()),
+                                          tensor.array->dtype(), to_dims(tensor.array->shape()));
+  }
 
   Importer importer(model, shape_class, weights, std::ssize(inputs), [&](int64_t input) {
+    if (input >= first_variable) {
+      fail(ErrorKind::Unsupported, "the graph's structure depends on the parameter '{}'",
+           arguments.variables[input - first_variable]);
+    }
     if (!arguments.contents) {
       fail(ErrorKind::InvalidArgument, "the value of input '{}' is needed", inputs[input].name);
     }

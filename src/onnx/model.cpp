@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "onnx/importer.h"
 #include "onnx/reader.h"
+#include "onnx/trainable.h"
 
 namespace weft::onnx {
 namespace {
@@ -137,6 +138,18 @@ const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph
 const std::vector<ValueInfo>& Model::outputs() const { return state_->model.graph.outputs; }
 const std::vector<std::string>& Model::unsupported() const { return state_->unsupported; }
 std::span<const Array> Model::weights() const { return state_->weights.arrays(); }
+
+std::map<std::string, Array> Model::trainable() const {
+  return find_trainable(state_->model.graph);
+}
+
+void Model::replace_initializers(const std::map<std::string, Array>& arrays) {
+  for (proto::Tensor& tensor : state_->model.graph.initializers) {
+    const auto found = arrays.find(std::string(tensor.name));
+    if (found != arrays.end()) tensor.array = found->second;
+  }
+  state_->weights = {};
+}
 
 Array Model::weight(int64_t index) const {
   ensure(index >= 0 && index < std::ssize(weights()), "no weight has this index");

@@ -75,6 +75,11 @@ class Model {
   Imported import(const Continuation& from, const Arguments& arguments,
                   Sizes sizes = Sizes::Symbolic);
 
+  /// As `find_trainable`.
+  std::map<std::string, Array> trainable() const;
+  /// Gives initializers other elements. Graphs that were imported before lose their weights.
+  void replace_initializers(const std::map<std::string, Array>& arrays);
+
   /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
   /// its meaning across imports, which may add further weights.
   Array weight(int64_t index) const;

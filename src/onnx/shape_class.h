@@ -23,6 +23,8 @@ struct Arguments {
   std::function<Array(size_t input)> contents;
   /// For a stream: the outputs that will be the next run's inputs.
   std::vector<ir::Donation> carried;
+  /// Initializers to take as Inputs, which are numbered after the model's own and its random key.
+  std::vector<std::string> variables;
 };
 
 /// A number beyond this is never a symbol, since kernels take sizes in 32 bits.

@@ -62,6 +62,27 @@ bool can_hold(const Value& donor, const Value& value, const Layouts& layouts) {
 
 }  // namespace
 
+bool isolate_blocked_updates(const Schedule& schedule, const ir::Graph& graph,
+                             ir::NodeSet& isolated) {
+  ir::NodeSet after_reductions;
+  for (const Item& item : schedule.items) {
+    if (item.kind != Kind::Reduce) continue;
+    for (const Write& write : item.outputs) after_reductions.insert(write.value.get());
+  }
+  std::optional<Schedule> trial;
+  const size_t before = isolated.size();
+  for (const ir::Donation& donation : graph.donations) {
+    const Value& holder = schedule.results.at(donation.output).holder;
+    if (!after_reductions.contains(holder.get()) || !ir::is_elementwise(holder->op()) ||
+        !can_hold(holder, holder, schedule.layouts)) {
+      continue;
+    }
+    if (!trial) order_for_donations(trial.emplace(schedule), graph);
+    if (!trial->overwrites.contains(holder.get())) isolated.insert(holder.get());
+  }
+  return isolated.size() > before;
+}
+
 void order_for_donations(Schedule& schedule, const ir::Graph& graph) {
   if (graph.donations.empty()) return;
   std::vector<Item>& items = schedule.items;

@@ -113,7 +113,8 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
     schedule.items = fuse_kernels(order, limits, target);
   } while (
       (!target.has_compute && seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
-      relieve_bindings(schedule.items, target, limits.isolated));
+      relieve_bindings(schedule.items, target, limits.isolated) ||
+      (target.has_compute && isolate_blocked_updates(schedule, graph, limits.isolated)));
   collect_sources(schedule.items, order, graph.sources);
   narrow_intermediates(schedule,
                        precision == Precision::F16 ? find_roundable(order) : ir::NodeSet{});

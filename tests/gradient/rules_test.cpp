@@ -221,21 +221,22 @@ TEST(GradientRules, CompileForEveryOp) {
   }
 }
 
-TEST(GradientRules, AgreeOnEveryDevice) {
+// The devices take turns. With WEFT_TEST_DEVICES, one of them runs every case.
+TEST(GradientRules, AgreeOnGpus) {
   const auto gradients_on = [](const GradientCase& c, const Device& device) {
     const Tensors gradients = grad(loss_of(c))(arguments_for(c, 0, device, DType::F32));
     realize(gradients);
     return gradients;
   };
+  size_t turn = 0;
   for (const GradientCase& c : gradient_cases()) {
     if (!c.on_gpus) continue;
+    const Device& device = gpus()[turn++ % gpus().size()];
     const Tensors expected = gradients_on(c, cpu());
-    for (const Device& device : gpus()) {
-      const Tensors actual = gradients_on(c, device);
-      for (size_t i = 0; i < expected.size(); ++i) {
-        EXPECT_TRUE(arrays_close(actual[i].to_array(), expected[i].to_array(), 5e-5))
-            << c.name << ", argument " << i << ", on " << device.info().backend;
-      }
+    const Tensors actual = gradients_on(c, device);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_TRUE(arrays_close(actual[i].to_array(), expected[i].to_array(), 5e-5))
+          << c.name << ", argument " << i << ", on " << device.info().backend;
     }
   }
 }

@@ -5,6 +5,8 @@
 #include <thread>
 
 #include "gradient/devices.h"
+#include "ops/gradient/gradient.h"
+#include "ops/ops.h"
 #include "support/errors.h"
 
 namespace weft::testing {
@@ -85,6 +87,13 @@ TEST(Grad, SaysWhatIsWrong) {
       error_of([&] { grad([&] { return cube(x); }, {x, floats({1}, Device::open("cpu"))}); }),
       HasSubstr("separately opened devices"));
   EXPECT_THAT(values_of(grad(cube)(x)), ElementsAre(3, 12));
+}
+
+TEST(Grad, RefusesToPassThroughBits) {
+  const ir::Value x = ir::input(0, DType::F32, {2});
+  const ir::Value y = ir::bitcast(ops::add(ir::bitcast(x, DType::U32), 1), DType::F32);
+  EXPECT_THAT(error_of([&] { ops::gradient::backpropagate({y}, {x}, {x}); }),
+              HasSubstr("a bitcast to float32[2] has no gradient"));
 }
 
 TEST(Vjp, PullsBackAnyNumberOfTimes) {

@@ -15,6 +15,7 @@ class Stream::State {
   api::StreamRunner& runner() { return runner_; }
 
   NamedArrays run(const NamedArrays& inputs) {
+    api::ModelRunner::of(model_);  // Brings its parameters up to date.
     api::StreamRunner::Step step = runner_.start(inputs);
     NamedArrays outputs;
     for (size_t i = 0; i < step.outputs.size(); ++i) {

@@ -31,7 +31,7 @@ Shares of_sub(const Value& y, const Value& g) {
 }
 
 Shares of_mul(const Value& y, const Value& g) {
-  return {{y->input(0), mul(g, y->input(1))}, {y->input(1), mul(g, y->input(0))}};
+  return {{y->input(0), times(g, y->input(1))}, {y->input(1), times(g, y->input(0))}};
 }
 
 /// The `z` of `1 + exp(z)`, or null.

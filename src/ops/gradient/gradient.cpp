@@ -66,8 +66,12 @@ struct Cotangent {
   Value slope;
 
   static Cotangent of(const Value& whole) { return {whole, ir::full_like(whole, 1)}; }
-  Value value() const { return slope == ir::full_like(slope, 1) ? base : mul(base, slope); }
+  Value value() const { return times(base, slope); }
 };
+
+bool is_same_along(const std::vector<int>& axes, const Value& x) {
+  return product(pick(ir::unbroadcast(x)->shape(), axes)) == 1;
+}
 
 class Backpropagation {
  public:
@@ -115,6 +119,9 @@ class Backpropagation {
   void pass_back(const Value& y, const Cotangent& g) {
     if (const Rule smooth = smooth_rule(y->op())) {
       for (const auto& [to, slope] : smooth(y, g.slope)) send(to, {g.base, slope});
+    } else if (y->op() == Op::Normalise && is_same_along(y->attributes().axes, g.slope)) {
+      // With a batch norm's scale left outside, its sums are those that scale and shift need too.
+      for (const auto& [to, share] : of_normalise(y, g.base)) send(to, {share, g.slope});
     } else {
       for (const auto& [to, share] : rule_for(y->op())(y, g.value()))
         send(to, Cotangent::of(share));

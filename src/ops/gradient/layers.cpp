@@ -58,7 +58,7 @@ Shares of_attention(const Value& y, const Value& g) {
   const Attention parts = Attention::of(*y);
   const Value weights = attention_weights(parts);
   // A row's sum of weights times their cotangents is also that of the result times its own, which
-  // is known ahead. So softmax's derivative runs in the kernel of the product.
+  // is far shorter.
   const Value mixed = reduce(Op::Add, mul(widened(g), widened(y)), {-1}, true);
   const Value scores =
       mul(sub(matmul(widened(g), transposed(widened(parts.values))), mixed), weights);

@@ -49,6 +49,10 @@ Shares of_decomposition(const Value& y, const Value& g);
 
 inline Value negate(const Value& x) { return unary(Op::Neg, x); }
 inline Value either(const Value& a, const Value& b) { return ops::apply(Op::Or, {a, b}); }
+inline Value times(const Value& a, const Value& b) {
+  if (a == ir::full_like(a, 1)) return b;
+  return b == ir::full_like(b, 1) ? a : mul(a, b);
+}
 inline Value zeros(const Dims& shape, DType dtype) { return ir::full(shape, Scalar(0).to(dtype)); }
 inline Value transposed(const Value& x) { return swap_axes(x, -1, -2); }
 
