@@ -46,6 +46,7 @@ class CommandLine {
     declare_tune();
     declare_explain();
     declare_check();
+    declare_verify();
     add("devices", "List the adapters, with their limits and features", devices_command);
     add_model(add("info", "Show a model's inputs, outputs and unsupported ops", info_command));
   }
@@ -139,6 +140,21 @@ class CommandLine {
         ->check(at_least(0));
     command.add_option("--atol", flags_.atol, "Absolute tolerance (default: data.json, or 1e-7)")
         ->check(at_least(0));
+    add_device(command);
+  }
+
+  void declare_verify() {
+    CLI::App& command =
+        add("verify", "Find the node that diverges, overflows or makes a NaN", verify_command);
+    command.footer("Inputs that are not given are random. The status is 1 if anything is found.");
+    add_model(command);
+    add_inputs(command);
+    add_shapes(command);
+    command.add_option("--tolerance-scale", flags_.tolerance_scale, "Multiplies every tolerance")
+        ->type_name("FACTOR")
+        ->capture_default_str()
+        ->check(at_least(0));
+    add_json(command);
     add_device(command);
   }
 

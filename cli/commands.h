@@ -38,6 +38,7 @@ struct Flags {
   int warmup = 3;
   double budget = 60;
   bool forget = false;
+  double tolerance_scale = 1;
   bool json = false;
   std::string trace;
   bool passes = false;
@@ -54,6 +55,7 @@ int profile_command(const Flags& flags);
 int tune_command(const Flags& flags);
 int explain_command(const Flags& flags);
 int check_command(const Flags& flags);
+int verify_command(const Flags& flags);
 int devices_command(const Flags& flags);
 int info_command(const Flags& flags);
 

@@ -67,6 +67,19 @@ Json change_json(const TuneChange& change) {
   return {{"before", trial_json(change.before)}, {"after", trial_json(change.after)}};
 }
 
+Json finding_json(const Finding& finding) {
+  return {{"kind", name_of(finding.kind)}, {"nodes", finding.nodes},
+          {"kernel", finding.kernel},      {"count", finding.count},
+          {"elements", finding.elements},  {"max_error", finding.max_error},
+          {"message", finding.message}};
+}
+
+Json output_error_json(const OutputError& output) {
+  return {{"name", output.name},
+          {"relative_error", output.relative_error},
+          {"max_error", output.max_error}};
+}
+
 Json trace_event(const Measurement& dispatch) {
   return {{"name", dispatch.name},
           {"cat", dispatch.kind},
@@ -114,6 +127,17 @@ std::string tune_json(const DeviceInfo& device, const TuneResult& result) {
                {"complete", result.complete},
                {"changes", array_of(result.changes, change_json)},
                {"trials", array_of(result.trials, trial_json)}});
+  return dump(json);
+}
+
+std::string verify_json(const DeviceInfo& device, const VerifyResult& result) {
+  Json json = device_fields(device);
+  json.update({{"passed", result.passed()},
+               {"kernels", result.kernels},
+               {"unchecked_kernels", result.unchecked_kernels},
+               {"findings", array_of(result.findings, finding_json)},
+               {"absorbed", array_of(result.absorbed, finding_json)},
+               {"outputs", array_of(result.outputs, output_error_json)}});
   return dump(json);
 }
 

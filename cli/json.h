@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/explain.h>
+#include <weft/verify.h>
 
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ namespace weft::cli {
 std::string bench_json(const BenchReport& report);
 std::string profile_json(const ProfileReport& report);
 std::string tune_json(const DeviceInfo& device, const TuneResult& result);
+std::string verify_json(const DeviceInfo& device, const VerifyResult& result);
 std::string explain_json(const Explanation& explanation, bool with_shaders);
 
 /// In the Trace Event format, which Perfetto opens.

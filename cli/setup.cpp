@@ -21,12 +21,15 @@ Device open_device(const DeviceFlags& flags) {
   return device;
 }
 
+ModelOptions model_options(const Flags& flags) {
+  return {.prepare = false,
+          .on_progress = show_progress,
+          .precision = flags.precision == "f16" ? Precision::F16 : Precision::F32};
+}
+
 Model load_model(const std::string& path, const Device& device, const Flags& flags) {
   show_progress({.stage = "reading the model"});
-  return Model::load(path, device,
-                     {.prepare = false,
-                      .on_progress = show_progress,
-                      .precision = flags.precision == "f16" ? Precision::F16 : Precision::F32});
+  return Model::load(path, device, model_options(flags));
 }
 
 }  // namespace weft::cli

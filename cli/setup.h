@@ -12,7 +12,8 @@ namespace weft::cli {
 /// Says so if `auto` finds no GPU.
 Device open_device(const DeviceFlags& flags);
 
-/// Shows progress. Compiling waits for the first run, so that a bad input is reported at once.
+/// They show progress. Compiling waits for the first run, so that a bad input is reported at once.
+ModelOptions model_options(const Flags& flags);
 Model load_model(const std::string& path, const Device& device, const Flags& flags);
 
 class Stopwatch {

@@ -23,6 +23,7 @@ weft_borrow_headers(protozero pbf_reader.hpp mapbox/protozero v1.7.1)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 set(native_only
   "api/(tensor/|tuner/|formats/|nn/|cpu_engine|device\\.|model\\.|stream/stream\\.)"
+  "api/(custom|verify)/"
   "base/(atomic_file|disk_cache)"
   "device/(webgpu/|vulkan/|drivers|parallel)"
   "ops/gradient/"

@@ -31,11 +31,11 @@ struct Finding {
   std::string message;   ///< All of it, as one line.
 };
 
-/// How far an output of a normal run is from that of a run on the `cpu` device.
+/// How far an output of a normal run is from the reference's, with all errors accumulated.
 struct OutputError {
   std::string name;
   double relative_error = 0;  ///< In the L2 norm, over the elements that are finite on both sides.
-  double max_error = 0;       ///< As that of a Finding. Both are infinite if the shapes differ.
+  double max_error = 0;       ///< As that of a Finding.
 };
 
 struct VerifyResult {

@@ -15,6 +15,10 @@
 #include "base/target.h"
 #include "ir/graph.h"
 
+namespace weft::runtime {
+class Runtime;
+}
+
 namespace weft::api {
 
 /// A row-major tensor that an engine holds. Only that engine may be given it.
@@ -83,6 +87,10 @@ class Engine {
   virtual const Target& target() const = 0;
   virtual PerformanceMonitor& monitor() = 0;
   virtual MemoryTracker& memory() = 0;
+  /// Null unless the engine runs shaders.
+  virtual std::shared_ptr<runtime::Runtime> runtime() const { return nullptr; }
+  /// The device that the user knows, if this engine only wraps it.
+  virtual const Device* stands_in_for() const { return nullptr; }
 
   virtual Stored upload(const Array& array) = 0;
   /// Waits for the value, and throws if a run that it came from failed.

@@ -103,6 +103,7 @@ class GpuEngine final : public Engine {
   const Target& target() const override { return runtime_->target(); }
   PerformanceMonitor& monitor() override { return runtime_->monitor(); }
   MemoryTracker& memory() override { return runtime_->memory(); }
+  runtime::RuntimePtr runtime() const override { return runtime_; }
 
   Stored upload(const Array& array) override { return to_stored(runtime::upload(runtime_, array)); }
 

@@ -1,5 +1,6 @@
 #include <weft/model.h>
 
+#include "api/custom/onnx_op.h"
 #include "api/model_runner.h"
 #include "api/tensor_state.h"
 #include "api/transforms/lazy_model.h"
@@ -10,9 +11,10 @@ namespace weft {
 
 class Model::State {
  public:
-  State(onnx::Model file, Device device, ModelOptions options)
+  State(onnx::Model file, Device device, const ModelOptions& options)
       : device_(std::move(device)),
-        runner_(std::move(file), engine(), std::move(options)),
+        runner_(api::custom::with_ops(std::move(file), options.custom_ops, device_), engine(),
+                options),
         lazy_(runner_, device_) {}
 
   const ModelInfo& info() const { return runner_.info(); }

@@ -24,6 +24,7 @@ std::string emit(const Context& context) {
       return context.builder.target().sharing_pays ? emit_matmul(context)
                                                    : emit_unshared_matmul(context);
     case Kind::Attention: return emit_attention(context);
+    case Kind::Custom: break;
   }
   internal_error("an item has no template");
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/math.h"
 #include "codegen/generate.h"
+#include "compile/custom.h"
 #include "compile/index_checks.h"
 #include "compile/memory.h"
 #include "kernel/verify.h"
@@ -98,7 +100,7 @@ class Assembler {
     return entry->second;
   }
 
-  plan::Dispatch make_dispatch(const schedule::Item& item) {
+  plan::Dispatch generated_dispatch(const schedule::Item& item) {
     const codegen::Generated generated =
         codegen::generate(item, schedule_, target_, options_.tuning,
                           [this](const Value& gather) { return fault_number(gather); });
@@ -107,14 +109,37 @@ class Assembler {
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,
                             .loop_steps = generated.kernel.loop_steps,
-                            .kind = std::string(name_of(item.kind)),
-                            .sources = item.sources,
-                            .flops = schedule::count_flops(item),
-                            .bytes = schedule::count_bytes(item, schedule_.layouts),
                             .decision = generated.decision};
     for (const auto& [value, byte_offset] : generated.bindings) {
       dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
     }
+    return dispatch;
+  }
+
+  plan::Dispatch custom_dispatch(const schedule::Item& item) {
+    const ir::Values& inputs = item.anchors.front()->inputs();
+    const ir::CustomKernel& kernel = *item.anchors.front()->attributes().custom;
+    plan::Dispatch dispatch{.program = static_cast<int>(plan_.programs.size()),
+                            .uniforms = kernel.uniforms,
+                            .workgroups = kernel.workgroups};
+    plan_.programs.push_back(custom_program(kernel, inputs.size()));
+    const auto bind = [&](const Value& value, const schedule::Result& place, bool zeroed) {
+      const int64_t element = stored_size_of(value->dtype());
+      const int64_t bytes = round_up(value->element_count().evaluate({}) * element, 4);
+      dispatch.bindings.push_back({slot_of(place.holder), place.offset * element, bytes, zeroed});
+    };
+    for (const Value& output : item.anchors) bind(output, {output}, kernel.zero_outputs);
+    for (const Value& input : inputs) bind(input, schedule_.custom_inputs.at(input.get()), false);
+    return dispatch;
+  }
+
+  plan::Dispatch make_dispatch(const schedule::Item& item) {
+    plan::Dispatch dispatch =
+        item.kind == schedule::Kind::Custom ? custom_dispatch(item) : generated_dispatch(item);
+    dispatch.kind = name_of(item.kind);
+    dispatch.sources = item.sources;
+    dispatch.flops = schedule::count_flops(item);
+    dispatch.bytes = schedule::count_bytes(item, schedule_.layouts);
     for (const Value& input : item.inputs) dispatch.reads.push_back(operand(input));
     for (const schedule::Write& write : item.outputs)
       dispatch.writes.push_back(operand(write.value));

@@ -37,6 +37,7 @@ plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& optio
       schedule::make_schedule(graph, target, options.fuse, options.precision);
   if (options.verify) schedule::verify(schedule, target);
   if (options.trace) options.trace("schedule", to_string(schedule, graph));
+  if (options.on_schedule) options.on_schedule(graph, schedule);
   return assemble(graph, schedule, target, options);
 }
 
@@ -78,7 +79,10 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
        [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
        !target.has_compute},
       {"fold constants",
-       [&](const ir::Graph& input) { return fold_constants(input, options.precision, folds); }},
+       [&](const ir::Graph& input) {
+         if (options.on_folding) options.on_folding(input);
+         return fold_constants(input, options.precision, folds);
+       }},
   };
   ir::Graph current = graph;
   for (const Pass& pass : passes) {

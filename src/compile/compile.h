@@ -11,6 +11,10 @@
 #include "ir/graph.h"
 #include "plan/plan.h"
 
+namespace weft::schedule {
+struct Schedule;
+}
+
 namespace weft::compile {
 
 struct Options {
@@ -23,6 +27,10 @@ struct Options {
   codegen::Tuning tuning;
   /// If set, gets the name of each stage and a listing of its result.
   std::function<void(std::string_view stage, const std::string& listing)> trace;
+  /// If set, gets the graph before its constants are folded. Recipes are parts of that one.
+  std::function<void(const ir::Graph&)> on_folding;
+  /// If set, gets what the plan was assembled from, and then the same for each recipe.
+  std::function<void(const ir::Graph&, const schedule::Schedule&)> on_schedule;
 };
 
 /// A value that depends on weights alone, such as a convolution's packed and scaled filters.

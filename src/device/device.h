@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/shader_signature.h"
 #include "base/target.h"
 #include "base/texel_format.h"
 
@@ -82,6 +83,8 @@ struct ProgramSource {
   bool has_uniforms = false;
   /// If set, its subgroups must be full, and of a size that the target states.
   bool uses_subgroups = false;
+  /// Set for a user's WGSL, which then says what is bound, and is not trusted to stay in bounds.
+  const ShaderSignature* signature = nullptr;
 };
 
 struct Dispatch {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/math.h"
+#include "ir/custom.h"
 #include "ir/range.h"
 
 namespace weft::ir {
@@ -37,7 +38,7 @@ uint64_t hash_structure(const Node& node) {
   for (const uint64_t part :
        {static_cast<uint64_t>(node.op()), static_cast<uint64_t>(node.dtype()),
         static_cast<uint64_t>(attributes.index), static_cast<uint64_t>(attributes.combiner),
-        attributes.scalar.hash()}) {
+        attributes.scalar.hash(), attributes.custom ? attributes.custom->hash : 0}) {
     hash = hash_combine(hash, part);
   }
   hash = hash_integers(hash, attributes.axes);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/custom.h"
 #include "ir/primitives.h"
 
 namespace weft::ir {
@@ -10,7 +11,7 @@ namespace {
 std::string attributes_text(const Node& node) {
   const Attributes& attributes = node.attributes();
   const Op op = node.op();
-  std::string text;
+  std::string text = attributes.custom ? " " + attributes.custom->name : "";
   if (is_argument(op) || attributes.index != 0) text += fmt::format(" #{}", attributes.index);
   if (op == Op::Reduce || op == Op::Scan || op == Op::Scatter)
     text += fmt::format(" {}", info(attributes.combiner).name);

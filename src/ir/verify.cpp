@@ -64,6 +64,7 @@ bool is_well_formed(const Node& node) {
   if (traits.op_class == OpClass::Leaf) {
     return node.op() != Op::Const || node.attributes().scalar.dtype() == node.dtype();
   }
+  if (node.op() == Op::Custom) return node.attributes().custom != nullptr;
   if (traits.op_class == OpClass::Composite) return composite_fits(node);
   try {
     const Value expected = reconstruct_primitive(node);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "onnx/external_op.h"
 #include "onnx/ops/table.h"
 #include "onnx/order.h"
 #include "onnx/sequence.h"
@@ -197,9 +198,10 @@ class Importer {
     Values inputs;
     for (const std::string_view name : node.inputs) inputs.push_back(scope[name]);
     const auto function = model_.functions.find(node.op);
-    const Values results = function != model_.functions.end()
-                               ? call_function(function->second, node, inputs, scope)
-                               : call_op(node, std::move(inputs), scope, journal);
+    const Values results =
+        function != model_.functions.end() && !model_.external_ops.contains(node.op)
+            ? call_function(function->second, node, inputs, scope)
+            : call_op(node, std::move(inputs), scope, journal);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size() || !results[i]) {
@@ -217,6 +219,9 @@ class Importer {
     for (const Value& input : inputs) {
       if (!input || is_tensor(input) || takes_sequences(node.op)) continue;
       fail(ErrorKind::InvalidFile, "an input is a sequence or an optional, but must be a tensor");
+    }
+    if (const auto own = model_.external_ops.find(node.op); own != model_.external_ops.end()) {
+      return own->second->build(inputs, scope.bind(node.attributes), weights_);
     }
     const auto inline_graph = [&](const proto::Graph& graph, const Values& arguments) {
       Scope inner{scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1};

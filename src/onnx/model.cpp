@@ -162,6 +162,11 @@ std::map<std::string, int64_t> Model::op_counts() const {
   return counts;
 }
 
+void Model::define_op(const std::string& name, std::shared_ptr<const ExternalOp> op) {
+  state_->model.external_ops[name] = std::move(op);
+  std::erase(state_->unsupported, name);
+}
+
 void Model::check_supported() const {
   if (unsupported().empty()) return;
   naming_file(name(), [&] {

@@ -15,6 +15,8 @@
 
 namespace weft::onnx {
 
+class ExternalOp;
+
 /// A model's graph for one class of arguments, or one stage of it.
 struct Imported {
   /// `ir::input` i is the model's input i, and need not be read; output i is its output i. An
@@ -61,6 +63,9 @@ class Model {
   /// What a run must be given. Initializers that the file also lists as inputs are left out.
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;
+
+  /// `name` is as `unsupported` would give it.
+  void define_op(const std::string& name, std::shared_ptr<const ExternalOp> op);
 
   /// Every op and type in the file that Weft lacks, sorted, such as "Loop", "com.microsoft.Gelu"
   /// and "type string".

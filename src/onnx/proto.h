@@ -14,6 +14,10 @@
 
 #include "onnx/value_info.h"
 
+namespace weft::onnx {
+class ExternalOp;
+}
+
 namespace weft::onnx::proto {
 
 using Names = std::vector<std::string_view>;
@@ -74,6 +78,8 @@ struct Model {
   Graph graph;
   /// By the `op` of the nodes that call them.
   std::map<std::string, Function, std::less<>> functions;
+  /// Likewise, but from the application. They come before all others.
+  std::map<std::string, std::shared_ptr<const ExternalOp>> external_ops;
   int64_t opset = 0;
   std::string producer;
   int64_t stored_bytes = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "base/decision.h"
 #include "base/dims.h"
 #include "base/dtype.h"
+#include "base/shader_signature.h"
 #include "base/texel_format.h"
 
 namespace weft::plan {
@@ -23,6 +25,7 @@ struct Program {
   std::vector<bool> writes;  // For each storage buffer.
   int uniform_count = 0;
   bool uses_subgroups = false;
+  std::shared_ptr<const ShaderSignature> signature;  // Of a user's WGSL, which has its own scheme.
 };
 
 /// A buffer that dispatches bind. Elements are stored as `storage_type` says.
@@ -56,6 +59,9 @@ struct Operand {
 struct Binding {
   int slot;
   int64_t byte_offset = 0;
+  // For a user's shader, which may ask for an array's length, or add to its output.
+  int64_t exact_bytes = 0;
+  bool zeroed = false;
 };
 
 struct Dispatch {

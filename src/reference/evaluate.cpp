@@ -111,6 +111,7 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
     case Op::Const: return filled(call, call.node.attributes().scalar);
     case Op::Size: return filled(call, call.offsets[0]);
     case Op::Iota: return iota(call);
+    case Op::Custom: fail(ErrorKind::Unsupported, "the cpu device cannot run a custom kernel");
     case Op::Gather: return evaluate_gather(call, sources.of(call.node));
     case Op::Reduce:
     case Op::Scan: return fold(call);
@@ -147,7 +148,7 @@ class LiveValues {
 
 std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> inputs,
                             std::span<const Array> weights, const SymbolValues& sizes,
-                            const ir::Sources& sources) {
+                            const ir::Sources& sources, const Observer& observe) {
   const ir::Values order = ir::topological_order(outputs);
   LiveValues live;
   for (const ir::Value& output : outputs) live.expect_read(output);
@@ -162,7 +163,9 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
               .offsets = weft::evaluate(node->attributes().offsets, sizes)};
     for (const ir::Value& input : node->inputs()) call.operands.push_back(live.take(input));
     try {
-      live.put(node, compute(call, inputs, weights, sources));
+      Array elements = compute(call, inputs, weights, sources);
+      if (observe) observe(node, elements);
+      live.put(node, std::move(elements));
     } catch (const std::bad_alloc&) {
       fail(ErrorKind::OutOfMemory, "{}: the host has no room for {}{}", describe(*node, sources),
            name_of(call.dtype), list_of(call.shape));

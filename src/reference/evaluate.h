@@ -2,12 +2,16 @@
 
 #include <weft/array.h>
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "ir/graph.h"
 
 namespace weft::reference {
+
+/// Gets each node's elements as they are held, before any user does, and may replace them.
+using Observer = std::function<void(const ir::Value& node, Array& elements)>;
 
 /// Computes `outputs` on the CPU with plain loops: the tests' oracle, and the `cpu` device. It
 /// shares nothing with the kernel generator, and computes composites without decomposing them.
@@ -17,6 +21,6 @@ namespace weft::reference {
 /// an InvalidArgument error, which names the node if `sources` knows it.
 std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> inputs,
                             std::span<const Array> weights, const SymbolValues& sizes,
-                            const ir::Sources& sources = {});
+                            const ir::Sources& sources = {}, const Observer& observe = {});
 
 }  // namespace weft::reference

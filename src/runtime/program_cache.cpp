@@ -20,7 +20,7 @@ void ProgramCache::compile(std::span<const plan::Plan* const> plans,
     for (const plan::Program& program : plan->programs) {
       if (programs_.contains(program.source) || !seen.insert(program.source).second) continue;
       missing.push_back({program.name, program.source, program.writes, program.uniform_count > 0,
-                         program.uses_subgroups});
+                         program.uses_subgroups, program.signature.get()});
     }
   }
   if (missing.empty()) return;

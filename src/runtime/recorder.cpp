@@ -66,20 +66,28 @@ device::BatchPtr Recorder::record(std::span<const device::Range> slots) {
     commands.emplace_back(device::Clear{{slots[slot].buffer, 0, sizeof(uint32_t)}});
   }
   for (const Layout::Launch& launch : current_->layout.launches) {
+    for (const plan::Binding& binding : plan_.dispatches[launch.dispatch].bindings) {
+      if (binding.zeroed) commands.emplace_back(device::Clear{range_of(binding, slots)});
+    }
     commands.emplace_back(device::Dispatch{bind(launch, slots), launch.workgroups});
   }
   return runtime_->device().record(std::move(commands));
+}
+
+device::Range Recorder::range_of(const plan::Binding& binding,
+                                 std::span<const device::Range> slots) const {
+  const device::Range& whole = slots[binding.slot];
+  const int64_t most =
+      binding.exact_bytes > 0 ? binding.exact_bytes : runtime_->target().max_binding_bytes;
+  return {whole.buffer, whole.offset + binding.byte_offset,
+          std::min(whole.size - binding.byte_offset, most)};
 }
 
 device::BindingPtr Recorder::bind(const Layout::Launch& launch,
                                   std::span<const device::Range> slots) {
   const plan::Dispatch& dispatch = plan_.dispatches[launch.dispatch];
   std::vector<device::Range> ranges;
-  for (const auto& [slot, offset] : dispatch.bindings) {
-    const device::Range& whole = slots[slot];
-    ranges.push_back({whole.buffer, whole.offset + offset,
-                      std::min(whole.size - offset, runtime_->target().max_binding_bytes)});
-  }
+  for (const plan::Binding& binding : dispatch.bindings) ranges.push_back(range_of(binding, slots));
   if (launch.uniform_size > 0) {
     ranges.push_back({uniforms_->buffer().get(), launch.uniform_offset, launch.uniform_size});
   }

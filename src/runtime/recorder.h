@@ -43,6 +43,7 @@ class Recorder {
 
   void write_uniforms();
   device::BatchPtr record(std::span<const device::Range> slots);
+  device::Range range_of(const plan::Binding& binding, std::span<const device::Range> slots) const;
   device::BindingPtr bind(const Layout::Launch& launch, std::span<const device::Range> slots);
 
   RuntimePtr runtime_;

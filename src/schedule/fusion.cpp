@@ -39,7 +39,7 @@ void trace_item(const FusionGraph& graph, int group, const std::vector<int>& out
 
 bool needs_template(const ir::Node& node) {
   return node.op() == Op::Reduce || node.op() == Op::Scan || node.op() == Op::Recurrence ||
-         ir::info(node.op()).op_class == ir::OpClass::Composite;
+         node.op() == Op::Custom || ir::info(node.op()).op_class == ir::OpClass::Composite;
 }
 
 bool may_fault(const ir::Node& node) {

@@ -17,6 +17,7 @@ constexpr size_t kMostReductions = 4;
 
 Kind kind_of(const ir::Node& anchor) {
   switch (anchor.op()) {
+    case Op::Custom: return Kind::Custom;
     case Op::Reduce: return Kind::Reduce;
     case Op::Scan:
     case Op::Recurrence: return Kind::Scan;
@@ -48,6 +49,7 @@ class ForwardPass {
     FusionNode& node = graph_.nodes[place];
     for (const int input : node.inputs)
       node.ready = std::max(node.ready, graph_.nodes[input].ready);
+    if (node.value->op() == Op::Custom) return add_custom_output(node, place);
     const bool joined = !node.isolated && join_group(node);
     if (joined && !ir::is_view(node.value->op())) return;
     limit_inlining(node);
@@ -108,6 +110,13 @@ class ForwardPass {
                              .reads = node.inlining.bindings});
     if (reduces) last_reduction_group_ = group;
     enter(node, group, reduces ? row_site(anchor) : point_site(frame));
+  }
+
+  /// The outputs of a user's shader follow each other, and are a group that nothing else joins.
+  void add_custom_output(FusionNode& node, int place) {
+    node.sealed = true;
+    if (node.value->attributes().index == 0) return start_group(node, place);
+    enter(node, static_cast<int>(graph_.groups.size()) - 1, point_site(node.value->shape()));
   }
 
   void enter(FusionNode& node, int index, Site site) {

@@ -106,7 +106,9 @@ Layouts::Layout Layouts::derive(const ir::Node& node, size_t place) const {
   }
   if (op == Op::MatMul || op == Op::Attention || op == Op::Update)
     return {row_major_strides(node), place};
-  if (op == Op::Gather || op == Op::Materialise) return {row_major_strides(node)};
+  if (op == Op::Gather || op == Op::Materialise || op == Op::Custom) {
+    return {row_major_strides(node)};
+  }
 
   const size_t dominant = dominant_input(node);
   const Layout& source = layouts_.at(node.input(dominant).get());

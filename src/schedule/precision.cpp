@@ -153,6 +153,12 @@ bool is_widening(const ir::Node& node) {
 void narrow_intermediates(Schedule& schedule, const ir::NodeSet& roundable) {
   ir::NodeSet results;
   for (const Result& result : schedule.results) results.insert(result.holder.get());
+  // A user's shader, like the caller, expects the types that the graph has.
+  for (const Item& item : schedule.items) {
+    if (item.kind != Kind::Custom) continue;
+    for (const Value& input : item.inputs) results.insert(input.get());
+    for (const Value& output : item.anchors) results.insert(output.get());
+  }
   for (const Item& item : schedule.items) {
     for (const Write& write : item.outputs) {
       const ir::Node& value = *write.value;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/custom.h"
 #include "ir/primitives.h"
 #include "ir/print.h"
 #include "schedule/fusion.h"
@@ -19,6 +20,23 @@ ir::Values operands_of(const Item& item) {
   ir::Values operands = item.inputs;
   for (const Write& write : item.outputs) operands.push_back(write.value);
   return operands;
+}
+
+/// A user's shader writes all its outputs, even those that nothing reads. They follow each other.
+ir::Values with_whole_custom_calls(const ir::Values& order) {
+  ir::Values whole;
+  ir::NodeSet added;
+  for (const ir::Value& node : order) {
+    if (node->op() != ir::Op::Custom) {
+      whole.push_back(node);
+    } else if (!added.contains(node.get())) {
+      for (const ir::Value& output : ir::outputs_of_call(*node)) {
+        whole.push_back(output);
+        added.insert(output.get());
+      }
+    }
+  }
+  return whole;
 }
 
 [[noreturn]] void refuse(const Item& item, const Target& target) {
@@ -70,8 +88,8 @@ void collect_sources(std::vector<Item>& items, const ir::Values& order,
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"map", "reduce", "scan", "matmul", "attention", "update"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"map", "reduce", "scan", "matmul", "attention", "update", "custom"});
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -101,9 +119,11 @@ int Item::binding_count(const Target& target) const {
 
 Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
                        Precision precision) {
-  const ir::Values order = ir::topological_order(graph.outputs);
+  const ir::Values order = with_whole_custom_calls(ir::topological_order(graph.outputs));
   RequiredStorage storage = find_required_storage(graph, order, target);
-  Schedule schedule{.results = std::move(storage.results), .layouts = {order, storage.holders}};
+  Schedule schedule{.results = std::move(storage.results),
+                    .layouts = {order, storage.holders},
+                    .custom_inputs = std::move(storage.custom_inputs)};
 
   FusionLimits limits{.required = std::move(storage.holders)};
   if (!fuse) {
@@ -163,7 +183,11 @@ void verify(const Schedule& schedule, const Target& target) {
 }
 
 std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
-  const ir::NodeNames names(graph.outputs);
+  ir::Values roots = graph.outputs;
+  for (const Item& item : schedule.items) {
+    for (const ir::Value& anchor : item.anchors) roots.push_back(anchor);
+  }
+  const ir::NodeNames names(roots);
   const auto stored_name = [&](const Write& write) {
     std::string name = names(write.value);
     if (!schedule.layouts.is_row_major(*write.value)) {

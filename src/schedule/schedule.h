@@ -11,7 +11,7 @@
 namespace weft::schedule {
 
 /// Which template runs an item.
-enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention, Update };
+enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention, Update, Custom };
 
 std::string_view name_of(Kind kind);
 
@@ -65,6 +65,7 @@ struct Schedule {
   Layouts layouts;
   /// The donated Input or dead intermediate whose buffer each of these values is written to.
   ir::NodeMap<ir::Value> overwrites;
+  ir::NodeMap<Result> custom_inputs;  // Where each input of a user's shader lies.
 };
 
 /// The only composites in `graph` are those that have a template. On a target

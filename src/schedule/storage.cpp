@@ -80,6 +80,12 @@ RequiredStorage find_required_storage(const ir::Graph& graph, const ir::Values& 
   }
   for (const Value& node : order) {
     if (node->op() == Op::Materialise) storage.holders.insert(finder.locate(node).holder.get());
+    if (node->op() != Op::Custom) continue;
+    storage.holders.insert(node.get());
+    for (const Value& input : node->inputs()) {
+      const Result& place = storage.custom_inputs[input.get()] = finder.locate(input);
+      storage.holders.insert(place.holder.get());
+    }
   }
   return storage;
 }

@@ -7,7 +7,8 @@ namespace weft::schedule {
 /// What must lie in row-major buffers, whatever fusion would like.
 struct RequiredStorage {
   std::vector<Result> results;  // For each graph output.
-  ir::NodeSet holders;          // Of the results and of Materialise nodes.
+  ir::NodeMap<Result> custom_inputs;
+  ir::NodeSet holders;  // Of those, of Materialise nodes, and the outputs of users' shaders.
 };
 
 /// A reshape, or a contiguous slice at an offset that the target can bind, needs no buffer of its

@@ -13,6 +13,9 @@ ROOT = Path(__file__).parents[2]
 
 # The files that snippets open, besides those of examples/.
 MODELS = {
+    "swish.onnx": """
+        <ir_version: 8, opset_import: ["" : 17, "com.example" : 1]>
+        model (float[2] x) => (float[2] y) { y = com.example.Swish<beta = 1.5>(x) }""",
     "model.onnx": """
         <ir_version: 8, opset_import: ["" : 17]>
         model (float[batch, 2] x) => (float[batch, 2] y) <float[2, 2] w = {1, 2, 3, 4}> {

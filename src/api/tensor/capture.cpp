@@ -16,6 +16,9 @@ void bind_placeholder(Expression& placeholder, const ExpressionPtr& value) {
 
 }  // namespace
 
+Capture::Pause::Pause() : paused_(open_capture) { open_capture = nullptr; }
+Capture::Pause::~Pause() { open_capture = paused_; }
+
 Capture* Capture::current() { return open_capture; }
 
 Capture::Capture() { open_capture = this; }

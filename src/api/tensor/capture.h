@@ -21,6 +21,18 @@ class Capture {
     bool is_assigned() const { return present != placeholder; }
   };
 
+  /// While it lives, this thread has no capture.
+  class Pause {
+   public:
+    Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    Capture* paused_;
+  };
+
   /// This thread's, or null.
   static Capture* current();
 

@@ -97,7 +97,8 @@ Expressions expressions_of(const std::vector<Tensor>& tensors) {
 
 void refuse_placeholder() {
   fail(ErrorKind::InvalidArgument,
-       "compile: a tensor has no value inside a compiled function; return it, and read it outside");
+       "compile: a tensor has no value inside a compiled function or a custom op; "
+       "return it, and read it outside");
 }
 
 Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {

@@ -47,6 +47,7 @@
   X(DeviceCreateComputePipeline)          \
   X(DeviceCreatePipelineLayout)           \
   X(DeviceCreateQuerySet)                 \
+  X(DeviceCreateShaderModule)             \
   X(DeviceCreateShaderModuleTrusted)      \
   X(DeviceGetLimits)                      \
   X(DeviceGetQueue)                       \

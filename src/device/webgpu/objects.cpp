@@ -3,18 +3,33 @@
 namespace weft::device::webgpu {
 namespace {
 
-// An explicit layout, unlike a derived one, keeps the bindings that a shader does not use.
-BindGroupLayoutHandle make_layout(WGPUDevice device, const ProgramSource& source) {
-  std::vector<WGPUBindGroupLayoutEntry> entries;
-  const auto add = [&](WGPUBufferBindingType type) {
-    entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
-                       .visibility = WGPUShaderStage_Compute,
-                       .buffer = {.type = type}});
+using Access = ShaderSignature::Access;
+
+ShaderSignature signature_of(const ProgramSource& source) {
+  if (source.signature != nullptr) return *source.signature;
+  ShaderSignature signature{"main"};
+  const auto add = [&](Access access) {
+    signature.buffers.push_back({access, static_cast<uint32_t>(signature.buffers.size())});
   };
-  for (const bool writes : source.writes) {
-    add(writes ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_ReadOnlyStorage);
+  for (const bool writes : source.writes) add(writes ? Access::Write : Access::Read);
+  if (source.has_uniforms) add(Access::Uniform);
+  return signature;
+}
+
+WGPUBufferBindingType binding_type(Access access) {
+  if (access == Access::Uniform) return WGPUBufferBindingType_Uniform;
+  return access == Access::Write ? WGPUBufferBindingType_Storage
+                                 : WGPUBufferBindingType_ReadOnlyStorage;
+}
+
+// An explicit layout, unlike a derived one, keeps the bindings that a shader does not use.
+BindGroupLayoutHandle make_layout(WGPUDevice device, const ShaderSignature& signature) {
+  std::vector<WGPUBindGroupLayoutEntry> entries;
+  for (const auto& [access, binding] : signature.buffers) {
+    entries.push_back({.binding = binding,
+                       .visibility = WGPUShaderStage_Compute,
+                       .buffer = {.type = binding_type(access)}});
   }
-  if (source.has_uniforms) add(WGPUBufferBindingType_Uniform);
   const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(),
                                                  .entries = entries.data()};
   return BindGroupLayoutHandle(wgpu().DeviceCreateBindGroupLayout(device, &descriptor));
@@ -30,6 +45,9 @@ ShaderHandle make_shader(WGPUDevice device, const ProgramSource& source) {
   WGPUShaderSourceWGSL code{.chain = {.sType = WGPUSType_ShaderSourceWGSL}, .code = to_view(text)};
   const WGPUShaderModuleDescriptor descriptor{.nextInChain = &code.chain,
                                               .label = to_view(source.name)};
+  if (source.signature != nullptr) {
+    return ShaderHandle(wgpu().DeviceCreateShaderModule(device, &descriptor));
+  }
   return ShaderHandle(
       wgpu().DeviceCreateShaderModuleTrusted(device, &descriptor, WGPUShaderRuntimeChecks_None));
 }
@@ -46,7 +64,7 @@ GpuBuffer::GpuBuffer(WGPUDevice device, int64_t size, Usage usage, WGPUBufferUsa
 }
 
 GpuProgram::GpuProgram(WGPUDevice device, const ProgramSource& source)
-    : name(source.name), layout(make_layout(device, source)) {
+    : name(source.name), signature(signature_of(source)), layout(make_layout(device, signature)) {
   const ShaderHandle shader = make_shader(device, source);
   check("cannot compile kernel {}", name);
 
@@ -57,7 +75,7 @@ GpuProgram::GpuProgram(WGPUDevice device, const ProgramSource& source)
   const WGPUComputePipelineDescriptor descriptor{
       .label = to_view(name),
       .layout = pipeline_layout.get(),
-      .compute = {.module = shader.get(), .entryPoint = to_view("main")},
+      .compute = {.module = shader.get(), .entryPoint = to_view(signature.entry_point)},
   };
   pipeline.reset(wgpu().DeviceCreateComputePipeline(device, &descriptor));
   check("cannot compile kernel {}", name);
@@ -65,10 +83,14 @@ GpuProgram::GpuProgram(WGPUDevice device, const ProgramSource& source)
 
 GpuBinding::GpuBinding(WGPUDevice device, const ProgramPtr& bound, std::span<const Range> ranges)
     : program(std::static_pointer_cast<const GpuProgram>(bound)) {
+  if (ranges.size() != program->signature.buffers.size()) {
+    fail(ErrorKind::Device, "cannot bind the buffers of kernel {}: it has {}, and is given {}",
+         program->name, program->signature.buffers.size(), ranges.size());
+  }
   std::vector<WGPUBindGroupEntry> entries;
   for (const Range& range : ranges) {
     ensure(range.size > 0, "a binding is empty");
-    entries.push_back({.binding = static_cast<uint32_t>(entries.size()),
+    entries.push_back({.binding = program->signature.buffers[entries.size()].binding,
                        .buffer = handle_of(range.buffer),
                        .offset = static_cast<uint64_t>(range.offset),
                        .size = static_cast<uint64_t>(range.size)});

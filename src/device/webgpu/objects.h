@@ -28,6 +28,7 @@ struct GpuProgram final : Program {
   GpuProgram(WGPUDevice device, const ProgramSource& source);
 
   std::string name;
+  ShaderSignature signature;
   BindGroupLayoutHandle layout;
   PipelineHandle pipeline;
 };

@@ -1,0 +1,233 @@
+#include "api/custom/wgsl_module.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace weft::api::custom {
+namespace {
+
+using Access = WgslModule::Access;
+using Declaration = WgslModule::Declaration;
+/// Views of the source, so each knows where it lies.
+using Tokens = std::span<const std::string_view>;
+
+bool is_word_part(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return byte >= 0x80 || c == '_' || std::isalnum(byte) != 0;
+}
+
+/// Block comments nest.
+size_t block_comment_length(std::string_view text) {
+  size_t length = 0;
+  int depth = 0;
+  do {
+    const std::string_view pair = text.substr(length, 2);
+    const int step = (pair == "/*" ? 1 : 0) - (pair == "*/" ? 1 : 0);
+    depth += step;
+    length += step == 0 ? 1 : 2;
+  } while (depth > 0 && length < text.size());
+  return length;
+}
+
+/// Words, and every other character on its own.
+std::vector<std::string_view> tokenise(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  while (!text.empty()) {
+    size_t length = 1;
+    if (text.starts_with("//")) {
+      length = std::min(text.find('\n'), text.size());
+    } else if (text.starts_with("/*")) {
+      length = block_comment_length(text);
+    } else if (std::isspace(static_cast<unsigned char>(text.front())) == 0) {
+      length = std::max<size_t>(std::ranges::find_if_not(text, is_word_part) - text.begin(), 1);
+      tokens.push_back(text.substr(0, length));
+    }
+    text.remove_prefix(length);
+  }
+  return tokens;
+}
+
+bool contains(Tokens tokens, std::string_view token) {
+  return std::ranges::count(tokens, token) > 0;
+}
+
+/// Takes the tokens before `end`, and drops `end` too.
+Tokens take_until(Tokens& tokens, std::string_view end) {
+  const Tokens taken(tokens.begin(), std::ranges::find(tokens, end));
+  tokens = tokens.subspan(std::min(taken.size() + 1, tokens.size()));
+  return taken;
+}
+
+std::string_view take(Tokens& tokens) {
+  if (tokens.empty()) return {};
+  return std::exchange(tokens, tokens.subspan(1)).front();
+}
+
+bool take_if(Tokens& tokens, std::string_view token) {
+  return !tokens.empty() && tokens.front() == token && !take(tokens).empty();
+}
+
+std::optional<DType> scalar_type(Tokens type) {
+  if (type.size() != 1) return std::nullopt;
+  if (type.front() == "f32") return DType::F32;
+  if (type.front() == "i32") return DType::I32;
+  return type.front() == "u32" ? std::optional(DType::U32) : std::nullopt;
+}
+
+std::optional<DType> element_type(Tokens type) {
+  for (const std::string_view token : type) {
+    const bool is_short_vector = token.size() == 5 && token.starts_with("vec");
+    if (token == "f32" || (is_short_vector && token.back() == 'f')) return DType::F32;
+    if (token == "f16" || (is_short_vector && token.back() == 'h')) return DType::F16;
+    if (token == "i32" || (is_short_vector && token.back() == 'i')) return DType::I32;
+  }
+  return std::nullopt;
+}
+
+std::vector<WgslModule::Member> members_of(Tokens body) {
+  std::vector<WgslModule::Member> members;
+  while (!body.empty()) {
+    const Tokens head = take_until(body, ":");
+    const Tokens type = take_until(body, ",");
+    if (head.empty()) continue;
+    // An attribute would move it.
+    members.push_back(
+        {std::string(head.back()), head.size() == 1 ? scalar_type(type) : std::nullopt});
+  }
+  return members;
+}
+
+class Scanner {
+ public:
+  Scanner(std::string_view source, std::string_view subject)
+      : source_(source), subject_(subject), tokens_(tokenise(source)) {
+    for (Tokens rest = tokens_; !rest.empty();) {
+      if (take(rest) != "struct") continue;
+      const std::string_view name = take(rest);
+      if (take_if(rest, "{")) structs_[name] = take_until(rest, "}");
+    }
+    for (Tokens rest = tokens_; !rest.empty();) scan_next(rest);
+  }
+
+  std::vector<Declaration> buffers;
+  std::vector<std::string_view> entry_points;
+
+ private:
+  using Attributes = std::map<std::string_view, Tokens>;
+
+  [[noreturn]] void refuse(std::string_view token, std::string_view why) const {
+    const auto line = std::count(source_.data(), token.data(), '\n') + 1;
+    fail(ErrorKind::InvalidArgument, "{}: line {}: {}", subject_, line, why);
+  }
+
+  void scan_next(Tokens& rest) {
+    Attributes attributes;
+    while (take_if(rest, "@")) {
+      Tokens& arguments = attributes[take(rest)];
+      if (!take_if(rest, "(")) continue;
+      const Tokens start = rest;
+      for (int depth = 1; depth > 0 && !rest.empty();) {
+        const std::string_view token = take(rest);
+        depth += (token == "(" ? 1 : 0) - (token == ")" ? 1 : 0);
+        if (depth == 0) arguments = start.first(start.size() - rest.size() - 1);
+      }
+    }
+    const std::string_view keyword = take(rest);
+    if (keyword == "fn" && attributes.contains("compute")) entry_points.push_back(take(rest));
+    if (keyword == "var" && attributes.contains("binding")) add_buffer(keyword, attributes, rest);
+  }
+
+  uint32_t number_of(std::string_view place, Tokens arguments) const {
+    const std::string_view text = arguments.size() == 1 ? arguments.front() : "";
+    uint32_t number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const std::string_view suffix(end, text.data() + text.size());
+    if (error != std::errc() || (!suffix.empty() && suffix != "u" && suffix != "i")) {
+      refuse(place, "a buffer needs a @group and a @binding that are plain decimal numbers");
+    }
+    return number;
+  }
+
+  void add_buffer(std::string_view keyword, Attributes& attributes, Tokens& rest) {
+    const Tokens space = take_if(rest, "<") ? take_until(rest, ">") : Tokens();
+    const std::string_view name = take(rest);
+    take_if(rest, ":");
+    // Where the semicolon is missing, wgpu will say so.
+    const auto ends = [](std::string_view token) { return token == ";" || token == "@"; };
+    const Tokens type(rest.begin(), std::ranges::find_if(rest, ends));
+
+    if (!contains(space, "storage") && !contains(space, "uniform")) {
+      refuse(keyword, fmt::format("'{}' is neither a storage nor a uniform buffer", name));
+    }
+    if (number_of(keyword, attributes["group"]) != 0) {
+      refuse(keyword, fmt::format("'{}' must be in group 0", name));
+    }
+    const uint32_t binding = number_of(keyword, attributes["binding"]);
+    for (const Declaration& other : buffers) {
+      if (other.place.binding != binding) continue;
+      refuse(keyword, fmt::format("'{}' and '{}' both have binding {}", other.name, name, binding));
+    }
+    const Access access = contains(space, "uniform")      ? Access::Uniform
+                          : contains(space, "read_write") ? Access::Write
+                                                          : Access::Read;
+    const auto definition = type.size() == 1 ? structs_.find(type.front()) : structs_.end();
+    buffers.push_back({{access, binding},
+                       std::string(name),
+                       element_type(type),
+                       definition != structs_.end() ? members_of(definition->second)
+                                                    : std::vector{WgslModule::Member{
+                                                          std::string(name), scalar_type(type)}}});
+  }
+
+  std::string_view source_;
+  std::string_view subject_;
+  std::vector<std::string_view> tokens_;
+  std::map<std::string_view, Tokens> structs_;
+};
+
+}  // namespace
+
+WgslModule::WgslModule(const std::string& name, const std::string& source,
+                       const std::string& entry_point, std::string subject)
+    : subject_(std::move(subject)) {
+  Scanner scanner(source, subject_);
+  if (!contains(scanner.entry_points, entry_point)) {
+    fail(ErrorKind::InvalidArgument, "{}: the shader has no @compute function '{}'{}{}", subject_,
+         entry_point, scanner.entry_points.empty() ? "" : ", only ",
+         join(scanner.entry_points, ", "));
+  }
+  buffers_ = std::move(scanner.buffers);
+  std::ranges::sort(buffers_, {}, [](const Declaration& buffer) { return buffer.place.binding; });
+
+  ShaderSignature signature{entry_point};
+  for (const Declaration& buffer : buffers_) signature.buffers.push_back(buffer.place);
+  std::ranges::sort(signature.buffers);
+  // Programs are told apart by their source alone.
+  program_ = {.name = name,
+              .source = fmt::format("{}\n// Entry point: {}\n", source, entry_point),
+              .signature = std::make_shared<const ShaderSignature>(std::move(signature))};
+}
+
+std::vector<Declaration> WgslModule::buffers(Access access) const {
+  std::vector<Declaration> chosen = buffers_;
+  std::erase_if(chosen, [&](const Declaration& buffer) { return buffer.place.access != access; });
+  return chosen;
+}
+
+void WgslModule::check_fits(const Target& target) const {
+  const auto count = std::ranges::count_if(
+      buffers_, [](const Declaration& buffer) { return buffer.place.access != Access::Uniform; });
+  if (count > target.max_storage_buffers) {
+    fail(ErrorKind::Unsupported, "{}: the shader has {} storage buffers, but the device binds {}",
+         subject_, count, target.max_storage_buffers);
+  }
+}
+
+}  // namespace weft::api::custom

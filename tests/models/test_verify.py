@@ -1,0 +1,27 @@
+"""`weft verify` raises no false alarm on whole models, masks and all."""
+
+import json
+
+import pytest
+
+CASES = [
+    ("small_bert_sdpa_dynamo", "gl", "f16"),
+    ("small_bert_eager_torchscript", "vulkan", "f32"),
+    ("small_gpt2_masked_sdpa_dynamo", "gl", "f32"),
+    ("small_gpt2_masked_eager_torchscript", "webgpu", "f16"),
+    ("small_vit_eager_dynamo", "webgpu", "f32"),
+    ("minilm", "vulkan", "f16"),
+]
+
+
+@pytest.mark.parametrize(("name", "device", "precision"), CASES)
+def test_finds_nothing_in_a_right_model(weft, case_folder, name, device, precision):
+    folder = case_folder(name)
+    inputs = [f"--input={file}" for file in sorted(folder.glob("test_data_set_0/input_*.pb"))]
+    flags = ["--device", device, "--precision", precision, "--json"]
+    report = json.loads(weft("verify", folder / "model.onnx", *inputs, *flags))
+
+    assert report["kernels"] > 10
+    assert report["unchecked_kernels"] == 0
+    limit = 1e-4 if precision == "f32" else 1e-2
+    assert 0 < max(output["relative_error"] for output in report["outputs"]) < limit
