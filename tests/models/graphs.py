@@ -1,38 +1,56 @@
 """Small ONNX models for tests, and their results from Weft and from ONNX Runtime."""
 
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+Array = np.ndarray[Any, Any]
+Operand = Array | str | None
+Command = Callable[..., str]
+
 
 class Graph:
     """Independent nodes in one model, so that a family of cases costs one process."""
 
-    def __init__(self, opset=21, domain="com.microsoft"):
+    def __init__(self, opset: int = 21, domain: str = "com.microsoft") -> None:
         self.opset, self.domain = opset, domain
         self.random = np.random.default_rng(0)
-        self.nodes, self.weights, self.outputs, self.feed = [], [], [], {}
-        self.expected = {}
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: list[onnx.TensorProto] = []
+        self.outputs: list[str] = []
+        self.feed: dict[str, Any] = {}
+        self.expected: dict[str, Array] = {}
 
-    def floats(self, *shape, dtype=np.float32):
+    def floats(self, *shape: int, dtype: type = np.float32) -> Array:
         return self.random.standard_normal(shape).astype(dtype)
 
-    def bytes(self, *shape):
+    def bytes(self, *shape: int) -> Array:
         return self.random.integers(0, 256, shape, np.uint8)
 
-    def weight(self, array):
+    def weight(self, array: Array) -> str:
         self.weights.append(numpy_helper.from_array(array, f"weight_{len(self.weights)}"))
         return self.weights[-1].name
 
-    def name_of(self, value):
+    def name_of(self, value: Operand) -> str:
         if not isinstance(value, np.ndarray):
             return value or ""
         name = next((k for k, v in self.feed.items() if v is value), f"input_{len(self.feed)}")
         self.feed[name] = value
         return name
 
-    def node(self, op, *inputs, outputs=(0,), domain=None, **attributes):
+    def node(
+        self,
+        op: str,
+        *inputs: Operand,
+        outputs: Iterable[int] = (0,),
+        domain: str | None = None,
+        **attributes: Any,
+    ) -> str:
         """Arrays become the model's inputs, and None leaves an input out."""
         label = f"{op}_{len(self.nodes)}"
         results = [f"{label}_{i}" if i in outputs else "" for i in range(max(outputs) + 1)]
@@ -41,14 +59,14 @@ class Graph:
         self.nodes.append(helper.make_node(op, names, results, label, domain=domain, **attributes))
         return results[0]
 
-    def add(self, op, *inputs, expect=None, **options):
+    def add(self, op: str, *inputs: Operand, expect: Any = None, **options: Any) -> None:
         """A node whose results are outputs. `expect` stands in for ONNX Runtime's first one."""
         first = self.node(op, *inputs, **options)
         self.outputs += filter(None, self.nodes[-1].output)
         if expect is not None:
             self.expected[first] = np.asarray(expect)
 
-    def model(self):
+    def model(self) -> onnx.ModelProto:
         inputs = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in self.feed.items()
@@ -63,22 +81,23 @@ class Graph:
             ],
         )
 
-    def save(self, folder):
+    def save(self, folder: Path) -> tuple[Path, str, Path]:
         onnx.save(self.model(), folder / "model.onnx")
         np.savez(folder / "inputs.npz", **self.feed)
         return folder / "model.onnx", "--input", folder / "inputs.npz"
 
-    def run(self, weft, folder, device, *flags):
+    def run(self, weft: Command, folder: Path, device: str, *flags: str) -> dict[str, Array]:
         file = folder / "outputs.npz"
         weft("run", *self.save(folder), "--output", file, "--device", device, *flags)
         return {name: np.load(file)[name] for name in self.outputs}
 
-    def oracle(self):
+    def oracle(self) -> dict[str, Array]:
         """The expected outputs. ONNX Runtime sees only the nodes that it is asked about."""
         asked = [name for name in self.outputs if name not in self.expected]
         if not asked:
             return self.expected
-        model, needed, nodes = self.model(), set(asked), []
+        model, needed = self.model(), set(asked)
+        nodes: list[onnx.NodeProto] = []
         for node in reversed(self.nodes):
             if needed & set(node.output):
                 needed |= set(filter(None, node.input))
@@ -94,7 +113,15 @@ class Graph:
         results = session.run(asked, {x.name: self.feed[x.name] for x in inputs})
         return self.expected | dict(zip(asked, results, strict=True))
 
-    def check(self, weft, folder, device, *flags, rtol=1e-5, atol=1e-5):
+    def check(
+        self,
+        weft: Command,
+        folder: Path,
+        device: str,
+        *flags: str,
+        rtol: float = 1e-5,
+        atol: float = 1e-5,
+    ) -> None:
         """Integers must be exact. A float16 may be off by two units in its last place."""
         expected, failures = self.oracle(), []
         for name, actual in self.run(weft, folder, device, *flags).items():

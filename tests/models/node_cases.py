@@ -19,7 +19,8 @@ OTHER_WORK = re.compile(r"ImageDecoder|TfIdfVectorizer|Optional.*|ai\.onnx\.ml|.
 def select() -> tuple[list[str], list[str]]:
     """The scope, which is inference on tensors of NumPy's types; and the cases beyond it, of
     training modes and rarer types. Neither has a case whose result is random."""
-    scope, beyond = [], []
+    scope: list[str] = []
+    beyond: list[str] = []
     for folder in sorted(FOLDER.iterdir()):
         graph = onnx.load(folder / "model.onnx").graph
         types = {
