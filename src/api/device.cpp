@@ -1,3 +1,4 @@
+#include <unistd.h>
 #include <weft/device.h>
 
 #include <algorithm>
@@ -48,6 +49,24 @@ const Backend* best_backend() {
   return software;
 }
 
+/// Waits for a device when its thread ends, which comes before any static is destroyed. A driver
+/// that is still working then would crash.
+class FinalWait {
+ public:
+  explicit FinalWait(const Device& device) : device_(device) {}
+  ~FinalWait() {
+    if (getpid() != process_) return;  // A forked child has none of the driver's threads.
+    try {
+      device_.synchronize();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost device has no work left.
+    }
+  }
+
+ private:
+  const Device& device_;
+  pid_t process_ = getpid();
+};
+
 }  // namespace
 
 std::string_view name_of(DeviceKind kind) {
@@ -77,7 +96,11 @@ Device Device::open(std::string_view backend, const DeviceOptions& options) {
 
 Device Device::default_device() {
   // Never closed: at exit, the driver may be gone before it.
-  static const Device* const device = new Device(open());
+  static const Device* const device = [] {
+    const auto* opened = new Device(open());
+    thread_local const FinalWait final_wait(*opened);
+    return opened;
+  }();
   return *device;
 }
 

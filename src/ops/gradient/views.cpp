@@ -146,21 +146,7 @@ Shares of_expand(const Value& y, const Value& g) {
   return {{y->input(), ir::reduce(Op::Add, g, axes)}};
 }
 
-Shares of_slice(const Value& y, const Value& g) {
-  Value spaced = g;
-  Dims starts;
-  for (int axis = 0; axis < y->rank(); ++axis) {
-    const int64_t step = y->attributes().steps[axis];
-    Dim lowest = y->attributes().offsets[axis];
-    if (step < 0) {
-      spaced = flip(spaced, axis);
-      lowest = lowest + (y->dim(axis) - 1) * step;
-    }
-    spaced = dilate(spaced, axis, std::abs(step));
-    starts.push_back(-lowest);
-  }
-  return {{y->input(), region(spaced, starts, y->input()->shape())}};
-}
+Shares of_slice(const Value& y, const Value& g) { return {{y->input(), unslice(*y, g, 0)}}; }
 
 Shares of_pad(const Value& y, const Value& g) {
   return {{y->input(), region(g, y->attributes().offsets, y->input()->shape())}};
