@@ -24,7 +24,7 @@ def printed_by(*command, cwd=None):
 
 @pytest.fixture(scope="session")
 def program(pytestconfig):
-    """Builds a program of CMakeLists.txt against an installed Weft, runs it, and gives its output."""
+    """Builds a program against an installed Weft, runs it, and gives its output."""
     root = pytestconfig.rootpath
     folder = (root / "build").resolve() / "cpp-tests"
     folder.mkdir(exist_ok=True)
