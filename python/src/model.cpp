@@ -1,3 +1,4 @@
+#include <bit>
 #include <chrono>
 #include <mutex>
 #include <set>
@@ -7,30 +8,28 @@
 namespace weft::python {
 namespace {
 
-/// Makes runs interruptible, except for shapes whose last run was too short for that to be worth a
-/// thread. The GIL guards it.
+/// Makes runs interruptible, unless the last one of a like size was too short for that to be worth
+/// a thread. The GIL guards it.
 class Pacer {
  public:
   using Run = std::function<NamedArrays(const NamedArrays&)>;
 
   NamedArrays run(const Run& run, const NamedArrays& inputs, const Watchers& watchers) {
     constexpr std::chrono::milliseconds kQuick{50};
-    constexpr size_t kMostShapes = 1024;
-    std::vector<Shape> shapes;
-    for (const auto& [name, input] : inputs) shapes.push_back(input.shape());
+    std::vector<int> sizes;  // To a factor of two, as a decoder's mask grows with each run.
+    for (const auto& [name, input] : inputs) sizes.push_back(std::bit_width(input.bytes().size()));
 
     // They count as slow until this run ends, as one that is left behind holds up the next.
-    const bool was_quick = quick_.erase(shapes) > 0;
+    const bool was_quick = quick_.erase(sizes) > 0 && watchers.on_progress.is_none();
     const auto start = std::chrono::steady_clock::now();
     NamedArrays outputs = was_quick ? without_gil([&] { return run(inputs); })
                                     : interruptibly([=] { return run(inputs); }, watchers);
-    if (quick_.size() >= kMostShapes) quick_.clear();
-    if (std::chrono::steady_clock::now() - start < kQuick) quick_.insert(std::move(shapes));
+    if (std::chrono::steady_clock::now() - start < kQuick) quick_.insert(std::move(sizes));
     return outputs;
   }
 
  private:
-  std::set<std::vector<Shape>> quick_;
+  std::set<std::vector<int>> quick_;
 };
 
 struct PacedModel {
@@ -126,6 +125,13 @@ void bind_stream(nb::module_& module) {
                return self.locked->stream.state();
              });
              return NumpyArrays(to_numpy(state, Elements::Copied));
+           })
+      .def("copied_bytes",
+           [](const PacedStream& self) {
+             return without_gil([&] {
+               const std::lock_guard lock(self.locked->mutex);
+               return self.locked->stream.copied_bytes();
+             });
            })
       .def("reset", [](const PacedStream& self) {
         without_gil([&] {

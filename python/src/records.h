@@ -63,7 +63,7 @@ WEFT_RECORD(OperandInfo, it.buffer, it.dtype, to_tuple(it.shape));
 WEFT_RECORD(KernelInfo, it.name, it.kind, it.reads, it.writes, it.sources, to_tuple(it.workgroups),
             it.flops, it.shader, it.tuned);
 WEFT_RECORD(PassListing, it.pass, it.listing);
-WEFT_RECORD(Explanation, it.kernels, it.load_kernels, it.passes);
+WEFT_RECORD(Explanation, it.kernels, it.load_kernels, it.passes, it.ends_at);
 
 WEFT_RECORD(TuneTrial, it.key, it.candidate, it.rank, it.dispatches, it.time_us, it.kernel_us);
 WEFT_RECORD(TuneChange, it.before, it.after);

@@ -196,6 +196,10 @@ class Stream:
         """A copy of the inputs that the stream holds. As `initial`, it forks the stream."""
         return self._native.state()
 
+    def copied_bytes(self) -> int:
+        """The size of the carried values that the last run could not grow in place."""
+        return self._native.copied_bytes()
+
     def reset(self) -> None:
         """Starts again from the initial values."""
         self._native.reset()

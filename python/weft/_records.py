@@ -186,6 +186,7 @@ class Explanation:
     kernels: list[KernelInfo]
     load_kernels: list[KernelInfo]
     passes: list[PassListing]
+    ends_at: str  # If the model runs in stages, the node that ends the one explained.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The examples, the snippets of the documents, and the type stubs."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -101,3 +102,13 @@ def test_every_op_of_the_library_is_bound():
     declared -= {"at", "slice"}  # Those are subscripts.
     assert len(declared) > 100
     assert [name for name in declared if not hasattr(weft, renamed.get(name, name))] == []
+
+
+@pytest.mark.parametrize("name", weft._records.__all__)
+def test_a_record_has_every_field_of_its_struct(name):
+    headers = "".join(header.read_text() for header in ROOT.glob("include/weft/*.h"))
+    body = re.search(rf"^struct {name} {{(.*?)^}};", headers, re.MULTILINE | re.DOTALL)[1]
+    declared = set(re.findall(r"^  \w[^(/\n]*? (\w+)(?: = [^;]+)?;", body, re.MULTILINE))
+    assert declared
+    renamed = {"pass", "other_type"}
+    assert declared - renamed <= {field.name for field in dataclasses.fields(getattr(weft, name))}

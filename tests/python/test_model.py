@@ -254,6 +254,7 @@ def test_a_stream_carries_forks_and_resets(make_model, device):
     assert stream.run({"x": x}) == {"total": [1]}
     x[0] = 2
     assert stream.run({"x": x}) == {"total": [3]}
+    assert stream.copied_bytes() <= 8
     fork = weft.Stream(model, carried={"present": "past"}, initial=stream.state())
     stream.state()["past"][:] = 0
     with pytest.raises(ValueError, match="'x'"):
