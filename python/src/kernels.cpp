@@ -121,7 +121,7 @@ void bind_pipeline(nb::module_& module) {
           "contents"_a, "device"_a = nb::none(), nb::kw_only(), "uniform"_a = false,
           "A copy of bytes, an array or a tensor; or for an int, that many bytes of zeros.")
       .def_prop_ro("device", [](const Buffer& self) { return self.device(); })
-      .def_prop_ro("size", [](const Buffer& self) { return self.size(); })
+      .def_prop_ro("size", &Buffer::size)
       .def_prop_ro("uniform",
                    [](const Buffer& self) { return self.kind() == Buffer::Kind::Uniform; })
       .def(

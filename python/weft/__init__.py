@@ -1,12 +1,7 @@
 """Weft runs and trains neural networks on any GPU, without CUDA."""
 
-import os as _os
-import sys as _sys
-
 import ml_dtypes as _ml_dtypes
 import numpy as _np
-
-_sys.setdlopenflags(_os.RTLD_LAZY)
 
 from weft import _core
 from weft import nn as nn

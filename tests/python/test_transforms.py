@@ -132,7 +132,7 @@ def test_a_kernel_is_an_op(backend):
     kernel = weft.Kernel(SCALE, glsl="float output0(int i) { return input0(i) * factor; }")
     x = weft.arange(3, dtype="float32", device=backend)
     for output in (x, (3, "float32")):
-        (y,) = kernel([x + 1], outputs=[output], workgroups=2, parameters={"factor": 2})
+        (y,) = kernel([x + 1], outputs=[output], workgroups=2, parameters={"factor": 2.0})
         assert (y - 1).tolist() == [1, 3, 5]
 
 
