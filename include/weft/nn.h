@@ -30,7 +30,7 @@ class Module {
   Tensor add_parameter(const std::string& name, const Tensor& parameter);
   Tensor add_buffer(const std::string& name, const Tensor& buffer);
   template <std::derived_from<Module> Child>
-  Child add_module(const std::string& name, Child child) {
+  Child add_module(const std::string& name, const Child& child) {
     add_child(name, child);
     return child;
   }
