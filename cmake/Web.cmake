@@ -64,6 +64,8 @@ set(module_options --no-entry --js-library=${imports}
   -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
 target_link_options(weft PRIVATE ${module_options} -sFILESYSTEM=0 -sTEXTDECODER=2
   # Sorted by name, a template's instances lie together and compress well. The map keeps the names.
-  --emit-symbol-map -sBINARYEN_EXTRA_PASSES=--reorder-functions-by-name)
+  # Functions that stay apart from their one caller also compress better, by 5% in all.
+  --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
+  -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)
 
 include(${CMAKE_CURRENT_LIST_DIR}/WebOpSuite.cmake)
