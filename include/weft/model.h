@@ -106,7 +106,8 @@ class Model {
   /// From host inputs to host outputs. Each input must have its declared type.
   NamedArrays run(const NamedArrays& inputs) const;
   /// Starts a run whose outputs stay on the device. An error that only running can find, such as
-  /// an index out of range, is thrown when an output is read.
+  /// an index out of range, is thrown when an output is read. It waits only where the model's
+  /// shapes or control flow depend on computed values, for those values.
   template <typename = void>  // So that a braced list of Arrays goes to the overload above.
   NamedTensors run(const NamedTensors& inputs) const;
 

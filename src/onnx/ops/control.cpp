@@ -164,6 +164,10 @@ Values scan(Call& call) {
 
 }  // namespace
 
-OpTable control_ops() { return {{"If", branch}, {"Loop", loop}, {"Scan", scan}}; }
+OpTable control_ops() {
+  return {{"If", branch},
+          {"Loop", loop, "Up to 1,000,000 trips"},
+          {"Scan", scan, "Up to 1,000,000 steps"}};
+}
 
 }  // namespace weft::onnx

@@ -235,7 +235,8 @@ OpTable recurrent_ops() {
       {"LSTM",
        [](Call& call) {
          return recur(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step, "input_forget"});
-       }},
+       },
+       "`clip` bounds the gates but not the cell, as in ONNX Runtime"},
       {"RNN", [](Call& call) { return recur(call, {1, 1, {"Tanh"}, rnn_step}); }},
   };
 }

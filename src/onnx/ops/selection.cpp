@@ -227,9 +227,10 @@ Value non_max_suppression(Call& call) {
 OpTable selection_ops() {
   return {
       {"Compress", compress},
-      {"NonMaxSuppression", non_max_suppression},
+      {"NonMaxSuppression", non_max_suppression,
+       "Equal scores go by index; a NaN score is never selected"},
       {"NonZero", non_zero},
-      {"Unique", unique},
+      {"Unique", unique, "Each NaN is distinct"},
   };
 }
 

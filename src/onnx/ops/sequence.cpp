@@ -162,7 +162,8 @@ OpTable sequence_ops() {
       {"SequenceInsert",
        [](Call& call) { return spliced(call, position_in(call, 2, 1), 0, {run_of_one(call, 1)}); }},
       {"SequenceLength", [](Call& call) { return size_value(sequence_length(runs_of(call))); }},
-      {"SplitToSequence", split_to_sequence},
+      {"SplitToSequence", split_to_sequence,
+       "`keepdims` also holds for a length of one, as PyTorch expects"},
   };
 }
 
