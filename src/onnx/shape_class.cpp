@@ -110,6 +110,22 @@ AxisPlaces growing_axes(const std::vector<ValueInfo>& inputs, const std::vector<
   return growing;
 }
 
+/// `number`, limited so that `non_negative` provably is. It must have one of the `eligible`
+/// symbols.
+std::optional<Dim> clamped_to_prove(const Dim& non_negative, const Dim& number,
+                                    const std::set<std::string>& eligible) {
+  for (const Dim& symbol : number.symbols()) {
+    if (!eligible.contains(symbol.atom()->name)) continue;
+    for (const int sign : {1, -1}) {
+      const Dim rest = non_negative - number * sign;
+      if (rest.depends_on(symbol)) continue;
+      Dim held = sign > 0 ? max(number, -rest) : min(number, rest);
+      if (held != number && proves_at_most(0, rest + held * sign)) return held;
+    }
+  }
+  return std::nullopt;
+}
+
 bool same_elements(const Array& a, const Array& b) {
   return a.dtype() == b.dtype() && std::ranges::equal(a.bytes(), b.bytes());
 }
@@ -318,26 +334,22 @@ bool ShapeClass::solve_in_part(const Dim& zero) {
 bool ShapeClass::clamp(const Dim& non_negative) {
   constexpr size_t kMostClamps = 16;
   if (non_negative.symbols().size() < 2 || clamped_.size() >= kMostClamps) return false;
-  for (const auto* eligible : {&counters_, &numbers_}) {
+  const auto try_among = [&](const std::set<std::string>& eligible, bool clamped_already) {
     for (size_t input = 0; input < shapes_.size(); ++input) {
       for (size_t axis = 0; axis < shapes_[input].size(); ++axis) {
         const Dim number = shapes_[input][axis];
-        for (const Dim& symbol : number.symbols()) {
-          if (!eligible->contains(symbol.atom()->name)) continue;
-          for (const int sign : {1, -1}) {
-            const Dim rest = non_negative - number * sign;
-            if (rest.depends_on(symbol)) continue;
-            const Dim held = sign > 0 ? max(number, -rest) : min(number, rest);
-            if (held == number || !proves_at_most(0, rest + held * sign)) continue;
-            clamped_.push_back({input, axis, number});
-            for (Dims& shape : shapes_) std::ranges::replace(shape, number, held);
-            return true;
-          }
-        }
+        if ((number.symbols().size() > 1) != clamped_already) continue;
+        const std::optional<Dim> held = clamped_to_prove(non_negative, number, eligible);
+        if (!held) continue;
+        clamped_.push_back({input, axis, number});
+        for (Dims& shape : shapes_) std::ranges::replace(shape, number, *held);
+        return true;
       }
     }
-  }
-  return false;
+    return false;
+  };
+  // A second clamp can undo what the first one proved, so it comes last.
+  return try_among(counters_, false) || try_among(numbers_, false) || try_among(numbers_, true);
 }
 
 /// Starts from the example alone, and moves each bound outwards for as long as the proof holds.
