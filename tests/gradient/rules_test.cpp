@@ -241,6 +241,19 @@ TEST(GradientRules, AgreeOnGpus) {
   }
 }
 
+// Only at this size are filters packed, and sums over the batch split.
+TEST(GradientRules, AgreeOverManyPositions) {
+  const auto fn = [](const Tensors& x) {
+    return mean(sin(layer_norm(conv(x[0], x[1], {{}, {1}}), {0, 2}) * x[2] + x[0]));
+  };
+  const auto gradients_on = [&](const Device& device) {
+    const Tensors all = grad(fn)(
+        {noise({3, 4, 2750}, 1, device), noise({4, 4, 3}, 2, device), noise({4, 1}, 3, device)});
+    return concat({flatten(all[1]), flatten(all[2])}).to_array();
+  };
+  EXPECT_TRUE(arrays_close(gradients_on(gpus().front()), gradients_on(cpu()), 1e-6));
+}
+
 TEST(GradientRules, KeepSixteenBitTypes) {
   for (const GradientCase& c : gradient_cases()) {
     for (const Tensor& g : grad(loss_of(c))(arguments_for(c, 0, cpu(), DType::F16))) {
