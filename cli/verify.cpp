@@ -40,8 +40,8 @@ void print_verdict(const DeviceInfo& device, const VerifyResult& result) {
 
 int verify_command(const Flags& flags) {
   const Device device = open_device(flags.device);
-  show_progress({.stage = "reading the model"});
-  const NamedArrays inputs = read_or_make_inputs(Model::inspect(flags.model), flags);
+  const NamedArrays inputs =
+      read_or_make_inputs(load_model(flags.model, device, flags).info(), flags);
   const VerifyResult result =
       verify(flags.model, inputs, device,
              {.model = model_options(flags), .tolerance_scale = flags.tolerance_scale});

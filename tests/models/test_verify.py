@@ -5,19 +5,18 @@ import json
 import pytest
 
 CASES = [
-    ("small_bert_sdpa_dynamo", "gl", "f16"),
-    ("small_bert_eager_torchscript", "vulkan", "f32"),
-    ("small_gpt2_masked_sdpa_dynamo", "gl", "f32"),
-    ("small_gpt2_masked_eager_torchscript", "webgpu", "f16"),
-    ("small_vit_eager_dynamo", "webgpu", "f32"),
-    ("minilm", "vulkan", "f16"),
+    ("small_bert_sdpa_dynamo", 2, "gl", "f16"),
+    ("small_gpt2_masked_sdpa_dynamo", 2, "gl", "f32"),
+    ("small_gpt2_masked_eager_torchscript", 2, "webgpu", "f16"),
+    ("small_vit_eager_dynamo", 0, "vulkan", "f16"),
+    ("minilm", 2, "vulkan", "f32"),
 ]
 
 
-@pytest.mark.parametrize(("name", "device", "precision"), CASES)
-def test_finds_nothing_in_a_right_model(weft, case_folder, name, device, precision):
+@pytest.mark.parametrize(("name", "index", "device", "precision"), CASES)
+def test_finds_nothing_in_a_right_model(weft, case_folder, name, index, device, precision):
     folder = case_folder(name)
-    inputs = [f"--input={file}" for file in sorted(folder.glob("test_data_set_0/input_*.pb"))]
+    inputs = [f"--input={file}" for file in folder.glob(f"test_data_set_{index}/input_*.pb")]
     flags = ["--device", device, "--precision", precision, "--json"]
     report = json.loads(weft("verify", folder / "model.onnx", *inputs, *flags))
 

@@ -27,12 +27,22 @@ int leading_number(std::string_view text) {
   return number;
 }
 
+/// wgpu follows the innermost cause with the whole chain of causes, which ends in it again.
+std::string_view innermost_cause(std::string_view causes) {
+  for (size_t length = causes.size() / 2; length > 0; --length) {
+    if (causes.ends_with(causes.substr(0, length))) return causes.substr(0, length);
+  }
+  return causes;
+}
+
 /// wgpu gives "... error: WHAT ┌─ NAME:LINE:COLUMN │ EXCERPT = CAUSE". The excerpt was laid out for
 /// a terminal, and may start at the enclosing function; its last line of source is the culprit.
 std::string restate_wgsl_error(std::string_view log) {
   constexpr std::string_view kExcerpt = " ┌─ ";
   constexpr std::string_view kGutter = " │";
-  if (log.find(kExcerpt) == std::string_view::npos) return std::string(log);
+  if (log.find(kExcerpt) == std::string_view::npos) {
+    return std::string(text_after(log, "Caused by: "));
+  }
   const std::string_view what = text_after(text_before(log, kExcerpt), "error: ");
   const std::string_view excerpt = text_after(log, kExcerpt);
   int line = leading_number(text_after(excerpt, ":"));
@@ -44,8 +54,8 @@ std::string restate_wgsl_error(std::string_view log) {
   }
   const std::string_view rest = excerpt.substr(end);
   const size_t cause = rest.rfind(" = ");
-  return fmt::format("line {}: {}{}{}", line, what, cause == std::string_view::npos ? "" : ":",
-                     cause == std::string_view::npos ? "" : rest.substr(cause + 2));
+  if (cause == std::string_view::npos) return fmt::format("line {}: {}", line, what);
+  return fmt::format("line {}: {}: {}", line, what, innermost_cause(rest.substr(cause + 3)));
 }
 
 /// Drivers write line 7 as "0:7" or "0(7)".

@@ -58,6 +58,7 @@ Census::Census(const Array& array) {
 
 Comparison::Comparison(const Array& actual, const Array& expected, bool non_finite_alike)
     : actual_(actual), expected_(expected), non_finite_alike_(non_finite_alike) {
+  if (std::ranges::equal(actual.bytes(), expected.bytes())) return;
   const std::vector<double> errors = distances_of(actual);
   for (int64_t i = 0; i < std::ssize(errors); ++i) {
     if (errors[i] > 0) suspects_.push_back({i, errors[i]});

@@ -134,8 +134,8 @@ Array Stepper::read(int slot, const ir::Node& node, const schedule::Layouts& lay
 
   const std::vector<int> order = layouts.axis_order(node);
   const Shape stored_shape = evaluate(pick(node.shape(), order), sizes_);
-  const Array stored(dtype, stored_shape,
-                     unpack(buffer.bytes(), packing, count, stored_size_of(dtype)));
+  Array stored(dtype, stored_shape, unpack(buffer.bytes(), packing, count, stored_size_of(dtype)));
+  if (std::ranges::is_sorted(order)) return stored;
   const ir::Value row_major =
       ir::permute(ir::input(0, dtype, to_dims(stored_shape)), inverse_permutation(order));
   return reference::evaluate({row_major}, {&stored, 1}, {}, {}).front();
