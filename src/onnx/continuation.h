@@ -2,7 +2,7 @@
 // go on, it makes a cut: the graph so far is a stage, and a continuation says how the next begins.
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <string_view>
 
 #include "onnx/folder.h"
@@ -23,7 +23,7 @@ struct Journal {
     bool operator==(const Entry&) const = default;
   };
 
-  std::deque<Entry> entries;
+  std::vector<Entry> entries;
   size_t next = 0;
 
   bool operator==(const Journal&) const = default;

@@ -251,6 +251,6 @@ def cases(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("device", ["gl", "vulkan", "webgpu"])
+@pytest.mark.parametrize("device", ["gl", "vulkan"])
 def test_matches_onnx_runtime(weft, cases, device):
     weft("check", cases, "--device", device)

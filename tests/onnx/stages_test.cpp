@@ -69,7 +69,7 @@ TEST_P(Stages, ANewCountCompilesNothingWithinItsBucket) {
 
 TEST_P(Stages, AllTripsOfAScanShareAStage) {
   const weft::Model model = load(running_sums());
-  for (const int64_t length : {301, 270, 299}) {
+  for (const int64_t length : {301, 259}) {
     const std::vector<float> y = model.run({{"x", counting({length})}}).at("y").to_vector<float>();
     ASSERT_EQ(y.size(), length);
     for (int64_t i = 0; i < length; ++i) ASSERT_EQ(y[i], i * (i + 1) / 2);

@@ -50,7 +50,7 @@ class Repetition {
   /// The number of the next trip, unless the loop has ended.
   std::optional<Dim> next_trip() {
     if (record().is_final) return std::nullopt;
-    const Dim trip = call_.read(record().values[TripSlot]).dim();
+    Dim trip = call_.read(record().values[TripSlot]).dim();
     if (limit_ && !decide_less(trip, *limit_)) return finish(trip.constant() ? trip : *limit_);
     if (!call_.read(record().values[AgainSlot]).scalar().as_bool()) return finish(trip);
     if (!decide_less(trip, kMostTrips)) refuse_more_trips();
