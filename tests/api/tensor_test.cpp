@@ -140,9 +140,10 @@ TEST_F(LazyTensor, KeepsMemoryThatIsShared) {
 TEST_F(LazyTensor, AFailedRunNamesTheLabelAndLosesNothing) {
   const Tensor table = ints({1, 2});
   const Tensor looked_up = label(take(table, ints({2}), 0) + 1, "embedding");
-  EXPECT_THAT(error_of([&] { looked_up.to_array(); }), HasSubstr("gather (embedding): index 2"));
+  EXPECT_THAT(error_of([&] { looked_up.to_array(); }),
+              HasSubstr("embedding: gather: an index is out of range"));
   EXPECT_THAT(error_of([&] { label(take(table, ints({2}), 0) + 1, "other").to_array(); }),
-              HasSubstr("gather (other)"));
+              HasSubstr("other: gather"));
   EXPECT_EQ(read(table + 1), (Ints{2, 3}));
 }
 

@@ -45,7 +45,7 @@ TEST(Grad, TakesListsNamesAndClosures) {
   EXPECT_EQ(value.item<float>(), 14);
   EXPECT_EQ(named.at("a").item<float>(), 4);
   EXPECT_EQ(named.at("unused").item<float>(), 0);
-  EXPECT_TRUE(grad([&] { return a; }, Tensors{}).empty());
+  EXPECT_TRUE(grad([&] { return a * b; }, Tensors{}).empty());
 }
 
 TEST(Grad, SurvivesReadsAssignmentsAndThreads) {
@@ -80,7 +80,7 @@ TEST(Grad, JoinsTheStepsOfALongLoop) {
 
 TEST(Grad, SaysWhatIsWrong) {
   const Tensor x = floats({1, 2});
-  EXPECT_THAT(error_of([&] { grad([&] { return x; }, x); }), HasSubstr("returned float32[2]"));
+  EXPECT_THAT(error_of([&] { grad([&] { return x * x; }, x); }), HasSubstr("returned float32[2]"));
   EXPECT_THAT(error_of([&] { grad([&] { return argmax(x); }, x); }), HasSubstr("returned int64[]"));
   EXPECT_THAT(error_of([&] { grad(cube)(argsort(x)); }), HasSubstr("must be a float"));
   EXPECT_THAT(
