@@ -86,10 +86,16 @@ void check(const Outcomes& outcomes) {
 
 void inherit(Outcomes& outcomes, const Outcomes& more) {
   const auto has_failed = [](const auto& outcome) { return outcome->error.has_value(); };
+  if (more.empty() || std::ranges::any_of(outcomes, has_failed)) return;
+  // Values of one run list the same outcomes in the same order, so each is found at once.
+  size_t next = 0;
   for (const auto& outcome : more) {
-    if (std::ranges::any_of(outcomes, has_failed)) return;
-    const bool succeeded = outcome->known && !outcome->error;
-    if (!succeeded && std::ranges::count(outcomes, outcome) == 0) outcomes.push_back(outcome);
+    if (outcome->known && !outcome->error) continue;
+    if (next >= outcomes.size() || outcomes[next] != outcome) {
+      next = std::ranges::find(outcomes, outcome) - outcomes.begin();
+    }
+    if (next++ == outcomes.size()) outcomes.push_back(outcome);
+    if (has_failed(outcome)) return;
   }
 }
 
