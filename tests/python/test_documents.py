@@ -50,6 +50,7 @@ def test_ray_spreads_batches_over_actors():
             HOME=folder,
             RAY_TMPDIR=folder,
             RAY_USAGE_STATS_ENABLED="0",
+            RAY_worker_niceness="0",  # Or the other tests would starve the actors.
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Keeps it to the loopback address.
         )
     correct, actors = re.search(r"(\d+) of 1797 correct, on (\d+) actors", printed).groups()
