@@ -123,7 +123,8 @@ class Scanner {
   using Attributes = std::map<std::string_view, Tokens>;
 
   [[noreturn]] void refuse(std::string_view token, std::string_view why) const {
-    const auto line = std::count(source_.data(), token.data(), '\n') + 1;
+    const size_t offset = token.data() - source_.data();
+    const auto line = std::ranges::count(source_.substr(0, offset), '\n') + 1;
     fail(ErrorKind::InvalidArgument, "{}: line {}: {}", subject_, line, why);
   }
 
