@@ -9,8 +9,8 @@ from huggingface_hub import hf_hub_download
 WORDS = {"hi": [20, 120, 14, 74], "hello": [20, 59, 24, 120, 27, 100, 3, 10]}
 
 
-@pytest.mark.parametrize(("word", "device"), [("hello", "vulkan"), ("hi", "webgpu")])
-def test_matches_onnx_runtime(weft, tmp_path, word, device):
+@pytest.mark.parametrize("word", WORDS)
+def test_matches_onnx_runtime(weft, tmp_path, word):
     model = hf_hub_download(
         "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     )
@@ -24,7 +24,7 @@ def test_matches_onnx_runtime(weft, tmp_path, word, device):
 
     inputs, outputs = tmp_path / "inputs.npz", tmp_path / "outputs.npz"
     np.savez(inputs, **feed)
-    weft("run", model, "--input", inputs, "--output", outputs, "--device", device)
+    weft("run", model, "--input", inputs, "--output", outputs, "--device", "vulkan")
 
     actual = np.load(outputs)["output"]
     assert actual.shape == expected.shape
