@@ -45,6 +45,15 @@ Value split_long_reduction(const Value& node, const Target& target) {
   return split_reduction(node, std::min(columns / kPartLength, int64_t{8} * target.compute_units));
 }
 
+/// Whether a reduction is a vector times a matrix that is known at load.
+bool multiplies_weights(const ir::Node& reduction) {
+  const auto is_matrix = [](const Value& x) {
+    return x->known_at_load() && ir::unbroadcast(x) == x;
+  };
+  return reduction.input()->op() == Op::Mul &&
+         std::ranges::any_of(reduction.input()->inputs(), is_matrix);
+}
+
 /// A sum over a batch, as for a bias's gradient or a batch norm, has few results, which lie side by
 /// side. A workgroup takes several of them, so only parts of the batch can fill the device.
 Value split_reduction_over_batch(const Value& node, const Target& target) {
@@ -55,7 +64,8 @@ Value split_reduction_over_batch(const Value& node, const Target& target) {
   const int64_t columns = product(pick(node->input()->shape(), node->attributes().axes)).typical();
   const Dims& shape = node->shape();
   const bool is_outermost = product(std::span(shape).first(node->axis())) == 1;
-  if (!is_outermost || results <= 1 || columns < kLongRow) return nullptr;
+  if (!is_outermost || results <= 1 || columns < kLongRow || multiplies_weights(*node))
+    return nullptr;
   const int64_t parts =
       std::min(threads_to_fill(target) / (results * kThreadsPerResult), columns / kShortestPart);
   constexpr int64_t kFewestParts = 8;

@@ -88,7 +88,8 @@ class ForwardPass {
     for (;;) {
       node.inlining = measure(node);
       const bool too_deep = node.inlining.depth > kDeepestInlining;
-      if (!too_deep && std::ssize(node.inlining.bindings) + writes(node) <= budget()) return;
+      const bool fits = std::ssize(node.inlining.bindings) + writes(node) <= budget();
+      if ((!too_deep && fits) || node.inputs.empty()) return;
       const auto weight = [&](int place) {
         if (graph_.nodes[place].is_boundary()) return 0;
         const Inlining input = graph_.reading(place);

@@ -124,6 +124,8 @@ TEST_F(Windows, WhatCannotFitIsRefused) {
   EXPECT_EQ(error_for(4 * kWindowFloats), "(no error)");
   EXPECT_THAT(error_for(4 * kWindowFloats + 1),
               HasSubstr("do not fit in the device's 8 bindings of 1024 bytes"));
+  EXPECT_THAT(error_of([&] { zeros({9 * kWindowFloats}, DType::F32, device_).realize(); }),
+              HasSubstr("do not fit in the device's 8 bindings"));
   EXPECT_THAT(error_for(kBufferFloats + 1),
               HasSubstr("takes 16388 bytes, but a buffer of the device holds at most 16384"));
 }
