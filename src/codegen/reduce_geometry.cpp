@@ -15,6 +15,7 @@ using Lanes = ReduceGeometry::Lanes;
 
 constexpr int kColumnsInRegisters = 8;
 constexpr int kUsualThreads = 256;
+constexpr int kUsualUnroll = 4;
 /// In instructions. Unrolling beyond it gains little, and drivers take very long to compile it.
 constexpr int64_t kLargestBody = 1000;
 
@@ -93,7 +94,8 @@ int64_t packed_bits_per_point(const schedule::Item& item) {
   return 8 * bytes / std::max<int64_t>(product(item.frame).typical(), 1);
 }
 
-/// With a packed matrix, loading the vector that it multiplies would cost more than the matrix.
+/// A packed matrix is read in whole words. Loading the vector that it multiplies would then cost
+/// more than the matrix, so several rows share it.
 void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, const Target& target) {
   constexpr int64_t kWidestPacked = 8;
   constexpr int64_t kBitsPerLoad = 64;
@@ -117,8 +119,8 @@ void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, con
 
 int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most) {
   const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
-  return static_cast<int>(steps <= std::min(most, affordable) ? steps
-                                                              : std::min<int64_t>(4, affordable));
+  return static_cast<int>(
+      steps <= std::min(most, affordable) ? steps : std::min<int64_t>(kUsualUnroll, affordable));
 }
 
 std::string reduce_program_name(const schedule::Item& item) {
@@ -161,7 +163,7 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
                  1, power_of_two_above(rows));
   geometry.unroll = choose_unroll(item, geometry.steps().bounds().max,
                                   geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
-  if (geometry.run > 1) geometry.unroll = std::max(1, 4 / geometry.run);
+  if (geometry.run > 1) geometry.unroll = std::max(1, kUsualUnroll / geometry.run);
   return geometry;
 }
 

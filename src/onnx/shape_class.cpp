@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "onnx/growing_axes.h"
 
 namespace weft::onnx {
 namespace {
@@ -69,45 +70,6 @@ std::optional<Line> as_line(const Dim& dim, const Dim& symbol) {
   const Dim rest = dim.substitute(symbol, 0);
   const Dim slope = dim.substitute(symbol, 1) - rest;
   return dim == slope * symbol + rest ? std::optional(Line{slope, rest}) : std::nullopt;
-}
-
-using AxisPlaces = std::set<std::pair<size_t, size_t>>;
-
-/// The dynamic axes that only carried inputs have, and those that are longer than one of them by
-/// another dynamic axis, as a mask over past and new tokens is.
-AxisPlaces growing_axes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
-                        std::span<const ir::Donation> carried) {
-  const auto for_each_dynamic = [&](bool of_carried, const auto& visit) {
-    for (size_t input = 0; input < shapes.size(); ++input) {
-      const auto index = static_cast<int64_t>(input);
-      if ((std::ranges::count(carried, index, &ir::Donation::input) > 0) != of_carried) continue;
-      for (size_t i = 0; i < shapes[input].size(); ++i) {
-        const Axis axis = inputs[input].axes ? inputs[input].axes->at(i) : Axis{};
-        if (!axis.size) visit(std::pair(input, i), axis.name, shapes[input][i]);
-      }
-    }
-  };
-  std::set<std::string> given_names;
-  std::set<int64_t> added{1};
-  for_each_dynamic(false, [&](auto /*place*/, const std::string& name, int64_t size) {
-    if (!name.empty()) given_names.insert(name);
-    added.insert(size);
-  });
-  AxisPlaces growing;
-  std::set<std::string> shared_names;
-  std::set<int64_t> totals;
-  for_each_dynamic(true, [&](auto place, const std::string& name, int64_t size) {
-    if (given_names.contains(name)) {
-      shared_names.insert(name);
-    } else if (size > 1) {
-      growing.insert(place);
-      for (const int64_t count : added) totals.insert(size + count);
-    }
-  });
-  for_each_dynamic(false, [&](auto place, const std::string& name, int64_t size) {
-    if (totals.contains(size) && !shared_names.contains(name)) growing.insert(place);
-  });
-  return growing;
 }
 
 /// `number`, limited so that `non_negative` provably is. It must have one of the `eligible`
