@@ -42,6 +42,11 @@ def quantised(g):
     add_quantised_product(g, (1, 5), 64, 12, 8, 32)
     add_quantised_product(g, (4,), 40, 5, 8, 16, "packed")
     add_quantised_product(g, (4,), 80, 5, 2, 16, "packed")
+    for kind in (0, 1):
+        codes, scales = g.weight(g.bytes(88)), g.weight(g.floats(11))
+        g.add(
+            "MatMulBnb4", g.floats(3, 35), codes, scales, K=35, N=5, block_size=16, quant_type=kind
+        )
     for bits, zero_points in (4, None), (4, g.bytes(10, 2)), (8, g.bytes(10, 3)):
         g.add(
             "GatherBlockQuantized",

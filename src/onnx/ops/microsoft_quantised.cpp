@@ -68,6 +68,15 @@ Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zer
   return mul(steps, for_each_weight(in_rows(scales, blocks)));
 }
 
+std::pair<int64_t, int64_t> matrix_size_of(Call& call) {
+  const int64_t inner = call.integer("K");
+  const int64_t columns = call.integer("N");
+  if (inner < 1 || columns < 1) {
+    fail(ErrorKind::InvalidArgument, "K {} and N {} must be positive", inner, columns);
+  }
+  return {inner, columns};
+}
+
 Value matmul_n_bits(Call& call) {
   call.refuse_inputs(4, 5);
   call.refuse_inputs(6);
@@ -75,16 +84,44 @@ Value matmul_n_bits(Call& call) {
   if (call.flag("weight_prepacked"))
     fail(ErrorKind::Unsupported, "weight_prepacked is not supported");
   const Packing packing = packing_of(call, std::nullopt);
-  const int64_t inner = call.integer("K");
-  const int64_t columns = call.integer("N");
-  if (inner < 1 || columns < 1) {
-    fail(ErrorKind::InvalidArgument, "K {} and N {} must be positive", inner, columns);
-  }
+  const auto [inner, columns] = matrix_size_of(call);
   const Dim row_bytes =
       ceil_div(Dim(inner), packing.block_size) * (packing.block_size / packing.per_byte());
   const Value weights = dequantised_rows(ir::reshape(call[1], {columns, row_bytes}), call[2],
                                          call.optional(3), packing, inner);
   return plus_optional(ops::matmul(call[0], ops::swap_axes(weights, 0, 1)), call, 5);
+}
+
+/// What the codes of bitsandbytes' types stand for: 0 is its FP4, and 1 is QLoRA's NormalFloat.
+std::vector<float> four_bit_levels(int64_t type) {
+  if (type == 1) {
+    return {-1,           -0.6961928F,  -0.5250731F,  -0.3949175F,
+            -0.28444138F, -0.18477343F, -0.09105004F, 0,
+            0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
+            0.44070983F,  0.562617F,    0.72295684F,  1};
+  }
+  if (type != 0) fail(ErrorKind::InvalidArgument, "quant_type {} is neither 0 nor 1", type);
+  std::vector<float> levels = {0, 0.0625F, 8, 12, 4, 6, 2, 3, 0, -0.0625F, -8, -12, -4, -6, -2, -3};
+  for (float& level : levels) level /= 12;
+  return levels;
+}
+
+/// Its blocks run on across the ends of rows, and each byte has its first code in the high bits.
+Value matmul_bnb4(Call& call) {
+  call.ignore({"training_mode"});
+  if (!call.flag("transB", true)) fail(ErrorKind::Unsupported, "transB 0 is not supported");
+  const Packing packing = packing_of(call, std::nullopt);
+  const auto [inner, columns] = matrix_size_of(call);
+  const Dim count = Dim(inner) * columns;
+  const Value bytes = ir::reshape(call[1], {ceil_div(count, 2)});
+  const Value swapped = ops::apply(
+      Op::Or, {ops::apply(Op::ShiftLeft, {bytes, 4}), ops::apply(Op::ShiftRight, {bytes, 4})});
+  const Value codes = ir::cast(unpacked(swapped, packing, count), DType::I32);
+  const Value table = call.constant(Array({16}, four_bit_levels(call.integer("quant_type"))));
+  const Value scales = ir::reshape(call[2], {ceil_div(count, packing.block_size)});
+  const Value flat = mul(ir::cast(ir::gather(table, codes, 0), scales->dtype()),
+                         ops::narrow(repeat_each(scales, 0, packing.block_size), 0, 0, count));
+  return ops::matmul(call[0], ops::swap_axes(ir::reshape(flat, {columns, inner}), 0, 1));
 }
 
 /// The data of a narrow type is unpacked already, and its blocks may lie along any axis.
@@ -123,6 +160,7 @@ OpTable microsoft_quantised_ops() {
   return {
       {"com.microsoft.GatherBlockQuantized", gather_block_quantised,
        "Blocks of uint8 data lie along its last axis. An index out of range is an error"},
+      {"com.microsoft.MatMulBnb4", matmul_bnb4, "FP4 and NF4. Refuses `transB` 0"},
       {"com.microsoft.MatMulNBits", matmul_n_bits,
        "2, 4 and 8 bits. Refuses `g_idx` and prepacked weights"},
   };
