@@ -8,8 +8,9 @@ import numpy as np
 from bench.suite import Feed
 
 if TYPE_CHECKING:
-    import weft
     from onnxruntime import InferenceSession
+
+    import weft
 
 # From new tokens, and the number before them, to the logits of the next. At zero it starts afresh.
 Decoder = Callable[[Sequence[int], int], np.ndarray]

@@ -62,7 +62,8 @@ test_web() {
   install_chromium
   if [[ ! -d $root/web/build/models/minilm ]]; then
     install_python "$models_venv" models
-    "$models_venv/bin/python" "$root/tests/models/zoo.py" "$root/web/build/models" minilm >&2
+    PYTHONPATH=$root "$models_venv/bin/python" "$root/tests/models/zoo.py" \
+      "$root/web/build/models" minilm >&2
   fi
   local cases=$root/web/build/models/node
   local recipe=("$root"/tests/models/node_cases*.py "$root/tests/onnx/node-case-failures.txt")

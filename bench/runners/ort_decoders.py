@@ -41,7 +41,7 @@ class GrowingCache:
         self.binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits))
         self.bind_cache(past, past + len(tokens))
         self.session.run_with_iobinding(self.binding)
-        return logits[0, -1]
+        return np.asarray(logits[0, -1])
 
 
 class SharedCache(GrowingCache):
@@ -93,7 +93,7 @@ class CapturedSteps(SharedCache):
         # The binding's own download would bring the cache along.
         logits = np.empty((1, length, self.vocabulary), np.float32)
         onnxruntime.copy_tensors([on_device], [OrtValue.ortvalue_from_numpy(logits)])
-        return logits[0, -1]
+        return np.asarray(logits[0, -1])
 
 
 VARIANTS = {"growing": GrowingCache, "shared": SharedCache, "capture": CapturedSteps}

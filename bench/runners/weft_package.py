@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 import weft
-
 from bench import decoding
 from bench.measurement import Measurement
 from bench.runners import steps, weft_training

@@ -1,11 +1,11 @@
 """The training workloads in Weft, with the parameters' names that `bench/training.py` has."""
 
 import numpy as np
-import weft
-from weft import Tensor, nn, optim
 
+import weft
 from bench.runners.steps import Trainer
 from bench.suite import ADAMW_RATE, SGD_MOMENTUM, SGD_RATE, TRAINING_SHAPES, Gpt, ResNet, Workload
+from weft import Tensor, nn, optim
 
 
 class TransformerBlock(nn.Module):
@@ -22,8 +22,8 @@ class TransformerBlock(nn.Module):
         queries, keys, values = weft.transpose(projected, (2, 0, 3, 1, 4))
         attended = weft.attention(queries, keys, values, causal=True)
         x = x + self.out(weft.reshape(weft.transpose(attended, (0, 2, 1, 3)), x.shape))
-        update: Tensor = self.down(weft.gelu(self.up(self.norm2(x))))
-        return x + update
+        y: Tensor = x + self.down(weft.gelu(self.up(self.norm2(x))))
+        return y
 
 
 class Transformer(nn.Module):

@@ -9,6 +9,13 @@ import pytest
 import zoo
 
 
+@pytest.fixture(autouse=True)
+def _environment(monkeypatch):
+    """For the tests that use the Python package."""
+    monkeypatch.setenv("WEFT_CACHE_DIR", "off")
+    monkeypatch.setenv("MESA_GLES_VERSION_OVERRIDE", os.getenv("MESA_GLES_VERSION_OVERRIDE", "3.0"))
+
+
 @pytest.fixture(scope="session")
 def weft(pytestconfig):
     """Runs `build/weft` in the repository's root and returns what it printed."""
@@ -36,7 +43,9 @@ def weft(pytestconfig):
 @pytest.fixture(scope="session")
 def case_folder(pytestconfig):
     """Gives the folder of a model of the zoo, cached under a digest of all that decides it."""
-    recipe = ["tests/models/zoo.py", "tests/models/exporting.py", "scripts/requirements/models.txt"]
+    writers = ("zoo", "exporting", "decoders", "minilm_variants", "whisper")
+    recipe = [f"tests/models/{name}.py" for name in writers]
+    recipe += ["bench/llama.py", "scripts/requirements/models.txt"]
     digest = hashlib.sha256(b"".join((pytestconfig.rootpath / f).read_bytes() for f in recipe))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = cache / "weft/models" / digest.hexdigest()[:12]

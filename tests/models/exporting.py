@@ -1,10 +1,13 @@
-"""Exports PyTorch models to ONNX, the way a user would."""
+"""Exports PyTorch models to ONNX, the way a user would, and writes what they should give."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+import onnxruntime
 import torch
 
 Feed = dict[str, np.ndarray]
@@ -50,3 +53,23 @@ def export(
         verbose=False,
         **options,
     )
+
+
+def write_data_sets(folder: Path, feeds: Sequence[Feed], tolerance: float = 1e-4) -> None:
+    """`tolerance` is for `weft check`, as a share of the largest value of any output."""
+    session = onnxruntime.InferenceSession(
+        folder / "model.onnx", providers=["CPUExecutionProvider"]
+    )
+    output_names = [output.name for output in session.get_outputs()]
+    largest = 0.0
+    for index, feed in enumerate(feeds):
+        data_set = folder / f"test_data_set_{index}"
+        data_set.mkdir()
+        inputs = {value.name: feed[value.name] for value in session.get_inputs()}
+        outputs = dict(zip(output_names, session.run(None, inputs), strict=True))
+        largest = max(largest, *(float(np.abs(x).max()) for x in outputs.values()))
+        for role, arrays in (("input", inputs), ("output", outputs)):
+            for position, (name, array) in enumerate(arrays.items()):
+                tensor = onnx.numpy_helper.from_array(array, name)
+                onnx.save_tensor(tensor, data_set / f"{role}_{position}.pb")
+    (folder / "data.json").write_text(json.dumps({"rtol": 0, "atol": tolerance * largest}))

@@ -3,7 +3,7 @@
 Each folder holds `model.onnx` and `test_data_set_N/{input,output}_I.pb`, with the outputs that
 ONNX Runtime's CPU provider gives. To keep some for `weft check`:
 
-    python tests/models/zoo.py FOLDER [NAME...]
+    PYTHONPATH=. python tests/models/zoo.py FOLDER [NAME...]
 """
 
 import argparse
@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import timm
 import torch
 import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
 
-from exporting import Feed, FirstOutput, export
+import decoders
+import minilm_variants
+import whisper
+from exporting import Feed, FirstOutput, export, write_data_sets
 
 SMALL_LAYERS = 2
 SMALL_VOCABULARY = 1000
@@ -35,6 +36,10 @@ SMALL_PICTURE = 32
 class Case:
     write_model: Callable[[Path], object]
     feeds: Sequence[Feed]
+
+    def write(self, folder: Path) -> None:
+        self.write_model(folder / "model.onnx")
+        write_data_sets(folder, self.feeds)
 
 
 def tokens(lengths: Sequence[int], vocabulary: int, *, mask: bool = True) -> Feed:
@@ -171,22 +176,13 @@ def full_size_cases() -> dict[str, Case]:
 SMALL_CASES = small_cases()
 FULL_SIZE_CASES = full_size_cases()
 CASES = SMALL_CASES | FULL_SIZE_CASES
-
-
-def write_data_sets(folder: Path, feeds: Sequence[Feed]) -> None:
-    session = onnxruntime.InferenceSession(
-        folder / "model.onnx", providers=["CPUExecutionProvider"]
-    )
-    output_names = [output.name for output in session.get_outputs()]
-    for index, feed in enumerate(feeds):
-        data_set = folder / f"test_data_set_{index}"
-        data_set.mkdir()
-        inputs = {value.name: feed[value.name] for value in session.get_inputs()}
-        outputs = dict(zip(output_names, session.run(None, inputs), strict=True))
-        for role, arrays in (("input", inputs), ("output", outputs)):
-            for position, (name, array) in enumerate(arrays.items()):
-                tensor = onnx.numpy_helper.from_array(array, name)
-                onnx.save_tensor(tensor, data_set / f"{role}_{position}.pb")
+# The others have tests of their own.
+WRITERS: dict[str, Callable[[Path], None]] = {
+    **{name: case.write for name, case in CASES.items()},
+    **minilm_variants.WRITERS,
+    **decoders.WRITERS,
+    **whisper.WRITERS,
+}
 
 
 def materialise(name: str, root: Path) -> Path:
@@ -197,8 +193,7 @@ def materialise(name: str, root: Path) -> Path:
         unfinished = root / f"{name}.unfinished"
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(parents=True)
-        CASES[name].write_model(unfinished / "model.onnx")
-        write_data_sets(unfinished, CASES[name].feeds)
+        WRITERS[name](unfinished)
         unfinished.rename(folder)
     return folder
 
@@ -206,11 +201,11 @@ def materialise(name: str, root: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write test models as backend-test folders.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(CASES)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(WRITERS)}")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(CASES):
+    if unknown := set(arguments.names) - set(WRITERS):
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
-    for name in arguments.names or CASES:
+    for name in arguments.names or WRITERS:
         print(materialise(name, arguments.folder), flush=True)
 
 
