@@ -10,7 +10,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr int64_t kSmall = 64;              // Elements that are folded unasked, or pinned.
+constexpr int64_t kSmall = 64;  // Elements that are folded unasked, or pinned.
 
 bool is_within_reach(const Value& value, int64_t limit) {
   if (value->element_count().bounds().min > limit) return false;

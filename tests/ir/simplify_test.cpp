@@ -88,6 +88,7 @@ TEST_F(Simplify, ExactRules) {
             unchanged(div(x_, 3)),
             unchanged(div(i, 4)),
             {neg(neg(x_)), x_},
+            {ops::apply(Op::Detach, {x_}), x_},
             {add(neg(x_), y_), sub(y_, x_)},
             {pow(x_, 1), x_},
             {pow(x_, 2), mul(x_, x_)},

@@ -77,7 +77,8 @@ TEST(RandomOps, EachRunDrawsAnewAndASeedRepeatsTheRunsOnAnyDevice) {
     for (auto& expected : runs) {
       auto samples = samples_of(model);
       for (const char* name : {"half", "coin", "dropped"}) EXPECT_EQ(samples[name], expected[name]);
-      EXPECT_THAT(samples["normal"], ::testing::Pointwise(::testing::DoubleNear(1e-4), expected["normal"]));
+      EXPECT_THAT(samples["normal"],
+                  ::testing::Pointwise(::testing::DoubleNear(1e-4), expected["normal"]));
       EXPECT_NE(samples["unseeded"], expected["unseeded"]);
       EXPECT_EQ(model.statistics().programs, programs.value_or(model.statistics().programs));
       programs = model.statistics().programs;
