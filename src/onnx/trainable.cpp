@@ -1,6 +1,5 @@
 #include "onnx/trainable.h"
 
-#include <algorithm>
 #include <array>
 
 namespace weft::onnx {
@@ -41,11 +40,13 @@ std::map<std::string, Array> find_trainable(const proto::Graph& graph) {
     if (node.op == "Identity" && !node.inputs.empty() && !node.outputs.empty()) {
       originals[node.outputs[0]] = node.inputs[0];
     }
-    const auto* fixed = std::ranges::find(kFixedInputs, node.op, &FixedInputs::op);
-    if (fixed == kFixedInputs.end()) continue;
-    for (size_t i = fixed->first; i < node.inputs.size(); ++i) {
-      const auto original = originals.find(node.inputs[i]);
-      trainable.erase(std::string(original != originals.end() ? original->second : node.inputs[i]));
+    for (const auto& [op, first] : kFixedInputs) {
+      if (op != node.op) continue;
+      for (size_t i = first; i < node.inputs.size(); ++i) {
+        const auto original = originals.find(node.inputs[i]);
+        trainable.erase(
+            std::string(original != originals.end() ? original->second : node.inputs[i]));
+      }
     }
   }
   return trainable;
