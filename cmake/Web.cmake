@@ -29,6 +29,9 @@ set(native_only
   "ops/gradient/"
   "api/transforms/"
   "reference/"
+  # web/wasm/absent.cpp stands in for these.
+  "codegen/(half_tile|matrix_)"
+  "(ir|schedule|kernel)/(print|verify)\\."
   "render/spirv")
 list(JOIN native_only "|" native_only)
 list(FILTER library_sources EXCLUDE REGEX "/src/(${native_only})")

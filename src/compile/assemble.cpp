@@ -23,12 +23,7 @@ std::string render_for(const Target& target, const kernel::Kernel& kernel) {
   switch (target.language) {
     case Language::Wgsl: return render::wgsl(kernel);
     case Language::Glsl: return render::glsl(kernel);
-    case Language::SpirV:
-#ifdef __EMSCRIPTEN__  // No browser takes it, so the renderer is left out.
-      break;
-#else
-      return render::spirv(kernel);
-#endif
+    case Language::SpirV: return render::spirv(kernel);
   }
   internal_error("a language has no renderer");
 }

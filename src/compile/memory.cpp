@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sort.h"
+
 namespace weft::compile {
 namespace {
 
@@ -75,8 +77,7 @@ int own_slot(const Value& owner, const Dim& bytes, MemoryPlan& memory) {
 
 /// Largest first, each into the smallest buffer of its format that is free for its whole life.
 void share_buffers(std::vector<Life> intermediates, MemoryPlan& memory) {
-  std::ranges::stable_sort(intermediates, std::greater(),
-                           [](const Life& life) { return life.bytes.typical(); });
+  sort_by(intermediates, std::greater(), [](const Life& life) { return life.bytes.typical(); });
   struct Buffer {
     int slot;
     std::map<size_t, size_t> taken;  // From last item to first.

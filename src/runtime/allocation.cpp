@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/math.h"
+#include "base/sort.h"
 
 namespace weft::runtime {
 namespace {
@@ -37,7 +38,7 @@ Allocation::~Allocation() {
 std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
   std::vector<size_t> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return requests[i].bytes; });
+  sort_by(order, std::greater{}, [&](size_t i) { return requests[i].bytes; });
 
   std::vector<AllocationPtr> lent(requests.size());
   std::map<TexelFormat, size_t> taken;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/sort.h"
+
 namespace weft {
 namespace {
 
@@ -55,7 +57,7 @@ std::vector<Statistics> PerformanceMonitor::statistics() const {
   std::vector<Statistics> rows;
   rows.reserve(statistics_.size());
   for (const auto& [name, totals] : statistics_) rows.push_back(totals);
-  std::ranges::stable_sort(rows, std::greater{}, &Statistics::total_ms);
+  sort_by(rows, std::greater{}, &Statistics::total_ms);
   return rows;
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/sort.h"
 
 namespace weft::runtime {
 namespace {
@@ -65,8 +66,8 @@ class Workspace::Loader {
     if (jobs.empty()) return constants;
 
     // A recipe needs room for its weights as well as its result, and there is most room early on.
-    std::ranges::stable_sort(jobs, std::greater{},
-                             [](const Job& job) { return std::pair(!!job.recipe, job.bytes); });
+    sort_by(jobs, std::greater{},
+            [](const Job& job) { return std::pair(!!job.recipe, job.bytes); });
     Progress progress{.stage = "loading weights"};
     for (const Job& job : jobs) progress.total += job.bytes;
     step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) /

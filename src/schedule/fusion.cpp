@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/sort.h"
 #include "ir/primitives.h"
 #include "schedule/fusion_graph.h"
 
@@ -83,7 +84,7 @@ std::vector<Item> fuse_kernels(const ir::Values& order, const FusionLimits& limi
     if (node.stored) outputs[node.group].push_back(places[node.value.get()]);
   }
   std::vector<int> by_time = axis_range(0, static_cast<int>(graph.groups.size()));
-  std::ranges::stable_sort(by_time, {}, [&](int group) { return graph.groups[group].time; });
+  sort_by(by_time, std::less{}, [&](int group) { return graph.groups[group].time; });
   std::vector<Item> items;
   for (const int group : by_time) {
     trace_item(graph, group, outputs[group],

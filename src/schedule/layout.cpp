@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/sort.h"
 #include "schedule/index.h"
 
 namespace weft::schedule {
@@ -67,7 +68,7 @@ std::vector<int> order_of(const ir::Node& node, const Strides& strides) {
   const auto key = [&](int axis) {
     return strides[axis] == 0 ? std::numeric_limits<double>::infinity() : strides[axis];
   };
-  std::ranges::stable_sort(order, [&](int a, int b) { return key(a) > key(b); });
+  sort_by(order, std::greater{}, key);
   return order;
 }
 

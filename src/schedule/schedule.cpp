@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "ir/custom.h"
 #include "ir/primitives.h"
-#include "ir/print.h"
 #include "schedule/fusion.h"
 #include "schedule/order.h"
 #include "schedule/precision.h"
@@ -150,65 +149,6 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
     pack_outputs(schedule, limits.required, target);
   }
   return schedule;
-}
-
-void verify(const Schedule& schedule, const Target& target) {
-  ir::NodeSet written;
-  ir::NodeSet overwritten;
-  const auto check_readable = [&](const ir::Value& value) {
-    ensure(ir::is_argument(value->op()) || written.contains(value.get()),
-           "a value is read before it is written");
-    ensure(!overwritten.contains(value.get()), "an input is read after it is overwritten");
-  };
-  for (const Item& item : schedule.items) {
-    ensure(!item.outputs.empty(), "a kernel writes nothing");
-    ensure(target.has_compute || item.outputs.size() == 1, "a draw writes several textures");
-    ensure(item.binding_count(target) <= target.max_storage_buffers,
-           "a kernel binds too many buffers");
-    std::ranges::for_each(item.inputs, check_readable);
-    for (const ir::Value& node : item.nodes) {
-      ensure(!needs_template(*node) || std::ranges::count(item.anchors, node) == 1,
-             "a node that needs a template is inlined");
-    }
-    for (const Write& write : item.outputs) {
-      ensure(written.insert(write.value.get()).second, "a value is written twice");
-      const auto donor = schedule.overwrites.find(write.value.get());
-      if (donor != schedule.overwrites.end()) overwritten.insert(donor->second.get());
-    }
-  }
-  for (const Result& result : schedule.results) {
-    check_readable(result.holder);
-    ensure(schedule.layouts.is_row_major(*result.holder), "a result is not row-major");
-  }
-}
-
-std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
-  ir::Values roots = graph.outputs;
-  for (const Item& item : schedule.items) {
-    for (const ir::Value& anchor : item.anchors) roots.push_back(anchor);
-  }
-  const ir::NodeNames names(roots);
-  const auto stored_name = [&](const Write& write) {
-    std::string name = names(write.value);
-    if (!schedule.layouts.is_row_major(*write.value)) {
-      name += " in order " + list_of(schedule.layouts.axis_order(*write.value));
-    }
-    if (const DType stored = schedule.layouts.stored_type(*write.value);
-        stored != write.value->dtype()) {
-      name += fmt::format(" as {}", weft::name_of(stored));
-    }
-    if (const auto& blocks = schedule.layouts.packing(*write.value).blocks) {
-      name += fmt::format(" in blocks of {}x{}", blocks->height, blocks->width);
-    }
-    return name;
-  };
-  std::string text;
-  for (const Item& item : schedule.items) {
-    text +=
-        fmt::format("{} {}: reads {}; writes {}\n", name_of(item.kind), weft::to_string(item.frame),
-                    join(item.inputs, ", ", names), join(item.outputs, ", ", stored_name));
-  }
-  return text;
 }
 
 }  // namespace weft::schedule
