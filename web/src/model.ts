@@ -4,6 +4,7 @@ import { WeftError } from "./error.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
 import { type ModelInfo, type Precision, Session } from "./session.js";
+import { openStream, type Stream, type StreamOptions } from "./stream.js";
 import type { GpuTensor, Tensor, ValueInfo } from "./tensor.js";
 
 export interface LoadOptions {
@@ -110,6 +111,11 @@ export class Model {
     }
     const results = await this.#session.run(toArguments(inputs, this.inputs), output === "gpu");
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
+  }
+
+  /** For a decoder: its cache stays on the device. Streams share the model's weights. */
+  stream(options: StreamOptions = {}): Stream {
+    return openStream(this.#session, this, options);
   }
 
   /** Times each kernel of the runs that follow, which slows them. Needs `device.hasTimestamps`. */

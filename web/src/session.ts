@@ -29,8 +29,8 @@ export interface Observers {
 }
 
 export interface ModelInfo {
-  inputs: ValueInfo[];
-  outputs: ValueInfo[];
+  inputs: readonly ValueInfo[];
+  outputs: readonly ValueInfo[];
 }
 
 interface Job {
@@ -116,13 +116,35 @@ export class Session {
     const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
     const transfer = usesBuffers ? this.#beginTransfer() : undefined;
     try {
-      const outputs = await this.#resultOf(this.#start(inputs, onDevice, transfer), transfer);
+      const job = this.#with(
+        inputs,
+        (wasm) => wasm.call<number>("run", Number(onDevice)),
+        transfer,
+      );
+      const outputs = await this.#resultOf(job, transfer);
       const buffers = await transfer?.finish();
       return onDevice && buffers ? buffers : outputs;
     } catch (error) {
       transfer?.abandon();
       throw error;
     }
+  }
+
+  /** Gives the stream's number, and the names of the outputs that it does not carry. */
+  openStream(carried: [string, string][], initial: [string, Argument][]) {
+    return this.#with(initial, (wasm) => {
+      for (const pair of carried) wasm.call("carry", ...pair);
+      return wasm.call<{ id: number; outputs: string[] }>("open_stream");
+    });
+  }
+
+  /** The stream's last run must have ended. */
+  runStream(id: number, inputs: [string, Argument][]): Promise<Tensor[]> {
+    return this.#resultOf(this.#with(inputs, (wasm) => wasm.call<number>("run_stream", id)));
+  }
+
+  closeStream(id: number): void {
+    if (!this.#closedBy) this.call("close_stream", id);
   }
 
   /** Resolves when the jobs that are pending now have ended, in whatever way. */
@@ -136,7 +158,8 @@ export class Session {
     throw new WeftError("invalid-argument", "GPUBuffers need a model loaded on your own GPUDevice");
   }
 
-  #start(inputs: [string, Argument][], onDevice: boolean, transfer?: Transfer): number {
+  /** Gives the module the inputs for as long as `action` takes. */
+  #with<T>(inputs: [string, Argument][], action: (wasm: Wasm) => T, transfer?: Transfer): T {
     return this.#use((wasm) => {
       this.#transfer = transfer;
       try {
@@ -149,10 +172,10 @@ export class Session {
             transfer?.copyIn(name, input.buffer, target, input.size);
           }
         }
-        return wasm.call("run", Number(onDevice));
+        return action(wasm);
       } finally {
         this.#transfer = undefined;
-        wasm.call("clear_inputs");
+        wasm.call("clear_arguments");
       }
     });
   }

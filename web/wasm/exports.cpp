@@ -97,12 +97,36 @@ WEFT_EXPORT weft_reserve_input(const char* name, const char* dtype, const double
   });
 }
 
-WEFT_EXPORT weft_clear_inputs() {
-  return perform([] { session().clear_inputs(); });
+WEFT_EXPORT weft_carry(const char* output, const char* input) {
+  return perform([&] { session().carry(output, input); });
+}
+
+WEFT_EXPORT weft_clear_arguments() {
+  return perform([] { session().clear_arguments(); });
 }
 
 WEFT_EXPORT weft_run(bool on_device) {
   return answer([&] { return session().run(on_device); });
+}
+
+WEFT_EXPORT weft_open_stream() {
+  return answer([] {
+    const uint32_t id = session().open_stream();
+    return Json::object(
+        {{"id", id}, {"outputs", Json::array(session().stream(id).result_names())}});
+  });
+}
+
+WEFT_EXPORT weft_run_stream(uint32_t id) {
+  return answer([&] { return session().run_stream(id); });
+}
+
+WEFT_EXPORT weft_reset_stream(uint32_t id) {
+  return perform([&] { session().stream(id).reset(); });
+}
+
+WEFT_EXPORT weft_close_stream(uint32_t id) {
+  return perform([&] { session().close_stream(id); });
 }
 
 WEFT_EXPORT weft_poll() {

@@ -44,50 +44,73 @@ uint32_t Session::load(std::string name, const onnx::FileBytes& file, Precision 
 }
 
 void Session::set_input(std::string name, Array array) {
-  api::Stored value = engine_->upload(array);
-  inputs_[std::move(name)] = {std::move(value), std::move(array)};
+  arguments_.on_host.insert_or_assign(std::move(name), std::move(array));
 }
 
 const device::Buffer& Session::reserve_input(std::string name, DType dtype, Shape shape) {
   const auto memory = std::make_shared<runtime::Allocation>(
       runtime_, runtime::stored_bytes(dtype, shape), runtime::Purpose::Tensors);
-  inputs_[std::move(name)] = {api::to_stored({memory, 0, dtype, std::move(shape)})};
+  arguments_.on_device[std::move(name)] = api::to_stored({memory, 0, dtype, std::move(shape)});
   return *memory->buffer();
 }
 
 uint32_t Session::run(bool on_device) {
-  const std::vector<Input> inputs = api::in_input_order(model().info(), std::exchange(inputs_, {}));
+  const ModelInfo& info = model().info();
+  for (const auto& [name, array] : arguments_.on_host) {
+    arguments_.on_device[name] = engine_->upload(array);
+  }
+  const std::vector<api::Stored> inputs = api::in_input_order(info, arguments_.on_device);
   const auto contents = [&](size_t i) {
-    if (inputs[i].contents) return *inputs[i].contents;
+    const auto found = arguments_.on_host.find(info.inputs[i].name);
+    if (found != arguments_.on_host.end()) return found->second;
     fail(ErrorKind::InvalidArgument,
          "the model's kernels depend on the values of input '{}', so it cannot be a GPUBuffer",
-         model().info().inputs[i].name);
+         info.inputs[i].name);
   };
-  std::vector<api::Stored> values;
-  for (const Input& input : inputs) values.push_back(input.value);
-  return add({on_device, model().start(values, {model().checked_shapes(inputs), contents})});
+  onnx::Arguments arguments{.contents = contents};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    api::check_input(info.inputs[i], inputs[i]->dtype(), inputs[i]->shape());
+    arguments.shapes.push_back(inputs[i]->shape());
+  }
+  return add({make_task(model(), model().start(inputs, arguments)), on_device});
+}
+
+void Session::carry(std::string output, std::string input) {
+  arguments_.carried.emplace(std::move(output), std::move(input));
+}
+
+uint32_t Session::open_stream() {
+  auto stream = std::make_shared<api::StreamRunner>(
+      model(), *engine_,
+      StreamOptions{std::move(arguments_.carried), std::move(arguments_.on_host)});
+  streams_[++last_id_] = std::move(stream);
+  return last_id_;
+}
+
+uint32_t Session::run_stream(uint32_t id) {
+  return add({make_task(streams_.at(id), stream(id).start(arguments_.on_host))});
 }
 
 runtime::Value Session::marker() { return runtime::upload(runtime_, Array({1}, std::vector{0})); }
 
 uint32_t Session::add(Job job) {
-  start_reading(++last_job_, job);
-  jobs_.emplace(last_job_, std::move(job));
-  return last_job_;
+  start_reading(++last_id_, job);
+  jobs_.emplace(last_id_, std::move(job));
+  return last_id_;
 }
 
 void Session::start_reading(uint32_t id, Job& job) {
   std::vector<runtime::Value> values;
-  if (job.run && job.run->is_finished()) {
-    for (const api::Stored& output : job.run->outputs()) {
-      values.push_back(api::value_of(output));
-      if (!job.on_device) continue;
-      offer(id, values.back());
-      values.back().shape = {0};  // Reading none of it still tells whether the run failed.
+  if (job.task && job.task->is_finished()) {
+    values = job.task->take_outputs();
+    for (runtime::Value& value : values) {
+      if (!job.on_device) break;
+      offer(id, value);
+      value.shape = {0};  // Reading none of it still tells whether the run failed.
     }
-    job.run.reset();
   } else {
-    values.push_back(job.run && job.run->awaited() ? api::value_of(job.run->awaited()) : marker());
+    const bool awaits = job.task && job.task->awaited();
+    values.push_back(awaits ? api::value_of(job.task->awaited()) : marker());
   }
   job.reading.emplace(*runtime_, values);
   runtime_->device().flush();
@@ -95,13 +118,10 @@ void Session::start_reading(uint32_t id, Job& job) {
 
 void Session::resume(uint32_t id, Job& job) {
   try {
-    const Array read = job.reading->arrays().front();
-    if (job.run->awaited()) job.run->supply(read);
-    model().advance(*job.run);
+    job.task->resume(job.reading->arrays().front());
     start_reading(id, job);
   } catch (const std::exception&) {
     job.error = current_error();
-    job.run.reset();
   }
 }
 
@@ -109,6 +129,7 @@ void Session::report(uint32_t id, Job& job) {
   if (!job.error) {
     try {
       const std::vector<Array> arrays = job.reading->arrays();
+      if (job.task) job.task->succeed();
       const Json outputs = Json::array(arrays, [](const Array& array) { return to_json(array); });
       return emit("finished", Json::object({{"job", id}, {"outputs", outputs}}));
     } catch (const std::exception&) {
@@ -122,11 +143,11 @@ void Session::poll() {
   runtime_->device().poll(false);
   for (auto& [id, job] : jobs_) {
     // A read of no bytes may be ready at once.
-    while (job.run && job.reading->is_ready()) resume(id, job);
+    while (job.is_under_way() && job.reading->is_ready()) resume(id, job);
   }
   while (!jobs_.empty()) {
     auto& [id, job] = *jobs_.begin();
-    if (job.run || !(job.error || job.reading->is_ready())) break;
+    if (job.is_under_way() || !(job.error || job.reading->is_ready())) break;
     report(id, job);
     jobs_.erase(jobs_.begin());
   }

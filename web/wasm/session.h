@@ -4,12 +4,12 @@
 #include <optional>
 
 #include "api/gpu_engine.h"
-#include "api/model_runner.h"
 #include "web/wasm/json.h"
+#include "web/wasm/task.h"
 
 namespace weft::web {
 
-/// One model on one device. Nothing here waits: `load` and `run` start a job and return its number,
+/// One model on one device. Nothing here waits: loads and runs start a job and return its number,
 /// and `poll` reports the jobs that have finished as events.
 class Session {
  public:
@@ -26,27 +26,36 @@ class Session {
   /// the buffer that the caller must fill.
   void set_input(std::string name, Array array);
   const device::Buffer& reserve_input(std::string name, DType dtype, Shape shape);
-  void clear_inputs() { inputs_.clear(); }
+  void clear_arguments() { arguments_ = {}; }
   /// With `on_device`, the job's outputs are not read, but offered for copying as events.
   uint32_t run(bool on_device);
+
+  /// Gives the next `open_stream` a carried pair. That takes the inputs as its initial values.
+  void carry(std::string output, std::string input);
+  uint32_t open_stream();
+  api::StreamRunner& stream(uint32_t id) { return *streams_.at(id); }
+  /// The stream's last job must have been reported.
+  uint32_t run_stream(uint32_t id);
+  void close_stream(uint32_t id) { streams_.erase(id); }
 
   void poll();
 
  private:
-  struct Input {
-    DType dtype() const { return value->dtype(); }
-    const Shape& shape() const { return value->shape(); }
-
-    api::Stored value;
-    std::optional<Array> contents;
+  struct Arguments {
+    NamedArrays on_host;
+    std::map<std::string, api::Stored> on_device;
+    std::map<std::string, std::string> carried;
   };
 
   struct Job {
+    /// Null for a load.
+    std::unique_ptr<Task> task;
     bool on_device = false;
-    /// While it has stages to start. Afterwards, `reading` gives the outputs.
-    std::optional<api::StagedRun> run;
+    /// What the task awaits, or once that is finished, its outputs.
     std::optional<runtime::Download> reading;
     std::optional<Json> error;
+
+    bool is_under_way() const { return task && !error && !task->is_finished(); }
   };
 
   /// Something to read that arrives when the device has done all its work so far.
@@ -60,9 +69,10 @@ class Session {
   std::shared_ptr<api::Engine> engine_;
   std::map<std::string, onnx::FileBytes, std::less<>> files_;
   std::optional<api::ModelRunner> model_;
-  std::map<std::string, Input> inputs_;
+  Arguments arguments_;
+  std::map<uint32_t, std::shared_ptr<api::StreamRunner>> streams_;
   std::map<uint32_t, Job> jobs_;
-  uint32_t last_job_ = 0;
+  uint32_t last_id_ = 0;
 };
 
 }  // namespace weft::web

@@ -121,10 +121,14 @@ std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target
                                              std::move(growths));
 }
 
-Array download_carried(Engine& engine, const Stored& value) {
-  const Prefix* prefix = as_prefix(value);
-  if (!prefix) return engine.download(value);
-  const Array buffer = engine.download(prefix->buffer);
+const Stored& buffer_of(const Stored& carried) {
+  const Prefix* prefix = as_prefix(carried);
+  return prefix ? prefix->buffer : carried;
+}
+
+Array part_of(const Array& buffer, const Stored& carried) {
+  const Prefix* prefix = as_prefix(carried);
+  if (!prefix) return buffer;
   size_t row = size_of(buffer.dtype());
   for (const int64_t extent : std::span(buffer.shape()).subspan(prefix->axis + 1)) row *= extent;
   std::vector<std::byte> bytes;

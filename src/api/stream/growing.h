@@ -7,12 +7,14 @@ namespace weft::api {
 
 /// As `module.prepare`, for a caller that feeds each of the `carried` outputs to its input next,
 /// and gives up what that input was. The executable takes only stored values. Those that it gives
-/// may go only to such executables, and to `download_carried`.
+/// may go only to such executables, and to the functions below.
 std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target, ir::Graph graph,
                                             std::span<const ir::Donation> carried,
                                             std::span<const Array> weights,
                                             const PrepareOptions& options);
 
-Array download_carried(Engine& engine, const Stored& value);
+/// To read a carried value, read its buffer and take the part of that which it is.
+const Stored& buffer_of(const Stored& carried);
+Array part_of(const Array& buffer, const Stored& carried);
 
 }  // namespace weft::api

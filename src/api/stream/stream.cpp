@@ -1,6 +1,5 @@
 #include <weft/stream.h>
 
-#include "api/stream/growing.h"
 #include "api/stream/stream_runner.h"
 
 namespace weft {
@@ -17,14 +16,22 @@ class Stream::State {
   NamedArrays run(const NamedArrays& inputs) {
     api::ModelRunner::of(model_);  // Brings its parameters up to date.
     api::StreamRunner::Step step = runner_.start(inputs);
-    NamedArrays outputs;
-    for (size_t i = 0; i < step.outputs.size(); ++i) {
-      if (runner_.is_carried(i)) continue;
-      outputs.emplace(model_.info().outputs[i].name, engine_.download(step.outputs[i]));
+    while (!step.is_finished()) {
+      if (step.awaited()) {
+        step.supply(engine_.download(step.awaited()));
+      } else {
+        engine_.synchronize();
+      }
+      runner_.advance(step);
     }
-    // Only a read tells whether the run failed.
-    if (outputs.empty()) api::download_carried(engine_, step.outputs.front());
-    runner_.commit(std::move(step));
+    const std::vector<api::Stored> results = runner_.results(step);
+    const std::vector<std::string> names = runner_.result_names();
+    NamedArrays outputs;
+    for (size_t i = 0; i < results.size(); ++i) {
+      outputs.emplace(names[i], engine_.download(results[i]));
+    }
+    if (results.empty()) engine_.download(api::StreamRunner::witness(step));
+    runner_.commit(step);
     return outputs;
   }
 

@@ -9,6 +9,11 @@
 namespace weft::api {
 namespace {
 
+// Thrown through the importer when it asks for the elements of an input that only the device has.
+struct HeldInputNeeded {
+  size_t input;
+};
+
 std::optional<size_t> place_of(const std::vector<ValueInfo>& values, const std::string& name) {
   const auto found = std::ranges::find(values, name, &ValueInfo::name);
   return found == values.end() ? std::nullopt : std::optional<size_t>(found - values.begin());
@@ -35,6 +40,18 @@ int64_t bytes_of(const StoredValue& value) {
 
 }  // namespace
 
+const Stored& StreamRunner::Step::awaited() const {
+  return run_ ? run_->awaited() : buffer_of(inputs_[awaited_input_]);
+}
+
+void StreamRunner::Step::supply(const Array& contents) {
+  if (run_) {
+    run_->supply(contents);
+  } else {
+    on_host_[awaited_input_] = part_of(contents, inputs_[awaited_input_]);
+  }
+}
+
 StreamRunner::StreamRunner(ModelRunner& model, Engine& engine, StreamOptions options)
     : model_(model),
       engine_(engine),
@@ -51,11 +68,10 @@ StreamRunner::StreamRunner(ModelRunner& model, Engine& engine, StreamOptions opt
     const std::optional<size_t> input = place_of(info_.inputs, to);
     if (!input) refuse_unknown_input(info_, to);
     if (!output) fail(ErrorKind::InvalidArgument, "the model has no output '{}' to carry", from);
-    const ir::Donation pair{static_cast<int64_t>(*input), *output};
-    if (std::ranges::count(carried_, pair.input, &ir::Donation::input) > 0) {
+    if (is_fed(*input)) {
       fail(ErrorKind::InvalidArgument, "several outputs are carried to input '{}'", to);
     }
-    carried_.push_back(pair);
+    carried_.push_back({static_cast<int64_t>(*input), *output});
   }
   for (const auto& [name, array] : initial_) {
     const std::optional<size_t> input = place_of(info_.inputs, name);
@@ -68,9 +84,20 @@ bool StreamRunner::is_carried(size_t output) const {
   return std::ranges::count(carried_, output, &ir::Donation::output) > 0;
 }
 
+std::vector<std::string> StreamRunner::result_names() const {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < info_.outputs.size(); ++i) {
+    if (!is_carried(i)) names.push_back(info_.outputs[i].name);
+  }
+  return names;
+}
+
+bool StreamRunner::is_fed(size_t input) const {
+  return std::ranges::count(carried_, static_cast<int64_t>(input), &ir::Donation::input) > 0;
+}
+
 bool StreamRunner::holds(size_t input) const {
-  return held_[input] || initial_.contains(info_.inputs[input].name) ||
-         std::ranges::count(carried_, static_cast<int64_t>(input), &ir::Donation::input) > 0;
+  return is_fed(input) || initial_.contains(info_.inputs[input].name);
 }
 
 Array StreamRunner::first_value(const ValueInfo& input, const NamedArrays& given) const {
@@ -103,34 +130,58 @@ StreamRunner::Step StreamRunner::start(const NamedArrays& given) {
     if (holds(*input)) fail(ErrorKind::InvalidArgument, "the stream holds input '{}' itself", name);
     check_input(info_.inputs[*input], array.dtype(), array.shape());
   }
-  Step step{held_};
-  std::vector<std::optional<Array>> on_host(held_.size());
+  Step step;
+  step.inputs_ = held_;
+  step.on_host_.resize(held_.size());
   for (size_t i = 0; i < held_.size(); ++i) {
-    if (held_[i]) continue;
     const ValueInfo& input = info_.inputs[i];
     if (!holds(i) && !given.contains(input.name)) refuse_missing_input(input);
-    on_host[i] = holds(i) ? first_value(input, given) : given.at(input.name);
-    step.inputs[i] = engine_.upload(*on_host[i]);
+    if (held_[i] && is_fed(i)) continue;
+    const Array array = holds(i) ? first_value(input, given) : given.at(input.name);
+    if (!held_[i]) step.inputs_[i] = engine_.upload(array);
+    step.on_host_[i] = array;
   }
-  const auto contents = [&](size_t i) {
-    return on_host[i] ? *on_host[i] : download_carried(engine_, held_[i]);
-  };
-  onnx::Arguments arguments{.contents = contents, .carried = carried_};
-  for (size_t i = 0; i < held_.size(); ++i) {
-    check_input(info_.inputs[i], step.inputs[i]->dtype(), step.inputs[i]->shape());
-    arguments.shapes.push_back(step.inputs[i]->shape());
-  }
-  step.outputs = model_.run(step.inputs, arguments);
+  advance(step);
   return step;
 }
 
-void StreamRunner::commit(Step step) {
+void StreamRunner::advance(Step& step) {
+  if (step.run_) return model_.advance(*step.run_);
+  const auto contents = [&](size_t i) {
+    if (const std::optional<Array>& array = step.on_host_[i]) return *array;
+    throw HeldInputNeeded{i};
+  };
+  onnx::Arguments arguments{.contents = contents, .carried = carried_};
   for (size_t i = 0; i < held_.size(); ++i) {
-    if (!held_[i] && holds(i)) held_[i] = std::move(step.inputs[i]);
+    check_input(info_.inputs[i], step.inputs_[i]->dtype(), step.inputs_[i]->shape());
+    arguments.shapes.push_back(step.inputs_[i]->shape());
+  }
+  try {
+    step.run_ = model_.start(step.inputs_, arguments);
+  } catch (const HeldInputNeeded& needed) {
+    step.awaited_input_ = needed.input;
+  }
+}
+
+std::vector<Stored> StreamRunner::results(const Step& step) const {
+  std::vector<Stored> results;
+  for (size_t i = 0; i < info_.outputs.size(); ++i) {
+    if (!is_carried(i)) results.push_back(step.run_.value().outputs()[i]);
+  }
+  return results;
+}
+
+const Stored& StreamRunner::witness(const Step& step) {
+  return buffer_of(step.run_.value().outputs().at(0));
+}
+
+void StreamRunner::commit(const Step& step) {
+  for (size_t i = 0; i < held_.size(); ++i) {
+    if (holds(i)) held_[i] = step.inputs_[i];
   }
   copied_bytes_ = 0;
   for (const auto& [input, output] : carried_) {
-    held_[input] = std::move(step.outputs[output]);
+    held_[input] = step.run_.value().outputs()[output];
     if (!held_[input]->is_prefix()) copied_bytes_ += bytes_of(*held_[input]);
   }
 }
@@ -138,7 +189,8 @@ void StreamRunner::commit(Step step) {
 NamedArrays StreamRunner::state() const {
   NamedArrays arrays = initial_;
   for (size_t i = 0; i < held_.size(); ++i) {
-    if (held_[i]) arrays[info_.inputs[i].name] = download_carried(engine_, held_[i]);
+    if (!held_[i]) continue;
+    arrays[info_.inputs[i].name] = part_of(engine_.download(buffer_of(held_[i])), held_[i]);
   }
   return arrays;
 }

@@ -12,21 +12,41 @@ class StreamRunner {
   /// Both must outlive it.
   StreamRunner(ModelRunner& model, Engine& engine, StreamOptions options);
 
-  /// A run that has started. It counts once it is committed.
-  struct Step {
-    std::vector<Stored> inputs;  // In the model's order, as are the outputs.
-    std::vector<Stored> outputs;
+  /// A run that has started, and counts once it is committed. It is driven as a StagedRun is.
+  class Step {
+   public:
+    bool is_finished() const { return run_ && run_->is_finished(); }
+    const Stored& awaited() const;
+    void supply(const Array& contents);
+
+   private:
+    friend class StreamRunner;
+
+    std::vector<Stored> inputs_;  // In the model's order.
+    std::vector<std::optional<Array>> on_host_;
+    // There is no run until the held inputs that decide shapes have been read.
+    std::optional<StagedRun> run_;
+    size_t awaited_input_ = 0;
   };
 
+  /// None of these waits. A step must be committed or dropped before the next one starts.
   Step start(const NamedArrays& given);
-  void commit(Step step);
-  bool is_carried(size_t output) const;
+  void advance(Step& step);
+  /// Of a finished step: the outputs that are not carried. Reading them tells whether it failed;
+  /// if there are none, reading its witness does.
+  std::vector<Stored> results(const Step& step) const;
+  static const Stored& witness(const Step& step);
+  void commit(const Step& step);
 
+  std::vector<std::string> result_names() const;
   NamedArrays state() const;
   int64_t copied_bytes() const { return copied_bytes_; }
   void reset() { held_.assign(held_.size(), nullptr); }
 
  private:
+  bool is_carried(size_t output) const;
+  /// Whether an output is carried to it.
+  bool is_fed(size_t input) const;
   bool holds(size_t input) const;
   Array first_value(const ValueInfo& input, const NamedArrays& given) const;
 

@@ -38,12 +38,14 @@ function tensor([name, { dtype = "float32", shape, data, external }]) {
   ];
 }
 
-function node([op, inputs, output]) {
+function node([op, inputs, output, integers = {}]) {
   const name = field(3, `${op}_${output}`);
-  return [...inputs.map((input) => field(1, input)), field(2, output), name, field(4, op)];
+  const attribute = ([key, value]) => field(5, [field(1, key), field(3, value), field(20, 2)]);
+  const rest = [field(2, output), name, field(4, op), ...Object.entries(integers).map(attribute)];
+  return [...inputs.map((input) => field(1, input)), ...rest];
 }
 
-/** Inputs and outputs are `name: [dtype, shape]`; a node is `[op, inputs, output]`. */
+/** Inputs and outputs are `name: [dtype, shape]`; a node is `[op, inputs, output, attributes]`. */
 export function model({ inputs, outputs, nodes, weights = {} }) {
   const graph = [
     ...nodes.map((item) => field(1, node(item))),
@@ -102,6 +104,20 @@ export function lookUp() {
     outputs: { y: ["float32", [1]] },
     weights: { table: { shape: [3], data: Float32Array.of(5, 7, 11) } },
     nodes: [["Gather", ["table", "i"], "y"]],
+  });
+}
+
+/** Appends [5, 7, 11][i] to a cache, whose sum is y. */
+export function decoder() {
+  return model({
+    inputs: { i: ["int32", ["tokens"]], past: ["float32", ["before"]] },
+    outputs: { present: ["float32", ["after"]], y: ["float32", [1]] },
+    weights: { table: { shape: [3], data: Float32Array.of(5, 7, 11) } },
+    nodes: [
+      ["Gather", ["table", "i"], "entry"],
+      ["Concat", ["past", "entry"], "present", { axis: 0 }],
+      ["ReduceSum", ["present"], "y"],
+    ],
   });
 }
 
