@@ -120,7 +120,7 @@ class Checkpoint:
             epsilon=facts["rms_norm_eps"],
         )
         self.aliases = {"lm_head": "model.embed_tokens"} if facts["tie_word_embeddings"] else {}
-        self.tensors = safe_open(self.files["model.safetensors"], "numpy")
+        self.tensors: Any = safe_open(self.files["model.safetensors"], "numpy")
 
     def floats(self, name: str, *shape: int) -> np.ndarray:
         values = self.tensors.get_tensor(f"{self.aliases.get(name, name)}.weight")
@@ -278,7 +278,7 @@ class Builder:
 
     def cache(self, role: str, length: str) -> list[onnx.ValueInfoProto]:
         config, dtype = self.config, helper.np_dtype_to_tensor_dtype(self.dtype)
-        shape = ["batch_size", config.kv_heads, length, config.head_size]
+        shape: list[str | int] = ["batch_size", config.kv_heads, length, config.head_size]
         return [
             helper.make_tensor_value_info(name, dtype, shape)
             for layer in range(config.layers)

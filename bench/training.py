@@ -27,8 +27,8 @@ class TransformerBlock(nn.Module):
         queries, keys, values = projected.permute(2, 0, 3, 1, 4).unbind()
         attended = functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
         x = x + self.out(attended.transpose(1, 2).flatten(2))
-        update: Tensor = self.down(functional.gelu(self.up(self.norm2(x))))
-        return x + update
+        y: Tensor = x + self.down(functional.gelu(self.up(self.norm2(x))))
+        return y
 
 
 class Transformer(nn.Module):

@@ -1,10 +1,11 @@
 """Decoders with a KV cache, in the form of ONNX Runtime GenAI's builder and in torch.onnx's."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 import torch
@@ -65,7 +66,7 @@ def cache_of(tensors: Sequence[torch.Tensor]) -> transformers.DynamicCache:
     return cache
 
 
-def tensors_of(cache: transformers.Cache) -> list[torch.Tensor]:
+def tensors_of(cache: Iterable[Any]) -> list[torch.Tensor]:
     return [x for keys, values, *_ in cache for x in (keys, values)]
 
 

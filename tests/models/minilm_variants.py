@@ -56,13 +56,15 @@ def to_four_bits(model: onnx.ModelProto) -> onnx.ModelProto:
     quantiser = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True)
     quantiser.process()
     quantiser.model.topological_sort()
-    return onnx.ModelProto.FromString(quantiser.model.model.SerializeToString())
+    quantised: onnx.ModelProto = quantiser.model.model
+    return quantised
 
 
 def to_normal_floats(model: onnx.ModelProto) -> onnx.ModelProto:
     quantiser = MatMulBnb4Quantizer(model, MatMulBnb4Quantizer.NF4, block_size=64)
     quantiser.process()
-    return onnx.ModelProto.FromString(quantiser.model.model.SerializeToString())
+    quantised: onnx.ModelProto = quantiser.model.model
+    return quantised
 
 
 def converted(*steps: Callable[[onnx.ModelProto], onnx.ModelProto]) -> Callable[[Path], object]:

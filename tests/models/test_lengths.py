@@ -25,7 +25,9 @@ def speck(tmp_path_factory):
 
 @pytest.mark.parametrize("device", DEVICES if THOROUGH else ["vulkan"])
 def test_lengths_up_to_512_share_a_few_programs(speck, device):
-    model, session = weft.Model(speck, device), onnxruntime.InferenceSession(speck)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Others would spin between runs, on the driver's cores.
+    model, session = weft.Model(speck, device), onnxruntime.InferenceSession(speck, options)
     tokens = np.random.default_rng(0).integers(SPECK.vocabulary, size=512).tolist()
     programs, compiling_lengths = 0, []
     for length in range(1, 513):

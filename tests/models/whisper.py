@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -52,7 +53,7 @@ def spectrogram(positions: int) -> np.ndarray:
     return np.array(features, np.float32)[..., : 2 * positions].copy()
 
 
-def tokenizer() -> "transformers.WhisperTokenizer":
+def tokenizer() -> Any:
     return transformers.WhisperTokenizer.from_pretrained(WHISPER)
 
 
