@@ -77,7 +77,7 @@ std::optional<int> source_axis(const ir::Node& node, int axis) {
 /// A concat, moved below what all the pieces compute alike. Quantised matrices so are joined while
 /// they are still packed. Unpacking takes few steps, so the search stops after `depth`.
 Value concat_at_sources(const Values& pieces, int axis, int depth = 12) {
-  const Value whole = ir::concat(pieces, axis);
+  Value whole = ir::concat(pieces, axis);
   const ir::Node& first = *pieces.front();
   const auto is_alike = [&](const Value& piece) {
     return piece->op() == first.op() && piece->attributes() == first.attributes();

@@ -81,7 +81,7 @@ class GrowingExecutable final : public Executable {
   /// A buffer that starts with `value`, and has this extent along `axis`.
   Stored with_extent(const Stored& value, int axis, int64_t extent) {
     const Prefix* prefix = as_prefix(value);
-    const Stored buffer = prefix && prefix->axis == axis ? prefix->buffer : whole(value);
+    Stored buffer = prefix && prefix->axis == axis ? prefix->buffer : whole(value);
     const int64_t room = buffer->shape()[axis];
     if (room == extent) return buffer;
 
