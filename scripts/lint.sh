@@ -19,6 +19,7 @@ check() {
 tidy() {
   local flags
   read -ra flags <<<"-fno-caret-diagnostics $2"
+  flags+=("-I$root/include") # For what is built only against an installed copy.
   printf '%s\0' "${@:3}" | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet \
     --config-file="$root/.clang-tidy" "${flags[@]/#/--extra-arg=}"
 }
