@@ -183,6 +183,13 @@ Expr power(const Expr& x, const Expr& y) {
 Expr disguise(const Expr& x) { return bitcast(bits_of(x) ^ x.builder().unknown_zero(), Base::F32); }
 Expr disguise_if_zero(const Expr& x) { return magnitude_bits(x).literal() == 0U ? disguise(x) : x; }
 
+/// Drivers also regroup sums and products. Around a mask's constant, `score + (1 - keep) * huge`
+/// would become `(score + huge) - keep * huge`, in which nothing is left of the score.
+Expr disguise_beside_huge(const Expr& x, const Expr& neighbour) {
+  constexpr auto kHuge = std::bit_cast<uint32_t>(8192.0F);
+  return magnitude_bits(neighbour).literal() >= kHuge ? disguise(x) : x;
+}
+
 Expr unless_nan(const Expr& a, const Expr& b, const Expr& value) {
   return select(is_nan(a), a, select(is_nan(b), b, value));
 }
@@ -196,6 +203,12 @@ Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
 Expr compute_float(Op op, const Expr& a, const Expr& b) {
   const auto ordered = [&] { return ~(is_nan(a) | is_nan(b)); };
   const auto distinct_b = [&] { return a.id() == b.id() ? disguise(b) : b; };
+  const auto sum = [&](const Expr& x) {
+    return disguise_beside_huge(disguise_beside_huge(x, a), b);
+  };
+  const auto factor = [](const Expr& x, const Expr& other) {
+    return disguise_beside_huge(disguise_if_zero(x), other);
+  };
   switch (op) {
     case Op::Neg: return -a;
     case Op::Abs: return abs(a);
@@ -210,9 +223,9 @@ Expr compute_float(Op op, const Expr& a, const Expr& b) {
     case Op::Ceil: return unary(Operation::Ceil, a);
     case Op::Round: return unary(Operation::Round, a);
     case Op::IsNan: return is_nan(a);
-    case Op::Add: return a + b;
-    case Op::Sub: return a - distinct_b();
-    case Op::Mul: return disguise_if_zero(a) * disguise_if_zero(b);
+    case Op::Add: return sum(a + b);
+    case Op::Sub: return sum(a - distinct_b());
+    case Op::Mul: return factor(a, b) * factor(b, a);
     case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()));
     case Op::Rem: return remainder(a, b);
     case Op::Pow: return power(a, b);

@@ -197,6 +197,16 @@ TEST(AttentionOps, Sizes) {
   });
 }
 
+TEST(AttentionOps, ScoresSurviveTheArithmeticOfAMask) {
+  compare_with_cpu([](Cases& c) {
+    const Tensor scores = sum(c.random({6, 7, 8}) * c.random({6, 7, 8}), -1) * 0.3;
+    const Tensor keep = astype(c.random({6, 7}, DType::Bool), DType::F32);
+    c.check(scores + (1 - keep) * std::numeric_limits<float>::lowest());
+    c.check(scores + (keep - 1) * 1e9);
+    c.check(scores + (keep * 0x1p30 - 0x1p30));
+  });
+}
+
 TEST(AttentionOps, MasksAndViews) {
   compare_with_cpu([](Cases& c) {
     constexpr int64_t kLength = 45;
