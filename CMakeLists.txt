@@ -22,6 +22,8 @@ target_compile_features(weft_library PUBLIC cxx_std_20)
 target_include_directories(weft_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
+target_include_directories(weft_library SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
+target_compile_options(weft_library PRIVATE ${WEFT_VULKAN_OPTIONS})
 target_link_libraries(weft_library
   PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>
     $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -62,13 +62,9 @@ if(NOT recent)
                   "SDK and configure again.")
 endif()
 
-# Only the Vulkan device and the SPIR-V renderer use these headers. The options go to their whole
-# folders, as a unity build joins only files with the same options.
-file(GLOB vulkan_sources CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/src/device/vulkan/*.cpp ${PROJECT_SOURCE_DIR}/src/render/*.cpp)
+# For the whole library, as a unity build leaves out files with options of their own.
 set(khronos_folders ${vulkan_headers} ${spirv_headers})
 list(REMOVE_DUPLICATES khronos_folders)
 list(REMOVE_ITEM khronos_folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM khronos_folders PREPEND -isystem)
-set_source_files_properties(${vulkan_sources} PROPERTIES
-  COMPILE_OPTIONS "${khronos_folders};-DWEFT_COOPERATIVE_MATRIX=$<BOOL:${recent}>")
+set(WEFT_VULKAN_OPTIONS ${khronos_folders} -DWEFT_COOPERATIVE_MATRIX=$<BOOL:${recent}>)

@@ -47,9 +47,5 @@ if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   message(FATAL_ERROR "${wgpu_folder} lacks the library or the headers of wgpu-native 29.")
 endif()
 
-# Only the WebGPU device sees these headers.
-file(GLOB wgpu_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/device/webgpu/*.cpp)
-set_source_files_properties(${wgpu_sources} PROPERTIES
-  COMPILE_OPTIONS "-isystem;${WEFT_WGPU_INCLUDE_DIR}")
 set_source_files_properties(${PROJECT_SOURCE_DIR}/src/device/webgpu/library.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_WGPU_LIBRARY="${WEFT_WGPU_LIBRARY}")
