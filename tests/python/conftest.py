@@ -56,7 +56,9 @@ def run_script():
     """Runs Python source in a process of its own."""
 
     def run(source, *arguments):
-        command = [sys.executable, "-c", textwrap.dedent(source), *arguments]
+        # A shell's background jobs, and so their children, start with Ctrl-C ignored.
+        prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        command = [sys.executable, "-c", prelude + textwrap.dedent(source), *arguments]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
 
     return run
