@@ -123,6 +123,7 @@ std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target
 
 const Stored& buffer_of(const Stored& carried) {
   const Prefix* prefix = as_prefix(carried);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass values that they hold.
   return prefix ? prefix->buffer : carried;
 }
 
