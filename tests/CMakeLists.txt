@@ -30,6 +30,8 @@ add_dependencies(test_cli weft)
 target_compile_definitions(test_cli PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft>")
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 
+add_subdirectory(fuzz)
+
 add_executable(kernel_corpus tools/kernel_corpus.cpp)
 target_include_directories(kernel_corpus PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(kernel_corpus PRIVATE weft::weft fmt::fmt)

@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2154
+# Builds with Clang's sanitizers, for the tests that need no GPU, the thread tests and the fuzzers.
+
+clang_version=19
+host_tests=(base formats ir kernel onnx ops reference render schedule)
+
+# build_sanitized address|thread TARGET...
+build_sanitized() {
+  local folder=$root/build/$1-sanitizer
+  install_apt_packages
+  have "clang++-$clang_version" && have "llvm-symbolizer-$clang_version" ||
+    install_apt {clang,llvm}-"$clang_version" "libclang-rt-$clang_version-dev"
+  [[ -e $folder/build.ninja ]] ||
+    cmake -S "$root" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Dev -DWEFT_UNITY_BUILD=ON \
+      -DCMAKE_CXX_COMPILER="clang++-$clang_version" -DWEFT_SANITIZE="$1" --log-level=WARNING >&2
+  cmake --build "$folder" --target "${@:2}" >&2
+}
+
+# run_sanitized address|thread FOLDER...
+run_sanitized() {
+  local folders=("${@:2}")
+  build_sanitized "$1" "${folders[@]/#/test_}"
+  ctest --test-dir "$root/build/$1-sanitizer" --output-on-failure --no-tests=error \
+    --parallel "$(nproc)" --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$"
+}
+
+# fuzz NAME [LIBFUZZER_ARGS...]: what it finds stays in build/fuzz/NAME, for the next time.
+fuzz() {
+  local folder=$root/build/fuzz/$1
+  build_sanitized address "fuzz_$1"
+  mkdir -p "$folder/corpus"
+  "$root/build/address-sanitizer/tests/fuzz/fuzz_$1" -artifact_prefix="$folder/" \
+    -max_total_time=600 "${@:2}" "$folder/corpus"
+}
+
+test_sanitizers() {
+  run_sanitized address "${host_tests[@]}"
+}
