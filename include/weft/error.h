@@ -12,6 +12,7 @@ enum class ErrorKind {
   OutOfMemory,      ///< The device has no room for an allocation.
   Device,           ///< No such device, or it failed or was lost.
   Internal,         ///< A fault in Weft itself.
+  Cancelled,        ///< A `should_stop` said true.
 };
 
 /// What Weft throws. `what()` is one line that names the cause.

@@ -76,6 +76,15 @@ struct ModelOptions {
   Precision precision = Precision::F32;
   /// By domain and name, as "com.example.Swish". They come before Weft's own ops of the same name.
   std::map<std::string, CustomOp> custom_ops;
+  /// Cancels `load`, as that of RunOptions cancels a run. It is not asked afterwards.
+  std::function<bool()> should_stop;
+};
+
+struct RunOptions {
+  /// Asked often, on the calling thread, while the run compiles, computes or waits. Once it says
+  /// true, the run throws `ErrorKind::Cancelled`; kernels that the device already has still finish.
+  /// It must be quick, and must not use the model or its device.
+  std::function<bool()> should_stop;
 };
 
 /// On the `cpu` device, which compiles nothing, these are zero.
@@ -104,12 +113,12 @@ class Model {
   const Device& device() const;
 
   /// From host inputs to host outputs. Each input must have its declared type.
-  NamedArrays run(const NamedArrays& inputs) const;
+  NamedArrays run(const NamedArrays& inputs, const RunOptions& options = {}) const;
   /// Starts a run whose outputs stay on the device. An error that only running can find, such as
   /// an index out of range, is thrown when an output is read. It waits only where the model's
   /// shapes or control flow depend on computed values, for those values.
   template <typename = void>  // So that a braced list of Arrays goes to the overload above.
-  NamedTensors run(const NamedTensors& inputs) const;
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
 
   /// The model as an op on lazy tensors: it fuses with what is around it, and is differentiable in
   /// its inputs and its parameters. It computes at `Precision::F32`, and refuses a model whose

@@ -31,7 +31,7 @@ class Stream {
 
   /// Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
   /// A run that throws does not count.
-  NamedArrays run(const NamedArrays& inputs);
+  NamedArrays run(const NamedArrays& inputs, const RunOptions& options = {});
 
   /// A copy of the inputs that the stream holds. As `StreamOptions::initial`, it forks the stream.
   NamedArrays state() const;

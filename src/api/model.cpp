@@ -6,6 +6,7 @@
 #include "api/transforms/lazy_model.h"
 #include "api/tuner/tuner.h"
 #include "base/error.h"
+#include "base/stop.h"
 
 namespace weft {
 
@@ -27,21 +28,25 @@ class Model::State {
     return runner_;
   }
 
-  NamedArrays run(const NamedArrays& named) {
+  NamedArrays run(const NamedArrays& named, const RunOptions& options) {
     const std::vector<Array> inputs = api::in_input_order(info(), named);
     const auto contents = [&](size_t input) { return inputs[input]; };
-    return by_name(runner().run(inputs, {runner_.checked_shapes(inputs), contents}));
+    lazy_.update_runner();
+    const StopScope stop(options.should_stop);
+    return by_name(runner_.run(inputs, {runner_.checked_shapes(inputs), contents}));
   }
 
-  NamedTensors run(const NamedTensors& named) {
+  NamedTensors run(const NamedTensors& named, const RunOptions& options) {
     const std::vector<Tensor> tensors = api::in_input_order(info(), named);
     const onnx::Arguments arguments = arguments_for(tensors);
     realize(tensors);
     std::vector<api::Stored> inputs;
     for (const Tensor& tensor : tensors) inputs.push_back(api::stored_value(tensor));
+    lazy_.update_runner();
 
+    const StopScope stop(options.should_stop);
     std::vector<Tensor> outputs;
-    for (api::Stored& output : runner().run(inputs, arguments)) {
+    for (api::Stored& output : runner_.run(inputs, arguments)) {
       outputs.push_back(api::make_tensor(device_, std::move(output)));
     }
     return by_name(outputs);
@@ -91,10 +96,12 @@ class Model::State {
 api::ModelRunner& api::ModelRunner::of(const Model& model) { return model.state_->runner(); }
 
 Model Model::load(const std::string& path, const Device& device, const ModelOptions& options) {
+  const StopScope stop(options.should_stop);
   return Model(std::make_shared<State>(onnx::Model::open(path), device, options));
 }
 
 Model Model::load(std::vector<std::byte> bytes, const Device& device, const ModelOptions& options) {
+  const StopScope stop(options.should_stop);
   return Model(std::make_shared<State>(onnx::Model::from_bytes(std::move(bytes)), device, options));
 }
 
@@ -102,13 +109,16 @@ ModelInfo Model::inspect(const std::string& path) { return api::describe(onnx::M
 
 const ModelInfo& Model::info() const { return state_->info(); }
 const Device& Model::device() const { return state_->device(); }
-NamedArrays Model::run(const NamedArrays& inputs) const { return state_->run(inputs); }
+
+NamedArrays Model::run(const NamedArrays& inputs, const RunOptions& options) const {
+  return state_->run(inputs, options);
+}
 
 template <typename>
-NamedTensors Model::run(const NamedTensors& inputs) const {
-  return state_->run(inputs);
+NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) const {
+  return state_->run(inputs, options);
 }
-template NamedTensors Model::run<void>(const NamedTensors& inputs) const;
+template NamedTensors Model::run<void>(const NamedTensors&, const RunOptions&) const;
 
 NamedTensors Model::operator()(const NamedTensors& inputs) const { return state_->call(inputs); }
 NamedTensors Model::parameters() const { return state_->parameters(); }

@@ -3,6 +3,7 @@
 #include "api/keyed_executable.h"
 #include "api/stream/growing.h"
 #include "base/error.h"
+#include "base/stop.h"
 #include "ops/growth.h"
 #include "runtime/layout.h"
 
@@ -226,6 +227,7 @@ const ModelRunner::Prepared& ModelRunner::run_stage(StagedRun& run, std::span<co
 
 std::pair<const ModelRunner::Prepared*, SymbolValues> ModelRunner::select(
     const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind) {
+  check_stop();
   std::optional<SymbolValues> sizes;
   const auto fits = [&](const Prepared& prepared) {
     if (prepared.kind != kind || prepared.carried != arguments.carried) return false;

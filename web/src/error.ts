@@ -6,6 +6,7 @@ export const NATIVE_KINDS = [
   "out-of-memory",
   "device",
   "internal",
+  "cancelled",
 ] as const;
 
 export type ErrorKind = (typeof NATIVE_KINDS)[number] | "device-lost" | "disposed";

@@ -1,6 +1,7 @@
 #include <weft/stream.h>
 
 #include "api/stream/stream_runner.h"
+#include "base/stop.h"
 
 namespace weft {
 
@@ -13,8 +14,9 @@ class Stream::State {
 
   api::StreamRunner& runner() { return runner_; }
 
-  NamedArrays run(const NamedArrays& inputs) {
+  NamedArrays run(const NamedArrays& inputs, const RunOptions& options) {
     api::ModelRunner::of(model_);  // Brings its parameters up to date.
+    const StopScope stop(options.should_stop);
     api::StreamRunner::Step step = runner_.start(inputs);
     while (!step.is_finished()) {
       if (step.awaited()) {
@@ -47,7 +49,9 @@ Stream::Stream(Stream&&) noexcept = default;
 Stream& Stream::operator=(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
-NamedArrays Stream::run(const NamedArrays& inputs) { return state_->run(inputs); }
+NamedArrays Stream::run(const NamedArrays& inputs, const RunOptions& options) {
+  return state_->run(inputs, options);
+}
 NamedArrays Stream::state() const { return state_->runner().state(); }
 int64_t Stream::copied_bytes() const { return state_->runner().copied_bytes(); }
 void Stream::reset() { state_->runner().reset(); }
