@@ -15,10 +15,11 @@ enum class ErrorKind {
   Cancelled,        ///< A `should_stop` said true.
 };
 
-/// What Weft throws. `what()` is one line that names the cause.
+/// What Weft throws. `what()` is one line of UTF-8 that names the cause. Bytes that would break it
+/// or drive a terminal, as a name in a file may have, appear as `\xNN`.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message);
 
   ErrorKind kind() const { return kind_; }
 

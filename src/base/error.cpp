@@ -1,6 +1,11 @@
 #include "base/error.h"
 
+#include "base/printable.h"
+
 namespace weft {
+
+Error::Error(ErrorKind kind, const std::string& message)
+    : std::runtime_error(printable(message)), kind_(kind) {}
 
 void internal_error(std::string_view what, std::source_location where) {
   std::string_view file = where.file_name();
