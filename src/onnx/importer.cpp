@@ -1,12 +1,11 @@
 #include "onnx/importer.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "onnx/external_op.h"
 #include "onnx/ops/table.h"
-#include "onnx/order.h"
+#include "onnx/scope.h"
 #include "onnx/sequence.h"
 
 namespace weft::onnx {
@@ -31,68 +30,6 @@ void collect_unsupported(const proto::Model& model, const proto::Graph& graph,
       for (const int64_t type : attribute.ints) {
         if (type != 0 && !proto::to_dtype(type)) missing.insert("type " + proto::type_name(type));
       }
-    }
-  }
-}
-
-/// What the nodes of the main graph, a subgraph or a function's body can see.
-struct Scope {
-  int64_t opset;
-  const Scope* outer = nullptr;  // Of a subgraph.
-  /// Of the call to the enclosing function, followed by that function's defaults.
-  std::vector<Call::Binding> attributes;
-  std::string prefix;  // Of the nodes' names.
-  int depth = 0;
-  std::unordered_map<std::string_view, Value> values;
-
-  /// Null for an optional input that is left out.
-  Value operator[](std::string_view name) const {
-    for (const Scope* scope = this; scope; scope = scope->outer) {
-      if (const auto found = scope->values.find(name); found != scope->values.end()) {
-        return found->second;
-      }
-    }
-    return nullptr;
-  }
-
-  std::vector<Call::Binding> bind(const std::vector<proto::Attribute>& own) const {
-    std::vector<Call::Binding> bindings;
-    for (const proto::Attribute& attribute : own) {
-      if (attribute.reference.empty()) {
-        bindings.push_back({attribute.name, &attribute});
-        continue;
-      }
-      const auto given = std::ranges::find(attributes, attribute.reference, &Call::Binding::name);
-      if (given != attributes.end()) bindings.push_back({attribute.name, given->attribute});
-    }
-    return bindings;
-  }
-};
-
-/// The values of `scope` itself that the nodes from `first` on, or the graph's outputs, read.
-auto live_values(const proto::Graph& graph, size_t first, const Scope& scope) {
-  std::set<std::string_view> names;
-  for (const ValueInfo& output : graph.outputs) names.insert(output.name);
-  for (const proto::Node& node : std::span(graph.nodes).subspan(first)) {
-    for (const std::string_view name : names_read_by(node)) names.insert(name);
-  }
-  decltype(Frame::values) live;
-  for (const std::string_view name : names) {
-    const auto found = scope.values.find(name);
-    if (found != scope.values.end() && found->second) live.emplace_back(*found);
-  }
-  return live;
-}
-
-/// Gives the results of the node at `first` to the later ones that repeat it. Within a stage, equal
-/// nodes are one anyway; but exporters repeat NonZero for each use of a mask, and each would wait.
-void share_with_repeats(const proto::Graph& graph, size_t first, Scope& scope) {
-  const proto::Node& node = graph.nodes[first];
-  if (node.op != "NonZero" || node.outputs.size() != 1 || !scope[node.outputs[0]]) return;
-  for (const proto::Node& later : std::span(graph.nodes).subspan(first + 1)) {
-    if (later.op == node.op && later.inputs == node.inputs && later.outputs.size() == 1 &&
-        !later.outputs[0].empty()) {
-      scope.values[later.outputs[0]] = scope[node.outputs[0]];
     }
   }
 }
@@ -129,7 +66,7 @@ class Importer {
     frames_ = std::move(frames);
     Stage stage;
     try {
-      stage.graph.outputs = import_graph(model_.graph, std::move(scope));
+      stage.graph.outputs = import_graph(std::move(scope));
       check_output_types(model_.graph, stage.graph.outputs);
     } catch (Cut& cut) {
       stage.next = hand_over(std::move(cut), folder_, shape_class_, stage.graph.outputs);
@@ -141,17 +78,13 @@ class Importer {
   }
 
  private:
-  Values import_graph(const proto::Graph& graph, Scope scope) {
+  Values import_graph(Scope scope) {
+    const proto::Graph& graph = scope.graph;
     constexpr int kDeepestCall = 64;
     if (scope.depth > kDeepestCall)
       fail(ErrorKind::InvalidFile, "functions call each other without end");
     Frame frame;
-    if (frames_.empty()) {
-      for (const proto::Tensor& tensor : graph.initializers) {
-        Value& value = scope.values[tensor.name];
-        if (!value) value = weights_.constant(tensor.array.value());
-      }
-    } else {
+    if (!frames_.empty()) {
       frame = std::move(frames_.back());
       frames_.pop_back();
       for (const auto& [name, value] : frame.values) scope.values[name] = value;
@@ -165,11 +98,11 @@ class Importer {
       try {
         import_node(node, scope, frame.journal);
         frame.journal = {};
-        share_with_repeats(graph, frame.node, scope);
+        scope.share_with_repeats(frame.node);
       } catch (Cut& cut) {
         if (cut.frames.empty()) cut_place_ = place();
         name_kept_values(frame.journal, scope.prefix + node.name);
-        frame.values = live_values(graph, frame.node, scope);
+        frame.values = scope.live_values(frame.node);
         cut.frames.push_back(std::move(frame));
         throw;
       } catch (const UndecidedSize&) {
@@ -182,7 +115,7 @@ class Importer {
     }
     Values outputs;
     for (const ValueInfo& output : graph.outputs) {
-      outputs.push_back(scope[output.name]);
+      outputs.push_back(scope.find(output.name, weights_));
       if (!outputs.back()) fail(ErrorKind::InvalidFile, "output '{}' has no value", output.name);
     }
     return outputs;
@@ -196,7 +129,7 @@ class Importer {
 
   void import_node(const proto::Node& node, Scope& scope, Journal& journal) {
     Values inputs;
-    for (const std::string_view name : node.inputs) inputs.push_back(scope[name]);
+    for (const std::string_view name : node.inputs) inputs.push_back(scope.find(name, weights_));
     const auto function = model_.functions.find(node.op);
     const Values results =
         function != model_.functions.end() && !model_.external_ops.contains(node.op)
@@ -224,10 +157,10 @@ class Importer {
       return own->second->build(inputs, scope.bind(node.attributes), weights_);
     }
     const auto inline_graph = [&](const proto::Graph& graph, const Values& arguments) {
-      Scope inner{scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1};
+      Scope inner{graph, scope.opset, &scope, scope.attributes, scope.prefix, scope.depth + 1};
       for (size_t i = 0; i < arguments.size(); ++i)
         inner.values[graph.inputs[i].name] = arguments[i];
-      return import_graph(graph, std::move(inner));
+      return import_graph(std::move(inner));
     };
     const Call::Context context{scope.opset,  folder_, weights_,    draws_,
                                 shape_class_, journal, inline_graph};
@@ -245,13 +178,17 @@ class Importer {
       fail(ErrorKind::InvalidFile, "the function takes {} inputs, but got {}", parameters.size(),
            inputs.size());
     }
-    Scope scope{function.opset != 0 ? function.opset : caller.opset, nullptr,
-                caller.bind(node.attributes), caller.prefix + node.name + "/", caller.depth + 1};
+    Scope scope{function.body,
+                function.opset != 0 ? function.opset : caller.opset,
+                nullptr,
+                caller.bind(node.attributes),
+                caller.prefix + node.name + "/",
+                caller.depth + 1};
     for (const proto::Attribute& absent : function.defaults) {
       scope.attributes.push_back({absent.name, &absent});
     }
     for (size_t i = 0; i < inputs.size(); ++i) scope.values[parameters[i].name] = inputs[i];
-    return import_graph(function.body, std::move(scope));
+    return import_graph(std::move(scope));
   }
 
   const proto::Model& model_;
@@ -280,7 +217,7 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
 
 Stage build_stage(const proto::Model& model, const Continuation* from, const Arguments& arguments,
                   ShapeClass& shape_class, Weights& weights) {
-  Scope scope{model.opset};
+  Scope scope{model.graph, model.opset};
   if (from) {
     const int64_t tensors =
         std::ranges::count(from->parameters, Parameter::Kind::Tensor, &Parameter::kind);
@@ -294,11 +231,10 @@ Stage build_stage(const proto::Model& model, const Continuation* from, const Arg
     scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
   const int64_t first_variable = std::ssize(inputs) + 1;
-  for (const proto::Tensor& tensor : model.graph.initializers) {
-    const auto found = std::ranges::find(arguments.variables, tensor.name);
-    if (found == arguments.variables.end()) continue;
-    scope.values[tensor.name] = ir::input(first_variable + (found - arguments.variables.begin()),
-                                          tensor.array->dtype(), to_dims(tensor.array->shape()));
+  for (int64_t index = first_variable; const std::string& name : arguments.variables) {
+    const proto::Tensor& tensor = model.graph.initializers[model.graph.initializer_of.at(name)];
+    scope.values[tensor.name] =
+        ir::input(index++, tensor.array->dtype(), to_dims(tensor.array->shape()));
   }
 
   Importer importer(model, shape_class, weights, std::ssize(inputs), [&](int64_t input) {

@@ -26,8 +26,7 @@ Producers find_producers(const proto::Graph& graph) {
   return producers;
 }
 
-}  // namespace
-
+/// Its inputs, and what its subgraphs capture.
 proto::Names names_read_by(const proto::Node& node) {
   proto::Names names = node.inputs;
   std::erase(names, "");
@@ -37,6 +36,22 @@ proto::Names names_read_by(const proto::Node& node) {
   }
   return names;
 }
+
+void index_names(proto::Graph& graph) {
+  graph.initializer_of.clear();
+  for (size_t i = 0; i < graph.initializers.size(); ++i) {
+    graph.initializer_of.emplace(graph.initializers[i].name, i);
+  }
+  graph.last_reader_of.clear();
+  for (const ValueInfo& output : graph.outputs) {
+    graph.last_reader_of.emplace(output.name, graph.nodes.size());
+  }
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    for (const auto name : names_read_by(graph.nodes[i])) graph.last_reader_of.emplace(name, i);
+  }
+}
+
+}  // namespace
 
 void put_in_order(proto::Graph& graph) {
   const Producers producers = find_producers(graph);
@@ -84,6 +99,7 @@ void put_in_order(proto::Graph& graph) {
   for (const ValueInfo& output : graph.outputs) producer_of(output.name);
   graph.nodes = std::move(sorted);
   graph.captures.assign(captures.begin(), captures.end());
+  index_names(graph);
 }
 
 }  // namespace weft::onnx

@@ -66,6 +66,8 @@ struct Graph {
   std::vector<ValueInfo> outputs;
   /// What it reads from the graphs around it.
   std::vector<std::string> captures;
+  /// Positions by name. An output is last read after all the nodes.
+  std::map<std::string, size_t, std::less<>> initializer_of, last_reader_of;
 };
 
 struct Function {

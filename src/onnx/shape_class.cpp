@@ -38,7 +38,9 @@ std::string identifier_for(std::string_view label, bool quarter, const SymbolVal
   if (stem.empty()) stem = "n";
   if (quarter) stem += "_by4";
   std::string name = stem;
-  for (int copy = 2; taken.contains(name); ++copy) name = fmt::format("{}_{}", stem, copy);
+  for (size_t copy = taken.size() + 1; taken.contains(name); ++copy) {
+    name = fmt::format("{}_{}", stem, copy);
+  }
   return name;
 }
 
@@ -235,6 +237,28 @@ void ShapeClass::refine(const UndecidedSize& doubt) {
     return false;
   };
   if (!decide()) set_bounds(point_at(example_, subject));
+
+  constexpr int kRefinementsBeforeJoining = 32;
+  constexpr int kRefinementsBeforePinning = 128;
+  if (++refinements_ == kRefinementsBeforeJoining) join_equal_sizes();
+  if (refinements_ == kRefinementsBeforePinning) {
+    Box points;
+    for (const auto& [name, size] : example_) points[name] = Interval::point(size);
+    set_bounds(points);
+  }
+}
+
+/// Guesses that axes which are alike in the example always are, as those of a decoder's caches.
+void ShapeClass::join_equal_sizes() {
+  std::map<std::array<int64_t, 4>, Dim> first_of_its_kind;
+  const auto representative = [&](const Dim::Atom& symbol) -> std::optional<Dim> {
+    const std::array kind{example_.at(symbol.name), symbol.bounds.min, symbol.bounds.max,
+                          static_cast<int64_t>(quarters_.count(symbol.name))};
+    return first_of_its_kind.try_emplace(kind, Dim::size(symbol.name, symbol.bounds)).first->second;
+  };
+  for (Dims& shape : shapes_) {
+    for (Dim& dim : shape) dim = dim.substitute(representative);
+  }
 }
 
 /// The shapes, with the axis that `symbol` measures replaced by what makes `zero` zero.

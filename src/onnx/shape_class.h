@@ -73,7 +73,8 @@ class ShapeClass {
 
   void pin_contents(size_t input, const Array& contents);
   /// Shrinks the class around the arguments that it was made for, towards one that decides `doubt`.
-  /// Each call removes a symbol, moves a bound or spends one of a few clamps, so repeating it ends.
+  /// Each call costs its caller an import, so after many the steps get larger, until no symbol is
+  /// left.
   void refine(const UndecidedSize& doubt);
 
  private:
@@ -90,6 +91,7 @@ class ShapeClass {
   bool solve_in_part(const Dim& zero);
   bool clamp(const Dim& non_negative);
   bool narrow(const Dim& non_negative);
+  void join_equal_sizes();
   void set_bounds(const std::map<std::string, Interval>& bounds);
 
   // Each symbol is the size of some axis, or a quarter of it.
@@ -102,6 +104,7 @@ class ShapeClass {
   std::vector<Clamped> clamped_;
   SymbolValues example_;
   std::map<size_t, Array> contents_;
+  int refinements_ = 0;
 };
 
 }  // namespace weft::onnx

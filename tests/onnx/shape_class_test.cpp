@@ -67,6 +67,32 @@ TEST(ShapeClass, JoinsAxesThatMustBeEqual) {
   EXPECT_FALSE(accepts(joined, {{12}, {8}}));
 }
 
+TEST(ShapeClass, JoinsManyAxesAtOnceAndKeepsThemDynamic) {
+  constexpr int kLists = 500;
+  OnnxBuilder sum;
+  OnnxBuilder::Names names;
+  for (int i = 0; i < kLists; ++i) {
+    sum.input(names.emplace_back("x" + std::to_string(i)), DType::F32, {""});
+  }
+  const ShapeClass joined = class_of(sum.node("Sum", names, {"y"}), Shapes(kLists, {8}));
+  Shapes shapes(kLists, {12});
+  EXPECT_TRUE(accepts(joined, shapes));
+  shapes.back() = {8};
+  EXPECT_FALSE(accepts(joined, shapes));
+}
+
+TEST(ShapeClass, PinsASizeThatEveryNodeNarrows) {
+  OnnxBuilder steps = list();
+  for (int end = 258; end < 600; ++end) {
+    const std::string name = std::to_string(end);
+    steps.integers("start" + name, {end - 1}).integers("end" + name, {end});
+    steps.node("Slice", {"x", "start" + name, "end" + name}, {name}).output(name);
+  }
+  const ShapeClass pinned = class_of(steps, {{601}});
+  EXPECT_TRUE(accepts(pinned, {{601}}));
+  EXPECT_FALSE(accepts(pinned, {{603}}));
+}
+
 TEST(ShapeClass, SolvesForATotal) {
   const auto builder = two_lists("past", "new")
                            .input("mask", DType::F32, {"total"})

@@ -105,6 +105,20 @@ INSTANTIATE_TEST_SUITE_P(, Stages, ::testing::ValuesIn([] {
                            return all;
                          }()));
 
+TEST(StagedModel, WeightsOfLaterStagesDoNotCrossACut) {
+  onnx::Model model = load(OnnxBuilder()
+                               .input("x", DType::F32, {4})
+                               .initializer("w", counting({3, 1}))
+                               .node("NonZero", {"x"}, {"where"})
+                               .node("Cast", {"where"}, {"places"}, {{"to", 1}})
+                               .node("Mul", {"places", "w"}, {"y"})
+                               .output("y"));
+  const onnx::Imported first = model.import({{{4}}});
+  ASSERT_TRUE(first.next);
+  for (const auto& [name, value] : first.next->to->frames.at(0).values) EXPECT_NE(name, "w");
+  EXPECT_TRUE(model.weights().empty());
+}
+
 TEST(StagedModel, ExplainSaysWhereTheFirstStageEnds) {
   const auto model = weft::Model::load(best_of_positives().bytes(), Device::open("cpu"));
   const Explanation explanation = model.explain({{"x", {5}}});
