@@ -5,34 +5,34 @@
 namespace weft::api {
 namespace {
 
-std::string buffer_name(const plan::Plan& plan, int slot) {
+/// For each slot. A recipe's result is shown as `folded`, the buffer that it becomes.
+std::vector<std::string> buffer_names(const plan::Plan& plan, const std::string& folded) {
   using Kind = plan::Slot::Kind;
-  const auto [kind, index] = std::pair(plan.slots[slot].kind, plan.slots[slot].index);
-  const auto among_its_kind = [&, kind = kind] {
-    return std::ranges::count(plan.slots.begin(), plan.slots.begin() + slot, kind,
-                              &plan::Slot::kind);
+  int scratches = 0;
+  int results = 0;
+  const auto name_of = [&](const plan::Slot& slot) -> std::string {
+    switch (slot.kind) {
+      case Kind::Input: return fmt::format("input{}", slot.index);
+      case Kind::Weight: return fmt::format("weight{}", slot.index);
+      case Kind::Folded: return fmt::format("folded{}", slot.index);
+      case Kind::Scratch: return fmt::format("scratch{}", scratches++);
+      case Kind::Result: return folded.empty() ? fmt::format("result{}", results++) : folded;
+      case Kind::Fault: return "fault";
+    }
+    internal_error("a slot is of no known kind");
   };
-  switch (kind) {
-    case Kind::Input: return fmt::format("input{}", index);
-    case Kind::Weight: return fmt::format("weight{}", index);
-    case Kind::Folded: return fmt::format("folded{}", index);
-    case Kind::Scratch: return fmt::format("scratch{}", among_its_kind());
-    case Kind::Result: return fmt::format("result{}", among_its_kind());
-    case Kind::Fault: return "fault";
-  }
-  internal_error("a slot is of no known kind");
+  std::vector<std::string> names;
+  for (const plan::Slot& slot : plan.slots) names.push_back(name_of(slot));
+  return names;
 }
 
-// A recipe's output is shown as `folded`, the buffer that it becomes.
 void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
                  const SymbolValues& sizes, const std::string& folded = {}) {
+  const std::vector<std::string> names = buffer_names(plan, folded);
   const auto describe = [&](const std::vector<plan::Operand>& operands) {
     std::vector<OperandInfo> infos;
     for (const plan::Operand& operand : operands) {
-      const bool is_folded =
-          !folded.empty() && plan.slots[operand.slot].kind == plan::Slot::Kind::Result;
-      infos.push_back({is_folded ? folded : buffer_name(plan, operand.slot), operand.dtype,
-                       evaluate(operand.shape, sizes)});
+      infos.push_back({names[operand.slot], operand.dtype, evaluate(operand.shape, sizes)});
     }
     return infos;
   };

@@ -55,7 +55,8 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   Generated generated;
   kernel::MemoryRef fault_word;
   Reader reader(builder, schedule.layouts, [&](const ir::Value& gather) {
-    builder.store(fault_word, 0, builder.value_of(fault_number(gather)));
+    // As a uniform, so that layers which differ only in this number share a program.
+    builder.store(fault_word, 0, builder.uniform(fault_number(gather)));
   });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());

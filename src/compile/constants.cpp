@@ -29,6 +29,11 @@ class FoldChooser {
       if (node->op() == Op::Weight) bytes = bytes_of(node);
       all_weight_bytes_ += bytes;
       for (const Value& input : node->inputs()) bytes += weight_bytes_[input.get()];
+      bytes = std::min(bytes, all_weight_bytes_);  // The sum counts a weight once for each path.
+      if (node->known_at_load()) spare_edges_ += 2 * std::ssize(node->inputs());
+    }
+    for (const Value& node : order_) {
+      if (ir::is_view(node->op()) && node->op() != Op::Concat) note_view(node);
     }
     for (const Value& output : graph.outputs) needed_at_run_.insert(output.get());
   }
@@ -55,17 +60,20 @@ class FoldChooser {
     return weight->rank() == 2 && bytes_of(weight) > std::max(kLargeBytes, all_weight_bytes_ / 4);
   }
 
-  /// Whether the node is a view of something that lies in memory in any case.
-  bool views_stored_value(const Value& node) {
-    const Value* source = &node;
-    bool has_other_users = false;
-    while (ir::is_view((*source)->op()) && (*source)->op() != Op::Concat) {
-      source = &(*source)->input();
-      has_other_users = has_other_users || users_[source->get()].size() > 1;
+  /// Whether a view of `input` reads something that lies in memory in any case.
+  bool shows_stored_value(const Value& input) {
+    if (input->op() == Op::Materialise || views_of_stored_.contains(input.get())) return true;
+    const bool is_weight = input->op() == Op::Weight;
+    if (!is_weight && !views_of_weights_.contains(input.get())) return false;
+    return users_[input.get()].size() > 1 || (is_weight && is_dominant_matrix(input));
+  }
+
+  void note_view(const Value& view) {
+    const Value& input = view->input();
+    if (shows_stored_value(input)) views_of_stored_.insert(view.get());
+    if (input->op() == Op::Weight || views_of_weights_.contains(input.get())) {
+      views_of_weights_.insert(view.get());
     }
-    if (source == &node) return false;
-    if ((*source)->op() != Op::Weight) return (*source)->op() == Op::Materialise;
-    return has_other_users || is_dominant_matrix(*source);
   }
 
   bool is_worth_folding(const Value& node) {
@@ -76,14 +84,34 @@ class FoldChooser {
     if (!node->known_at_load() || weights == 0) return false;
     if (op == Op::Reshape || op == Op::Expand) return false;
     return bytes_of(node) <= std::max(weights * kLargestGrowth, kSmallBytes) &&
-           !views_stored_value(node);
+           !views_of_stored_.contains(node.get()) && can_afford_recipe(node);
+  }
+
+  /// Each recipe starts from the weights, so a chain that is folded at every link would take
+  /// quadratic time. Any small recipe is fine; the large ones together may do all the work twice.
+  bool can_afford_recipe(const Value& node) {
+    constexpr int64_t kSmallRecipe = 64;
+    int64_t left = spare_edges_ + kSmallRecipe;
+    ir::NodeSet seen;
+    for (std::vector<const ir::Node*> pending{node.get()}; !pending.empty() && left >= 0;) {
+      const ir::Node* next = pending.back();
+      pending.pop_back();
+      if (!seen.insert(next).second) continue;
+      left -= std::ssize(next->inputs());
+      for (const Value& input : next->inputs()) pending.push_back(input.get());
+    }
+    spare_edges_ = std::clamp<int64_t>(left, 0, spare_edges_);
+    return left >= 0;
   }
 
   ir::Values order_;
   ir::NodeMap<ir::Values> users_;
   ir::NodeMap<double> weight_bytes_;
   double all_weight_bytes_ = 0;
+  ir::NodeSet views_of_weights_;
+  ir::NodeSet views_of_stored_;
   ir::NodeSet needed_at_run_;
+  int64_t spare_edges_ = 0;
 };
 
 Fold rounded_to_half(const Value& value, const ir::Sources& sources) {

@@ -1,6 +1,7 @@
 #include "compile/index_checks.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -10,8 +11,8 @@
 namespace weft::compile {
 namespace {
 
-/// A scalar: `number` if any of the gather's indices is out of range, and otherwise zero.
-ir::Value check_indices(const ir::Node& gather, uint32_t number) {
+/// One element: whether any of the gather's indices is out of range, as a U32.
+ir::Value check_indices(const ir::Node& gather) {
   const ir::Value given = ir::unbroadcast(gather.input(1));
   const DType dtype = is_unsigned(given->dtype()) ? DType::U64 : DType::I64;
   const ir::Value indices = ir::cast(given, dtype);
@@ -21,8 +22,8 @@ ir::Value check_indices(const ir::Node& gather, uint32_t number) {
     inside =
         ops::apply(ir::Op::And, {inside, ops::less_equal(ir::full({}, -extent, dtype), indices)});
   }
-  const ir::Value faults = ops::where(inside, 0, ir::full({}, Scalar(number).to(DType::U32)));
-  return ops::reduce(ir::Op::Max, faults, axis_range(0, faults->rank()), false);
+  const ir::Value faults = ops::where(inside, 0, ir::full({}, Scalar(1).to(DType::U32)));
+  return ir::reshape(ops::reduce(ir::Op::Max, faults, axis_range(0, faults->rank()), false), {1});
 }
 
 }  // namespace
@@ -33,16 +34,19 @@ std::string fault_message(const ir::Value& gather, const ir::Sources& sources) {
 }
 
 ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults) {
-  ir::Value word;
-  for (const ir::Value& node : ir::topological_order(graph.outputs)) {
+  // The highest number wins. It goes to the first gather, whose fault may cause the later ones.
+  const ir::Values order = ir::topological_order(graph.outputs);
+  ir::Values flags;
+  for (const ir::Value& node : std::views::reverse(order)) {
     if (!schedule::may_fault(*node) || node->element_count() == 0) continue;
     faults.push_back(fault_message(node, graph.sources));
-    const ir::Value own = check_indices(*node, static_cast<uint32_t>(faults.size()));
-    // The first fault may be the cause of the later ones.
-    word = word ? ops::where(ops::equal(word, 0), own, word) : own;
+    flags.push_back(check_indices(*node));
   }
   ir::Graph checked = graph;
-  if (word) checked.outputs.push_back(word);
+  if (flags.empty()) return checked;
+  const ir::Value numbers = ops::add(ir::iota({std::ssize(flags)}, 0, DType::U32), 1);
+  checked.outputs.push_back(
+      ops::reduce(ir::Op::Max, ops::mul(ir::concat(flags, 0), numbers), {0}, false));
   return checked;
 }
 

@@ -77,6 +77,7 @@ int own_slot(const Value& owner, const Dim& bytes, MemoryPlan& memory) {
 
 /// Largest first, each into the smallest buffer of its format that is free for its whole life.
 void share_buffers(std::vector<Life> intermediates, MemoryPlan& memory) {
+  constexpr ptrdiff_t kMostTried = 512;  // Keeps the time linear when thousands are alive at once.
   sort_by(intermediates, std::greater(), [](const Life& life) { return life.bytes.typical(); });
   struct Buffer {
     int slot;
@@ -89,8 +90,9 @@ void share_buffers(std::vector<Life> intermediates, MemoryPlan& memory) {
       return memory.slots[buffer.slot].format == life.format &&
              (next == buffer.taken.end() || next->second > life.last);
     };
-    auto buffer = std::find_if(buffers.rbegin(), buffers.rend(), is_free);
-    if (buffer == buffers.rend()) {
+    const auto end = buffers.rbegin() + std::min(std::ssize(buffers), kMostTried);
+    auto buffer = std::find_if(buffers.rbegin(), end, is_free);
+    if (buffer == end) {
       buffers.push_back({static_cast<int>(memory.slots.size())});
       memory.slots.push_back({.kind = SlotKind::Scratch, .format = life.format});
       buffer = buffers.rbegin();

@@ -34,6 +34,23 @@ Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Va
   return sources;
 }
 
+Graph transform_in_order(const Graph& graph, const Values& order, const Transform& replace) {
+  NodeMap<Value> images(order.size());
+  const auto images_of = [&](const Values& nodes) {
+    Values mapped;
+    mapped.reserve(nodes.size());
+    for (const Value& node : nodes) mapped.push_back(images.at(node.get()));
+    return mapped;
+  };
+  for (const Value& node : order) {
+    images[node.get()] = replace(node, with_inputs(node, images_of(node->inputs())));
+  }
+  Values outputs = images_of(graph.outputs);
+  if (outputs == graph.outputs) return graph;
+  Sources sources = carry_sources(graph, order, images, outputs);
+  return {std::move(outputs), std::move(sources), graph.donations};
+}
+
 /// Brings values to the form in which no rule matches.
 class Normaliser {
  public:
@@ -96,26 +113,15 @@ Value RuleSet::apply(const Value& value, const NodeSet& shared) const {
 }
 
 Graph transform(const Graph& graph, const Transform& replace) {
-  const Values order = topological_order(graph.outputs);
-  NodeMap<Value> images;
-  const auto images_of = [&](const Values& nodes) {
-    Values mapped;
-    for (const Value& node : nodes) mapped.push_back(images.at(node.get()));
-    return mapped;
-  };
-  for (const Value& node : order) {
-    images[node.get()] = replace(node, with_inputs(node, images_of(node->inputs())));
-  }
-  Values outputs = images_of(graph.outputs);
-  Sources sources = carry_sources(graph, order, images, outputs);
-  return {std::move(outputs), std::move(sources), graph.donations};
+  return transform_in_order(graph, topological_order(graph.outputs), replace);
 }
 
 Graph rewrite(const Graph& graph, const RuleSet& rules) {
-  NodeMap<Values> users = find_users(topological_order(graph.outputs));
+  const Values order = topological_order(graph.outputs);
+  NodeMap<Values> users = find_users(order);
   for (const Value& output : graph.outputs) users[output.get()].push_back(output);
   Normaliser normaliser(rules);
-  return transform(graph, [&](const Value& original, const Value& rebuilt) {
+  return transform_in_order(graph, order, [&](const Value& original, const Value& rebuilt) {
     Value result = normaliser.normalise(rebuilt);
     if (users[original.get()].size() > 1) normaliser.shared.insert(result.get());
     return result;

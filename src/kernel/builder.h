@@ -45,6 +45,8 @@ class Builder {
   Expr literal(Type type, uint32_t bits);
   Expr number(Type type, double value);
   Expr boolean(bool value) { return literal({Base::Bool}, value ? 1 : 0); }
+  /// A U32 that the host supplies, even if it is constant: the source does not depend on it.
+  Expr uniform(const Dim& size);
   /// A U32 zero that no shader compiler can know to be one.
   Expr unknown_zero() { return uniform(0); }
 
@@ -110,7 +112,6 @@ class Builder {
   Expr load_at(Statement::Kind kind, MemoryRef memory, Type type, ExprId index,
                ExprId plane = kNoExpr);
   ExprId address(MemoryRef memory, const Dim& index);
-  Expr uniform(const Dim& size);
   Expr lower_sum(const Dim& dim);
   Expr lower_atom(const Dim::Atom& atom);
   Expr lower_operand(const Dim& dim);

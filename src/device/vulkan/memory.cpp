@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/math.h"
+
 namespace weft::device::vulkan {
 namespace {
 
@@ -71,9 +73,10 @@ Allocator::Piece Allocator::allocate(int64_t size, Residence residence) {
   Piece piece{create<BufferHandle>(vk().CreateBuffer, context_.device, info, failure)};
   VkMemoryRequirements needs;
   vk().GetBufferMemoryRequirements(context_.device, piece.buffer.get(), &needs);
-  piece.size = static_cast<int64_t>(needs.size);
   // Rows of a tensor then start on whole lines of the GPU's cache.
   const auto alignment = std::max<int64_t>(static_cast<int64_t>(needs.alignment), 256);
+  // Rounded, so that it leaves no sliver for every later search to pass over.
+  piece.size = round_up(static_cast<int64_t>(needs.size), alignment);
 
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   for (const uint32_t type : rank_types(needs.memoryTypeBits, residence)) {
