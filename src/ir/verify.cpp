@@ -31,7 +31,9 @@ Value reconstruct_primitive(const Node& node) {
     case Op::Window:
       return window(x, with.axes, {node.shape().begin() + x->rank(), node.shape().end()},
                     with.steps, with.dilations);
-    case Op::Gather: return gather(x, node.input(1), node.axis());
+    case Op::Gather:
+      return is_unchecked_gather(node) ? gather_unchecked(x, node.input(1))
+                                       : gather(x, node.input(1), node.axis());
     case Op::Reduce: return reduce(with.combiner, x, with.axes);
     case Op::Scan: return scan(with.combiner, x, node.axis());
     case Op::Recurrence: return recurrence(x, node.input(1), node.axis());

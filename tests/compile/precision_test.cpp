@@ -1,7 +1,6 @@
 // What is stored in 16 bits, and what never is. Nothing here needs a device.
 #include <gmock/gmock.h>
 
-#include "compile/random_graph.h"
 #include "ops/attention.h"
 #include "ops/composites.h"
 #include "support/arguments.h"
@@ -128,13 +127,6 @@ TEST_F(HalfPrecision, NeverStoresAWidenedCopy) {
   EXPECT_EQ(halved(wide, {.max_binding_bytes = 1 << 30}).dispatches.size(), 1);
   const Value widened = ir::cast(dense(input({4096, 64}, DType::F16), 64), DType::F32);
   EXPECT_THAT(written_bits(compile({{softmax(widened, {-1})}}, {}).plan), ElementsAre(16, 32));
-}
-
-TEST(HalfPrecisionOfRandomGraphs, PassesEveryVerifier) {
-  for (uint64_t seed = 0; seed < 60; ++seed) {
-    const ir::Graph graph = testing::random_graph(seed).graph;
-    EXPECT_NO_THROW(compile(graph, {}, {.verify = true, .precision = Precision::F16})) << seed;
-  }
 }
 
 }  // namespace

@@ -1,10 +1,26 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <string>
 
 namespace weft::testing {
+
+inline uint64_t number_from_environment(const char* name, uint64_t absent) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : absent;
+}
+
+/// The seeds that a test tries.
+struct Seeds {
+  explicit Seeds(uint64_t usual_count)
+      : first(number_from_environment("WEFT_FIRST_SEED", 0)),
+        end(first + number_from_environment("WEFT_SEEDS", usual_count)) {}
+
+  uint64_t first;
+  uint64_t end;
+};
 
 /// Gives an environment variable a value, or none, until the end of the scope.
 class ScopedVariable {

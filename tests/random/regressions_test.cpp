@@ -1,0 +1,22 @@
+// What random graphs have found, in its shrunk form.
+#include "support/arguments.h"
+
+namespace weft::testing {
+namespace {
+
+using ir::Node;
+using ir::Op;
+using ir::Value;
+
+TEST(Regressions, DecompositionsMayGatherFromAnAxisThatIsEmptyAtTimes) {
+  Arguments a;
+  const Dim z = a.size("z", {0, 6}, 0);
+  const Value v0 = a.input({3}, DType::Bool, {Spread::Coarse, 759U});
+  const Value v1 = a.input({z}, DType::Bool, {Spread::Extreme, 413U});
+  const Value v2 = a.input({1}, DType::I32, {Spread::Coarse, 1U});
+  const Value v3 = Node::make(Op::Update, DType::Bool, {3}, {v0, v1, v2}, {.axes = {0}});
+  EXPECT_TRUE(a.device_agrees({{v3}}));
+}
+
+}  // namespace
+}  // namespace weft::testing
