@@ -4,11 +4,11 @@
 #include <bit>
 
 #include "codegen/attention_choice.h"
-#include "codegen/fragment/lowering.h"
 #include "codegen/launch.h"
 #include "codegen/matmul_choice.h"
 #include "codegen/padding.h"
 #include "codegen/splitting.h"
+#include "codegen/unshared_lowering.h"
 #include "ops/composites.h"
 #include "ops/decompose.h"
 #include "ops/update.h"
@@ -130,8 +130,7 @@ std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning
 
 std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning) {
   const bool shares = target.has_compute && target.sharing_pays;
-  std::vector<ir::Rule> rules =
-      shares ? workgroup_rules(target, tuning) : fragment::lowering_rules(target);
+  std::vector<ir::Rule> rules = shares ? workgroup_rules(target, tuning) : unshared_rules(target);
   rules.insert(
       rules.begin(),
       {ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows),

@@ -1,4 +1,4 @@
-#include "codegen/fragment/lowering.h"
+#include "codegen/unshared_lowering.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,7 +11,7 @@
 #include "ops/decompose.h"
 #include "schedule/texels.h"
 
-namespace weft::codegen::fragment {
+namespace weft::codegen {
 namespace {
 
 using ir::Match;
@@ -69,7 +69,7 @@ Value fit_scan(const Match& match) {
 
 }  // namespace
 
-std::vector<ir::Rule> lowering_rules(const Target& target) {
+std::vector<ir::Rule> unshared_rules(const Target& target) {
   return {
       // A thread reads each tap again for every few outputs.
       ir::rule("pack_image", Pattern(Op::Conv),
@@ -85,4 +85,4 @@ std::vector<ir::Rule> lowering_rules(const Target& target) {
   };
 }
 
-}  // namespace weft::codegen::fragment
+}  // namespace weft::codegen

@@ -3,10 +3,10 @@
 #include "base/target.h"
 #include "ir/pattern.h"
 
-namespace weft::codegen::fragment {
+namespace weft::codegen {
 
 /// The lowering rules for a target without compute shaders, or where sharing does not pay. A thread
 /// folds alone there, so whatever is long is cut into passes.
-std::vector<ir::Rule> lowering_rules(const Target& target);
+std::vector<ir::Rule> unshared_rules(const Target& target);
 
-}  // namespace weft::codegen::fragment
+}  // namespace weft::codegen
