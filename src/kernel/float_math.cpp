@@ -1,5 +1,6 @@
 #include "kernel/float_math.h"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <numbers>
@@ -190,6 +191,29 @@ Expr disguise_beside_huge(const Expr& x, const Expr& neighbour) {
   return magnitude_bits(neighbour).literal() >= kHuge ? disguise(x) : x;
 }
 
+/// Whether `x` is a sum or a difference, apart from its sign and the order of its lanes.
+bool is_sum(const Expr& x) {
+  const Expression& expression = x.builder().expression(x.id());
+  switch (expression.operation) {
+    case Operation::Add:
+    case Operation::Sub: return true;
+    case Operation::Neg:
+    case Operation::Splat:
+    case Operation::Extract:
+    case Operation::Compose:
+      return std::ranges::any_of(expression.operands, [&](ExprId operand) {
+        return operand != kNoExpr && is_sum({&x.builder(), operand});
+      });
+    default: return false;
+  }
+}
+
+/// The huge value may also come from a tensor. Compilers of fragment shaders regroup the most, so
+/// there no sum is open to the op that takes it.
+Expr disguise_if_sum(const Expr& x) {
+  return !x.builder().target().has_compute && is_sum(x) ? disguise(x) : x;
+}
+
 Expr unless_nan(const Expr& a, const Expr& b, const Expr& value) {
   return select(is_nan(a), a, select(is_nan(b), b, value));
 }
@@ -207,7 +231,7 @@ Expr compute_float(Op op, const Expr& a, const Expr& b) {
     return disguise_beside_huge(disguise_beside_huge(x, a), b);
   };
   const auto factor = [](const Expr& x, const Expr& other) {
-    return disguise_beside_huge(disguise_if_zero(x), other);
+    return disguise_beside_huge(disguise_if_sum(disguise_if_zero(x)), other);
   };
   switch (op) {
     case Op::Neg: return -a;
@@ -223,8 +247,8 @@ Expr compute_float(Op op, const Expr& a, const Expr& b) {
     case Op::Ceil: return unary(Operation::Ceil, a);
     case Op::Round: return unary(Operation::Round, a);
     case Op::IsNan: return is_nan(a);
-    case Op::Add: return sum(a + b);
-    case Op::Sub: return sum(a - distinct_b());
+    case Op::Add: return sum(disguise_if_sum(a) + disguise_if_sum(b));
+    case Op::Sub: return sum(disguise_if_sum(a) - disguise_if_sum(distinct_b()));
     case Op::Mul: return factor(a, b) * factor(b, a);
     case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()));
     case Op::Rem: return remainder(a, b);

@@ -172,6 +172,15 @@ TEST_F(Templates, ReductionsOfShortAndLongRows) {
                      mean(positive, {1}, false), ir::scan(Op::Max, wide, 1)}));
 }
 
+TEST_F(Templates, AMaskFromATensorLeavesTheKeptScores) {
+  const Value keep = ir::cast(arguments_.input({3, 8}, DType::Bool), DType::F32);
+  const Value lowest =
+      arguments_.given(Array({1}, std::vector{std::numeric_limits<float>::lowest()}));
+  const Value scores = input({3, 8});
+  EXPECT_TRUE(agree({add(scores, mul(sub(1, keep), lowest))}));
+  EXPECT_TRUE(agree({add(scores, sub(lowest, mul(keep, lowest)))}));
+}
+
 TEST_F(Templates, ReadThroughManyReshapes) {
   Value x = input({6, 10});
   for (int i = 0; i < 20; ++i) x = ir::reshape(transposed(x), x->shape());
