@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "codegen/sweep.h"
 #include "device/vulkan/backend.h"
 #include "ops/attention.h"
 #include "ops/composites.h"
@@ -67,6 +68,12 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
   for (size_t i = 0; i < choices.size(); ++i) {
     SCOPED_TRACE(i);
     check(products, {.matmul = choices[i]});
+  }
+}
+
+TEST_F(MatrixUnits, AwkwardSizes) {
+  for (const std::string_view program : testing::swept_programs()) {
+    if (program.ends_with("_units")) testing::sweep(program);
   }
 }
 

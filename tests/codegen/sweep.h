@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace weft::testing {
+
+/// The programs that `sweep` has graphs for, by the names in docs/architecture.md.
+std::vector<std::string_view> swept_programs();
+
+/// Runs the program over awkward sizes, on each device that has it, against the reference. The
+/// first rounds take small tilings, and later ones those of real work; WEFT_FIRST_SEED and
+/// WEFT_SEEDS choose the rounds.
+void sweep(std::string_view program);
+
+}  // namespace weft::testing
