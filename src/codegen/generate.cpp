@@ -55,8 +55,10 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   Generated generated;
   kernel::MemoryRef fault_word;
   Reader reader(builder, schedule.layouts, [&](const ir::Value& gather) {
-    // As a uniform, so that layers which differ only in this number share a program.
-    builder.store(fault_word, 0, builder.uniform(fault_number(gather)));
+    // The first fault stays, as it may be the cause of the later ones. Its number is a uniform, so
+    // that layers which differ in nothing else share a program.
+    builder.if_then(builder.load(fault_word) == 0,
+                    [&] { builder.store(fault_word, 0, builder.uniform(fault_number(gather))); });
   });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());

@@ -91,6 +91,21 @@ TEST_P(ModelTest, ReportsAnIndexOutOfRangeAndGoesOn) {
   EXPECT_THAT(y_of(model.run({{"ids", integers({0, -1})}})), ElementsAre(10, 30));
 }
 
+TEST_P(ModelTest, NamesTheFirstOfSeveralIndicesOutOfRange) {
+  const Model model = load(OnnxBuilder()
+                               .input("ids", DType::I64, {2})
+                               .input("table", DType::F32, {3, 2})
+                               .node("Gather", {"table", "ids"}, {"first"})
+                               .node("Softmax", {"first"}, {"rows"})
+                               .node("Gather", {"rows", "ids"}, {"second"})
+                               .output("second"));
+  const auto error_for = [&](int64_t id) {
+    return error_of([&] { model.run({{"ids", integers({0, id})}, {"table", ones(3)}}); });
+  };
+  EXPECT_THAT(error_for(3), HasSubstr("first_node"));
+  EXPECT_THAT(error_for(2), HasSubstr("second_node"));
+}
+
 TEST_P(ModelTest, FollowsAnInputThatIsAShape) {
   const Model model = load(OnnxBuilder()
                                .input("x", DType::F32, {3, 2})
