@@ -24,7 +24,7 @@ target_include_directories(weft_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE src)
 target_include_directories(weft_library SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
-target_compile_options(weft_library PRIVATE ${WEFT_VULKAN_OPTIONS} ${WEFT_COVERAGE_OPTIONS})
+target_compile_options(weft_library PRIVATE ${WEFT_COVERAGE_OPTIONS})
 target_link_libraries(weft_library
   PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>
     $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,5 +1,4 @@
-// The instructions of SPV_KHR_cooperative_matrix. A build with older headers has no target that
-// asks for them.
+// The instructions of SPV_KHR_cooperative_matrix.
 #pragma once
 
 #include "kernel/kernel.h"

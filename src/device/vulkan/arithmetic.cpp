@@ -58,40 +58,29 @@ bool rounds_to_half(const Adapter& adapter) {
 }
 
 /// The largest shape that the templates can use.
-std::optional<MatrixShape> find_matrix_shape([[maybe_unused]] const Adapter& adapter) {
+std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
   std::optional<MatrixShape> best;
-#if WEFT_COOPERATIVE_MATRIX
   const int threads = adapter.target.subgroup_size;
   if (threads == 0 || !has_feature(adapter, "cooperative-matrix") ||
       !has_feature(adapter, "shader-f16")) {
     return best;
   }
-  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
-      vk().find(vk().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
-  if (list == nullptr) return best;
-  uint32_t count = 0;
-  list(adapter.handle, &count, nullptr);
-  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(
-      count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-  list(adapter.handle, &count, kinds.data());
-
   const auto volume = [](const MatrixShape& shape) {
     return shape.rows * shape.columns * shape.depth;
   };
-  for (const VkCooperativeMatrixPropertiesKHR& kind : kinds) {
-    const MatrixShape shape{static_cast<int>(kind.MSize), static_cast<int>(kind.NSize),
-                            static_cast<int>(kind.KSize)};
-    const bool has_types =
-        kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType &&
-        kind.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && kind.ResultType == kind.CType;
+  for (const MatrixKind& kind : matrix_kinds_of(adapter.handle)) {
+    const MatrixShape shape{static_cast<int>(kind.rows), static_cast<int>(kind.columns),
+                            static_cast<int>(kind.depth)};
+    const bool has_types = kind.left == VK_COMPONENT_TYPE_FLOAT16_NV && kind.right == kind.left &&
+                           kind.addend == VK_COMPONENT_TYPE_FLOAT32_NV &&
+                           kind.result == kind.addend;
     const bool has_sizes =
         (shape.rows | shape.columns | shape.depth) % 8 == 0 && threads % shape.rows == 0;
-    if (kind.scope == VK_SCOPE_SUBGROUP_KHR && has_types && has_sizes &&
+    if (kind.scope == VK_SCOPE_SUBGROUP_NV && has_types && has_sizes &&
         (!best || volume(shape) > volume(*best))) {
       best = shape;
     }
   }
-#endif
   return best;
 }
 

@@ -22,9 +22,7 @@ Features::Features(VkPhysicalDevice adapter) {
   ask(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16_);
   ask(VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME, memory_model_);
   ask(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, size_control_);
-#if WEFT_COOPERATIVE_MATRIX
-  ask(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices_);
-#endif
+  ask(kMatrixExtension, matrices_);
   vk().GetPhysicalDeviceFeatures2(adapter, &head_);
 
   // Kernels guard their own accesses, and the driver's checks would slow them.
@@ -46,10 +44,8 @@ Features::Features(VkPhysicalDevice adapter) {
   note("vulkan-memory-model", memory_model_.vulkanMemoryModel);
   note("subgroup-size-control",
        size_control_.subgroupSizeControl & size_control_.computeFullSubgroups);
-#if WEFT_COOPERATIVE_MATRIX
-  matrices_.cooperativeMatrixRobustBufferAccess = VK_FALSE;
-  note("cooperative-matrix", matrices_.cooperativeMatrix & memory_model_.vulkanMemoryModel);
-#endif
+  matrices_.checks_bounds = VK_FALSE;
+  note("cooperative-matrix", matrices_.is_supported & memory_model_.vulkanMemoryModel);
 }
 
 void Features::enable(VkDeviceCreateInfo& info) const {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/vulkan/library.h"
+#include "device/vulkan/matrix_extension.h"
 
 namespace weft::device::vulkan {
 
@@ -37,10 +38,7 @@ class Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeaturesEXT size_control_{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
-#if WEFT_COOPERATIVE_MATRIX
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices_{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
-#endif
+  MatrixFeatures matrices_;
   std::vector<const char*> extensions_;
   std::vector<std::string> names_;
 };
