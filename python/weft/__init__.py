@@ -3,32 +3,31 @@
 import ml_dtypes as _ml_dtypes
 import numpy as _np
 
-from weft import _core
-from weft import nn as nn
-from weft import optim as optim
-from weft import random as random
-from weft._core import Buffer as Buffer
-from weft._core import Device as Device
-from weft._core import Generator as Generator
-from weft._core import Kernel as Kernel
-from weft._core import MemoryTracker as MemoryTracker
-from weft._core import PerformanceMonitor as PerformanceMonitor
-from weft._core import Pipeline as Pipeline
-from weft._core import Tensor as Tensor
-from weft._core import benchmark as benchmark
-from weft._core import default_device as default_device
-from weft._core import detect_format as detect_format
-from weft._core import devices as devices
-from weft._core import fold_workgroups as fold_workgroups
-from weft._core import load_array as load_array
-from weft._core import load_arrays as load_arrays
-from weft._core import load_image as load_image
-from weft._core import load_metadata as load_metadata
-from weft._core import save_npy as save_npy
-from weft._core import save_npz as save_npz
-from weft._core import save_safetensors as save_safetensors
-from weft._core import set_default_device as set_default_device
-from weft._core import workgroup_count as workgroup_count
+from weft import _core, nn, optim, random
+from weft._core import (
+    Buffer,
+    Device,
+    Generator,
+    Kernel,
+    MemoryTracker,
+    PerformanceMonitor,
+    Pipeline,
+    Tensor,
+    benchmark,
+    default_device,
+    detect_format,
+    devices,
+    fold_workgroups,
+    load_array,
+    load_arrays,
+    load_image,
+    load_metadata,
+    save_npy,
+    save_npz,
+    save_safetensors,
+    set_default_device,
+    workgroup_count,
+)
 from weft._core.ops import *
 from weft._model import *
 from weft._records import *
@@ -51,3 +50,43 @@ float16 = _np.dtype(_np.float16)
 bfloat16 = _np.dtype(_ml_dtypes.bfloat16)
 float32 = _np.dtype(_np.float32)
 float64 = _np.dtype(_np.float64)
+
+__all__ = [  # noqa: RUF022
+    # Modules
+    "nn", "optim", "random",
+    # Devices, models, tensors, transforms, kernels and files
+    "Buffer", "Compiled", "Device", "Generator", "Kernel", "MemoryTracker", "Model",
+    "PerformanceMonitor", "Pipeline", "Stream", "Tensor", "asarray", "benchmark", "compile",
+    "custom_gradient", "default_device", "detect_format", "devices", "explain", "fold_workgroups",
+    "from_dlpack", "grad", "load_array", "load_arrays", "load_image", "load_metadata", "realize",
+    "save_npy", "save_npz", "save_safetensors", "set_default_device", "value_and_grad", "vjp",
+    "workgroup_count",
+    # Types
+    "bool_", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
+    "bfloat16", "float32", "float64",
+    # Ops
+    "abs", "acos", "acosh", "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asin",
+    "asinh", "astype", "atan", "atan2", "atanh", "attention", "avg_pool", "batch_norm",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "clip", "concat",
+    "concatenate", "contiguous", "conv", "conv_transpose", "cos", "cosh", "cummax", "cummin",
+    "cumprod", "cumsum", "detach", "diagonal", "divide", "einsum", "equal", "erf", "exp",
+    "expand_dims", "expm1", "eye", "flatten", "flip", "floor", "floor_divide", "fmod", "full",
+    "full_like", "gelu", "gelu_tanh", "greater", "greater_equal", "group_norm", "invert",
+    "isfinite", "isinf", "isnan", "label", "layer_norm", "leaky_relu", "left_shift", "less",
+    "less_equal", "linear_scan", "linspace", "log", "log10", "log1p", "log2", "log_softmax",
+    "logsumexp", "matmul", "max", "max_pool", "maximum", "mean", "min", "minimum", "moveaxis",
+    "multiply", "negative", "not_equal", "one_hot", "ones", "ones_like", "pad", "pow", "prod",
+    "put", "put_along_axis", "relu", "remainder", "repeat", "reshape", "right_shift", "rms_norm",
+    "roll", "round", "rsqrt", "sigmoid", "sign", "silu", "sin", "sinh", "softmax", "softplus",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes",
+    "take", "take_along_axis", "tan", "tanh", "tile", "top_k", "transpose", "tri", "tril", "triu",
+    "var", "where", "zeros", "zeros_like",
+    # Plain results
+    "BenchmarkResult", "DeviceInfo", "Explanation", "Finding", "KernelInfo", "Measurement",
+    "MemoryUsage", "ModelInfo", "ModelStatistics", "OperandInfo", "OutputError", "PassListing",
+    "Progress", "Statistics", "TuneChange", "TuneResult", "TuneTrial", "ValueInfo", "VerifyResult",
+    # ONNX Runtime's names
+    "ExecutionMode", "GraphOptimizationLevel", "InferenceSession", "ModelMetadata", "NodeArg",
+    "RunOptions", "SessionOptions", "get_all_providers", "get_available_providers", "get_device",
+    "set_default_logger_severity",
+]  # fmt: skip
