@@ -8,6 +8,8 @@ The pictures are scikit-learn's copy of the UCI digits, by E. Alpaydin and C. Ka
 
 import argparse
 import os
+import site
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +47,15 @@ def digits() -> list[dict[str, object]]:
     return [{"picture": x, "label": y} for x, y in zip(pictures, data.target, strict=True)]
 
 
-def main() -> None:
+def start_ray(address: str, home: str) -> None:
+    """Unless its home has this file, a new cluster queries the clouds' metadata servers."""
+    Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    if address == "local":
+        os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=home)
+    ray.init(address, include_dashboard=False)
+
+
+def main(home: str) -> None:
     parser = argparse.ArgumentParser(description="Classifies digits on Ray Data actors.")
     parser.add_argument("--actors", type=int, default=2)
     parser.add_argument("--address", default="local", help="of a Ray cluster; by default a new one")
@@ -53,7 +63,7 @@ def main() -> None:
 
     # As bytes, the model travels in its pickle, so the nodes need share no files.
     model = weft.Model(MODEL.read_bytes())
-    ray.init(flags.address, include_dashboard=False)
+    start_ray(flags.address, home)
     ray.data.DataContext.get_current().wait_for_min_actors_s = 300  # Or the first would do it all.
     rows = (
         ray.data.from_items(digits(), override_num_blocks=16)
@@ -74,4 +84,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)

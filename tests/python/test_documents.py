@@ -43,7 +43,7 @@ def test_ray_spreads_batches_over_actors():
     # Ray's sockets need a shorter path than pytest's folders have.
     with tempfile.TemporaryDirectory() as folder:
         # Without this file, Ray asks the clouds' metadata servers where it is, even with its usage
-        # statistics off.
+        # statistics off. The example sees to that too, but the test must not depend on it.
         Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         printed = printed_by(
             "ray_batch_inference.py",
