@@ -6,12 +6,15 @@
 #include <weft/device.h>
 #include <weft/tensor.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace weft {
@@ -40,24 +43,27 @@ struct KernelSource {
   /// A compute shader, for `webgpu`. In the order of their bindings, its read-only storage buffers
   /// are the inputs and its writable ones the outputs. It may have one uniform buffer, a struct of
   /// f32, i32 and u32 members, which are the parameters.
-  std::string wgsl;
+  std::string wgsl = {};
   std::string entry_point = "main";
   /// GLSL ES 3.00 functions, for `gl`. `float output0(int i)` gives element i of the first output,
   /// and so on. They can use `input0(i)`, `input0_size` and so on, and the parameters by name.
-  std::string glsl;
+  std::string glsl = {};
 };
 
+/// What a kernel is to give.
 struct TensorType {
-  Shape shape;
+  Shape shape = {};
   DType dtype = DType::F32;
 };
 
+/// All that a call of a Kernel needs besides its inputs.
 struct KernelCall {
-  std::vector<TensorType> outputs;
+  /// At least one.
+  std::vector<TensorType> outputs = {};
   /// WGSL needs it. GLSL has a call for each element instead.
-  std::optional<Extent> workgroups;
+  std::optional<Extent> workgroups = {};
   /// Passed as uniforms, so new values compile no new shader.
-  std::map<std::string, Number> parameters;
+  std::map<std::string, Number> parameters = {};
   /// Whether the outputs start as zeros. If not, a WGSL kernel must write every element.
   bool zero_outputs = true;
 };
@@ -87,10 +93,12 @@ class Kernel {
 /// threads.
 class Buffer {
  public:
+  /// How a shader may declare it: as `var<storage>` or as `var<uniform>`.
   enum class Kind { Storage, Uniform };
 
   /// Zeros. `size` is positive, and is rounded up to a multiple of four.
   Buffer(const Device& device, int64_t size, Kind kind = Kind::Storage);
+  /// A copy of the bytes, or of those of the values.
   Buffer(const Device& device, std::span<const std::byte> bytes, Kind kind = Kind::Storage);
   template <typename T>
   Buffer(const Device& device, const std::vector<T>& values, Kind kind = Kind::Storage)

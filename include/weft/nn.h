@@ -34,8 +34,6 @@ class Module {
     add_child(name, child);
     return child;
   }
-  /// Forgets what was added as `name`. Returns whether there was anything.
-  bool remove(const std::string& name);
 
   /// Those of the whole tree, by paths such as "encoder.0.weight". A shared one is listed once.
   NamedTensors parameters() const;
@@ -63,13 +61,13 @@ class Module {
   std::shared_ptr<Node> node_;
 };
 
-struct LayerOptions {
-  bool bias = true;
-  DType dtype = DType::F32;
-};
+}  // namespace weft::nn
+
+// The namespace is no part of the API. What the layers inherit publicly from it is.
+namespace weft::detail {
 
 /// A module with the parameters "weight" and, if it is not left out, "bias".
-class Layer : public Module {
+class Layer : public nn::Module {
  public:
   const Tensor& weight() const { return weight_; }
   const std::optional<Tensor>& bias() const { return bias_; }
@@ -84,15 +82,27 @@ class Layer : public Module {
   std::optional<Tensor> bias_;
 };
 
+}  // namespace weft::detail
+
+namespace weft::nn {
+
+// Layers. All but MultiHeadAttention and Dropout have `weight()` and `bias()`, as above.
+
+/// The parameters of Linear, Conv and MultiHeadAttention.
+struct LayerOptions {
+  bool bias = true;
+  DType dtype = DType::F32;
+};
+
 /// From [..., inputs] to [..., outputs]. The weight is [outputs, inputs].
-class Linear : public Layer {
+class Linear : public detail::Layer {
  public:
   Linear(int64_t inputs, int64_t outputs, Generator generator, const LayerOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 };
 
 /// From [N, inputs, size...] to [N, outputs, size...], over as many axes as `taps` has.
-class Conv : public Layer {
+class Conv : public detail::Layer {
  public:
   Conv(int64_t inputs, int64_t outputs, const Shape& taps, Generator generator,
        ConvOptions sliding = {}, const LayerOptions& options = {});
@@ -102,22 +112,29 @@ class Conv : public Layer {
   ConvOptions sliding_;
 };
 
+/// The weight of an Embedding.
+struct EmbeddingOptions {
+  DType dtype = DType::F32;
+};
+
 /// From integers [...] to the rows [..., width] of the weight.
-class Embedding : public Layer {
+class Embedding : public detail::Layer {
  public:
-  Embedding(int64_t count, int64_t width, Generator generator, DType dtype = DType::F32);
+  Embedding(int64_t count, int64_t width, Generator generator,
+            const EmbeddingOptions& options = {});
   Tensor operator()(const Tensor& indices) const;
 };
 
+/// For LayerNorm, RMSNorm and BatchNorm.
 struct NormOptions {
-  double epsilon = 1e-5;
+  double epsilon = 1e-5;  ///< Added to the variance.
   bool bias = true;       ///< RMSNorm never has one.
   double momentum = 0.1;  ///< BatchNorm's: the share of each batch in the running statistics.
   DType dtype = DType::F32;
 };
 
 /// Over the last axis.
-class LayerNorm : public Layer {
+class LayerNorm : public detail::Layer {
  public:
   explicit LayerNorm(int64_t width, const NormOptions& options = {},
                      const Device& device = Device::default_device());
@@ -128,7 +145,7 @@ class LayerNorm : public Layer {
 };
 
 /// Over the last axis.
-class RMSNorm : public Layer {
+class RMSNorm : public detail::Layer {
  public:
   explicit RMSNorm(int64_t width, const NormOptions& options = {},
                    const Device& device = Device::default_device());
@@ -140,7 +157,7 @@ class RMSNorm : public Layer {
 
 /// Over each channel of [N, channels, size...]. In training it uses the batch's statistics, and
 /// assigns the buffers "running_mean", "running_var" and "num_batches_tracked"; else it uses those.
-class BatchNorm : public Layer {
+class BatchNorm : public detail::Layer {
  public:
   explicit BatchNorm(int64_t channels, const NormOptions& options = {},
                      const Device& device = Device::default_device());
@@ -188,24 +205,29 @@ class Dropout : public Module {
 
 // Losses. They compute in at least float32, and return that. Shapes must match, not broadcast.
 
+/// What becomes of the losses of all the places: a scalar, or with `None`, nothing.
 enum class Reduction { Mean, Sum, None };
 
+/// As the arguments of PyTorch's `cross_entropy`.
 struct CrossEntropyOptions {
   /// Places with this label give no loss, and do not count in the mean.
   int64_t ignore_index = -100;
+  /// The share of each target that is spread evenly over all classes.
   double label_smoothing = 0;
   Reduction reduction = Reduction::Mean;
 };
 
 /// For logits [..., classes], whose last axis, unlike in PyTorch, is always the class. `targets`
-/// are integer labels [...], of which one out of range is an error, or probabilities [...,
-/// classes].
+/// are probabilities of that shape, or integer labels [...], of which one out of range is an error.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options = {});
+/// Between `sigmoid(logits)` and the probabilities `targets`.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targets,
                                         Reduction reduction = Reduction::Mean);
+/// The squared differences.
 Tensor mse_loss(const Tensor& predictions, const Tensor& targets,
                 Reduction reduction = Reduction::Mean);
+/// The absolute differences.
 Tensor l1_loss(const Tensor& predictions, const Tensor& targets,
                Reduction reduction = Reduction::Mean);
 

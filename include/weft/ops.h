@@ -7,10 +7,12 @@
 
 #include <weft/tensor.h>
 
+#include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -40,10 +42,14 @@ Tensor ones(const Shape& shape, DType dtype = DType::F32,
             const Device& device = Device::default_device());
 Tensor full(const Shape& shape, Number value, DType dtype = DType::F32,
             const Device& device = Device::default_device());
+/// Whole numbers, up to but excluding `stop`. For fractions, use `linspace`.
 Tensor arange(int64_t stop, DType dtype = DType::I64,
               const Device& device = Device::default_device());
 Tensor arange(int64_t start, int64_t stop, int64_t step = 1, DType dtype = DType::I64,
               const Device& device = Device::default_device());
+template <typename... Arguments>
+  requires(std::is_floating_point_v<Arguments> || ...)
+Tensor arange(Arguments...) = delete;
 /// `count` evenly spaced numbers, from `start` to `stop` inclusive.
 Tensor linspace(double start, double stop, int64_t count, DType dtype = DType::F32,
                 const Device& device = Device::default_device());
@@ -112,8 +118,11 @@ Tensor erf(const Tensor& x);
 
 // Activations.
 
+/// `maximum(x, 0)`
 Tensor relu(const Tensor& x);
+/// `x` where it is positive, and else `slope * x`.
 Tensor leaky_relu(const Tensor& x, double slope = 0.01);
+/// `1 / (1 + exp(-x))`
 Tensor sigmoid(const Tensor& x);
 /// `x * sigmoid(x)`
 Tensor silu(const Tensor& x);
@@ -189,6 +198,7 @@ enum class PadMode {
   Wrap,     ///< `b c a b c a b`
 };
 
+/// Pads with copies of the tensor's own elements.
 Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widths, PadMode mode);
 
 Tensor concat(const std::vector<Tensor>& pieces, int axis = 0);
@@ -242,9 +252,10 @@ Tensor sort(const Tensor& x, int axis = -1, bool descending = false);
 /// The int64 positions along `axis` from which `sort` takes its elements.
 Tensor argsort(const Tensor& x, int axis = -1, bool descending = false);
 
+/// What `top_k` gives.
 struct TopK {
   Tensor values;
-  Tensor indices;
+  Tensor indices;  ///< int64
 };
 
 /// The first `k` of `sort` and of `argsort`, descending if `largest`. For a small `k` it is much
@@ -269,6 +280,7 @@ Tensor any(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 /// The first position of the extreme along `axis`, or without one in the flattened tensor.
 Tensor argmin(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
 Tensor argmax(const Tensor& x, std::optional<int> axis = {}, bool keep_dims = false);
+/// The sum, product, minimum or maximum of the elements up to each along `axis`.
 Tensor cumsum(const Tensor& x, int axis);
 Tensor cumprod(const Tensor& x, int axis);
 Tensor cummin(const Tensor& x, int axis);
@@ -286,9 +298,9 @@ Tensor einsum(const std::string& equation, const std::vector<Tensor>& operands);
 
 /// Each list is empty, or has a value for each axis after batch and channel.
 struct ConvOptions {
-  std::vector<int64_t> strides;
-  std::vector<int64_t> padding;  ///< On both sides. For uneven padding, use `pad`.
-  std::vector<int64_t> dilations;
+  std::vector<int64_t> strides = {};
+  std::vector<int64_t> padding = {};  ///< On both sides. For uneven padding, use `pad`.
+  std::vector<int64_t> dilations = {};
   int64_t groups = 1;
 };
 
@@ -303,15 +315,16 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvOptions&
 
 /// As ConvOptions, but the strides are the window's size by default.
 struct PoolOptions {
-  std::vector<int64_t> strides;
-  std::vector<int64_t> padding;  ///< Takes no part in the maximum or the average.
-  std::vector<int64_t> dilations;
+  std::vector<int64_t> strides = {};
+  std::vector<int64_t> padding = {};  ///< Takes no part in the maximum or the average.
+  std::vector<int64_t> dilations = {};
 };
 
 /// Over [N, C, size...].
 Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {});
 Tensor avg_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {});
 
+/// `exp(x) / sum(exp(x))` over `axes`, and its logarithm. Neither overflows.
 Tensor softmax(const Tensor& x, const Axes& axes = -1);
 Tensor log_softmax(const Tensor& x, const Axes& axes = -1);
 /// To zero mean and unit variance over `axes`. A scale and a shift after it fuse with it.
@@ -324,13 +337,14 @@ Tensor group_norm(const Tensor& x, int64_t groups, double epsilon = 1e-5);
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance,
                   double epsilon = 1e-5);
 
+/// Which keys a query sees, and how its scores are scaled.
 struct AttentionOptions {
   /// Broadcasts to [batch..., Q, K]. If bool, it is true where a query sees a key; if float, it is
   /// added to the scores.
-  std::optional<Tensor> mask;
+  std::optional<Tensor> mask = {};
   /// Hides later keys. The last query lines up with the last key, as with a key-value cache.
   bool causal = false;
-  std::optional<double> scale;  ///< By default, `1 / sqrt(D)`.
+  std::optional<double> scale = {};  ///< By default, `1 / sqrt(D)`.
 };
 
 /// `softmax(scale * queries @ keys^T) @ values` for [batch..., Q, D], [batch..., K, D] and

@@ -3,12 +3,18 @@
 
 #include <weft/nn.h>
 
+#include <map>
+#include <optional>
 #include <string>
+#include <utility>
 
 namespace weft::optim {
 
 /// Updates parameters from their gradients. As a Module, it has its own state as float32 buffers,
 /// such as "learning_rate" and "<parameter>.exp_avg", and the int64 "step".
+///
+/// For an optimiser of your own, derive from it, add its slots in the constructor, and define
+/// `update`.
 class Optimizer : public nn::Module {
  public:
   virtual ~Optimizer() = default;
@@ -22,12 +28,15 @@ class Optimizer : public nn::Module {
   Tensor step_count() const { return step_count_; }
 
  protected:
+  /// The parameters are distinct floats of one device, and there is at least one.
   Optimizer(NamedTensors parameters, double learning_rate);
   Optimizer(const Optimizer&) = default;
   Optimizer& operator=(const Optimizer&) = default;
 
-  /// Adds the buffer "<parameter>.<name>" of zeros for each parameter. Returns them by parameter.
-  NamedTensors add_slots(const std::string& name);
+  /// Adds the buffer "<parameter>.<name>" of zeros for each parameter.
+  void add_slots(const std::string& name);
+  /// One of those buffers, to be read and assigned.
+  Tensor slot(const std::string& parameter, const std::string& name) const;
 
  private:
   /// The parameter's next value. Both tensors are in at least float32, and the step is counted.
@@ -35,10 +44,12 @@ class Optimizer : public nn::Module {
                         const Tensor& gradient) = 0;
 
   NamedTensors parameters_;
+  std::map<std::pair<std::string, std::string>, Tensor> slots_;
   Tensor learning_rate_;
   Tensor step_count_;
 };
 
+/// As the arguments of PyTorch's `SGD`.
 struct SGDOptions {
   double learning_rate = 1e-3;
   double momentum = 0;
@@ -46,6 +57,7 @@ struct SGDOptions {
   bool nesterov = false;
 };
 
+/// Gradient descent. With a momentum, it has the slot "momentum_buffer".
 class SGD : public Optimizer {
  public:
   explicit SGD(NamedTensors parameters, const SGDOptions& options = {});
@@ -54,9 +66,9 @@ class SGD : public Optimizer {
   Tensor update(const std::string& name, const Tensor& parameter, const Tensor& gradient) override;
 
   SGDOptions options_;
-  NamedTensors velocities_;
 };
 
+/// As the arguments of PyTorch's `Adam` and `AdamW`.
 struct AdamOptions {
   double learning_rate = 1e-3;
   double beta1 = 0.9;
@@ -65,29 +77,26 @@ struct AdamOptions {
   std::optional<double> weight_decay = {};  ///< By default none for Adam, and 0.01 for AdamW.
 };
 
-/// Weight decay is added to the gradient.
+/// It has the slots "exp_avg" and "exp_avg_sq". Weight decay is added to the gradient.
 class Adam : public Optimizer {
  public:
   explicit Adam(NamedTensors parameters, const AdamOptions& options = {});
 
- protected:
+ private:
   Tensor update(const std::string& name, const Tensor& parameter, const Tensor& gradient) override;
 
- private:
   AdamOptions options_;
-  NamedTensors means_;
-  NamedTensors squares_;
 };
 
-/// Weight decay shrinks the parameter directly.
-class AdamW : public Adam {
+/// As Adam, but weight decay shrinks the parameter directly.
+class AdamW : public Optimizer {
  public:
   explicit AdamW(NamedTensors parameters, const AdamOptions& options = {});
 
  private:
   Tensor update(const std::string& name, const Tensor& parameter, const Tensor& gradient) override;
 
-  double weight_decay_;
+  AdamOptions options_;
 };
 
 /// The L2 norm of all the tensors' elements together.

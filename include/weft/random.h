@@ -11,6 +11,7 @@ namespace weft {
 /// A Generator is a handle, as a Tensor is: copies share one state, which each draw assigns.
 class Generator {
  public:
+  /// Its draws are tensors of `device`.
   explicit Generator(uint64_t seed, const Device& device = Device::default_device());
 
   const Device& device() const { return state_.device(); }
@@ -19,6 +20,7 @@ class Generator {
 
   /// From `low` up to `high`, which only rounding can reach.
   Tensor uniform(const Shape& shape, double low = 0, double high = 1, DType dtype = DType::F32);
+  /// Gaussian, and at most 6.7 deviations from the mean.
   Tensor normal(const Shape& shape, double mean = 0, double stddev = 1, DType dtype = DType::F32);
   /// From `low` up to but excluding `high`.
   Tensor integers(const Shape& shape, int64_t low, int64_t high, DType dtype = DType::I64);

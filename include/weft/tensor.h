@@ -5,8 +5,10 @@
 #include <weft/error.h>
 #include <weft/explain.h>
 
+#include <cstdint>
 #include <memory>
 #include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -25,18 +27,22 @@ class Operand;
 /// Threads may share a tensor as long as none of them assigns to it.
 class Tensor {
  public:
-  /// Refers to no tensor. Using it is an error.
+  /// Refers to no tensor, as does one that is moved from. Any use but `is_null` is an error.
   Tensor() = default;
 
   /// Copies the elements to `device`.
   explicit Tensor(const Array& array, const Device& device = Device::default_device());
+  /// `values` are in row-major order, and give the tensor its type.
   template <typename T>
   Tensor(const Shape& shape, const std::vector<T>& values,
          const Device& device = Device::default_device())
       : Tensor(Array(shape, values), device) {}
 
+  /// Whether it refers to no tensor, as for an optional input that is left out.
+  bool is_null() const { return state_ == nullptr; }
   DType dtype() const;
   const Shape& shape() const;
+  /// The number of axes.
   int rank() const { return static_cast<int>(shape().size()); }
   /// The number of elements.
   int64_t size() const;
@@ -44,6 +50,7 @@ class Tensor {
 
   /// Starts computing the elements, and keeps them on the device for later ops and reads.
   void realize() const;
+  /// Whether it has elements of its own, though the device may still be computing them.
   bool is_realized() const;
 
   /// Realizes the tensor, waits for it, and copies it to the host. An error that only running can
@@ -67,6 +74,7 @@ class Tensor {
   /// The shape and type stay: `value` is broadcast and converted, though not from a float to an
   /// integer, nor from a number to bool.
   Tensor& assign(const Operand& value);
+  /// `x += y` is `x.assign(x + y)`, and so on.
   Tensor& operator+=(const Operand& other);
   Tensor& operator-=(const Operand& other);
   Tensor& operator*=(const Operand& other);
@@ -84,6 +92,7 @@ class Tensor {
 /// of value, so `half * 2.0` stays float16. On its own it is bool, int64 or float32.
 class Number {
  public:
+  /// The widest type of each kind.
   using Value = std::variant<bool, int64_t, uint64_t, double>;
 
   template <typename T>

@@ -4,16 +4,19 @@
 #include <weft/tensor.h>
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 namespace weft {
 
+/// Groups of tensors, and functions of them.
 using Tensors = std::vector<Tensor>;
 using NamedTensors = std::map<std::string, Tensor>;
 using TensorFunction = std::function<Tensors(const Tensors&)>;
@@ -23,6 +26,7 @@ template <typename T>
 concept TensorGroup =
     std::same_as<T, Tensor> || std::same_as<T, Tensors> || std::same_as<T, NamedTensors>;
 
+/// What `value_and_grad` gives.
 template <TensorGroup T>
 struct ValueAndGrad {
   Tensor value;
@@ -94,6 +98,8 @@ class Captures {
 
  private:
   class State;
+  State& state() const;
+
   std::shared_ptr<State> state_;
 };
 
@@ -102,8 +108,9 @@ class Captures {
 // ---- Gradients ----
 //
 // A gradient is lazy, like any tensor, and can itself be differentiated. It has the shape and type
-// of its variable, which must be a float. The function must return a float with one element. It may
-// realize, read and assign tensors; numbers that it reads to the host are constants from there on.
+// of its variable, which must be a float. The function must return a float with one element, on the
+// variables' device. It may realize, read and assign tensors; numbers that it reads to the host are
+// constants from there on.
 
 /// Calls `fn`, and gives its result with the gradient for `parameters`, which `fn` reads through
 /// handles of its own, as a module does. What was computed from them before the call is constant.
@@ -117,6 +124,7 @@ ValueAndGrad<T> value_and_grad(const std::function<Tensor()>& fn, const T& param
   return {std::move(value), detail::Unpacker(std::move(packed)).next<T>()};
 }
 
+/// As above, for the gradient alone.
 template <TensorGroup T = Tensors>
 T grad(const std::function<Tensor()>& fn, const T& parameters) {
   return value_and_grad(fn, parameters).grad;
@@ -142,6 +150,7 @@ auto grad(Function fn) {
              const T& first, const auto&... rest) { return both(first, rest...).grad; };
 }
 
+/// What `vjp` gives.
 struct Vjp {
   Tensors outputs;
   /// From a cotangent for each output, of its shape, to one for each input. It may be called any

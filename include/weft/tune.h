@@ -1,3 +1,4 @@
+/// The options and results of `Model::tune`. docs/runtime.md gives the method.
 #pragma once
 
 #include <weft/device_info.h>
@@ -9,13 +10,14 @@
 
 namespace weft {
 
+/// When the search ends, and who follows it.
 struct TuneOptions {
   /// For the search. Loading the model and confirming the winners come on top.
   double budget_seconds = 60;
   /// Asked between steps. Once it says true the search ends, as at the end of the budget.
-  std::function<bool()> should_stop;
+  std::function<bool()> should_stop = {};
   /// It must not use the model.
-  ProgressCallback on_progress;
+  ProgressCallback on_progress = {};
 };
 
 /// One kernel that was timed. Keys and candidates are text to be read: they differ by release.
@@ -30,11 +32,13 @@ struct TuneTrial {
   double kernel_us = 0;  ///< The kernel alone; zero without timestamps.
 };
 
+/// A winner, and the default that it replaces.
 struct TuneChange {
   TuneTrial before;
   TuneTrial after;
 };
 
+/// What `Model::tune` gives. Its lists go stage by stage.
 struct TuneResult {
   /// The median run, from host inputs to host outputs, with the defaults and with the winners.
   /// For a model that runs in stages, these are sums over its distinct stages.

@@ -3,12 +3,14 @@
 
 #include <weft/model.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace weft {
 
+/// What can be wrong with a model's run.
 enum class FindingKind {
   Divergence,  ///< From the same inputs, a kernel computes something else than the reference does.
   Overflow,    ///< A node makes an infinity from finite values.
@@ -19,6 +21,7 @@ enum class FindingKind {
 /// "divergence", "overflow", "nan" or "drift".
 std::string_view name_of(FindingKind kind);
 
+/// One fault, and where it is.
 struct Finding {
   FindingKind kind = FindingKind::Divergence;
   /// The ONNX node. There are several if they were merged, or are wrong only when fused, and none
@@ -34,10 +37,12 @@ struct Finding {
 /// How far an output of a normal run is from the reference's, with all errors accumulated.
 struct OutputError {
   std::string name;
-  double relative_error = 0;  ///< In the L2 norm, over the elements that are finite on both sides.
-  double max_error = 0;       ///< As that of a Finding.
+  /// In the L2 norm, over the elements that are finite on both sides, and are no mask's.
+  double relative_error = 0;
+  double max_error = 0;  ///< As that of a Finding.
 };
 
+/// What `verify` gives.
 struct VerifyResult {
   /// In the order of the run, so the first may be the cause of the others. At most 16.
   std::vector<Finding> findings;
@@ -51,9 +56,10 @@ struct VerifyResult {
   bool passed() const { return findings.empty(); }
 };
 
+/// How `verify` loads the model, and how strict it is.
 struct VerifyOptions {
   /// The kernels are those that `Model::load` gives with these. `on_progress` follows the checks.
-  ModelOptions model;
+  ModelOptions model = {};
   /// Multiplies every tolerance.
   double tolerance_scale = 1;
 };

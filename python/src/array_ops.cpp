@@ -79,8 +79,11 @@ WEFT_PYTHON_OBJECT(PadWidths, "weft._types.PadWidths", is_anything);
 Tensor pad_as_numpy(const Tensor& x, const PadWidths& given, const std::string& mode,
                     Number value) {
   using Widths = std::vector<std::pair<int64_t, int64_t>>;
-  const auto widths =
-      nb::cast<Widths>(nb::module_::import_("weft._support").attr("pad_widths")(given, x.rank()));
+  Widths widths;
+  if (!nb::try_cast(nb::module_::import_("weft._support").attr("pad_widths")(given, x.rank()),
+                    widths)) {
+    throw std::overflow_error("pad: a width needs more than 63 bits");
+  }
   const size_t position = position_of("mode", mode, {"edge", "reflect", "wrap", "constant"});
   return mode == "constant" ? pad(x, widths, value)
                             : pad(x, widths, static_cast<PadMode>(position));

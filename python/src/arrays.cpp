@@ -41,6 +41,10 @@ Array copy_of(const Array& array) {
 /// Refers to the elements of `array`, as those of `dtype`.
 template <typename... Traits>
 nb::object view_of(Array array, DType dtype) {
+  if (array.shape().size() > PyBUF_MAX_NDIM) {  // nanobind would end the process.
+    throw std::invalid_argument("an array of " + std::to_string(array.shape().size()) +
+                                " axes has more than NumPy allows");
+  }
   const std::vector<size_t> shape(array.shape().begin(), array.shape().end());
   // Without elements, any address but null will do.
   void* data = array.size() == 0 ? static_cast<void*>(&imports)

@@ -22,6 +22,9 @@ void bind_model(nb::module_& module);
 void bind_metadata(nb::module_& module);
 void bind_files(nb::module_& module);
 
+/// A new tensor of the value that `x` has now.
+inline Tensor snapshot(const Tensor& x) { return astype(x, x.dtype()); }
+
 /// Where the library has a default-constructed Tensor for one that is left out, Python has None.
 nb::list to_optional_tensors(const Tensors& tensors);
 Tensors from_optional_tensors(nb::handle tensors);

@@ -32,9 +32,14 @@ Index to_index(nb::handle entry, const Device& device) {
   if (entry.is_none()) return NewAxis{};
   if (entry.is(nb::ellipsis())) return Ellipsis{};
   if (nb::isinstance<nb::slice>(entry)) return to_slice(entry);
-  if (const std::optional<Number> number = to_number(entry)) {
-    if (const auto* position = std::get_if<int64_t>(&number->value())) return *position;
-  } else if (is_tensor_like(entry.ptr())) {
+  // Arrays have `__index__` too, and they are sequences.
+  const bool is_integer = PyIndex_Check(entry.ptr()) != 0 && PySequence_Check(entry.ptr()) == 0;
+  if (is_integer && !PyBool_Check(entry.ptr())) {
+    const Py_ssize_t position = PyNumber_AsSsize_t(entry.ptr(), PyExc_IndexError);
+    if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+    return position;
+  }
+  if (!to_number(entry) && is_tensor_like(entry.ptr())) {
     const Tensor tensor = to_tensor(entry, device);
     return tensor.size() == 0 && is_float(tensor.dtype()) ? astype(tensor, DType::I64) : tensor;
   }
@@ -101,8 +106,8 @@ std::vector<Index> to_indices(nb::handle subscript, const Device& device) {
 
 size_t position_of(std::string_view what, std::string_view text,
                    std::initializer_list<std::string_view> choices) {
-  const auto* found = std::ranges::find(choices, text);
-  if (found != choices.end()) return found - choices.begin();
+  const auto position = std::ranges::distance(choices.begin(), std::ranges::find(choices, text));
+  if (position < std::ssize(choices)) return position;
   std::string message = std::string(what) + " must be one of ";
   for (const std::string_view choice : choices) message += "'" + std::string(choice) + "', ";
   throw std::invalid_argument(message + "not '" + std::string(text) + "'");

@@ -12,10 +12,12 @@ struct UnaryOp {
   const char* doc = "";
 };
 
-constexpr UnaryOp kUnaryOps[] = {{
-    "negative",
-    operator- },
-    {"invert", operator~, "Logical on bool."},
+constexpr Unary kNegative = operator-;
+constexpr Unary kInvert = operator~;
+
+constexpr UnaryOp kUnaryOps[] = {
+    {"negative", kNegative},
+    {"invert", kInvert, "Logical on bool."},
     {"abs", abs},
     {"sign", sign},
     {"square", square},
@@ -59,14 +61,9 @@ constexpr UnaryOp kUnaryOps[] = {{
 };
 
 constexpr UnaryOp kUnaryMethods[] = {
-    {"__neg__", operator- }, {"__pos__", [](const Tensor& x) { return astype(x, x.dtype()); }},
-     {
-         "__invert__",
-         operator~},
-         {"__abs__", abs},
-         {"detach", detach},
-         {"contiguous", contiguous},
-    };
+    {"__neg__", kNegative}, {"__pos__", snapshot}, {"__invert__", kInvert},
+    {"__abs__", abs},       {"detach", detach},    {"contiguous", contiguous},
+};
 
 struct BinaryOp {
   const char* name;
@@ -136,7 +133,7 @@ std::pair<Operand, Operand> to_operands(nb::handle a, nb::handle b) {
 
 Tensor clip_between(const Tensor& x, const TensorLike& low, const TensorLike& high) {
   const auto bound = [&](nb::handle value) { return to_operand(value, x.device()); };
-  if (low.is_none()) return high.is_none() ? astype(x, x.dtype()) : minimum(x, bound(high));
+  if (low.is_none()) return high.is_none() ? snapshot(x) : minimum(x, bound(high));
   return high.is_none() ? maximum(x, bound(low)) : clip(x, bound(low), bound(high));
 }
 

@@ -87,8 +87,9 @@ Buffer make_buffer(nb::handle contents, nb::handle given_device, bool is_uniform
                             ? device_among({contents})
                             : to_device(given_device.is_none() ? nb::str("webgpu") : given_device);
   if (nb::isinstance<nb::int_>(contents)) {
-    return without_gil(
-        [&, size = nb::cast<int64_t>(contents)] { return Buffer(device, size, kind); });
+    const int64_t size = PyLong_AsLongLong(contents.ptr());
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    return without_gil([&] { return Buffer(device, size, kind); });
   }
   if (nb::isinstance<Tensor>(contents) && !is_uniform && device_among({contents}) == device) {
     return without_gil([tensor = nb::cast<Tensor>(contents)] { return Buffer(tensor); });

@@ -187,9 +187,10 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
       .def("__getitem__", get_item, "subscript"_a.none())
       .def("__setitem__", set_item, "subscript"_a.none(), "values"_a)
       .def("__iter__", [](const Tensor& self) {
-        Tensors rows;
-        for (int64_t row = 0; row < length_of(self); ++row) rows.push_back(at(self, {row}));
-        return nb::typed<nb::iterator, Tensor>(nb::iter(nb::cast(rows)));
+        const nb::object row_at = nb::cast(snapshot(self)).attr("__getitem__");
+        const nb::module_ builtins = nb::module_::import_("builtins");
+        return nb::typed<nb::iterator, Tensor>(
+            nb::iter(builtins.attr("map")(row_at, builtins.attr("range")(length_of(self)))));
       });
   bind_reading(tensor);
 

@@ -101,7 +101,7 @@ void bind_layers(nb::module_& module) {
   });
   module.def("embedding",
              [](int64_t count, int64_t width, DType dtype, const Generator& generator) {
-               return AnyLayer(nn::Embedding(count, width, generator, dtype));
+               return AnyLayer(nn::Embedding(count, width, generator, {dtype}));
              });
   module.def("dropout", [](double probability, const Generator& generator) {
     return AnyLayer(nn::Dropout(probability, generator));

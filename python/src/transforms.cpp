@@ -4,15 +4,6 @@
 namespace weft::python {
 namespace {
 
-bool is_left_out(const Tensor& tensor) {
-  try {
-    tensor.dtype();
-    return false;
-  } catch (const Error&) {
-    return true;
-  }
-}
-
 /// `function` may be called, copied and dropped with or without the GIL.
 template <typename... Lists>
 std::function<Tensors(const Lists&...)> to_function(nb::handle function) {
@@ -61,7 +52,7 @@ struct Pullback {
 nb::list to_optional_tensors(const Tensors& tensors) {
   nb::list list;
   for (const Tensor& tensor : tensors) {
-    list.append(is_left_out(tensor) ? nb::none() : nb::cast(tensor));
+    list.append(tensor.is_null() ? nb::none() : nb::cast(tensor));
   }
   return list;
 }

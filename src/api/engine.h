@@ -3,6 +3,7 @@
 
 #include <weft/array.h>
 #include <weft/device.h>
+#include <weft/error.h>
 #include <weft/explain.h>
 #include <weft/precision.h>
 
@@ -78,7 +79,10 @@ class Module {
 /// and may be destroyed in any order.
 class Engine {
  public:
-  static Engine& of(const Device& device) { return *device.engine_; }
+  static Engine& of(const Device& device) {
+    if (!device.engine_) throw Error(ErrorKind::InvalidArgument, "this Device is moved from");
+    return *device.engine_;
+  }
   static Device make_device(std::shared_ptr<Engine> engine) { return Device(std::move(engine)); }
 
   virtual ~Engine() = default;

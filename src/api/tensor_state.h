@@ -17,7 +17,6 @@ class TensorState {
  public:
   static Tensor make(ExpressionPtr expression);
   static Tensor handle(std::shared_ptr<TensorState> state);
-  static bool is_null(const Tensor& tensor) { return !tensor.state_; }
   /// These throw if `tensor` refers to nothing.
   static TensorState& of(const Tensor& tensor) { return *shared(tensor); }
   static const std::shared_ptr<TensorState>& shared(const Tensor& tensor);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/math.h"
+#include "base/release.h"
 #include "ir/custom.h"
 #include "ir/range.h"
 
@@ -84,18 +85,7 @@ Node::~Node() {
     while (entry != end && entry->second.node != this) ++entry;
     if (entry != end) table.entries.erase(entry);
   }
-  // The outermost destructor releases all inputs in a loop: recursion would overflow the stack.
-  thread_local Values* pending = nullptr;
-  if (pending != nullptr) {
-    std::ranges::move(inputs_, std::back_inserter(*pending));
-    return;
-  }
-  pending = &inputs_;
-  while (!inputs_.empty()) {
-    const Value last = std::move(inputs_.back());
-    inputs_.pop_back();
-  }
-  pending = nullptr;
+  release_iteratively(inputs_);
 }
 
 bool Node::same_structure(const Node& other) const {

@@ -276,10 +276,15 @@ std::string describe_fault(const Node& gather) {
   switch (static_cast<Lookup>(gather.attributes().index)) {
     case Lookup::Scatter: return "scatter: an index is out of range";
     case Lookup::Element: return "an element is not a value of its type";
-    default:
-      return fmt::format("gather: an index is out of range for axis {} of {}", gather.axis(),
-                         type_of(gather.input()));
+    default: break;
   }
+  // A gather of positions checks the indices for another tensor, whose shape it does not know.
+  if (const Value& data = gather.input(); data->op() == Op::Iota) {
+    return fmt::format("gather: an index is out of range for an axis of {} elements",
+                       data->dim(gather.axis()).to_string());
+  }
+  return fmt::format("gather: an index is out of range for axis {} of {}", gather.axis(),
+                     type_of(gather.input()));
 }
 
 Value reduce(Op combiner, const Value& x, std::vector<int> axes) {

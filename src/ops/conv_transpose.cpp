@@ -8,12 +8,6 @@ namespace {
 
 constexpr int kFirstSpatialAxis = 2;  // After batch and channel.
 
-/// Puts `dilation - 1` zeros after each tap along `axis`.
-Value spread(const Value& filters, int axis, int64_t dilation) {
-  if (dilation == 1) return filters;
-  return merge_axes(pad_to(unsqueeze(filters, axis + 1), axis + 1, dilation, 0), axis, axis + 2);
-}
-
 /// The transposed convolution before any cropping. Output positions that are equal modulo the
 /// strides see the same taps, so each such phase is a plain convolution. They all run as one, with
 /// the phases as channels, and no multiplication is spent on the zeros between inputs.
@@ -29,7 +23,7 @@ Value uncropped_transpose(const Value& x, Value filters, const Sliding& window, 
     const int64_t stride = window.strides[i];
     const Dim span = (filters->dim(axis) - 1) * window.dilations[i] + 1;
     const Dim taps = ceil_div(span, stride);
-    filters = narrow(spread(filters, axis, window.dilations[i]), axis, 0, span);
+    filters = narrow(space_out(filters, axis, window.dilations[i], 0), axis, 0, span);
     filters = flip(split_axis(pad_to(filters, axis, taps * stride, 0), axis, {taps, stride}), axis);
     tap_axes.push_back(axis);
     phase_axes.push_back(axis + 1);

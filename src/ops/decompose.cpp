@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ops/attention.h"
 #include "ops/composites.h"
+#include "ops/rearrange.h"
 #include "ops/scatter.h"
 #include "ops/sort.h"
 #include "ops/update.h"
@@ -54,11 +55,8 @@ Value decompose_conv(const ir::Node& node) {
                                    node.attributes().steps, node.attributes().dilations);
   if (weights->dim(1) == 1 && groups != 1) return depthwise_conv(windows, weights);
 
-  const auto split_axis = [&](const Value& x, int axis) {
-    Dims shape = x->shape();
-    shape[axis] = shape[axis] / groups;
-    shape.insert(shape.begin() + axis, groups);
-    return ir::reshape(x, shape);
+  const auto grouped = [&](const Value& x, int axis) {
+    return split_axis(x, axis, {groups, x->dim(axis) / groups});
   };
   // The axes `before`, then `count` axes from `first` on, then the axes `after`.
   const auto reorder = [](const Value& x, std::vector<int> before, int first, int count,
@@ -70,10 +68,10 @@ Value decompose_conv(const ir::Node& node) {
   const Dims positions(node.shape().begin() + 2, node.shape().end());
   const Dim inner = product(taps) * weights->dim(1);
   const Dim outputs = weights->dim(0) / groups;
-  const Value rows = ir::reshape(reorder(split_axis(windows, 1), {1, 0}, 3, 2 * spatial, {2}),
+  const Value rows = ir::reshape(reorder(grouped(windows, 1), {1, 0}, 3, 2 * spatial, {2}),
                                  {groups, node.dim(0) * product(positions), inner});
-  Value columns = ir::reshape(reorder(split_axis(weights, 0), {0}, 3, spatial, {2, 1}),
-                              {groups, inner, outputs});
+  Value columns =
+      ir::reshape(reorder(grouped(weights, 0), {0}, 3, spatial, {2, 1}), {groups, inner, outputs});
   // Filters that change cannot be packed at load, but many positions repay packing them each run.
   constexpr int64_t kManyPositions = 1024;
   if (!weights->known_at_load() && product(taps) != 1 && rows->dim(1).typical() >= kManyPositions) {

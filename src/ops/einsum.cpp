@@ -26,13 +26,14 @@ constexpr int kMostEllipsisAxes = 'A' - 1;
 /// `ellipsis` is how many axes "..." stands for, should it occur.
 Labels parse_labels(std::string_view term, int ellipsis) {
   Labels labels(term);
-  if (const size_t dots = labels.find("..."); dots != Labels::npos) {
-    if (ellipsis < 0 || ellipsis > kMostEllipsisAxes)
-      fail(ErrorKind::InvalidArgument, "'{}' has no fit", term);
-    labels.erase(dots, 3);
-    for (int i = 1; i <= ellipsis; ++i) labels.insert(dots, 1, static_cast<char>('A' - i));
-  }
+  const size_t dots = labels.find("...");
+  if (dots != Labels::npos) labels.erase(dots, 3);
   if (contains(labels, '.')) fail(ErrorKind::InvalidArgument, "'{}' has a stray dot", term);
+  if (dots == Labels::npos) return labels;
+  if (ellipsis < 0 || ellipsis > kMostEllipsisAxes) {
+    fail(ErrorKind::InvalidArgument, "'{}' does not fit its operand's axes", term);
+  }
+  for (int i = 1; i <= ellipsis; ++i) labels.insert(dots, 1, static_cast<char>('A' - i));
   return labels;
 }
 

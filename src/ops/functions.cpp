@@ -26,8 +26,10 @@ Value exp_minus_one(const Value& x) { return mul(unary(Op::Tanh, mul(x, 0.5)), a
 
 Value log_of_one_plus(const Value& x) {
   // The series stands in where adding one would round most of x away.
-  const Value series = mul(x, add(mul(x, add(mul(x, sub(1.0 / 3, mul(x, 0.25))), -0.5)), 1));
-  return where(less(unary(Op::Abs, x), 0.03), series, unary(Op::Log, add(x, 1)));
+  const Value is_small = less(unary(Op::Abs, x), 0.03);
+  const Value t = where(is_small, x, 0);
+  const Value series = mul(t, add(mul(t, add(mul(t, sub(1.0 / 3, mul(t, 0.25))), -0.5)), 1));
+  return where(is_small, series, unary(Op::Log, add(x, 1)));
 }
 
 Value atan(const Value& x) {
@@ -77,22 +79,26 @@ Value sinh(const Value& x) { return mul(unary(Op::Tanh, x), cosh(x)); }
 
 Value asinh(const Value& x) {
   const Value a = magnitude_of(x);
-  const Value square = mul(a, a);
-  const Value near = log_of_one_plus(add(a, div(square, add(sqrt(add(square, 1)), 1))));
-  return with_sign_of(x, where(less(kLarge, a), add(unary(Op::Log, maximum(a, 1)), ln2), near));
+  const Value is_large = less(kLarge, a);
+  const Value t = where(is_large, 0, a);
+  const Value square = mul(t, t);
+  const Value near = log_of_one_plus(add(t, div(square, add(sqrt(add(square, 1)), 1))));
+  return with_sign_of(x, where(is_large, add(unary(Op::Log, maximum(a, 1)), ln2), near));
 }
 
 Value acosh(const Value& x) {
-  const Value t = sub(x, 1);
-  const Value near = log_of_one_plus(add(t, mul(sqrt(t), sqrt(add(x, 1)))));
-  return where(less(kLarge, x), add(unary(Op::Log, x), ln2), near);
+  const Value is_large = less(kLarge, x);
+  const Value t = where(is_large, 1, sub(x, 1));
+  const Value near = log_of_one_plus(add(t, mul(sqrt(t), sqrt(add(t, 2)))));
+  return where(is_large, add(unary(Op::Log, x), ln2), near);
 }
 
 Value atanh(const Value& x) {
   return mul(sub(log_of_one_plus(x), log_of_one_plus(unary(Op::Neg, x))), 0.5);
 }
 
-Value sign(const Value& x) { return where(less(0, x), 1, where(less(x, 0), -1, x)); }
+// Zeros and NaN stay as they are, but have no slope.
+Value sign(const Value& x) { return where(less(0, x), 1, where(less(x, 0), -1, detach(x))); }
 
 Value softplus(const Value& x) {
   return add(where(less(x, 0), 0, x), log_of_one_plus(exp(unary(Op::Neg, magnitude_of(x)))));

@@ -84,8 +84,8 @@ Value widened(const Value& x) {
 }
 
 Value in_float32(const Value& x, const std::function<Value(const Value&)>& compute) {
-  if (!is_float(x->dtype()) || size_of(x->dtype()) >= 4) return compute(x);
-  return ir::cast(compute(ir::cast(x, DType::F32)), x->dtype());
+  const Value wide = widened(x);
+  return wide == x ? compute(x) : ir::cast(compute(wide), x->dtype());
 }
 
 Value relu(const Value& x) {

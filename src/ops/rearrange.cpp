@@ -46,6 +46,11 @@ Value tile(const Value& x, int axis, const Dim& count) {
   return count == 1 ? x : merge_axes(repeat_each(unsqueeze(x, axis), axis, count), axis, axis + 2);
 }
 
+Value space_out(const Value& x, int axis, int64_t step, const Scalar& fill) {
+  if (step <= 1) return x;
+  return merge_axes(pad_to(unsqueeze(x, axis + 1), axis + 1, step, fill), axis, axis + 2);
+}
+
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const Scalar& fill) {
   const auto positive = [](const Dim& amount) { return decide_less(amount, 0) ? 0 : amount; };
   Dims added_before;
@@ -77,10 +82,7 @@ Value unslice(const ir::Node& slice, Value part, const Scalar& fill) {
       before[axis] = before[axis] + (slice.dim(axis) - 1) * step;
       part = flip(part, axis);
     }
-    if (std::abs(step) > 1) {
-      part = merge_axes(pad_to(unsqueeze(part, axis + 1), axis + 1, std::abs(step), fill), axis,
-                        axis + 2);
-    }
+    part = space_out(part, axis, std::abs(step), fill);
     after.push_back(whole[axis] - before[axis] - part->dim(axis));
   }
   return pad_or_crop(part, before, after, fill);

@@ -22,6 +22,8 @@ Value flip(const Value& x, int axis);
 Value repeat_each(const Value& x, int axis, const Dim& count);
 /// All of `x`, `count` times along `axis`.
 Value tile(const Value& x, int axis, const Dim& count);
+/// Puts `step - 1` of `fill` after each element along `axis`.
+Value space_out(const Value& x, int axis, int64_t step, const Scalar& fill);
 /// A negative amount removes elements.
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, const Scalar& fill);
 /// The inverse of the Slice node `slice`: `part` where that reads, and `fill` elsewhere.

@@ -111,6 +111,11 @@ bool has_few_updates(const ir::Node& scatter) {
 
 }  // namespace
 
+Op combiner_for(DType dtype, Op combiner) {
+  if (dtype == DType::Bool && combiner == Op::Add) return Op::Max;
+  return dtype == DType::Bool && combiner == Op::Mul ? Op::Min : combiner;
+}
+
 Value checked_indices(const Value& indices, const Dim& extent, ir::Lookup lookup) {
   const Interval& range = indices->range();
   if (is_integer(indices->dtype()) && range.min >= 0 && range.max < extent.bounds().min) {
@@ -134,11 +139,10 @@ Value scatter_rows(const Value& data, const Value& rows, const Value& updates, O
     fail(ErrorKind::InvalidArgument, "scatter: updates {} at {} do not fit {}",
          ir::type_of(updates), ir::type_of(rows), ir::type_of(data));
   }
-  if (data->dtype() == DType::Bool && combiner == Op::Add) combiner = Op::Max;
-  if (data->dtype() == DType::Bool && combiner == Op::Mul) combiner = Op::Min;
   if (updates->element_count() == 0) return data;
   return ir::Node::make(Op::Scatter, data->dtype(), data->shape(),
-                        {data, ir::cast(rows, DType::I32), updates}, {.combiner = combiner});
+                        {data, ir::cast(rows, DType::I32), updates},
+                        {.combiner = combiner_for(data->dtype(), combiner)});
 }
 
 Value scatter_elements(const Value& data, const Value& indices, const Value& updates, int axis,

@@ -7,6 +7,9 @@ namespace weft::ops {
 /// The combiner with which an element takes the last of its updates.
 constexpr Op kReplace = Op::Select;
 
+/// The op that combines elements of `dtype`: on Bool, a sum is an "or" and a product an "and".
+Op combiner_for(DType dtype, Op combiner);
+
 /// `indices` as int64 from zero up to `extent`. Negative ones count from the end, and one out of
 /// range is an error, where in a flat position it would reach a neighbouring row.
 Value checked_indices(const Value& indices, const Dim& extent,

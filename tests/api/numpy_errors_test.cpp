@@ -23,6 +23,8 @@ TEST(NumPyOps, ErrorsNameTheCallAndTheShapes) {
       {[&] { at(x, {two, tile(two, {2})}); }, "at: shapes [2] and [4] do not broadcast"},
       {[&] { at(x, {0 * two, two + 2}).to_array(); }, "out of range"},
       {[&] { put(x, {two + 1}, 1).to_array(); }, "out of range"},
+      {[&] { take_along_axis(x, reshape(two + 2, {2, 1}), 1).to_array(); },
+       "out of range for an axis of 3 elements (index 3,"},
       {[&] { put(x, {0}, two); }, "does not broadcast to [3]"},
       {[&] { one_hot(two, 1).to_array(); }, "out of range"},
       {[&] { tril(two); }, "tril: expected at least 2 axes, but got int64[2]"},
@@ -39,6 +41,17 @@ TEST(NumPyOps, ErrorsNameTheCallAndTheShapes) {
   };
   for (const auto& [action, message] : cases)
     EXPECT_THAT(error_of(action), ::testing::HasSubstr(message));
+}
+
+TEST(NumPyOps, RefuseADeviceThatIsMovedFrom) {
+  Device device = Device::open("cpu");
+  const Device taker = std::move(device);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  const std::vector<std::function<void()>> uses{[&] { zeros({1}, DType::F32, device); },
+                                                [&] { Tensor(Array(), device).realize(); },
+                                                [&] { device.info(); }, [&] { device.trim(); }};
+  // NOLINTEND(bugprone-use-after-move)
+  for (const auto& use : uses) EXPECT_EQ(error_of(use), "this Device is moved from");
 }
 
 }  // namespace

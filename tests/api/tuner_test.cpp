@@ -42,6 +42,11 @@ TEST(TunerAgreement, AllowsRoundingButNoOtherDifference) {
   EXPECT_THAT(compare({1, 2, NAN, -INFINITY}), Optional(HasSubstr("-inf in place of inf")));
 }
 
+TEST(TunerAgreement, SeesPastAMask) {
+  const auto scores = [](float first) { return Array({3}, std::vector{first, 2.F, -3e38F}); };
+  EXPECT_THAT(disagreement(scores(1.5F), scores(1), 1e-4), Optional(HasSubstr("error of 0.22")));
+}
+
 TEST(TunerAgreement, SeesOneWrongElementAmongManyAndAnyWrongInteger) {
   std::vector<float> values(100000, 1);
   const Array expected({100000}, values);

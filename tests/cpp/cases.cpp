@@ -70,6 +70,7 @@ void creation_and_views(Cases& c) {
   const Tensor x = c.random("x", {3, 4, 5});
   const Tensor i = c.given<int64_t>("i", {2, 2}, {2, 0, -1, 1});
   c("np.linspace(-1, 2, 7)", linspace(-1, 2, 7, DType::F32, device));
+  c("np.array([True, False])", put(zeros({2}, DType::Bool, device), {0}, true, PutMode::Add));
   c("np.linspace(3, 5, 1)", linspace(3, 5, 1, DType::F32, device));
   c("np.linspace(-2, 3, 3, dtype='int32')", linspace(-2, 3, 3, DType::I32, device));
   c("np.eye(3, 4, 1)", eye(3, 4, 1, DType::F32, device));

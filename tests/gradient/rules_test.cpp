@@ -273,6 +273,7 @@ TEST(GradientRules, ShareBetweenTies) {
               ElementsAre(1, 0.5, 0));
   EXPECT_THAT(slopes([](const Tensor& x) { return relu(x) + abs(x); }, {-1, 0, 1}),
               ElementsAre(-1, 0, 2));
+  EXPECT_THAT(slopes(sign, {-1, 0, 1}), ElementsAre(0, 0, 0));
   EXPECT_THAT(slopes([](const Tensor& x) { return cummax(x, 0); }, {0, 0, 2, 2}),
               ElementsAre(2, 0, 2, 0));
   EXPECT_THAT(
@@ -301,6 +302,8 @@ TEST(GradientRules, StayFiniteAtTheEdges) {
   EXPECT_THAT(slopes(silu, {-200, 0, 200}), near({0, 0.5, 1}));
   EXPECT_THAT(slopes(softplus, {-200, 0, 200}), near({0, 0.5, 1}));
   EXPECT_THAT(slopes(gelu_tanh, {-200, 0, 200}), near({0, 0.5, 1}));
+  const auto logarithms = [](const Tensor& x) { return (log1p(x) + asinh(x) + acosh(x)) * 1e20; };
+  EXPECT_THAT(slopes(logarithms, {1e20F, 3e20F}), near({3, 1}));
   EXPECT_THAT(slopes([](const Tensor& x) { return pow(x, 2) + pow(x, 0); }, {0, -3}),
               near({0, -6}));
   EXPECT_THAT(slopes([](const Tensor& x) { return pow(0, x); }, {2}), near({0}));

@@ -86,6 +86,9 @@ TEST(Grad, SaysWhatIsWrong) {
   EXPECT_THAT(
       error_of([&] { grad([&] { return cube(x); }, {x, floats({1}, Device::open("cpu"))}); }),
       HasSubstr("separately opened devices"));
+  EXPECT_THAT(error_of([&] { grad([&] { return floats({1}, Device::open("cpu")); }, x); }),
+              HasSubstr("no gradient flows between devices"));
+  EXPECT_THAT(error_of([&] { vjp({}, {x}); }), HasSubstr("vjp: a function is empty"));
   EXPECT_THAT(values_of(grad(cube)(x)), ElementsAre(3, 12));
 }
 
@@ -224,6 +227,10 @@ TEST(Compile, SaysWhatCannotBeReplayed) {
   const auto rebinds = compile([&] { w = w + 1; });
   rebinds();
   EXPECT_THAT(error_of(rebinds), HasSubstr("use assign in place of ="));
+
+  auto moved = compile([] {});
+  const auto taker = std::move(moved);
+  EXPECT_THAT(error_of(moved), HasSubstr("moved from"));  // NOLINT(bugprone-use-after-move)
 }
 
 TEST(Compile, TrainsAsTheSameLoopDoesWithoutItInFlatMemory) {

@@ -30,8 +30,6 @@ TEST_F(Modules, ListTheirTensorsByPathAndShareTheirMode) {
   EXPECT_THAT(root.state(), ElementsAre(Key("a.bias"), Key("a.weight"), Key("seed"), Key("tied")));
   root.eval();
   EXPECT_FALSE(linear.is_training());
-  EXPECT_TRUE(root.remove("a"));
-  EXPECT_THAT(root.parameters(), ElementsAre(Key("tied")));
 }
 
 TEST_F(Modules, LoadAllOrNothing) {
@@ -146,7 +144,8 @@ TEST_F(Modules, ErrorsNameTheCallAndTheShapes) {
       {[&] { sgd.step({{"x", sum(x)}}); },
        "step: 'x' is float32[2, 3], but its gradient is float32[]"},
       {[&] { optim::Adam({{"a", x}, {"b", x}}).eval(); }, "'b' is given under another name too"},
-      {[&] { generator.uniform({1}, 1, 0); }, "uniform: there is no range from 1 to 0"},
+      {[&] { generator.uniform({1}, 1, 0); }, "uniform: float32 has no range from 1 to 0"},
+      {[&] { generator.uniform({1}, -3e38, 3e38); }, "uniform: float32 has no range"},
       {[&] { generator.normal({1}, 0, 1, DType::I8); }, "normal: int8 is not a float type"},
       {[&] { generator.bernoulli({1}, 1.5); }, "bernoulli: the probability 1.5"},
       {[&] { generator.permutation(-1); }, "permutation: the shape [-1]"},

@@ -65,6 +65,8 @@ AS_NUMPY = [
     "x @ y.T, X @ y.T, m.matmul(x, x.mT), m.einsum('bij,kj->bik', x, y)",
     "m.zeros(3), m.ones((2, 3), dtype=bool), m.full(2, 7), m.full([2], 0.5), m.full_like(x, 2)",
     "m.arange(5), m.arange(7, 1, -2, dtype='float32'), m.linspace(0, 1, num=5)",
+    "m.linspace(0, 2**30 + 4, 5, dtype='int64') % 8, m.linspace(9, -4, 6, dtype='int32')",
+    "m.einsum('...i->...', x.reshape([1] * 20 + [-1]))",
     "m.eye(3), m.eye(2, 4, k=1), m.tri(3, k=-1), m.tril(x, k=1), m.triu(x)",
     "x.reshape(4, -1), x.reshape((-1,)), m.reshape(x, [8, 6]), x.flatten(), x.astype(m.int32)",
     "x.transpose(), x.transpose(1, 0, 2), x.transpose((2, 0, 1)), m.transpose(x, axes=(0, 2, 1))",
@@ -161,12 +163,18 @@ def test_as_torch(expression, in_torch):
         ("x.reshape(2.0, -1)", TypeError, "integers"),
         ("x.astype('complex64')", TypeError, "astype"),
         ("x[2]", IndexError, "2"),
+        ("x[2**70]", IndexError, "index"),
+        ("x[True]", IndexError, "True"),
         ("x[0.5]", IndexError, "0.5"),
         ("x[0, 0, 0, 0]", IndexError, "4"),
         ("bool(x)", ValueError, "48 elements"),
         ("len(x.sum())", TypeError, "no length"),
         ("m.pad(x, [1, 2, 3])", ValueError, "do not fit 3 axes"),
         ("m.pad(x, 1, mode='mean')", ValueError, "'constant', not 'mean'"),
+        ("m.pad(x, 2**63)", OverflowError, "width"),
+        ("m.random.seed(1.5)", TypeError, "integer"),
+        ("m.optim.SGD([x])", TypeError, "not a list"),
+        ("m.Buffer(2**70, 'cpu')", OverflowError, "too big"),
         ("m.Tensor([[1], [2, 3]])", ValueError, "inhomogeneous"),
         ("m.Tensor([1j])", TypeError, "complex128"),
     ],
@@ -209,6 +217,14 @@ def test_every_type_crosses_dlpack_and_pickle(name):
     assert torch.from_dlpack(x).dtype == source.dtype
     assert torch.from_dlpack(x).tolist() == source.tolist()
     assert Tensor(source[:0]).shape == torch.from_dlpack(x[:0]).shape == (0, 3, 4)
+
+
+def test_iteration_makes_rows_as_it_goes_of_the_value_at_its_start():
+    assert next(iter(weft.zeros((2**40, 3)))).shape == (3,)
+    x = weft.arange(2)
+    rows = iter(x)
+    x += 5
+    assert [row.item() for row in rows] == [0, 1]
 
 
 def test_python_values():

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "api/engines.h"
+#include "api/verify/comparison.h"
 #include "device/gl/backend.h"
 #include "device/webgpu/backend.h"
 #include "support/arrays.h"
@@ -199,6 +200,15 @@ TEST(VerifyFaultyDevice, BlamesOnlyTheNodeThatIsMiscomputed) {
     EXPECT_THAT(summary(verify_on(faulty, model("w"), x).findings),
                 ElementsAre("divergence whole_node"));
   }
+}
+
+TEST(VerifyComparison, LeavesMasksOutOfTheRelativeError) {
+  const auto error = [](const std::vector<float>& actual, const std::vector<float>& expected) {
+    return api::verify::Comparison(Array({2}, actual), Array({2}, expected)).relative_error();
+  };
+  EXPECT_EQ(error({3, -1e9}, {2, -1e9}), 0.5);
+  EXPECT_NEAR(error({2, 2}, {2, -1e9}), 1, 1e-6);
+  EXPECT_EQ(error({-3e4, -3e4}, {-2e4, -2e4}), 0.5);  // These dwarf nothing.
 }
 
 TEST(VerifyArguments, NeedAGpuDevice) {

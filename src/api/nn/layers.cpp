@@ -95,9 +95,10 @@ Tensor Conv::operator()(const Tensor& x) const {
   return plus_by_channel(conv(x, weight(), sliding_), bias());
 }
 
-Embedding::Embedding(int64_t count, int64_t width, Generator generator, DType dtype) {
+Embedding::Embedding(int64_t count, int64_t width, Generator generator,
+                     const EmbeddingOptions& options) {
   check_sizes("Embedding", {count, width});
-  set_weight(generator.normal({count, width}, 0, 1, dtype));
+  set_weight(generator.normal({count, width}, 0, 1, options.dtype));
 }
 
 Tensor Embedding::operator()(const Tensor& indices) const { return take(weight(), indices, 0); }
@@ -170,8 +171,8 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, Generator g
                                        const LayerOptions& options)
     : heads_(checked_heads(width, heads)),
       out_(add_module("out_proj", Linear(width, width, generator, options))) {
-  const double bound =
-      std::sqrt(6 / static_cast<double>(width + 3 * width));  // Glorot and Bengio's.
+  // Glorot and Bengio's.
+  const double bound = std::sqrt(6 / static_cast<double>(width + 3 * width));
   in_weight_ = add_parameter("in_proj_weight",
                              generator.uniform({3 * width, width}, -bound, bound, options.dtype));
   if (!options.bias) return;

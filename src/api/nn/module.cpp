@@ -113,8 +113,6 @@ void Module::add_child(const std::string& name, const Module& child) {
   node_->add("add_module", name, {.child = child.node_});
 }
 
-bool Module::remove(const std::string& name) { return node_->members.erase(name) > 0; }
-
 NamedTensors Module::parameters() const {
   NamedTensors found;
   node_->collect("", /*only_trained=*/true, found);

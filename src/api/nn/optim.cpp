@@ -13,7 +13,9 @@ using nn::check_not_negative;
 using nn::describe;
 using nn::widened;
 
-constexpr double kAdamWDecay = 0.01;
+constexpr const char* kVelocity = "momentum_buffer";
+constexpr const char* kMean = "exp_avg";
+constexpr const char* kMeanSquare = "exp_avg_sq";
 
 Tensor with_decay(const Tensor& gradient, const Tensor& parameter, double decay) {
   return decay == 0 ? gradient : gradient + decay * parameter;
@@ -22,9 +24,29 @@ Tensor with_decay(const Tensor& gradient, const Tensor& parameter, double decay)
 /// `1 - beta^steps`, which float32 would lose to cancellation if it were written so.
 Tensor bias_correction(double beta, const Tensor& steps) { return -expm1(steps * std::log(beta)); }
 
-AdamOptions without_decay(AdamOptions options) {
-  options.weight_decay.reset();
+/// `options`, with a weight decay.
+AdamOptions completed(std::string_view who, AdamOptions options, double default_decay) {
+  for (const double beta : {options.beta1, options.beta2}) {
+    if (!(beta >= 0 && beta < 1)) {
+      fail(ErrorKind::InvalidArgument, "{}: a beta must be from 0 to below 1, but is {}", who,
+           beta);
+    }
+  }
+  options.weight_decay = options.weight_decay.value_or(default_decay);
+  check_not_negative(who, "epsilon", options.epsilon);
+  check_not_negative(who, "weight_decay", *options.weight_decay);
   return options;
+}
+
+/// Assigns the two moments, and gives what to take from their parameter.
+Tensor adam_change(const Optimizer& optimizer, const AdamOptions& options, Tensor mean,
+                   Tensor mean_square, const Tensor& slope) {
+  mean += (1 - options.beta1) * (slope - mean);
+  mean_square.assign(options.beta2 * mean_square + (1 - options.beta2) * square(slope));
+  const Tensor steps = optimizer.step_count();
+  const Tensor rate = optimizer.learning_rate() / bias_correction(options.beta1, steps);
+  const Tensor scale = rsqrt(bias_correction(options.beta2, steps));
+  return rate * mean / (sqrt(mean_square) * scale + options.epsilon);
 }
 
 }  // namespace
@@ -50,14 +72,21 @@ Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
   step_count_ = add_buffer("step", nn::stored_zeros({}, DType::I64, device));
 }
 
-NamedTensors Optimizer::add_slots(const std::string& name) {
-  NamedTensors slots;
+void Optimizer::add_slots(const std::string& name) {
   for (const auto& [path, parameter] : parameters_) {
-    slots[path] = add_buffer(
-        path + '.' + name,
-        nn::stored_zeros(parameter.shape(), nn::wide_type(parameter.dtype()), parameter.device()));
+    const Tensor zeros =
+        nn::stored_zeros(parameter.shape(), nn::wide_type(parameter.dtype()), parameter.device());
+    slots_[{path, name}] = add_buffer(path + '.' + name, zeros);
   }
-  return slots;
+}
+
+Tensor Optimizer::slot(const std::string& parameter, const std::string& name) const {
+  const auto found = slots_.find({parameter, name});
+  if (found == slots_.end()) {
+    fail(ErrorKind::InvalidArgument, "slot: there is no '{}' for the parameter '{}'", name,
+         parameter);
+  }
+  return found->second;
 }
 
 void Optimizer::step(const NamedTensors& gradients) {
@@ -88,7 +117,7 @@ SGD::SGD(NamedTensors parameters, const SGDOptions& options)
   check_not_negative("SGD", "momentum", options.momentum);
   check_not_negative("SGD", "weight_decay", options.weight_decay);
   if (options.momentum > 0) {
-    velocities_ = add_slots("momentum_buffer");
+    add_slots(kVelocity);
   } else if (options.nesterov) {
     fail(ErrorKind::InvalidArgument, "SGD: nesterov needs a momentum");
   }
@@ -97,7 +126,7 @@ SGD::SGD(NamedTensors parameters, const SGDOptions& options)
 Tensor SGD::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
   Tensor direction = with_decay(gradient, parameter, options_.weight_decay);
   if (options_.momentum > 0) {
-    Tensor& velocity = velocities_.at(name);
+    Tensor velocity = slot(name, kVelocity);
     velocity.assign(options_.momentum * velocity + direction);
     direction = options_.nesterov ? direction + options_.momentum * velocity : velocity;
   }
@@ -105,37 +134,25 @@ Tensor SGD::update(const std::string& name, const Tensor& parameter, const Tenso
 }
 
 Adam::Adam(NamedTensors parameters, const AdamOptions& options)
-    : Optimizer(std::move(parameters), options.learning_rate), options_(options) {
-  for (const double beta : {options.beta1, options.beta2}) {
-    if (!(beta >= 0 && beta < 1)) {
-      fail(ErrorKind::InvalidArgument, "Adam: a beta must be from 0 to below 1, but is {}", beta);
-    }
-  }
-  check_not_negative("Adam", "epsilon", options.epsilon);
-  check_not_negative("Adam", "weight_decay", options.weight_decay.value_or(0));
-  means_ = add_slots("exp_avg");
-  squares_ = add_slots("exp_avg_sq");
+    : Optimizer(std::move(parameters), options.learning_rate),
+      options_(completed("Adam", options, /*default_decay=*/0)) {
+  for (const char* name : {kMean, kMeanSquare}) add_slots(name);
 }
 
 Tensor Adam::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
-  const Tensor slope = with_decay(gradient, parameter, options_.weight_decay.value_or(0));
-  Tensor& mean = means_.at(name);
-  Tensor& mean_square = squares_.at(name);
-  mean += (1 - options_.beta1) * (slope - mean);
-  mean_square.assign(options_.beta2 * mean_square + (1 - options_.beta2) * square(slope));
-  const Tensor rate = learning_rate() / bias_correction(options_.beta1, step_count());
-  const Tensor scale = rsqrt(bias_correction(options_.beta2, step_count()));
-  return parameter - rate * mean / (sqrt(mean_square) * scale + options_.epsilon);
+  return parameter - adam_change(*this, options_, slot(name, kMean), slot(name, kMeanSquare),
+                                 with_decay(gradient, parameter, *options_.weight_decay));
 }
 
 AdamW::AdamW(NamedTensors parameters, const AdamOptions& options)
-    : Adam(std::move(parameters), without_decay(options)),
-      weight_decay_(options.weight_decay.value_or(kAdamWDecay)) {
-  check_not_negative("AdamW", "weight_decay", weight_decay_);
+    : Optimizer(std::move(parameters), options.learning_rate),
+      options_(completed("AdamW", options, /*default_decay=*/0.01)) {
+  for (const char* name : {kMean, kMeanSquare}) add_slots(name);
 }
 
 Tensor AdamW::update(const std::string& name, const Tensor& parameter, const Tensor& gradient) {
-  return Adam::update(name, parameter * (1 - learning_rate() * weight_decay_), gradient);
+  return parameter * (1 - learning_rate() * *options_.weight_decay) -
+         adam_change(*this, options_, slot(name, kMean), slot(name, kMeanSquare), gradient);
 }
 
 Tensor global_norm(const NamedTensors& tensors) {

@@ -3,7 +3,7 @@
 #include <weft/ops.h>
 #include <weft/random.h>
 
-#include <cmath>
+#include <limits>
 
 #include "api/tensor/axes.h"
 #include "api/tensor/expression.h"
@@ -56,8 +56,8 @@ Generator::Generator(uint64_t seed, const Device& device) : state_({}, std::vect
 
 Tensor Generator::uniform(const Shape& shape, double low, double high, DType dtype) {
   return draw("uniform", state_, {}, [&](const Value& key, const Values&) {
-    if (!std::isfinite(high - low) || high < low) {
-      fail(ErrorKind::InvalidArgument, "there is no range from {} to {}", low, high);
+    if (!(high >= low && high - low <= std::numeric_limits<float>::max())) {
+      fail(ErrorKind::InvalidArgument, "float32 has no range from {} to {}", low, high);
     }
     return spread_out(ops::random_uniform(key, api::checked_dims(shape), dtype), high - low, low);
   });

@@ -27,7 +27,10 @@ class TensorContext {
  public:
   static constexpr size_t kMostPlans = 256;
 
-  static TensorContext& of(const Device& device) { return *device.tensors_; }
+  static TensorContext& of(const Device& device) {
+    Engine::of(device);  // It throws if the device is moved from.
+    return *device.tensors_;
+  }
 
   explicit TensorContext(Engine& engine) : engine_(engine), module_(engine.make_module()) {}
 

@@ -1,10 +1,12 @@
 #include <weft/ops.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
 #include "base/error.h"
+#include "base/math.h"
 #include "ops/rearrange.h"
 #include "ops/scatter.h"
 
@@ -26,6 +28,16 @@ int64_t step_count(int64_t start, int64_t stop, int64_t step) {
       static_cast<uint64_t>(std::max(start, stop)) - static_cast<uint64_t>(std::min(start, stop));
   const uint64_t stride = step > 0 ? step : -static_cast<uint64_t>(step);
   return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / stride + 1, INT64_MAX));
+}
+
+bool is_whole(double number) { return std::abs(number) <= 0x1p53 && number == std::floor(number); }
+
+/// `start + floor(i * (stop - start) / last)`, for which float32 has too few digits.
+ir::Value whole_points(const Dims& shape, int64_t start, int64_t stop, int64_t last) {
+  const int64_t stride = floor_div(stop - start, last);
+  const ir::Value steps = ir::iota(shape, 0, DType::I64);
+  const ir::Value carried = ops::div(ops::mul(steps, stop - start - stride * last), last);
+  return ops::add(ops::add(ops::mul(steps, stride), carried), start);
 }
 
 }  // namespace
@@ -57,6 +69,11 @@ Tensor linspace(double start, double stop, int64_t count, DType dtype, const Dev
   return api::generate("linspace", device, [&] {
     const Dims shape = api::checked_dims({count});
     const int64_t last = std::max<int64_t>(count - 1, 1);
+    if (is_integer(dtype) && is_whole(start) && is_whole(stop)) {
+      return ir::cast(
+          whole_points(shape, static_cast<int64_t>(start), static_cast<int64_t>(stop), last),
+          dtype);
+    }
     const ir::Value steps = ir::iota(shape, 0, dtype == DType::F64 ? dtype : DType::F32);
     const double step = (stop - start) / static_cast<double>(last);
     // Each half counts from its own end, so that both ends are exact.

@@ -8,14 +8,14 @@ namespace weft {
 Device::Device(std::shared_ptr<api::Engine> engine)
     : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
 
-const DeviceInfo& Device::info() const { return engine_->info(); }
-PerformanceMonitor& Device::monitor() const { return engine_->monitor(); }
-MemoryTracker& Device::memory() const { return engine_->memory(); }
-void Device::synchronize() const { engine_->synchronize(); }
+const DeviceInfo& Device::info() const { return api::Engine::of(*this).info(); }
+PerformanceMonitor& Device::monitor() const { return api::Engine::of(*this).monitor(); }
+MemoryTracker& Device::memory() const { return api::Engine::of(*this).memory(); }
+void Device::synchronize() const { api::Engine::of(*this).synchronize(); }
 
 void Device::trim() const {
-  tensors_->forget_plans();
-  engine_->trim();
+  api::TensorContext::of(*this).forget_plans();
+  api::Engine::of(*this).trim();
 }
 
 }  // namespace weft

@@ -187,7 +187,7 @@ Tensor relu(const Tensor& x) { return derive("relu", x, ops::relu); }
 Tensor sigmoid(const Tensor& x) { return float_function("sigmoid", ops::sigmoid, x); }
 Tensor gelu(const Tensor& x) { return float_function("gelu", ops::gelu, x); }
 Tensor softplus(const Tensor& x) { return compound("softplus", ops::softplus, x); }
-Tensor gelu_tanh(const Tensor& x) { return compound("gelu_tanh", ops::gelu_tanh, x); }
+Tensor gelu_tanh(const Tensor& x) { return float_function("gelu_tanh", ops::gelu_tanh, x); }
 
 Tensor silu(const Tensor& x) {
   return compound("silu", [](const Value& v) { return ops::mul(v, ops::sigmoid(v)); }, x);

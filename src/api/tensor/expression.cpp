@@ -5,6 +5,7 @@
 #include "api/tensor/context.h"
 #include "api/tensor/tape.h"
 #include "base/error.h"
+#include "base/release.h"
 #include "base/text.h"
 #include "ir/primitives.h"
 
@@ -34,20 +35,7 @@ ExpressionPtr build(std::string_view op, const Device& device,
 
 }  // namespace
 
-Expression::~Expression() {
-  // The outermost destructor releases all operands in a loop: recursion would overflow the stack.
-  thread_local std::vector<ExpressionPtr>* pending = nullptr;
-  if (pending != nullptr) {
-    std::ranges::move(operands, std::back_inserter(*pending));
-    return;
-  }
-  pending = &operands;
-  while (!operands.empty()) {
-    const ExpressionPtr last = std::move(operands.back());
-    operands.pop_back();
-  }
-  pending = nullptr;
-}
+Expression::~Expression() { release_iteratively(operands); }
 
 Tensor derive(std::string_view op, const std::vector<Operand>& operands, const Recipe& recipe) {
   std::vector<ExpressionPtr> tensors;
@@ -107,6 +95,7 @@ Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {
 
 Tensor generate(std::string_view op, const Device& device,
                 const std::function<ir::Value()>& recipe) {
+  Engine::of(device);  // It throws if the device is moved from.
   return TensorState::make(build(op, device, recipe));
 }
 

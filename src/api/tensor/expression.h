@@ -22,6 +22,12 @@ struct Expression {
   Expression& operator=(const Expression&) = delete;
   ~Expression();
 
+  /// Whether its stored value may be overwritten, given whether anything will read this expression
+  /// afterwards. Needs the lock of the device's TensorContext.
+  bool can_give_up_memory(bool is_read_later) const {
+    return !is_read_later && stored.use_count() == 1;
+  }
+
   const Device device;
   const DType dtype;
   const Shape shape;

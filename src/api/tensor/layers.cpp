@@ -164,7 +164,8 @@ Tensor rms_norm(const Tensor& x, const Axes& axes, double epsilon) {
 Tensor group_norm(const Tensor& x, int64_t groups, double epsilon) {
   return derive("group_norm", x, [&](const Value& v) {
     check_channels(v);
-    if (groups < 1 || v->dim(1) % groups != 0) {
+    checked("groups", {groups}, 1);
+    if (v->dim(1) % groups != 0) {
       fail(ErrorKind::InvalidArgument, "the channels of {} do not divide into {} groups",
            ir::type_of(v), groups);
     }

@@ -68,8 +68,8 @@ class Evaluation {
 
   void offer_donation(const Visit& target) {
     const Visit* old = graph_.find(target.expression->replaces.lock().get());
-    if (old != nullptr && !survivors_.contains(old->expression) &&
-        old->expression->stored.use_count() == 1) {
+    if (old != nullptr &&
+        old->expression->can_give_up_memory(survivors_.contains(old->expression))) {
       graph_.donate(old->value, target.value);
     }
   }

@@ -28,7 +28,8 @@ ir::Op combiner_of(PutMode mode) {
 }
 
 Value combined(const Value& old, const Value& values, PutMode mode) {
-  return mode == PutMode::Replace ? values : ops::apply(combiner_of(mode), {old, values});
+  if (mode == PutMode::Replace) return values;
+  return ops::apply(ops::combiner_for(old->dtype(), combiner_of(mode)), {old, values});
 }
 
 /// `values` in the type of `x`, without the leading axes of extent one that NumPy overlooks.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/rearrange.h"
+#include "ops/scatter.h"
 
 namespace weft {
 namespace {
@@ -31,26 +32,20 @@ Dims infer_shape(const Value& x, const Shape& shape) {
   fail(ErrorKind::InvalidArgument, "{} cannot take the shape {}", ir::type_of(x), list_of(shape));
 }
 
-/// One gather from the flattened data. With `axis` outermost, a position is in range, and counts
-/// from the end, just when its index does.
+/// One gather from the flattened data, with `axis` outermost.
 Value gather_elements(const Value& data, const Value& indices, int axis) {
   if (!is_integer(indices->dtype()) || indices->rank() != data->rank()) {
     fail(ErrorKind::InvalidArgument,
          "indices into {} must be integers of the same rank, but are {}", ir::type_of(data),
          ir::type_of(indices));
   }
-  const Dim& extent = data->dim(axis);
   Dims lanes = data->shape();
   lanes[axis] = 1;
   std::vector<int> axis_first = axis_range(0, data->rank());
   std::rotate(axis_first.begin(), axis_first.begin() + axis, axis_first.begin() + axis + 1);
   const Value flat = ir::reshape(ir::permute(data, axis_first), {data->element_count()});
 
-  // Clamped to just outside the axis, so that a huge index cannot wrap into it.
-  const DType wide = is_unsigned(indices->dtype()) ? DType::U64 : DType::I64;
-  const Value capped = ops::minimum(ir::cast(indices, wide), ir::full({}, extent, wide));
-  const Value rows =
-      ops::maximum(ir::cast(capped, DType::I64), ir::full({}, -extent - 1, DType::I64));
+  const Value rows = ops::checked_indices(indices, data->dim(axis));
   ops::broadcast_shapes("take_along_axis", lanes, indices->shape());
   const Value lane = ir::reshape(ir::iota({product(lanes)}, 0, DType::I64), lanes);
   const Value starts = ops::mul(rows, ir::full({}, product(lanes), DType::I64));

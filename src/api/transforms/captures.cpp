@@ -111,10 +111,16 @@ class Captures::State {
 
 Captures::Captures() : state_(std::make_shared<State>()) {}
 
+Captures::State& Captures::state() const {
+  if (!state_) fail(ErrorKind::InvalidArgument, "this compiled function is moved from");
+  return *state_;
+}
+
 Packed Captures::call(const Body& body, const Packed& arguments) const {
+  State& known = state();
   if (api::Capture::current() != nullptr || api::Tape::is_open()) return body(arguments);
   const Signature signature(arguments);
-  auto entry = state_->find(signature);
+  auto entry = known.find(signature);
   // What the function reached stays alive for this call, even if the function let go of it.
   std::vector<std::shared_ptr<TensorState>> reached;
   if (!entry || !entry->step || entry->step->is_stale()) {
@@ -125,12 +131,12 @@ Packed Captures::call(const Body& body, const Packed& arguments) const {
              "compile: each run of the function makes a tensor that outlives it, which a replay "
              "cannot; return the tensor, or use assign in place of =");
       }
-      state_->put({signature});
+      known.put({signature});
       return recording.carry_out(arguments);
     }
     const auto step =
         std::make_shared<api::Step>(recording.capture, arguments.tensors.size(), recording.results);
-    entry = state_->put({signature, step, recording.layout});
+    entry = known.put({signature, step, recording.layout});
     for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
       reached.push_back(recording.capture.outers()[i].tensor);
     }
@@ -145,7 +151,7 @@ Explanation Captures::explain(const Body& body, const Packed& arguments,
   if (api::Capture::current() != nullptr) {
     fail(ErrorKind::InvalidArgument, "explain: not within a compiled function");
   }
-  const auto entry = state_->find(Signature(arguments));
+  const auto entry = state().find(Signature(arguments));
   if (entry && entry->step && !entry->step->is_stale()) return entry->step->explain(options);
   const Recording recording(body, arguments);
   return api::Step(recording.capture, arguments.tensors.size(), recording.results).explain(options);

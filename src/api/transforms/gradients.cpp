@@ -13,6 +13,22 @@ using api::Expressions;
 using api::expressions_of;
 using api::Tape;
 
+/// A tape sees only its own device, so the gradient of such a result would be zero in silence.
+void check_results_beside(std::string_view who, const Tensors& variables,
+                          const Expressions& results) {
+  for (const api::ExpressionPtr& result : results) {
+    if (variables.empty() || result->device == variables[0].device()) continue;
+    fail(ErrorKind::InvalidArgument,
+         "{}: the result is on another device than the variables, and no gradient flows between "
+         "devices",
+         who);
+  }
+}
+
+void check_function(std::string_view who, bool is_given) {
+  if (!is_given) fail(ErrorKind::InvalidArgument, "{}: a function is empty", who);
+}
+
 api::Trace trace(std::string_view who, const std::function<Tensors()>& fn,
                  const Tensors& variables) {
   api::Trace traced{expressions_of(variables)};
@@ -20,6 +36,7 @@ api::Trace trace(std::string_view who, const std::function<Tensors()>& fn,
   for (const Tensor& x : variables) api::check_same_device(who, variables[0].device(), x.device());
   if (!variables.empty()) tape.emplace(variables[0].device(), traced.variables);
   traced.outputs = expressions_of(fn());
+  check_results_beside(who, variables, traced.outputs);
   if (tape) traced.entries = tape->take_entries();
   return traced;
 }
@@ -31,6 +48,7 @@ std::string type_of(DType dtype, const Shape& shape) {
 }  // namespace
 
 Tensor detail::differentiate(const std::function<Tensor()>& fn, Tensors& variables) {
+  check_function("grad", fn != nullptr);
   for (const Tensor& x : variables) {
     if (is_float(x.dtype())) continue;
     fail(ErrorKind::InvalidArgument, "grad: a variable must be a float, but one is {}",
@@ -52,6 +70,7 @@ void detail::isolate(Tensors& tensors) {
 }
 
 Vjp vjp(const TensorFunction& fn, const Tensors& inputs) {
+  check_function("vjp", fn != nullptr);
   Tensors variables = inputs;
   detail::isolate(variables);
   const auto traced =
@@ -67,14 +86,16 @@ Vjp vjp(const TensorFunction& fn, const Tensors& inputs) {
 Tensor detach(const Tensor& x) { return api::derive("detach", x, ops::detach); }
 
 TensorFunction custom_gradient(TensorFunction forward, BackwardRule backward) {
-  if (!forward || !backward) {
-    fail(ErrorKind::InvalidArgument, "custom_gradient: a function is empty");
-  }
+  check_function("custom_gradient", forward && backward);
   return [forward = std::move(forward), backward = std::move(backward)](const Tensors& inputs) {
     const Expressions operands = expressions_of(inputs);
     Tensors hidden;
-    for (const Tensor& x : inputs) hidden.push_back(detach(x));
+    for (const Tensor& x : inputs) {
+      api::check_same_device("custom_gradient", inputs[0].device(), x.device());
+      hidden.push_back(detach(x));
+    }
     Tensors outputs = forward(hidden);
+    check_results_beside("custom_gradient", inputs, expressions_of(outputs));
     for (const api::ExpressionPtr& output : expressions_of(outputs)) {
       if (!Tape::is_tracked(output)) continue;
       fail(ErrorKind::InvalidArgument,

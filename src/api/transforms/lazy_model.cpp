@@ -60,14 +60,9 @@ void LazyModel::update_runner() {
 }
 
 ExpressionPtr LazyModel::uploaded(const Array& constant) {
-  for (const auto& [known, expression] : constants_) {
-    if (known.bytes().data() == constant.bytes().data() && known.dtype() == constant.dtype() &&
-        known.shape() == constant.shape()) {
-      return expression;
-    }
-  }
-  const Tensor tensor(constant, device_);
-  return constants_.emplace_back(constant, TensorState::expression_of(tensor)).second;
+  Constant& known = constants_[{constant.bytes().data(), constant.dtype(), constant.shape()}];
+  if (!known.on_device) known = {constant, TensorState::expression_of(Tensor(constant, device_))};
+  return known.on_device;
 }
 
 LazyModel::Recipe LazyModel::import(const onnx::Arguments& arguments) {

@@ -36,6 +36,11 @@ class LazyModel {
     bool is_random;
   };
 
+  struct Constant {
+    Array on_host;  // It keeps its address from being reused.
+    ExpressionPtr on_device;
+  };
+
   /// These need the lock.
   const std::map<std::string, Parameter>& uploaded_parameters();
   Recipe import(const onnx::Arguments& arguments);
@@ -48,7 +53,7 @@ class LazyModel {
   ModelRunner& runner_;
   const Device device_;
   std::optional<std::map<std::string, Parameter>> parameters_;
-  std::vector<std::pair<Array, ExpressionPtr>> constants_;
+  std::map<std::tuple<const std::byte*, DType, Shape>, Constant> constants_;
   runtime::RecentCache<Recipe> recipes_{kMostRecipes};
   std::optional<Tensor> key_;
 };

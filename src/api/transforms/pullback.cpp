@@ -69,7 +69,7 @@ class BackwardWalk {
            values.size(), what);
     }
     for (size_t i = 0; i < values.size(); ++i) {
-      if (TensorState::is_null(cotangents[i])) continue;
+      if (cotangents[i].is_null()) continue;
       check_same_device(who, values[i]->device, cotangents[i].device());
       if (cotangents[i].shape() != values[i]->shape) {
         fail(ErrorKind::InvalidArgument, "{}: {} {} has the shape {}, but its cotangent has {}",

@@ -92,20 +92,17 @@ void Step::check_aliases(const States& tensors) const {
   }
 }
 
+/// The plan's donations are fixed, so it gets a copy of whatever is still needed.
 std::vector<Stored> Step::inputs_from(const States& tensors) const {
-  std::vector<Stored> inputs;
-  inputs.reserve(sources_.size());
-  for (const Source& source : sources_) {
-    inputs.push_back(source.constant ? source.constant
-                                     : tensors[source.tensor]->expression()->stored);
-  }
+  std::vector<Stored> inputs(sources_.size());
   for (const ir::Donation& donation : key_.donations) {
-    constexpr int kOwnHolders = 2;  // The tensor's expression, and `inputs`.
-    Stored& input = inputs[donation.input];
-    if (tensors[sources_[donation.input].tensor]->expression().use_count() > 1 ||
-        input.use_count() > kOwnHolders) {
-      input = Engine::of(*device_).share(input);
-    }
+    const ExpressionPtr& old = tensors[sources_[donation.input].tensor]->expression();
+    if (old->can_give_up_memory(/*is_read_later=*/old.use_count() > 1)) continue;
+    inputs[donation.input] = Engine::of(*device_).share(old->stored);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [tensor, constant] = sources_[i];
+    if (!inputs[i]) inputs[i] = constant ? constant : tensors[tensor]->expression()->stored;
   }
   return inputs;
 }

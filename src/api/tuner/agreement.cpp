@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "api/verify/comparison.h"
+
 namespace weft::api::tuner {
 
 double tolerance_for(DType narrowest) {
@@ -19,8 +21,9 @@ std::optional<std::string> disagreement(const Array& actual, const Array& expect
   if (std::ranges::equal(actual.bytes(), expected.bytes())) return std::nullopt;
   if (!is_float(expected.dtype())) return "has other values";
 
-  const std::vector<float> got = actual.to_vector<float>();
-  const std::vector<float> wanted = expected.to_vector<float>();
+  const std::vector<double> got = actual.to_vector<double>();
+  const std::vector<double> wanted = expected.to_vector<double>();
+  const double masked = verify::mask_threshold(wanted);
   double squared_error = 0;
   double squared_norm = 0;
   double worst_error = 0;
@@ -29,8 +32,9 @@ std::optional<std::string> disagreement(const Array& actual, const Array& expect
     const double value = wanted[i];
     if (!std::isfinite(got[i]) || !std::isfinite(value)) {
       if (got[i] == value || (std::isnan(got[i]) && std::isnan(value))) continue;
-      return fmt::format("has {} in place of {}", got[i], wanted[i]);
+      return fmt::format("has {:.7g} in place of {:.7g}", got[i], wanted[i]);
     }
+    if (std::max(got[i], value) < masked) continue;
     const double error = std::abs(got[i] - value);
     squared_error += error * error;
     squared_norm += value * value;

@@ -12,7 +12,7 @@ double tolerance_for(DType narrowest);
 
 /// Says how `actual` differs from `expected`, which has its type and shape, if it does. Integers,
 /// infinities and NaNs must be the same. Other floats may be off by `tolerance` in relative L2, and
-/// no one of them by more than ten times that share of the largest.
+/// no one of them by more than ten times that share of the largest. Masked elements do not count.
 std::optional<std::string> disagreement(const Array& actual, const Array& expected,
                                         double tolerance);
 

@@ -12,6 +12,18 @@
 namespace weft::api::verify {
 namespace {
 
+/// Models mask with -10000, -1e9, or their type's lowest value.
+constexpr double kSmallestMask = 9000;
+
+/// The median, without the zeros of a sparse value or the large numbers of a mask.
+double typical_size(std::vector<double> values) {
+  std::erase_if(values, [](double x) { return x == 0 || x < -kSmallestMask || !std::isfinite(x); });
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle, {}, [](double x) { return std::abs(x); });
+  return std::abs(*middle);
+}
+
 int coarseness(DType dtype) {
   if (dtype == DType::BF16) return 2;
   return dtype == DType::F16 ? 1 : 0;
@@ -43,6 +55,12 @@ Tolerance Tolerance::of(DType rounding, double scale) {
 }
 
 DType coarser(DType a, DType b) { return coarseness(a) >= coarseness(b) ? a : b; }
+
+double mask_threshold(const std::vector<double>& values) {
+  constexpr double kDwarfing = 100;
+  const double typical = typical_size(values);
+  return typical == 0 ? -HUGE_VAL : -std::max(kSmallestMask, kDwarfing * typical);
+}
 
 Census::Census(const Array& array) {
   if (!is_float(array.dtype())) return;
@@ -82,21 +100,10 @@ std::vector<double> Comparison::distances_of(const Array& other) const {
   return distances;
 }
 
-/// The median, without the zeros of a sparse value or the large numbers of a mask.
-double Comparison::typical_size() const {
-  constexpr double kSmallestMask = 9000;
-  std::vector<double> sizes = expected_.to_vector<double>();
-  std::erase_if(sizes, [](double x) { return x == 0 || x < -kSmallestMask || !std::isfinite(x); });
-  if (sizes.empty()) return 0;
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle, {}, [](double x) { return std::abs(x); });
-  return std::abs(*middle);
-}
-
 void Comparison::allow(const Tolerance& tolerance) {
   if (!is_float(expected_.dtype()) || suspects_.empty()) return;
   const std::vector<double> expected = expected_.to_vector<double>();
-  const double typical = typical_size();
+  const double typical = typical_size(expected);
   for (Suspect& suspect : suspects_) {
     const double size = std::abs(expected[suspect.index]);
     if (!std::isfinite(size)) continue;
@@ -120,10 +127,12 @@ double Comparison::max_error() const {
 double Comparison::relative_error() const {
   const std::vector<double> actual = actual_.to_vector<double>();
   const std::vector<double> expected = expected_.to_vector<double>();
+  const double masked = mask_threshold(expected);
   double error = 0;
   double size = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     if (!std::isfinite(actual[i]) || !std::isfinite(expected[i])) continue;
+    if (std::max(actual[i], expected[i]) < masked) continue;
     error += (actual[i] - expected[i]) * (actual[i] - expected[i]);
     size += expected[i] * expected[i];
   }

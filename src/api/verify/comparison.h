@@ -25,6 +25,10 @@ struct Tolerance {
 /// Whichever float type has fewer digits. Other types count as float32.
 DType coarser(DType a, DType b);
 
+/// The elements below this are those of a mask: they dwarf the others, and would hide any error in
+/// a norm.
+double mask_threshold(const std::vector<double>& values);
+
 /// What is not finite among an array's elements.
 struct Census {
   int64_t nans = 0;
@@ -51,7 +55,7 @@ class Comparison {
   int64_t count() const { return std::ssize(suspects_); }
   int64_t elements() const { return expected_.size(); }
   double max_error() const;
-  /// In the L2 norm, over all elements that are finite on both sides.
+  /// In the L2 norm, over the elements that are finite on both sides, and not masked on both.
   double relative_error() const;
   /// As "at [0, 3] it gives 1.5 for 2.5". There must be a difference.
   std::string describe_worst() const;
@@ -64,7 +68,6 @@ class Comparison {
   };
 
   std::vector<double> distances_of(const Array& other) const;
-  double typical_size() const;
 
   Array actual_;
   Array expected_;

@@ -11,8 +11,7 @@ namespace {
 /// Puts `step - 1` zeros between neighbours along `axis`.
 Value dilate(const Value& x, int axis, int64_t step) {
   if (step == 1) return x;
-  const Value spaced = pad_to(unsqueeze(x, axis + 1), axis + 1, step, 0);
-  return narrow(merge_axes(spaced, axis, axis + 2), axis, 0, (x->dim(axis) - 1) * step + 1);
+  return narrow(space_out(x, axis, step, 0), axis, 0, (x->dim(axis) - 1) * step + 1);
 }
 
 /// The one axis along which `x` is something between zeros, if it is.
