@@ -39,6 +39,7 @@ class SpirvWriter {
       module_.require(spv::CapabilityVulkanMemoryModelDeviceScope, kExtension);
     }
     write_block(kernel_.body, spv::OpReturn, {});
+    declare_unused_bindings();
     mark_aliases();
     return module_.finish(kernel_.threads);
   }
@@ -90,6 +91,14 @@ class SpirvWriter {
     return variable;
   }
 
+  /// Programs are told apart by their source, so that must say all that they bind.
+  void declare_unused_bindings() {
+    for (int i = 0; i < std::ssize(kernel_.memories); ++i) {
+      if (kernel_.memories[i].space == Space::Storage && !views_.contains(i)) variable_of(i, kWord);
+    }
+    if (!kernel_.uniforms.empty()) uniform_block();
+  }
+
   /// Without this, a driver may reorder accesses through two declarations of one buffer.
   void mark_aliases() {
     for (const auto& [memory, views] : views_) {
@@ -121,7 +130,7 @@ class SpirvWriter {
                            Place::Prologue);
   }
 
-  Id load_uniform(uint32_t number) {
+  Id uniform_block() {
     if (uniforms_ == 0) {
       constexpr Type kRow{Base::U32, kLanes};
       const auto rows = static_cast<uint32_t>(ceil_div(std::ssize(kernel_.uniforms), kLanes));
@@ -129,10 +138,15 @@ class SpirvWriter {
           module_.distinct_type(spv::OpTypeArray, {values_.type(kRow), values_.u32(rows)});
       uniforms_ = declare_buffer(spv::StorageClassUniform, storage_buffers_, array, kRow, false);
     }
+    return uniforms_;
+  }
+
+  Id load_uniform(uint32_t number) {
+    const Id block = uniform_block();
     const Id word = values_.type(kWord);
     const Id pointer = module_.compute(
         spv::OpAccessChain, module_.pointer_type(spv::StorageClassUniform, word),
-        {uniforms_, values_.u32(0), values_.u32(number / kLanes), values_.u32(number % kLanes)},
+        {block, values_.u32(0), values_.u32(number / kLanes), values_.u32(number % kLanes)},
         Place::Prologue);
     return module_.compute(spv::OpLoad, word, {pointer}, Place::Prologue);
   }

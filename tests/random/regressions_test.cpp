@@ -18,5 +18,18 @@ TEST(Regressions, DecompositionsMayGatherFromAnAxisThatIsEmptyAtTimes) {
   EXPECT_TRUE(a.device_agrees({{v3}}));
 }
 
+// The second kernel binds an input that it never reads, and once had the same SPIR-V as the first.
+TEST(Regressions, ProgramsThatBindDifferentlyAreNotShared) {
+  Arguments a;
+  const Value x = a.input({3});
+  const Value unread = a.input({2});
+  const Value joined = Node::make(Op::Concat, DType::F32, {5}, {x, unread}, {.axes = {0}});
+  const Value front =
+      Node::make(Op::Slice, DType::F32, {3}, {joined}, {.offsets = {0}, .steps = {1}});
+  for (const Value& operand : {x, front}) {
+    EXPECT_TRUE(a.device_agrees({{Node::make(Op::Neg, DType::F32, {3}, {operand})}}));
+  }
+}
+
 }  // namespace
 }  // namespace weft::testing
