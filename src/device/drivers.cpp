@@ -19,8 +19,7 @@ int estimate_compute_units(DeviceKind kind, uint32_t vendor) {
 }
 
 int64_t max_loop_steps(DeviceKind kind, uint32_t vendor) {
-  // Mesa's software driver guards against endless loops in this way, and reports nothing.
-  return vendor == kMesa && kind == DeviceKind::Software ? 65535 : INT64_MAX;
+  return vendor == kMesa && kind == DeviceKind::Software ? kMesaLoopSteps : INT64_MAX;
 }
 
 std::pair<int, int> subgroup_size_range(uint32_t vendor) {

@@ -1,4 +1,5 @@
-// What is known of Vulkan's drivers, for the devices that reach them directly or through wgpu.
+// What is known of drivers beyond what they tell. The functions are about Vulkan's, for the devices
+// that reach them directly or through wgpu.
 #pragma once
 
 #include <weft/device_info.h>
@@ -6,6 +7,9 @@
 #include <utility>
 
 namespace weft::device {
+
+/// Mesa's software driver guards against endless loops in this way, and reports nothing.
+constexpr int64_t kMesaLoopSteps = 65535;
 
 /// For Target::compute_units, where the driver does not tell. `vendor` is a PCI or Khronos id.
 int estimate_compute_units(DeviceKind kind, uint32_t vendor);

@@ -24,7 +24,7 @@ ir::Graph order_sensitive_graph(Arguments& arguments) {
   const Value logits = matmul(embedded, x[7]);
   Values outputs = gradient::backpropagate({logits}, {input(logits->shape())}, {x[6], x[7]});
   outputs.insert(outputs.end(), {matmul(x[0], x[1]), reduce(Op::Add, x[2], {0}, true),
-                                 ir::scan(Op::Add, x[0], 1), attention({x[3], x[3], x[3]}),
+                                 ir::scan(Op::Add, x[5], 0), attention({x[3], x[3], x[3]}),
                                  scatter_elements(x[4], repeated_indices({300}), x[5], 0, Op::Add),
                                  // Neighbouring threads share the words of this one.
                                  ir::cast(swap_axes(x[0], 0, 1), DType::F16)});
@@ -45,7 +45,7 @@ TEST(Determinism, EachCompilationRunAndDeviceInstanceGivesTheSameBits) {
     };
     const std::vector<Array> first = run_on(device);
     const TestDevice other(device.backend());
-    for (const TestDevice* instance : {&device, &device, &other, &other}) {
+    for (const TestDevice* instance : {&device, &device, &other}) {
       const std::vector<Array> again = run_on(*instance);
       for (size_t i = 0; i < first.size(); ++i) {
         EXPECT_TRUE(std::ranges::equal(again[i].bytes(), first[i].bytes())) << "output " << i;

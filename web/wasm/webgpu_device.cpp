@@ -4,6 +4,7 @@
 #include <climits>
 #include <map>
 
+#include "device/drivers.h"
 #include "web/wasm/json.h"
 
 namespace weft::device::browser {
@@ -82,8 +83,7 @@ Target adapter_target() {
   target.max_buffer_bytes = buffer_bytes / 256 * 256;
   target.binding_alignment = std::max(int_limit("minStorageBufferOffsetAlignment"),
                                       int_limit("minUniformBufferOffsetAlignment"));
-  // Mesa's software driver guards against endless loops in this way, and reports nothing.
-  if (weft_gpu_has("llvmpipe")) target.max_loop_steps = 65535;
+  if (weft_gpu_has("llvmpipe")) target.max_loop_steps = kMesaLoopSteps;
   // SwiftShader also takes seconds to compile each kernel that has tiles in shared memory.
   target.sharing_pays = !weft_gpu_has("swiftshader");
   target.subgroup_size = int_limit("subgroupMinSize");

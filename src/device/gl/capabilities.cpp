@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "device/drivers.h"
 #include "device/gl/texture_layout.h"
 #include "device/parallel.h"
 
@@ -87,8 +88,7 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
       .max_binding_bytes = bytes,
       .max_buffer_bytes = bytes,
       .binding_alignment = std::max(alignment, static_cast<int>(kTexelBytes)),
-      // Mesa's software driver guards against endless loops in this way, and reports nothing.
-      .max_loop_steps = mentions(info.name, {"llvmpipe"}) ? 65535 : INT64_MAX,
+      .max_loop_steps = mentions(info.name, {"llvmpipe"}) ? kMesaLoopSteps : INT64_MAX,
       .compute_units = estimate_compute_units(info),
   };
   return {std::move(info), target, max_side, has_timer, clock_bits > 0};
