@@ -1,6 +1,5 @@
 #include "calls.h"
 
-#include <nanobind/stl/string.h>
 #include <unistd.h>
 #include <weft/error.h>
 

@@ -6,12 +6,12 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 #include <weft/ops.h>
 
 #include "arrays.h"
+#include "string_caster.h"
 
 namespace weft::python {
 
