@@ -1,3 +1,9 @@
+/** Spells out the characters that would hide, or reorder the text around them. */
+export function printable(text: string): string {
+  const escaped = (character: string) => `\\u{${character.charCodeAt(0).toString(16)}}`;
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, escaped);
+}
+
 /** Strings become text nodes, so a name from a model file is never read as markup. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
@@ -5,7 +11,7 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   ...children: (Node | string)[]
 ): HTMLElementTagNameMap[Tag] {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.map((child) => (typeof child === "string" ? printable(child) : child)));
   return made;
 }
 
@@ -33,7 +39,7 @@ export function barChart(bars: Bar[], full = Math.max(...bars.map(({ value }) =>
   const row = ({ label, detail, value, amount }: Bar) => {
     const bar = element("div", { className: "bar" });
     bar.style.width = `${full > 0 ? (100 * Math.max(value, 0)) / full : 0}%`;
-    const details = detail ? [element("small", { title: detail }, detail)] : [];
+    const details = detail ? [element("small", { title: printable(detail) }, detail)] : [];
     return element(
       "li",
       {},

@@ -1,5 +1,5 @@
 import { type DeviceInfo, type Input, Model, type Progress } from "weft-gpu";
-import { byId, element, note } from "./dom.js";
+import { byId, element, note, printable } from "./dom.js";
 import { Form } from "./form.js";
 import * as format from "./format.js";
 import { medianMs, profile } from "./measure.js";
@@ -38,7 +38,8 @@ function showProgress({ stage, done, total }: Progress): void {
 
 function showError(error?: unknown): void {
   byId("error").hidden = error === undefined;
-  byId("error").textContent = error instanceof Error ? error.message : String(error ?? "");
+  const message = error instanceof Error ? error.message : String(error ?? "");
+  byId("error").textContent = printable(message);
 }
 
 function showDevice({ backend, name, isSoftware }: DeviceInfo): void {
@@ -63,7 +64,7 @@ async function load(): Promise<void> {
   current?.model.dispose();
   current = undefined;
 
-  byId("model-name").textContent = opened?.file.name ?? "Handwritten digits";
+  byId("model-name").textContent = printable(opened?.file.name ?? "Handwritten digits");
   byId("digits").hidden = opened !== undefined;
   byId("bundled").hidden = opened === undefined;
   byId("form").hidden = form === undefined;

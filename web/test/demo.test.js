@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from "node:assert/strict";
+import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, before, beforeEach, it } from "node:test";
 import { serveDemo } from "../demo/server.js";
@@ -85,15 +85,28 @@ function tests(t) {
   });
 
   it("shows names as text, and recovers from a bad file", async () => {
-    const name = "<b>y</b>";
+    const name = "</code><b>y</b>\"'\n\x1b\u202e";
+    const shown = "</code><b>y</b>\"'\\u{a}\\u{1b}\\u{202e}";
+    const expectText = async () => {
+      equal(await t.page.locator("b").count(), 0);
+      doesNotMatch(await text("body"), /[^\P{Cc}\n]|\p{Bidi_Control}/u);
+    };
     const type = ["float16", [name]];
-    const nodes = [["Add", ["x", "x"], name]];
-    const model = onnx.model({ inputs: { x: type }, outputs: { [name]: type }, nodes });
-    await open(file("<b>.onnx", model));
-    await t.page.getByRole("combobox").selectOption("ones");
+    const inputs = { [`x${name}`]: type, ["__proto__"]: type };
+    const using = (op) => {
+      const nodes = [[op, Object.keys(inputs), name]];
+      return file("<b>\u202e.onnx", onnx.model({ inputs, outputs: { [name]: type }, nodes }));
+    };
+    await open(using("Add"));
+    for (const box of await t.page.getByRole("combobox").all()) await box.selectOption("ones");
     await press("Run");
-    deepEqual([await text("#result h3"), await text("#result .values")], [name, "2"]);
-    equal(await t.page.locator("b").count(), 0);
+    deepEqual([await text("#result h3"), await text("#result .values")], [shown, "2"]);
+    equal(await text("#fields h3"), `x${shown}`);
+    await expectText();
+
+    await open(using(name));
+    match(await text("#error"), /<b>y<\/b>/);
+    await expectText();
 
     await open(file("bad.onnx", "not a model"));
     match(await text("#error"), /bad\.onnx/);
