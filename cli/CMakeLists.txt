@@ -3,9 +3,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/weft\\.cpp$")
 add_library(weft_commands OBJECT ${cli_sources})
 weft_compile_by_folder(weft_commands)
-target_include_directories(weft_commands INTERFACE .)
+target_include_directories(weft_commands INTERFACE . PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_commands
-  PUBLIC weft::weft PRIVATE fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PUBLIC weft::weft PRIVATE fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json
+    $<$<PLATFORM_ID:Darwin>:iconv>)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 # Parsing flags and printing JSON take no time to run, but a long time to optimise.

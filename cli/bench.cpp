@@ -34,7 +34,7 @@ void print(const BenchReport& report) {
   const ModelStatistics& statistics = report.statistics;
   say("device:        {}", describe_device(report.device));
   say("inputs:        {}", join(report.inputs, [](const auto& input) {
-        return fmt::format("{} {}", input.first, describe_shape(input.second));
+        return fmt::format("{} {}", input.first, list_of(input.second));
       }));
   say("median:        {:.3f} ms (min {:.3f}, max {:.3f}, {})", times.median_ms, times.min_ms,
       times.max_ms, count_of(times.times_ms.size(), "run"));

@@ -81,7 +81,8 @@ class CommandLine {
     CLI::App& command = add("run", "Run a model once, and show or save its outputs", run_command);
     add_model(command);
     add_inputs(command);
-    command.add_option("-o,--output", flags_.output, "Save the outputs, by name, as .npz")
+    command
+        .add_option("-o,--output", flags_.output, "Save the outputs as .npz, .npy or .safetensors")
         ->type_name("FILE");
     command.add_option("--labels", flags_.labels, "Show the top classes; one label a line")
         ->type_name("FILE");
@@ -171,7 +172,9 @@ class CommandLine {
   }
 
   void add_inputs(CLI::App& command) {
-    command.add_option("-i,--input", flags_.inputs, "A .npy, .npz, .pb, PNG or JPEG file")
+    command
+        .add_option("-i,--input", flags_.inputs,
+                    "A .npy, .npz, .safetensors, .pb, PNG or JPEG file")
         ->type_name("[NAME=]FILE")
         ->allow_extra_args(false);
 

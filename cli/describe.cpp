@@ -12,12 +12,8 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string describe_shape(const Shape& shape) {
-  return fmt::format("[{}]", join(shape, [](int64_t size) { return std::to_string(size); }));
-}
-
 std::string describe_type(DType dtype, const Shape& shape) {
-  return fmt::format("{}{}", name_of(dtype), describe_shape(shape));
+  return fmt::format("{}{}", name_of(dtype), list_of(shape));
 }
 
 std::string describe_bytes(int64_t bytes) {

@@ -7,27 +7,20 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
+
 /// How the commands spell sizes, types, devices and lists.
 namespace weft::cli {
 
 template <typename Range, typename ToString>
 std::string join(const Range& items, ToString to_string) {
-  std::string text;
-  std::string_view separator;
-  for (const auto& item : items) {
-    text.append(separator).append(to_string(item));
-    separator = ", ";
-  }
-  return text;
+  return weft::join(items, ", ", to_string);
 }
 
 std::string join(const std::vector<std::string>& items);
 
 /// "1 kernel", "2 kernels".
 std::string count_of(size_t count, std::string_view noun);
-
-/// "[1, 3]".
-std::string describe_shape(const Shape& shape);
 
 /// "float32[1, 3]".
 std::string describe_type(DType dtype, const Shape& shape);

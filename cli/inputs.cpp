@@ -3,34 +3,33 @@
 #include <unistd.h>
 #include <weft/io.h>
 
-#include <cmath>
 #include <random>
 
+#include "base/array.h"
+#include "base/conversion.h"
 #include "describe.h"
 #include "input_names.h"
 #include "picture_input.h"
 #include "shapes.h"
 #include "terminal.h"
-#include "values.h"
 
 namespace weft::cli {
 namespace {
 
-/// Floats may round to another float type, short of overflow. Nothing else may change.
-Array convert(const Array& array, const ValueInfo& input, const std::string& path) {
-  if (array.dtype() == input.dtype) return array;
-  Array converted = array.astype(input.dtype);
-  const bool may_round = is_float(array.dtype()) && is_float(input.dtype);
-  const Values before(array);
-  const Values after(converted);
-  for (int64_t i = 0; i < before.size(); ++i) {
-    if (may_round ? std::isinf(before[i]) == std::isinf(after[i]) : before[i] == after[i]) continue;
-    fail("{}: input '{}' takes {}, which cannot hold the {} value {} at {}", path, input.name,
-         name_of(input.dtype), name_of(array.dtype()), before.text(i), before.position(i));
+/// Converts once, so that no timed run has to.
+Array fit_to_input(const Array& array, const ValueInfo& input, const std::string& path) {
+  if (!has_shape(input, array.shape())) {
+    fail("{}: input '{}' must be {}, but is {}", path, input.name, input.type(),
+         describe_type(array.dtype(), array.shape()));
   }
-  report_note(fmt::format("{}: converted from {} to {} for input '{}'", path,
-                          name_of(array.dtype()), name_of(input.dtype), input.name));
-  return converted;
+  if (array.dtype() == input.dtype) return array;
+  try {
+    Array converted = convert_input(array, input.dtype, input.name);
+    report_note(path + ": " + describe_conversion(array.dtype(), input.dtype, input.name));
+    return converted;
+  } catch (const Error& error) {
+    fail("{}: {}", path, error.what());
+  }
 }
 
 /// The arrays that one `--input` argument supplies, by the names of their inputs.
@@ -62,35 +61,37 @@ NamedArrays read_argument(const ModelInfo& model, const Assignment& argument,
   return arrays;
 }
 
+/// For an argument with a '=' that follows no input's name.
+bool looks_like_a_path(const std::string& text) {
+  const size_t slash = text.rfind('/');
+  const bool is_in_folder =
+      slash != std::string::npos && slash > 0 && access(text.substr(0, slash).c_str(), F_OK) == 0;
+  return is_in_folder || access(text.c_str(), F_OK) == 0;
+}
+
 NamedArrays read_given(const ModelInfo& model, const Flags& flags) {
   NamedArrays inputs;
   for (const std::string& text : flags.inputs) {
     const Assignment argument = split_assignment(model, text);
     if (argument.value.empty()) fail("--input: '{}' names no file", text);
     const size_t equals = text.find('=');
-    if (argument.input == nullptr && equals != std::string::npos &&
-        access(text.c_str(), F_OK) != 0) {
+    if (argument.input == nullptr && equals != std::string::npos && !looks_like_a_path(text)) {
       fail_unknown_input(model, text.substr(0, equals), "--input");
     }
     for (const auto& [name, array] : read_argument(model, argument, flags.picture)) {
       const ValueInfo* input = find_input(model, name);
       if (input == nullptr) fail_unknown_input(model, name, argument.value);
       if (inputs.contains(name)) fail("input '{}' is given twice", name);
-      inputs[name] = convert(array, *input, argument.value);
+      inputs[name] = fit_to_input(array, *input, argument.value);
     }
   }
   return inputs;
 }
 
 Array random_array(const ValueInfo& input, const Shape& shape, std::mt19937& generator) {
-  std::vector<float> values;
-  size_t count = 1;
-  for (const int64_t extent : shape) {
-    if (__builtin_mul_overflow(count, extent, &count) || count > values.max_size()) {
-      fail("the shape {} of input '{}' is too large", describe_shape(shape), input.name);
-    }
-  }
-  values.resize(count);
+  const std::optional<size_t> bytes = byte_count(DType::F32, shape);
+  if (!bytes) fail("the shape {} of input '{}' is too large", list_of(shape), input.name);
+  std::vector<float> values(*bytes / sizeof(float));
   for (float& value : values) {
     // The standard's distributions differ between libraries; the generator's bits do not.
     const auto bits = generator();

@@ -63,7 +63,7 @@ std::vector<std::string> read_labels(const std::string& path) {
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
   }
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
-  if (labels.empty()) fail("{}: the file holds no labels", path);
+  if (labels.empty()) fail("{}: the file holds no labels; give one a line", path);
   return labels;
 }
 

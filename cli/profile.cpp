@@ -7,9 +7,9 @@
 #include "describe.h"
 #include "inputs.h"
 #include "json.h"
+#include "output_file.h"
 #include "setup.h"
 #include "terminal.h"
-#include "text_file.h"
 
 namespace weft::cli {
 namespace {
@@ -102,6 +102,7 @@ void print_memory(const ProfileReport& report) {
 }  // namespace
 
 int profile_command(const Flags& flags) {
+  if (!flags.trace.empty()) reserve_output_file(flags.trace, flags);
   const Device device = open_device(flags.device);
   if (device.info().kind == DeviceKind::Reference) {
     fail("the cpu device runs no kernels to profile; use --device webgpu, or `weft bench`");
@@ -117,7 +118,8 @@ int profile_command(const Flags& flags) {
     print_kernels(report);
     print_memory(report);
   }
-  if (!flags.trace.empty()) write_text_file(flags.trace, trace_json(report.device, dispatches));
+  flush_output();
+  if (!flags.trace.empty()) save_text(flags.trace, trace_json(report.device, dispatches));
   return EXIT_SUCCESS;
 }
 

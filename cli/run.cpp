@@ -8,6 +8,7 @@
 #include "describe.h"
 #include "inputs.h"
 #include "labels.h"
+#include "output_file.h"
 #include "setup.h"
 #include "terminal.h"
 #include "values.h"
@@ -50,6 +51,7 @@ void print_summary(const Array& array) {
 bool wants_npy(const Flags& flags) { return flags.output.ends_with(".npy"); }
 
 void save(const NamedArrays& outputs, const Flags& flags) {
+  if (flags.output.ends_with(".safetensors")) return save_safetensors(flags.output, outputs);
   if (wants_npy(flags)) {
     save_npy(flags.output, outputs.begin()->second);
   } else {
@@ -65,7 +67,7 @@ void check_labels_fit(const NamedArrays& outputs, const std::vector<std::string>
                       const std::string& path) {
   const auto fits = [&](const auto& output) { return has_scores_for(output.second, labels); };
   if (std::ranges::any_of(outputs, fits)) return;
-  fail("{}: it has {}, but no output has that many scores: {}", path,
+  fail("{}: it has {}, but no output has that many scores: {}; give one label a line", path,
        count_of(labels.size(), "label"), join(outputs, [](const auto& output) {
          const auto& [name, array] = output;
          return fmt::format("'{}' is {}", name, describe_type(array.dtype(), array.shape()));
@@ -75,6 +77,7 @@ void check_labels_fit(const NamedArrays& outputs, const std::vector<std::string>
 }  // namespace
 
 int run_command(const Flags& flags) {
+  if (!flags.output.empty()) reserve_output_file(flags.output, flags);
   std::vector<std::string> labels;
   if (!flags.labels.empty()) labels = read_labels(flags.labels);
   const Model model = load_model(flags.model, open_device(flags.device), flags);

@@ -24,8 +24,8 @@ NamedShapes stated_shapes(const ModelInfo& model, const std::vector<std::string>
     if (input == nullptr) input = &only_input(model, "--shape", text);
     const Shape shape = parse_shape(text, "--shape");
     if (const Shape& known = shapes.emplace(input->name, shape).first->second; known != shape) {
-      fail("--shape: input '{}' is given both as {} and as {}", input->name, describe_shape(known),
-           describe_shape(shape));
+      fail("--shape: input '{}' is given both as {} and as {}", input->name, list_of(known),
+           list_of(shape));
     }
   }
   return shapes;
@@ -34,12 +34,9 @@ NamedShapes stated_shapes(const ModelInfo& model, const std::vector<std::string>
 /// Records the sizes that `shape` gives to the named axes of `input`.
 void bind_axes(const ValueInfo& input, const Shape& shape, AxisSizes& sizes) {
   if (!input.shape) return;
-  const auto fits = [](const AxisInfo& axis, int64_t size) {
-    return axis.size.value_or(size) == size;
-  };
-  if (!std::ranges::equal(*input.shape, shape, fits)) {
+  if (!has_shape(input, shape)) {
     fail("input '{}' is {}, which the shape {} does not fit", input.name, input.type(),
-         describe_shape(shape));
+         list_of(shape));
   }
   for (size_t i = 0; i < shape.size(); ++i) {
     const AxisInfo& axis = (*input.shape)[i];
@@ -60,13 +57,20 @@ Shape declared_shape(const ValueInfo& input, AxisSizes& sizes) {
   }
   if (defaulted) {
     report_note(fmt::format("taking input '{}', {}, as {}; choose its sizes with --shape",
-                            input.name, input.type(), describe_shape(shape)));
+                            input.name, input.type(), list_of(shape)));
     bind_axes(input, shape, sizes);
   }
   return shape;
 }
 
 }  // namespace
+
+bool has_shape(const ValueInfo& input, const Shape& shape) {
+  const auto fits = [](const AxisInfo& axis, int64_t size) {
+    return axis.size.value_or(size) == size;
+  };
+  return !input.shape || std::ranges::equal(*input.shape, shape, fits);
+}
 
 Shape parse_shape(std::string_view text, std::string_view flag) {
   Shape shape;

@@ -8,6 +8,9 @@
 
 namespace weft::cli {
 
+/// Whether the input's declaration allows it.
+bool has_shape(const ValueInfo& input, const Shape& shape);
+
 /// Parses "1x3x224x224". Errors name `flag`.
 Shape parse_shape(std::string_view text, std::string_view flag);
 

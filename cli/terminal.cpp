@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
-#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <new>
+
+#include "base/printable.h"
 
 namespace weft::cli {
 namespace {
@@ -20,29 +20,7 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 std::mutex progress_mutex;
 bool progress_is_shown = false;
 
-bool is_safe(uint32_t code) {
-  const auto within = [code](uint32_t first, uint32_t last) {
-    return code >= first && code <= last;
-  };
-  const bool is_control = code < 0x20 || within(0x7f, 0x9f);
-  const bool moves_text = within(0x2028, 0x202e) || within(0x2066, 0x2069);
-  return !is_control && !moves_text && !within(0xd800, 0xdfff) && code <= 0x10ffff;
-}
-
-/// The length of the UTF-8 character that starts `text`, or zero if it is malformed or unsafe.
-size_t safe_length(std::string_view text) {
-  constexpr uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const auto ones = static_cast<size_t>(std::countl_one(lead));
-  if (ones == 1 || ones > 4 || ones > text.size()) return 0;
-  uint32_t code = lead & (0x7fU >> ones);
-  for (size_t i = 1; i < ones; ++i) {
-    const auto next = static_cast<uint8_t>(text[i]);
-    if (std::countl_one(next) != 1) return 0;
-    code = code << 6 | (next & 0x3fU);
-  }
-  return code >= kSmallest[ones] && is_safe(code) ? std::max<size_t>(ones, 1) : 0;
-}
+bool standard_output_is_taken = false;
 
 size_t character_count(std::string_view text) {
   return static_cast<size_t>(
@@ -61,23 +39,9 @@ void report(std::string_view severity, std::string_view message) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = safe_length(text);
-    if (length > 0) {
-      result += text.substr(0, length);
-    } else {
-      result += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
-}
-
 void print_line(std::string_view line) {
   clear_progress();
-  put(stdout, printable(line) + '\n');
+  put(standard_output_is_taken ? stderr : stdout, printable(line) + '\n');
 }
 
 void print_lines(std::string_view text) {
@@ -104,6 +68,8 @@ void print_table(std::string_view alignment, const std::vector<std::vector<std::
     print_line(line.erase(line.find_last_not_of(' ') + 1));
   }
 }
+
+void print_to_standard_error() { standard_output_is_taken = true; }
 
 void flush_output() {
   clear_progress();

@@ -12,9 +12,6 @@
 /// All text for people goes through here, so that names from a file cannot drive the terminal.
 namespace weft::cli {
 
-/// Escapes control characters, marks that reorder text, and bytes that are not UTF-8.
-std::string printable(std::string_view text);
-
 /// Prints one line to standard output, with `printable` applied.
 void print_line(std::string_view line = "");
 /// The same for each line of `text`.
@@ -27,6 +24,9 @@ void say(fmt::format_string<Args...> format, Args&&... args) {
 
 /// Prints indented columns. `alignment` has a '<' or a '>' for each.
 void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
+
+/// From now on, these all leave standard output to a file that is saved there.
+void print_to_standard_error();
 
 /// Throws if standard output could not take everything.
 void flush_output();

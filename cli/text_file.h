@@ -1,13 +1,10 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace weft::cli {
 
-/// The contents of a UTF-8 file, without any byte order mark.
+/// The text of a file or a pipe, as UTF-8. It is UTF-16 if its byte order mark says so.
 std::string read_text_file(const std::string& path);
-
-void write_text_file(const std::string& path, std::string_view text);
 
 }  // namespace weft::cli

@@ -4,7 +4,8 @@
 
 #include <cstring>
 
-#include "describe.h"
+#include "base/array.h"
+#include "base/text.h"
 
 namespace weft::cli {
 namespace {
@@ -40,13 +41,7 @@ std::string Values::text(int64_t index) const {
 }
 
 std::string Values::position(int64_t index) const {
-  Shape coordinates = array_.shape();
-  for (auto axis = coordinates.rbegin(); axis != coordinates.rend(); ++axis) {
-    const int64_t extent = *axis;
-    *axis = index % extent;
-    index /= extent;
-  }
-  return describe_shape(coordinates);
+  return list_of(coordinates_of(index, array_.shape()));
 }
 
 }  // namespace weft::cli

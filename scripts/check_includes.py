@@ -30,7 +30,7 @@ LAYERS = {
     "src/runtime": ["src/plan", "src/device", "include/weft/measure.h"],
     "src/reference": ["src/ops"],
     "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
-    "cli": [PUBLIC_API],
+    "cli": [PUBLIC_API, "src/base"],
     "python": ["cli"],
     "web/test": ["web", "tests"],
     # The public API waits for the device, which a browser forbids.

@@ -112,7 +112,8 @@ class Model {
   const ModelInfo& info() const;
   const Device& device() const;
 
-  /// From host inputs to host outputs. Each input must have its declared type.
+  /// From host inputs to host outputs. An array of another type than its input is converted with
+  /// a warning, unless a value would change by more than the rounding of floats.
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options = {}) const;
   /// Starts a run whose outputs stay on the device. An error that only running can find, such as
   /// an index out of range, is thrown when an output is read. It waits only where the model's

@@ -79,7 +79,8 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """From host inputs to host outputs, in the file's order.
 
-        An array must have its input's declared type. Lists and numbers are converted to it.
+        Lists and numbers take their input's declared type. An array of another type is converted
+        with a warning, unless a value would change by more than the rounding of floats.
         """
         return self._in_order(self._native.run(self._typed(inputs), self._on_progress))
 

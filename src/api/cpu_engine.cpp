@@ -1,5 +1,8 @@
+#include <set>
+
 #include "api/engines.h"
 #include "reference/evaluate.h"
+#include "runtime/runtime.h"
 
 namespace weft::api {
 namespace {
@@ -54,6 +57,8 @@ class CpuModule final : public Module {
 
 class CpuEngine final : public Engine {
  public:
+  explicit CpuEngine(DeviceOptions options) : options_(std::move(options)) {}
+
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
   PerformanceMonitor& monitor() override { return monitor_; }
@@ -67,7 +72,15 @@ class CpuEngine final : public Engine {
   void synchronize() override {}
   void trim() override {}
 
+  void warn(const std::string& message) override {
+    const std::lock_guard lock(warnings_mutex_);
+    if (warnings_.insert(message).second) runtime::warn(options_, message);
+  }
+
  private:
+  DeviceOptions options_;
+  std::mutex warnings_mutex_;
+  std::set<std::string> warnings_;
   DeviceInfo info_ = cpu_device_info();
   Target target_;
   PerformanceMonitor monitor_;
@@ -76,7 +89,9 @@ class CpuEngine final : public Engine {
 
 }  // namespace
 
-std::shared_ptr<Engine> make_cpu_engine() { return std::make_shared<CpuEngine>(); }
+std::shared_ptr<Engine> make_cpu_engine(const DeviceOptions& options) {
+  return std::make_shared<CpuEngine>(options);
+}
 
 DeviceInfo cpu_device_info() {
   return {.backend = "cpu", .name = "reference evaluator", .kind = DeviceKind::Reference};

@@ -75,7 +75,7 @@ std::string_view name_of(DeviceKind kind) {
 }
 
 Device Device::open(std::string_view backend, const DeviceOptions& options) {
-  if (backend == "cpu") return Device(api::make_cpu_engine());
+  if (backend == "cpu") return Device(api::make_cpu_engine(options));
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
   if (chosen != nullptr) {
     auto engine = api::make_gpu_engine(chosen->open(options), options);

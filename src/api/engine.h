@@ -105,6 +105,8 @@ class Engine {
 
   virtual void synchronize() = 0;
   virtual void trim() = 0;
+  /// Tells the user, once for each message.
+  virtual void warn(const std::string& message) = 0;
 
   /// What tuning has found for this device.
   Winners winners() const {

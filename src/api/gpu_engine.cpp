@@ -127,6 +127,11 @@ class GpuEngine final : public Engine {
     runtime_->device().poll(true);
   }
 
+  void warn(const std::string& message) override {
+    const auto lock = runtime_->lock();
+    runtime_->warn(message);
+  }
+
   void trim() override {
     const auto lock = runtime_->lock();
     synchronize();

@@ -29,7 +29,7 @@ class Model::State {
   }
 
   NamedArrays run(const NamedArrays& named, const RunOptions& options) {
-    const std::vector<Array> inputs = api::in_input_order(info(), named);
+    const std::vector<Array> inputs = host_inputs(named);
     const auto contents = [&](size_t input) { return inputs[input]; };
     lazy_.update_runner();
     const StopScope stop(options.should_stop);
@@ -58,7 +58,7 @@ class Model::State {
   }
 
   TuneResult tune(const NamedArrays& named, const TuneOptions& options) {
-    const std::vector<Array> inputs = api::in_input_order(info(), named);
+    const std::vector<Array> inputs = host_inputs(named);
     const auto contents = [&](size_t input) { return inputs[input]; };
     TuneResult result;
     runner().retune(inputs, {runner_.checked_shapes(inputs), contents},
@@ -68,6 +68,10 @@ class Model::State {
 
  private:
   api::Engine& engine() const { return api::Engine::of(device_); }
+
+  std::vector<Array> host_inputs(const NamedArrays& named) const {
+    return api::in_input_order(info(), api::with_declared_types(info(), named, engine()));
+  }
 
   /// Valid while `tensors` is.
   onnx::Arguments arguments_for(const std::vector<Tensor>& tensors) const {

@@ -1,5 +1,6 @@
 #include "api/model_info.h"
 
+#include "base/conversion.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -22,13 +23,21 @@ std::vector<ValueInfo> describe(const std::vector<onnx::ValueInfo>& declared) {
   std::vector<ValueInfo> values;
   for (const onnx::ValueInfo& value : declared) {
     values.push_back({.name = value.name, .dtype = value.dtype.value_or(DType::F32)});
-    if (!value.dtype)
+    if (!value.dtype) {
       values.back().other_type = value.type_name.empty() ? "unknown" : value.type_name;
+    }
     if (!value.axes) continue;
     std::vector<AxisInfo>& shape = values.back().shape.emplace();
     for (const onnx::Axis& axis : *value.axes) shape.push_back({axis.size, axis.name});
   }
   return values;
+}
+
+bool has_shape(const ValueInfo& input, const Shape& shape) {
+  const auto allows = [](const AxisInfo& axis, int64_t size) {
+    return size >= 0 && axis.size.value_or(size) == size;
+  };
+  return !input.shape || std::ranges::equal(*input.shape, shape, allows);
 }
 
 }  // namespace
@@ -66,13 +75,23 @@ void refuse_missing_input(const ValueInfo& input) {
 }
 
 void check_input(const ValueInfo& input, DType dtype, const Shape& shape) {
-  const auto allows = [](const AxisInfo& axis, int64_t size) {
-    return size >= 0 && axis.size.value_or(size) == size;
-  };
-  if (input.dtype != dtype || (input.shape && !std::ranges::equal(*input.shape, shape, allows))) {
+  if (input.dtype != dtype || !has_shape(input, shape)) {
     fail(ErrorKind::InvalidArgument, "input '{}' must be {}, but is {}{}", input.name, input.type(),
          name_of(dtype), list_of(shape));
   }
+}
+
+NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine) {
+  for (const ValueInfo& input : info.inputs) {
+    const auto found = arrays.find(input.name);
+    if (found == arrays.end()) continue;
+    Array& array = found->second;
+    const DType given = array.dtype();
+    if (given == input.dtype || !has_shape(input, array.shape())) continue;
+    array = convert_input(array, input.dtype, input.name);
+    engine.warn(describe_conversion(given, input.dtype, input.name));
+  }
+  return arrays;
 }
 
 }  // namespace api

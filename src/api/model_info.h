@@ -3,6 +3,7 @@
 
 #include <weft/model.h>
 
+#include "api/engine.h"
 #include "onnx/model.h"
 
 namespace weft::api {
@@ -16,6 +17,10 @@ std::optional<Shape> static_shape(const ValueInfo& value);
 [[noreturn]] void refuse_missing_input(const ValueInfo& input);
 /// Throws unless the declared input can have this type and shape.
 void check_input(const ValueInfo& input, DType dtype, const Shape& shape);
+
+/// Converts each array that fits its input but for its type, with a warning. Throws if a value
+/// would change by more than the rounding of floats.
+NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine);
 
 /// The values in the order of the model's inputs. Throws if a name is unknown or missing.
 template <typename T>

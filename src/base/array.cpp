@@ -1,10 +1,29 @@
-#include <weft/array.h>
+#include "base/array.h"
+
+#include <utility>
 
 #include "base/error.h"
 #include "base/scalar.h"
 #include "base/text.h"
 
 namespace weft {
+
+std::optional<size_t> byte_count(DType dtype, const Shape& shape) {
+  auto count = static_cast<int64_t>(size_of(dtype));
+  for (const int64_t extent : shape) {
+    if (extent < 0 || __builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count)) {
+      return std::nullopt;
+    }
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : static_cast<size_t>(count);
+}
+
+Shape coordinates_of(int64_t index, Shape shape) {
+  for (auto axis = shape.rbegin(); axis != shape.rend(); ++axis) {
+    index /= std::exchange(*axis, index % *axis);
+  }
+  return shape;
+}
 
 Array::Array(DType dtype, Shape shape, std::vector<std::byte> bytes) {
   const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
@@ -13,15 +32,11 @@ Array::Array(DType dtype, Shape shape, std::vector<std::byte> bytes) {
 
 Array Array::borrow(DType dtype, Shape shape, std::span<const std::byte> bytes,
                     std::shared_ptr<const void> owner) {
-  size_t expected = size_of(dtype);
-  for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(expected, extent, &expected)) {
-      fail(ErrorKind::InvalidArgument, "{} is not a valid shape", list_of(shape));
-    }
-  }
-  if (expected != bytes.size()) {
+  const std::optional<size_t> expected = byte_count(dtype, shape);
+  if (!expected) fail(ErrorKind::InvalidArgument, "{} is not a valid shape", list_of(shape));
+  if (*expected != bytes.size()) {
     fail(ErrorKind::InvalidArgument, "a {} array of shape {} takes {} bytes, but {} were given",
-         name_of(dtype), list_of(shape), expected, bytes.size());
+         name_of(dtype), list_of(shape), *expected, bytes.size());
   }
   Array array;
   array.dtype_ = dtype;

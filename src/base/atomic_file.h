@@ -7,8 +7,11 @@
 
 namespace weft {
 
-/// A file that takes the place of `path` only when committed, and then whole. Devices and pipes,
-/// which cannot be replaced, are written directly.
+/// A file that takes the place of `path` only when committed, and then whole, with the old one's
+/// permissions. What cannot be replaced is written directly: a device, a pipe, or an open
+/// descriptor such as /dev/stdout. Errors do not name the path.
+///
+/// A process that is killed leaves a hidden file beside `path`, which a later writer deletes.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);
@@ -17,7 +20,10 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(std::span<const std::byte> bytes);
+  /// After a loss of power, `path` has either the old contents or the new.
   void commit();
+  /// After a loss of power, it has the new.
+  void commit_durably();
 
   /// The number of bytes written so far.
   uint64_t size() const { return size_; }

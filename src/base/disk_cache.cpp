@@ -41,12 +41,6 @@ fs::path user_cache_folder() {
 /// What a file takes on most disks.
 int64_t occupied_bytes(uintmax_t size) { return round_up(static_cast<int64_t>(size), 4096); }
 
-/// Includes the temporary files of processes that were killed while writing.
-bool is_cache_file(const fs::path& path) {
-  const std::string name = path.filename().string();
-  return name.ends_with(kCacheSuffix) || (name.starts_with(".weft-") && name.ends_with(".tmp"));
-}
-
 }  // namespace
 
 std::string cache_folder(std::string_view name) {
@@ -74,6 +68,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (!fs::is_regular_file(path, ignored)) return std::nullopt;
   try {
     const MappedFile file(path);
+    if (std::ssize(file.bytes()) > most_bytes_) return std::nullopt;
     const std::string_view contents(reinterpret_cast<const char*>(file.bytes().data()),
                                     file.bytes().size());
     std::string value(contents.substr(std::min(header_of(key, {}).size(), contents.size())));
@@ -92,8 +87,12 @@ bool DiskCache::store(std::string_view key, std::string_view value) {
   if (bytes > most_bytes_) return false;
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
+  const std::string path = path_of(key);
+  // A link or a pipe in its place would be written through.
+  const fs::file_status old = fs::symlink_status(path, ignored);
+  if (fs::exists(old) && !fs::is_regular_file(old)) fs::remove(path, ignored);
   try {
-    AtomicFile file(path_of(key));
+    AtomicFile file(path);
     file.write(std::as_bytes(std::span(contents)));
     file.commit();
   } catch (const Error&) {
@@ -117,7 +116,7 @@ void DiskCache::evict() const {
   std::error_code failed;
   for (fs::directory_iterator entry(folder_, failed), end; !failed && entry != end;
        entry.increment(failed)) {
-    if (!is_cache_file(entry->path())) continue;
+    if (entry->path().extension() != kCacheSuffix) continue;
     std::error_code gone;  // Another process may be evicting too.
     const uintmax_t size = entry->file_size(gone);
     if (!gone) files.push_back({entry->last_write_time(gone), occupied_bytes(size), entry->path()});

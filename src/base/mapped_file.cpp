@@ -43,11 +43,12 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::string& path) {
 }
 
 MappedFile::MappedFile(const std::string& path) {
+  if (path.find('\0') != std::string::npos) cannot_read(path, "a path cannot contain NUL");
   const Descriptor file(path);
   struct stat status{};
   if (::fstat(file.number(), &status) != 0) cannot_read(path, last_error());
   if (S_ISDIR(status.st_mode)) cannot_read(path, "it is a folder");
-  if (!S_ISREG(status.st_mode)) cannot_read(path, "it is not a regular file");
+  if (!S_ISREG(status.st_mode)) cannot_read(path, "it is a pipe or a device; save it as a file");
   size_ = static_cast<size_t>(status.st_size);
   if (size_ == 0) return;
   data_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.number(), 0);

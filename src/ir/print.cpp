@@ -1,6 +1,7 @@
 #include "ir/print.h"
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "base/text.h"
 #include "ir/custom.h"
 #include "ir/primitives.h"
@@ -43,7 +44,7 @@ std::string to_string(const Graph& graph) {
     if (!node->inputs().empty()) text += "(" + join(node->inputs(), ", ", names) + ")";
     text += attributes_text(*node);
     const Sources::Names& sources = graph.sources.of(*node);
-    if (!sources.empty()) text += "  # " + join(sources, ", ");
+    if (!sources.empty()) text += "  # " + printable(join(sources, ", "));
     text += '\n';
   }
   return text + "return " + join(graph.outputs, ", ", names) + "\n";

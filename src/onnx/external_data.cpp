@@ -1,10 +1,10 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/placeholder.h"
 
 namespace weft::onnx {
 namespace {
@@ -38,23 +38,6 @@ const std::optional<FileBytes>& ExternalData::open(std::string_view location) {
   // An empty file is right for empty tensors, and too short for any other.
   if (file && !file->bytes.empty()) check_not_placeholder(file->bytes, location);
   return files_.emplace(location, std::move(file)).first->second;
-}
-
-void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject) {
-  if (bytes.empty()) fail(ErrorKind::InvalidFile, "{} is empty", subject);
-  constexpr size_t kHeadBytes = 128;
-  std::string head;
-  for (const std::byte byte : bytes.first(std::min(bytes.size(), kHeadBytes))) {
-    const int letter = std::to_integer<int>(byte);
-    if (!head.empty() || std::isspace(letter) == 0) head += static_cast<char>(std::tolower(letter));
-  }
-  if (head.starts_with("version https://git-lfs")) {
-    fail(ErrorKind::InvalidFile, "{} is a Git LFS pointer; fetch the real file with `git lfs pull`",
-         subject);
-  }
-  if (head.starts_with("<!doctype html") || head.starts_with("<html")) {
-    fail(ErrorKind::InvalidFile, "{} is an HTML page; download the raw file instead", subject);
-  }
 }
 
 }  // namespace weft::onnx

@@ -36,7 +36,4 @@ class ExternalData {
   std::map<std::string, std::optional<FileBytes>, std::less<>> files_;
 };
 
-/// Throws if `bytes` are what a failed download leaves: nothing, a Git LFS pointer or a web page.
-void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject);
-
 }  // namespace weft::onnx

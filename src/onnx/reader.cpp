@@ -2,6 +2,7 @@
 #include "onnx/reader.h"
 
 #include "base/error.h"
+#include "base/placeholder.h"
 #include "onnx/narrow_type.h"
 #include "onnx/order.h"
 #include "onnx/tensor_reader.h"

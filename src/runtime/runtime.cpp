@@ -4,6 +4,8 @@
 
 #include <cstdio>
 
+#include "base/printable.h"
+
 namespace weft::runtime {
 
 Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options,
@@ -28,8 +30,9 @@ double Runtime::elapsed_ms(uint64_t nanoseconds) {
 }
 
 void warn(const DeviceOptions& options, std::string_view message) {
-  if (options.on_warning) return options.on_warning(message);
-  std::fputs(fmt::format("weft: warning: {}\n", message).c_str(), stderr);
+  const std::string line = printable(message);
+  if (options.on_warning) return options.on_warning(line);
+  std::fputs(fmt::format("weft: warning: {}\n", line).c_str(), stderr);
 }
 
 }  // namespace weft::runtime

@@ -68,6 +68,17 @@ TEST_P(ModelTest, KeepsResultsOnTheDevice) {
   EXPECT_THAT(first.to_vector<float>(), Each(4));
 }
 
+TEST_P(ModelTest, ConvertsArraysWithOneWarning) {
+  std::vector<std::string> warnings;
+  const auto note = [&](std::string_view message) { warnings.emplace_back(message); };
+  const Model model = Model::load(dense().bytes(), Device::open(GetParam(), {.on_warning = note}));
+  for (const int64_t rows : {1, 2}) {
+    EXPECT_THAT(model.run({{"x", ones(rows).astype(DType::F64)}}).at("y").to_vector<float>(),
+                Each(2));
+  }
+  EXPECT_THAT(warnings, ElementsAre("converted from float64 to float32 for input 'x'"));
+}
+
 TEST_P(ModelTest, ChecksItsInputs) {
   const Model model = load(dense());
   const auto error_for = [&](const NamedArrays& inputs) {
@@ -75,8 +86,10 @@ TEST_P(ModelTest, ChecksItsInputs) {
   };
   EXPECT_EQ(error_for({}), "input 'x', float32[rows, 2], is missing");
   EXPECT_EQ(error_for({{"z", ones(1)}}), "the model has no input 'z'; it takes 'x'");
-  EXPECT_EQ(error_for({{"x", ones(1).astype(DType::I32)}}),
-            "input 'x' must be float32[rows, 2], but is int32[1, 2]");
+  EXPECT_THAT(error_for({{"x", Array({1, 2}, std::vector{1, 16777217})}}),
+              HasSubstr("'x' takes float32, which cannot hold the int32 value 16777217 at [0, 1]"));
+  EXPECT_EQ(error_for({{"x", Array({1}, std::vector{1})}}),
+            "input 'x' must be float32[rows, 2], but is int32[1]");
   EXPECT_EQ(error_for({{"x", Array()}}), "input 'x' must be float32[rows, 2], but is float32[0]");
 
   const NamedTensors elsewhere = {{"x", Tensor(ones(1), Device::open("cpu"))}};

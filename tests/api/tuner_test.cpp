@@ -203,6 +203,17 @@ TEST_P(Tuning, ModelsAndTensorsTakeStoredWinnersUntilTheyAreForgotten) {
   EXPECT_THAT(Store(device.info()).load(), IsEmpty());
 }
 
+TEST_P(Tuning, PassesOverAStoredWinnerThatIsNoCandidate) {
+  const Model untuned = load(open());
+  const TuneTrial trial = tune_briefly(untuned).trials.back();
+  for (const std::string& name : {trial.candidate + "0", std::string("*/ \xff\t"), std::string()}) {
+    put(untuned.device().info(), trial.key, name);
+    const KernelInfo kernel = load(open()).explain().kernels.front();
+    EXPECT_EQ(kernel.tuned, "");
+    EXPECT_EQ(kernel.shader, load(open(/*load_tuning=*/false)).explain().kernels.front().shader);
+  }
+}
+
 TEST_P(Tuning, RefusesBadArguments) {
   const Model model = load(open());
   EXPECT_THAT([&] { model.tune({}); }, ThrowsMessage<Error>(HasSubstr("'x'")));

@@ -62,6 +62,16 @@ TEST_F(DiskCacheTest, KeepsNothingWhereItCannotWrite) {
   }
 }
 
+TEST_F(DiskCacheTest, NeverWritesThroughALinkInAnEntrysPlace) {
+  open().store("key", "value");
+  const std::string entry = folder_.path(folder_.names().at(0));
+  std::filesystem::remove(entry);
+  std::filesystem::create_symlink(folder_.write("notes.txt", "precious"), entry);
+  EXPECT_TRUE(open().store("key", "new"));
+  EXPECT_EQ(open().load("key"), "new");
+  EXPECT_EQ(read_file(folder_.path("notes.txt")), "precious");
+}
+
 TEST_F(DiskCacheTest, DeletesOnlyItsOwnFilesAndTheLeastRecentlyUsedFirst) {
   DiskCache cache = open(1, 3 * 4096);
   folder_.write("notes.txt", std::string(20000, 'x'));

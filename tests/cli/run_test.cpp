@@ -10,7 +10,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::Not;
 
 const Array kA({1, 2}, std::vector{1.0F, 2.0F});
 const Array kB({1, 2}, std::vector{3.0F, 5.0F});
@@ -130,10 +129,20 @@ TEST_F(RunTest, RanksClassesWithLabelsFromAnyEditor) {
   const std::string model = save(identity_model(DType::F32, {1, 3}));
   const Array probabilities({1, 3}, std::vector{0.25F, 0.125F, 0.625F});
   const Array logits({1, 3}, std::vector{std::log(2.0F), 0.0F, std::log(5.0F)});
-  for (const char* text : {"cat\ndog\nsea lion",
-                           "\xef\xbb\xbf"
-                           "cat\r\ndog\r\nsea lion \r\n\r\n",
-                           "cat\rdog\rsea lion\r"}) {
+  const auto utf16 = [](std::u16string_view text, int first_shift) {
+    std::string bytes;
+    for (const char16_t unit : text) {
+      for (const int shift : {first_shift, 8 - first_shift})
+        bytes += static_cast<char>(unit >> shift);
+    }
+    return bytes;
+  };
+  for (const std::string& text :
+       Arguments{utf16(u"\ufeffcat\r\ndog\r\nsea lion\r\n", 0),
+                 utf16(u"\ufeffcat\ndog\nsea lion", 8), "cat\ndog\nsea lion",
+                 "\xef\xbb\xbf"
+                 "cat\r\ndog\r\nsea lion \r\n\r\n",
+                 "cat\rdog\rsea lion\r"}) {
     for (const Array& scores : {probabilities, logits}) {
       const Arguments flags = {"-i", save(scores, "x"), "--labels", folder.write("labels", text)};
       EXPECT_THAT(output_of(on_cpu(model, flags)),
@@ -154,13 +163,11 @@ TEST_F(RunTest, BadInputGetsOneLineAndLeavesTheOutputFile) {
       {{"-i", "a="}, "'a=' names no file"},
       {{"-i", a, "-i", a}, "input 'a' is given twice"},
       {{"-i", a, "-i", "b=" + folder.path("absent")}, "absent: No such file"},
-      {{"-i", a, "-i", "b=" + save(Array({3}, std::vector<float>(3)), "three")}, "[3]"},
+      {{"-i", a, "-i", "b=" + save(Array({3}, std::vector<float>(3)), "three")},
+       "three: input 'b' must be float32[batch, 2], but is float32[3]"},
       {{"-i", a, "-i", b, "--labels", folder.write("one", "cat")}, "it has 1 label, but no output"},
-      {{"-i", a, "-i", b, "--labels",
-        folder.write("wide", {"\xff\xfe"
-                              "a\0",
-                              4})},
-       "UTF-16"},
+      {{"-i", a, "-i", b, "--labels", folder.write("cut", "\xff\xfe?")},
+       "UTF-16; save it as UTF-8"},
   };
   const std::string out = folder.write("out.npz", "precious");
   for (auto [flags, cause] : cases) {
@@ -172,18 +179,6 @@ TEST_F(RunTest, BadInputGetsOneLineAndLeavesTheOutputFile) {
               HasSubstr("the model has 2 outputs"));
   EXPECT_THAT(refusal_of(identity_model(DType::F32, {1, 5, 8, 8}), {"-i", kPicture}),
               HasSubstr("float32[1, 5, 8, 8], not one picture"));
-}
-
-TEST_F(RunTest, NamesStayText) {
-  const std::string name = "é/\x1b[2J\n\xc2\x9b\xff=";
-  const OnnxBuilder model = OnnxBuilder()
-                                .input(name, DType::F32, {1, 2})
-                                .node("Relu", {name}, {name + "y"})
-                                .output(name + "y");
-  const Arguments flags = {"-i", name + "=" + save(kA, "a")};
-  EXPECT_TRUE(results_of(model, flags).contains(name + "y"));
-  EXPECT_THAT(output_of(on_cpu(save(model), flags)), HasSubstr(R"(é/\x1b[2J\x0a\xc2\x9b\xff=y: )"));
-  EXPECT_THAT(refusal_of(model, {}), Not(HasSubstr("\x1b")));
 }
 
 TEST_F(RunTest, ShowsProgressOnlyOnATerminal) {

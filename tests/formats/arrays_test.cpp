@@ -50,7 +50,7 @@ class ArrayFiles : public ::testing::Test {
 };
 
 TEST_F(ArrayFiles, ReadsWhatNumPyWrites) {
-  for (const char* name : {"stored.npz", "deflated.npz"}) {
+  for (const char* name : {"stored.npz", "deflated.npz", "streamed.npz"}) {
     const NamedArrays arrays = load_arrays(data_file(name));
     EXPECT_EQ(arrays.size(), 5);
     EXPECT_TRUE(arrays_close(arrays.at("fortran"), counting(DType::F32)));
@@ -115,6 +115,38 @@ TEST_F(ArrayFiles, AnyNameSurvivesInAnArchive) {
   for (const auto& [name, array] : arrays) EXPECT_TRUE(arrays_close(loaded.at(name), array));
 }
 
+TEST_F(ArrayFiles, NamesThatAnArchiveCannotKeepApartAreRefused) {
+  for (const NamedArrays& arrays :
+       {NamedArrays{{"a.npy", Array()}, {"a.npy.npy", Array()}},
+        NamedArrays{{std::string(70000, 'a'), Array()}}, NamedArrays{{"a\0b"s, Array()}}}) {
+    EXPECT_THAT(error_of([&] { save_npz(folder.path("a"), arrays); }), HasSubstr(".safetensors"));
+    save_safetensors(folder.path("a"), arrays);
+    for (const auto& entry : arrays)
+      EXPECT_TRUE(load_arrays(folder.path("a")).contains(entry.first));
+  }
+}
+
+TEST_F(ArrayFiles, MembersThatOverlapOrClaimTooMuchAreRefused) {
+  save_npz(folder.path("a"), {{"x", random_array(DType::F32, {100}, 1)}});
+  const std::string whole = read_file(folder.path("a"));
+  const size_t directory = whole.rfind("PK\1\2");
+  const size_t end = whole.rfind("PK\5\6");
+  std::string twice = whole.substr(0, end) + whole.substr(directory);
+  twice[twice.rfind("PK\5\6") + 12] = static_cast<char>(2 * (end - directory));
+  EXPECT_THAT(error_loading(twice), HasSubstr("corrupt"));
+
+  std::string bomb = read_file(data_file("deflated.npz"));
+  bomb[bomb.find("PK\1\2") + 27] = 0x7f;  // The top byte of its size.
+  EXPECT_THAT(error_loading(bomb), HasSubstr("corrupt"));
+}
+
+TEST_F(ArrayFiles, APathWithNulReachesNoOtherFile) {
+  const std::string path = folder.write("a", "precious");
+  EXPECT_THAT(error_of([&] { save_npy(path + "\0b"s, Array()); }), HasSubstr("cannot write"));
+  EXPECT_THAT(error_of([&] { load_array(path + "\0b"s); }), HasSubstr("NUL"));
+  EXPECT_EQ(read_file(path), "precious");
+}
+
 TEST_F(ArrayFiles, ArchivesHoldNoneOrMoreThan65535Arrays) {
   for (const size_t count : {0, 65600}) {
     NamedArrays arrays;
@@ -134,13 +166,13 @@ TEST_F(ArrayFiles, AFailedSaveLeavesTheOldFileAndNothingElse) {
 
 TEST_F(ArrayFiles, SavingKeepsLinksAndPermissions) {
   const std::string target = folder.write("target", "old");
-  ASSERT_EQ(chmod(target.c_str(), 0600), 0);
+  ASSERT_EQ(chmod(target.c_str(), 0662), 0);
   ASSERT_EQ(symlink("target", folder.path("link").c_str()), 0);
   save_npy(folder.path("link"), counting(DType::F32));
   EXPECT_TRUE(arrays_close(load_array(target), counting(DType::F32)));
   struct stat status{};
   ASSERT_EQ(stat(target.c_str(), &status), 0);
-  EXPECT_EQ(status.st_mode & 0777, 0600);
+  EXPECT_EQ(status.st_mode & 0777, 0662);
 }
 
 TEST_F(ArrayFiles, SavingToAMissingFolderNamesTheCause) {
@@ -154,6 +186,8 @@ TEST_F(ArrayFiles, BadFilesGetTheirNameAndTheCause) {
       {"", "the file is empty"},
       {"1,2,3\n", "not a .npy, .npz, .pb, .safetensors, PNG or JPEG file"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
+      {"\n<!DOCTYPE html>", "HTML page"},
+      {npy_file(npy_header("'<f4'", "(0, 4294967296, 4294967296)"), ""), "is too large"},
       {read_file(data_file("rgba.png")), "this is a picture"},
       {npy_file(npy_header("'<f4'", "(2,)"), "abcd"), "takes 8 bytes, but the file holds 4"},
       {npy_file(npy_header("'<c8'", "()"), ""), "type '<c8' is not supported"},

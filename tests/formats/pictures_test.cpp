@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <weft/io.h>
 
+#include <cmath>
+
 #include "formats/data_file.h"
 #include "support/arrays.h"
 #include "support/errors.h"
@@ -31,7 +33,7 @@ void expect_as_pillow(const Array& actual, const std::string& name, float tolera
 }
 
 TEST(Pictures, DecodesEveryKindOfPng) {
-  for (const char* name : {"rgba.png", "grey_alpha.png", "palette.png"}) {
+  for (const char* name : {"rgba.png", "grey_alpha.png", "palette.png", "one_bit.png"}) {
     expect_as_pillow(load_pixels(name, {.channels = 4}), name);
   }
 }
@@ -53,10 +55,12 @@ TEST(Pictures, FollowsEveryExifOrientation) {
   }
 }
 
-TEST(Pictures, TurnsAJpegUpright) {
+TEST(Pictures, DecodesEveryKindOfJpegUpright) {
   constexpr float kDecodersRounding = 2;
   EXPECT_EQ(detect_format(data_file("turned.jpg")), FileFormat::Jpeg);
-  expect_as_pillow(load_pixels("turned.jpg", {.channels = 4}), "turned.jpg", kDecodersRounding);
+  for (const char* name : {"turned.jpg", "grey.jpg", "cmyk.jpg", "progressive.jpg"}) {
+    expect_as_pillow(load_pixels(name, {.channels = 4}), name, kDecodersRounding);
+  }
 }
 
 TEST(Pictures, ResizesAsPillowDoes) {
@@ -81,6 +85,7 @@ TEST(Pictures, RefusesBadOptions) {
       {{.height = 100000, .width = 100000}, "cannot resize to 100000x100000"},
       {{.height = 8, .width = 8, .shorter_side = 4}, "cannot crop 8x8 pixels from"},
       {{.mean = {1, 2}}, "the mean has 2 values"},
+      {{.mean = {NAN}}, "must be finite"},
       {{.stddev = {0}}, "must not be zero"},
   };
   for (const auto& entry : cases) {
@@ -91,12 +96,18 @@ TEST(Pictures, RefusesBadOptions) {
 
 TEST(Pictures, RefusesBadFiles) {
   const ScratchFolder folder;
-  for (const char* name : {"rgba.png", "turned.jpg"}) {
+  for (const char* name : {"rgba.png", "turned.jpg", "progressive.jpg"}) {
     const std::string whole = read_file(data_file(name));
-    const std::string path = folder.write(name, whole.substr(0, whole.size() - 40));
-    EXPECT_THAT(error_of([&] { load_image(path); }),
-                AllOf(StartsWith(path), HasSubstr("truncated")));
+    for (size_t size = 8; size < whole.size() - 4; size += 11) {
+      const std::string path = folder.write(name + std::to_string(size), whole.substr(0, size));
+      EXPECT_THAT(error_of([&] { load_image(path); }),
+                  AllOf(StartsWith(path), HasSubstr("truncated")));
+    }
   }
+  std::string damaged = read_file(data_file("palette.png"));
+  damaged[damaged.find("PLTE") + 4] ^= 1;
+  EXPECT_THAT(error_of([&] { load_image(folder.write("damaged", damaged)); }),
+              HasSubstr("corrupt"));
   EXPECT_THAT(error_of([] { load_image(data_file("stored.npz")); }),
               HasSubstr("not a PNG or JPEG"));
 }

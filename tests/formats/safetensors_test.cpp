@@ -2,6 +2,7 @@
 #include <weft/io.h>
 
 #include "api/formats/bytes.h"
+#include "base/text.h"
 #include "support/arrays.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
@@ -72,9 +73,13 @@ TEST(Safetensors, MalformedFilesAreRefused) {
       {safetensors_file("{oops}"), "not valid JSON"},
       {safetensors_file("{\"\xff\": 1}"), "not valid JSON"},
       {safetensors_file("{\"a\":" + std::string(100000, '[') + std::string(100000, ']') + "}"),
-       "it has no data_offsets"},
+       "nested too deeply"},
+      {safetensors_file(R"({"[[[[[[[[[\"[[[[[[[[[[[[[[[[[[": []})"), "it has no data_offsets"},
+      {one("F32", "[" + join(Shape(65, 1), ",", [](int64_t) { return "1"; }) + "]", "[0, 4]"),
+       "more than 64 sizes"},
+      {one("F32", "[0, 4294967296, 4294967296]", "[0, 0]"), "not a valid shape"},
       {safetensors_file(R"({"__metadata__": {"a": 1}})"), "must map strings to strings"},
-      {one("F8_E5M2", "[4]", "[0, 4]"), R"(array "a\n": the type "F8_E5M2" is not supported)"},
+      {one("F8_E5M2", "[4]", "[0, 4]"), R"(array 'a\x0a': the type 'F8_E5M2' is not supported)"},
       {one("F32", "[2]", "[0, 4]"), "takes 8 bytes, but 4 were given"},
       {one("F32", "[2]", "[0, 8]"), "ends at byte 8 of only 4"},
       {one("F32", "[1]", "[4, 0]"), "a start and an end"},

@@ -53,7 +53,8 @@ TEST(Reader, SaysWhatAFileIsInstead) {
   const auto error_for = [&](std::string_view contents) {
     return error_opening(folder.write("m.onnx", contents));
   };
-  EXPECT_EQ(error_for(""), folder.path("m.onnx") + ": the file is empty");
+  EXPECT_EQ(error_for(""),
+            folder.path("m.onnx") + ": the file is empty; download or save it again");
   EXPECT_THAT(error_for("version https://git-lfs.github.com/spec/v1\noid sha256:0\n"),
               HasSubstr("is a Git LFS pointer"));
   EXPECT_THAT(error_for("\n<!DOCTYPE html><html>"), HasSubstr("is an HTML page"));

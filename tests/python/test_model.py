@@ -68,7 +68,7 @@ def test_bfloat16_and_empty_arrays_cross(make_model):
     [
         ({}, ValueError, "'x'"),
         ({"x": X, "z": X}, ValueError, "'z'"),
-        ({"x": X.astype(np.float64)}, ValueError, "float64"),
+        ({"x": np.full(X.shape, 1e300)}, ValueError, "cannot hold the float64 value 1e"),
         ({"x": X.T}, ValueError, "'x'"),
         ({"x": X.astype(np.complex64)}, TypeError, "complex64"),
         ({"x": [["a", "b"]]}, ValueError, "'x' must be float32"),
@@ -82,6 +82,12 @@ def test_wrong_inputs_leave_the_model_working(affine, inputs, error, message):
     with pytest.raises(error, match=message):
         model.run(inputs)
     assert_array_equal(model.run({"x": X})["y"], Y)
+
+
+def test_arrays_of_another_type_are_converted_with_a_warning(affine):
+    model = weft.Model(affine, weft.Device("cpu", shared=False))
+    with pytest.warns(RuntimeWarning, match="converted from float64 to float32 for input 'x'"):
+        assert_array_equal(model.run({"x": X.astype(np.float64)})["y"], Y, strict=True)
 
 
 def test_errors_of_loading_have_pythons_types(affine, make_model, tmp_path):
@@ -263,3 +269,20 @@ def test_a_stream_carries_forks_and_resets(make_model, device):
     assert fork.run({"x": [20]}) == {"total": [23]}
     stream.reset()
     assert stream.run({"x": [5]}) == {"total": [5]}
+
+
+def test_names_of_any_bytes_survive_and_stay_text_in_errors(make_model, device):
+    source = make_model(
+        "names (float[AAAAAAA] XXXXXXX) => (float[?] YYYYYYY) { YYYYYYY = Neg(XXXXXXX) }"
+    )
+    file = source.read_bytes()
+    tail = b"\n\x1b\0\xff\xc2\x9b"
+    for letter in (b"A", b"X", b"Y"):
+        file = file.replace(letter * 7, letter + tail)
+    x, y = ((letter + tail).decode(errors="surrogateescape") for letter in (b"X", b"Y"))
+    model = weft.Model(file, device)
+    assert model.info.inputs[0].name == x
+    assert model.run({x: [1.0]})[y].tolist() == [-1.0]
+    with pytest.raises(ValueError, match=r"input 'X\\x0a\\x1b\\x00\\xff\\xc2\\x9b'") as caught:
+        model.run({})
+    assert str(caught.value).isprintable()

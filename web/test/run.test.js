@@ -90,6 +90,19 @@ inBrowser("running", (t) => {
     });
   }
 
+  it("converts an array of another type, with a warning", async () => {
+    const [warnings, result] = await t.page.evaluate(async () => {
+      const warnings = [];
+      const model = await Model.load(onnx.dense(), { onWarning: (text) => warnings.push(text) });
+      return [warnings, await y(model, { x: Float64Array.of(1, 2) })];
+    });
+    deepEqual(result, [19, 0, 45]);
+    deepEqual(
+      warnings.filter((text) => text.includes("float64")),
+      ["converted from float64 to float32 for input 'x'"],
+    );
+  });
+
   it("names what is wrong with an input, and goes on working", async () => {
     const [errors, result] = await t.page.evaluate(async () => {
       const model = await Model.load(onnx.dense());
@@ -99,7 +112,7 @@ inBrowser("running", (t) => {
         { z: data },
         data,
         { x: [1, 2] },
-        { x: Int32Array.of(1, 2) },
+        { x: Int32Array.of(1, 2 ** 24 + 1) },
         { x: floats(1, 2, 3) },
         { x: { data, shape: [2, 1] } },
         { x: { data, shape: [2, 2] } },
@@ -115,7 +128,8 @@ inBrowser("running", (t) => {
       "the model has no input 'z'; it takes 'x'",
       "inputs are given by name, as { name: tensor }",
       "input 'x': it must be a typed array, { data, shape } or a picture, not Array",
-      "input 'x' must be float32[rows, 2], but is int32[1, 2]",
+      "input 'x' takes float32, which cannot hold the int32 value 16777217 at [0, 1]; " +
+        "convert the array first",
       "input 'x': 3 elements cannot fill [rows,2]",
       "input 'x' must be float32[rows, 2], but is float32[2, 1]",
       "input 'x': shape [2, 2] takes 4 elements, not 2",

@@ -56,6 +56,7 @@ const device::Buffer& Session::reserve_input(std::string name, DType dtype, Shap
 
 uint32_t Session::run(bool on_device) {
   const ModelInfo& info = model().info();
+  arguments_.on_host = api::with_declared_types(info, std::move(arguments_.on_host), *engine_);
   for (const auto& [name, array] : arguments_.on_host) {
     arguments_.on_device[name] = engine_->upload(array);
   }

@@ -19,6 +19,12 @@ inline std::string_view as_text(Bytes bytes) {
 
 inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
+constexpr size_t kMostStoredAxes = 64;  // NumPy's own limit.
+
+[[noreturn]] inline void refuse_damaged() {
+  fail(ErrorKind::InvalidFile, "the file is truncated or corrupt; download or save it again");
+}
+
 /// A cursor over untrusted bytes. Going past their end is an InvalidFile error.
 class ByteReader {
  public:
@@ -36,7 +42,7 @@ class ByteReader {
   bool at_end() const { return rest_.empty(); }
 
   Bytes take(uint64_t count) {
-    if (count > rest_.size()) fail(ErrorKind::InvalidFile, "the file is truncated or corrupt");
+    if (count > rest_.size()) refuse_damaged();
     const Bytes taken = rest_.first(count);
     rest_ = rest_.subspan(count);
     return taken;

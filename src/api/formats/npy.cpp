@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "base/array.h"
 #include "base/math.h"
 #include "base/text.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr int64_t kDataAlignment = 64;
-constexpr size_t kMaxRank = 64;  // NumPy's own limit.
+constexpr size_t kLongestTypeShown = 16;
 
 struct TypeCode {
   std::string_view code;
@@ -55,7 +56,9 @@ class HeaderParser {
       const std::string_view key = quoted();
       require(accept(":"));
       if (key == "descr") {
-        if (accept("[")) fail(ErrorKind::Unsupported, "structured arrays are not supported");
+        if (accept("[")) {
+          fail(ErrorKind::Unsupported, "structured arrays are not supported; save each field");
+        }
         descr = quoted();
       } else if (key == "fortran_order") {
         fortran_order = accept("True");
@@ -71,7 +74,7 @@ class HeaderParser {
 
  private:
   [[noreturn]] static void malformed() {
-    fail(ErrorKind::InvalidFile, "the .npy header is malformed");
+    fail(ErrorKind::InvalidFile, "the .npy header is malformed; save it again with numpy.save");
   }
 
   static void require(bool holds) {
@@ -80,11 +83,11 @@ class HeaderParser {
 
   static DType parse_type(std::string_view descr) {
     const bool has_order = descr.find_first_of("<>|=") == 0;
-    const auto* type = std::ranges::find(kTypeCodes, descr.substr(has_order), &TypeCode::code);
+    const auto type = std::ranges::find(kTypeCodes, descr.substr(has_order), &TypeCode::code);
     if (type == kTypeCodes.end()) {
       fail(ErrorKind::Unsupported,
-           "the NumPy type '{:.16}' is not supported; use a boolean, integer or float array",
-           descr);
+           "the NumPy type '{}' is not supported; use a boolean, integer or float array",
+           descr.substr(0, kLongestTypeShown));
     }
     return type->dtype;
   }
@@ -127,7 +130,7 @@ class HeaderParser {
     sequence("(", ")", [&] {
       int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      require(error == std::errc() && extent >= 0 && shape.size() < kMaxRank);
+      require(error == std::errc() && extent >= 0 && shape.size() < kMostStoredAxes);
       rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
       accept("L");  // Python 2 marked long integers.
       shape.push_back(extent);
@@ -137,16 +140,6 @@ class HeaderParser {
 
   std::string_view rest_;
 };
-
-size_t byte_count(const Header& header) {
-  size_t count = size_of(header.dtype);
-  for (const int64_t extent : header.shape) {
-    if (__builtin_mul_overflow(count, extent, &count)) {
-      fail(ErrorKind::InvalidFile, "the shape {} is too large", list_of(header.shape));
-    }
-  }
-  return count;
-}
 
 std::vector<std::byte> from_fortran_order(Bytes source, const Shape& shape, size_t width) {
   std::vector<std::byte> result(source.size());
@@ -168,7 +161,7 @@ std::vector<std::byte> from_fortran_order(Bytes source, const Shape& shape, size
 bool is_npy(Bytes file) { return as_text(file).starts_with(kMagic); }
 
 Array decode_npy(Bytes file) {
-  if (!is_npy(file)) fail(ErrorKind::InvalidFile, "not a .npy array");
+  if (!is_npy(file)) fail(ErrorKind::InvalidFile, "not a .npy array; save arrays with NumPy");
   ByteReader reader = ByteReader(file).at(kMagic.size());
   const uint64_t major = reader.integer(1);
   const uint64_t minor = reader.integer(1);
@@ -179,9 +172,12 @@ Array decode_npy(Bytes file) {
   const Header header = HeaderParser(as_text(reader.take(header_size))).parse();
 
   const Bytes data = reader.rest();
-  if (byte_count(header) != data.size()) {
-    fail(ErrorKind::InvalidFile, "a {} array of shape {} takes {} bytes, but the file holds {}",
-         name_of(header.dtype), list_of(header.shape), byte_count(header), data.size());
+  const std::optional<size_t> expected = byte_count(header.dtype, header.shape);
+  if (!expected) fail(ErrorKind::InvalidFile, "the shape {} is too large", list_of(header.shape));
+  if (*expected != data.size()) {
+    fail(ErrorKind::InvalidFile,
+         "a {} array of shape {} takes {} bytes, but the file holds {}; download or save it again",
+         name_of(header.dtype), list_of(header.shape), *expected, data.size());
   }
   const size_t width = size_of(header.dtype);
   std::vector<std::byte> bytes = header.fortran_order
@@ -200,7 +196,7 @@ Array decode_npy(Bytes file) {
 
 EncodedNpy encode_npy(const Array& array) {
   if (array.dtype() == DType::BF16) return encode_npy(array.astype(DType::F32));
-  if (array.shape().size() > kMaxRank) {
+  if (array.shape().size() > kMostStoredAxes) {
     fail(ErrorKind::Unsupported, "NumPy cannot hold an array of {} axes", array.shape().size());
   }
   std::string dictionary = fmt::format(

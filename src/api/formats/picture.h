@@ -38,6 +38,9 @@ bool is_jpeg(Bytes file);
 /// Decodes a PNG or JPEG, upright, as grey (1 channel), RGB (3) or RGBA (4).
 Picture decode_picture(Bytes file, int channels);
 
+/// Throws if a PNG or JPEG is cut short, or fails a checksum. The decoder might fill in the rest.
+void check_whole(Bytes file);
+
 /// The EXIF orientation of a PNG or JPEG, from 1 to 8. Where it is missing or unreadable, 1.
 int exif_orientation(Bytes file);
 

@@ -20,7 +20,7 @@ namespace {
 constexpr float kSixteenToEightBits = 1.0F / 257;
 
 [[noreturn]] void fail_to_decode(Bytes file) {
-  fail(ErrorKind::InvalidFile, "the {} picture is truncated, corrupt or of an unsupported kind",
+  fail(ErrorKind::InvalidFile, "the {} picture is corrupt or of an unsupported kind; save it again",
        is_png(file) ? "PNG" : "JPEG");
 }
 
@@ -42,8 +42,11 @@ bool is_png(Bytes file) { return as_text(file).starts_with("\x89PNG\r\n\x1a\n");
 bool is_jpeg(Bytes file) { return as_text(file).starts_with("\xff\xd8\xff"); }
 
 Picture decode_picture(Bytes file, int channels) {
-  if (!is_png(file) && !is_jpeg(file)) fail(ErrorKind::InvalidFile, "not a PNG or JPEG picture");
+  if (!is_png(file) && !is_jpeg(file)) {
+    fail(ErrorKind::InvalidFile, "not a PNG or JPEG picture; convert it to one of these");
+  }
   if (file.size() > INT_MAX) fail(ErrorKind::Unsupported, "the picture is larger than 2 GiB");
+  check_whole(file);
   const auto* data = reinterpret_cast<const stbi_uc*>(file.data());
   const auto size = static_cast<int>(file.size());
 
@@ -52,8 +55,9 @@ Picture decode_picture(Bytes file, int channels) {
   int stored = 0;
   if (stbi_info_from_memory(data, size, &width, &height, &stored) == 0) fail_to_decode(file);
   if (int64_t{width} * height > kMaxPixels) {
-    fail(ErrorKind::Unsupported, "the picture has {}x{} pixels; the limit is {} in all", height,
-         width, kMaxPixels);
+    fail(ErrorKind::Unsupported,
+         "the picture has {}x{} pixels; the limit is {} in all, so scale it down", height, width,
+         kMaxPixels);
   }
   // Asking for alpha makes a PNG's transparent colour count, and fixes the number of channels.
   stored = stored < 3 ? 2 : 4;

@@ -78,6 +78,11 @@ void validate(const ImageOptions& options) {
   };
   check_count("the mean", options.mean);
   check_count("the standard deviation", options.stddev);
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  if (!is_finite(options.scale) || !std::ranges::all_of(options.mean, is_finite) ||
+      !std::ranges::all_of(options.stddev, is_finite)) {
+    fail(ErrorKind::InvalidArgument, "the scale, mean and standard deviation must be finite");
+  }
   if (std::ranges::count(options.stddev, 0.0F) > 0) {
     fail(ErrorKind::InvalidArgument, "the standard deviation must not be zero");
   }

@@ -31,9 +31,21 @@ constexpr std::array<StoredType, 13> kStoredTypes{{
     {"F64", DType::F64},
 }};
 
-/// Escaped, so that a message stays one line of text.
-std::string in_quotes(const std::string& name) {
-  return Json(name).dump(-1, ' ', true, Json::error_handler_t::replace);
+/// Parsing takes a hundred times the text for brackets within brackets, so they are counted first.
+bool nests_too_deeply(std::string_view json) {
+  constexpr int kDeepest = 16;  // The format itself needs three.
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size() && depth <= kDeepest; ++i) {
+    const char c = json[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      if (c == '\\') ++i;
+    } else {
+      depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
+    }
+  }
+  return depth > kDeepest;
 }
 
 /// One array's part of the header.
@@ -43,11 +55,13 @@ class HeaderEntry {
 
   Array read(Bytes data, const std::shared_ptr<const void>& owner) const {
     const Shape offsets = sizes("data_offsets");
-    if (offsets.size() != 2 || offsets[0] > offsets[1])
+    if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       refuse("data_offsets must be a start and an end");
+    }
     if (offsets[1] > std::ssize(data)) {
-      refuse(fmt::format("it ends at byte {} of only {}; the file may be truncated", offsets[1],
-                         data.size()));
+      refuse(fmt::format(
+          "it ends at byte {} of only {}; the file is truncated, so download or save it again",
+          offsets[1], data.size()));
     }
     const Bytes bytes = data.subspan(offsets[0], offsets[1] - offsets[0]);
     const DType type = dtype();
@@ -65,7 +79,7 @@ class HeaderEntry {
 
  private:
   [[noreturn]] void refuse(std::string_view why, ErrorKind kind = ErrorKind::InvalidFile) const {
-    fail(kind, "array {}: {}", in_quotes(name_), why);
+    fail(kind, "array '{}': {}", name_, why);
   }
 
   const Json& field(const char* key) const {
@@ -76,9 +90,9 @@ class HeaderEntry {
   DType dtype() const {
     const auto* name = field("dtype").get_ptr<const std::string*>();
     if (name == nullptr) refuse("dtype must be a string");
-    const auto* found = std::ranges::find(kStoredTypes, *name, &StoredType::first);
+    const auto found = std::ranges::find(kStoredTypes, *name, &StoredType::first);
     if (found == kStoredTypes.end()) {
-      refuse(fmt::format("the type {} is not supported", in_quotes(*name)), ErrorKind::Unsupported);
+      refuse(fmt::format("the type '{}' is not supported", *name), ErrorKind::Unsupported);
     }
     return found->second;
   }
@@ -90,6 +104,9 @@ class HeaderEntry {
     };
     if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_size)) {
       refuse(fmt::format("{} must be a list of sizes", key));
+    }
+    if (list.size() > kMostStoredAxes) {
+      refuse(fmt::format("{} lists more than {} sizes", key, kMostStoredAxes));
     }
     return list.get<Shape>();
   }
@@ -127,8 +144,9 @@ void check_coverage(const NamedArrays& arrays, Bytes data) {
   for (const NamedArray* entry : ordered_by(arrays, range)) {
     const auto [start, length] = range(entry->second);
     if (start != end) {
-      fail(ErrorKind::InvalidFile, "array {}: it starts at byte {}, but those before it end at {}",
-           in_quotes(entry->first), start, end);
+      fail(ErrorKind::InvalidFile,
+           "array '{}': it starts at byte {}, but those before it end at {}", entry->first, start,
+           end);
     }
     end += length;
   }
@@ -162,6 +180,7 @@ Safetensors decode_safetensors(Bytes file, const std::shared_ptr<const void>& ow
   if (!is_safetensors(file)) fail(ErrorKind::InvalidFile, "not a .safetensors file");
   ByteReader reader(file);
   const std::string_view text = as_text(reader.take(reader.integer(kLengthBytes)));
+  if (nests_too_deeply(text)) fail(ErrorKind::InvalidFile, "the header is nested too deeply");
   const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) fail(ErrorKind::InvalidFile, "the header is not valid JSON");
   Safetensors contents;
@@ -188,10 +207,10 @@ void write_safetensors(AtomicFile& file, const NamedArrays& arrays, const Metada
   size_t start = 0;
   for (const NamedArray* entry : order) {
     const auto& [name, array] = *entry;
-    const auto* type = std::ranges::find(kStoredTypes, array.dtype(), &StoredType::second);
-    if (type == kStoredTypes.end()) {
-      fail(ErrorKind::Unsupported, "array {}: the format has no {}", in_quotes(name),
-           name_of(array.dtype()));
+    const auto type = std::ranges::find(kStoredTypes, array.dtype(), &StoredType::second);
+    ensure(type != kStoredTypes.end(), "a type has no name in .safetensors");
+    if (array.shape().size() > kMostStoredAxes) {
+      fail(ErrorKind::Unsupported, "array '{}': it has more than {} axes", name, kMostStoredAxes);
     }
     const size_t end = start + array.bytes().size();
     header[name] = {

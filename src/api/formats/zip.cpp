@@ -4,8 +4,9 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <limits>
 #include <memory>
+
+#include "base/printable.h"
 
 namespace weft::formats {
 namespace {
@@ -32,23 +33,16 @@ constexpr uint64_t kMax32 = 0xffffffff;
 
 /// Deflate cannot do better, so a member that claims more is refused before memory is taken.
 constexpr uint64_t kMaxCompressionRatio = 1032;
-
-[[noreturn]] void corrupt() { fail(ErrorKind::InvalidFile, "the archive is truncated or corrupt"); }
+constexpr size_t kInflateStep = 1 << 20;
 
 void expect_signature(ByteReader& reader, std::string_view signature) {
-  if (as_text(reader.take(signature.size())) != signature) corrupt();
-}
-
-uint32_t update_crc(uint32_t crc, Bytes bytes) {
-  if (bytes.empty()) return crc;  // To zlib, a null pointer means "start again".
-  return static_cast<uint32_t>(
-      crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  if (as_text(reader.take(signature.size())) != signature) refuse_damaged();
 }
 
 Bytes find_directory(Bytes file) {
-  if (file.size() < kEndSize) corrupt();
+  if (file.size() < kEndSize) refuse_damaged();
   const size_t end = as_text(file).rfind(kEnd, file.size() - kEndSize);
-  if (end == std::string_view::npos) corrupt();
+  if (end == std::string_view::npos) refuse_damaged();
 
   const ByteReader start(file);
   ByteReader fields = start.at(end + 12);
@@ -78,7 +72,7 @@ Bytes data_after_local_header(ByteReader header, std::string_view name, uint64_t
   header.skip(22);
   const uint64_t name_size = header.integer(2);
   const uint64_t extras_size = header.integer(2);
-  if (as_text(header.take(name_size)) != name) corrupt();
+  if (as_text(header.take(name_size)) != name) refuse_damaged();
   return header.at(extras_size).take(size);
 }
 
@@ -103,7 +97,9 @@ ZipMember read_directory_entry(ByteReader& entry, Bytes file) {
   for (uint64_t* field : {&size, &packed_size, &offset}) {
     if (*field == kMax32 && !wide.at_end()) *field = wide.integer(8);
   }
-  if ((flags & kEncryptedFlag) != 0) fail(ErrorKind::Unsupported, "the archive is encrypted");
+  if ((flags & kEncryptedFlag) != 0) {
+    fail(ErrorKind::Unsupported, "the archive is encrypted; pack it without a password");
+  }
   if (method != kStored && method != kDeflated) {
     fail(ErrorKind::Unsupported, "ZIP compression method {} is not supported; use deflate", method);
   }
@@ -112,46 +108,27 @@ ZipMember read_directory_entry(ByteReader& entry, Bytes file) {
 }
 
 std::vector<std::byte> inflate_member(const ZipMember& member) {
-  if (member.size / kMaxCompressionRatio > member.packed.size()) corrupt();
-  std::vector<std::byte> contents(member.size + 1);  // The spare byte reveals a longer stream.
+  if (member.size / kMaxCompressionRatio > member.packed.size()) refuse_damaged();
+  // Pages are touched only as the stream fills them, so a false size costs nothing.
+  const size_t room = member.size + 1;  // The spare byte reveals a longer stream.
+  std::vector<std::byte> contents;
+  contents.reserve(room);
 
   z_stream stream{};
   ensure(inflateInit2(&stream, -MAX_WBITS) == Z_OK, "zlib does not start");
   const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
   stream.next_in = reinterpret_cast<const Bytef*>(member.packed.data());
-  stream.next_out = reinterpret_cast<Bytef*>(contents.data());
-  const auto chunk = [](size_t left) {
-    return static_cast<uInt>(std::min<size_t>(left, std::numeric_limits<uInt>::max()));
-  };
   int status = Z_OK;
   while (status == Z_OK) {
-    stream.avail_in = chunk(member.packed.size() - stream.total_in);
-    stream.avail_out = chunk(contents.size() - stream.total_out);
+    stream.avail_in = std::min<size_t>(member.packed.size() - stream.total_in, kInflateStep);
+    stream.avail_out = std::min<size_t>(room - stream.total_out, kInflateStep);
+    contents.resize(stream.total_out + stream.avail_out);
+    stream.next_out = reinterpret_cast<Bytef*>(contents.data() + stream.total_out);
     status = inflate(&stream, Z_NO_FLUSH);
   }
-  if (status != Z_STREAM_END) corrupt();
+  if (status != Z_STREAM_END) refuse_damaged();
   contents.resize(stream.total_out);
   return contents;
-}
-
-/// Python refuses a whole archive in which a name is wrongly marked as UTF-8.
-bool is_utf8(std::string_view text) {
-  constexpr uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  while (!text.empty()) {
-    const auto lead = static_cast<uint8_t>(text[0]);
-    const auto ones = static_cast<size_t>(std::countl_one(lead));
-    if (ones == 1 || ones > 4 || ones > text.size()) return false;
-    uint32_t code = lead & (0x7fU >> ones);
-    for (size_t i = 1; i < ones; ++i) {
-      const auto next = static_cast<uint8_t>(text[i]);
-      if (std::countl_one(next) != 1) return false;
-      code = code << 6 | (next & 0x3fU);
-    }
-    if (code < kSmallest[ones] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
-      return false;
-    text.remove_prefix(std::max<size_t>(ones, 1));
-  }
-  return true;
 }
 
 struct Field {
@@ -167,6 +144,12 @@ std::string pack(std::string_view lead, std::initializer_list<Field> fields) {
 
 }  // namespace
 
+uint32_t update_crc(uint32_t crc, Bytes bytes) {
+  if (bytes.empty()) return crc;  // To zlib, a null pointer means "start again".
+  return static_cast<uint32_t>(
+      crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
 bool is_zip(Bytes file) {
   return as_text(file).starts_with(kLocalHeader) || as_text(file).starts_with(kEnd);
 }
@@ -177,7 +160,8 @@ std::vector<ZipMember> list_zip(Bytes file) {
   for (ByteReader directory(find_directory(file)); !directory.at_end();) {
     members.push_back(read_directory_entry(directory, file));
     packed_total += members.back().packed.size();
-    if (packed_total > file.size()) corrupt();  // Members that overlap could fill any memory.
+    if (packed_total > file.size())
+      refuse_damaged();  // Members that overlap could fill any memory.
   }
   return members;
 }
@@ -186,9 +170,9 @@ std::vector<std::byte> extract(const ZipMember& member) {
   std::vector<std::byte> contents = member.deflated
                                         ? inflate_member(member)
                                         : std::vector(member.packed.begin(), member.packed.end());
-  if (contents.size() != member.size) corrupt();
+  if (contents.size() != member.size) refuse_damaged();
   if (update_crc(0, contents) != member.crc) {
-    fail(ErrorKind::InvalidFile, "the checksum is wrong; the archive is corrupt");
+    fail(ErrorKind::InvalidFile, "the checksum is wrong; download or save the archive again");
   }
   return contents;
 }
@@ -196,7 +180,9 @@ std::vector<std::byte> extract(const ZipMember& member) {
 void ZipWriter::add(std::string_view name, std::initializer_list<Bytes> parts) {
   if (name.size() > kMax16 || name.find('\0') != std::string_view::npos) {
     fail(ErrorKind::InvalidArgument,
-         "a name in an archive can neither contain NUL nor be longer than {} bytes", kMax16);
+         "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
+         "arrays as .safetensors",
+         kMax16);
   }
   uint32_t crc = 0;
   uint64_t size = 0;
@@ -204,9 +190,11 @@ void ZipWriter::add(std::string_view name, std::initializer_list<Bytes> parts) {
     crc = update_crc(crc, part);
     size += part.size();
   }
+  // Python refuses a whole archive in which a name is wrongly marked as UTF-8.
+  const uint64_t flags = is_utf8(name) ? kUtf8Flag : 0;
   // Sizes and offsets always go in zip64 fields, so that large members need no path of their own.
   const std::string shared = pack("", {{kZip64Version, 2},
-                                       {is_utf8(name) ? kUtf8Flag : 0, 2},
+                                       {flags, 2},
                                        {kStored, 2},
                                        {0, 2},
                                        {kFirstOfJanuary1980, 2},

@@ -11,6 +11,9 @@
 /// The part of the ZIP format that .npz files use: stored and deflated members, and zip64.
 namespace weft::formats {
 
+/// The CRC-32 of ZIP and PNG, which starts at zero.
+uint32_t update_crc(uint32_t crc, Bytes bytes);
+
 bool is_zip(Bytes file);
 
 /// Refers to the archive's bytes.

@@ -56,7 +56,7 @@ StreamRunner::StreamRunner(ModelRunner& model, Engine& engine, StreamOptions opt
     : model_(model),
       engine_(engine),
       info_(model.info()),
-      initial_(std::move(options.initial)),
+      initial_(with_declared_types(info_, std::move(options.initial), engine)),
       held_(info_.inputs.size()) {
   if (options.carried.empty()) options.carried = carried_by_names(info_);
   if (options.carried.empty() && initial_.empty()) {
@@ -123,7 +123,8 @@ Array StreamRunner::first_value(const ValueInfo& input, const NamedArrays& given
   return {input.dtype, shape, std::vector<std::byte>(bytes)};
 }
 
-StreamRunner::Step StreamRunner::start(const NamedArrays& given) {
+StreamRunner::Step StreamRunner::start(const NamedArrays& inputs) {
+  const NamedArrays given = with_declared_types(info_, inputs, engine_);
   for (const auto& [name, array] : given) {
     const std::optional<size_t> input = place_of(info_.inputs, name);
     if (!input) refuse_unknown_input(info_, name);

@@ -30,7 +30,7 @@ class StreamRunner {
   };
 
   /// None of these waits. A step must be committed or dropped before the next one starts.
-  Step start(const NamedArrays& given);
+  Step start(const NamedArrays& inputs);
   void advance(Step& step);
   /// Of a finished step: the outputs that are not carried. Reading them tells whether it failed;
   /// if there are none, reading its witness does.

@@ -258,6 +258,8 @@ class CheckingEngine final : public Engine {
   MemoryTracker& memory() override { return real_.memory(); }
   const Device* stands_in_for() const override { return &device_; }
 
+  void warn(const std::string& message) override { real_.warn(message); }
+
   Stored upload(const Array& array) override { return as_given(array); }
   Array download(const Stored& value) override { return checked_value(value).device.elements; }
   Stored share(const Stored& value) override { return value; }

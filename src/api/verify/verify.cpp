@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "api/model_info.h"
 #include "api/tensor_state.h"
 #include "api/verify/checking_engine.h"
 #include "api/verify/comparison.h"
@@ -20,7 +21,10 @@ NamedOutputs run_checked(const std::string& path, const NamedArrays& inputs, con
   options.prepare = false;
   const Model model = Model::load(path, checking, options);
   NamedTensors tensors;
-  for (const auto& [name, array] : inputs) tensors.emplace(name, Tensor(array, checking));
+  for (const auto& [name, array] :
+       with_declared_types(model.info(), inputs, Engine::of(checking))) {
+    tensors.emplace(name, Tensor(array, checking));
+  }
   const NamedTensors results = model.run(tensors);
   NamedOutputs outputs;
   for (const ValueInfo& output : model.info().outputs) {

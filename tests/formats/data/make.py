@@ -1,6 +1,9 @@
 """Writes the files in this folder, so that Weft's readers are tested against NumPy and Pillow."""
 
+import io
+import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -19,6 +22,28 @@ def write_arrays() -> None:
     }
     np.savez(FOLDER / "stored.npz", allow_pickle=False, **arrays)
     np.savez_compressed(FOLDER / "deflated.npz", allow_pickle=False, **arrays)
+    (FOLDER / "streamed.npz").write_bytes(streamed_archive(arrays))
+
+
+class Pipe(io.BytesIO):
+    def tell(self) -> int:
+        raise OSError("a pipe has no position")
+
+
+def streamed_archive(arrays: dict[str, np.ndarray]) -> bytes:
+    """As other zip tools write: data descriptors, zip64 throughout, a comment and extra entries."""
+    pipe = Pipe()
+    with (
+        mock.patch("zipfile.ZIP64_LIMIT", 0),
+        zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        archive.comment = b"arrays"
+        archive.writestr(zipfile.ZipInfo("both/"), b"")
+        for number, (name, array) in enumerate(arrays.items()):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(number % 3 + 1, 0))
+        archive.writestr(zipfile.ZipInfo("__MACOSX/._scalar.npy"), b"attributes")
+    return pipe.getvalue()
 
 
 def resized(picture: Image.Image, height: int, width: int) -> np.ndarray:
@@ -35,6 +60,10 @@ def write_pictures() -> None:
     rgba.convert("LA").save(FOLDER / "grey_alpha.png")
     rgb.quantize(8).save(FOLDER / "palette.png", transparency=0)
     Image.fromarray(np.array([[0, 128, 65535]], np.uint16)).save(FOLDER / "grey16.png")
+    rgb.convert("1").save(FOLDER / "one_bit.png")
+    rgb.convert("L").save(FOLDER / "grey.jpg")
+    rgb.convert("CMYK").save(FOLDER / "cmyk.jpg")
+    rgb.save(FOLDER / "progressive.jpg", progressive=True, subsampling=0)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     rgb.save(FOLDER / "turned.jpg", exif=exif, quality=95, subsampling=0)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <new>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace weft::formats {
+
+/// Runs `action`, and puts `subject` in front of the message of any error.
+template <typename Action>
+auto about(std::string_view subject, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", subject, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::OutOfMemory, "{}: the host has no room for it", subject);
+  }
+}
+
+}  // namespace weft::formats

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace weft {
+
+/// Throws if `bytes` are what a failed download leaves: nothing, a Git LFS pointer or a web page.
+void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject);
+
+}  // namespace weft
