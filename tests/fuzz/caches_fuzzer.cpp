@@ -1,0 +1,88 @@
+// The input stands as the tuner's file in the disk cache: first as it is, and then as the value
+// under a right header, so that it gets past the checksum.
+#include "api/tuner/store.h"
+#include "base/disk_cache.h"
+#include "base/math.h"
+#include "codegen/tuning.h"
+#include "fuzz/reader_harness.h"
+
+namespace weft::fuzz {
+namespace {
+
+const std::vector<std::string> kCandidates = {"tile_64x64", "tile_32x32", "rows"};
+
+/// The one file of a store in a scratch folder.
+class StoreFile {
+ public:
+  StoreFile() {
+    setenv("WEFT_CACHE_DIR", scratch_.path("").c_str(), 1);
+    store_.emplace(DeviceInfo{.backend = "vulkan", .name = "card"});
+    store_->update([](Winners&) {});
+    path_ = std::filesystem::directory_iterator(cache_folder("tuning"))->path();
+    const std::string header = contents();
+    key_lines_ = header.substr(header.find('\n') + 1);
+  }
+
+  std::string contents() const { return testing::read_file(path_); }
+  const api::tuner::Store& store() const { return *store_; }
+
+  std::string header_for(std::string_view value) const {
+    return fmt::format("weft cache {:08x} {:016x} {:016x}\n{}", api::tuner::kKernelVersion,
+                       value.size(), hash_text(value), key_lines_);
+  }
+
+  Winners load_from(std::string_view contents) const {
+    std::filesystem::remove(path_);  // Truncating would wait for the disk.
+    std::ofstream(path_, std::ios::binary) << contents;
+    return store_->load();
+  }
+
+ private:
+  testing::ScratchFolder scratch_;
+  std::optional<api::tuner::Store> store_;
+  std::string path_;
+  std::string key_lines_;
+};
+
+StoreFile& store_file() {
+  static StoreFile file;
+  return file;
+}
+
+/// Whatever is stored can only choose among the candidates that the compiler offers.
+void check_decision(Winners winners) {
+  const codegen::Tuning tuning{.winners = std::move(winners)};
+  const int64_t sizes[] = {64, 128};
+  const Decision decision = codegen::decide("matmul", sizes, kCandidates, tuning);
+  require(decision.candidates == kCandidates && decision.taken < kCandidates.size(),
+          "a winner is no candidate");
+  require(decision.taken == 0 || tuning.winners.at(decision.key) == kCandidates[decision.taken],
+          "another than the winner was taken");
+}
+
+}  // namespace
+}  // namespace weft::fuzz
+
+int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  using namespace weft;
+  fuzz::Seeds seeds(*argc, *argv);
+  const fuzz::StoreFile& file = fuzz::store_file();
+  const std::string value = "attention 8x8\trows\nmatmul 64x128\ttile_32x32\n";
+  fuzz::require(file.load_from(file.header_for(value) + value).size() == 2, "the header changed");
+  seeds.add(value);
+  seeds.add(file.contents());
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace weft;
+  const fuzz::StoreFile& file = fuzz::store_file();
+  const std::string_view input = formats::as_text(fuzz::bytes_of(data, size));
+  if (!file.load_from(input).empty()) {
+    const size_t header_size = file.header_for("").size();
+    fuzz::require(input.starts_with(file.header_for(input.substr(header_size))),
+                  "a damaged file was believed");
+  }
+  fuzz::check_decision(file.load_from(file.header_for(input).append(input)));
+  return 0;
+}

@@ -1,0 +1,26 @@
+// Whatever is read as a .npy file must be sound, and survive being written and read again.
+#include "api/formats/npy.h"
+#include "api/formats/zip.h"
+#include "fuzz/reader_harness.h"
+
+int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  using namespace weft;
+  fuzz::Seeds seeds(*argc, *argv);
+  const std::string archive = testing::read_file(testing::data_file("stored.npz"));
+  for (const formats::ZipMember& member : formats::list_zip(formats::as_bytes(archive))) {
+    seeds.add(formats::as_text(member.packed));
+  }
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace weft;
+  const auto array = fuzz::attempt([&] { return formats::decode_npy(fuzz::bytes_of(data, size)); });
+  if (!array) return 0;
+  fuzz::check_sound(*array);
+  const formats::EncodedNpy npy = formats::encode_npy(*array);
+  const std::string again = npy.header + std::string(formats::as_text(npy.array.bytes()));
+  fuzz::require(fuzz::same(formats::decode_npy(formats::as_bytes(again)), *array),
+                "the array changed when written again");
+  return 0;
+}
