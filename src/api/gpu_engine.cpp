@@ -65,7 +65,7 @@ class GpuModule final : public Module {
         compile::compile(graph, runtime_->target(), compile_options(options));
     const int64_t tuned = count_tuned(compilation.plan, options.winners);
 
-    const auto lock = runtime_->lock();
+    const auto lock = runtime_->take_turn();
     note_programs(compilation.plan);
     std::vector<runtime::Recipe> recipes;
     for (compile::FoldedConstant& constant : compilation.constants) {
@@ -114,17 +114,11 @@ class GpuEngine final : public Engine {
   // An executor copies an input whose memory is shared before it overwrites it.
   Stored share(const Stored& value) override { return to_stored(value_of(value)); }
 
-  std::unique_ptr<Module> make_module() override {
-    auto module = std::make_unique<GpuModule>(runtime_);
-    const auto lock = runtime_->lock();
-    std::erase_if(scratches_, [](const auto& scratch) { return scratch.expired(); });
-    scratches_.push_back(module->workspace().scratch());
-    return module;
-  }
+  std::unique_ptr<Module> make_module() override { return std::make_unique<GpuModule>(runtime_); }
 
   void synchronize() override {
-    const auto lock = runtime_->lock();
-    runtime_->device().poll(true);
+    const auto lock = runtime_->take_turn();
+    runtime_->catch_up();
   }
 
   void warn(const std::string& message) override {
@@ -133,19 +127,13 @@ class GpuEngine final : public Engine {
   }
 
   void trim() override {
-    const auto lock = runtime_->lock();
-    synchronize();
-    for (const auto& known : scratches_) {
-      if (const auto scratch = known.lock()) scratch->clear();
-    }
-    runtime_->pool().clear();
+    const auto lock = runtime_->take_turn();
+    runtime_->free_spare_memory();
     runtime_->programs().trim();
-    runtime_->device().trim();
   }
 
  private:
   runtime::RuntimePtr runtime_;
-  std::vector<std::weak_ptr<runtime::Scratch>> scratches_;
 };
 
 }  // namespace

@@ -23,15 +23,13 @@ class Model::State {
   ModelStatistics statistics() { return runner_.statistics(); }
   NamedTensors parameters() { return lazy_.parameters(); }
 
-  api::ModelRunner& runner() {
-    lazy_.update_runner();
-    return runner_;
-  }
+  api::ModelRunner& runner() { return runner_; }
+  void update_parameters() { lazy_.update_runner(); }
 
   NamedArrays run(const NamedArrays& named, const RunOptions& options) {
     const std::vector<Array> inputs = host_inputs(named);
     const auto contents = [&](size_t input) { return inputs[input]; };
-    lazy_.update_runner();
+    update_parameters();
     const StopScope stop(options.should_stop);
     return by_name(runner_.run(inputs, {runner_.checked_shapes(inputs), contents}));
   }
@@ -42,8 +40,9 @@ class Model::State {
     realize(tensors);
     std::vector<api::Stored> inputs;
     for (const Tensor& tensor : tensors) inputs.push_back(api::stored_value(tensor));
-    lazy_.update_runner();
+    update_parameters();
 
+    // Only now, as realizing may overwrite tensors, and must then go on to its end.
     const StopScope stop(options.should_stop);
     std::vector<Tensor> outputs;
     for (api::Stored& output : runner_.run(inputs, arguments)) {
@@ -61,8 +60,9 @@ class Model::State {
     const std::vector<Array> inputs = host_inputs(named);
     const auto contents = [&](size_t input) { return inputs[input]; };
     TuneResult result;
-    runner().retune(inputs, {runner_.checked_shapes(inputs), contents},
-                    [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
+    update_parameters();
+    runner_.retune(inputs, {runner_.checked_shapes(inputs), contents},
+                   [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
     return result;
   }
 
@@ -98,6 +98,7 @@ class Model::State {
 };
 
 api::ModelRunner& api::ModelRunner::of(const Model& model) { return model.state_->runner(); }
+void api::ModelRunner::update_parameters(const Model& model) { model.state_->update_parameters(); }
 
 Model Model::load(const std::string& path, const Device& device, const ModelOptions& options) {
   const StopScope stop(options.should_stop);
@@ -130,6 +131,7 @@ NamedTensors Model::parameters() const { return state_->parameters(); }
 ModelStatistics Model::statistics() const { return state_->statistics(); }
 
 Explanation Model::explain(const NamedShapes& shapes, const ExplainOptions& options) const {
+  state_->update_parameters();
   return state_->runner().explain(shapes, options);
 }
 

@@ -53,7 +53,7 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
 
 std::vector<Array> ModelRunner::run(std::span<const Array> inputs,
                                     const onnx::Arguments& arguments) {
-  std::unique_lock lock(mutex_);
+  auto lock = lock_or_stop(mutex_);
   const auto whole =
       with_suitable_sizes([&](onnx::Sizes kind) -> std::optional<std::vector<Array>> {
         const auto [stage, sizes] = select(nullptr, arguments, kind);
@@ -75,25 +75,14 @@ std::vector<Array> ModelRunner::run(std::span<const Array> inputs,
 std::vector<Stored> ModelRunner::run(std::span<const Stored> inputs,
                                      const onnx::Arguments& arguments) {
   StagedRun run = start(inputs, arguments);
-  while (!run.is_finished()) {
-    wait_for(run);
-    advance(run);
-  }
+  finish(run, *this, engine_);
   return run.outputs();
-}
-
-void ModelRunner::wait_for(StagedRun& run) {
-  if (run.awaited()) {
-    run.supply(engine_.download(run.awaited()));
-  } else {
-    engine_.synchronize();
-  }
 }
 
 StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Arguments& arguments) {
   StagedRun run;
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_or_stop(mutex_);
     run_stage(run, inputs, arguments);
   }
   advance(run);
@@ -101,7 +90,7 @@ StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Argumen
 }
 
 void ModelRunner::advance(StagedRun& run) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_or_stop(mutex_);
   for (int i = 0; i < kMostStagesInFlight && !run.is_finished() && !run.awaited(); ++i) {
     run_stage(run, run.tensors_, run.arguments());
   }
@@ -154,8 +143,8 @@ void ModelRunner::retune(std::span<const Array> inputs, const onnx::Arguments& a
                        : std::vector{workload_of(std::move(imported), arguments,
                                                  {inputs.begin(), inputs.end()})});
   });
-  first_stages_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
-  later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
+  first_stages_.clear();
+  later_stages_.clear();
 }
 
 void ModelRunner::use_file(const std::function<void(onnx::Model&)>& use) {
@@ -165,8 +154,8 @@ void ModelRunner::use_file(const std::function<void(onnx::Model&)>& use) {
 
 void ModelRunner::replace_initializers(const NamedArrays& arrays) {
   const std::lock_guard lock(mutex_);
-  first_stages_ = runtime::RecentCache<Prepared>(kMostShapeClasses);
-  later_stages_ = runtime::RecentCache<Prepared>(kMostLaterStages);
+  first_stages_.clear();
+  later_stages_.clear();
   module_ = engine_.make_module();
   file_.replace_initializers(arrays);
 }
@@ -197,7 +186,7 @@ std::vector<Workload> ModelRunner::stages_of_a_run(std::span<const Array> inputs
           workload_of(import(stage.from, arguments, stage.kind), arguments, std::move(arrays)));
     }
     if (run.is_finished()) return stages;
-    wait_for(run);
+    wait_for(run, engine_);
     arguments = run.arguments();
   }
 }

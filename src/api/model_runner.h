@@ -24,8 +24,9 @@ struct Workload {
 /// it has met. Safe to use from several threads.
 class ModelRunner {
  public:
-  /// With the parameters as they are now.
   static ModelRunner& of(const Model& model);
+  /// Gives the model's runner what was assigned to its parameters.
+  static void update_parameters(const Model& model);
 
   /// `engine` must outlive it.
   ModelRunner(onnx::Model file, Engine& engine, ModelOptions options);
@@ -77,9 +78,6 @@ class ModelRunner {
     std::vector<ir::Donation> carried;
   };
 
-  /// Fetches what the run awaits.
-  void wait_for(StagedRun& run);
-
   // These need the lock.
   onnx::Imported import(const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind);
   Workload workload_of(onnx::Imported imported, const onnx::Arguments& arguments,
@@ -95,7 +93,7 @@ class ModelRunner {
   PrepareOptions prepare_options() const;
   void prepare_if_static();
 
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   onnx::Model file_;
   const ModelInfo info_;
   Engine& engine_;

@@ -39,4 +39,19 @@ class StagedRun {
   std::vector<const Executable*> counted_;  // Those whose weights are in the statistics.
 };
 
+/// Waits for what `run` awaits. That is a StagedRun, or something that is driven like one.
+template <typename Run>
+void wait_for(Run& run, Engine& engine) {
+  run.awaited() ? run.supply(engine.download(run.awaited())) : engine.synchronize();
+}
+
+/// Takes `run` to its end, for a caller that may wait.
+template <typename Run, typename Runner>
+void finish(Run& run, Runner& runner, Engine& engine) {
+  while (!run.is_finished()) {
+    wait_for(run, engine);
+    runner.advance(run);
+  }
+}
+
 }  // namespace weft::api

@@ -5,20 +5,25 @@
 namespace weft {
 namespace {
 
-thread_local const std::function<bool()>* innermost_should_stop = nullptr;
+thread_local StopScope* innermost_stop_scope = nullptr;
 
 }  // namespace
 
-StopScope::StopScope(const std::function<bool()>& should_stop) : outer_(innermost_should_stop) {
-  if (should_stop) innermost_should_stop = &should_stop;
+StopScope::StopScope(const std::function<bool()>& should_stop)
+    : should_stop_(should_stop), outer_(innermost_stop_scope) {
+  if (should_stop) innermost_stop_scope = this;
 }
 
-StopScope::~StopScope() { innermost_should_stop = outer_; }
+StopScope::~StopScope() { innermost_stop_scope = outer_; }
 
-bool can_stop() { return innermost_should_stop != nullptr; }
+bool can_stop() { return innermost_stop_scope != nullptr; }
 
 void check_stop() {
-  if (can_stop() && (*innermost_should_stop)()) throw Error(ErrorKind::Cancelled, "cancelled");
+  StopScope* scope = innermost_stop_scope;
+  if (scope == nullptr) return;
+  // For good, as some callers answer an error by trying another way.
+  scope->has_stopped_ = scope->has_stopped_ || scope->should_stop_();
+  if (scope->has_stopped_) throw Error(ErrorKind::Cancelled, "the work was cancelled");
 }
 
 }  // namespace weft

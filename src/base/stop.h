@@ -18,7 +18,11 @@ class StopScope {
   ~StopScope();
 
  private:
-  const std::function<bool()>* outer_;
+  friend void check_stop();
+
+  const std::function<bool()>& should_stop_;
+  StopScope* outer_;
+  bool has_stopped_ = false;
 };
 
 /// How long a wait goes on between two stopping points.

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "base/stop.h"
 #include "codegen/generate.h"
 #include "compile/custom.h"
 #include "compile/index_checks.h"
@@ -43,6 +44,7 @@ class Assembler {
     for (size_t i = 0; i < schedule_.items.size(); ++i) {
       const schedule::Item& item = schedule_.items[i];
       if (product(item.frame) == 0) continue;
+      check_stop();
       plan_.dispatches.push_back(make_dispatch(item));
       plan_.live_bytes.push_back(memory_.live_bytes[i]);
     }

@@ -129,6 +129,9 @@ struct Counters {
 ///
 /// Writes, submissions and reads take effect in the order of the calls. A call throws if it knows
 /// at once that it failed; a failure that shows only later goes to the next read.
+///
+/// A call that throws OutOfMemory may be made again: it has dropped no work, and has done none that
+/// must not be done twice. Once work is dropped the device is lost, and its calls throw for good.
 class Device : public Object {
  public:
   virtual const DeviceInfo& info() const = 0;
@@ -158,7 +161,8 @@ class Device : public Object {
 
   /// Starts the writes and reads that were held back to go together.
   virtual void flush() = 0;
-  /// Flushes, and calls back for what has finished. With `wait`, that is everything.
+  /// Flushes, and calls back for what has finished. With `wait`, that is everything, and the wait
+  /// has stopping points.
   virtual void poll(bool wait) = 0;
   /// Frees the idle staging buffers.
   virtual void trim() = 0;
@@ -171,6 +175,9 @@ class Device : public Object {
   Counters counters_;
   std::function<void(int64_t)> on_staging_ = [](int64_t) {};
 };
+
+/// A size in bytes, rounded up to a multiple of four.
+constexpr int64_t whole_words(size_t bytes) { return (static_cast<int64_t>(bytes) + 3) / 4 * 4; }
 
 /// Rounds a size up so that buffers can be used again: to a power of two if it is small, and
 /// otherwise by no more than a sixteenth.

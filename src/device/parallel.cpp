@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <exception>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -39,6 +40,22 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
   }
   if (failure) std::rethrow_exception(failure);
   if (on_progress) on_progress(count);
+}
+
+std::vector<ProgramPtr> compile_in_parallel(
+    std::span<const ProgramSource> sources,
+    const std::function<ProgramPtr(const ProgramSource&)>& compile,
+    const std::function<void(size_t)>& on_progress) {
+  // The longest go first, so that no thread is left with one at the end.
+  std::vector<size_t> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
+
+  std::vector<ProgramPtr> programs(sources.size());
+  parallel_for(
+      sources.size(), [&](size_t i) { programs[order[i]] = compile(sources[order[i]]); },
+      on_progress);
+  return programs;
 }
 
 void copy_bytes(std::span<const std::byte> from, std::byte* to,

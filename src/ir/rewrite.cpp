@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/stop.h"
 #include "ir/primitives.h"
 
 namespace weft::ir {
@@ -43,6 +44,7 @@ Graph transform_in_order(const Graph& graph, const Values& order, const Transfor
     return mapped;
   };
   for (const Value& node : order) {
+    check_stop();
     images[node.get()] = replace(node, with_inputs(node, images_of(node->inputs())));
   }
   Values outputs = images_of(graph.outputs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/stop.h"
 #include "onnx/external_op.h"
 #include "onnx/ops/table.h"
 #include "onnx/scope.h"
@@ -92,6 +93,7 @@ class Importer {
     for (; frame.node < graph.nodes.size(); ++frame.node) {
       const proto::Node& node = graph.nodes[frame.node];
       if (!node.outputs.empty() && scope.values.contains(node.outputs[0])) continue;
+      check_stop();
       const auto place = [&] {
         return fmt::format("node '{}{}' ({})", scope.prefix, node.name, node.op);
       };

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/stop.h"
 #include "base/text.h"
 #include "ir/evaluate.h"
 #include "ir/primitives.h"
@@ -157,6 +158,7 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
   }
 
   for (const ir::Value& node : order) {
+    check_stop();
     Call call{.node = *node,
               .dtype = held_type(node->dtype()),
               .shape = weft::evaluate(node->shape(), sizes),

@@ -21,18 +21,26 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
   const device::Usage usage{purpose == Purpose::Uniforms, format};
-  BufferPool& pool = runtime_->pool();
-  buffer_ = purpose == Purpose::Weights ? pool.allocate(size, usage) : pool.acquire(size, usage);
+  buffer_ = runtime_->with_room([&] {
+    return purpose == Purpose::Weights ? runtime_->device().allocate(size, usage)
+                                       : runtime_->pool().acquire(size, usage);
+  });
   runtime_->memory().allocate(label_of(purpose_), buffer_->size());
 }
 
 Allocation::~Allocation() {
-  const auto lock = runtime_->lock();
-  device::BufferPtr buffer = std::move(buffer_);
-  runtime_->memory().release(label_of(purpose_), buffer->size());
-  if (purpose_ == Purpose::Tensors || purpose_ == Purpose::Uniforms) {
-    runtime_->pool().release(std::move(buffer));
-  }
+  runtime_->clean_up(
+      [&runtime = *runtime_, purpose = purpose_, held = std::move(buffer_)]() mutable {
+        device::BufferPtr buffer = std::move(held);
+        runtime.memory().release(label_of(purpose), buffer->size());
+        if (purpose == Purpose::Tensors || purpose == Purpose::Uniforms) {
+          runtime.pool().release(std::move(buffer));
+        }
+      });
+}
+
+void Allocation::write(int64_t offset, std::span<const std::byte> bytes) {
+  runtime_->with_room([&] { runtime_->device().write(buffer_, offset, bytes); });
 }
 
 std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
@@ -55,6 +63,14 @@ std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
     lent[i] = buffer;
   }
   return lent;
+}
+
+void Scratch::trim() {
+  for (auto& [format, buffers] : buffers_) {
+    for (AllocationPtr& buffer : buffers) {
+      if (buffer.use_count() == 1) buffer.reset();
+    }
+  }
 }
 
 }  // namespace weft::runtime

@@ -24,6 +24,8 @@ class Allocation {
   ~Allocation();
 
   const device::BufferPtr& buffer() const { return buffer_; }
+  /// As `Device::write`. The caller holds the runtime's lock.
+  void write(int64_t offset, std::span<const std::byte> bytes);
 
  private:
   RuntimePtr runtime_;
@@ -43,10 +45,11 @@ class Scratch {
     TexelFormat format;
   };
 
-  /// A distinct buffer for each request, valid until the next call. The n-th largest of a format
-  /// gets that format's n-th buffer, which is replaced only if it is too small.
+  /// A distinct buffer for each request, whose contents last until the next call. The n-th largest
+  /// of a format gets that format's n-th buffer, which is replaced only if it is too small.
   std::vector<AllocationPtr> lend(std::span<const Request> requests);
-  void clear() { buffers_.clear(); }
+  /// Frees those that no run holds. It may be called from within `lend`.
+  void trim();
 
  private:
   RuntimePtr runtime_;

@@ -14,7 +14,7 @@ device::BufferPtr BufferPool::acquire(int64_t bytes, device::Usage usage) {
       std::max(bytes, std::min(device::size_class(bytes), device_.target().max_buffer_bytes));
   const auto found = free_.lower_bound({usage, size, 0});
   if (found != free_.lower_bound({usage, size + 1, 0})) return take(found);
-  return allocate(size, usage);
+  return device_.allocate(size, usage);
 }
 
 void BufferPool::release(device::BufferPtr buffer) {
@@ -27,19 +27,6 @@ void BufferPool::release(device::BufferPtr buffer) {
   free_.emplace(key, Entry{std::move(buffer), ++releases_});
   free_bytes_ += size;
   memory_.allocate(kLabel, size);
-}
-
-device::BufferPtr BufferPool::allocate(int64_t bytes, device::Usage usage) {
-  try {
-    return device_.allocate(bytes, usage);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::OutOfMemory) throw;
-  }
-  clear();
-  // Buffers are freed only when the work that uses them is done.
-  device_.poll(waiting_ == Waiting::Allowed);
-  device_.trim();
-  return device_.allocate(bytes, usage);
 }
 
 void BufferPool::clear() {

@@ -9,10 +9,6 @@
 
 namespace weft::runtime {
 
-/// Whether a thread may wait for the device. In a browser it may not: there the front calls
-/// `poll(false)` from its event loop, until what it started is ready.
-enum class Waiting : bool { Forbidden, Allowed };
-
 /// Keeps released buffers for reuse, by size class and usage, up to a limit in bytes.
 ///
 /// A buffer may be released while submitted work still uses it: whatever its next owner asks of the
@@ -20,9 +16,8 @@ enum class Waiting : bool { Forbidden, Allowed };
 class BufferPool {
  public:
   /// `memory` counts the free buffers, as "pool".
-  BufferPool(device::Device& device, MemoryTracker& memory, int64_t limit_bytes,
-             Waiting waiting = Waiting::Allowed)
-      : device_(device), memory_(memory), limit_bytes_(limit_bytes), waiting_(waiting) {}
+  BufferPool(device::Device& device, MemoryTracker& memory, int64_t limit_bytes)
+      : device_(device), memory_(memory), limit_bytes_(limit_bytes) {}
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
@@ -30,8 +25,6 @@ class BufferPool {
   device::BufferPtr acquire(int64_t bytes, device::Usage usage);
   /// Beyond the limit, the buffers that have been free for longest are dropped.
   void release(device::BufferPtr buffer);
-  /// A new buffer of exactly `bytes`. If memory is short, the pool gives up its own first.
-  device::BufferPtr allocate(int64_t bytes, device::Usage usage);
 
   size_t free_count() const { return free_.size(); }
   int64_t free_bytes() const { return free_bytes_; }
@@ -52,7 +45,6 @@ class BufferPool {
   device::Device& device_;
   MemoryTracker& memory_;
   int64_t limit_bytes_;
-  Waiting waiting_;
   int64_t free_bytes_ = 0;
   uint64_t releases_ = 0;
   std::map<Key, Entry> free_;

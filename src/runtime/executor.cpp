@@ -54,10 +54,11 @@ Executor::~Executor() {
 
 std::vector<Value> Executor::run(std::span<const Value* const> inputs, const SymbolValues& sizes,
                                  Purpose results) {
-  const auto lock = runtime_->lock();
+  const auto lock = runtime_->take_turn();
   const Layout& layout = recorder_->select(sizes);
   std::vector<Place> places(plan_->slots.size());
   Outcomes outcomes;
+  bool overwrites = false;
   for (size_t i = 0; i < places.size(); ++i) {
     const plan::Slot& slot = plan_->slots[i];
     if (slot.kind == Kind::Result) {
@@ -68,17 +69,18 @@ std::vector<Value> Executor::run(std::span<const Value* const> inputs, const Sym
       const bool needs_copy = is_written_[i] && (input->memory.use_count() > 1 ||
                                                  std::ranges::count(inputs, input) > 1);
       places[i] = needs_copy ? copy_of(*input) : Place{input->memory, input->offset};
+      overwrites = overwrites || (is_written_[i] && !needs_copy);
       inherit(outcomes, input->outcomes);
     }
   }
   fill_remaining(places, layout);
-  std::vector<Value> outputs = launch(places, layout, sizes, std::move(outcomes));
-  runtime_->device().flush();
+  std::vector<Value> outputs = launch(places, layout, sizes, std::move(outcomes), overwrites);
+  runtime_->with_room([&] { runtime_->device().flush(); });
   return outputs;
 }
 
 std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValues& sizes) {
-  const auto lock = runtime_->lock();
+  const auto lock = runtime_->take_turn();
   const Layout& layout = recorder_->select(sizes);
   std::vector<Place> places(plan_->slots.size());
   fill_remaining(places, layout);
@@ -86,13 +88,13 @@ std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValu
     if (plan_->slots[i].kind != Kind::Input) continue;
     const Array stored = to_storage(*runtime_, input_of(plan_->slots[i], inputs));
     check_fits(stored.dtype(), stored.shape(), layout.slot_bytes[i]);
-    runtime_->device().write(places[i].memory->buffer(), 0, stored.bytes());
+    places[i].memory->write(0, stored.bytes());
   }
-  return download(*runtime_, launch(places, layout, sizes, {}));
+  return download(*runtime_, launch(places, layout, sizes, {}, /*overwrites=*/false));
 }
 
 Executor::Statistics Executor::statistics() const {
-  const auto lock = runtime_->lock();
+  const auto lock = runtime_->take_turn();
   return statistics_;
 }
 
@@ -106,8 +108,9 @@ Executor::Place Executor::copy_of(const Value& value) {
   const int64_t bytes = round_up(stored_bytes(value.dtype, value.shape), plan::kBufferGranule);
   Place copy{std::make_shared<Allocation>(runtime_, bytes, Purpose::Tensors)};
   device::Device& device = runtime_->device();
-  device.submit(device.record({device::Copy{{value.memory->buffer().get(), value.offset, bytes},
-                                            {copy.memory->buffer().get(), 0, bytes}}}));
+  const device::Copy command{{value.memory->buffer().get(), value.offset, bytes},
+                             {copy.memory->buffer().get(), 0, bytes}};
+  runtime_->with_room([&] { device.submit(device.record({command})); });
   return copy;
 }
 
@@ -125,18 +128,20 @@ void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) 
 }
 
 std::vector<Value> Executor::launch(std::span<const Place> places, const Layout& layout,
-                                    const SymbolValues& sizes, Outcomes outcomes) {
+                                    const SymbolValues& sizes, Outcomes outcomes, bool overwrites) {
   inherit(outcomes, constant_outcomes_);
   if (!layout.launches.empty()) {
     std::vector<device::Range> ranges;
     ranges.reserve(places.size());
     for (const Place& place : places) ranges.push_back(range_of(place));
-    submit(recorder_->batch(ranges), layout, sizes);
+    const device::BatchPtr& batch = recorder_->batch(ranges);
+    runtime_->with_room([&] { submit(batch, layout, sizes); });
+    if (!on_times_ && runtime_->monitor().enabled()) runtime_->catch_up();
   }
   // A word that was computed at load holds even if nothing runs; a Fault slot was then not cleared.
   if (const auto slot = plan_->fault_slot;
       slot && (!layout.launches.empty() || constants_[*slot])) {
-    outcomes.push_back(read_fault(places[*slot]));
+    outcomes.push_back(read_fault(places[*slot], overwrites));
   }
   statistics_.dispatches = std::ssize(layout.launches);
   statistics_.live_bytes = layout.live_bytes;
@@ -175,24 +180,31 @@ void Executor::submit(const device::BatchPtr& batch, const Layout& layout,
       untimed->pop_front();
     }
   });
-  runtime_->catch_up();
 }
 
-std::shared_ptr<const Outcome> Executor::read_fault(const Place& place) {
+std::shared_ptr<const Outcome> Executor::read_fault(const Place& place, bool overwrites) {
   const auto outcome = std::make_shared<Outcome>();
   const auto fault = std::make_shared<uint32_t>();
   const auto on_read = [outcome, fault, plan = plan_](const std::optional<Error>& error) {
     outcome->known = true;
     if (error) {
-      outcome->error = error;
+      outcome->error.emplace(error->kind(),
+                             fmt::format("a run's results are lost: {}", error->what()));
     } else if (*fault > plan->faults.size()) {
       outcome->error.emplace(ErrorKind::Internal, "a kernel reported a fault that its plan lacks");
     } else if (*fault > 0) {
       outcome->error.emplace(ErrorKind::InvalidArgument, plan->faults[*fault - 1]);
     }
   };
-  runtime_->device().read(place.memory->buffer(), 0,
-                          std::as_writable_bytes(std::span(fault.get(), 1)), on_read);
+  const auto bytes = std::as_writable_bytes(std::span(fault.get(), 1));
+  try {
+    runtime_->with_room(
+        [&] { runtime_->device().read(place.memory->buffer(), 0, bytes, on_read); });
+  } catch (const Error& error) {
+    // The caller would take a run that throws for one that left its inputs as they were.
+    if (!overwrites || error.kind() != ErrorKind::OutOfMemory) throw;
+    on_read(error);
+  }
   return outcome;
 }
 

@@ -49,10 +49,11 @@ class Executor {
   device::Range range_of(const Place& place) const;
   Place copy_of(const Value& value);
   void fill_remaining(std::vector<Place>& places, const Layout& layout);
+  /// `overwrites` is whether the run writes to memory that the caller holds.
   std::vector<Value> launch(std::span<const Place> places, const Layout& layout,
-                            const SymbolValues& sizes, Outcomes outcomes);
+                            const SymbolValues& sizes, Outcomes outcomes, bool overwrites);
   void submit(const device::BatchPtr& batch, const Layout& layout, const SymbolValues& sizes);
-  std::shared_ptr<const Outcome> read_fault(const Place& place);
+  std::shared_ptr<const Outcome> read_fault(const Place& place, bool overwrites);
 
   RuntimePtr runtime_;
   std::shared_ptr<Scratch> scratch_;

@@ -1,5 +1,7 @@
 #include "runtime/program_cache.h"
 
+#include "base/stop.h"
+
 #include <unordered_set>
 
 namespace weft::runtime {
@@ -26,6 +28,7 @@ void ProgramCache::compile(std::span<const plan::Plan* const> plans,
   if (missing.empty()) return;
 
   const auto report = [&](size_t done) {
+    if (done < missing.size()) check_stop();
     if (on_progress) {
       on_progress({"compiling shaders", static_cast<int64_t>(done), std::ssize(missing)});
     }

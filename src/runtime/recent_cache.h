@@ -26,6 +26,8 @@ class RecentCache {
     return entries_.front();
   }
 
+  void clear() { entries_.clear(); }
+
  private:
   size_t capacity_;
   std::list<Entry> entries_;

@@ -48,14 +48,15 @@ const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
   const auto make = [&] { return Recorded{launches, ByRanges<device::BatchPtr>(kMostBufferSets)}; };
   Recorded& recorded =
       recorded_.get([&](const Recorded& known) { return known.launches == launches; }, make);
-  return look_up(recorded.batches, slots, [&] { return record(slots); });
+  return look_up(recorded.batches, slots,
+                 [&] { return runtime_->with_room([&] { return record(slots); }); });
 }
 
 void Recorder::write_uniforms() {
   const auto bytes = std::as_bytes(std::span(current_->layout.uniforms));
   if (uniforms_are_current_ || bytes.empty()) return;
   if (!uniforms_) uniforms_.emplace(runtime_, bytes.size(), Purpose::Uniforms);
-  runtime_->device().write(uniforms_->buffer(), 0, bytes);
+  uniforms_->write(0, bytes);
   uniforms_are_current_ = true;
 }
 

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <utility>
+
+#include "runtime/allocation.h"
 
 #include "base/printable.h"
 
@@ -12,12 +15,46 @@ Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& op
                  Waiting waiting)
     : waiting_(waiting),
       device_(std::move(device)),
-      pool_(*device_, memory_, options.pool_bytes, waiting),
+      pool_(*device_, memory_, options.pool_bytes),
       programs_(*device_),
       on_warning_([options](std::string_view message) { runtime::warn(options, message); }) {
   device_->observe_staging([this](int64_t bytes) {
     bytes > 0 ? memory_.allocate("staging", bytes) : memory_.release("staging", -bytes);
   });
+}
+
+Runtime::Lock Runtime::take_turn() {
+  Lock turn = lock_or_stop(mutex_);
+  if (has_cleanups_) {
+    const std::lock_guard held(cleanups_mutex_);
+    has_cleanups_ = false;
+    for (const auto& cleanup : std::exchange(cleanups_, {})) cleanup();
+  }
+  return turn;
+}
+
+void Runtime::put_off(std::function<void()> cleanup) {
+  const std::lock_guard held(cleanups_mutex_);
+  cleanups_.push_back(std::move(cleanup));
+  has_cleanups_ = true;
+}
+
+void Runtime::free_spare_memory() {
+  for (const auto& known : scratches_) {
+    if (const auto scratch = known.lock()) scratch->trim();
+  }
+  pool_.clear();
+  device_->poll(waiting_ == Waiting::Allowed);  // A buffer goes only when its work is done.
+  device_->trim();
+}
+
+void Runtime::add_scratch(const std::shared_ptr<Scratch>& scratch) {
+  std::erase_if(scratches_, [](const auto& known) { return known.expired(); });
+  scratches_.push_back(scratch);
+}
+
+void Runtime::catch_up() {
+  with_room([&] { device_->poll(waiting_ == Waiting::Allowed); });
 }
 
 void Runtime::warn(const std::string& message) {

@@ -2,22 +2,41 @@
 
 #include <weft/measure.h>
 
+#include <atomic>
 #include <mutex>
 #include <set>
 
+#include "base/stop.h"
 #include "runtime/buffer_pool.h"
 #include "runtime/program_cache.h"
 
 namespace weft::runtime {
 
-/// A device, and what all the work on it shares. Everything in this folder holds `lock()` while it
+class Scratch;
+
+/// Whether a thread may wait for the device. In a browser it may not: there the front calls
+/// `poll(false)` from its event loop, until what it started is ready.
+enum class Waiting : bool { Forbidden, Allowed };
+
+/// A device, and what all the work on it shares. Everything in this folder holds the lock while it
 /// uses them, and keeps the runtime alive.
 class Runtime {
  public:
+  using Lock = std::unique_lock<std::recursive_timed_mutex>;
+
   explicit Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options = {},
                    Waiting waiting = Waiting::Allowed);
 
-  std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  Lock lock() { return Lock(mutex_); }
+  /// The same lock, but the wait for it can be cancelled.
+  Lock take_turn();
+  /// Calls `cleanup` under the lock. A thread that can be stopped does not wait for that, but
+  /// leaves it to whoever takes the next turn.
+  template <typename Cleanup>
+  void clean_up(Cleanup cleanup) {
+    const Lock held = can_stop() ? Lock(mutex_, std::try_to_lock) : lock();
+    held ? cleanup() : put_off(std::move(cleanup));
+  }
 
   device::Device& device() { return *device_; }
   const Target& target() const { return device_->target(); }
@@ -26,9 +45,25 @@ class Runtime {
   PerformanceMonitor& monitor() { return monitor_; }
   MemoryTracker& memory() { return memory_; }
 
+  /// Calls `action`, which uses the device. If memory runs out, it is called once more after
+  /// `free_spare_memory`.
+  template <typename Action>
+  auto with_room(const Action& action) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::OutOfMemory) throw;
+    }
+    free_spare_memory();
+    return action();
+  }
+  /// Frees the buffers that are kept only for reuse: pooled, scratch and staging ones.
+  void free_spare_memory();
+  void add_scratch(const std::shared_ptr<Scratch>& scratch);
+
   /// Waits for the device if that is allowed. It is for bounding what piles up: as the device keeps
   /// to the order of the calls, no result depends on it.
-  void catch_up() { device_->poll(waiting_ == Waiting::Allowed); }
+  void catch_up();
 
   /// Passes each distinct message on once.
   void warn(const std::string& message);
@@ -36,7 +71,9 @@ class Runtime {
   double elapsed_ms(uint64_t nanoseconds);
 
  private:
-  std::recursive_mutex mutex_;
+  void put_off(std::function<void()> cleanup);
+
+  std::recursive_timed_mutex mutex_;
   Waiting waiting_;
   // The device's callbacks use these three, until it is closed.
   std::optional<uint64_t> epoch_;
@@ -45,8 +82,13 @@ class Runtime {
   std::unique_ptr<device::Device> device_;
   BufferPool pool_;
   ProgramCache programs_;
+  std::vector<std::weak_ptr<Scratch>> scratches_;
   std::function<void(std::string_view)> on_warning_;
   std::set<std::string> warnings_;
+
+  std::mutex cleanups_mutex_;
+  std::vector<std::function<void()>> cleanups_;
+  std::atomic<bool> has_cleanups_ = false;
 };
 
 using RuntimePtr = std::shared_ptr<Runtime>;

@@ -33,10 +33,10 @@ Array to_storage(Runtime& runtime, const Array& array) {
 }
 
 Value upload(const RuntimePtr& runtime, const Array& array) {
-  const auto lock = runtime->lock();
+  const auto lock = runtime->take_turn();
   const Array stored = to_storage(*runtime, array);
   auto memory = std::make_shared<Allocation>(runtime, stored.bytes().size(), Purpose::Tensors);
-  runtime->device().write(memory->buffer(), 0, stored.bytes());
+  memory->write(0, stored.bytes());
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
@@ -72,10 +72,12 @@ std::vector<Array> Download::arrays() const {
 }
 
 std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
-  const auto lock = runtime.lock();
-  const Download started(runtime, values);
-  runtime.device().poll(true);
-  return started.arrays();
+  const auto lock = runtime.take_turn();
+  return runtime.with_room([&] {
+    const Download started(runtime, values);
+    runtime.device().poll(true);
+    return started.arrays();
+  });
 }
 
 void check(const Outcomes& outcomes) {

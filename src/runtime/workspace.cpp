@@ -62,7 +62,7 @@ class Workspace::Loader {
         plans.push_back(&recipe.plan);
       }
     }
-    runtime_->programs().compile(plans, on_progress_);
+    runtime_->with_room([&] { runtime_->programs().compile(plans, on_progress_); });
     if (jobs.empty()) return constants;
 
     // A recipe needs room for its weights as well as its result, and there is most room early on.
@@ -115,7 +115,7 @@ class Workspace::Loader {
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
       if (unsettled_bytes_ + count > step_bytes_) settle();
-      runtime_->device().write(memory->buffer(), offset, stored.bytes().subspan(offset, count));
+      memory->write(offset, stored.bytes().subspan(offset, count));
       unsettled_bytes_ += count;
     }
     auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});
@@ -143,6 +143,7 @@ class Workspace::Loader {
   }
 
   void settle() {
+    check_stop();
     runtime_->catch_up();
     running_.clear();
     unsettled_bytes_ = 0;
@@ -159,10 +160,16 @@ class Workspace::Loader {
   std::vector<std::unique_ptr<Executor>> running_;
 };
 
+Workspace::Workspace(RuntimePtr runtime)
+    : runtime_(std::move(runtime)), scratch_(std::make_shared<Scratch>(runtime_)) {
+  const auto lock = runtime_->take_turn();
+  runtime_->add_scratch(scratch_);
+}
+
 std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const Recipe> recipes,
                                           std::span<const Array> weights,
                                           const ProgressCallback& on_progress) {
-  const auto lock = runtime_->lock();
+  const auto lock = runtime_->take_turn();
   std::erase_if(folded_, [](const auto& entry) { return entry.second.expired(); });
   std::vector<Constant> constants = Loader(*this, recipes, weights, on_progress).load(plan);
   return std::make_unique<Executor>(runtime_, scratch_, std::move(plan), std::move(constants));

@@ -18,8 +18,7 @@ struct Recipe {
 /// on the device for as long as an executor uses it.
 class Workspace {
  public:
-  explicit Workspace(RuntimePtr runtime)
-      : runtime_(std::move(runtime)), scratch_(std::make_shared<Scratch>(runtime_)) {}
+  explicit Workspace(RuntimePtr runtime);
 
   /// Compiles the programs, and puts the constants on the device. `weights` and `recipes` are
   /// indexed by the Weight and Folded slots.

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "support/errors.h"
-
 namespace weft::runtime {
 namespace {
 
@@ -11,18 +9,11 @@ using device::kStorage;
 using device::kUniforms;
 using device::Usage;
 
-/// Has a little memory, and does nothing but allocate it.
-class SmallDevice final : public device::Device {
+/// Does nothing but allocate.
+class AllocatingDevice final : public device::Device {
  public:
-  static constexpr int64_t kCapacity = 8192;
-
   device::BufferPtr allocate(int64_t size, Usage usage) override {
-    if (used_ + size > kCapacity) throw Error(ErrorKind::OutOfMemory, "no room");
-    used_ += size;
-    return {new device::Buffer(size, usage), [this](const device::Buffer* buffer) {
-              used_ -= buffer->size();
-              delete buffer;
-            }};
+    return std::make_shared<device::Buffer>(size, usage);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -48,7 +39,6 @@ class SmallDevice final : public device::Device {
  private:
   DeviceInfo info_;
   Target target_{.max_buffer_bytes = 7168};
-  int64_t used_ = 0;
 };
 
 class BufferPoolTest : public ::testing::Test {
@@ -61,7 +51,7 @@ class BufferPoolTest : public ::testing::Test {
     return id;
   }
 
-  SmallDevice device_;
+  AllocatingDevice device_;
   MemoryTracker memory_;
   BufferPool pool_{device_, memory_, 3072};
 };
@@ -90,12 +80,8 @@ TEST_F(BufferPoolTest, DropsTheLongestUnusedBeyondItsLimit) {
   EXPECT_NE(borrow(1024), stale);
 }
 
-TEST_F(BufferPoolTest, GivesUpItsBuffersWhenMemoryIsShort) {
-  borrow(2048);
-  const device::BufferPtr largest = pool_.acquire(7000, kStorage);
-  EXPECT_EQ(largest->size(), 7168);  // No more than can be bound.
-  EXPECT_EQ(pool_.free_count(), 0);
-  EXPECT_EQ(weft::testing::error_of([&] { borrow(2048); }), "no room");
+TEST_F(BufferPoolTest, RoundsUpToNoMoreThanTheLargestBuffer) {
+  EXPECT_EQ(pool_.acquire(7000, kStorage)->size(), 7168);
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 #include <gmock/gmock.h>
 #include <weft/weft.h>
 
+#include "api/engines.h"
+#include "device/vulkan/backend.h"
 #include "support/arrays.h"
 #include "support/backends.h"
 #include "support/errors.h"
+#include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
 
 namespace weft {
@@ -138,6 +141,38 @@ TEST_P(Streams, ARunThatFailsDoesNotCount) {
 
 INSTANTIATE_TEST_SUITE_P(On, Streams, ::testing::ValuesIn(testing::backends_under_test()),
                          [](const auto& info) { return info.param; });
+
+/// Counts what is copied from buffer to buffer, as an executor does with one that is shared.
+class CopyCounter final : public testing::ForwardingDevice {
+ public:
+  explicit CopyCounter(int& copies) : ForwardingDevice(device::vulkan::open()), copies_(copies) {}
+
+  device::BatchPtr record(std::vector<device::Command> commands) override {
+    for (const device::Command& command : commands) {
+      if (std::holds_alternative<device::Copy>(command)) ++copies_;
+    }
+    return ForwardingDevice::record(std::move(commands));
+  }
+
+ private:
+  int& copies_;
+};
+
+TEST(Stream, WritesANewTokenIntoTheBufferThatItHas) {
+  int copies = 0;
+  const Device device =
+      api::Engine::make_device(api::make_gpu_engine(std::make_unique<CopyCounter>(copies), {}));
+  Stream stream(Model::load(appending(DType::F32, 64).bytes(), device));
+  const auto step = [&] { stream.run({{"x", random_array(DType::F32, {1, 1, 64}, 1)}}); };
+  for (int i = 0; i < 5; ++i) step();
+  device.trim();
+  device.memory().reset();
+  const int64_t with_one_cache = device.memory().current_bytes();
+  for (int i = 0; i < 2; ++i) step();
+  EXPECT_EQ(copies, 0);
+  constexpr int64_t kCacheBytes = 256 * 64 * sizeof(float);
+  EXPECT_LT(device.memory().peak_bytes(), with_one_cache + kCacheBytes);
+}
 
 TEST(Stream, NamesWhatIsWrong) {
   const Model model = Model::load(counter().bytes(), Device::open("cpu"));

@@ -7,7 +7,7 @@ namespace weft::testing {
 /// Passes every call on to a real device. A test overrides those that it watches or changes.
 class ForwardingDevice : public device::Device {
  public:
-  explicit ForwardingDevice(std::unique_ptr<device::Device> real) : real_(std::move(real)) {}
+  explicit ForwardingDevice(std::shared_ptr<device::Device> real) : real_(std::move(real)) {}
 
   const DeviceInfo& info() const override { return real_->info(); }
   const Target& target() const override { return real_->target(); }
@@ -43,7 +43,7 @@ class ForwardingDevice : public device::Device {
   void trim() override { real_->trim(); }
 
  private:
-  std::unique_ptr<device::Device> real_;
+  std::shared_ptr<device::Device> real_;
 };
 
 }  // namespace weft::testing

@@ -6,9 +6,12 @@
 #include "base/error.h"
 #include "ops/growth.h"
 #include "ops/ops.h"
+#include "runtime/recent_cache.h"
 
 namespace weft::api {
 namespace {
+
+constexpr size_t kMostResizers = 32;
 
 /// The start of `buffer`, along `axis`.
 struct Prefix final : StoredValue {
@@ -91,11 +94,11 @@ class GrowingExecutable final : public Executable {
     shape[axis] = kept + Dim::size("dropped", {0, kLongest});
     const ir::Value start = ops::narrow(ir::input(0, buffer->dtype(), shape), axis, 0, kept);
     const ir::Value resized = ops::pad_to(start, axis, kept + Dim::size("added", {0, kLongest}), 0);
-    auto plan = std::ranges::find(resizers_, resized, &Resizer::first);
-    if (plan == resizers_.end())
-      plan = resizers_.emplace(plan, resized, module_.prepare({{resized}}));
+    const Resizer& resizer =
+        resizers_.get([&](const Resizer& known) { return known.first == resized; },
+                      [&] { return Resizer{resized, module_.prepare({{resized}})}; });
     const int64_t length = value->shape()[axis];
-    return plan->second
+    return resizer.second
         ->run(std::span(&buffer, 1),
               {{"kept", length}, {"dropped", room - length}, {"added", extent - length}})
         .front();
@@ -106,7 +109,7 @@ class GrowingExecutable final : public Executable {
   Module& module_;
   std::unique_ptr<Executable> inner_;
   std::vector<ops::Growth> growths_;
-  std::vector<Resizer> resizers_;
+  runtime::RecentCache<Resizer> resizers_{kMostResizers};
 };
 
 }  // namespace

@@ -15,17 +15,10 @@ class Stream::State {
   api::StreamRunner& runner() { return runner_; }
 
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options) {
-    api::ModelRunner::of(model_);  // Brings its parameters up to date.
+    api::ModelRunner::update_parameters(model_);
     const StopScope stop(options.should_stop);
     api::StreamRunner::Step step = runner_.start(inputs);
-    while (!step.is_finished()) {
-      if (step.awaited()) {
-        step.supply(engine_.download(step.awaited()));
-      } else {
-        engine_.synchronize();
-      }
-      runner_.advance(step);
-    }
+    api::finish(step, runner_, engine_);
     const std::vector<api::Stored> results = runner_.results(step);
     const std::vector<std::string> names = runner_.result_names();
     NamedArrays outputs;

@@ -84,7 +84,7 @@ class DeviceBench final : public Bench {
   // Some candidates need far more scratch memory than the winners.
   ~DeviceBench() override {
     const auto lock = runtime_.lock();
-    workspace_.scratch()->clear();
+    workspace_.scratch()->trim();
   }
 
   bool has_timestamps() const override { return runtime_.device().has_timestamps(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/math.h"
+#include "base/stop.h"
 #include "device/gl/readback.h"
 #include "device/gl/timer.h"
 
@@ -82,6 +83,7 @@ class GlDevice final : public Device {
     ensure(buffer->usage().format == TexelFormat{}, "only the default format is written");
     ensure(offset % kTexelBytes == 0, "a write must start at a texel");
     ensure(offset + std::ssize(bytes) <= buffer->size(), "a write ends beyond its buffer");
+    context_->check_known_loss();
     const auto ours = std::static_pointer_cast<GlBuffer>(buffer);
     if (std::ssize(bytes) <= kMostHeldBytes) return hold_write(ours, offset, bytes);
 
@@ -128,10 +130,13 @@ class GlDevice final : public Device {
   }
 
   void poll(bool wait) override {
-    if (held_.empty() && readback_.is_idle() && timer_.is_idle() && !(wait && is_busy_)) return;
+    if (held_.empty() && readback_.is_idle() && timer_.is_idle() && !(wait && is_busy_)) {
+      return context_->check_known_loss();
+    }
     const Current current(*context_);
     flush();
     if (wait) {
+      if (!kInBrowser && can_stop()) wait_stoppably();
       gl().Finish();
       is_busy_ = false;
     }
@@ -171,14 +176,24 @@ class GlDevice final : public Device {
     batch.has_run = true;
   }
 
+  void wait_stoppably() {
+    constexpr auto kTimeout = std::chrono::nanoseconds(kStopInterval).count();
+    const FenceHandle fence(*context_, gl().FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+    while (fence.get() != nullptr && gl().ClientWaitSync(fence.get(), GL_SYNC_FLUSH_COMMANDS_BIT,
+                                                         kTimeout) == GL_TIMEOUT_EXPIRED) {
+      check_stop();
+    }
+  }
+
   void hold_write(const std::shared_ptr<GlBuffer>& buffer, int64_t offset,
                   std::span<const std::byte> bytes) {
     if (bytes.empty()) return;
     std::vector<std::byte> padded(round_up(std::ssize(bytes), kTexelBytes));
     std::copy(bytes.begin(), bytes.end(), padded.begin());
     held_bytes_ += std::ssize(padded);
-    held_.emplace_back(
-        [this, buffer, offset, padded = std::move(padded)] { upload(*buffer, offset, padded); });
+    held_.emplace_back([this, target = std::weak_ptr(buffer), offset, padded = std::move(padded)] {
+      if (const auto alive = target.lock()) upload(*alive, offset, padded);
+    });
     if (held_bytes_ >= kMostHeldBytes) flush();
   }
 
@@ -190,14 +205,10 @@ class GlDevice final : public Device {
     if (!kInBrowser) context_->check("cannot write {} bytes to the device", bytes.size());
   }
 
-  /// If one transfer throws, the others stay held.
+  /// A write that throws stays held, as its caller has been told that it was done.
   void start_held() {
     held_bytes_ = 0;
-    while (!held_.empty()) {
-      const std::function<void()> transfer = std::move(held_.front());
-      held_.pop_front();
-      transfer();
-    }
+    for (; !held_.empty(); held_.pop_front()) held_.front()();
   }
 
   std::unique_ptr<Context> context_;

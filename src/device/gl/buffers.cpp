@@ -36,8 +36,8 @@ Texture::Texture(Context& context, int64_t size, Usage usage, int max_side)
 
 GLuint Texture::framebuffer() {
   if (framebuffer_.get() != 0) return framebuffer_.get();
-  framebuffer_ = {context_, generate(gl().GenFramebuffers)};
-  gl().BindFramebuffer(GL_FRAMEBUFFER, framebuffer_.get());
+  FramebufferHandle made(context_, generate(gl().GenFramebuffers));
+  gl().BindFramebuffer(GL_FRAMEBUFFER, made.get());
   if (kind() == GL_TEXTURE_2D) {
     gl().FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, kind(), name(), 0);
   } else {
@@ -49,6 +49,8 @@ GLuint Texture::framebuffer() {
     }
     gl().DrawBuffers(planes, attachments.data());
   }
+  if (!kInBrowser) context_.check("cannot draw to a texture");
+  framebuffer_ = std::move(made);
   return framebuffer_.get();
 }
 

@@ -10,7 +10,8 @@ const std::optional<Error>& Context::loss() {
 }
 
 void Context::check_loss() {
-  if (const std::optional<Error>& error = loss()) throw Error(*error);
+  loss();
+  check_known_loss();
 }
 
 void Context::report(GLenum error, std::string_view what) {

@@ -24,6 +24,10 @@ class Context : public Object {
   /// Set for good once the context is lost or reset.
   const std::optional<Error>& loss();
   void check_loss();
+  /// Does not ask the driver, and so needs no current context.
+  void check_known_loss() const {
+    if (loss_) throw Error(*loss_);
+  }
   /// Throws if a call has failed since the last check. In a browser this waits for another process.
   template <typename... Args>
   void check(fmt::format_string<Args...> what, Args&&... args) {

@@ -12,28 +12,25 @@
 #include "device/gl/capabilities.h"
 #include "device/parallel.h"
 
-#define WEFT_EGL_FUNCTIONS(X)    \
-  X(eglBindAPI)                  \
-  X(eglChooseConfig)             \
-  X(eglCreateContext)            \
-  X(eglDestroyContext)           \
-  X(eglGetCurrentContext)        \
-  X(eglGetCurrentDisplay)        \
-  X(eglGetCurrentSurface)        \
-  X(eglGetPlatformDisplayEXT)    \
-  X(eglInitialize)               \
-  X(eglMakeCurrent)              \
-  X(eglQueryAPI)                 \
-  X(eglQueryDevicesEXT)          \
-  X(eglQueryString)              \
-  X(glGetGraphicsResetStatusEXT) \
-  X(glMapBufferRange)            \
-  X(glUnmapBuffer)
+#define WEFT_EGL_FUNCTIONS(X) \
+  X(eglBindAPI)               \
+  X(eglChooseConfig)          \
+  X(eglCreateContext)         \
+  X(eglDestroyContext)        \
+  X(eglGetCurrentContext)     \
+  X(eglGetCurrentDisplay)     \
+  X(eglGetCurrentSurface)     \
+  X(eglGetPlatformDisplayEXT) \
+  X(eglInitialize)            \
+  X(eglMakeCurrent)           \
+  X(eglQueryAPI)              \
+  X(eglQueryDevicesEXT)       \
+  X(eglQueryString)
 
 namespace weft::device::gl {
 namespace {
 
-/// The functions that a browser has no use for, and the others.
+/// EGL's functions, and GL's.
 struct Library {
 #define WEFT_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(*-macro-parentheses)
   WEFT_EGL_FUNCTIONS(WEFT_DECLARE)  // NOLINT(readability-identifier-naming)
@@ -65,7 +62,7 @@ Library load() {
 }
 
 const Library& egl() {
-  static const Library library = load();
+  static Library library = load();  // Not const, so that tests can make its entries fail.
   return library;
 }
 
@@ -119,11 +116,11 @@ class EglContext final : public Context {
   int adapter() const override { return adapter_; }
 
   bool read_pack_buffer(int64_t offset, std::span<std::byte> destination) override {
-    const void* bytes = egl().glMapBufferRange(GL_PIXEL_PACK_BUFFER, offset,
-                                               std::ssize(destination), GL_MAP_READ_BIT);
+    const void* bytes =
+        gl().MapBufferRange(GL_PIXEL_PACK_BUFFER, offset, std::ssize(destination), GL_MAP_READ_BIT);
     if (bytes == nullptr) return false;
     copy_bytes({static_cast<const std::byte*>(bytes), destination.size()}, destination.data());
-    return egl().glUnmapBuffer(GL_PIXEL_PACK_BUFFER) == GL_TRUE;
+    return gl().UnmapBuffer(GL_PIXEL_PACK_BUFFER) == GL_TRUE;
   }
 
  private:
@@ -151,7 +148,7 @@ class EglContext final : public Context {
 
   bool is_lost() override {
     if (!tells_of_resets_) tells_of_resets_ = enable("EXT_robustness");
-    return *tells_of_resets_ && egl().glGetGraphicsResetStatusEXT() != GL_NO_ERROR;
+    return *tells_of_resets_ && gl().GetGraphicsResetStatusEXT() != GL_NO_ERROR;
   }
 
   State ours_;

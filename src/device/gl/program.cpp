@@ -62,6 +62,7 @@ void GlProgram::finish() {
   GLint is_linked = GL_FALSE;
   gl().GetProgramiv(handle(), GL_LINK_STATUS, &is_linked);
   if (is_linked == GL_FALSE) {
+    context_.check("cannot compile kernel {}", name_);
     context_.check_loss();
     fail(ErrorKind::Device, "cannot compile kernel {}: {} {}", name_,
          log_of(shader_.get(), gl().GetShaderInfoLog), log_of(handle(), gl().GetProgramInfoLog));

@@ -36,10 +36,8 @@ void Readback::start(Texture& texture, int64_t offset, std::span<std::byte> dest
 void Readback::start(Texture& texture, int64_t offset, Part& part) {
   context_.check_loss();
   const TexelRange range = texture.layout().texels_of(offset, std::ssize(part.destination));
-  const int64_t bytes = size_class(range.count * kTexelBytes);
-  part.buffer = take_buffer(bytes);
-  part.buffer_bytes = bytes;
-  busy_bytes_ += bytes;
+  std::tie(part.buffer_bytes, part.buffer) = take_buffer(size_class(range.count * kTexelBytes));
+  busy_bytes_ += part.buffer_bytes;
 
   gl().BindFramebuffer(GL_FRAMEBUFFER, texture.framebuffer());
   uintptr_t position = 0;
@@ -52,17 +50,20 @@ void Readback::start(Texture& texture, int64_t offset, Part& part) {
   part.fence = {context_, gl().FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0)};
 }
 
-BufferHandle Readback::take_buffer(int64_t bytes) {
-  if (auto node = idle_.extract(bytes)) {
+std::pair<int64_t, BufferHandle> Readback::take_buffer(int64_t bytes) {
+  if (const auto smallest = idle_.lower_bound(bytes); smallest != idle_.end()) {
+    auto node = idle_.extract(smallest);
     gl().BindBuffer(GL_PIXEL_PACK_BUFFER, node.mapped().get());
-    return std::move(node.mapped());
+    return {node.key(), std::move(node.mapped())};
   }
+  // The idle ones are too small. Without them, there are no more than were once in use.
+  trim();
   BufferHandle buffer(context_, generate(gl().GenBuffers));
   gl().BindBuffer(GL_PIXEL_PACK_BUFFER, buffer.get());
   gl().BufferData(GL_PIXEL_PACK_BUFFER, bytes, nullptr, GL_STREAM_READ);
   context_.check("cannot allocate {} bytes to read from the device", bytes);
   on_staging_(bytes);
-  return buffer;
+  return {bytes, std::move(buffer)};
 }
 
 void Readback::collect(bool wait) {
@@ -78,7 +79,8 @@ void Readback::finish_oldest() {
   if (!error && !context_.loss()) {
     gl().BindBuffer(GL_PIXEL_PACK_BUFFER, part.buffer.get());
     if (!context_.read_pack_buffer(part.skipped_bytes, part.destination)) {
-      error.emplace(ErrorKind::Device, "a device read failed");
+      const bool is_full = gl().GetError() == GL_OUT_OF_MEMORY;
+      error.emplace(is_full ? ErrorKind::OutOfMemory : ErrorKind::Device, "a device read failed");
     }
   }
   if (context_.loss()) error = context_.loss();  // What was copied then means nothing.

@@ -40,8 +40,8 @@ class Readback {
   };
 
   void start(Texture& texture, int64_t offset, Part& part);
-  /// Leaves it bound.
-  BufferHandle take_buffer(int64_t bytes);
+  /// One of at least `bytes`, with its size. Leaves it bound.
+  std::pair<int64_t, BufferHandle> take_buffer(int64_t bytes);
   void finish_oldest();
 
   Context& context_;

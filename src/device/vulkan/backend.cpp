@@ -1,9 +1,7 @@
 #include "device/vulkan/backend.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/math.h"
 #include "device/parallel.h"
 #include "device/vulkan/program.h"
 #include "device/vulkan/queue.h"
@@ -15,8 +13,6 @@ namespace {
 constexpr size_t kLargestTransfer = 32 << 20;
 // Once this much is staged, it is worth a submission to move it while the host stages more.
 constexpr int64_t kOverlappedBytes = 4 << 20;
-
-int64_t whole_words(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 4); }
 
 std::byte* bytes_at(const Range& range) { return buffer_of(range).mapped() + range.offset; }
 
@@ -42,16 +38,9 @@ class GpuDevice final : public Device {
   std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
                                   const std::function<void(size_t)>& on_progress) override {
     queue_.flush();  // The device works meanwhile.
-    // The longest go first, so that no thread is left with one at the end.
-    std::vector<size_t> order(sources.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
-
-    std::vector<ProgramPtr> programs(sources.size());
-    const auto compile_one = [&](size_t i) {
-      programs[order[i]] = compiler_.compile(sources[order[i]]);
-    };
-    parallel_for(sources.size(), compile_one, on_progress);
+    std::vector<ProgramPtr> programs = compile_in_parallel(
+        sources, [&](const ProgramSource& source) { return compiler_.compile(source); },
+        on_progress);
     counters_.programs += std::ssize(programs);
     return programs;
   }
@@ -102,7 +91,8 @@ class GpuDevice final : public Device {
         vk().CreateQueryPool, context_.device, info, "cannot make timestamp queries"));
     queue_.add(encoder_.make_batch(commands, queries->get()));
     queue_.when_finished([this, queries, count, on_times = std::move(on_times)](const auto& error) {
-      if (!error) on_times(read_times(queries->get(), count));
+      if (error) return;
+      if (const auto times = read_times(queries->get(), count); !times.empty()) on_times(times);
     });
   }
 

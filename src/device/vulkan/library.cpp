@@ -97,7 +97,7 @@ Library load() {
 }  // namespace
 
 const Library& vk() {
-  static const Library library = load();
+  static Library library = load();  // Not const, so that tests can make its entries fail.
   return library;
 }
 

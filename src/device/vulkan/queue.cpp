@@ -1,6 +1,6 @@
 #include "device/vulkan/queue.h"
 
-#include <chrono>
+#include "device/waiting.h"
 
 namespace weft::device::vulkan {
 namespace {
@@ -8,10 +8,6 @@ namespace {
 // These keep a caller that never flushes, or never waits, from queueing work without end.
 constexpr size_t kMostGathered = 256;
 constexpr size_t kMostRunning = 64;
-// To sleep and be woken costs tens of microseconds, which matters only to short runs.
-constexpr std::chrono::microseconds kSpinTime(5000);
-// A software device needs the core that spinning takes.
-constexpr std::chrono::microseconds kSoftwareSpinTime(100);
 
 constexpr std::string_view kWorkFailed = "work on the device failed";
 
@@ -34,7 +30,7 @@ void Queue::or_lose(const auto& action) {
   } catch (const Error& error) {
     if (loss_) throw;
     // Not OutOfMemory, which callers answer by trying again.
-    loss_.emplace(ErrorKind::Device, error.what());
+    loss_.emplace(ErrorKind::Device, fmt::format("{}; open the device again", error.what()));
     vk().DeviceWaitIdle(context_.device);
     running_.splice(running_.end(), gathering_);
     while (!running_.empty()) retire_oldest();
@@ -54,23 +50,28 @@ Queue::Submission& Queue::gathering() {
   return gathering_.front();
 }
 
+Queue::Submission& Queue::next_with_space() {
+  throw_if_lost();
+  if (gathering().commands >= kMostGathered) flush();
+  return gathering();
+}
+
 void Queue::add(const Copy& copy, bool for_host) {
-  or_lose([&] {
-    if (gathering().commands >= kMostGathered) flush();
-    Submission& next = gathering();
-    if (transfers_ == VK_NULL_HANDLE) {
-      if (next.transfer_buffers_used == next.transfer_buffers.size()) {
-        next.transfer_buffers.push_back(encoder_.make_command_buffer());
-      }
-      transfers_ = next.transfer_buffers[next.transfer_buffers_used++].get();
-      encoder_.begin_transfers(transfers_);
+  Submission& next = next_with_space();
+  if (transfers_ == VK_NULL_HANDLE) {
+    if (next.transfer_buffers_used == next.transfer_buffers.size()) {
+      next.transfer_buffers.push_back(encoder_.make_command_buffer());
     }
-    encoder_.add_transfer(transfers_, copy);
-    transfers_are_for_host_ |= for_host;
-    buffer_of(copy.from).note_use(next.serial);
-    buffer_of(copy.to).note_use(next.serial);
-    ++next.commands;
-  });
+    VkCommandBuffer opened = next.transfer_buffers[next.transfer_buffers_used].get();
+    encoder_.begin_transfers(opened);
+    transfers_ = opened;
+    ++next.transfer_buffers_used;
+  }
+  encoder_.add_transfer(transfers_, copy);
+  transfers_are_for_host_ |= for_host;
+  buffer_of(copy.from).note_use(next.serial);
+  buffer_of(copy.to).note_use(next.serial);
+  ++next.commands;
 }
 
 void Queue::end_transfers() {
@@ -80,19 +81,17 @@ void Queue::end_transfers() {
 }
 
 void Queue::add(std::shared_ptr<const GpuBatch> batch) {
-  or_lose([&] {
-    if (gathering().commands >= kMostGathered) flush();
-    end_transfers();
-    Submission& next = gathering();
-    for (GpuBuffer* buffer : batch->buffers) buffer->note_use(next.serial);
-    next.command_buffers.push_back(batch->recorded.get());
-    next.batches.push_back(std::move(batch));
-    ++next.commands;
-  });
+  Submission& next = next_with_space();
+  or_lose([&] { end_transfers(); });
+  for (GpuBuffer* buffer : batch->buffers) buffer->note_use(next.serial);
+  next.command_buffers.push_back(batch->recorded.get());
+  next.batches.push_back(std::move(batch));
+  ++next.commands;
 }
 
 void Queue::when_finished(Callback callback) {
-  or_lose([&] { gathering().callbacks.push_back(std::move(callback)); });
+  throw_if_lost();
+  gathering().callbacks.push_back(std::move(callback));
 }
 
 void Queue::flush() {
@@ -133,9 +132,10 @@ void Queue::wait_for_oldest() {
 }
 
 void Queue::wait_for_all() {
-  const auto spin_time = context_.adapter.info.is_hardware() ? kSpinTime : kSoftwareSpinTime;
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  while (!running_.empty() && std::chrono::steady_clock::now() < deadline) poll();
+  poll_for_a_while(context_.adapter.info, [&] {
+    poll();
+    return running_.empty();
+  });
   while (!running_.empty()) wait_for_oldest();
 }
 

@@ -49,6 +49,8 @@ class Queue {
 
   /// The submission that is being gathered.
   Submission& gathering();
+  /// The same, after a flush if it is full.
+  Submission& next_with_space();
   void end_transfers();
   void retire_oldest();
   /// Runs `action`. If that fails, work has been dropped, and so the queue is lost.

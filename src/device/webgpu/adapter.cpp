@@ -158,13 +158,15 @@ Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
           std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
       .max_loop_steps = max_loop_steps(kind, vendor),
       .compute_units = estimate_compute_units(kind, vendor),
-
   };
 }
 
-void note_loss(const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* loss, void*) {
-  static_cast<std::optional<Error>*>(loss)->emplace(ErrorKind::Device,
-                                                    "the device was lost: " + to_line(message));
+// wgpu-native tells of a call that fails for a loss only here, and then gives a bad object.
+void note_loss(const WGPUDevice* device, WGPUDeviceLostReason, WGPUStringView message, void* loss,
+               void*) {
+  const std::string cause = "the device was lost: " + to_line(message);
+  static_cast<Loss*>(loss)->set(cause);
+  note_error(device, WGPUErrorType_Unknown, to_view(cause), nullptr, nullptr);
 }
 
 // wgpu-native answers before the request returns.
@@ -191,6 +193,19 @@ DeviceHandle request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& des
 std::vector<DeviceInfo> list_adapters() { return machine().infos; }
 
 const std::string& unavailable_reason() { return machine().unavailable_reason; }
+
+void Loss::set(std::string_view cause) {
+  std::call_once(once_, [&] {
+    error_.emplace(ErrorKind::Device, fmt::format("{}; open the device again", cause));
+    is_set_ = true;
+  });
+}
+
+Context::~Context() {
+  queue.reset();
+  device.reset();
+  take_error();  // Closing counts as a loss, which is not for this thread's next device to find.
+}
 
 Context::Context(const DeviceOptions& options) {
   if (!unavailable_reason().empty()) {

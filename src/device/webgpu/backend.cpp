@@ -1,7 +1,6 @@
 #include "device/webgpu/backend.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "device/parallel.h"
 #include "device/webgpu/encoder.h"
@@ -41,17 +40,10 @@ class GpuDevice final : public Device {
 
   std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
                                   const std::function<void(size_t)>& on_progress) override {
-    // The longest go first, so that no thread is left with one at the end.
-    std::vector<size_t> order(sources.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
-
-    std::vector<ProgramPtr> programs(sources.size());
-    WGPUDevice device = handle();
-    const auto compile_one = [&](size_t i) {
-      programs[order[i]] = std::make_shared<GpuProgram>(device, sources[order[i]]);
+    const auto compile_one = [device = handle()](const ProgramSource& source) {
+      return std::make_shared<GpuProgram>(device, source);
     };
-    parallel_for(sources.size(), compile_one, on_progress);
+    std::vector<ProgramPtr> programs = compile_in_parallel(sources, compile_one, on_progress);
     counters_.programs += std::ssize(programs);
     return programs;
   }
@@ -85,11 +77,14 @@ class GpuDevice final : public Device {
   void submit_timed(const BatchPtr& batch, TimingCallback on_times) override {
     ensure(has_timestamps(), "the device has no timestamps");
     std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
-    while (!rest.empty()) {
-      const size_t count = std::min(rest.size(), kMostTimedCommands);
-      submit_timed(rest.first(count), on_times);
-      rest = rest.subspan(count);
-    }
+    // A failure may leave the batch half done.
+    queue_.or_lose([&] {
+      while (!rest.empty()) {
+        const size_t count = std::min(rest.size(), kMostTimedCommands);
+        submit_timed(rest.first(count), on_times);
+        rest = rest.subspan(count);
+      }
+    });
   }
 
   void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
@@ -101,7 +96,7 @@ class GpuDevice final : public Device {
     queue_.submit();
     // The device now has all its work, so this encoding overlaps it.
     if (const auto batch = std::exchange(spent_, {}).lock(); batch && !batch->next) {
-      batch->next = encode(handle(), batch->commands);
+      queue_.or_lose([&] { batch->next = encode(handle(), batch->commands); });
     }
   }
 
@@ -114,7 +109,7 @@ class GpuDevice final : public Device {
 
  private:
   WGPUDevice handle() const {
-    if (context_.loss) throw Error(*context_.loss);
+    context_.loss.throw_if_set();
     return context_.device.get();
   }
 

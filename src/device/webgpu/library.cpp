@@ -75,7 +75,7 @@ Library load() {
 }  // namespace
 
 const Library& wgpu() {
-  static const Library library = load();
+  static Library library = load();  // Not const, so that tests can make its entries fail.
   return library;
 }
 

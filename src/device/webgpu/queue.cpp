@@ -1,10 +1,9 @@
 #include "device/webgpu/queue.h"
 
 #include <algorithm>
-#include <chrono>
 
-#include "base/math.h"
 #include "device/parallel.h"
+#include "device/waiting.h"
 #include "device/webgpu/encoder.h"
 
 namespace weft::device::webgpu {
@@ -13,23 +12,20 @@ namespace {
 constexpr size_t kLargestTransfer = 32 << 20;
 // Keeps a caller that never waits from queueing work without end.
 constexpr size_t kMostUnfinished = 64;
-// To sleep and be woken costs tens of microseconds, which matters only to short runs.
-constexpr std::chrono::microseconds kSpinTime(5000);
-// A software device needs the core that spinning takes.
-constexpr std::chrono::microseconds kSoftwareSpinTime(100);
-
-int64_t whole_words(size_t bytes) { return round_up(static_cast<int64_t>(bytes), 4); }
 
 }  // namespace
 
-Queue::Queue(const Context& context, const std::function<void(int64_t)>& on_staging)
+Queue::Queue(Context& context, const std::function<void(int64_t)>& on_staging)
     : context_(context),
       uploads_(context.device.get(), StagingPool::Direction::Upload, on_staging),
       downloads_(context.device.get(), StagingPool::Direction::Download, on_staging) {}
 
-Queue::~Queue() { wait(); }
+Queue::~Queue() {
+  if (!unfinished_.empty()) wait_for(unfinished_.back());
+}
 
 void Queue::write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) {
+  context_.loss.throw_if_set();
   while (!bytes.empty()) {
     const auto part = bytes.first(std::min(bytes.size(), kLargestTransfer));
     const int64_t size = whole_words(part.size());
@@ -46,7 +42,8 @@ void Queue::write(const BufferPtr& buffer, int64_t offset, std::span<const std::
 
 void Queue::read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
                  ReadCallback on_done) {
-  if (destination.empty()) return on_done(context_.loss);
+  context_.loss.throw_if_set();
+  if (destination.empty()) return on_done(std::nullopt);
 
   // Every part holds the callback, which may be what keeps the destination alive.
   struct Reading {
@@ -58,10 +55,11 @@ void Queue::read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> d
   while (!destination.empty()) {
     const auto part = destination.first(std::min(destination.size(), kLargestTransfer));
     const auto deliver = [this, reading, part](const std::byte* bytes) {
-      if (bytes != nullptr && !context_.loss) {
+      if (bytes != nullptr && !context_.loss.get()) {
         copy_bytes({bytes, part.size()}, part.data());
       } else {
-        reading->error = context_.loss.value_or(Error(ErrorKind::Device, "a device read failed"));
+        reading->error =
+            context_.loss.get().value_or(Error(ErrorKind::Device, "a device read failed"));
       }
       reading->missing_bytes -= part.size();
       if (reading->missing_bytes == 0) reading->on_done(reading->error);
@@ -79,40 +77,46 @@ void Queue::read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> d
 void Queue::make_room(StagingPool& pool, int64_t size) {
   if (pool.has_room(size)) return;
   poll();
+  context_.loss.throw_if_set();
   while (!pool.has_room(size) && pool.is_congested()) {
     submit();
     if (const auto oldest = pool.oldest_submission()) wait_for(*oldest);
   }
 }
 
-CommandBufferHandle Queue::encode_transfers() {
-  const std::vector<Command> transfers = std::exchange(transfers_, {});
-  try {
-    if (context_.loss) throw Error(*context_.loss);  // To submit now would abort.
-    return transfers.empty() ? nullptr : encode(context_.device.get(), transfers);
-  } catch (const Error&) {
-    uploads_.abandon();
-    downloads_.abandon();
-    throw;
-  }
+void Queue::lose(const Error& cause) {
+  context_.loss.set(cause.what());
+  transfers_.clear();
+  transferred_.clear();
+  uploads_.abandon();
+  downloads_.abandon();
+  throw Error(*context_.loss.get());
 }
 
 void Queue::submit(CommandBufferHandle commands) {
-  const std::vector<BufferPtr> transferred = std::exchange(transferred_, {});
-  const CommandBufferHandle transfers = encode_transfers();
+  or_lose([&] { send(commands.get()); });
+  if (unfinished_.size() > kMostUnfinished) wait_for(unfinished_[kMostUnfinished / 2]);
+}
+
+void Queue::send(WGPUCommandBuffer commands) {
+  const CommandBufferHandle transfers =
+      transfers_.empty() ? nullptr : encode(context_.device.get(), transfers_);
   std::array<WGPUCommandBuffer, 2> list{};
   size_t count = 0;
   if (transfers) list[count++] = transfers.get();
-  if (commands) list[count++] = commands.get();
+  if (commands != nullptr) list[count++] = commands;
   if (count == 0) return;
 
   uploads_.before_submit();
+  check("cannot write to the device");
+  context_.loss.throw_if_set();  // To submit now would abort.
   const auto submission = wgpu().QueueSubmitForIndex(context_.queue.get(), count, list.data());
+  unfinished_.push_back(submission);
   uploads_.after_submit(submission);
   downloads_.after_submit(submission);
-  unfinished_.push_back(submission);
+  transfers_.clear();
+  transferred_.clear();
   check("cannot submit work to the device");
-  if (unfinished_.size() > kMostUnfinished) wait_for(unfinished_[kMostUnfinished / 2]);
 }
 
 void Queue::poll() {
@@ -124,9 +128,10 @@ void Queue::poll() {
 }
 
 void Queue::wait() {
-  const auto spin_time = context_.info.is_hardware() ? kSpinTime : kSoftwareSpinTime;
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  while (!unfinished_.empty() && std::chrono::steady_clock::now() < deadline) poll();
+  poll_for_a_while(context_.info, [&] {
+    poll();
+    return unfinished_.empty();
+  });
   if (!unfinished_.empty()) wait_for(unfinished_.back());
 }
 
@@ -137,8 +142,11 @@ void Queue::wait_for(WGPUSubmissionIndex submission) {
 }
 
 void Queue::collect() {
-  downloads_.collect();
-  uploads_.collect();
+  // To look into a lost device's buffers would abort.
+  const bool is_lost = context_.loss.get().has_value();
+  downloads_.collect(is_lost);
+  uploads_.collect(is_lost);
+  if (const std::optional<Error> error = take_error()) context_.loss.set(error->what());
 }
 
 void Queue::trim() {

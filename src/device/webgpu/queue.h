@@ -11,7 +11,7 @@ namespace weft::device::webgpu {
 /// the next submission, as each submission costs tens of microseconds.
 class Queue {
  public:
-  Queue(const Context& context, const std::function<void(int64_t)>& on_staging);
+  Queue(Context& context, const std::function<void(int64_t)>& on_staging);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();
@@ -27,13 +27,25 @@ class Queue {
   void wait();
   void trim();
 
+  /// Runs `action`. If that fails, work has been dropped, and so the device counts as lost.
+  template <typename Action>
+  void or_lose(const Action& action) {
+    try {
+      context_.loss.throw_if_set();
+      action();
+    } catch (const Error& error) {
+      lose(error);
+    }
+  }
+
  private:
   void make_room(StagingPool& pool, int64_t size);
-  CommandBufferHandle encode_transfers();
+  [[noreturn]] void lose(const Error& cause);
+  void send(WGPUCommandBuffer commands);
   void wait_for(WGPUSubmissionIndex submission);
   void collect();
 
-  const Context& context_;
+  Context& context_;
   StagingPool uploads_;
   StagingPool downloads_;
   std::vector<Command> transfers_;

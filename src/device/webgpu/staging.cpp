@@ -97,12 +97,12 @@ std::optional<WGPUSubmissionIndex> StagingPool::oldest_submission() const {
   return submitted_.front().submission;
 }
 
-void StagingPool::collect() {
+void StagingPool::collect(bool is_lost) {
   while (!submitted_.empty() && submitted_.front().mapped) {
     std::list<Chunk> arrived;
     arrived.splice(arrived.end(), submitted_, submitted_.begin());
     Chunk& chunk = arrived.front();
-    if (chunk.mapped != WGPUMapAsyncStatus_Success) {
+    if (is_lost || chunk.mapped != WGPUMapAsyncStatus_Success) {
       for (const auto& [offset, deliver] : chunk.deliveries) deliver(nullptr);
       free(arrived);
       continue;

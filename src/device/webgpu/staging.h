@@ -38,7 +38,8 @@ class StagingPool {
 
   std::optional<WGPUSubmissionIndex> oldest_submission() const;
   /// Delivers the downloads that have arrived, in order, and takes their buffers back.
-  void collect();
+  /// If the device `is_lost`, they fail.
+  void collect(bool is_lost);
   void trim();
 
  private:

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <weft/device_info.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "base/stop.h"
+
+namespace weft::device {
+
+/// Calls `poll` until it says that the work is done. If that takes long it gives up, for the caller
+/// to sleep in the driver; but a thread that can be stopped stays here, between stopping points.
+template <typename Poll>
+void poll_for_a_while(const DeviceInfo& device, const Poll& poll) {
+  using Clock = std::chrono::steady_clock;
+  // To sleep and be woken costs tens of microseconds, which matters only to short runs. A software
+  // device needs the core that spinning takes.
+  const std::chrono::microseconds spin_time(device.is_hardware() ? 5000 : 100);
+  constexpr int kNapsPerWait = 128;  // The last one makes the result late.
+
+  const Clock::time_point start = Clock::now();
+  while (!poll()) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited < spin_time) continue;
+    if (!can_stop()) return;
+    check_stop();
+    std::this_thread::sleep_for(std::min<Clock::duration>(waited / kNapsPerWait, kStopInterval));
+  }
+}
+
+}  // namespace weft::device
