@@ -32,16 +32,17 @@ Index to_index(nb::handle entry, const Device& device) {
   if (entry.is_none()) return NewAxis{};
   if (entry.is(nb::ellipsis())) return Ellipsis{};
   if (nb::isinstance<nb::slice>(entry)) return to_slice(entry);
-  // Arrays have `__index__` too, and they are sequences.
-  const bool is_integer = PyIndex_Check(entry.ptr()) != 0 && PySequence_Check(entry.ptr()) == 0;
-  if (is_integer && !PyBool_Check(entry.ptr())) {
+  const std::optional<Number> number = to_number(entry);
+  // Arrays come first, since they have `__index__` too.
+  if (!number && !PyLong_Check(entry.ptr()) && is_tensor_like(entry.ptr())) {
+    const Tensor tensor = to_tensor(entry, device);
+    return tensor.size() == 0 && is_float(tensor.dtype()) ? astype(tensor, DType::I64) : tensor;
+  }
+  const bool is_bool = number && std::holds_alternative<bool>(number->value());
+  if (PyIndex_Check(entry.ptr()) != 0 && !is_bool) {
     const Py_ssize_t position = PyNumber_AsSsize_t(entry.ptr(), PyExc_IndexError);
     if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
     return position;
-  }
-  if (!to_number(entry) && is_tensor_like(entry.ptr())) {
-    const Tensor tensor = to_tensor(entry, device);
-    return tensor.size() == 0 && is_float(tensor.dtype()) ? astype(tensor, DType::I64) : tensor;
   }
   const std::string message =
       std::string("an index is an integer, a slice, None, ... or an array, not ") +

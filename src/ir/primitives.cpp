@@ -95,6 +95,12 @@ Value full_like(const Value& like, const Scalar& value) {
 
 Value iota(Dims shape, int axis, DType dtype) {
   ensure(axis >= 0 && std::cmp_less(axis, shape.size()), "iota's axis is out of range");
+  // Sorts, scatters and random numbers count positions in 32 bits, which must not wrap.
+  const int64_t count = shape[axis].bounds().min;
+  if ((dtype == DType::I32 || dtype == DType::U32) && count > range_of(dtype).max + 1) {
+    fail(ErrorKind::Unsupported, "iota: {} positions are more than {} can count", count,
+         name_of(dtype));
+  }
   return cast(leaf(Op::Iota, DType::I64, std::move(shape), {.axes = {axis}}), dtype);
 }
 

@@ -172,6 +172,10 @@ def test_as_torch(expression, in_torch):
         ("m.pad(x, [1, 2, 3])", ValueError, "do not fit 3 axes"),
         ("m.pad(x, 1, mode='mean')", ValueError, "'constant', not 'mean'"),
         ("m.pad(x, 2**63)", OverflowError, "width"),
+        ("m.ones([1] * 200).numpy()", (ValueError, NotImplementedError), "200"),
+        ("m.split(x[:0], 2**40)", NotImplementedError, "pieces"),
+        ("m.arange(2**32).argmax()", NotImplementedError, "argmax.*4294967296 positions"),
+        ("m.random.uniform(2**33)", NotImplementedError, "uniform.*positions"),
         ("m.random.seed(1.5)", TypeError, "integer"),
         ("m.optim.SGD([x])", TypeError, "not a list"),
         ("m.Buffer(2**70, 'cpu')", OverflowError, "too big"),
@@ -225,6 +229,16 @@ def test_iteration_makes_rows_as_it_goes_of_the_value_at_its_start():
     rows = iter(x)
     x += 5
     assert [row.item() for row in rows] == [0, 1]
+
+
+def test_an_index_may_be_another_librarys_array_or_anything_with_index():
+    class One:
+        def __index__(self):
+            return 1
+
+    x = Tensor([5, 6])
+    indices = [torch.tensor([1]), np.array([1, 0]), np.uint8(1), One()]
+    assert [x[index].tolist() for index in indices] == [[6], [6, 5], 6, 6]
 
 
 def test_python_values():
