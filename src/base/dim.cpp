@@ -15,6 +15,7 @@ struct Dim::Polynomial {
   std::vector<Term> terms;
   Interval bounds = Interval::point(0);
   uint64_t hash = 0;
+  int64_t length = 0;
 };
 
 namespace {
@@ -146,6 +147,7 @@ Dim::Dim(std::vector<Term> terms, int64_t offset) : offset_(offset) {
     for (const AtomPtr& factor : term.factors) {
       bounds = bounds * factor->bounds;
       polynomial.hash = hash_combine(polynomial.hash, factor->hash);
+      polynomial.length += 1 + factor->left.length() + factor->right.length();
     }
     polynomial.bounds = polynomial.bounds + bounds;
   }
@@ -197,6 +199,8 @@ bool Dim::divisible_by(int64_t divisor) const {
 }
 
 int Dim::depth() const { return polynomial_ ? terms().back().factors.back()->depth : 0; }
+
+int64_t Dim::length() const { return polynomial_ ? polynomial_->length : 0; }
 
 bool Dim::depends_on(const Dim& symbol) const {
   const Atom* wanted = symbol.atom();

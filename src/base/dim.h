@@ -55,6 +55,8 @@ class Dim {
   bool divisible_by(int64_t divisor) const;
   /// The highest id of a coordinate in the expression; zero if it holds only sizes.
   int depth() const;
+  /// How many atoms it has when written out. A walk over it takes as many steps.
+  int64_t length() const;
   bool depends_on(const Dim& symbol) const;
   /// The distinct size and coordinate symbols.
   std::vector<Dim> symbols() const;

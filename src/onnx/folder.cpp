@@ -25,6 +25,13 @@ bool is_parameter(const Value& value, const Value& required) {
          (!is_float(value->dtype()) || is_float(required->dtype()));
 }
 
+/// Each node can double the length of an expression. Past this point its symbols are pinned, or the
+/// device computes it.
+void keep_short(const Dim& size) {
+  constexpr int64_t kLongest = 256;
+  if (size.length() > kLongest) decide_value(size);
+}
+
 Elements elements_of(const Array& array) {
   Elements elements;
   for (int64_t i = 0; i < array.size(); ++i) elements.emplace_back(element_of(array, i));
@@ -56,7 +63,11 @@ Elements Folder::compute(const Value& value) {
   if (value->op() == Op::Input) return elements_of(pin_(index));
   std::vector<const Elements*> inputs;
   for (const Value& input : value->inputs()) inputs.push_back(find(input));
-  return compute_elements(*value, inputs);
+  Elements elements = compute_elements(*value, inputs);
+  for (const Element& element : elements) {
+    if (element.is_symbolic()) keep_short(element.dim());
+  }
+  return elements;
 }
 
 // The recursion is shallow: it stops at the results of earlier ONNX nodes, which have entries.
@@ -96,6 +107,7 @@ Value Folder::constant(const Value& like, const Elements& elements) {
 }
 
 Value Folder::fold(const Value& value) {
+  std::ranges::for_each(value->shape(), keep_short);
   const Elements* elements = value->inputs().empty() ? nullptr : known(value);
   if (!elements) return value;
   if (std::ranges::none_of(*elements, &Element::is_symbolic)) return constant(value, *elements);

@@ -93,6 +93,21 @@ TEST(ShapeClass, PinsASizeThatEveryNodeNarrows) {
   EXPECT_FALSE(accepts(pinned, {{603}}));
 }
 
+TEST(ShapeClass, PinsASizeWhoseExpressionKeepsDoubling) {
+  OnnxBuilder resampled = list();
+  resampled.integers("zero", {0}).integers("end", {INT64_MAX});
+  resampled.integers("two", {2}).integers("three", {3});
+  std::string x = "x";
+  for (int i = 0; i < 100; ++i) {
+    const std::string y = "y" + std::to_string(i);
+    resampled.node("Slice", {x, "zero", "end", "zero", "two"}, {y + "halves"})
+        .node("Slice", {x, "zero", "end", "zero", "three"}, {y + "thirds"})
+        .node("Concat", {y + "halves", y + "thirds"}, {y}, {{"axis", 0}});
+    x = y;
+  }
+  EXPECT_THAT(lengths_in(class_of(resampled.output(x), {{201}})), ElementsAre(201));
+}
+
 TEST(ShapeClass, SolvesForATotal) {
   const auto builder = two_lists("past", "new")
                            .input("mask", DType::F32, {"total"})
