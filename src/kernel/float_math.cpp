@@ -129,7 +129,7 @@ Expr sine(const Expr& x, int quarter_turns) {
   const Wide turns = turns_of(x);
   const Expr small = abs(x) < 0.75;
   const Expr nearest = (turns.high + (1U << 29)) >> 30;
-  const Expr rest = wide_to_float({turns.low, turns.high - (nearest << 30)}, true);
+  const Expr rest = signed_wide_to_rough_float({turns.low, turns.high - (nearest << 30)});
   const Expr r = select(small, abs(x), rest * (2 * std::numbers::pi / kTwoTo32 / kTwoTo32));
   const Expr quadrant = select(small, 0, nearest) + quarter_turns;
   const Expr odd = r * polynomial(r * r, {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880});

@@ -111,8 +111,20 @@ WideDivision divide(const Wide& a, const Wide& b, bool is_signed) {
 
 Expr wide_to_float(const Wide& a, bool is_signed) {
   const Wide size = is_signed ? magnitude(a) : a;
-  const Expr value = fma(convert(size.high, Base::F32), kTwoTo32, convert(size.low, Base::F32));
+  // The leading word is rounded once, with its last bit set if any that was shifted out is.
+  const Expr exponent = bitcast(convert(size.high | 1, Base::F32), Base::U32) >> 23;
+  const Expr shift = min(exponent - 126, 32);
+  const Expr leading = (size.high << (32 - shift)) | ((size.low >> 1) >> (shift - 1)) |
+                       as_bit((size.low << (32 - shift)) != 0);
+  const Expr scaled = convert(leading, Base::F32) * bitcast((shift + 127) << 23, Base::F32);
+  const Expr value = select(size.high == 0, convert(size.low, Base::F32), scaled);
   return is_signed ? select(is_negative(a), -value, value) : value;
+}
+
+Expr signed_wide_to_rough_float(const Wide& a) {
+  const Wide size = magnitude(a);
+  const Expr value = fma(convert(size.high, Base::F32), kTwoTo32, convert(size.low, Base::F32));
+  return select(is_negative(a), -value, value);
 }
 
 Wide float_to_wide(const Expr& x, bool is_signed) {

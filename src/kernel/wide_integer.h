@@ -28,7 +28,10 @@ struct WideDivision {
 };
 WideDivision divide(const Wide& a, const Wide& b, bool is_signed);
 
+/// Rounds to nearest even.
 Expr wide_to_float(const Wide& a, bool is_signed);
+/// Cheaper, and may be a unit in the last place off.
+Expr signed_wide_to_rough_float(const Wide& a);
 /// Truncates and saturates. NaN gives zero.
 Wide float_to_wide(const Expr& x, bool is_signed);
 

@@ -1,4 +1,5 @@
 // What random graphs have found, in its shrunk form.
+#include "ops/ops.h"
 #include "support/arguments.h"
 
 namespace weft::testing {
@@ -29,6 +30,20 @@ TEST(Regressions, ProgramsThatBindDifferentlyAreNotShared) {
   for (const Value& operand : {x, front}) {
     EXPECT_TRUE(a.device_agrees({{Node::make(Op::Neg, DType::F32, {3}, {operand})}}));
   }
+}
+
+TEST(Regressions, WideIntegersAreRoundedToFloatsOnce) {
+  Arguments a;
+  ir::Values floats;
+  for (const DType dtype : {DType::I64, DType::U64}) {
+    const Value any = a.input({4001}, dtype, {Spread::Extreme});
+    const Value count = ops::apply(Op::And, {ir::iota({4001}, 0, dtype), 63});
+    const Value shifted = ops::apply(Op::ShiftRight, {any, count});
+    // The reference goes by way of a double, which must hold them.
+    const Value kept = ops::apply(Op::ShiftLeft, {ops::apply(Op::ShiftRight, {any, 11}), 11});
+    floats.push_back(ir::cast(ops::where(ops::less(count, 11), kept, shifted), DType::F32));
+  }
+  EXPECT_TRUE(a.device_agrees({floats}, {}, 0));
 }
 
 }  // namespace
