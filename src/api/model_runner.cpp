@@ -204,6 +204,10 @@ const ModelRunner::Prepared& ModelRunner::run_stage(StagedRun& run, std::span<co
       fail(ErrorKind::Unsupported, "a cache that has grown in place cannot pass the stage at {}",
            stage->next->place);
     }
+    if (stage->next && ++run.stages_ >= file_.limits().stages) {
+      fail(ErrorKind::Unsupported, "{}: {}: a run may take at most {} stages in all its loops",
+           file_.name(), stage->next->place, file_.limits().stages);
+    }
     std::vector<Stored> outputs;
     if (stage->executable) {
       outputs = stage->executable->run(inputs, sizes);

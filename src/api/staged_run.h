@@ -34,6 +34,7 @@ class StagedRun {
   Stored awaited_;
   size_t awaited_parameter_ = 0;
   std::optional<Array> contents_;
+  int64_t stages_ = 0;  // So far.
 
   RunStatistics statistics_;
   std::vector<const Executable*> counted_;  // Those whose weights are in the statistics.

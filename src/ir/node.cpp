@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/error.h"
+#include "base/limits.h"
 #include "base/math.h"
 #include "base/release.h"
 #include "ir/custom.h"
@@ -49,6 +51,19 @@ uint64_t hash_structure(const Node& node) {
   return hash;
 }
 
+void check_limits(const Dims& shape) {
+  check_axis_count(shape.size());
+  int64_t count = 1;
+  for (const Dim& extent : shape) {
+    if (__builtin_mul_overflow(count, std::max<int64_t>(extent.bounds().min, 1), &count) ||
+        count > kMostElements) {
+      fail(ErrorKind::InvalidArgument,
+           "the shape {} is too large: a tensor may have at most {} elements", to_string(shape),
+           kMostElements);
+    }
+  }
+}
+
 }  // namespace
 
 Node::Node(Key /*key*/, Op op, DType dtype, Dims shape, Values inputs, Attributes attributes)
@@ -63,6 +78,7 @@ Node::Node(Key /*key*/, Op op, DType dtype, Dims shape, Values inputs, Attribute
       hash_(hash_structure(*this)) {}
 
 Value Node::make(Op op, DType dtype, Dims shape, Values inputs, Attributes attributes) {
+  check_limits(shape);
   // Declared before the lock, since its destructor takes the lock too.
   Value candidate = std::make_shared<const Node>(Key{}, op, dtype, std::move(shape),
                                                  std::move(inputs), std::move(attributes));

@@ -26,6 +26,7 @@ bool Call::wants_output(int output) const {
 }
 
 bool Call::has(int input) const {
+  inputs_asked_about_ = std::max(inputs_asked_about_, input + 1);
   return input >= 0 && input < std::ssize(inputs_) && inputs_[input] != nullptr;
 }
 
@@ -53,8 +54,9 @@ const Elements& Call::elements_of(const ir::Value& value, bool may_pin) {
     // Deciding a counter could take a stage for each trip.
     if (!context_.shape_class.depends_on_counter(doubt.subject())) throw;
   }
-  if (!decide_less(value->element_count(), kMostRequired)) {
-    fail(ErrorKind::Unsupported, "{} is too large to be a parameter", ir::type_of(value));
+  if (decide_less(kMostRequired, value->element_count())) {
+    fail(ErrorKind::Unsupported, "{} is too large to be a parameter, which has at most {} elements",
+         ir::type_of(value), kMostRequired);
   }
   throw Cut{value};
 }
@@ -220,6 +222,7 @@ std::optional<Dims> Call::list(std::string_view name, int input) {
 std::optional<std::vector<int>> Call::axes(int rank, int input) {
   const std::optional<Dims> given = list("axes", input);
   if (!given) return std::nullopt;
+  check_axis_count(rank);
   std::vector<int> axes;
   for (const Dim& axis : *given) {
     axes.push_back(ops::normalise_axis("axes", decide_value(axis), rank));
@@ -227,7 +230,11 @@ std::optional<std::vector<int>> Call::axes(int rank, int input) {
   return ops::normalise_axes("axes", axes, rank);
 }
 
-void Call::check_all_attributes_read() const {
+void Call::check_all_read() const {
+  for (int i = inputs_asked_about_; i < input_count(); ++i) {
+    if (!inputs_[i]) continue;
+    fail(ErrorKind::InvalidFile, "input {}, '{}', is more than the op takes", i, node_.inputs[i]);
+  }
   for (const Binding& binding : attributes_) {
     if (!binding.was_read) {
       fail(ErrorKind::Unsupported, "attribute '{}' is not supported", binding.name);

@@ -11,7 +11,8 @@
 namespace weft::onnx {
 
 /// One node, as the function that imports its op sees it. Inputs go by position, and attributes by
-/// name. An attribute that the function never asks for makes the node unsupported.
+/// name. The node is refused for an attribute that the function never asks for, and for an input
+/// beyond the last that it asks about.
 class Call {
  public:
   struct Binding {
@@ -23,6 +24,7 @@ class Call {
   /// What the importer lends to a call.
   struct Context {
     int64_t opset;
+    Budget& budget;
     Folder& folder;
     Weights& weights;
     Draws& draws;
@@ -47,6 +49,8 @@ class Call {
   ir::Value optional(int input) const { return has(input) ? inputs_[input] : nullptr; }
   /// All of them, of which there is at least one.
   const ir::Values& inputs() const;
+  /// Says that the op has this many, where it may not come to ask about the last.
+  void accept_inputs(int count) const { has(count - 1); }
   /// For an op that is another op on other operands; see `import_as`.
   void swap_inputs(ir::Values& other) { inputs_.swap(other); }
   /// Fails if any input from `begin` up to `end` is given.
@@ -108,7 +112,9 @@ class Call {
   ir::Value constant(const Array& array) { return context_.weights.constant(array); }
   Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }
 
-  void check_all_attributes_read() const;
+  Budget& budget() { return context_.budget; }
+
+  void check_all_read() const;
 
  private:
   static constexpr int kNoInput = -1;
@@ -119,6 +125,7 @@ class Call {
 
   const proto::Node& node_;
   ir::Values inputs_;
+  mutable int inputs_asked_about_ = 0;
   std::vector<Binding> attributes_;
   const Context& context_;
 };

@@ -18,8 +18,8 @@ struct FileBytes {
 /// Gives the file at a path within a model's folder. With nothing, its tensors are left unread.
 using FileOpener = std::function<std::optional<FileBytes>(std::string_view location)>;
 
-/// Maps the files beside `path`. Symbolic links in that folder are followed, because model caches
-/// are made of them.
+/// Maps the files beside `path`. Model caches are made of symbolic links, so one is followed if it
+/// ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
 FileOpener files_beside(const std::string& path);
 
 /// The files that hold the tensors of one ONNX file. Each is opened once.

@@ -10,7 +10,8 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr int64_t kSmall = 64;  // Elements that are folded unasked, or pinned.
+constexpr int64_t kSmall = 64;        // Elements that are folded unasked, or pinned.
+constexpr int64_t kElementWords = 5;  // An Element is as large as this many entries of a table.
 
 bool is_within_reach(const Value& value, int64_t limit) {
   if (value->element_count().bounds().min > limit) return false;
@@ -70,12 +71,16 @@ Elements Folder::compute(const Value& value) {
   return elements;
 }
 
-// The recursion is shallow: it stops at the results of earlier ONNX nodes, which have entries.
-const Elements* Folder::known(const Value& value) {
+// The recursion stops at the results of earlier ONNX nodes, which have entries. But one node can
+// make a long chain, as a Sum of many inputs does.
+const Elements* Folder::known(const Value& value, int depth) {
+  constexpr int kLongestChain = 256;
   if (entries_.contains(value.get())) return find(value);
-  if (!is_static(value->shape()) || !is_within_reach(value, kSmall)) return nullptr;
+  if (depth > kLongestChain || !is_static(value->shape()) || !is_within_reach(value, kSmall)) {
+    return nullptr;
+  }
   for (const Value& input : value->inputs()) {
-    if (!known(input)) return remember(value, std::nullopt);
+    if (!known(input, depth + 1)) return remember(value, std::nullopt);
   }
   try {
     return remember(value, compute(value));
@@ -97,7 +102,11 @@ const Elements* Folder::require(const Value& value, bool may_pin) {
   }
   for (const Value& step : steps) {
     for (const Dim& extent : step->shape()) decide_value(extent);
-    if (!find(step)) remember(step, compute(step));
+    if (find(step)) continue;
+    const int64_t cost = decide_value(step->element_count()) * kElementWords;
+    if (!budget_.has_elements(cost)) return nullptr;
+    budget_.spend_elements(cost);
+    remember(step, compute(step));
   }
   return find(value);
 }

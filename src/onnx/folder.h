@@ -2,24 +2,22 @@
 
 #include <functional>
 
+#include "onnx/budget.h"
 #include "onnx/elements.h"
 #include "onnx/weights.h"
 
 namespace weft::onnx {
-
-/// The most elements of a required value, and of any step towards it.
-constexpr int64_t kMostRequired = 1 << 18;
 
 /// Evaluates the small tensors of a graph at import. It works on IR nodes, so shape arithmetic
 /// folds through every op without that op's importer knowing.
 class Folder {
  public:
   /// `pin` gives the elements of an input, and binds the graph to them. It may be empty.
-  Folder(Weights& weights, std::function<Array(int64_t input)> pin)
-      : weights_(weights), pin_(std::move(pin)) {}
+  Folder(Weights& weights, Budget& budget, std::function<Array(int64_t input)> pin)
+      : weights_(weights), budget_(budget), pin_(std::move(pin)) {}
 
   /// The elements of a small tensor, or null unless they follow from constants and sizes alone.
-  const Elements* known(const ir::Value& value);
+  const Elements* known(const ir::Value& value, int depth = 0);
 
   /// The elements of a tensor that an op cannot do without. Null if they take the device to
   /// compute. If it `may_pin`, small inputs are pinned and sizes are decided rather than that.
@@ -42,6 +40,7 @@ class Folder {
   Elements compute(const ir::Value& value);
 
   Weights& weights_;
+  Budget& budget_;
   std::function<Array(int64_t input)> pin_;
   ir::NodeMap<Entry> entries_;
 };

@@ -60,7 +60,8 @@ class Importer {
         shape_class_(shape_class),
         weights_(weights),
         draws_(input_count),
-        folder_(weights, std::move(pin)) {}
+        budget_(model.limits),
+        folder_(weights, budget_, std::move(pin)) {}
 
   /// Goes on from `frames`, if there are any, up to the model's end or the next cut.
   Stage import_stage(Scope scope, std::vector<Frame> frames) {
@@ -81,9 +82,7 @@ class Importer {
  private:
   Values import_graph(Scope scope) {
     const proto::Graph& graph = scope.graph;
-    constexpr int kDeepestCall = 64;
-    if (scope.depth > kDeepestCall)
-      fail(ErrorKind::InvalidFile, "functions call each other without end");
+    check_nesting(scope.depth);
     Frame frame;
     if (!frames_.empty()) {
       frame = std::move(frames_.back());
@@ -130,6 +129,7 @@ class Importer {
   }
 
   void import_node(const proto::Node& node, Scope& scope, Journal& journal) {
+    budget_.spend_nodes(1);
     Values inputs;
     for (const std::string_view name : node.inputs) inputs.push_back(scope.find(name, weights_));
     const auto function = model_.functions.find(node.op);
@@ -150,7 +150,8 @@ class Importer {
 
   Values call_op(const proto::Node& node, Values inputs, const Scope& scope, Journal& journal) {
     if (scope.opset < 1)
-      fail(ErrorKind::InvalidFile, "the file names no opset; it may be truncated");
+      fail(ErrorKind::InvalidFile,
+           "the file names no opset; it may be truncated, so download it again");
     for (const Value& input : inputs) {
       if (!input || is_tensor(input) || takes_sequences(node.op)) continue;
       fail(ErrorKind::InvalidFile, "an input is a sequence or an optional, but must be a tensor");
@@ -164,12 +165,12 @@ class Importer {
         inner.values[graph.inputs[i].name] = arguments[i];
       return import_graph(std::move(inner));
     };
-    const Call::Context context{scope.opset,  folder_, weights_,    draws_,
-                                shape_class_, journal, inline_graph};
+    const Call::Context context{scope.opset, budget_,      folder_, weights_,
+                                draws_,      shape_class_, journal, inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.
-    call.check_all_attributes_read();
+    call.check_all_read();
     return results;
   }
 
@@ -197,6 +198,7 @@ class Importer {
   const ShapeClass& shape_class_;
   Weights& weights_;
   Draws draws_;
+  Budget budget_;
   Folder folder_;
   ir::Sources sources_;
   std::vector<Frame> frames_;  // That are yet to be resumed; the outermost is last.
@@ -212,7 +214,12 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
     collect_unsupported(model, graph, missing);
   };
   collect(model.graph, model.opset);
-  for (const auto& [name, function] : model.functions) collect(function.body, function.opset);
+  for (const auto& [name, function] : model.functions) {
+    collect(function.body, function.opset);
+    for (const proto::Attribute& absent : function.defaults) {
+      if (absent.graph) collect(*absent.graph, function.opset);
+    }
+  }
   for (const std::string& type : model.unsupported_types) missing.insert("type " + type);
   return {missing.begin(), missing.end()};
 }

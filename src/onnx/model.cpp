@@ -12,15 +12,13 @@
 namespace weft::onnx {
 namespace {
 
-/// Puts the file's name before any error, and keeps the names that it quotes to one line of text.
+/// Puts the file's name before any error.
 template <typename Action>
 auto naming_file(const std::string& name, Action action) {
   try {
     return action();
   } catch (const Error& error) {
-    std::string message = fmt::format("{}: {}", name, error.what());
-    std::ranges::replace_if(message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-    throw Error(error.kind(), message);
+    fail(error.kind(), "{}: {}", name, error.what());
   }
 }
 
@@ -132,6 +130,7 @@ Model Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
 
 const std::string& Model::name() const { return state_->name; }
 const std::string& Model::producer() const { return state_->model.producer; }
+Limits& Model::limits() { return state_->model.limits; }
 int64_t Model::opset() const { return state_->model.opset; }
 int64_t Model::stored_bytes() const { return state_->model.stored_bytes; }
 const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph.inputs; }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "onnx/budget.h"
 #include "onnx/continuation.h"
 #include "onnx/external_data.h"
 #include "onnx/shape_class.h"
@@ -63,6 +64,8 @@ class Model {
   /// What a run must be given. Initializers that the file also lists as inputs are left out.
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;
+
+  Limits& limits();
 
   /// `name` is as `unsupported` would give it.
   void define_op(const std::string& name, std::shared_ptr<const ExternalOp> op);

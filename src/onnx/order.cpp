@@ -18,8 +18,8 @@ Producers find_producers(const proto::Graph& graph) {
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string_view name : graph.nodes[i].outputs) {
       if (!name.empty() && !producers.emplace(name, i).second) {
-        fail(ErrorKind::InvalidFile, "node '{}' defines '{}' a second time", graph.nodes[i].name,
-             name);
+        fail(ErrorKind::InvalidFile, "node '{}' defines '{}' a second time; export the model again",
+             graph.nodes[i].name, name);
       }
     }
   }
@@ -73,7 +73,9 @@ void put_in_order(proto::Graph& graph) {
   const auto enter = [&](size_t node) {
     if (node == kGiven || states[node] == State::Placed) return;
     if (states[node] == State::Open) {
-      fail(ErrorKind::InvalidFile, "the graph has a cycle through node '{}'",
+      fail(ErrorKind::InvalidFile,
+           "the graph has a cycle through node '{}'; export the model again, with a Loop for what "
+           "repeats",
            graph.nodes[node].name);
     }
     states[node] = State::Open;

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnx/budget.h"
 #include "onnx/value_info.h"
 
 namespace weft::onnx {
@@ -82,6 +83,7 @@ struct Model {
   std::map<std::string, Function, std::less<>> functions;
   /// Likewise, but from the application. They come before all others.
   std::map<std::string, std::shared_ptr<const ExternalOp>> external_ops;
+  Limits limits;
   int64_t opset = 0;
   std::string producer;
   int64_t stored_bytes = 0;

@@ -2,12 +2,14 @@
 #include "onnx/reader.h"
 
 #include "base/error.h"
-#include "base/placeholder.h"
+#include "onnx/budget.h"
+#include "onnx/expansion.h"
 #include "onnx/narrow_type.h"
 #include "onnx/order.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/widen.h"
 #include "onnx/wire.h"
+#include "onnx/wrong_file.h"
 
 namespace weft::onnx {
 namespace {
@@ -69,6 +71,7 @@ void read_tensor_type(Message message, ValueInfo& info) {
              shape.next(1, protozero::pbf_wire_type::length_delimited);) {
           info.axes->push_back(read_axis(shape.get_message()));
         }
+        check_axis_count(info.axes->size());
         break;
       default: message.skip();
     }
@@ -101,12 +104,43 @@ ValueInfo read_value_info(Message message) {
   return info;
 }
 
+[[noreturn]] void refuse_truncated(std::string_view what) {
+  fail(ErrorKind::InvalidFile,
+       "the file is truncated, or is not an ONNX {}; download or export it again", what);
+}
+
+/// The names of a graph's inputs, or of its initializers.
+class DistinctNames {
+ public:
+  void add(std::string_view name) {
+    if (name.empty() || !names_.insert(name).second) {
+      fail(ErrorKind::InvalidFile,
+           "each input and initializer needs a name of its own, but one is called '{}'; export the "
+           "model again",
+           name);
+    }
+  }
+  bool contains(std::string_view name) const { return names_.contains(name); }
+
+ private:
+  std::set<std::string_view> names_;
+};
+
+/// Leaves out the inputs that have an initializer, which older files list too.
+void settle_given_values(proto::Graph& graph) {
+  DistinctNames names;
+  for (const proto::Tensor& tensor : graph.initializers) names.add(tensor.name);
+  std::erase_if(graph.inputs, [&](const ValueInfo& input) { return names.contains(input.name); });
+  for (const ValueInfo& input : graph.inputs) names.add(input.name);
+}
+
 class Reader {
  public:
   explicit Reader(const Source& source) : source_(source), external_(source.open_external) {}
 
   proto::Model read(Message message) && {
     bool has_graph = false;
+    bool has_opset = false;
     std::string_view producer_version;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -116,14 +150,19 @@ class Reader {
           model_.graph = graph(message.get_message());
           has_graph = true;
           break;
-        case bytes(8): read_opset(message.get_message(), model_.opset); break;
+        case bytes(8):
+          read_opset(message.get_message(), model_.opset);
+          has_opset = true;
+          break;
         case bytes(25): function(message.get_message()); break;
         default: message.skip();
       }
     }
-    if (!has_graph) fail(ErrorKind::InvalidFile, "the file is not an ONNX model: it has no graph");
+    // The opsets follow the graph, so this also finds a file that is cut between two fields.
+    if (!has_graph || !has_opset) refuse_truncated("model");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
     check_closed(model_.graph);
+    check_expansion(model_);
     widen_narrow_types(model_);
     return std::move(model_);
   }
@@ -131,7 +170,8 @@ class Reader {
  private:
   static void check_closed(const proto::Graph& graph) {
     if (graph.captures.empty()) return;
-    fail(ErrorKind::InvalidFile, "'{}' is used, but no input, initializer or node defines it",
+    fail(ErrorKind::InvalidFile,
+         "'{}' is used, but no input, initializer or node defines it; export the model again",
          graph.captures.front());
   }
 
@@ -145,9 +185,11 @@ class Reader {
     return tensor;
   }
 
-  void skip_sparse_tensor(Message& parent) {
+  /// Only its name, which is that of its values.
+  proto::Tensor sparse_tensor(Message message) {
     model_.unsupported_types.insert("sparse tensor");
-    parent.skip();
+    if (!message.next(1, protozero::pbf_wire_type::length_delimited)) return {};
+    return {.name = tensor(message).name};
   }
 
   proto::Attribute attribute(Message message) {
@@ -171,7 +213,7 @@ class Reader {
           attribute.type = static_cast<proto::Attribute::Type>(message.get_int32());
           break;
         case bytes(21): attribute.reference = text(message); break;
-        case bytes(22): skip_sparse_tensor(message); break;
+        case bytes(22): sparse_tensor(message.get_message()); break;
         default: message.skip();
       }
     }
@@ -184,6 +226,7 @@ class Reader {
   }
 
   proto::Node node(Message message, size_t position) {
+    if (++node_count_ > kMostNodes) refuse_more_nodes(kMostNodes);
     proto::Node node;
     std::string_view op;
     std::string_view domain;
@@ -207,8 +250,7 @@ class Reader {
   }
 
   proto::Graph graph(Message message) {
-    constexpr int kDeepestNesting = 64;
-    if (++depth_ > kDeepestNesting) fail(ErrorKind::InvalidFile, "subgraphs nest too deeply");
+    check_nesting(depth_++);
     proto::Graph graph;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -218,15 +260,12 @@ class Reader {
         case bytes(5): graph.initializers.push_back(tensor(message)); break;
         case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
         case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
-        case bytes(15): skip_sparse_tensor(message); break;
+        case bytes(15): graph.initializers.push_back(sparse_tensor(message.get_message())); break;
         default: message.skip();
       }
     }
     --depth_;
-    std::set<std::string_view> stored;
-    for (const proto::Tensor& tensor : graph.initializers) stored.insert(tensor.name);
-    std::erase_if(graph.inputs,
-                  [&](const ValueInfo& input) { return stored.contains(input.name); });
+    settle_given_values(graph);
     put_in_order(graph);
     return graph;
   }
@@ -250,28 +289,34 @@ class Reader {
         default: message.skip();
       }
     }
+    settle_given_values(body);
     put_in_order(body);
     check_closed(body);
-    model_.functions.emplace(qualified(domain, name, overload), std::move(function));
+    const std::string op = qualified(domain, name, overload);
+    if (!model_.functions.emplace(op, std::move(function)).second) {
+      fail(ErrorKind::InvalidFile, "function '{}' is defined twice; export the model again", op);
+    }
   }
 
   const Source& source_;
   ExternalData external_;
   proto::Model model_;
   int depth_ = 0;
+  int64_t node_count_ = 0;
 };
 
 /// Calls `read` on the source's bytes, which should hold an ONNX `what`.
 template <typename Read>
 auto parse(const Source& source, std::string_view what, Read read) {
-  check_not_placeholder(source.bytes, "the file");
+  check_not_other_format(source.bytes);
   try {
     return read(
         std::string_view(reinterpret_cast<const char*>(source.bytes.data()), source.bytes.size()));
   } catch (const protozero::end_of_buffer_exception&) {
-    fail(ErrorKind::InvalidFile, "the file is truncated, or is not an ONNX {}", what);
+    refuse_truncated(what);
   } catch (const protozero::exception&) {
-    fail(ErrorKind::InvalidFile, "the file is not an ONNX {}: it is not valid protobuf", what);
+    fail(ErrorKind::InvalidFile,
+         "the file is damaged, or is not an ONNX {}; download or export it again", what);
   }
 }
 
@@ -288,8 +333,7 @@ NamedArray read_lone_tensor(const Source& source) {
   const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
     return read_tensor(content, source.owner, external);
   });
-  if (tensor.type == 0)
-    fail(ErrorKind::InvalidFile, "the file is not an ONNX tensor: it has no element type");
+  if (tensor.type == 0) refuse_truncated("tensor");
   if (!tensor.array) {
     fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(tensor.type));
   }

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "onnx/narrow_type.h"
 #include "onnx/wire.h"
@@ -100,6 +101,13 @@ size_t byte_count(DType dtype, const Shape& shape) {
   return count;
 }
 
+void check_length(DType dtype, const Shape& shape, size_t length) {
+  if (const size_t expected = byte_count(dtype, shape); length != expected) {
+    fail(ErrorKind::InvalidFile, "{}{} takes {} bytes, but its data has {}; export the model again",
+         name_of(dtype), list_of(shape), expected, length);
+  }
+}
+
 std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalData& external) {
   const auto number = [&](std::string_view key, size_t value) {
     const auto found = fields.external.find(key);
@@ -119,23 +127,31 @@ std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalD
   if (!file) return std::nullopt;
   const size_t offset = number("offset", 0);
   const size_t length = number("length", byte_count(dtype, fields.shape));
+  check_length(dtype, fields.shape, length);
   const size_t available = file->bytes.size();
   if (offset > available || length > available - offset) {
-    fail(ErrorKind::InvalidFile, "it needs {} bytes at offset {} of '{}', which has only {}",
+    fail(ErrorKind::InvalidFile,
+         "it needs {} bytes at offset {} of '{}', which has only {}; download that file again",
          length, offset, location->second, available);
   }
   return Array::borrow(dtype, fields.shape, file->bytes.subspan(offset, length), file->owner);
 }
 
 Array typed_array(DType dtype, const Fields& fields) {
-  if (dtype == DType::F32) return {fields.shape, fields.floats};
-  if (dtype == DType::F64) return {fields.shape, fields.doubles};
   std::vector<std::byte> bytes;
-  bytes.reserve(fields.integers.size() * size_of(dtype));
-  for (const int64_t value : fields.integers) {
-    const auto low = std::as_bytes(std::span(&value, 1)).first(size_of(dtype));
-    bytes.insert(bytes.end(), low.begin(), low.end());
+  const auto append = [&](std::span<const std::byte> more) {
+    bytes.insert(bytes.end(), more.begin(), more.end());
+  };
+  if (dtype == DType::F32) {
+    append(std::as_bytes(std::span(fields.floats)));
+  } else if (dtype == DType::F64) {
+    append(std::as_bytes(std::span(fields.doubles)));
+  } else {
+    for (const int64_t value : fields.integers) {
+      append(std::as_bytes(std::span(&value, 1)).first(size_of(dtype)));
+    }
   }
+  check_length(dtype, fields.shape, bytes.size());
   return {dtype, fields.shape, std::move(bytes)};
 }
 
@@ -164,19 +180,21 @@ proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const vo
   const std::optional<DType> dtype = narrow ? DType::U8 : proto::to_dtype(fields.type);
   if (!dtype) return tensor;
   try {
+    check_axis_count(fields.shape.size());
     if (narrow) {
       fields.shape = {narrow->bytes_for(static_cast<int64_t>(byte_count(DType::U8, tensor.shape)))};
     }
     if (fields.is_external) {
       tensor.array = external_array(*dtype, fields, external);
     } else if (fields.raw) {
+      check_length(*dtype, fields.shape, fields.raw->size());
       tensor.array =
           Array::borrow(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)), owner);
     } else {
       tensor.array = typed_array(*dtype, fields);
     }
   } catch (const Error& error) {
-    fail(ErrorKind::InvalidFile, "tensor '{}': {}", fields.name, error.what());
+    fail(error.kind(), "tensor '{}': {}", fields.name, error.what());
   }
   return tensor;
 }

@@ -59,6 +59,41 @@ class Widener {
     }
   }
 
+  void widen(proto::Node& node) {
+    const auto input_type = [&](size_t i) {
+      return i < node.inputs.size() ? type_of(node.inputs[i]) : nullptr;
+    };
+    const auto tell = [&](const NarrowType* type) {
+      if (type) node.attributes.push_back(narrow_attribute(*type));
+      return type;
+    };
+    const NarrowType* stated = widen_attributes(node);
+    const NarrowType* result = nullptr;
+    if (is_among(node.op, {"Cast", "CastLike"})) {
+      result = tell(stated ? stated : input_type(1));
+    } else if (is_among(node.op, {"QuantizeLinear", "com.microsoft.QuantizeLinear"})) {
+      result = tell(stated ? stated : input_type(2));
+    } else if (node.op == "com.microsoft.GatherBlockQuantized") {
+      tell(input_type(0));
+    } else if (node.op == "ConstantOfShape") {
+      result = stated;
+    } else if (only_moves_elements(node.op)) {
+      result = input_type(0);
+    } else {
+      refuse(stated, node.op);
+      for (size_t i = 0; i < node.inputs.size() && !only_reads_values(node.op); ++i) {
+        refuse(input_type(i), node.op);
+      }
+    }
+    for (std::string_view& input : node.inputs) {
+      if (const auto found = values_.find(input); found != values_.end())
+        input = found->second.name;
+    }
+    for (const std::string_view output : node.outputs) {
+      if (result && !output.empty()) values_[output] = {result, output};
+    }
+  }
+
  private:
   struct Known {
     const NarrowType* type;
@@ -135,41 +170,6 @@ class Widener {
     return stated;
   }
 
-  void widen(proto::Node& node) {
-    const auto input_type = [&](size_t i) {
-      return i < node.inputs.size() ? type_of(node.inputs[i]) : nullptr;
-    };
-    const auto tell = [&](const NarrowType* type) {
-      if (type) node.attributes.push_back(narrow_attribute(*type));
-      return type;
-    };
-    const NarrowType* stated = widen_attributes(node);
-    const NarrowType* result = nullptr;
-    if (is_among(node.op, {"Cast", "CastLike"})) {
-      result = tell(stated ? stated : input_type(1));
-    } else if (is_among(node.op, {"QuantizeLinear", "com.microsoft.QuantizeLinear"})) {
-      result = tell(stated ? stated : input_type(2));
-    } else if (node.op == "com.microsoft.GatherBlockQuantized") {
-      tell(input_type(0));
-    } else if (node.op == "ConstantOfShape") {
-      result = stated;
-    } else if (only_moves_elements(node.op)) {
-      result = input_type(0);
-    } else {
-      refuse(stated, node.op);
-      for (size_t i = 0; i < node.inputs.size() && !only_reads_values(node.op); ++i) {
-        refuse(input_type(i), node.op);
-      }
-    }
-    for (std::string_view& input : node.inputs) {
-      if (const auto found = values_.find(input); found != values_.end())
-        input = found->second.name;
-    }
-    for (const std::string_view output : node.outputs) {
-      if (result && !output.empty()) values_[output] = {result, output};
-    }
-  }
-
   proto::Model& model_;
   std::map<std::string_view, Known> values_;
 };
@@ -178,7 +178,12 @@ class Widener {
 
 void widen_narrow_types(proto::Model& model) {
   Widener(model).widen(model.graph, true);
-  for (auto& [name, function] : model.functions) Widener(model).widen(function.body, false);
+  for (auto& [name, function] : model.functions) {
+    Widener(model).widen(function.body, false);
+    proto::Node call{.op = name, .attributes = std::move(function.defaults)};
+    Widener(model).widen(call);
+    function.defaults = std::move(call.attributes);
+  }
 }
 
 }  // namespace weft::onnx

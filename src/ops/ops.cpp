@@ -187,8 +187,9 @@ Value slice(const Value& x, int axis, const std::optional<Dim>& start,
 }
 
 Value pad_to(const Value& x, int axis, const Dim& extent, const Scalar& fill) {
+  axis = normalise_axis("pad", axis, x->rank());
   Dims after(x->rank());
-  after[normalise_axis("pad", axis, x->rank())] = extent - x->dim(axis);
+  after[axis] = extent - x->dim(axis);
   return ir::pad(x, Dims(x->rank()), after, fill);
 }
 

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "ir/evaluate.h"
@@ -155,6 +156,13 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
   for (const ir::Value& output : outputs) live.expect_read(output);
   for (const ir::Value& node : order) {
     for (const ir::Value& input : node->inputs()) live.expect_read(input);
+    const bool is_given = node->op() == Op::Input || node->op() == Op::Weight;
+    if (!is_given && node->element_count().evaluate(sizes) > kMostCpuElements) {
+      fail(ErrorKind::Unsupported,
+           "{}: the shape {} is too large: the cpu device computes at most {} elements",
+           describe(*node, sources), list_of(weft::evaluate(node->shape(), sizes)),
+           kMostCpuElements);
+    }
   }
 
   for (const ir::Value& node : order) {

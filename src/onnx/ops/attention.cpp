@@ -124,7 +124,7 @@ Values linear_attention(Call& call) {
   check_shape("past_state", state, shape);
 
   const int64_t length = decide_value(queries->dim(kSequence));
-  check_unrollable(length);
+  check_unrollable(call, length);
   Values outputs;
   for (int64_t step = 0; step < length; ++step) {
     const auto row = [&](const Value& x) { return ops::narrow(x, kSequence, step, 1); };

@@ -31,11 +31,12 @@ void check_shape(std::string_view what, const Value& x, const Dims& expected) {
   }
 }
 
-void check_unrollable(int64_t steps) {
-  constexpr int64_t kMostSteps = 1024;
-  if (steps > kMostSteps) {
-    fail(ErrorKind::Unsupported, "more than {} steps are not supported", kMostSteps);
+void check_unrollable(Call& call, int64_t steps) {
+  constexpr int64_t kNodesInAStep = 8;  // About as many as a model would spell it with.
+  if (steps > kMostUnrolledSteps) {
+    fail(ErrorKind::Unsupported, "more than {} steps are not supported", kMostUnrolledSteps);
   }
+  call.budget().spend_nodes(steps * kNodesInAStep);
 }
 
 }  // namespace weft::onnx

@@ -44,7 +44,7 @@ void check_rank(const Value& x, int least, int most = INT32_MAX);
 void check_count(std::string_view what, size_t count, size_t expected);
 void check_shape(std::string_view what, const Value& x, const Dims& expected);
 /// Throws if a loop has too many steps to give each its own kernels.
-void check_unrollable(int64_t steps);
+void check_unrollable(Call& call, int64_t steps);
 
 /// `x * scale + shift`, in the shape of `x`. The shift may be null.
 Value affine(const Value& x, const Value& scale, const Value& shift);

@@ -131,6 +131,7 @@ Values scan_batch(Call& call, size_t count) {
   check_rank(last, 2);
   const int64_t batch = decide_value(last->dim(0));
   if (batch == 0) fail(ErrorKind::Unsupported, "an empty batch is not supported");
+  check_unrollable(call, batch);
   const Dims lengths = call.has(0) ? call.shape(0) : Dims(batch, last->dim(1));
   check_count("sequence_lens", lengths.size(), batch);
   const size_t carried = call.input_count() - 1 - count;

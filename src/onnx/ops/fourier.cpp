@@ -52,6 +52,7 @@ class Transform {
 
   /// [count, 2]: points on the unit circle, `turns(i) / period` of the way round.
   Value roots(int64_t count, int64_t period, const std::function<int64_t(int64_t)>& turns) const {
+    call_.budget().spend_elements(2 * count);
     std::vector<double> parts;
     for (int64_t i = 0; i < count; ++i) {
       const int64_t quarters = 4 * sign_ * (turns(i) % period);
@@ -111,10 +112,8 @@ class Transform {
 }  // namespace
 
 Value fourier(Call& call, const Value& signal, int64_t length, bool inverse, bool onesided) {
-  constexpr int64_t kLongest = 1 << 26;  // Tables of this length are made on the host.
-  if (length < 1 || length > kLongest) {
-    fail(ErrorKind::Unsupported, "length {} is not supported, only 1 to {}", length, kLongest);
-  }
+  if (length < 1) fail(ErrorKind::InvalidArgument, "length {} is not positive", length);
+  call.budget().spend_elements(length);
   const int64_t parts = decide_value(signal->dim(-1));
   if (onesided ? parts != (inverse ? 2 : 1) : parts != 1 && parts != 2) {
     fail(ErrorKind::InvalidArgument, "the last axis of {} does not suit this transform",

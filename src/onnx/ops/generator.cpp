@@ -17,7 +17,7 @@ Value constant(Call& call) {
   if (call.has("value_float")) return ir::full({}, Scalar(call.real("value_float")).to(DType::F32));
   if (call.has("value_ints")) return call.constant(list_array(call.integers("value_ints")));
   if (call.has("value_floats")) return call.constant(list_array(call.reals("value_floats")));
-  if (!call.has("value")) call.check_all_attributes_read();
+  if (!call.has("value")) call.check_all_read();
   return call.constant(call.tensor("value"));
 }
 
@@ -49,8 +49,9 @@ Dim range_length(Call& call) {
     return std::ranges::all_of(call.elements(input), &Element::is_whole);
   };
   if (!is_float(step.dtype()) || (is_whole(0) && is_whole(1) && is_whole(2))) {
-    const Dim distance = (call.dim(1) - call.dim(0)) * (step.as_int() < 0 ? -1 : 1);
-    return decide_less(distance, 0) ? 0 : ceil_div(distance, std::abs(step.as_int()));
+    const int sign = step.as_int() < 0 ? -1 : 1;
+    const Dim distance = (call.dim(1) - call.dim(0)) * sign;
+    return decide_less(distance, 0) ? 0 : ceil_div(distance, Dim(step.as_int()) * sign);
   }
   const double distance = call.scalar(1).as_double() - call.scalar(0).as_double();
   const double length = std::ceil(distance / step.as_double());

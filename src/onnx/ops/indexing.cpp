@@ -89,6 +89,7 @@ Value replace_known_rows(Call& call, int length) {
   const Value& data = call[0];
   const std::vector<int64_t> indices = call.integers(1);
   const Value rows = merge_axes(data, 0, length);
+  call.budget().spend_elements(decide_value(rows->dim(0)));
   std::vector<int64_t> sources(decide_value(rows->dim(0)));
   std::iota(sources.begin(), sources.end(), 0);
   for (int64_t update = 0; update * length < std::ssize(indices); ++update) {
@@ -115,7 +116,10 @@ Value scatter_nd(Call& call) {
     fail(ErrorKind::InvalidArgument, "the updates must have shape {}, but are {}",
          to_string(expected), ir::type_of(updates));
   }
-  if (combiner == ops::kReplace && is_static(extents(data, 0, length)) && call.is_constant(1)) {
+  constexpr int64_t kLongestTable = 1 << 22;
+  const std::optional<int64_t> row_count = product(extents(data, 0, length)).constant();
+  if (combiner == ops::kReplace && row_count && *row_count <= kLongestTable &&
+      call.is_constant(1) && call.budget().has_elements(*row_count)) {
     return replace_known_rows(call, length);
   }
   const Dim count = product(list);

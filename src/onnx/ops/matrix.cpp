@@ -26,13 +26,21 @@ Value gemm(Call& call) {
   return add(result, ops::broadcast_to(scaled(call[2], beta), result->shape()));
 }
 
+Value einsum(Call& call) {
+  constexpr int kMostOperands = 64;  // As in NumPy. The work of ordering them is quadratic.
+  if (call.input_count() > kMostOperands) {
+    fail(ErrorKind::Unsupported, "more than {} operands are not supported", kMostOperands);
+  }
+  return ops::einsum(call.text("equation"), call.inputs());
+}
+
 /// Gaussian elimination with partial pivoting. Each step leaves a matrix that is smaller by one.
 Value determinant(Call& call) {
   check_rank(call[0], 2);
   const Dims batch = extents(call[0], 0, call[0]->rank() - 2);
   const int64_t size = decide_value(call[0]->dim(-1));
   check_shape("the input", call[0], joined(batch, {size, size}));
-  check_unrollable(size);
+  check_unrollable(call, size);
   Value matrix = ir::reshape(widened(call[0]), {product(batch), size, size});
   Value result = ir::full({product(batch), 1, 1}, 1, matrix->dtype());
   for (int64_t rest = size - 1; rest >= 0; --rest) {
@@ -55,7 +63,7 @@ Value determinant(Call& call) {
 OpTable matrix_ops() {
   return {
       {"Det", determinant, "Unrolled, up to 1,024 rows"},
-      {"Einsum", [](Call& call) { return ops::einsum(call.text("equation"), call.inputs()); }},
+      {"Einsum", einsum, "Up to 64 operands"},
       {"Gemm", gemm},
       {"MatMul", [](Call& call) { return ops::matmul(call[0], call[1]); }},
   };

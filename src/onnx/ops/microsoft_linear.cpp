@@ -7,7 +7,6 @@ namespace {
 
 /// The input at `levels` in floats. Its scale and zero point are lists along `axis`, or scalars.
 Value in_floats(Call& call, int levels, int scale, int zero, int axis = -1) {
-  if (!call.has(levels)) return nullptr;
   const Value factor = listed_along(call, scale, call[levels], axis);
   return mul(ir::cast(centred_input(call, levels, zero, axis), factor->dtype()), factor);
 }
@@ -95,7 +94,9 @@ Values linear_attention_block(Call& call) {
 
 Values linear_embed_layer_norm(Call& call) {
   Values inputs{call[0], call.optional(1)};
-  for (int i = 0; i < 5; ++i) inputs.push_back(in_floats(call, 2 + i, 8 + i, 13 + i));
+  for (int i = 0; i < 5; ++i) {
+    inputs.push_back(call.has(2 + i) ? in_floats(call, 2 + i, 8 + i, 13 + i) : nullptr);
+  }
   inputs.push_back(call.optional(7));
   return import_as(call, "com.microsoft.EmbedLayerNormalization", std::move(inputs));
 }

@@ -201,7 +201,9 @@ Values recur(Call& call, const Cell& cell) {
   check_rank(call[StateWeights], 3, 3);
   const Dims state_shape{x->dim(1), call[StateWeights]->dim(2)};
   const std::vector<GateFunction> functions = gate_functions(call, cell.activations, directions);
-  call.ignore({cell.option});  // Only a step reads it.
+  // Only a step reads these.
+  call.ignore({cell.option});
+  call.accept_inputs(cell.states == 2 ? Peepholes + 1 : InitialState + 1);
 
   std::vector<Values> results(1 + cell.states);
   for (int d = 0; d < directions; ++d) {

@@ -6,7 +6,6 @@
 namespace weft::onnx {
 namespace {
 
-constexpr int64_t kMostTrips = 1'000'000;
 constexpr int64_t kMostUnrolledTrips = 64;
 constexpr int64_t kFirstCapacity = 16;  // Times four is the top of each bucket of sizes.
 
@@ -14,7 +13,8 @@ constexpr int64_t kFirstCapacity = 16;  // Times four is the top of each bucket 
 enum LoopSlot : uint8_t { TripSlot, AgainSlot, FirstStateSlot };
 
 [[noreturn]] void refuse_more_trips() {
-  fail(ErrorKind::Unsupported, "a loop may take at most {} trips", kMostTrips);
+  fail(ErrorKind::Unsupported, "a loop may take at most {} trips, times those of loops around it",
+       kMostTrips);
 }
 
 /// `buffer`, which has just the rows before it, and `row`.
@@ -41,11 +41,19 @@ class Repetition {
     // Exporters write INT64_MAX for "no limit".
     if (limit_ && limit_->bounds().min > kMostTrips) limit_.reset();
     if (!limit_ && !start.again) refuse_more_trips();
+    if (!start.again) {
+      call.budget().repetitions *= std::max<int64_t>(limit_->bounds().min, 1);
+      if (call.budget().repetitions > kMostTrips) refuse_more_trips();
+    }
     first_buffer_ = FirstStateSlot + start.state.size();
     if (position_ < journal_.entries.size()) return;
     unrolls_ = !limit_ || (limit_->constant() && limit_->bounds().max <= kMostUnrolledTrips);
     journal_.entries.push_back({slots_for(0, start), {}, false});
   }
+
+  Repetition(const Repetition&) = delete;
+  Repetition& operator=(const Repetition&) = delete;
+  ~Repetition() { call_.budget().repetitions = outer_repetitions_; }
 
   /// The number of the next trip, unless the loop has ended.
   std::optional<Dim> next_trip() {
@@ -54,6 +62,7 @@ class Repetition {
     if (limit_ && !decide_less(trip, *limit_)) return finish(trip.constant() ? trip : *limit_);
     if (!call_.read(record().values[AgainSlot]).scalar().as_bool()) return finish(trip);
     if (!decide_less(trip, kMostTrips)) refuse_more_trips();
+    call_.budget().spend_nodes(1);
     return trip;
   }
 
@@ -120,6 +129,7 @@ class Repetition {
   Journal& journal_;
   size_t position_;
   std::optional<Dim> limit_;
+  int64_t outer_repetitions_ = call_.budget().repetitions;
   size_t first_buffer_;
   bool unrolls_ = false;
 };

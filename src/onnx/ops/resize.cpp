@@ -63,6 +63,7 @@ class Resizer {
 
     const int64_t size = decide_value(extent);
     const int64_t length = decide_value(stretch.length);
+    call_.budget().spend_elements(length);
     const double scale =
         stretch.scale.value_or(static_cast<double>(length) / static_cast<double>(size));
     const std::vector<double> sources = source_coordinates(size, length, stretch);
@@ -160,7 +161,10 @@ class Resizer {
   Value interpolated(const Value& x, int axis, const std::vector<double>& sources, double scale) {
     const auto size = static_cast<double>(decide_value(x->dim(axis)));
     const double sharpness = antialias_ ? std::min(scale, 1.0) : 1;
-    const auto reach = static_cast<int>(std::ceil((mode_ == "linear" ? 1 : 2) / sharpness));
+    const double radius = std::ceil((mode_ == "linear" ? 1 : 2) / sharpness);
+    call_.budget().spend_nodes(Scalar(2 * radius).as_int());
+    const auto reach = static_cast<int>(radius);
+    call_.budget().spend_elements(std::ssize(sources) * 2 * reach);
     const auto weight_of = [&](double source, int tap) {
       const double position = std::floor(source) + tap;
       const bool excluded = exclude_outside_ && (position < 0 || position >= size);

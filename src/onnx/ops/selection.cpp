@@ -60,7 +60,7 @@ Value compress(Call& call) {
   const Value data = call.has("axis") ? call[0] : as_list(call[0]);
   const int axis = call.axis(data->rank(), 0);
   check_rank(call[1], 1, 1);
-  return ir::gather(data, find_marks(call, call[1]), axis);
+  return ir::gather(data, find_marks(call, ir::cast(call[1], DType::Bool)), axis);
 }
 
 Value ascending_order(const Value& list) {
@@ -175,6 +175,7 @@ Value suppress_once(const Value& verdicts, const Value& boxes, const Value& over
 }
 
 Value non_max_suppression(Call& call) {
+  call.accept_inputs(5);
   const bool from_centres = call.flag("center_point_box");
   check_rank(call[1], 3, 3);
   const Dim& classes = call[1]->dim(1);

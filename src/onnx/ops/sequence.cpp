@@ -102,6 +102,7 @@ Value split_to_sequence(Call& call) {
     if (decide_less(extent, start + count * length)) {
       fail(ErrorKind::InvalidArgument, "the lengths exceed axis {} of {}", axis, ir::type_of(x));
     }
+    call.budget().spend_nodes(1);
     const Value part = ops::narrow(x, axis, start, count * length);
     runs.push_back(move_axis(split_axis(part, axis, {count, length}), axis, 0));
     start = start + count * length;

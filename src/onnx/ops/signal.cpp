@@ -39,13 +39,14 @@ Value stft(Call& call) {
 Value mel_weight_matrix(Call& call) {
   const int64_t bands = decide_value(product(call.shape(0)));
   const int64_t length = decide_value(product(call.shape(1)));
+  call.budget().spend_elements(bands);
   const auto mel = [&](int input) { return std::log(1 + call.scalar(input).as_double() / 700); };
   const double step = (mel(4) - mel(3)) / static_cast<double>(bands + 2);
   const int64_t bins = length / 2 + 1;
   std::vector<double> corners(bands + 2);
   for (size_t i = 0; i < corners.size(); ++i) {
     const double hertz = 700 * (std::exp(mel(3) + step * static_cast<double>(i)) - 1);
-    corners[i] = std::floor(static_cast<double>(length + 1) * hertz / call.scalar(2).as_double());
+    corners[i] = std::floor((static_cast<double>(length) + 1) * hertz / call.scalar(2).as_double());
     if (!(step >= 0 && corners[i] >= 0 && corners[i] <= static_cast<double>(bins))) {
       fail(ErrorKind::InvalidArgument, "the edges must rise, from zero to half the sample rate");
     }
