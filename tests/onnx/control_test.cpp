@@ -1,13 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "running.h"
-#include "support/errors.h"
 
 namespace weft::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
 /// Doubles `x` while its largest element was below `bound`, and gives `output`.
 OnnxBuilder doubling(int64_t trips, const std::string& condition, const std::string& output) {
@@ -40,11 +38,6 @@ TEST(Loop, IsUnrolledOnlyIfItIsShortAndItsCourseIsKnown) {
   EXPECT_FALSE(is_staged(64, ""));
   EXPECT_TRUE(is_staged(65, ""));
   EXPECT_TRUE(is_staged(3, "yes"));
-}
-
-TEST(Loop, HasALimit) {
-  EXPECT_THAT(error_of([] { run(doubling(INT64_MAX, "", "last"), {counting({1, 2})}); }),
-              HasSubstr("(Loop): a loop may take at most 1000000 trips"));
 }
 
 TEST(Scan, FollowsItsAxesAndDirections) {

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -53,23 +54,34 @@ TEST(Reader, SaysWhatAFileIsInstead) {
   const auto error_for = [&](std::string_view contents) {
     return error_opening(folder.write("m.onnx", contents));
   };
-  EXPECT_EQ(error_for(""),
-            folder.path("m.onnx") + ": the file is empty; download or save it again");
-  EXPECT_THAT(error_for("version https://git-lfs.github.com/spec/v1\noid sha256:0\n"),
-              HasSubstr("is a Git LFS pointer"));
-  EXPECT_THAT(error_for("\n<!DOCTYPE html><html>"), HasSubstr("is an HTML page"));
-  EXPECT_THAT(error_for("{\"a\": 1}"), HasSubstr("not an ONNX model"));
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "is empty; download or save it again"},
+      {"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer; fetch the real file"},
+      {"\n<!DOCTYPE html><html>", "is an HTML page; download the raw file"},
+      {"PK\3\4\0\0"s, "but a zip archive or a PyTorch checkpoint; unpack it, or export it"},
+      {"\x80\2\x8a\n", "but a Python pickle; export the model to ONNX"},
+      {"\x1f\x8b\x08", "but a gzip archive; unpack it"},
+      {"GGUF\3", "but a GGUF file; export"},
+      {"\x89HDF\r\n", "but an HDF5 file; export"},
+      {"\x1c\0\0\0TFL3"s, "but a TensorFlow Lite model; export"},
+      {"\x14\0\0\0ORTM"s, "but in ONNX Runtime's own format; use the .onnx file"},
+      {"\x08\1\0\0\0\0\0\0{\"w\":"s, "but a safetensors file, which has weights but no graph"},
+      {"{\"error\": 404}", "but JSON;"},
+      {"Not Found", "is damaged, or is not an ONNX model; download or export it again"},
+  };
+  for (const auto& [contents, cause] : cases) {
+    EXPECT_THAT(error_for(contents),
+                AllOf(StartsWith(folder.path("m.onnx") + ": the file "), HasSubstr(cause)));
+  }
   EXPECT_THAT(error_opening(folder.path("absent.onnx")), HasSubstr("No such file"));
   EXPECT_THAT(error_opening(folder.path(".")), HasSubstr("it is a folder"));
 }
 
 TEST(Reader, RefusesEveryTruncation) {
   const std::vector<std::byte> whole = adder().bytes();
-  for (size_t size = 0; size < whole.size(); ++size) {
-    EXPECT_THAT(error_of([&] {
-                  Model::from_bytes(std::span(whole).first(size), nullptr).import({{{1, 3, 1}}});
-                }),
-                StartsWith("model: "))
+  for (size_t size = 1; size < whole.size(); ++size) {
+    EXPECT_EQ(error_of([&] { Model::from_bytes(std::span(whole).first(size), nullptr); }),
+              "model: the file is truncated, or is not an ONNX model; download or export it again")
         << size;
   }
 }
@@ -84,17 +96,50 @@ TEST(Reader, SortsNodes) {
   EXPECT_THAT(run(builder, {counting({2})}).to_vector<float>(), ElementsAre(0, 0));
 }
 
+TEST(Reader, SortsSubgraphsAndWhatTheyCapture) {
+  const auto branch = OnnxBuilder().node("Neg", {"b"}, {"c"}).node("Add", {"a", "a"}, {"b"});
+  const auto builder =
+      OnnxBuilder()
+          .input("x", DType::F32, {2})
+          .initializer("yes", Array({}, std::vector{true}))
+          .node("If", {"yes"}, {"y"}, {{"then_branch", OnnxBuilder(branch).output("c").graph()}})
+          .node("Abs", {"x"}, {"a"})
+          .output("y");
+  EXPECT_THAT(run(builder, {counting({2})}).to_vector<float>(), ElementsAre(0, -2));
+}
+
 TEST(Reader, RefusesMalformedGraphs) {
-  const auto error_for = [](const OnnxBuilder& builder) {
-    return error_of([&] { load(builder); });
+  const auto reads_y = OnnxBuilder().output("y").graph();
+  const auto body = OnnxBuilder().node("Neg", {"a"}, {"b"});
+  const std::pair<OnnxBuilder, std::string> cases[] = {
+      {OnnxBuilder().node("Neg", {"b"}, {"a"}).node("Neg", {"a"}, {"b"}),
+       "the graph has a cycle through node 'a_node'"},
+      {OnnxBuilder().node("If", {}, {"y"}, {{"then_branch", reads_y}}), "a cycle through node"},
+      {OnnxBuilder().node("Neg", {"x"}, {"y"}),
+       "'x' is used, but no input, initializer or node defines it"},
+      {OnnxBuilder().output("two\nlines"), "'two\\x0alines' is used"},
+      {adder().node("Neg", {"x"}, {"y"}), "node 'y_node' defines 'y' a second time"},
+      {adder().input("x", DType::F32, {}), "a name of its own, but one is called 'x'"},
+      {adder().integers("w", {1}), "a name of its own, but one is called 'w'"},
+      {adder().integers("", {1}), "a name of its own, but one is called ''"},
+      {adder().function("a.F", {"a"}, {"b"}, body).function("a.F", {"a"}, {"b"}, body),
+       "function 'a.F' is defined twice"},
   };
-  EXPECT_EQ(error_for(OnnxBuilder().node("Neg", {"b"}, {"a"}).node("Neg", {"a"}, {"b"})),
-            "m.onnx: the graph has a cycle through node 'a_node'");
-  EXPECT_EQ(error_for(OnnxBuilder().node("Neg", {"x"}, {"y"})),
-            "m.onnx: 'x' is used, but no input, initializer or node defines it");
-  EXPECT_EQ(error_for(adder().node("Neg", {"x"}, {"y"})),
-            "m.onnx: node 'y_node' defines 'y' a second time");
-  EXPECT_THAT(error_for(OnnxBuilder().output("two\nlines")), HasSubstr("'two?lines'"));
+  for (const auto& [builder, cause] : cases) {
+    EXPECT_THAT(import_error(builder), AllOf(StartsWith("m.onnx: "), HasSubstr(cause),
+                                             HasSubstr("; export the model again")));
+  }
+}
+
+TEST(Reader, KnowsASparseInitializerWithoutExpandingIt) {
+  const auto field = [](char key, const std::string& bytes) {
+    return std::string{key, static_cast<char>(bytes.size())} + bytes;
+  };
+  const std::string dims = "\x18\x80\x80\x80\x80\x80\x20";  // [2^40]
+  const std::string sparse = field('\x7a', field('\x0a', tensor_proto("w", counting({1}))) + dims);
+  const OnnxBuilder::Graph branch{OnnxBuilder().output("w").graph().bytes + sparse};
+  EXPECT_THAT(load(OnnxBuilder().node("If", {}, {"y"}, {{"then_branch", branch}})).unsupported(),
+              ElementsAre("type sparse tensor"));
 }
 
 TEST(Reader, ListsAllThatIsUnsupported) {
@@ -129,7 +174,10 @@ TEST(TensorFile, ReadsRawAndTypedData) {
   EXPECT_EQ(halves.dtype(), DType::F16);
   EXPECT_THAT(halves.to_vector<float>(), ElementsAre(1, -2));
   EXPECT_THAT(error_of([&] { read("\x08\x03\x10\x06\x2a\x02\x01\x02"s); }),
-              HasSubstr("takes 12 bytes, but 8 were given"));
+              HasSubstr("int32[3] takes 12 bytes, but its data has 8; export the model again"));
+  // A shape of [2^40], with no data.
+  EXPECT_THAT(error_of([&] { read("\x08\x80\x80\x80\x80\x80\x20\x10\x02"s); }),
+              HasSubstr("takes 1099511627776 bytes, but its data has 0"));
 }
 
 class ExternalData : public ::testing::Test {
@@ -153,11 +201,53 @@ TEST_F(ExternalData, IsFoundBesideTheModel) {
   EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
 }
 
-TEST_F(ExternalData, MayBeLinkedAsInAModelCache) {
-  std::filesystem::create_symlink(save("w.bin"), folder_.path("snapshot/m.onnx"));
-  std::filesystem::create_symlink("../model/data/w.bin", folder_.path("snapshot/w.bin"));
-  Model model = Model::open(folder_.path("snapshot/m.onnx"));
-  EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+TEST_F(ExternalData, MayBeLinkedAsInHuggingFacesCache) {
+  const auto link = [&](const std::string& from, const std::string& to) {
+    std::filesystem::create_symlink(to, folder_.path(from));
+  };
+  const std::string model = read_file(save("w.bin"));
+  const std::string data = read_file(folder_.path("model/data/w.bin"));
+  // A repository's blob is a file, or a link into the store that all repositories share.
+  folder_.write("hub/repo/blobs/m0", model);
+  folder_.write("hub/repo/blobs/w0", data);
+  folder_.write("hub/blobs/aa/m", model);
+  folder_.write("hub/blobs/bb/w", data);
+  link("hub/repo/blobs/m1", "../../blobs/aa/m");
+  link("hub/repo/blobs/w1", "../../blobs/bb/w");
+  for (const std::string blobs : {"00", "01", "10", "11"}) {
+    const std::string snapshot = "hub/repo/snapshots/" + blobs + "/onnx/";
+    link(snapshot + "m.onnx", "../../../blobs/m"s + blobs[0]);
+    link(snapshot + "w.bin", "../../../blobs/w"s + blobs[1]);
+    Model linked = Model::open(folder_.path(snapshot + "m.onnx"));
+    EXPECT_THAT(run(linked, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+  }
+}
+
+TEST_F(ExternalData, MayBeLinkedToWhereTheModelReallyIs) {
+  std::filesystem::create_symlink(save("w.bin"), folder_.path("other/m.onnx"));
+  std::filesystem::create_symlink("../model/data/w.bin", folder_.path("other/w.bin"));
+  std::filesystem::create_symlink("data/w.bin", folder_.path("model/w.bin"));
+  std::filesystem::create_symlink("model", folder_.path("alias"));
+  for (const char* path : {"other/m.onnx", "model/m.onnx", "alias/m.onnx"}) {
+    EXPECT_EQ(error_opening(folder_.path(path)), "(no error)");
+  }
+}
+
+TEST_F(ExternalData, MayNotBeLinkedElsewhere) {
+  folder_.write("model2/w.bin", "12345");
+  folder_.write("model2/blobs/w.bin", "12345");
+  std::filesystem::create_symlink("../model2/w.bin", folder_.path("model/w.bin"));
+  std::filesystem::create_symlink("../model2", folder_.path("model/away"));
+  for (const char* location : {"w.bin", "away/w.bin", "away/blobs/w.bin"}) {
+    EXPECT_THAT(error_opening(save(location)), HasSubstr("is a link out of the model's folder"));
+  }
+}
+
+TEST_F(ExternalData, MustBeARegularFile) {
+  ASSERT_EQ(::mkfifo(folder_.path("model/pipe").c_str(), 0600), 0);
+  EXPECT_THAT(error_opening(save("pipe")), HasSubstr("it is not a regular file"));
+  EXPECT_THAT(error_opening(save("data")), HasSubstr("it is a folder"));
+  EXPECT_THAT(error_opening(save(".")), HasSubstr("it is a folder"));
 }
 
 TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
@@ -171,18 +261,22 @@ TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
 
 TEST_F(ExternalData, StaysInTheFolder) {
   const std::string outside = folder_.write("outside.bin", "12345");
-  for (const std::string& location : {outside, "../outside.bin"s, "data/../../outside.bin"s}) {
+  for (const std::string& location : {outside, "../outside.bin"s, "data/../../outside.bin"s,
+                                      "..\\outside.bin"s, "data/w.bin\0.txt"s, ""s}) {
     EXPECT_THAT(error_opening(save(location)), HasSubstr("not a path inside the model's folder"));
   }
 }
 
 TEST_F(ExternalData, MustBeAllThere) {
-  EXPECT_THAT(error_opening(save("absent.bin")),
-              AllOf(HasSubstr("tensor 'w'"), HasSubstr("absent.bin")));
+  EXPECT_THAT(
+      error_opening(save("absent.bin")),
+      AllOf(HasSubstr("tensor 'w'"), HasSubstr("absent.bin; put that file beside the model")));
   EXPECT_THAT(error_opening(save("data/w.bin", 3)),
               HasSubstr("needs 3 bytes at offset 3 of 'data/w.bin', which has only 5"));
-  EXPECT_THAT(error_opening(save("data/w.bin", 0, 4)), HasSubstr("takes 3 bytes, but 4"));
+  EXPECT_THAT(error_opening(save("data/w.bin", 0, 4)),
+              HasSubstr("takes 3 bytes, but its data has 4"));
   EXPECT_THAT(error_opening(save("data/w.bin", -1)), HasSubstr("'-1', is not a byte count"));
+  EXPECT_THAT(error_opening(save("data/w.bin", INT64_MAX)), HasSubstr("which has only 5"));
   folder_.write("model/pointer.bin", "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT(error_opening(save("pointer.bin")), HasSubstr("pointer.bin is a Git LFS pointer"));
   EXPECT_THAT(

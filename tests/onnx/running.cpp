@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "reference/evaluate.h"
+#include "support/errors.h"
 
 namespace weft::testing {
 
@@ -15,6 +16,27 @@ onnx::Arguments arguments_of(const std::vector<Array>& inputs) {
   onnx::Arguments arguments{.contents = [inputs](size_t input) { return inputs.at(input); }};
   for (const Array& input : inputs) arguments.shapes.push_back(input.shape());
   return arguments;
+}
+
+std::string import_error(const OnnxBuilder& builder, const onnx::Limits& limits) {
+  const std::vector<std::byte> bytes = builder.bytes();
+  const std::vector<std::byte> zeros(64);
+  return error_of([&] {
+    auto model = onnx::Model::from_bytes(bytes, nullptr, "m.onnx",
+                                         [&](std::string_view) { return onnx::FileBytes{zeros}; });
+    model.limits() = limits;
+    onnx::Arguments arguments;
+    for (const onnx::ValueInfo& input : model.inputs()) {
+      Shape& shape = arguments.shapes.emplace_back();
+      for (const onnx::Axis& axis : *input.axes) shape.push_back(axis.size.value_or(3));
+    }
+    arguments.contents = [&](size_t input) {
+      const Shape& shape = arguments.shapes[input];
+      const std::vector<int> ones(decide_value(product(to_dims(shape))), 1);
+      return Array(shape, ones).astype(*model.inputs()[input].dtype);
+    };
+    model.import(arguments);
+  });
 }
 
 Array run(onnx::Model& model, const std::vector<Array>& inputs) {

@@ -12,6 +12,10 @@ onnx::Model load(const OnnxBuilder& builder);
 
 onnx::Arguments arguments_of(const std::vector<Array>& inputs);
 
+/// What loading and importing the model throws, with 3 for each dynamic size and ones for the
+/// elements of an input. External data is zeros.
+std::string import_error(const OnnxBuilder& builder, const onnx::Limits& limits = {});
+
 /// The first output, from the reference evaluator.
 Array run(onnx::Model& model, const std::vector<Array>& inputs);
 Array run(const OnnxBuilder& builder, const std::vector<Array>& inputs = {});

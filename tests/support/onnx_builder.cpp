@@ -56,7 +56,7 @@ struct AttributeValue {
     pbf_writer(bytes).add_float(2, value);
     return bytes + typed(1);
   }
-  std::string operator()(int value) const { return integer_field(3, value) + typed(2); }
+  std::string operator()(int64_t value) const { return integer_field(3, value) + typed(2); }
   std::string operator()(const std::string& value) const { return field(4, value) + typed(3); }
   std::string operator()(const Array& value) const {
     return field(5, tensor_proto("", value)) + typed(4);

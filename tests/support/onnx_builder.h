@@ -19,7 +19,7 @@ class OnnxBuilder {
     Axis(int fixed) : size(fixed) {}          // NOLINT(google-explicit-constructor)
     Axis(const char* named) : name(named) {}  // NOLINT(google-explicit-constructor)
 
-    int size = -1;
+    int64_t size = -1;
     std::string name;
   };
 
@@ -30,7 +30,7 @@ class OnnxBuilder {
 
   struct Attribute {
     std::string name;
-    std::variant<int, float, std::string, std::vector<int64_t>, Array, Graph> value;
+    std::variant<int64_t, float, std::string, std::vector<int64_t>, Array, Graph> value;
   };
 
   using Names = std::vector<std::string>;

@@ -109,6 +109,9 @@ inBrowser("loading", (t) => {
         /^unsupported: .*No"Op/,
       ],
       "up.onnx": [withExternal("../w"), /^invalid-file: .*not a path inside the model's folder/],
+      "root.onnx": [withExternal("/b"), /^invalid-file: .*not a path inside the model's folder/],
+      "back.onnx": [withExternal("..\\b"), /^invalid-file: .*not a path inside the model's/],
+      "coded.onnx": [withExternal("%2e%2e/b"), /^invalid-file: cannot read .*%252e%252e\/b: .*404/],
       "lost.onnx": [withExternal("w"), /^invalid-file: cannot read .*\/w: .*404/],
       "short.onnx": [withExternal("b"), /^invalid-file: .*needs 24 bytes at offset 4 of 'b'/],
     };

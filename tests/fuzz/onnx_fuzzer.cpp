@@ -1,0 +1,176 @@
+// Reads an ONNX model, imports its first stages, and compiles and evaluates those that are small.
+// Any failure but an Error that blames the file is a finding. It needs no corpus: the mutator
+// starts from the sample models.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <unordered_set>
+
+#include "base/math.h"
+#include "compile/compile.h"
+#include "onnx/model.h"
+#include "onnx/reader.h"
+#include "onnx_mutator.h"
+#include "reference/evaluate.h"
+#include "support/onnx_samples.h"
+#include "support/scratch_folder.h"
+
+namespace weft::testing {
+namespace {
+
+constexpr onnx::Limits kFuzzingLimits{.nodes = 300, .host_elements = 1 << 14};
+constexpr int kStagesToFollow = 4;
+constexpr size_t kSmallGraph = 150;    // Nodes.
+constexpr int64_t kSmallTensor = 512;  // Elements.
+
+std::string text_of(const std::vector<std::byte>& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+const std::string& sample(unsigned seed) {
+  static const std::vector<std::string> kSamples = [] {
+    std::vector<std::string> samples{read_file(WEFT_SOURCE_DIR "/examples/digits/digits.onnx")};
+    for (const OnnxBuilder& model : sample_models()) samples.push_back(text_of(model.bytes()));
+    return samples;
+  }();
+  return kSamples[seed % kSamples.size()];
+}
+
+std::optional<onnx::FileBytes> open_zeros(std::string_view /*location*/) {
+  static constexpr std::byte kZeros[64]{};
+  return onnx::FileBytes{kZeros};
+}
+
+/// The file's size chooses the dynamic sizes.
+Shape shape_for(const onnx::ValueInfo& input, size_t file_size) {
+  constexpr int64_t kSizes[] = {2, 3, 4, 5, 0, 1, 20, 2};
+  Shape shape;
+  for (const onnx::Axis& axis : input.axes.value_or(std::vector<onnx::Axis>(1))) {
+    const uint64_t choice = hash_text(axis.name) + file_size;
+    shape.push_back(axis.size.value_or(kSizes[choice % std::size(kSizes)]));
+  }
+  return shape;
+}
+
+bool is_small(const Shape& shape) {
+  double count = 1;
+  for (const int64_t extent : shape) count *= static_cast<double>(std::max<int64_t>(extent, 1));
+  return count <= kSmallTensor;
+}
+
+Array array_for(const onnx::ValueInfo& input, const Shape& shape) {
+  if (!is_small(shape)) throw Error(ErrorKind::InvalidArgument, "model: too large to make up");
+  std::vector<int> values(decide_value(product(to_dims(shape))));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int>((i + 1) % 2);
+  return Array(shape, values).astype(*input.dtype);
+}
+
+/// Compiling takes far longer than all else, so only one graph in a few gets it, and only once.
+void perhaps_compile(const ir::Graph& graph) {
+  constexpr uint64_t kOneIn = 5;
+  static std::unordered_set<uint64_t> seen;
+  uint64_t hash = 0;
+  for (const ir::Value& output : graph.outputs) hash = hash_combine(hash, output->hash());
+  if (hash % kOneIn == 0 && seen.insert(hash).second) compile::compile(graph, Target{});
+}
+
+void run_stages(onnx::Model& model, size_t file_size) {
+  onnx::Arguments arguments;
+  for (const onnx::ValueInfo& input : model.inputs()) {
+    arguments.shapes.push_back(shape_for(input, file_size));
+  }
+  arguments.contents = [&](size_t i) { return array_for(model.inputs()[i], arguments.shapes[i]); };
+  onnx::Imported stage = model.import(arguments);
+  std::vector<Array> inputs;
+  for (int count = 0; count < kStagesToFollow; ++count) {
+    const SymbolValues sizes = stage.shape_class.match(arguments).value();
+    const ir::Values nodes = ir::topological_order(stage.graph.outputs);
+    if (nodes.size() > kSmallGraph) return;
+    perhaps_compile(stage.graph);
+    const auto is_cheap = [&](const ir::Value& x) { return is_small(evaluate(x->shape(), sizes)); };
+    if (!stage.next || stage.is_random || !std::ranges::all_of(nodes, is_cheap)) return;
+
+    for (size_t i = 0; count == 0 && i < model.inputs().size(); ++i) {
+      inputs.push_back(arguments.contents(i));
+    }
+    const std::vector<Array> outputs =
+        reference::evaluate(stage.graph.outputs, inputs, model.weights(), sizes);
+    const std::shared_ptr<const onnx::Continuation> next = stage.next->to;
+    std::vector<Array> tensors;
+    arguments = {};
+    for (size_t i = 0; i < next->parameters.size(); ++i) {
+      const auto& [input, output, numbers] = stage.next->origins[i];
+      if (!input && !output) {
+        arguments.shapes.push_back(evaluate(numbers, sizes));
+        continue;
+      }
+      const Array& array = input ? inputs.at(*input) : outputs.at(*output);
+      const bool is_read = next->parameters[i].kind == onnx::Parameter::Kind::Read;
+      arguments.shapes.push_back(is_read ? onnx::numbers_in(array) : array.shape());
+      if (is_read) {
+        arguments.contents = [array](size_t) { return array; };
+      } else {
+        tensors.push_back(array);
+      }
+    }
+    inputs = std::move(tensors);
+    stage = model.import(*next, arguments);
+  }
+}
+
+template <typename Action>
+void expect_no_fault(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    const ErrorKind kind = error.kind();
+    const bool blames_file = kind == ErrorKind::InvalidFile || kind == ErrorKind::InvalidArgument ||
+                             kind == ErrorKind::Unsupported;
+    if (!blames_file) throw;
+  }
+}
+
+size_t write_if_it_fits(const std::string& model, uint8_t* data, size_t room) {
+  if (model.size() > room) return 0;
+  std::ranges::copy(model, data);
+  return model.size();
+}
+
+std::string_view view_of(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer finds these by name.
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const auto bytes = std::as_bytes(std::span(data, size));
+  expect_no_fault([&] { onnx::read_lone_tensor({bytes, nullptr, open_zeros}); });
+  expect_no_fault([&] {
+    onnx::Model model = onnx::Model::from_bytes(bytes, nullptr, "model", open_zeros);
+    model.limits() = kFuzzingLimits;
+    model.trainable();
+    for (const onnx::ValueInfo& output : model.outputs()) output.describe();
+    run_stages(model, size);
+  });
+  return 0;
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
+  const unsigned way = seed % 16;
+  if (way == 0) return LLVMFuzzerMutate(data, size, room);
+  const std::string_view model = view_of(data, way == 1 ? 0 : size);
+  return write_if_it_fits(mutated_model(model, sample(seed / 16), seed), data, room);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size,
+                                            const uint8_t* second, size_t second_size,
+                                            uint8_t* data, size_t room, unsigned seed) {
+  return write_if_it_fits(
+      mutated_model(view_of(first, first_size), view_of(second, second_size), seed), data, room);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace weft::testing
