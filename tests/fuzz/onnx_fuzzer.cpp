@@ -88,13 +88,14 @@ void run_stages(onnx::Model& model, size_t file_size) {
     if (nodes.size() > kSmallGraph) return;
     perhaps_compile(stage.graph);
     const auto is_cheap = [&](const ir::Value& x) { return is_small(evaluate(x->shape(), sizes)); };
-    if (!stage.next || stage.is_random || !std::ranges::all_of(nodes, is_cheap)) return;
+    if (stage.is_random || !std::ranges::all_of(nodes, is_cheap)) return;
 
     for (size_t i = 0; count == 0 && i < model.inputs().size(); ++i) {
       inputs.push_back(arguments.contents(i));
     }
     const std::vector<Array> outputs =
         reference::evaluate(stage.graph.outputs, inputs, model.weights(), sizes);
+    if (!stage.next) return;
     const std::shared_ptr<const onnx::Continuation> next = stage.next->to;
     std::vector<Array> tensors;
     arguments = {};

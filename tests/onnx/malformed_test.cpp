@@ -1,4 +1,4 @@
-// Nodes that no exporter writes. Most were found by tests/fuzz/onnx_fuzzer.cpp.
+// Nodes that no exporter writes. Findings of tests/fuzz/onnx_fuzzer.cpp are kept here.
 #include <gmock/gmock.h>
 
 #include "running.h"
@@ -31,7 +31,14 @@ constexpr MalformedNode kMalformedNodes[] = {
     {"CacheOfTooFewAxes",
      "com.microsoft.GroupQueryAttention f32[1,1,6] - - f32[1,1,2,2] f32[1] i32[1] i32(3) "
      "num_heads=1 kv_num_heads=1",
-     "axis 2 is out of range"},
+     "expected 4 axes"},
+    // A dynamic size hid these from the slices that read them.
+    {"TooFewGates", "LSTM f32[1,1,2] f32[1,n,2] f32[1,4,1]", "W must have shape [1, 4, 2]"},
+    {"TooFewPositions",
+     "com.microsoft.EmbedLayerNormalization i32[1,n] - f32[3,2] f32[2,2] - f32[2] f32[2]",
+     "the sequence takes 3 places, but there are only 2"},
+    {"UnpoolingIntoTooLittle", "MaxUnpool f32[1,1,n] i64[1,1,n] i64{1,1,3} kernel_shape=[2]",
+     "the result takes 4 places, but there are only 3"},
 };
 
 TEST(MalformedNodes, AreRefusedByName) {

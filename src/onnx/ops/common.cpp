@@ -31,6 +31,13 @@ void check_shape(std::string_view what, const Value& x, const Dims& expected) {
   }
 }
 
+void check_fits(std::string_view what, const Dim& needed, const Dim& available) {
+  if (decide_less(available, needed)) {
+    fail(ErrorKind::InvalidArgument, "{} takes {} places, but there are only {}", what,
+         needed.to_string(), available.to_string());
+  }
+}
+
 void check_unrollable(Call& call, int64_t steps) {
   constexpr int64_t kNodesInAStep = 8;  // About as many as a model would spell it with.
   if (steps > kMostUnrolledSteps) {

@@ -43,6 +43,9 @@ void check_rank(const Value& x, int least, int most = INT32_MAX);
 /// Throws unless the list called `what` has `expected` values.
 void check_count(std::string_view what, size_t count, size_t expected);
 void check_shape(std::string_view what, const Value& x, const Dims& expected);
+/// Throws if `what` needs more than there is. A slice or a pad does not check a symbolic size, so
+/// one that the file chose must pass this first.
+void check_fits(std::string_view what, const Dim& needed, const Dim& available);
 /// Throws if a loop has too many steps to give each its own kernels.
 void check_unrollable(Call& call, int64_t steps);
 

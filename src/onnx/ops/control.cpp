@@ -139,7 +139,10 @@ Values scan_batch(Call& call, size_t count) {
   for (int64_t b = 0; b < batch; ++b) {
     Values inputs;
     for (int i = 1; i < call.input_count(); ++i) {
+      check_rank(call[i], inputs.size() < carried ? 1 : 2);
+      check_fits("the batch", batch, call[i]->dim(0));
       const Value x = entry(call[i], 0, b);
+      if (inputs.size() >= carried) check_fits("a sequence", lengths[b], x->dim(0));
       inputs.push_back(inputs.size() < carried ? x : ops::narrow(x, 0, 0, lengths[b]));
     }
     const Values results = scan_once(call, inputs, count);

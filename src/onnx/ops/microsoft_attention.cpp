@@ -94,7 +94,10 @@ Values projected_attention(Call& call) {
   const Projections flat = unpack_projections(packed, sizes[0], sizes[1], sizes[2]);
 
   // The past and the present are keys and values, stacked.
-  if (call.has(4)) check_rank(call[4], 5, 5);
+  if (call.has(4)) {
+    check_rank(call[4], 5, 5);
+    check_shape("past", call[4], joined({2}, extents(call[4], 1)));
+  }
   const auto cached = [&](int half, const Value& x) {
     const Value past = call.has(4) ? ops::squeeze(ops::narrow(call[4], 0, half, 1), {0}) : nullptr;
     return with_past(past, split_heads(x, heads));
@@ -234,7 +237,11 @@ Values group_query_attention(Call& call) {
 
   Projections in = grouped_projections(call);
   const Dim added = in.queries->dim(kSequence);
-  if (call.has(3)) check_rank(call[3], 4, 4);
+  if (call.has(3)) {
+    check_rank(call[3], 4, 4);
+    check_rank(call[4], 4, 4);
+    check_shape("past_value", call[4], joined(extents(call[3], 0, 3), {call[4]->dim(3)}));
+  }
   const Dim past = call.has(3) ? call[3]->dim(kSequence) : 0;
   const Dim total = call.dim(6);
   const bool appends = decide_equal(total, past + added);
@@ -272,8 +279,11 @@ Values group_query_attention(Call& call) {
                        for_each_query_head(values, in.queries)};
   if (call.has(10)) {
     check_rank(call[10], 4, 4);
-    parts.bias =
-        decide_equal(call[10]->dim(3), length) ? call[10] : ops::pad_to(call[10], 3, length, 0);
+    parts.bias = call[10];
+    if (!decide_equal(call[10]->dim(3), length)) {
+      check_fits("the bias", call[10]->dim(3), length);
+      parts.bias = ops::pad_to(call[10], 3, length, 0);
+    }
   }
   parts.scale = stated_scale(call, in.queries);
   return {join_heads(call, attend_in_window(call, parts, places, last)), keys, values};

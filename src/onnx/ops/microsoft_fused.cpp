@@ -30,6 +30,8 @@ Values embed_layer_norm(Call& call) {
   call.ignore({"mask_index_type"});  // It tells shape inference whether output 1 exists.
   const Value& tokens = call[0];
   check_rank(tokens, 2, 2);
+  check_rank(call[3], 2, 2);
+  if (!call.has(8)) check_fits("the sequence", tokens->dim(1), call[3]->dim(0));
   const Value positions =
       call.has(8) ? ir::gather(call[3], call[8], 0) : ops::narrow(call[3], 0, 0, tokens->dim(1));
   Value sum = add(ir::gather(call[2], tokens, 0), positions);

@@ -47,6 +47,7 @@ Value unpack_narrow(Call& call) {
   const NarrowType& type = required_narrow_type(call);
   const Dims shape = to_dims(call.integers("shape"));
   check_rank(call[0], 1, 1);
+  check_fits("the shape", product(shape), call[0]->dim(0) * (8 / type.bits));
   const Value shifts = mul(ir::iota({call[0]->dim(0), 8 / type.bits}, 1, DType::I32), type.bits);
   const Value fields =
       ops::apply(Op::ShiftRight, {ops::unsqueeze(ir::cast(call[0], DType::I32), 1), shifts});

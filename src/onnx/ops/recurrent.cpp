@@ -199,20 +199,27 @@ Values recur(Call& call, const Cell& cell) {
   };
   const Value x = time_first(Sequence);
   check_rank(call[StateWeights], 3, 3);
-  const Dims state_shape{x->dim(1), call[StateWeights]->dim(2)};
+  const Dim& hidden = call[StateWeights]->dim(2);
+  const Dim width = hidden * cell.gates;
+  check_shape("W", call[InputWeights], {directions, width, x->dim(2)});
+  check_shape("R", call[StateWeights], {directions, width, hidden});
+  if (call.has(Biases)) check_shape("B", call[Biases], {directions, width * 2});
+  if (cell.states == 2 && call.has(Peepholes)) {
+    check_shape("P", call[Peepholes], {directions, hidden * 3});
+  }
+  const Dims state_shape{x->dim(1), hidden};
   const std::vector<GateFunction> functions = gate_functions(call, cell.activations, directions);
-  // Only a step reads these.
-  call.ignore({cell.option});
-  call.accept_inputs(cell.states == 2 ? Peepholes + 1 : InitialState + 1);
+  call.ignore({cell.option});  // Only a step reads it.
 
   std::vector<Values> results(1 + cell.states);
   for (int d = 0; d < directions; ++d) {
     const Layer layer(call, d, std::span(functions).subspan(d * cell.activations.size()));
     Values state;
     for (int input = InitialState; input < InitialState + cell.states; ++input) {
-      state.push_back(call.has(input)
-                          ? ir::reshape(ops::narrow(time_first(input), 0, d, 1), state_shape)
-                          : ir::full(state_shape, 0, x->dtype()));
+      const Dims shape = joined({directions}, state_shape);
+      const Value initial = call.has(input) ? time_first(input) : nullptr;
+      if (initial) check_shape("an initial state", initial, shape);
+      state.push_back(initial ? entry(initial, 0, d) : ir::full(state_shape, 0, x->dtype()));
     }
     const Values parts = run_layer(call, cell, layer, x, state, d == 1 || direction == "reverse");
     for (size_t i = 0; i < parts.size(); ++i) results[i].push_back(ops::unsqueeze(parts[i], -3));

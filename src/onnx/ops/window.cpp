@@ -100,8 +100,10 @@ Value max_unpool(Call& call) {
   Dims shape = x->shape();
   for (size_t i = 0; i < count; ++i) {
     Dim& extent = shape[kFirstSpatial + i];
-    extent = (extent - 1) * window.strides[i] + window.span(i) - window.pad_before[i] -
-             window.pad_after[i];
+    const Dim whole = (extent - 1) * window.strides[i] + window.span(i);
+    const Dim padding = window.pad_before[i] + window.pad_after[i];
+    check_fits("the padding", padding, whole);
+    extent = whole - padding;
   }
   const auto flat = [](const Value& v) { return merge_axes(v, 0, v->rank()); };
   const Value zeros = ir::full(shape, Scalar(0).to(x->dtype()));
@@ -110,7 +112,10 @@ Value max_unpool(Call& call) {
   if (!call.has(2)) return result;
   const Dims wanted = call.shape(2);
   check_count("output_shape", wanted.size(), shape.size());
-  for (int axis = 0; axis < x->rank(); ++axis) result = ops::pad_to(result, axis, wanted[axis], 0);
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    check_fits("the result", shape[axis], wanted[axis]);
+    result = ops::pad_to(result, axis, wanted[axis], 0);
+  }
   return result;
 }
 
