@@ -177,7 +177,7 @@ TEST(Limits, Stages) {
   const auto error_with = [](int64_t stages) {
     onnx::Model model = load(nested_loops({100}, "yes"));
     model.limits().stages = stages;
-    const auto engine = api::make_cpu_engine();
+    const auto engine = api::make_cpu_engine({});
     const std::vector inputs{counting({})};
     return error_of(
         [&] { api::ModelRunner(std::move(model), *engine, {}).run(inputs, arguments_of(inputs)); });
