@@ -58,7 +58,7 @@ void check_limits(const Dims& shape) {
     if (__builtin_mul_overflow(count, std::max<int64_t>(extent.bounds().min, 1), &count) ||
         count > kMostElements) {
       fail(ErrorKind::InvalidArgument,
-           "the shape {} is too large: a tensor may have at most {} elements", to_string(shape),
+           "the shape {} is too large; a tensor may have at most {} elements", to_string(shape),
            kMostElements);
     }
   }

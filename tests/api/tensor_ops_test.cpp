@@ -193,7 +193,8 @@ TEST(TensorErrors, NameTheCallAndItsOperands) {
   expect_error([&] { maximum(1, 2); }, "maximum: at least one tensor is needed");
   expect_error([&] { blank({2, -3}); }, "zeros: the shape [2, -3] has a negative extent");
   expect_error([&] { blank({1 << 30, 1}) * blank({1 << 30}); },
-               "multiply: the shape [1073741824, 1073741824] is too large");
+               "multiply: the shape [1073741824, 1073741824] is too large; a tensor may have at "
+               "most 281474976710656 elements");
   expect_error([&] { arange(0, 1, 0, I64, cpu_device()); }, "arange: the step is zero");
   expect_error([&] { reshape(x, {4, -1}); },
                "reshape: float32[2, 3] cannot take the shape [4, -1]");

@@ -58,6 +58,7 @@ void add_operand(OnnxBuilder& model, const std::string& name, const std::string&
   model.initializer(name, values.astype(dtype));
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are in two parts.
 constexpr const char* kSampleNodes[] = {
     "Add f32[n,3] f32{1,2,4}",
     "Add@6 f32[2,3] f32[2] broadcast=1 axis=0",
@@ -172,6 +173,7 @@ constexpr const char* kSampleNodes[] = {
     "com.microsoft.DynamicQuantizeLSTM f32[1,1,1] i8[1,1,4] i8[1,1,4] - - - - - f32[1] i8[1] "
     "f32[1] i8[1]",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 OnnxBuilder sample_loop() {
   OnnxBuilder body;

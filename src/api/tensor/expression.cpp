@@ -5,6 +5,7 @@
 #include "api/tensor/context.h"
 #include "api/tensor/tape.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/release.h"
 #include "base/text.h"
 #include "ir/primitives.h"
@@ -108,8 +109,7 @@ void check_same_device(std::string_view op, const Device& device, const Device& 
 }
 
 Dims checked_dims(const Shape& shape) {
-  // Far beyond any device, and far from overflowing when sizes are added or turned into bytes.
-  int64_t room = int64_t{1} << 48;
+  int64_t room = kMostElements;
   for (const int64_t extent : shape) {
     if (extent < 0)
       fail(ErrorKind::InvalidArgument, "the shape {} has a negative extent", list_of(shape));
