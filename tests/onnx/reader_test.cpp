@@ -245,7 +245,7 @@ TEST_F(ExternalData, MayNotBeLinkedElsewhere) {
 
 TEST_F(ExternalData, MustBeARegularFile) {
   ASSERT_EQ(::mkfifo(folder_.path("model/pipe").c_str(), 0600), 0);
-  EXPECT_THAT(error_opening(save("pipe")), HasSubstr("it is not a regular file"));
+  EXPECT_THAT(error_opening(save("pipe")), HasSubstr("it is a pipe or a device"));
   EXPECT_THAT(error_opening(save("data")), HasSubstr("it is a folder"));
   EXPECT_THAT(error_opening(save(".")), HasSubstr("it is a folder"));
 }
