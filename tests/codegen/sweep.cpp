@@ -80,7 +80,7 @@ Value swept_product(Trial& trial, const codegen::ProductTiling& tiling, int spli
   const Dims sizes{trial.one_of({1, 1, 3}), trial.extent(rows), trial.extent(columns),
                    trial.extent(depth * splits)};
   const Value left = trial.input({sizes[0], sizes[1], sizes[3]}, dtype);
-  const Value product = ops::matmul(left, trial.input({sizes[0], sizes[3], sizes[2]}, dtype));
+  Value product = ops::matmul(left, trial.input({sizes[0], sizes[3], sizes[2]}, dtype));
   // A float16 product may be rounded before what follows it.
   if (dtype != DType::F32) return product;
   return ops::add(product, trial.input({sizes[2]}, dtype));
