@@ -85,7 +85,7 @@ device::ProgramPtr compile_shader(runtime::Runtime& runtime, const plan::Program
   const plan::Plan plan{.programs = {program}};
   const auto lock = runtime.lock();
   try {
-    runtime.programs().compile(std::array{&plan});
+    runtime.with_room([&] { runtime.programs().compile(std::array{&plan}); });
   } catch (const Error& error) {
     const std::string_view log = error.what();
     const std::string lead = fmt::format("cannot compile kernel {}: ", program.name);

@@ -169,6 +169,15 @@ void note_loss(const WGPUDevice* device, WGPUDeviceLostReason, WGPUStringView me
   note_error(device, WGPUErrorType_Unknown, to_view(cause), nullptr, nullptr);
 }
 
+// Until the device is next polled, a loss may also show as nothing but an error's text.
+void note_error_or_loss(const WGPUDevice* device, WGPUErrorType type, WGPUStringView message,
+                        void* loss, void*) {
+  if (to_line(message).find("device is lost") != std::string::npos) {
+    return note_loss(device, WGPUDeviceLostReason_Unknown, message, loss, nullptr);
+  }
+  note_error(device, type, message, nullptr, nullptr);
+}
+
 // wgpu-native answers before the request returns.
 DeviceHandle request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& descriptor,
                             std::string_view name) {
@@ -231,7 +240,7 @@ Context::Context(const DeviceOptions& options) {
       .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
                                  .callback = note_loss,
                                  .userdata1 = &loss},
-      .uncapturedErrorCallbackInfo = {.callback = note_error},
+      .uncapturedErrorCallbackInfo = {.callback = note_error_or_loss, .userdata1 = &loss},
   };
   device = request_device(adapter.handle, descriptor, info.name);
   queue.reset(wgpu().DeviceGetQueue(device.get()));

@@ -12,8 +12,17 @@ namespace {
 // A query set holds at most 4096 timestamps.
 constexpr size_t kMostTimedCommands = 2048;
 
-// WebGPU submits a command buffer only once, so a batch encodes its next one ahead of time.
+// wgpu-native 29 leaks a command pool, some 100 KB, for each command buffer that is dropped without
+// being submitted. After this many, a device encodes nothing more ahead of time.
+constexpr int kMostUnsubmitted = 256;
+
+// WebGPU submits a command buffer only once, so a batch that recurs encodes its next one ahead.
 struct GpuBatch final : Batch {
+  explicit GpuBatch(int& unsubmitted) : unsubmitted(unsubmitted) {}
+  ~GpuBatch() override { unsubmitted += next ? 1 : 0; }
+
+  int& unsubmitted;
+  bool has_run = false;
   std::vector<Command> commands;
   CommandBufferHandle next;
 };
@@ -55,7 +64,7 @@ class GpuDevice final : public Device {
   }
 
   BatchPtr record(std::vector<Command> commands) override {
-    auto batch = std::make_shared<GpuBatch>();
+    auto batch = std::make_shared<GpuBatch>(unsubmitted_);
     batch->next = encode(handle(), commands);
     batch->commands = std::move(commands);
     ++counters_.batches;
@@ -69,7 +78,7 @@ class GpuDevice final : public Device {
   void submit(const BatchPtr& batch) override {
     const auto ours = std::static_pointer_cast<GpuBatch>(batch);
     queue_.submit(ours->next ? std::move(ours->next) : encode(handle(), ours->commands));
-    spent_ = ours;
+    if (std::exchange(ours->has_run, true) && unsubmitted_ < kMostUnsubmitted) spent_ = ours;
   }
 
   bool has_timestamps() const override { return context_.has_timestamps; }
@@ -151,6 +160,7 @@ class GpuDevice final : public Device {
   Context context_;
   Queue queue_;
   std::weak_ptr<GpuBatch> spent_;  // Submitted since the last flush.
+  int unsubmitted_ = 0;
 };
 
 }  // namespace
