@@ -41,6 +41,8 @@ PyObject* exception_type(ErrorKind kind) {
     case ErrorKind::InvalidFile: return PyExc_ValueError;
     case ErrorKind::Unsupported: return PyExc_NotImplementedError;
     case ErrorKind::OutOfMemory: return PyExc_MemoryError;
+    case ErrorKind::Cancelled:
+      return nb::module_::import_("weft._support").attr("CancelledError").ptr();
     default: return PyExc_RuntimeError;
   }
 }
@@ -148,8 +150,6 @@ struct Job {
   std::vector<Report> reports;
 };
 
-struct Abandoned : std::exception {};
-
 thread_local Job* current_job = nullptr;
 
 void work_on(Job& job, std::function<void()> work) {
@@ -167,23 +167,26 @@ void work_on(Job& job, std::function<void()> work) {
   job.finished.notify_one();
 }
 
+void ask(Job& job, const Watchers& watchers) {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  if (!watchers.should_stop.is_none() && nb::bool_(watchers.should_stop())) job.should_stop = true;
+}
+
 void watch(Job& job, const Watchers& watchers) {
   for (bool is_finished = false; !is_finished;) {
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!watchers.should_stop.is_none() && nb::bool_(watchers.should_stop())) {
-      job.should_stop = true;
-    }
     std::vector<Job::Report> reports;
     call_without_gil([&] {
       std::unique_lock lock(job.mutex);
       is_finished = job.finished.wait_for(lock, kSignalInterval, [&] { return job.is_finished; });
       reports.swap(job.reports);
     });
-    if (watchers.on_progress.is_none()) continue;
-    const nb::object progress = nb::module_::import_("weft._records").attr("Progress");
-    for (const auto& [stage, done, total] : reports) {
-      watchers.on_progress(progress(stage, done, total));
+    if (!watchers.on_progress.is_none()) {
+      const nb::object progress = nb::module_::import_("weft._records").attr("Progress");
+      for (const auto& [stage, done, total] : reports) {
+        watchers.on_progress(progress(stage, done, total));
+      }
     }
+    if (!is_finished) ask(job, watchers);
   }
 }
 
@@ -217,6 +220,7 @@ void call_without_gil(const std::function<void()>& work) {
 
 void call_interruptibly(std::function<void()> work, const Watchers& watchers) {
   const auto job = std::make_shared<Job>();
+  ask(*job, watchers);
   std::thread([call = std::make_unique<CallUnderWay>(), job, work = std::move(work)]() mutable {
     work_on(*job, std::exchange(work, nullptr));
   }).detach();
@@ -231,7 +235,8 @@ void call_interruptibly(std::function<void()> work, const Watchers& watchers) {
 
 void report_progress(const Progress& progress) {
   if (current_job == nullptr) return;
-  if (current_job->is_abandoned) throw Abandoned();
+  // For `tune`, whose `should_stop` would keep its findings, and `verify`, whose run has none.
+  if (current_job->is_abandoned) throw Error(ErrorKind::Cancelled, "the call was interrupted");
   const std::lock_guard lock(current_job->mutex);
   current_job->reports.push_back({std::string(progress.stage), progress.done, progress.total});
 }

@@ -51,8 +51,7 @@ struct Watchers {
 void call_interruptibly(std::function<void()> work, const Watchers& watchers);
 
 /// Runs `work` on a thread of its own, while this one attends to signals and to `watchers`. If
-/// either raises, the work is left behind, to end at its next report of progress. So it must own
-/// all that it uses.
+/// either raises, the work is left behind, and is asked to stop. So it must own all that it uses.
 template <typename Work>
 auto interruptibly(Work work, const Watchers& watchers) {
   const auto result = std::make_shared<std::optional<decltype(work())>>();

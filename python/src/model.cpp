@@ -12,7 +12,7 @@ namespace {
 /// a thread. The GIL guards it.
 class Pacer {
  public:
-  using Run = std::function<NamedArrays(const NamedArrays&)>;
+  using Run = std::function<NamedArrays(const NamedArrays&, const RunOptions&)>;
 
   NamedArrays run(const Run& run, const NamedArrays& inputs, const Watchers& watchers) {
     constexpr std::chrono::milliseconds kQuick{50};
@@ -20,10 +20,12 @@ class Pacer {
     for (const auto& [name, input] : inputs) sizes.push_back(std::bit_width(input.bytes().size()));
 
     // They count as slow until this run ends, as one that is left behind holds up the next.
-    const bool was_quick = quick_.erase(sizes) > 0 && watchers.on_progress.is_none();
+    const bool was_quick =
+        quick_.erase(sizes) > 0 && watchers.on_progress.is_none() && watchers.should_stop.is_none();
     const auto start = std::chrono::steady_clock::now();
-    NamedArrays outputs = was_quick ? without_gil([&] { return run(inputs); })
-                                    : interruptibly([=] { return run(inputs); }, watchers);
+    NamedArrays outputs =
+        was_quick ? without_gil([&] { return run(inputs, {}); })
+                  : interruptibly([=] { return run(inputs, {is_asked_to_stop}); }, watchers);
     if (std::chrono::steady_clock::now() - start < kQuick) quick_.insert(std::move(sizes));
     return outputs;
   }
@@ -69,7 +71,8 @@ ModelOptions to_model_options(bool prepare, bool fuse, const std::string& precis
   ModelOptions options = {.prepare = prepare,
                           .fuse = fuse,
                           .on_progress = report_progress,
-                          .precision = choose<Precision>("precision", precision, {"f32", "f16"})};
+                          .precision = choose<Precision>("precision", precision, {"f32", "f16"}),
+                          .should_stop = is_asked_to_stop};
   for (const auto& [name, op] : custom_ops) {
     options.custom_ops[name] = [op = share(op)](const Tensors& inputs, const OpAttributes& named) {
       const nb::gil_scoped_acquire gil;
@@ -109,15 +112,18 @@ void bind_stream(nb::module_& module) {
           "model"_a, "carried"_a, "initial"_a)
       .def(
           "run",
-          [](PacedStream& self, const ArraysLike& inputs, const OnProgress& on_progress) {
-            const auto run = [locked = self.locked](const NamedArrays& arrays) {
+          [](PacedStream& self, const ArraysLike& inputs, const Callable& should_stop,
+             const OnProgress& on_progress) {
+            const auto run = [locked = self.locked](const NamedArrays& arrays,
+                                                    const RunOptions& options) {
               const std::lock_guard lock(locked->mutex);
-              return locked->stream.run(arrays);
+              return locked->stream.run(arrays, options);
             };
             const NamedArrays arrays = to_arrays(inputs, Elements::Copied);
-            return NumpyArrays(to_numpy(self.pacer.run(run, arrays, {on_progress}), self.outputs));
+            return NumpyArrays(
+                to_numpy(self.pacer.run(run, arrays, {on_progress, should_stop}), self.outputs));
           },
-          "inputs"_a, "on_progress"_a.none())
+          "inputs"_a, "should_stop"_a.none(), "on_progress"_a.none())
       .def("state",
            [](const PacedStream& self) {
              const NamedArrays state = without_gil([&] {
@@ -159,16 +165,18 @@ void bind_model(nb::module_& module) {
       .def("info", [](const PacedModel& self) { return self.model.info(); })
       .def(
           "run",
-          [](PacedModel& self, const ArraysLike& inputs, const OnProgress& on_progress) {
+          [](PacedModel& self, const ArraysLike& inputs, const Callable& should_stop,
+             const OnProgress& on_progress) {
             const Elements elements = elements_for(self.model.device());
-            const auto run = [model = self.model](const NamedArrays& arrays) {
-              return model.run(arrays);
+            const auto run = [model = self.model](const NamedArrays& arrays,
+                                                  const RunOptions& options) {
+              return model.run(arrays, options);
             };
             const NamedArrays outputs =
-                self.pacer.run(run, to_arrays(inputs, elements), {on_progress});
+                self.pacer.run(run, to_arrays(inputs, elements), {on_progress, should_stop});
             return NumpyArrays(to_numpy(outputs, elements));
           },
-          "inputs"_a, "on_progress"_a.none())
+          "inputs"_a, "should_stop"_a.none(), "on_progress"_a.none())
       .def(
           "run_tensors",
           [](const PacedModel& self, const NamedTensors& inputs) {

@@ -32,6 +32,7 @@ from weft._core.ops import *
 from weft._model import *
 from weft._records import *
 from weft._session import *
+from weft._support import CancelledError as CancelledError
 from weft._tensors import *
 from weft._transforms import *
 

@@ -76,13 +76,16 @@ class Model:
     def device(self) -> Device:
         return self._device
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def run(
+        self, inputs: Mapping[str, ArrayLike], *, should_stop: Callable[[], bool] | None = None
+    ) -> dict[str, Array]:
         """From host inputs to host outputs, in the file's order.
 
         Lists and numbers take their input's declared type. An array of another type is converted
         with a warning, unless a value would change by more than the rounding of floats.
+        Once `should_stop` says true, the run raises `CancelledError`.
         """
-        return self._in_order(self._native.run(self._typed(inputs), self._on_progress))
+        return self._in_order(self._native.run(self._typed(inputs), should_stop, self._on_progress))
 
     def run_on_device(self, inputs: Mapping[str, TensorLike]) -> dict[str, Tensor]:
         """Starts a run whose outputs stay on the device, and does not wait for it."""
@@ -188,10 +191,13 @@ class Stream:
         self._model = model
         self._native = _core.Stream(model._native, carried or {}, model._typed(initial or {}))
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def run(
+        self, inputs: Mapping[str, ArrayLike], *, should_stop: Callable[[], bool] | None = None
+    ) -> dict[str, Array]:
         """From the inputs that the stream does not hold, to the outputs that it does not carry."""
         model = self._model
-        return model._in_order(self._native.run(model._typed(inputs), model._on_progress))
+        outputs = self._native.run(model._typed(inputs), should_stop, model._on_progress)
+        return model._in_order(outputs)
 
     def state(self) -> dict[str, Array]:
         """A copy of the inputs that the stream holds. As `initial`, it forks the stream."""

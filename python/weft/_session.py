@@ -82,7 +82,7 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
-    """Of these, only `terminate` counts: a run does not start while it is set."""
+    """Of these, only `terminate` counts: any thread may set it, to cancel the runs."""
 
     terminate: bool = False
     logid: str = ""
@@ -146,15 +146,14 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Array]:
         """The named outputs, or without names all of them, in the file's order."""
-        if run_options is not None and run_options.terminate:
-            raise RuntimeError("the run was not started, as `terminate` is set")
         if isinstance(output_names, str):
             raise TypeError(f"output_names must be a list, such as [{output_names!r}], or None")
         known = [output.name for output in self._model.info.outputs]
         for name in output_names or ():
             if name not in known:
                 raise ValueError(f"the model has no output '{name}'; it has {', '.join(known)}")
-        outputs = self._model.run(input_feed)
+        should_stop = None if run_options is None else lambda: run_options.terminate
+        outputs = self._model.run(input_feed, should_stop=should_stop)
         return [outputs[name] for name in output_names or known]
 
     def get_inputs(self) -> list[NodeArg]:

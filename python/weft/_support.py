@@ -9,6 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 
+class CancelledError(RuntimeError):
+    """What a run raises once its `should_stop` has said true."""
+
+
 def contiguous(data: Any, dtype: npt.DTypeLike | None = None) -> npt.NDArray[Any]:
     """`data` as a row-major array in the host's byte order, copied only if need be."""
     if isinstance(data, np.ndarray):
