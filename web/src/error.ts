@@ -1,4 +1,4 @@
-/** Those of the C++ `ErrorKind`, in its order. */
+/** Those of the C++ `ErrorKind`, in its order. An aborted run rejects with its signal's reason. */
 export const NATIVE_KINDS = [
   "invalid-argument",
   "invalid-file",
@@ -6,7 +6,6 @@ export const NATIVE_KINDS = [
   "out-of-memory",
   "device",
   "internal",
-  "cancelled",
 ] as const;
 
 export type ErrorKind = (typeof NATIVE_KINDS)[number] | "device-lost" | "disposed";
@@ -24,4 +23,11 @@ export class WeftError extends Error {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** Rejects with the reason of `signal`, if that is aborted before `until` is. */
+export function whenAborted(signal: AbortSignal | undefined, until: AbortSignal): Promise<never> {
+  return new Promise((_, reject) => {
+    signal?.addEventListener("abort", () => reject(signal.reason), { signal: until });
+  });
 }

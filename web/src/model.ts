@@ -1,6 +1,6 @@
 import type { DeviceChoice, DeviceInfo } from "./backend.js";
 import { Downloader, type ExternalData, locate, nameOf, type Source } from "./download.js";
-import { WeftError } from "./error.js";
+import { WeftError, whenAborted } from "./error.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
 import { type ModelInfo, type Precision, Session } from "./session.js";
@@ -27,6 +27,8 @@ export interface LoadOptions {
 export interface RunOptions {
   /** "gpu" gives GPUBuffers, and needs a model that was loaded on your own GPUDevice. */
   output?: "host" | "gpu";
+  /** Ends the run, which then rejects with the signal's reason. Kernels under way still finish. */
+  signal?: AbortSignal;
 }
 
 /** Calls `callback` outside the module, where it is free to throw or to use the model. */
@@ -75,11 +77,8 @@ export class Model {
       );
       return new Model(session, deviceInfo, info);
     };
-    const aborted = new Promise<never>((_, reject) => {
-      signal?.addEventListener("abort", () => reject(signal.reason), { signal: ended.signal });
-    });
     try {
-      return await Promise.race([load(), aborted]);
+      return await Promise.race([load(), whenAborted(signal, ended.signal)]);
     } catch (error) {
       session.close(new WeftError("disposed", "the model did not load"));
       throw error;
@@ -94,22 +93,24 @@ export class Model {
    */
   run(
     inputs: Record<string, Input>,
-    options?: { output?: "host" },
+    options?: RunOptions & { output?: "host" },
   ): Promise<Record<string, Tensor>>;
   run(
     inputs: Record<string, Input>,
-    options: { output: "gpu" },
+    options: RunOptions & { output: "gpu" },
   ): Promise<Record<string, GpuTensor>>;
   run(
     inputs: Record<string, Input>,
     options?: RunOptions,
   ): Promise<Record<string, Tensor | GpuTensor>>;
-  async run(inputs: Record<string, Input>, { output = "host" }: RunOptions = {}) {
+  async run(inputs: Record<string, Input>, { output = "host", signal }: RunOptions = {}) {
     this.#session.throwIfClosed();
+    signal?.throwIfAborted();
     if (output !== "host" && output !== "gpu") {
       throw new WeftError("invalid-argument", `\`output\` is "host" or "gpu", not '${output}'`);
     }
-    const results = await this.#session.run(toArguments(inputs, this.inputs), output === "gpu");
+    const given = toArguments(inputs, this.inputs);
+    const results = await this.#session.run(given, output === "gpu", signal);
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
   }
 

@@ -36,7 +36,7 @@ export interface ModelInfo {
 interface Job {
   result: Promise<Tensor[]>;
   resolve(outputs: Tensor[]): void;
-  reject(error: WeftError): void;
+  reject(reason: unknown): void;
   transfer?: Transfer;
 }
 
@@ -112,7 +112,11 @@ export class Session {
   }
 
   /** Starts the run before it returns. The outputs are in the model's order. */
-  async run(inputs: [string, Argument][], onDevice: boolean): Promise<Tensor[] | GpuTensor[]> {
+  async run(
+    inputs: [string, Argument][],
+    onDevice: boolean,
+    signal?: AbortSignal,
+  ): Promise<Tensor[] | GpuTensor[]> {
     const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
     const transfer = usesBuffers ? this.#beginTransfer() : undefined;
     try {
@@ -121,7 +125,7 @@ export class Session {
         (wasm) => wasm.call<number>("run", Number(onDevice)),
         transfer,
       );
-      const outputs = await this.#resultOf(job, transfer);
+      const outputs = await this.#resultOf(job, signal, transfer);
       const buffers = await transfer?.finish();
       return onDevice && buffers ? buffers : outputs;
     } catch (error) {
@@ -139,8 +143,9 @@ export class Session {
   }
 
   /** The stream's last run must have ended. */
-  runStream(id: number, inputs: [string, Argument][]): Promise<Tensor[]> {
-    return this.#resultOf(this.#with(inputs, (wasm) => wasm.call<number>("run_stream", id)));
+  runStream(id: number, inputs: [string, Argument][], signal?: AbortSignal): Promise<Tensor[]> {
+    const job = this.#with(inputs, (wasm) => wasm.call<number>("run_stream", id));
+    return this.#resultOf(job, signal);
   }
 
   closeStream(id: number): void {
@@ -194,13 +199,20 @@ export class Session {
     }
   }
 
-  #resultOf(id: number, transfer?: Transfer): Promise<Tensor[]> {
+  #resultOf(id: number, signal?: AbortSignal, transfer?: Transfer): Promise<Tensor[]> {
     this.throwIfClosed();
     const job = { transfer } as Job;
     job.result = new Promise((resolve, reject) => Object.assign(job, { resolve, reject }));
     this.#jobs.set(id, job);
     this.#backend?.expectResult?.();
-    return job.result;
+    if (!signal) return job.result;
+    const cancel = () => {
+      if (!this.#jobs.delete(id)) return;
+      job.reject(signal.reason);
+      this.call("cancel", id);
+    };
+    signal.addEventListener("abort", cancel);
+    return job.result.finally(() => signal.removeEventListener("abort", cancel));
   }
 
   #poll(): void {

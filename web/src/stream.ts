@@ -1,4 +1,4 @@
-import { WeftError } from "./error.js";
+import { WeftError, whenAborted } from "./error.js";
 import { type Argument, type Input, toArguments } from "./inputs.js";
 import type { ModelInfo, Session } from "./session.js";
 import { classOf, type Tensor } from "./tensor.js";
@@ -22,8 +22,12 @@ export interface Stream {
   /**
    * Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
    * Inputs are copied before this returns. Runs happen in order, and one that fails does not count.
+   * Nor does one that `signal` ends, which rejects with the signal's reason.
    */
-  run(inputs: Record<string, Input>): Promise<Record<string, Tensor>>;
+  run(
+    inputs: Record<string, Input>,
+    options?: { signal?: AbortSignal },
+  ): Promise<Record<string, Tensor>>;
   /** Starts again from the initial values, after the runs that are pending. */
   reset(): void;
   /** Frees what the stream holds. Pending runs reject, as does any later use. */
@@ -72,10 +76,18 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
   }
 
   return {
-    async run(inputs) {
+    async run(inputs, { signal } = {}) {
       throwIfClosed();
+      signal?.throwIfAborted();
       const given = copied(inputs, info);
-      const results = await inTurn(() => session.runStream(id, given));
+      // Once the run has started, only the session knows whether an abort has come in time.
+      const waiting = new AbortController();
+      const turn = inTurn(() => {
+        waiting.abort();
+        signal?.throwIfAborted();
+        return session.runStream(id, given, signal);
+      }).finally(() => waiting.abort());
+      const results = await Promise.race([turn, whenAborted(signal, waiting.signal)]);
       return Object.fromEntries(outputs.map((name, i) => [name, results[i]]));
     },
     reset() {

@@ -35,6 +35,22 @@ function tests(t) {
     ]);
   });
 
+  it("gives GPUBuffers from overlapping runs in stages", async () => {
+    const seen = await t.page.evaluate(async () => {
+      const device = await defaultDevice();
+      const model = await Model.load(onnx.atNonZero(), { device });
+      const start = async (x) => {
+        const { y } = await model.run({ x: toBuffer(device, x) }, { output: "gpu" });
+        return [y.shape, await readFloats(device, y.data)];
+      };
+      return Promise.all([start(floats(1, 0, 1)), start(floats(0, 1, 0))]);
+    });
+    deepEqual(seen, [
+      [[2], [5, 11]],
+      [[1], [7]],
+    ]);
+  });
+
   it("fails only the run that has a bad GPUBuffer or index", async () => {
     const [errors, result] = await t.page.evaluate(async () => {
       const device = await defaultDevice();

@@ -129,6 +129,10 @@ WEFT_EXPORT weft_close_stream(uint32_t id) {
   return perform([&] { session().close_stream(id); });
 }
 
+WEFT_EXPORT weft_cancel(uint32_t job) {
+  return perform([&] { session().cancel(job); });
+}
+
 WEFT_EXPORT weft_poll() {
   return perform([] { session().poll(); });
 }

@@ -113,8 +113,10 @@ void Session::start_reading(uint32_t id, Job& job) {
     const bool awaits = job.task && job.task->awaited();
     values.push_back(awaits ? api::value_of(job.task->awaited()) : marker());
   }
-  job.reading.emplace(*runtime_, values);
-  runtime_->device().flush();
+  runtime_->with_room([&] {
+    job.reading.emplace(*runtime_, values);
+    runtime_->device().flush();
+  });
 }
 
 void Session::resume(uint32_t id, Job& job) {

@@ -38,6 +38,8 @@ class Session {
   uint32_t run_stream(uint32_t id);
   void close_stream(uint32_t id) { streams_.erase(id); }
 
+  /// Drops a job, which is then never reported. What it has given the device still runs.
+  void cancel(uint32_t job) { jobs_.erase(job); }
   void poll();
 
  private:

@@ -38,22 +38,32 @@ function tensor([name, { dtype = "float32", shape, data, external }]) {
   ];
 }
 
-function node([op, inputs, output, integers = {}]) {
+function node([op, inputs, output, attributes = {}]) {
   const name = field(3, `${op}_${output}`);
-  const attribute = ([key, value]) => field(5, [field(1, key), field(3, value), field(20, 2)]);
-  const rest = [field(2, output), name, field(4, op), ...Object.entries(integers).map(attribute)];
+  const typed = (value) =>
+    typeof value === "number"
+      ? [field(3, value), field(20, 2)]
+      : [field(6, graph(value)), field(20, 5)];
+  const attribute = ([key, value]) => field(5, [field(1, key), ...typed(value)]);
+  const rest = [field(2, output), name, field(4, op), ...Object.entries(attributes).map(attribute)];
   return [...inputs.map((input) => field(1, input)), ...rest];
 }
 
-/** Inputs and outputs are `name: [dtype, shape]`; a node is `[op, inputs, output, attributes]`. */
-export function model({ inputs, outputs, nodes, weights = {} }) {
-  const graph = [
+/**
+ * Inputs and outputs are `name: [dtype, shape]`; a node is `[op, inputs, output, attributes]`, and
+ * an attribute an integer or a graph.
+ */
+function graph({ inputs, outputs, nodes, weights = {} }) {
+  return [
     ...nodes.map((item) => field(1, node(item))),
     ...Object.entries(weights).map((item) => field(5, tensor(item))),
     ...Object.entries(inputs).map((item) => field(11, valueInfo(item))),
     ...Object.entries(outputs).map((item) => field(12, valueInfo(item))),
   ];
-  return new Uint8Array([field(1, 9), field(7, graph), field(8, [field(2, 19)])].flat());
+}
+
+export function model(parts) {
+  return new Uint8Array([field(1, 9), field(7, graph(parts)), field(8, [field(2, 19)])].flat());
 }
 
 /** y = op(x, x). */
@@ -94,6 +104,25 @@ export function atNonZero() {
       ["Gather", ["table", "positions"], "values"],
       ["Unique", ["values"], "y"],
     ],
+  });
+}
+
+/** Doubles x for `trips` trips. */
+export function doubling() {
+  const value = ["float32", [1]];
+  const go = ["bool", []];
+  const body = {
+    inputs: { i: ["int64", []], go, s: value },
+    outputs: { again: go, twice: value },
+    nodes: [
+      ["Identity", ["go"], "again"],
+      ["Add", ["s", "s"], "twice"],
+    ],
+  };
+  return model({
+    inputs: { x: value, trips: ["int64", []] },
+    outputs: { y: value },
+    nodes: [["Loop", ["trips", "", "x"], "y", { body }]],
   });
 }
 
