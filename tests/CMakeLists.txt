@@ -32,6 +32,11 @@ target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_subdirectory(fuzz)
 
+# It reaches the drivers' tables of entry points.
+target_include_directories(test_faults SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
+target_compile_options(test_faults PRIVATE ${WEFT_VULKAN_OPTIONS})
+target_link_libraries(test_faults PRIVATE ${CMAKE_DL_LIBS})
+
 add_executable(kernel_corpus tools/kernel_corpus.cpp)
 target_include_directories(kernel_corpus PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(kernel_corpus PRIVATE weft::weft fmt::fmt)
