@@ -90,6 +90,7 @@ device::ProgramPtr compile_shader(runtime::Runtime& runtime, const plan::Program
     const std::string_view log = error.what();
     const std::string lead = fmt::format("cannot compile kernel {}: ", program.name);
     if (error.kind() != ErrorKind::Device || !log.starts_with(lead)) throw;
+    runtime.device().poll(false);  // Throws if the fault was a loss, and not the shader's.
     const auto restate = program.signature ? restate_wgsl_error : restate_glsl_error;
     fail(ErrorKind::InvalidArgument, "{}: {}", subject, restate(log.substr(lead.size())));
   }
