@@ -35,4 +35,7 @@ fuzz() {
 
 test_sanitizers() {
   run_sanitized address "${host_tests[@]}"
+  # Vulkan's validation layer has races of its own.
+  WEFT_VULKAN_VALIDATE=0 TSAN_OPTIONS=suppressions=$root/tests/threads/suppressions.txt \
+    run_sanitized thread threads
 }
