@@ -48,8 +48,9 @@ std::vector<Keeper> keepers() {
   const auto cache = [] { return DiskCache(kept_folder(), 1, 1 << 20); };
   const auto store = [] { return api::tuner::Store({.name = "card"}); };
   return {
-      checkpoint("Safetensors", [](auto path, auto x) { save_safetensors(path, {{"x", x}}); }),
-      checkpoint("Npz", [](auto path, auto x) { save_npz(path, {{"x", x}}); }),
+      checkpoint("Safetensors",
+                 [](const auto& path, const Array& x) { save_safetensors(path, {{"x", x}}); }),
+      checkpoint("Npz", [](const auto& path, const Array& x) { save_npz(path, {{"x", x}}); }),
       checkpoint("Npy", save_npy),
       {"PipelineCache", [=](const std::string& text) { cache().store("shader", text); },
        [=] { return cache().load("shader").value_or("(absent)"); }},

@@ -61,28 +61,27 @@ void check_decision(Winners winners) {
 }
 
 }  // namespace
-}  // namespace weft::fuzz
 
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  using namespace weft;
-  fuzz::Seeds seeds(*argc, *argv);
-  const fuzz::StoreFile& file = fuzz::store_file();
+  Seeds seeds(*argc, *argv);
+  const StoreFile& file = store_file();
   const std::string value = "attention 8x8\trows\nmatmul 64x128\ttile_32x32\n";
-  fuzz::require(file.load_from(file.header_for(value) + value).size() == 2, "the header changed");
+  require(file.load_from(file.header_for(value) + value).size() == 2, "the header changed");
   seeds.add(value);
   seeds.add(file.contents());
   return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace weft;
-  const fuzz::StoreFile& file = fuzz::store_file();
-  const std::string_view input = formats::as_text(fuzz::bytes_of(data, size));
+  const StoreFile& file = store_file();
+  const std::string_view input = formats::as_text(bytes_of(data, size));
   if (!file.load_from(input).empty()) {
     const size_t header_size = file.header_for("").size();
-    fuzz::require(input.starts_with(file.header_for(input.substr(header_size))),
-                  "a damaged file was believed");
+    require(input.starts_with(file.header_for(input.substr(header_size))),
+            "a damaged file was believed");
   }
-  fuzz::check_decision(file.load_from(file.header_for(input).append(input)));
+  check_decision(file.load_from(file.header_for(input).append(input)));
   return 0;
 }
+
+}  // namespace weft::fuzz

@@ -3,9 +3,10 @@
 #include "api/formats/zip.h"
 #include "fuzz/reader_harness.h"
 
+namespace weft::fuzz {
+
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  using namespace weft;
-  fuzz::Seeds seeds(*argc, *argv);
+  Seeds seeds(*argc, *argv);
   const std::string archive = testing::read_file(testing::data_file("stored.npz"));
   for (const formats::ZipMember& member : formats::list_zip(formats::as_bytes(archive))) {
     seeds.add(formats::as_text(member.packed));
@@ -14,13 +15,14 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace weft;
-  const auto array = fuzz::attempt([&] { return formats::decode_npy(fuzz::bytes_of(data, size)); });
+  const auto array = attempt([&] { return formats::decode_npy(bytes_of(data, size)); });
   if (!array) return 0;
-  fuzz::check_sound(*array);
+  check_sound(*array);
   const formats::EncodedNpy npy = formats::encode_npy(*array);
   const std::string again = npy.header + std::string(formats::as_text(npy.array.bytes()));
-  fuzz::require(fuzz::same(formats::decode_npy(formats::as_bytes(again)), *array),
-                "the array changed when written again");
+  require(same(formats::decode_npy(formats::as_bytes(again)), *array),
+          "the array changed when written again");
   return 0;
 }
+
+}  // namespace weft::fuzz

@@ -93,9 +93,9 @@ class Seeds {
   int count_ = 0;
 };
 
-}  // namespace weft::fuzz
-
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer finds them by name.
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv);
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 // NOLINTEND(readability-identifier-naming)
+
+}  // namespace weft::fuzz

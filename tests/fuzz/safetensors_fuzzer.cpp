@@ -19,12 +19,10 @@ void read_safetensors(formats::Bytes file) {
 }
 
 }  // namespace
-}  // namespace weft::fuzz
 
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  using namespace weft;
-  fuzz::Seeds seeds(*argc, *argv);
-  seeds.add_saved([](const std::string& path) { save_safetensors(path, fuzz::sample_arrays()); });
+  Seeds seeds(*argc, *argv);
+  seeds.add_saved([](const std::string& path) { save_safetensors(path, sample_arrays()); });
   seeds.add_saved([](const std::string& path) {
     save_safetensors(path, {{"\"\n", Array({1}, std::vector{1.0F})}}, {{"epoch", "3"}});
   });
@@ -32,15 +30,16 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace weft;
-  const formats::Bytes file = fuzz::bytes_of(data, size);
-  fuzz::read_safetensors(file);
+  const formats::Bytes file = bytes_of(data, size);
+  read_safetensors(file);
 
   // Again with the header's length made right, which most mutations of the header break.
   if (size < 8) return 0;
   const std::string_view rest = formats::as_text(file.subspan(8));
   std::string mended;
   formats::append_integer(mended, rest.find_first_not_of(' ', rest.rfind('}') + 1), 8);
-  fuzz::read_safetensors(formats::as_bytes(mended.append(rest)));
+  read_safetensors(formats::as_bytes(mended.append(rest)));
   return 0;
 }
+
+}  // namespace weft::fuzz

@@ -4,8 +4,10 @@
 #include "api/formats/picture.h"
 #include "fuzz/reader_harness.h"
 
+namespace weft::fuzz {
+
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  weft::fuzz::Seeds seeds(*argc, *argv);
+  Seeds seeds(*argc, *argv);
   for (const char* name : {"turned.jpg", "orientation5.png", "orientation6.png"}) {
     seeds.add_data_file(name);
   }
@@ -18,21 +20,22 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace weft;
-  const formats::Bytes file = fuzz::bytes_of(data, size);
+  const formats::Bytes file = bytes_of(data, size);
   if (formats::is_png(file) || formats::is_jpeg(file)) {
     const int orientation = formats::exif_orientation(file);
-    fuzz::require(orientation >= 1 && orientation <= 8, "no such orientation");
-    fuzz::attempt([&] {
+    require(orientation >= 1 && orientation <= 8, "no such orientation");
+    attempt([&] {
       formats::check_whole(file);
       return true;
     });
     return 0;
   }
   const std::string text(formats::as_text(file));
-  fuzz::attempt([&] { return api::custom::WgslModule("kernel", text, "main", "kernel"); });
+  attempt([&] { return api::custom::WgslModule("kernel", text, "main", "kernel"); });
   const std::string shown = printable(text);
-  fuzz::require(is_utf8(shown) && shown.find_first_of("\n\r\x1b") == std::string::npos,
-                "a name is not one line of text");
+  require(is_utf8(shown) && shown.find_first_of("\n\r\x1b") == std::string::npos,
+          "a name is not one line of text");
   return 0;
 }
+
+}  // namespace weft::fuzz
