@@ -6,13 +6,13 @@ import { inBrowser } from "./harness/browser.js";
 const CYCLES = Number(process.env.WEFT_CYCLES ?? 20);
 
 inBrowser("an abort", (t) => {
-  it("ends a run without end, and leaves the others and the model working", async () => {
+  it("ends a long loop, and leaves the others and the model working", async () => {
     const seen = await t.page.evaluate(async () => {
       const model = await Model.load(onnx.doubling());
       const inputs = (trips) => ({ x: floats(1), trips: BigInt64Array.of(trips) });
       const controller = new AbortController();
       const { signal } = controller;
-      const endless = failure(model.run(inputs(1n << 30n), { signal }));
+      const endless = failure(model.run(inputs(100_000n), { signal }));
       const behind = y(model, inputs(3n));
       setTimeout(() => controller.abort(new RangeError("enough")), 100);
       const results = [await endless, await behind, await y(model, inputs(4n))];

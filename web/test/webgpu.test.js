@@ -40,7 +40,8 @@ function tests(t) {
       const device = await defaultDevice();
       const model = await Model.load(onnx.atNonZero(), { device });
       const start = async (x) => {
-        const { y } = await model.run({ x: toBuffer(device, x) }, { output: "gpu" });
+        const input = { data: toBuffer(device, x), shape: [3] };
+        const { y } = await model.run({ x: input }, { output: "gpu" });
         return [y.shape, await readFloats(device, y.data)];
       };
       return Promise.all([start(floats(1, 0, 1)), start(floats(0, 1, 0))]);
