@@ -92,8 +92,8 @@ TEST_P(Cancelling, EndsTheWaitForABusyDevice) {
       std::unique_ptr<Occupier> other;
       const auto should_stop = [&] {
         if (other) return true;
-        other.reset(
-            new Occupier(occupy(device_)));  // NOLINT(modernize-make-unique): it cannot move.
+        // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved.
+        other.reset(new Occupier(occupy(device_)));
         return false;
       };
       EXPECT_THAT([&] { stream.run(appending_inputs(2, 9), {should_stop}); }, is_cancelled());
