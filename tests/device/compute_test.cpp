@@ -76,6 +76,19 @@ TEST_P(ComputeDevice, SubmitsOneBatchManyTimesAndMakesNothingNew) {
   EXPECT_EQ(device_->counters(), warm);
 }
 
+TEST_P(ComputeDevice, RunsEveryCommandOfALongBatchOnce) {
+  const BufferPtr a = upload({0});
+  const BufferPtr b = upload({0});
+  std::vector<Command> commands;
+  for (int i = 0; i < 100; ++i) commands.insert(commands.end(), {add_ten(a, b), add_ten(b, a)});
+  const BatchPtr batch = device_->record(commands);
+  for (int32_t run = 0; run < 3; ++run) {
+    device_->write(a, 0, std::as_bytes(std::span(&run, 1)));
+    device_->submit(batch);
+    EXPECT_THAT(download(a), ElementsAre(2000 + run));
+  }
+}
+
 TEST_P(ComputeDevice, KeepsWritesSubmissionsAndReadsInOrder) {
   const BufferPtr a = upload({0});
   const BufferPtr b = upload({0});

@@ -20,7 +20,18 @@ TEST(WebGpuDevice, NamesTheKernelThatBindsABufferForReadingAndWriting) {
   const std::vector<Range> ranges = {
       {data.get(), 0, 16}, {data.get(), 0, 16}, {amount.get(), 0, 16}};
   const Dispatch dispatch{device->bind(device->compile(sources, {}).front(), ranges), {1, 1, 1}};
-  EXPECT_THAT(error_of([&] { device->record({dispatch}); }), HasSubstr("kernel add_uniform"));
+  std::vector<Command> commands(100, Clear{{data.get(), 0, 16}});
+  commands.emplace_back(dispatch);
+  const int32_t seven = 7;
+  device->write(data, 0, std::as_bytes(std::span(&seven, 1)));
+  EXPECT_THAT(error_of([&] { device->submit(device->record(commands)); }),
+              HasSubstr("kernel add_uniform"));
+
+  // None of the batch has run, and the write before it is not lost.
+  int32_t found = 0;
+  device->read(data, 0, std::as_writable_bytes(std::span(&found, 1)), [](const auto&) {});
+  device->poll(true);
+  EXPECT_EQ(found, seven);
 }
 
 TEST(WebGpuAdapters, KeepToTheDefaultLimitsOnRequest) {

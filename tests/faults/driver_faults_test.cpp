@@ -7,6 +7,7 @@
 #include "device/webgpu/library.h"
 #include "faults/scenarios.h"
 #include "support/backends.h"
+#include "support/holdings.h"
 
 namespace weft::testing {
 namespace {
@@ -79,8 +80,11 @@ void with_faulty_wgpu(const std::function<void()>& action) {
   Patches patches(device::webgpu::wgpu());
   static constexpr auto kMayRunShort = [](auto real, auto... arguments) {
     if (injector.runs_short()) {
-      device::webgpu::note_error(nullptr, WGPUErrorType_OutOfMemory,
-                                 device::webgpu::to_view("out of memory"), nullptr, nullptr);
+      // As it reports a card that is really full.
+      const auto message = device::webgpu::to_view(
+          "Validation Error\n\nCaused by:\n  In wgpuDeviceCreateBuffer\n"
+          "    Not enough memory left.\n");
+      device::webgpu::note_error(nullptr, WGPUErrorType_Validation, message, nullptr, nullptr);
     }
     return real(arguments...);
   };
@@ -132,6 +136,9 @@ std::vector<Scenario> scenarios_for(const std::string& backend) {
   return chosen;
 }
 
+// A driver starts some threads only on demand, and one that was joined may still be listed.
+constexpr int kLingeringThreads = 2;
+
 class DriverFaults : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(DriverFaults, AtEachCallGiveATypedErrorOrTheRightResults) {
@@ -140,10 +147,15 @@ TEST_P(DriverFaults, AtEachCallGiveATypedErrorOrTheRightResults) {
   const auto with_faults = backend == "gl"       ? with_faulty_gl
                            : backend == "vulkan" ? with_faulty_vulkan
                                                  : with_faulty_wgpu;
+  open();  // The driver's own threads start with its first device.
   with_faults([&] {
     for (const Scenario& scenario : scenarios_for(backend)) {
       for (const Fault fault : {Fault::BriefShortage, Fault::Shortage, Fault::Loss}) {
+        const Holdings before;
         sweep(scenario, fault, open, {.may_lose = true});
+        // wgpu-native keeps a device for good once it has failed to finish a command buffer.
+        if (backend == "webgpu" && fault != Fault::Loss) continue;
+        EXPECT_LE(Holdings().threads, before.threads + kLingeringThreads) << "devices have leaked";
       }
     }
   });

@@ -1,14 +1,11 @@
 // What a program that runs for months must not pile up.
 #include <gmock/gmock.h>
-#include <malloc.h>
 #include <weft/weft.h>
-
-#include <filesystem>
-#include <fstream>
 
 #include "runtime/program_cache.h"
 #include "support/backends.h"
 #include "support/forwarding_device.h"
+#include "support/holdings.h"
 #include "support/sample_models.h"
 #include "support/scratch_folder.h"
 
@@ -18,25 +15,6 @@ namespace {
 // The validation layer keeps records of its own, which grow.
 [[maybe_unused]] const int kWithoutValidation =
     setenv("WEFT_VULKAN_VALIDATE", "0", /*overwrite=*/1);
-
-/// What the process holds, the drivers' share included.
-struct Holdings {
-  Holdings() {
-    const struct mallinfo2 heap = mallinfo2();
-    heap_bytes = static_cast<int64_t>(heap.uordblks + heap.hblkhd);
-    std::ifstream maps("/proc/self/maps");
-    for (std::string line; std::getline(maps, line);) ++mappings;
-  }
-
-  static int64_t entries_of(const char* folder) {
-    return std::distance(std::filesystem::directory_iterator(folder), {});
-  }
-
-  int64_t heap_bytes;
-  int64_t mappings = 0;
-  int64_t files = entries_of("/proc/self/fd");
-  int64_t threads = entries_of("/proc/self/task");
-};
 
 /// Calls `cycle` with each number below `warm + count`. The first `warm` may fill caches.
 void expect_flat(int warm, int count, int64_t heap_slack, const std::function<void(int)>& cycle) {
@@ -85,8 +63,14 @@ TEST_P(Growth, IsNoneOverEverNewSizes) {
 
 TEST_P(Growth, IsNoneOverManyDevices) {
   expect_flat(4, 12, slack_, [&](int i) {
+    const Device device = Device::open(GetParam());
     const Array array = random_array(DType::F32, {100}, i);
-    EXPECT_TRUE(arrays_close((Tensor(array, Device::open(GetParam())) * 1.F).to_array(), array));
+    EXPECT_TRUE(arrays_close((Tensor(array, device) * 1.F).to_array(), array));
+    const Model model = Model::load(embedding_model(3).bytes(), device);
+    for (int run = 0; run < 4; ++run) {
+      device.monitor().set_enabled(run == 3);
+      model.run(embedding_inputs(3));
+    }
   });
 }
 

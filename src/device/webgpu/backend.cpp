@@ -12,20 +12,21 @@ namespace {
 // A query set holds at most 4096 timestamps.
 constexpr size_t kMostTimedCommands = 2048;
 
-// wgpu-native 29 leaks a command pool, some 100 KB, for each command buffer that is dropped without
-// being submitted. After this many, a device encodes nothing more ahead of time.
-constexpr int kMostUnsubmitted = 256;
+// WebGPU submits a command buffer only once, and wgpu-native 29 never frees one that is not
+// submitted, nor its device. So nothing is encoded ahead of its run. Instead a batch goes in
+// doubling parts, each encoded while the device works on those before.
+constexpr size_t kFirstPart = 10;
 
-// WebGPU submits a command buffer only once, so a batch that recurs encodes its next one ahead.
 struct GpuBatch final : Batch {
-  explicit GpuBatch(int& unsubmitted) : unsubmitted(unsubmitted) {}
-  ~GpuBatch() override { unsubmitted += next ? 1 : 0; }
-
-  int& unsubmitted;
-  bool has_run = false;
   std::vector<Command> commands;
-  CommandBufferHandle next;
+  bool has_run = false;
 };
+
+std::span<const Command> take_front(std::span<const Command>& rest, size_t most) {
+  const auto front = rest.first(std::min(rest.size(), most));
+  rest = rest.subspan(front.size());
+  return front;
+}
 
 class GpuDevice final : public Device {
  public:
@@ -64,8 +65,8 @@ class GpuDevice final : public Device {
   }
 
   BatchPtr record(std::vector<Command> commands) override {
-    auto batch = std::make_shared<GpuBatch>(unsubmitted_);
-    batch->next = encode(handle(), commands);
+    context_.loss.throw_if_set();
+    auto batch = std::make_shared<GpuBatch>();
     batch->commands = std::move(commands);
     ++counters_.batches;
     return batch;
@@ -76,9 +77,15 @@ class GpuDevice final : public Device {
   }
 
   void submit(const BatchPtr& batch) override {
-    const auto ours = std::static_pointer_cast<GpuBatch>(batch);
-    queue_.submit(ours->next ? std::move(ours->next) : encode(handle(), ours->commands));
-    if (std::exchange(ours->has_run, true) && unsubmitted_ < kMostUnsubmitted) spent_ = ours;
+    auto& ours = static_cast<GpuBatch&>(*batch);
+    std::span<const Command> rest = ours.commands;
+    // The first time it goes whole, so that a refused command does not leave it half done.
+    size_t part = ours.has_run ? kFirstPart : rest.size();
+    queue_.submit(take_front(rest, part));
+    ours.has_run = true;
+    queue_.or_lose([&] {
+      while (!rest.empty()) queue_.submit(take_front(rest, part *= 2));
+    });
   }
 
   bool has_timestamps() const override { return context_.has_timestamps; }
@@ -88,11 +95,7 @@ class GpuDevice final : public Device {
     std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
     // A failure may leave the batch half done.
     queue_.or_lose([&] {
-      while (!rest.empty()) {
-        const size_t count = std::min(rest.size(), kMostTimedCommands);
-        submit_timed(rest.first(count), on_times);
-        rest = rest.subspan(count);
-      }
+      while (!rest.empty()) submit_timed(take_front(rest, kMostTimedCommands), on_times);
     });
   }
 
@@ -101,13 +104,7 @@ class GpuDevice final : public Device {
     queue_.read(buffer, offset, destination, std::move(on_done));
   }
 
-  void flush() override {
-    queue_.submit();
-    // The device now has all its work, so this encoding overlaps it.
-    if (const auto batch = std::exchange(spent_, {}).lock(); batch && !batch->next) {
-      queue_.or_lose([&] { batch->next = encode(handle(), batch->commands); });
-    }
-  }
+  void flush() override { queue_.flush(); }
 
   void poll(bool wait) override {
     flush();
@@ -125,7 +122,7 @@ class GpuDevice final : public Device {
   void submit_timed(std::span<const Command> commands, const TimingCallback& on_times) {
     const auto is_dispatch = [](const Command& c) { return std::holds_alternative<Dispatch>(c); };
     const auto count = static_cast<uint32_t>(std::ranges::count_if(commands, is_dispatch));
-    if (count == 0) return queue_.submit(encode(handle(), commands));
+    if (count == 0) return queue_.submit(commands);
 
     const WGPUQuerySetDescriptor descriptor{.type = WGPUQueryType_Timestamp, .count = 2 * count};
     const QuerySetHandle queries(wgpu().DeviceCreateQuerySet(handle(), &descriptor));
@@ -133,6 +130,7 @@ class GpuDevice final : public Device {
     const auto ticks =
         std::make_shared<GpuBuffer>(handle(), count * sizeof(TimeSpan), kStorage,
                                     WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+    queue_.flush();
     Encoder encoder(handle());
     uint32_t query = 0;
     for (const Command& command : commands) {
@@ -144,7 +142,7 @@ class GpuDevice final : public Device {
       }
     }
     encoder.resolve(queries.get(), query, *ticks);
-    queue_.submit(encoder.finish());
+    queue_.send(encoder.finish());
 
     const auto spans = std::make_shared<std::vector<TimeSpan>>(count);
     const long double period = wgpu().QueueGetTimestampPeriod(context_.queue.get());
@@ -159,8 +157,6 @@ class GpuDevice final : public Device {
 
   Context context_;
   Queue queue_;
-  std::weak_ptr<GpuBatch> spent_;  // Submitted since the last flush.
-  int unsubmitted_ = 0;
 };
 
 }  // namespace

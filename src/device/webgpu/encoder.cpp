@@ -24,8 +24,9 @@ void blame_kernel(WGPUDevice device, std::span<const Command> commands) {
 
 }  // namespace
 
-Encoder::Encoder(WGPUDevice device)
-    : encoder_(wgpu().DeviceCreateCommandEncoder(device, nullptr)) {}
+Encoder::Encoder(WGPUDevice device) : encoder_(wgpu().DeviceCreateCommandEncoder(device, nullptr)) {
+  check("cannot encode commands");
+}
 
 void Encoder::add(const Command& command) {
   std::visit([this](const auto& known) { encode(known); }, command);
@@ -88,13 +89,15 @@ void Encoder::encode(const Clear& clear) {
                                    clear.range.offset, clear.range.size);
 }
 
-CommandBufferHandle encode(WGPUDevice device, std::span<const Command> commands) {
+CommandBufferHandle encode(WGPUDevice device, std::span<const Command> transfers,
+                           std::span<const Command> commands) {
+  Encoder encoder(device);
   try {
-    Encoder encoder(device);
+    for (const Command& transfer : transfers) encoder.add(transfer);
     for (const Command& command : commands) encoder.add(command);
     return encoder.finish();
-  } catch (const Error&) {
-    blame_kernel(device, commands);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::OutOfMemory) blame_kernel(device, commands);
     throw;
   }
 }

@@ -30,6 +30,7 @@ class Encoder {
 };
 
 /// Throws if a command is invalid, naming its kernel.
-CommandBufferHandle encode(WGPUDevice device, std::span<const Command> commands);
+CommandBufferHandle encode(WGPUDevice device, std::span<const Command> transfers,
+                           std::span<const Command> commands);
 
 }  // namespace weft::device::webgpu

@@ -96,9 +96,11 @@ std::string to_line(WGPUStringView text) {
 
 void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
   if (first_error) return;
-  first_error.emplace(
-      type == WGPUErrorType_OutOfMemory ? ErrorKind::OutOfMemory : ErrorKind::Device,
-      to_line(message));
+  const std::string line = to_line(message);
+  // wgpu-native files most shortages under validation, and only their text tells them apart.
+  const bool is_shortage =
+      type == WGPUErrorType_OutOfMemory || line.ends_with("Not enough memory left.");
+  first_error.emplace(is_shortage ? ErrorKind::OutOfMemory : ErrorKind::Device, line);
 }
 
 std::optional<Error> take_error() { return std::exchange(first_error, std::nullopt); }

@@ -79,7 +79,7 @@ void Queue::make_room(StagingPool& pool, int64_t size) {
   poll();
   context_.loss.throw_if_set();
   while (!pool.has_room(size) && pool.is_congested()) {
-    submit();
+    flush();
     if (const auto oldest = pool.oldest_submission()) wait_for(*oldest);
   }
 }
@@ -93,30 +93,31 @@ void Queue::lose(const Error& cause) {
   throw Error(*context_.loss.get());
 }
 
-void Queue::submit(CommandBufferHandle commands) {
-  or_lose([&] { send(commands.get()); });
-  if (unfinished_.size() > kMostUnfinished) wait_for(unfinished_[kMostUnfinished / 2]);
+void Queue::submit(std::span<const Command> commands) {
+  context_.loss.throw_if_set();
+  if (transfers_.empty() && commands.empty()) return;
+  send(encode(context_.device.get(), transfers_, commands));
 }
 
-void Queue::send(WGPUCommandBuffer commands) {
-  const CommandBufferHandle transfers =
-      transfers_.empty() ? nullptr : encode(context_.device.get(), transfers_);
-  std::array<WGPUCommandBuffer, 2> list{};
-  size_t count = 0;
-  if (transfers) list[count++] = transfers.get();
-  if (commands != nullptr) list[count++] = commands;
-  if (count == 0) return;
+void Queue::flush() {
+  or_lose([&] { submit({}); });
+}
 
-  uploads_.before_submit();
-  check("cannot write to the device");
-  context_.loss.throw_if_set();  // To submit now would abort.
-  const auto submission = wgpu().QueueSubmitForIndex(context_.queue.get(), count, list.data());
-  unfinished_.push_back(submission);
-  uploads_.after_submit(submission);
-  downloads_.after_submit(submission);
-  transfers_.clear();
-  transferred_.clear();
-  check("cannot submit work to the device");
+void Queue::send(const CommandBufferHandle& commands) {
+  or_lose([&] {
+    uploads_.before_submit();
+    check("cannot write to the device");
+    context_.loss.throw_if_set();  // To submit now would abort.
+    WGPUCommandBuffer buffer = commands.get();
+    const auto submission = wgpu().QueueSubmitForIndex(context_.queue.get(), 1, &buffer);
+    unfinished_.push_back(submission);
+    uploads_.after_submit(submission);
+    downloads_.after_submit(submission);
+    transfers_.clear();
+    transferred_.clear();
+    check("cannot submit work to the device");
+  });
+  if (unfinished_.size() > kMostUnfinished) wait_for(unfinished_[kMostUnfinished / 2]);
 }
 
 void Queue::poll() {

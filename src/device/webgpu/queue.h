@@ -19,8 +19,12 @@ class Queue {
   void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes);
   void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
             ReadCallback on_done);
-  /// Sends the waiting transfers, and then `commands` if there are any.
-  void submit(CommandBufferHandle commands = {});
+  /// Sends the waiting transfers, and then `commands`. If wgpu refuses one, nothing is sent.
+  void submit(std::span<const Command> commands);
+  /// Sends the waiting transfers alone.
+  void flush();
+  /// `commands` must begin with any transfers that are waiting.
+  void send(const CommandBufferHandle& commands);
 
   void poll();
   /// Until everything that was submitted is done and delivered.
@@ -41,7 +45,6 @@ class Queue {
  private:
   void make_room(StagingPool& pool, int64_t size);
   [[noreturn]] void lose(const Error& cause);
-  void send(WGPUCommandBuffer commands);
   void wait_for(WGPUSubmissionIndex submission);
   void collect();
 
