@@ -12,6 +12,7 @@ using ir::Op;
 
 /// These keep shaders small, and the code generator's recursion shallow.
 constexpr int kDeepestInlining = 96;
+constexpr int kMostBranches = 24;
 constexpr int kMostMembers = 96;
 constexpr size_t kMostReductions = 4;
 
@@ -66,12 +67,14 @@ class ForwardPass {
 
   Inlining measure(const FusionNode& node) const {
     const Op op = node.value->op();
-    Inlining total;
+    Inlining total{.branches = op == Op::Concat ? 0 : 1};
     if (may_fault(*node.value)) total.bindings = {kFaultWord};
     for (const int place : node.inputs) {
       const Inlining input = graph_.reading(place);
       total.bindings = united(total.bindings, input.bindings);
       total.depth = std::max(total.depth, input.depth + 1);
+      total.branches = op == Op::Concat ? total.branches + input.branches
+                                        : std::max(total.branches, input.branches);
       constexpr double kBranchCost = 4;
       total.cost = op == Op::Concat ? std::max(total.cost, input.cost) + kBranchCost
                                     : total.cost + input.cost;
@@ -87,6 +90,8 @@ class ForwardPass {
   void limit_inlining(FusionNode& node) {
     for (;;) {
       node.inlining = measure(node);
+      // A template would repeat them all for each element that it unrolls.
+      node.stored |= node.inlining.branches > kMostBranches;
       const bool too_deep = node.inlining.depth > kDeepestInlining;
       const bool fits = std::ssize(node.inlining.bindings) + writes(node) <= budget();
       if ((!too_deep && fits) || node.inputs.empty()) return;

@@ -30,7 +30,8 @@ Bindings united(const Bindings& a, const Bindings& b);
 struct Inlining {
   Bindings bindings;
   int depth = 0;
-  double cost = 0;  // In instructions.
+  double cost = 0;   // In instructions.
+  int branches = 1;  // Pieces of concats, all of which are in the code though only one is run.
 };
 
 /// The cost of moving one element to or from memory, in instructions.

@@ -37,6 +37,24 @@ TEST(Proportion, RecipesDoNotEachRepeatALongChainOfWeights) {
   EXPECT_LT(nodes, 10 * kLinks);
 }
 
+TEST(Proportion, ATemplateDoesNotInlineAConcatOfConcats) {
+  const auto shader_bytes = [](int levels, const Target& target) {
+    testing::Arguments arguments;
+    ir::Value x = arguments.input({5});
+    const ir::Value other = arguments.input({2});
+    for (int level = 0; level < levels; ++level) x = ir::concat({x, other, x, other, x}, 0);
+    size_t bytes = 0;
+    for (const plan::Program& program :
+         compile({{ir::scan(ir::Op::Add, x, 0)}}, target).plan.programs) {
+      if (!program.name.starts_with("map")) bytes = std::max(bytes, program.source.size());
+    }
+    return bytes;
+  };
+  for (const Target& target : {Target{}, {.language = Language::Glsl, .has_compute = false}}) {
+    EXPECT_LE(shader_bytes(3, target), shader_bytes(1, target) * 2);
+  }
+}
+
 TEST(Proportion, ALongChainOfWeightsIsOneRecipe) {
   testing::Arguments arguments;
   ir::Value derived = arguments.weight({4});
