@@ -37,7 +37,6 @@ struct PassListing {
 
 struct ExplainOptions {
   bool passes = false;  ///< Whether to fill `Explanation::passes`.
-  bool fuse = true;     ///< See `ModelOptions::fuse`.
 };
 
 struct Explanation {

@@ -199,11 +199,11 @@ void bind_model(nb::module_& module) {
            })
       .def(
           "explain",
-          [](const PacedModel& self, const NamedShapes& shapes, bool passes, bool fuse) {
+          [](const PacedModel& self, const NamedShapes& shapes, bool passes) {
             return interruptibly(
-                [=, model = self.model] { return model.explain(shapes, {passes, fuse}); }, {});
+                [=, model = self.model] { return model.explain(shapes, {passes}); }, {});
           },
-          "shapes"_a, "passes"_a, "fuse"_a)
+          "shapes"_a, "passes"_a)
       .def(
           "tune",
           [](const PacedModel& self, const ArraysLike& inputs, double budget_seconds,

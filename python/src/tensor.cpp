@@ -199,10 +199,10 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
       "tensors"_a);
   module.def(
       "explain",
-      [](const Tensors& tensors, bool passes, bool fuse) {
-        return without_gil([&] { return explain(tensors, {passes, fuse}); });
+      [](const Tensors& tensors, bool passes) {
+        return without_gil([&] { return explain(tensors, {passes}); });
       },
-      "tensors"_a, "passes"_a, "fuse"_a);
+      "tensors"_a, "passes"_a);
   return tensor;
 }
 

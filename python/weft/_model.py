@@ -108,10 +108,9 @@ class Model:
         shapes: Mapping[str, Sequence[int]] | None = None,
         *,
         passes: bool = False,
-        fuse: bool = True,
     ) -> Explanation:
         """The kernels for inputs of these shapes; static inputs may be left out. Nothing is run."""
-        return self._native.explain(shapes or {}, passes, fuse)
+        return self._native.explain(shapes or {}, passes)
 
     def tune(
         self,

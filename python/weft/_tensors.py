@@ -37,9 +37,9 @@ def realize(*trees: Any) -> None:
     _core.realize(flatten(trees)[0])
 
 
-def explain(*trees: Any, passes: bool = False, fuse: bool = True) -> Explanation:
+def explain(*trees: Any, passes: bool = False) -> Explanation:
     """The kernels that `realize` would run. Nothing is run."""
-    return _core.explain(flatten(trees)[0], passes, fuse)
+    return _core.explain(flatten(trees)[0], passes)
 
 
 def call_on_host(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

@@ -124,7 +124,7 @@ class Engine {
 };
 
 /// The kernels that `graph` compiles to. It touches no device.
-Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
-                    const ExplainOptions& options = {}, Precision precision = Precision::F32);
+Explanation explain(const ir::Graph& graph, const Target& target, const SymbolValues& sizes,
+                    const ExplainOptions& options, const PrepareOptions& preparing);
 
 }  // namespace weft::api

@@ -56,12 +56,10 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
 
 }  // namespace
 
-Explanation explain(const ir::Graph& graph, const Engine& engine, const SymbolValues& sizes,
-                    const ExplainOptions& options, Precision precision) {
+Explanation explain(const ir::Graph& graph, const Target& target, const SymbolValues& sizes,
+                    const ExplainOptions& options, const PrepareOptions& preparing) {
   Explanation explanation;
-  const Target& target = engine.target();
-  compile::Options compiling =
-      compile_options({.fuse = options.fuse, .precision = precision, .winners = engine.winners()});
+  compile::Options compiling = compile_options(preparing);
   if (options.passes) {
     compiling.trace = [&](std::string_view pass, const std::string& listing) {
       explanation.passes.push_back({std::string(pass), listing});

@@ -122,8 +122,8 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
     return with_suitable_sizes([&](onnx::Sizes kind) {
       const onnx::Imported imported = file_.import(arguments, kind);
       Explanation explanation =
-          api::explain(imported.graph, engine_, imported.shape_class.match(arguments).value(),
-                       options, options_.precision);
+          api::explain(imported.graph, engine_.target(),
+                       imported.shape_class.match(arguments).value(), options, prepare_options());
       if (imported.next) explanation.ends_at = imported.next->place;
       return explanation;
     });

@@ -151,6 +151,14 @@ TEST_P(ModelTest, OutlivesItsDeviceHandleAndItsResultsOutliveIt) {
   EXPECT_THAT(y.to_vector<float>(), ElementsAre(2, 2));
 }
 
+TEST_P(ModelTest, ExplainsAnUnfusedModelAsItRuns) {
+  const Model model = Model::load(dense(5).bytes(), device_, {.fuse = false});
+  model.run({{"x", ones(5)}});
+  const int64_t kernels = std::ssize(model.explain().kernels);
+  EXPECT_GT(kernels, 1);
+  EXPECT_EQ(model.statistics().dispatches, device_.info().backend == "cpu" ? 0 : kernels);
+}
+
 TEST_P(ModelTest, ExplainsWithoutUploading) {
   const Model model = Model::load(dense(5).bytes(), device_, {.prepare = false});
   const Explanation explanation = model.explain({}, {.passes = true});

@@ -106,7 +106,9 @@ void realize(const std::vector<Tensor>& tensors) {
 Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& options) {
   if (tensors.empty()) return {};
   const Device& device = api::common_device("explain", tensors);
-  return api::explain(api::pending_graph(tensors), api::Engine::of(device), {}, options);
+  const api::Engine& engine = api::Engine::of(device);
+  return api::explain(api::pending_graph(tensors), engine.target(), {}, options,
+                      {.winners = engine.winners()});
 }
 
 }  // namespace weft

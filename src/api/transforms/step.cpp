@@ -143,7 +143,9 @@ Tensors Step::run(const Tensors& arguments) {
 }
 
 Explanation Step::explain(const ExplainOptions& options) const {
-  return device_ ? api::explain(key_.to_graph(), Engine::of(*device_), {}, options) : Explanation{};
+  if (!device_) return {};
+  const Engine& engine = Engine::of(*device_);
+  return api::explain(key_.to_graph(), engine.target(), {}, options, {.winners = engine.winners()});
 }
 
 }  // namespace weft::api
