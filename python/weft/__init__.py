@@ -32,7 +32,7 @@ from weft._core.ops import *
 from weft._model import *
 from weft._records import *
 from weft._session import *
-from weft._support import CancelledError as CancelledError
+from weft._support import CancelledError
 from weft._tensors import *
 from weft._transforms import *
 
@@ -62,6 +62,8 @@ __all__ = [  # noqa: RUF022
     "from_dlpack", "grad", "load_array", "load_arrays", "load_image", "load_metadata", "realize",
     "save_npy", "save_npz", "save_safetensors", "set_default_device", "value_and_grad", "vjp",
     "workgroup_count",
+    # Errors
+    "CancelledError",
     # Types
     "bool_", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
     "bfloat16", "float32", "float64",
