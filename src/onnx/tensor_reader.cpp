@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -91,18 +92,13 @@ Fields read_fields(wire::Message message) {
   return fields;
 }
 
-size_t byte_count(DType dtype, const Shape& shape) {
-  size_t count = size_of(dtype);
-  for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(count, extent, &count)) {
-      fail(ErrorKind::InvalidFile, "{} is not a valid shape", list_of(shape));
-    }
-  }
-  return count;
+size_t stored_bytes(DType dtype, const Shape& shape) {
+  if (const std::optional<size_t> count = byte_count(dtype, shape)) return *count;
+  fail(ErrorKind::InvalidFile, "{} is not a valid shape", list_of(shape));
 }
 
 void check_length(DType dtype, const Shape& shape, size_t length) {
-  if (const size_t expected = byte_count(dtype, shape); length != expected) {
+  if (const size_t expected = stored_bytes(dtype, shape); length != expected) {
     fail(ErrorKind::InvalidFile, "{}{} takes {} bytes, but its data has {}; export the model again",
          name_of(dtype), list_of(shape), expected, length);
   }
@@ -126,7 +122,7 @@ std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalD
   const std::optional<FileBytes>& file = external.open(location->second);
   if (!file) return std::nullopt;
   const size_t offset = number("offset", 0);
-  const size_t length = number("length", byte_count(dtype, fields.shape));
+  const size_t length = number("length", stored_bytes(dtype, fields.shape));
   check_length(dtype, fields.shape, length);
   const size_t available = file->bytes.size();
   if (offset > available || length > available - offset) {
@@ -182,7 +178,8 @@ proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const vo
   try {
     check_axis_count(fields.shape.size());
     if (narrow) {
-      fields.shape = {narrow->bytes_for(static_cast<int64_t>(byte_count(DType::U8, tensor.shape)))};
+      fields.shape = {
+          narrow->bytes_for(static_cast<int64_t>(stored_bytes(DType::U8, tensor.shape)))};
     }
     if (fields.is_external) {
       tensor.array = external_array(*dtype, fields, external);
