@@ -24,7 +24,7 @@ HEADERS = [
         ("src/runtime/a.cpp", '"ir/node.h"', "a.cpp:1: src/runtime may not include src/ir/node.h"),
         ("src/ir/a.cpp", '"../device/device.h"', "may not include src/device/device.h"),
         ("src/ir/a.cpp", "<weft/model.h>", "may not include include/weft/model.h"),
-        ("cli/a.cpp", '"base/dim.h"', "may not include src/base/dim.h"),
+        ("cli/a.cpp", '"ir/node.h"', "may not include src/ir/node.h"),
         ("include/weft/a.h", '"base/dim.h"', "may not include src/base/dim.h"),
         ("src/runtime/a.cpp", "<webgpu.h>", "only src/device"),
         ("src/novel/a.cpp", "<vector>", "in no layer"),

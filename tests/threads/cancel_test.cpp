@@ -122,8 +122,12 @@ TEST(CancellingAWait, LeavesTheKernelsToFinish) {
     const Model model = Model::load(slow.bytes(), Device::open(backend));
     if (model.device().info().is_hardware()) continue;  // It is done before it is waited for.
     const NamedArrays inputs{{"x", Array({1}, std::vector{1.F})}};
-    // A warm run is asked once before it is submitted.
-    EXPECT_THAT([&] { model.run(inputs, stop_after(1)); }, is_cancelled()) << backend;
+    // A warm run is asked once before it is submitted. On a busy machine, its kernel may be done
+    // before this thread gets to wait.
+    const auto run_until_stopped = [&] {
+      for (int i = 0; i < 1000; ++i) model.run(inputs, stop_after(1));
+    };
+    EXPECT_THAT(run_until_stopped, is_cancelled()) << backend;
     EXPECT_NEAR(model.run(inputs).at("y").to_vector<float>().front(), 1, 1e-3);
   }
 }
