@@ -29,12 +29,19 @@ have_vulkan_driver() {
   return 1
 }
 
+have_python_headers() {
+  local folder
+  folder=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null) &&
+    [[ -e $folder/Python.h ]]
+}
+
 missing_apt_packages() {
   have c++ || echo g++
   have cmake || echo cmake
   have ninja || echo ninja-build
   python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
   python3 -c 'import pip' 2>/dev/null || echo python3-pip # CMake fetches wgpu-native with it.
+  have_python_headers || echo python3-dev
   have_vulkan_driver || echo mesa-vulkan-drivers
   local package
   for package in "${apt_libraries[@]}"; do
@@ -99,15 +106,9 @@ build() {
 # The tests of pip's builds would compile everything twice more without it.
 install_ccache() { have ccache || ! have apt-get || install_apt ccache; }
 
-install_python_headers() {
-  [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
-    install_apt python3-dev
-}
-
 # build_python [TARGET...]: also builds the Python package, and puts it on PYTHONPATH.
 build_python() {
   install_python "$models_venv" models
-  install_python_headers
   install_ccache
   configure
   cmake -S "$root" -B "$root/build" -DWEFT_BUILD_PYTHON=ON \

@@ -49,7 +49,6 @@ tidy_web() {
 install_python "$lint_venv" lint
 PATH=$lint_venv/bin:$PATH
 install_apt_packages
-install_python_headers
 
 if (($# > 0)); then
   tidy_native=tidy_by_file

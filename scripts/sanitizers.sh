@@ -33,8 +33,20 @@ fuzz() {
     -max_total_time=600 "${@:2}" "$folder/corpus"
 }
 
+# Only shows that they work. With one seed and a new corpus, a failure here is no matter of luck.
+try_fuzzers() {
+  local program corpus=$root/build/fuzz/trial
+  build_sanitized address fuzzers
+  for program in "$root"/build/address-sanitizer/tests/fuzz/fuzz_*; do
+    say "${program##*/}"
+    rm -rf "$corpus" && mkdir -p "$corpus"
+    "$program" -seed=1 -runs=1000 -verbosity=0 -print_funcs=0 -artifact_prefix="$corpus-" "$corpus"
+  done
+}
+
 test_sanitizers() {
   run_sanitized address "${host_tests[@]}"
+  try_fuzzers
   # Vulkan's validation layer has races of its own.
   WEFT_VULKAN_VALIDATE=0 TSAN_OPTIONS=suppressions=$root/tests/threads/suppressions.txt \
     run_sanitized thread threads
