@@ -8,8 +8,9 @@ host_tests=(base formats ir kernel onnx ops reference render schedule)
 build_sanitized() {
   local folder=$root/build/$1-sanitizer
   install_apt_packages
-  have "clang++-$clang_version" && have "llvm-symbolizer-$clang_version" ||
+  if ! have "clang++-$clang_version" || ! have "llvm-symbolizer-$clang_version"; then
     install_apt {clang,llvm}-"$clang_version" "libclang-rt-$clang_version-dev"
+  fi
   [[ -e $folder/build.ninja ]] ||
     cmake -S "$root" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Dev -DWEFT_UNITY_BUILD=ON \
       -DCMAKE_CXX_COMPILER="clang++-$clang_version" -DWEFT_SANITIZE="$1" --log-level=WARNING >&2
@@ -20,8 +21,10 @@ build_sanitized() {
 run_sanitized() {
   local folders=("${@:2}")
   build_sanitized "$1" "${folders[@]/#/test_}"
-  ctest --test-dir "$root/build/$1-sanitizer" --output-on-failure --no-tests=error \
-    --parallel "$(nproc)" --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$"
+  # Vulkan's validation layer has leaks and races of its own.
+  WEFT_VULKAN_VALIDATE=0 ctest --test-dir "$root/build/$1-sanitizer" --output-on-failure \
+    --no-tests=error --parallel "$(nproc)" \
+    --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$"
 }
 
 # fuzz NAME [LIBFUZZER_ARGS...]: what it finds stays in build/fuzz/NAME, for the next time.
@@ -47,7 +50,5 @@ try_fuzzers() {
 test_sanitizers() {
   run_sanitized address "${host_tests[@]}"
   try_fuzzers
-  # Vulkan's validation layer has races of its own.
-  WEFT_VULKAN_VALIDATE=0 TSAN_OPTIONS=suppressions=$root/tests/threads/suppressions.txt \
-    run_sanitized thread threads
+  TSAN_OPTIONS=suppressions=$root/tests/threads/suppressions.txt run_sanitized thread threads
 }

@@ -137,12 +137,9 @@ TEST_F(RunTest, RanksClassesWithLabelsFromAnyEditor) {
     }
     return bytes;
   };
-  for (const std::string& text :
-       Arguments{utf16(u"\ufeffcat\r\ndog\r\nsea lion\r\n", 0),
-                 utf16(u"\ufeffcat\ndog\nsea lion", 8), "cat\ndog\nsea lion",
-                 "\xef\xbb\xbf"
-                 "cat\r\ndog\r\nsea lion \r\n\r\n",
-                 "cat\rdog\rsea lion\r"}) {
+  for (const std::string& text : Arguments{
+           utf16(u"\ufeffcat\r\ndog\r\nsea lion\r\n", 0), utf16(u"\ufeffcat\ndog\nsea lion", 8),
+           "cat\ndog\nsea lion", "\ufeffcat\r\ndog\r\nsea lion \r\n\r\n", "cat\rdog\rsea lion\r"}) {
     for (const Array& scores : {probabilities, logits}) {
       const Arguments flags = {"-i", save(scores, "x"), "--labels", folder.write("labels", text)};
       EXPECT_THAT(output_of(on_cpu(model, flags)),

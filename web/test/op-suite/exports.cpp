@@ -14,7 +14,7 @@ namespace weft {
 // In place of api/device.cpp. JavaScript opens the other devices.
 Device Device::open(std::string_view backend, const DeviceOptions& /*options*/) {
   ensure(backend == "cpu", "only the cpu device can be opened by name here");
-  return Device(api::make_cpu_engine());
+  return Device(api::make_cpu_engine({}));
 }
 
 Device Device::default_device() { return testing::gpu_devices().at(0).second; }
