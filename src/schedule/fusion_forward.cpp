@@ -34,6 +34,17 @@ const Dims& frame_of(const ir::Node& anchor) {
   return anchor.op() == Op::Reduce ? anchor.input()->shape() : anchor.shape();
 }
 
+/// Whether the op takes a loop for each element: a long division, or a power by squaring.
+bool is_iterated(const ir::Node& node) {
+  const bool is_wide_integer = is_integer(node.dtype()) && size_of(node.dtype()) == 8;
+  switch (node.op()) {
+    case Op::Div: return is_wide_integer;
+    case Op::Rem: return is_wide_integer || is_float(node.dtype());
+    case Op::Pow: return is_integer(node.dtype());
+    default: return false;
+  }
+}
+
 Site point_site(const Dims& frame) { return {frame_coordinates(frame)}; }
 
 Site row_site(const ir::Node& reduction) {
@@ -92,6 +103,8 @@ class ForwardPass {
       node.inlining = measure(node);
       // A template would repeat them all for each element that it unrolls.
       node.stored |= node.inlining.branches > kMostBranches;
+      // Within a template's loop, the steps of the two would multiply.
+      node.stored |= graph_.target.max_loop_steps < INT64_MAX && is_iterated(*node.value);
       const bool too_deep = node.inlining.depth > kDeepestInlining;
       const bool fits = std::ssize(node.inlining.bindings) + writes(node) <= budget();
       if ((!too_deep && fits) || node.inputs.empty()) return;

@@ -46,5 +46,16 @@ TEST(Regressions, WideIntegersAreRoundedToFloatsOnce) {
   EXPECT_TRUE(a.device_agrees({floats}, {}, 0));
 }
 
+// Mesa's software drivers allow a thread 65,535 steps, and these ops take 32 or 64 for an element.
+TEST(Regressions, OpsThatLoopMayBeFoldedOverLongRows) {
+  for (const auto& [op, dtype] : {std::pair(Op::Div, DType::I64), std::pair(Op::Rem, DType::I64),
+                                  std::pair(Op::Rem, DType::F32), std::pair(Op::Pow, DType::I64)}) {
+    Arguments a;
+    const Value x = a.input({257, 4093}, dtype);
+    const Value looped = ops::apply(op, {x, a.input({1, 4093}, dtype)});
+    EXPECT_TRUE(a.device_agrees({{ops::reduce(Op::Max, looped, {1}, false)}}));
+  }
+}
+
 }  // namespace
 }  // namespace weft::testing
