@@ -114,6 +114,12 @@ void Scalar::store(std::byte* destination) const {
 Scalar Scalar::to(DType dtype) const {
   if (dtype == dtype_) return *this;
   if (dtype == DType::Bool) return as_bool();
+  if (!is_float(dtype_) && is_float(dtype) && dtype != DType::F64) {
+    // By way of a double, a wide integer would be rounded twice.
+    const float nearest = dtype_ == DType::U64 ? static_cast<float>(static_cast<uint64_t>(bits_))
+                                               : static_cast<float>(bits_);
+    return Scalar(nearest).to(dtype);
+  }
   if (is_float(dtype)) return {dtype, std::bit_cast<int64_t>(round_to(dtype, as_double()))};
   return {dtype, wrap(dtype, is_float(dtype_) ? truncate(dtype, as_double()) : bits_)};
 }

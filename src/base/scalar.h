@@ -34,6 +34,7 @@ class Scalar {
 
   /// Floats round to nearest even. Integers wrap. A float becomes an integer by truncating and
   /// saturating at 32 bits, or at 64 for the 64-bit types, and then wrapping; NaN gives zero.
+  /// An integer becomes a 16-bit float by way of a float32, as on a device.
   Scalar to(DType dtype) const;
 
   DType dtype() const { return dtype_; }

@@ -20,6 +20,14 @@ int bits_of(double value, DType dtype) {
   return bits;
 }
 
+TEST(Scalar, WideIntegersAreRoundedToFloat32Once) {
+  constexpr int64_t kHalfway = (int64_t{1} << 62) + (int64_t{1} << 38);
+  EXPECT_EQ(Scalar(kHalfway).to(DType::F32), Scalar(0x1p62F));
+  EXPECT_EQ(Scalar(kHalfway + 1).to(DType::F32), Scalar(0x1.000002p62F));
+  EXPECT_EQ(Scalar(-kHalfway - 1).to(DType::F32), Scalar(-0x1.000002p62F));
+  EXPECT_EQ(Scalar(2 * uint64_t{kHalfway} + 1).to(DType::F32), Scalar(0x1.000002p63F));
+}
+
 TEST(Scalar, ShortFloatsRoundTripAndTiesGoToEven) {
   for (const auto& [dtype, infinity] : {std::pair(DType::F16, 0x7c00), {DType::BF16, 0x7f80}}) {
     for (int bits = 0; bits <= 0xffff; ++bits) {

@@ -39,9 +39,14 @@ TEST(Regressions, WideIntegersAreRoundedToFloatsOnce) {
     const Value any = a.input({4001}, dtype, {Spread::Extreme});
     const Value count = ops::apply(Op::And, {ir::iota({4001}, 0, dtype), 63});
     const Value shifted = ops::apply(Op::ShiftRight, {any, count});
-    // The reference goes by way of a double, which must hold them.
-    const Value kept = ops::apply(Op::ShiftLeft, {ops::apply(Op::ShiftRight, {any, 11}), 11});
-    floats.push_back(ir::cast(ops::where(ops::less(count, 11), kept, shifted), DType::F32));
+    // Halfway between two float32s, and between two bfloat16s, and a little to either side.
+    const Value nearby = ir::iota({9}, 0, dtype);
+    const auto around = [&](int half_bit) {
+      return ops::apply(Op::Add, {nearby, (int64_t{1} << 62) + (int64_t{1} << half_bit) - 4});
+    };
+    for (const Value& integers : {shifted, around(38), around(54)}) {
+      for (const DType to : {DType::F32, DType::BF16}) floats.push_back(ir::cast(integers, to));
+    }
   }
   EXPECT_TRUE(a.device_agrees({floats}, {}, 0));
 }
