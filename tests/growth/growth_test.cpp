@@ -15,6 +15,9 @@ namespace {
 // The validation layer keeps records of its own, which grow.
 [[maybe_unused]] const int kWithoutValidation =
     setenv("WEFT_VULKAN_VALIDATE", "0", /*overwrite=*/1);
+// Whenever its threads lag further than ever, Mesa's rasteriser adds a scene of 64 KB to a pool.
+[[maybe_unused]] const int kWithoutRasteriserThreads =
+    setenv("LP_NUM_THREADS", "0", /*overwrite=*/1);
 
 /// Calls `cycle` with each number below `warm + count`. The first `warm` may fill caches.
 void expect_flat(int warm, int count, int64_t heap_slack, const std::function<void(int)>& cycle) {
