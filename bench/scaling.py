@@ -28,7 +28,7 @@ def write_case(form: str, size: int, folder: Path) -> None:
 
 
 def processor_seconds(command: list[str | Path]) -> float:
-    """Unlike the clock's, this time does not depend on what else the machine is doing."""
+    """This time depends less than the clock's on what else the machine is doing."""
     before = os.times()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     after = os.times()
@@ -37,6 +37,19 @@ def processor_seconds(command: list[str | Path]) -> float:
     return (after.children_user + after.children_system) - (
         before.children_user + before.children_system
     )
+
+
+def time_case(form: str, size: int, weft: Path, device: str) -> float:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_case(form, size, folder)
+        files: list[str | Path] = [
+            "--input",
+            folder / "inputs.npz",
+            "--output",
+            folder / "outputs.npz",
+        ]
+        return processor_seconds([weft, "run", folder / "model.onnx", "--device", device, *files])
 
 
 def main() -> None:
@@ -50,17 +63,11 @@ def main() -> None:
     small, large = args.nodes
     print(f"| Graph | {small:,} nodes, s | {large:,} nodes, s | Ratio |\n|---|--:|--:|--:|")
     for form in args.forms:
-        times = []
-        for size in args.nodes:
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                write_case(form, size, folder)
-                run = [args.weft, "run", folder / "model.onnx", "--device", args.device]
-                files = ["--input", folder / "inputs.npz", "--output", folder / "outputs.npz"]
-                times.append(processor_seconds(run + files))
-        print(
-            f"| {form} | {times[0]:.2f} | {times[1]:.2f} | {times[1] / times[0]:.1f} |", flush=True
+        # The first run leaves the shaders in the caches, for both of the others.
+        _, less, more = (
+            time_case(form, size, args.weft, args.device) for size in (small, small, large)
         )
+        print(f"| {form} | {less:.2f} | {more:.2f} | {more / less:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
