@@ -1,6 +1,6 @@
 """Finds the sentence nearest in meaning to a query, with all-MiniLM-L6-v2.
 
-pip install . huggingface_hub tokenizers
+pip install . huggingface_hub "tokenizers<1"
 python3 examples/python/sentence_search.py "What should I cook tonight?"
 """
 
