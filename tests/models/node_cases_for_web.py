@@ -40,5 +40,6 @@ if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
     failures = node_cases.expected_failures("webgpu") | node_cases.expected_failures("gl")
-    for name in set(node_cases.select()[0]) - failures:
-        (target / f"{name}.json").write_text(json.dumps(convert(node_cases.FOLDER / name)))
+    for case in node_cases.folders("scope"):
+        if case.name not in failures:
+            (target / f"{case.name}.json").write_text(json.dumps(convert(case)))

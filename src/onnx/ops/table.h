@@ -14,7 +14,7 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 /// An op, named as in proto::Node, the function that builds its one result or its several, and its
 /// note in docs/operators.md.
