@@ -23,6 +23,8 @@ constexpr auto kNarrowTypes = std::to_array<NarrowType>({
     {24, "float8e8m0", 8, DType::F32, 0, 127, Specials::NanAtTop},
     {25, "uint2", 2, DType::U8},
     {26, "int2", 2, DType::I8},
+    {27, "float6e2m3", 6, DType::F32, 3, 1},
+    {28, "float6e3m2", 6, DType::F32, 2, 3},
 });
 
 }  // namespace
@@ -59,10 +61,11 @@ double NarrowType::highest() const {
 
 Array NarrowType::unpack(std::span<const std::byte> bytes, const Shape& shape) const {
   const size_t count = decide_value(product(to_dims(shape)));
-  const size_t per_byte = 8 / bits;
   std::vector<std::byte> elements(count * size_of(held));
   for (size_t i = 0; i < count; ++i) {
-    const auto field = std::to_integer<unsigned>(bytes[i / per_byte]) >> (i % per_byte * bits);
+    const auto byte_of = [&](size_t bit) { return std::to_integer<unsigned>(bytes[bit / 8]); };
+    const size_t first = i * bits;
+    const unsigned field = (byte_of(first) | byte_of(first + bits - 1) << 8) >> (first % 8);
     Scalar(decode(field % (1U << bits))).to(held).store(&elements[i * size_of(held)]);
   }
   return {held, shape, std::move(elements)};

@@ -35,7 +35,7 @@ struct NarrowType {
   double highest() const;
 
   /// The number of bytes that hold `count` elements, low bits first.
-  int64_t bytes_for(int64_t count) const { return count / (8 / bits) + (count % (8 / bits) > 0); }
+  int64_t bytes_for(int64_t count) const { return count / 8 * bits + (count % 8 * bits + 7) / 8; }
   Array unpack(std::span<const std::byte> bytes, const Shape& shape) const;
 };
 

@@ -151,6 +151,15 @@ Array typed_array(DType dtype, const Fields& fields) {
   return {dtype, fields.shape, std::move(bytes)};
 }
 
+/// The typed field has an entry for each 6-bit element, but one for each byte of the other types.
+std::vector<int64_t> pack_into_bytes(const std::vector<int64_t>& patterns, const NarrowType& type) {
+  std::vector<int64_t> bytes(type.bytes_for(std::ssize(patterns)));
+  for (size_t bit = 0; bit < patterns.size() * type.bits; ++bit) {
+    bytes[bit / 8] |= (patterns[bit / type.bits] >> (bit % type.bits) & 1) << (bit % 8);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::optional<DType> proto::to_dtype(int64_t type) {
@@ -180,6 +189,7 @@ proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const vo
     if (narrow) {
       fields.shape = {
           narrow->bytes_for(static_cast<int64_t>(stored_bytes(DType::U8, tensor.shape)))};
+      if (8 % narrow->bits != 0) fields.integers = pack_into_bytes(fields.integers, *narrow);
     }
     if (fields.is_external) {
       tensor.array = external_array(*dtype, fields, external);

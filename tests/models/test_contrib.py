@@ -251,8 +251,6 @@ def test_decoder_with_dynamic_axes(weft, tmp_path, dtype, added, past):
 @pytest.mark.parametrize(
     ("add", "message"),
     [
-        (lambda g: add_grouped(g, 1, 4, [5], *[None] * 4, g.floats(4)), "input 11, 'input_6', is"),
-        (lambda g: add_grouped(g, 1, 4, [5], smooth_softmax=1), "smooth_softmax is not supported"),
         (lambda g: add_grouped(g, 1, 4, [9]), "total_sequence_length 9 does not fit"),
         (lambda g: add_grouped(g, 1, 4, [6], total=5), "GroupQueryAttention_0.*out of range"),
         (lambda g: add_grouped(g, 1, 4, [0], total=5), "GroupQueryAttention_0.*out of range"),

@@ -128,6 +128,38 @@ def nested_loops():
     ]
 
 
+def breaking_loops():
+    """With no condition as an input, the body's still ends the loop."""
+    body = """<body = step (int64 i, bool go, float[2] sum)
+          => (bool again, float[2] next, float[2] seen) {
+        next = Add(sum, x)
+        seen = Identity(sum)
+        size = ReduceL1<keepdims = 0>(next)
+        again = Less(size, bound)
+      }>"""
+    return parse(f"""g (float[2] x, int64 trips, float bound) => (counted, all, open, rest) {{
+      counted, all = Loop(trips, , x) {body}
+      open, rest = Loop("", "", x) {body}
+    }}"""), [
+        [np.float32([1, -2]), np.array(trips), np.array(bound, "f")]
+        for trips, bound in [(20, 10), (2, 10), (2**63 - 1, 20)]
+    ]
+
+
+def listed_counter():
+    """The counter and the condition have the rank that the body declares."""
+    return parse("""g (float[n,2,4] x) => (y, flags) <bool yes = {1}> {
+      trips = Shape<end = 1>(x)
+      y, flags = Loop(trips, yes) <body = step (int64[1] i, bool[1] go)
+          => (bool[1] again, float[1,2,4] weights, bool[1] flag) {
+        again = Identity(go)
+        flag = Not(go)
+        row = Gather(x, i)
+        weights = Softmax<axis = 1>(row)
+      }>
+    }"""), [[floats(n, 2, 4)] for n in (1, 5)]
+
+
 def long_scan():
     return parse("""g (float[3] start, float[3,t] x) => (last, all) {
       last, all = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1],
@@ -216,15 +248,42 @@ def scripted():
     return exported(Halving(), floats(3, 6)), [[floats(n, 6) * 40] for n in (3, 10, 13)]
 
 
+class Structured(torch.nn.Module):
+    def forward(self, x):
+        def step(count, y):
+            return count + 1, torch.cond(y.sum() > 0, lambda v: v / 2, lambda v: v / -3, (y,))
+
+        return torch.while_loop(lambda _, y: y.abs().max() > 1, step, (torch.tensor(0), x))
+
+
+class Breaking(torch.nn.Module):
+    def forward(self, x):
+        total = torch.zeros_like(x[0])
+        for i in range(x.size(0)):
+            if x[i, 0] < 0:
+                continue
+            total = total + x[i]
+            if total[0] > 2:
+                break
+        return total
+
+
+def scripted_break():
+    return exported(Breaking(), floats(3, 2)), [[floats(n, 2)] for n in (1, 14)]
+
+
 CASES = [
     suppression,
     selections,
     computed_parameters,
     branches_in_a_function,
     nested_loops,
+    breaking_loops,
+    listed_counter,
     long_scan,
     recurrent,
     scripted,
+    scripted_break,
     collected,
     sequences,
 ]

@@ -137,6 +137,21 @@ def coordinates(g):
         g.add("RoiAlign", image, boxes, images, mode=mode, sampling_ratio=ratio, **bins)
 
 
+def exported_forms(g):
+    """Where ONNX leaves a case open, or ONNX Runtime reads it in its own way."""
+    x = g.floats(2, 3, 5, 7)
+    g.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2], outputs=(0, 1), auto_pad="")
+    g.add("MaxUnpool", *g.outputs[-2:], numbers(g, *x.shape), kernel_shape=[2, 2], strides=[2, 2])
+    g.add("Conv", x, g.floats(2, 3, 3, 3), pads=[1, 0, 1, 0], auto_pad="")
+    g.add("MaxPool", x, kernel_shape=[3, 3], pads=[1, 1, 1, 1], auto_pad="VALID")
+    g.add("ConvTranspose", x, g.floats(3, 1, 1, 2), strides=[2, 3], auto_pad="SAME_UPPER")
+    for mode in "nearest", "linear", "cubic":
+        scales = g.weight(np.float32([1, 1, 1.5, 0.6]))
+        g.add("Resize", x, None, scales, mode=mode, coordinate_transformation_mode="align_corners")
+    for end in 2**63 - 1, 2**31 - 1:
+        g.add("Slice", x, *(numbers(g, n) for n in (-2, end, 3, -1)))
+
+
 def accumulators(g):
     x = (np.abs(g.floats(2, 4099)) * 100 + 200).astype(np.float16)
     exact, last, ones = x.astype(np.float64), numbers(g, 1), g.weight(np.ones(4099, np.float16))
@@ -332,6 +347,7 @@ FAMILIES = [
     special_values,
     division,
     coordinates,
+    exported_forms,
     accumulators,
     wide_integers,
     packed_types,

@@ -37,8 +37,6 @@ constexpr MalformedNode kMalformedNodes[] = {
     {"TooFewPositions",
      "com.microsoft.EmbedLayerNormalization i32[1,n] - f32[3,2] f32[2,2] - f32[2] f32[2]",
      "the sequence takes 3 places, but there are only 2"},
-    {"UnpoolingIntoTooLittle", "MaxUnpool f32[1,1,n] i64[1,1,n] i64{1,1,3} kernel_shape=[2]",
-     "the result takes 4 places, but there are only 3"},
 };
 
 TEST(MalformedNodes, AreRefusedByName) {

@@ -40,9 +40,15 @@ Value rounded_once(Call& call) {
   return ir::cast(kFunction(call, widened(call[0])), call[0]->dtype());
 }
 
-Value gelu(Call& call) {
+Value gelu(Call& call, const Value& x) {
   const bool exact = call.choice("approximate", {"none", "tanh"}) == "none";
-  return exact ? ops::gelu(call[0]) : ops::gelu_tanh(call[0]);
+  return exact ? ops::gelu(x) : ops::gelu_tanh(x);
+}
+
+template <Value (*kGate)(Call&, const Value&)>
+Value gated_linear_unit(Call& call) {
+  check_shape("the second input", call[1], call[0]->shape());
+  return ir::cast(mul(kGate(call, widened(call[0])), widened(call[1])), call[0]->dtype());
 }
 
 Value leaky_relu(Call& call) {
@@ -91,12 +97,13 @@ OpTable activation_ops() {
   return {
       {"Celu", rounded_once<celu>},
       {"Elu", rounded_once<elu>},
-      {"Gelu", gelu},
+      {"GeGLU", gated_linear_unit<gelu>},
+      {"Gelu", [](Call& call) { return gelu(call, call[0]); }},
       {"HardSigmoid", rounded_once<hard_sigmoid>},
       {"HardSwish", rounded_once<hard_swish>},
       {"Hardmax", hardmax},
       {"LeakyRelu", leaky_relu},
-      {"LogSoftmax", [](Call& call) { return ops::log_softmax(call[0], softmax_axes(call)); }},
+      {"LogSoftmax", [](Call& call) { return precise_log_softmax(call[0], softmax_axes(call)); }},
       {"Mish", rounded_once<mish>},
       {"PRelu", parametric_relu},
       {"Relu", [](Call& call) { return ops::relu(call[0]); }},
@@ -106,6 +113,7 @@ OpTable activation_ops() {
       {"Softmax", [](Call& call) { return ops::softmax(call[0], softmax_axes(call)); }},
       {"Softplus", rounded_once<softplus>},
       {"Softsign", rounded_once<softsign>},
+      {"SwiGLU", gated_linear_unit<swish>},
       {"Swish", rounded_once<swish>},
       {"ThresholdedRelu", thresholded_relu},
   };

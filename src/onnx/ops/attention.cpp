@@ -20,26 +20,50 @@ Value covering(const Value& mask, const Dim& keys, const Scalar& hidden) {
   return ops::pad_to(mask, -1, keys, hidden);
 }
 
-void add_masks(Call& call, ops::Attention& parts) {
-  const Dim& length = parts.keys->dim(kSequence);
+/// How far a query sees to one side, if the attribute sets a limit.
+std::optional<int64_t> window_size(Call& call, std::string_view name) {
+  const int64_t size = call.integer(name, -1);
+  if (size < -1) fail(ErrorKind::InvalidArgument, "{} {} is below -1", name, size);
+  return size == -1 ? std::nullopt : std::optional(std::min<int64_t>(size, INT32_MAX));
+}
+
+/// Returns whether each query sees any key, or null if all of them must.
+Value add_masks(Call& call, ops::Attention& parts) {
+  const Dim& queries = parts.queries->dim(kSequence);
+  const Dim& keys = parts.keys->dim(kSequence);
   const auto keep_only = [&](const Value& mask) {
     parts.keep = parts.keep ? both(parts.keep, mask) : mask;
   };
-  if (call.has(3)) {
-    const DType dtype = parts.queries->dtype();
-    if (call[3]->dtype() == DType::Bool) {
-      keep_only(covering(call[3], length, false));
-    } else {
-      parts.bias = covering(ir::cast(call[3], dtype), length, Scalar::lowest(dtype));
-    }
+  const DType dtype = parts.queries->dtype();
+  if (call.has(3) && call[3]->dtype() == DType::Bool) {
+    keep_only(covering(call[3], keys, false));
+  } else if (call.has(3)) {
+    parts.bias = covering(ir::cast(call[3], dtype), keys, Scalar::lowest(dtype));
   }
-  if (call.flag("is_causal")) {
-    const Dim past = call.has(4) ? call[4]->dim(kSequence) : 0;
-    keep_only(ops::causal_mask(parts.queries->dim(kSequence), length, past));
-  }
+
+  // The queries are the newest tokens of a cache: the node's own, or one that is filled so far.
+  const Value key = ir::iota({queries, keys}, 1, DType::I64);
+  Value offset = size_value(call.has(4) ? call[4]->dim(kSequence) : 0);
   if (call.has(6)) {
-    keep_only(ops::less(ir::iota({length}, 0, DType::I64), along_axis(call[6], 0, 4)));
+    if (call.has(4)) fail(ErrorKind::InvalidFile, "nonpad_kv_seqlen and a past are both given");
+    const Value filled = along_axis(call[6], 0, 4);
+    keep_only(ops::less(ir::iota({keys}, 0, DType::I64), filled));
+    offset = sub(filled, size_value(queries));
   }
+  const Value place = add(ir::iota({queries, keys}, 0, DType::I64), offset);
+  const std::optional<int64_t> left = window_size(call, "left_window_size");
+  const std::optional<int64_t> right = window_size(call, "right_window_size");
+  if (call.flag("is_causal")) keep_only(ops::less_equal(key, place));
+  if (left) keep_only(ops::less_equal(sub(place, *left), key));
+  if (right) keep_only(ops::less_equal(key, add(place, *right)));
+
+  if (!call.has(3) && !call.has(6) && !left) return nullptr;
+  Value seen = parts.keep;
+  if (parts.bias) {
+    const Value is_open = unary(Op::Not, ops::equal(parts.bias, Scalar::lowest(dtype)));
+    seen = seen ? both(seen, is_open) : is_open;
+  }
+  return ops::reduce(Op::Max, seen, {-1}, true);
 }
 
 Values attention(Call& call) {
@@ -49,18 +73,27 @@ Values attention(Call& call) {
   const Value queries = split_input(call, 0, "q_num_heads");
   const Value keys = with_past(call.optional(4), split_input(call, 1, "kv_num_heads"));
   const Value values = with_past(call.optional(5), split_input(call, 2, "kv_num_heads"));
-  ops::Attention parts{queries, for_each_query_head(keys, queries),
-                       ir::cast(for_each_query_head(values, queries), queries->dtype())};
+  // The values have a type of their own, which may be the wider one.
+  const bool mixed = values->dtype() != queries->dtype();
+  const DType common = mixed && values->dtype() == DType::F64 ? DType::F64
+                       : mixed                                ? widened(queries)->dtype()
+                                                              : queries->dtype();
+  ops::Attention parts{ir::cast(queries, common),
+                       for_each_query_head(mixed ? ir::cast(keys, common) : keys, queries),
+                       for_each_query_head(ir::cast(values, common), queries)};
   parts.scale = call.has("scale") ? call.real("scale") : usual_scale(queries);
-  add_masks(call, parts);
+  const Value sees_a_key = add_masks(call, parts);
+  const auto guarded = [&](const Value& x) { return sees_a_key ? where(sees_a_key, x, 0) : x; };
 
   const double cap = call.real("softcap", 0);
+  const Scores scores = scores_of(parts, cap);
+  const Values stages{scores.scaled, scores.capped, scores.masked, guarded(scores.weights)};
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);
-  const Values stages = score_stages(parts, cap);
   if (stage < 0 || stage >= std::ssize(stages)) {
     fail(ErrorKind::Unsupported, "qk_matmul_output_mode {} is not supported", stage);
   }
-  return {join_heads(call, attend(parts, cap)), keys, values, stages[stage]};
+  return {ir::cast(join_heads(call, guarded(attend(parts, cap))), queries->dtype()), keys, values,
+          ir::cast(stages[stage], queries->dtype())};
 }
 
 Value rotary_embedding(Call& call) {
@@ -68,7 +101,10 @@ Value rotary_embedding(Call& call) {
   const int64_t stated = call.integer("rotary_embedding_dim", 0);
   const Dim rotated = stated == 0 ? x->dim(-1) : stated;
   const auto cache = [&](int input) {
-    return call.has(3) ? ir::gather(call[input], call[3], 0) : call[input];
+    const Value rows = call.has(3) ? ir::gather(call[input], call[3], 0) : call[input];
+    check_rank(rows, 3, 3);
+    check_fits("the rotation", rotated / 2, rows->dim(2));
+    return ops::narrow(rows, 2, 0, rotated / 2);
   };
   return join_heads(call, rotate(x, rotated, cache(1), cache(2), call.flag("interleaved")));
 }
@@ -105,16 +141,21 @@ Values linear_attention(Call& call) {
     fail(ErrorKind::InvalidFile, "the decay and beta inputs do not fit update_rule '{}'", rule);
   }
   check_rank(call[0], 3, 3);
-  const auto by_head = [&](int input, std::string_view count) {
+  const auto by_head = [&](int input, int64_t heads) {
     check_rank(call[input], 3, 3);
     check_shape("each sequence", call[input],
                 {call[0]->dim(0), call[0]->dim(1), call[input]->dim(2)});
-    return split_heads(widened(call[input]), head_count(call, count));
+    return split_heads(widened(call[input]), heads);
   };
-  const Value queries = by_head(0, "q_num_heads");
-  const Value keys = by_head(1, "kv_num_heads");
-  const Value values = by_head(2, "kv_num_heads");
-  const Value decay = call.has(4) ? ops::exp(by_head(4, "kv_num_heads")) : nullptr;
+  // Either several heads of queries share a state, or several states share their queries and keys.
+  const int64_t key_heads = head_count(call, "kv_num_heads");
+  const bool has_value_heads = call.integer("v_num_heads", 0) != 0;
+  const int64_t value_heads = has_value_heads ? head_count(call, "v_num_heads") : key_heads;
+  const Value values = by_head(2, value_heads);
+  const Value keys = for_each_query_head(by_head(1, key_heads), values);
+  Value queries = by_head(0, head_count(call, "q_num_heads"));
+  if (has_value_heads) queries = for_each_query_head(queries, values);
+  const Value decay = call.has(4) ? ops::exp(by_head(4, value_heads)) : nullptr;
   const Value beta =
       call.has(5) ? ops::broadcast_to(ops::unsqueeze(ops::swap_axes(widened(call[5]), 1, 2), 3),
                                       values->shape())
@@ -125,7 +166,9 @@ Values linear_attention(Call& call) {
 
   const int64_t length = decide_value(queries->dim(kSequence));
   check_unrollable(call, length);
+  const DType state_type = call[call.has(3) ? 3 : 0]->dtype();
   Values outputs;
+  Values states;
   for (int64_t step = 0; step < length; ++step) {
     const auto row = [&](const Value& x) { return ops::narrow(x, kSequence, step, 1); };
     if (decay) state = mul(state, ops::broadcast_to(ops::swap_axes(row(decay), 2, 3), shape));
@@ -133,13 +176,14 @@ Values linear_attention(Call& call) {
     if (beta) written = mul(row(beta), sub(written, ops::matmul(row(keys), state)));
     state = ir::materialise(add(state, mul(ops::swap_axes(row(keys), 2, 3), written)));
     outputs.push_back(ops::matmul(row(queries), for_each_query_head(state, queries)));
+    states.push_back(ops::unsqueeze(state, 1));
   }
   const Value y = length == 0 ? for_each_query_head(values, queries)
                               : ir::concat(std::move(outputs), kSequence);
-  const double stated = call.real("scale", 0);
-  const double scale = stated != 0 ? stated : usual_scale(queries);
-  return {ir::cast(join_heads(call, mul(y, scale)), call[0]->dtype()),
-          ir::cast(state, call[call.has(3) ? 3 : 0]->dtype())};
+  const Value history = length == 0 ? ops::narrow(ops::unsqueeze(state, 1), 1, 0, 0)
+                                    : ir::concat(std::move(states), 1);
+  return {ir::cast(join_heads(call, mul(y, stated_scale(call, queries))), call[0]->dtype()),
+          ir::cast(state, state_type), ir::cast(history, state_type)};
 }
 
 }  // namespace

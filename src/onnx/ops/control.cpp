@@ -46,21 +46,43 @@ Values nothing_emitted(Call& call, const Values& arguments, size_t carried) {
   return results;
 }
 
+/// Whether a loop's body gives back the condition that it is given.
+bool passes_on_condition(const proto::Graph& body) {
+  if (body.inputs.size() < 2 || body.outputs.empty()) return false;
+  std::string_view source = body.outputs.front().name;
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    const bool copies = node->op == "Identity" && !node->inputs.empty() && !node->outputs.empty();
+    if (copies && node->outputs.front() == source) source = node->inputs.front();
+  }
+  return source == body.inputs[1].name;
+}
+
+/// The counter and the condition have one element, in as many axes as the body declares.
+Dims declared_shape(const proto::Graph& body, size_t input, int absent) {
+  const bool is_declared = input < body.inputs.size() && body.inputs[input].axes;
+  return Dims(is_declared ? body.inputs[input].axes->size() : absent, 1);
+}
+
 Values loop(Call& call) {
+  const proto::Graph& body = call.graph("body");
   const std::optional<Dim> limit =
       call.has(0) ? std::optional(call.read(call[0]).dim()) : std::nullopt;
   Trips start{.again = call.optional(1)};
+  // ONNX ignores the body's condition if the node has none, but exporters write a `break` so, and
+  // ONNX Runtime takes it as one.
+  if (!start.again && !passes_on_condition(body)) start.again = ir::full({}, Scalar(true));
   for (int i = 2; i < call.input_count(); ++i) start.state.push_back(call[i]);
   const size_t carried = 1 + start.state.size();
   const bool emits = !emitted_by_body(call, carried).empty();
   const auto arguments = [&](const Dim& trip, Values state) {
-    const Dims shape(call.has(1) ? call[1]->rank() : 0, 1);
-    state.insert(state.begin(), {size_value(trip), ir::full(shape, Scalar(true))});
+    const Dims condition = declared_shape(body, 1, call.has(1) ? call[1]->rank() : 0);
+    state.insert(state.begin(), {ir::full(declared_shape(body, 0, 0), trip, DType::I64),
+                                 ir::full(condition, Scalar(true))});
     return state;
   };
   Trips end = repeat(call, limit, start, [&](const Dim& trip, const Values& state) {
     Trips after = run_body(call, arguments(trip, state), carried);
-    if (call.has(1)) after.again = after.state.front();
+    if (start.again) after.again = after.state.front();
     after.state.erase(after.state.begin());
     return after;
   });

@@ -65,6 +65,11 @@ Value modulo(Call& call) {
   Value rest = ops::apply(Op::Rem, {call[0], divisor});
   if (call.flag("fmod") || is_unsigned(rest->dtype())) return rest;
   const Value wrong_sign = where(ops::less(divisor, 0), ops::less(0, rest), ops::less(rest, 0));
+  if (is_float(rest->dtype())) {  // Even a zero has the divisor's sign.
+    const Value size = unary(Op::Abs, rest);
+    rest =
+        where(ops::equal(rest, 0), where(ops::less(divisor, 0), unary(Op::Neg, size), size), rest);
+  }
   return where(wrong_sign, add(rest, divisor), rest);
 }
 
@@ -96,9 +101,10 @@ Value shift(Call& call) {
 }
 
 Value cast_to(Call& call, DType dtype) {
-  call.ignore({"round_mode"});  // It concerns only float8e8m0.
   const bool saturate = call.flag("saturate", true);
   const NarrowType* narrow = narrow_type_of(call);
+  if (narrow && narrow->is_exponent()) return to_power_of_two(call, call[0], saturate);
+  call.ignore({"round_mode"});
   return narrow ? narrowed(call[0], *narrow, saturate) : ir::cast(call[0], dtype);
 }
 
@@ -122,8 +128,7 @@ OpTable elementwise_ops() {
       {"BitwiseNot", one_operand<Op::Not>},
       {"BitwiseOr", two_operands<Op::Or>},
       {"BitwiseXor", two_operands<Op::Xor>},
-      {"Cast", [](Call& call) { return cast_to(call, call.dtype("to")); },
-       "Refuses to make float8e8m0"},
+      {"Cast", [](Call& call) { return cast_to(call, call.dtype("to")); }},
       {"CastLike", [](Call& call) { return cast_to(call, call[1]->dtype()); }},
       {"Ceil", one_operand<Op::Ceil>},
       {"Clip", clip},

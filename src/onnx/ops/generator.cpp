@@ -83,6 +83,11 @@ Value cosine_window(Call& call, double a, double b, double c) {
   return ir::cast(window, call.dtype("output_datatype", DType::F32));
 }
 
+Value hamming_window(Call& call) {
+  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(call, call.real("alpha", 0.54), call.real("beta", 0.46), 0);
+}
+
 }  // namespace
 
 OpTable generator_ops() {
@@ -91,7 +96,7 @@ OpTable generator_ops() {
       {"Constant", constant, "Refuses strings and sparse tensors"},
       {"ConstantOfShape", constant_of_shape},
       {"EyeLike", eye_like},
-      {"HammingWindow", [](Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }},
+      {"HammingWindow", hamming_window},
       {"HannWindow", [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
       {"Range", range},
       {"Shape", shape},

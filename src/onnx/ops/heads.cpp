@@ -4,6 +4,10 @@
 
 namespace weft::onnx {
 
+Value counting(const Dim& count, int axis, int rank) {
+  return along_axis(ir::iota({count}, 0, DType::I32), axis, rank);
+}
+
 int64_t head_count(Call& call, std::string_view attribute) {
   const int64_t heads = call.integer(attribute);
   if (heads < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", attribute, heads);
@@ -39,18 +43,25 @@ Value for_each_query_head(const Value& x, const Value& queries) {
 
 double usual_scale(const Value& queries) { return 1 / std::sqrt(decide_value(queries->dim(-1))); }
 
-Values score_stages(const ops::Attention& parts, double cap) {
+double stated_scale(Call& call, const Value& queries) {
+  const double scale = call.real("scale", 0);
+  return scale != 0 ? scale : usual_scale(queries);
+}
+
+Scores scores_of(const ops::Attention& parts, double cap) {
   const Value scaled =
-      mul(ops::matmul(parts.queries, ops::swap_axes(parts.keys, -1, -2)), parts.scale);
+      mul(ops::matmul(widened(parts.queries), ops::swap_axes(widened(parts.keys), -1, -2)),
+          parts.scale);
   const Value capped = cap > 0 ? mul(unary(Op::Tanh, div(scaled, cap)), cap) : scaled;
-  Value masked = parts.bias ? add(capped, parts.bias) : capped;
+  Value masked = parts.bias ? add(capped, widened(parts.bias)) : capped;
   if (parts.keep) masked = where(parts.keep, masked, Scalar::lowest(masked->dtype()));
   return {scaled, capped, masked, ops::softmax(masked, {-1})};
 }
 
 Value attend(const ops::Attention& parts, double cap) {
-  return cap > 0 ? ops::matmul(score_stages(parts, cap).back(), parts.values)
-                 : ops::attention(parts);
+  if (cap <= 0) return ops::attention(parts);
+  return ir::cast(ops::matmul(scores_of(parts, cap).weights, widened(parts.values)),
+                  parts.values->dtype());
 }
 
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,
@@ -76,6 +87,17 @@ Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Val
   Values pieces{merge_axes(pairs, 3, 5)};
   if (rotated != x->dim(-1)) pieces.push_back(ops::narrow(x, -1, rotated, x->dim(-1) - rotated));
   return ir::concat(std::move(pieces), 3);
+}
+
+Value rotate_at(const Value& x, const Value& positions, const Value& cosines, const Value& sines,
+                bool interleaved) {
+  check_rank(cosines, 2, 2);
+  return rotate(x, cosines->dim(1) * 2, ir::gather(cosines, positions, 0),
+                ir::gather(sines, positions, 0), interleaved);
+}
+
+Value positions_from(const Value& first, const Dim& count) {
+  return add(ir::reshape(first, {}), ir::iota({1, count}, 1, first->dtype()));
 }
 
 }  // namespace weft::onnx

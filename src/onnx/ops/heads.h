@@ -9,6 +9,15 @@ namespace weft::onnx {
 constexpr int kHeads = 1;
 constexpr int kSequence = 2;
 
+struct Projections {
+  Value queries;
+  Value keys;
+  Value values;
+};
+
+/// Int32 0, 1, 2... along one axis of `rank`.
+Value counting(const Dim& count, int axis, int rank);
+
 int64_t head_count(Call& call, std::string_view attribute);
 /// Takes the heads out of the last axis of [batch, sequence, heads * features].
 Value split_heads(const Value& x, const Dim& heads);
@@ -20,13 +29,27 @@ Value with_past(const Value& past, const Value& x);
 Value for_each_query_head(const Value& x, const Value& queries);
 
 double usual_scale(const Value& queries);
-/// The scores when scaled, then capped, then masked, and then as probabilities.
-Values score_stages(const ops::Attention& parts, double cap);
+/// The attribute "scale", where zero stands for the usual one.
+double stated_scale(Call& call, const Value& queries);
+
+/// The steps from the queries and keys to the weights of the values, in at least float32.
+struct Scores {
+  Value scaled;
+  Value capped;
+  Value masked;
+  Value weights;
+};
+Scores scores_of(const ops::Attention& parts, double cap);
 /// Attention whose scores level off at `cap`, if that is positive.
 Value attend(const ops::Attention& parts, double cap);
 
 /// Turns the first `rotated` features in pairs, by angles given as [batch, sequence, pairs].
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,
              bool interleaved);
+/// The same, by the rows of two tables at `positions`.
+Value rotate_at(const Value& x, const Value& positions, const Value& cosines, const Value& sines,
+                bool interleaved);
+/// The positions of `count` tokens in a row, as [1, count].
+Value positions_from(const Value& first, const Dim& count);
 
 }  // namespace weft::onnx

@@ -39,10 +39,10 @@ Value gather(Call& call) {
 }
 
 /// The length of the index tuples along the last axis of `indices`.
-int tuple_length(const Value& data, const Value& indices, int64_t batch_axes) {
+int tuple_length(const Value& data, const Value& indices, int64_t batch_axes, int least) {
   check_rank(indices, 1);
   const int64_t length = decide_value(indices->dim(-1));
-  if (batch_axes < 0 || batch_axes >= indices->rank() || length < 1 ||
+  if (batch_axes < 0 || batch_axes >= indices->rank() || length < least ||
       length > data->rank() - batch_axes) {
     fail(ErrorKind::InvalidArgument, "indices {} do not fit {}", ir::type_of(indices),
          ir::type_of(data));
@@ -53,7 +53,7 @@ int tuple_length(const Value& data, const Value& indices, int64_t batch_axes) {
 Value gather_nd(Call& call) {
   const Value& data = call[0];
   const Value& indices = call[1];
-  const int length = tuple_length(data, indices, call.integer("batch_dims", 0));
+  const int length = tuple_length(data, indices, call.integer("batch_dims", 0), 1);
   const auto batch_axes = static_cast<int>(call.integer("batch_dims", 0));
   const Dims shape = extents(indices, 0, indices->rank() - 1);
   Values coordinates;
@@ -71,17 +71,52 @@ Value gather_nd(Call& call) {
   return gather_at(data, coordinates);
 }
 
-Op scatter_combiner(Call& call) {
-  const std::string_view name = call.choice("reduction", {"none", "add", "mul", "min", "max"});
+using Scatter = std::function<Value(const Value& data, const Value& updates, Op combiner)>;
+
+/// The node's data and updates, put together by its `reduction`.
+Value scatter_reduced(Call& call, const Scatter& scatter) {
+  const Value& data = call[0];
+  const Value& updates = call[2];
+  const std::string_view name =
+      call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
   for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) {
-    if (ir::info(op).name == name) return op;
+    if (ir::info(op).name == name) return scatter(data, updates, op);
   }
-  return ops::kReplace;
+  if (name == "none") return scatter(data, updates, ops::kReplace);
+
+  ir::check_domain(Op::Div, data);
+  const auto ones = [](const Value& x) { return ir::full(x->shape(), 1, DType::I32); };
+  const Value counts = scatter(ones(data), ones(updates), Op::Add);
+  const auto sum = [&](const std::function<Value(const Value&)>& term) {
+    return scatter(term(data), term(updates), Op::Add);
+  };
+  if (is_float(data->dtype())) {
+    const Value count = ir::cast(counts, widened(data)->dtype());
+    const Value mean = div(sum(widened), count);
+    // A sum may overflow where the mean does not. Scaling by a power of two is exact.
+    constexpr double kScale = 1ULL << 32;
+    const Value shrunk = sum([&](const Value& x) { return mul(widened(x), 1 / kScale); });
+    const Value is_finite = ops::less(unary(Op::Abs, mean), Scalar::highest(mean->dtype()));
+    return ir::cast(where(is_finite, mean, mul(div(shrunk, count), kScale)), data->dtype());
+  }
+  // Integers are summed in two halves, which cannot overflow, and divided by hand, rounding down.
+  const DType wide = is_unsigned(data->dtype()) ? DType::U64 : DType::I64;
+  const Value count = ir::cast(counts, wide);
+  const Value high =
+      sum([&](const Value& x) { return ops::apply(Op::ShiftRight, {ir::cast(x, wide), 32}); });
+  const Value low =
+      sum([&](const Value& x) { return ops::apply(Op::And, {ir::cast(x, wide), UINT32_MAX}); });
+  const Value rest = ops::apply(Op::Rem, {add(ops::apply(Op::Rem, {high, count}), count), count});
+  const auto raised = [](const Value& x) { return ops::apply(Op::ShiftLeft, {x, 32}); };
+  return ir::cast(add(raised(div(sub(high, rest), count)), div(add(raised(rest), low), count)),
+                  data->dtype());
 }
 
 Value scatter_elements(Call& call) {
-  return ops::scatter_elements(call[0], call[1], call[2], call.axis(call[0]->rank(), 0),
-                               scatter_combiner(call));
+  const int axis = call.axis(call[0]->rank(), 0);
+  return scatter_reduced(call, [&](const Value& data, const Value& updates, Op combiner) {
+    return ops::scatter_elements(data, call[1], updates, axis, combiner);
+  });
 }
 
 /// With constant indices, ScatterND is one gather from the data and the updates laid end to end.
@@ -104,12 +139,9 @@ Value replace_known_rows(Call& call, int length) {
   return ir::reshape(ir::gather(all_rows, table, 0), data->shape());
 }
 
-Value scatter_nd(Call& call) {
-  const Op combiner = scatter_combiner(call);
-  const Value& data = call[0];
+Value scatter_tuples(Call& call, const Value& data, const Value& updates, Op combiner) {
   const Value& indices = call[1];
-  const Value& updates = call[2];
-  const int length = tuple_length(data, indices, 0);
+  const int length = tuple_length(data, indices, 0, 0);
   const Dims list = extents(indices, 0, indices->rank() - 1);
   const Dims expected = joined(list, extents(data, length));
   if (!std::ranges::equal(updates->shape(), expected, decide_equal)) {
@@ -118,7 +150,7 @@ Value scatter_nd(Call& call) {
   }
   constexpr int64_t kLongestTable = 1 << 22;
   const std::optional<int64_t> row_count = product(extents(data, 0, length)).constant();
-  if (combiner == ops::kReplace && row_count && *row_count <= kLongestTable &&
+  if (combiner == ops::kReplace && length > 0 && row_count && *row_count <= kLongestTable &&
       call.is_constant(1) && call.budget().has_elements(*row_count)) {
     return replace_known_rows(call, length);
   }
@@ -130,9 +162,18 @@ Value scatter_nd(Call& call) {
   }
   const Dim width = product(extents(data, length));
   const Value rows = ir::reshape(data, {1, product(extents(data, 0, length)), width});
-  return ir::reshape(ops::scatter_rows(rows, flat_position(data, coordinates),
-                                       ir::reshape(updates, {1, count, width}), combiner),
-                     data->shape());
+  // An empty tuple names the whole tensor.
+  const Value places =
+      length == 0 ? ir::full({1, count}, 0, DType::I64) : flat_position(data, coordinates);
+  return ir::reshape(
+      ops::scatter_rows(rows, places, ir::reshape(updates, {1, count, width}), combiner),
+      data->shape());
+}
+
+Value scatter_nd(Call& call) {
+  return scatter_reduced(call, [&](const Value& data, const Value& updates, Op combiner) {
+    return scatter_tuples(call, data, updates, combiner);
+  });
 }
 
 /// Writes a run of positions into each sequence of a cache.

@@ -27,7 +27,7 @@ Value negative_log_likelihood(Call& call, const Value& log_probabilities) {
 }
 
 Values cross_entropy(Call& call) {
-  const Value log_probabilities = ops::log_softmax(call[0], {kClassAxis});
+  const Value log_probabilities = precise_log_softmax(call[0], {kClassAxis});
   return {negative_log_likelihood(call, log_probabilities), log_probabilities};
 }
 

@@ -16,14 +16,31 @@ Value scaled(const Value& x, double factor) {
 Value gemm(Call& call) {
   call.ignore({"broadcast"});
   const auto matrix = [&](int input, std::string_view transposed) {
-    check_rank(call[input], 2, 2);
-    return call.flag(transposed) ? ops::swap_axes(call[input], 0, 1) : call[input];
+    const Value& x = call[input];
+    if (input == 1 || call.opset() < 29) check_rank(x, 2, 2);
+    return call.flag(transposed) && x->rank() > 1 ? ops::swap_axes(x, -1, -2) : x;
   };
   Value result =
       scaled(ops::matmul(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
   const double beta = call.real("beta", 1);
   if (!call.has(2) || beta == 0) return result;
   return add(result, ops::broadcast_to(scaled(call[2], beta), result->shape()));
+}
+
+/// Each row of the input, by the matrix of each group that it selects.
+Value grouped_matmul(Call& call) {
+  check_rank(call[0], 2, 2);
+  check_rank(call[1], 3, 3);
+  check_rank(call[2], 2, 2);
+  check_shape("group_indices", call[2], {call[0]->dim(0), call[2]->dim(1)});
+  const Value weights = call.flag("transB") ? ops::swap_axes(call[1], 1, 2) : call[1];
+  // A negative index must not count from the end.
+  const Value groups = where(ops::less(call[2], 0), INT32_MAX, call[2]);
+  const Value rows = split_axis(call[0], 1, {1, 1, call[0]->dim(1)});
+  Value y = ops::squeeze(ops::matmul(rows, ir::gather(weights, groups, 0)), {2});
+  if (!call.has(3)) return y;
+  check_shape("the bias", call[3], {weights->dim(0), weights->dim(2)});
+  return add(y, ir::gather(call[3], groups, 0));
 }
 
 Value einsum(Call& call) {
@@ -65,6 +82,7 @@ OpTable matrix_ops() {
       {"Det", determinant, "Unrolled, up to 1,024 rows"},
       {"Einsum", einsum, "Up to 64 operands"},
       {"Gemm", gemm},
+      {"GroupedMatMul", grouped_matmul},
       {"MatMul", [](Call& call) { return ops::matmul(call[0], call[1]); }},
   };
 }

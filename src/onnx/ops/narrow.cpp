@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "onnx/ops/packing.h"
 #include "onnx/widen.h"
 
 namespace weft::onnx {
@@ -47,16 +48,11 @@ Value unpack_narrow(Call& call) {
   const NarrowType& type = required_narrow_type(call);
   const Dims shape = to_dims(call.integers("shape"));
   check_rank(call[0], 1, 1);
-  check_fits("the shape", product(shape), call[0]->dim(0) * (8 / type.bits));
-  const Value shifts = mul(ir::iota({call[0]->dim(0), 8 / type.bits}, 1, DType::I32), type.bits);
-  const Value fields =
-      ops::apply(Op::ShiftRight, {ops::unsqueeze(ir::cast(call[0], DType::I32), 1), shifts});
-  const Value patterns = low_bits(
-      ir::reshape(ops::narrow(merge_axes(fields, 0, 2), 0, 0, product(shape)), shape), type);
-  if (type.held != DType::F32) return ir::cast(patterns, type.held);
-  std::vector<float> table(size_t{1} << type.bits);
-  for (unsigned i = 0; i < table.size(); ++i) table[i] = static_cast<float>(type.decode(i));
-  return ir::gather_unchecked(call.constant(Array({std::ssize(table)}, table)), patterns);
+  check_fits("the shape", product(shape), call[0]->dim(0) * 8 / type.bits);
+  const Value patterns = ir::reshape(regroup_bits(call[0], 8, type.bits, product(shape)), shape);
+  if (type.held != DType::F32) return ir::cast(low_bits(patterns, type), type.held);
+  return decode_by_table(call, patterns, 1 << type.bits,
+                         [&](int pattern) { return type.decode(pattern); });
 }
 
 Value check_narrow(Call& call) {
@@ -80,9 +76,28 @@ const NarrowType* narrow_type_of(Call& call) {
 }
 
 Value narrowed(const Value& x, const NarrowType& type, bool saturate) {
-  if (type.is_exponent()) fail(ErrorKind::Unsupported, "{} can be read, but not made", type.name);
+  if (type.is_exponent()) fail(ErrorKind::Unsupported, "only a cast can make {}", type.name);
   if (type.held == DType::F32) return rounded_to(ir::cast(x, DType::F32), type, saturate);
   return ir::cast(low_bits(x, type), type.held);
+}
+
+Value to_power_of_two(Call& call, const Value& x, bool saturate) {
+  // All of this works on bits, since the least power is subnormal in float32.
+  constexpr int kFractionBits = 23;
+  constexpr int kHalf = 1 << (kFractionBits - 1);
+  constexpr int kNan = 255;
+  const Value bits =
+      ops::apply(Op::And, {ir::bitcast(ir::cast(x, DType::F32), DType::U32), INT32_MAX});
+  const std::string_view mode = call.choice("round_mode", {"up", "down", "nearest"});
+  const int carry = mode == "up" ? 2 * kHalf - 1 : mode == "nearest" ? kHalf : 0;
+  const int least_rounding_up = mode == "nearest" ? kHalf + kHalf / 2 : kHalf + 1;
+  Value exponent = where(ops::less(bits, least_rounding_up), 0,
+                         ops::apply(Op::ShiftRight, {add(bits, carry), kFractionBits}));
+  if (saturate) exponent = minimum(exponent, kNan - 1);
+  const Value power = maximum(ops::apply(Op::ShiftLeft, {exponent, kFractionBits}), kHalf);
+  const Value is_number = both(ops::less(exponent, kNan),
+                               ops::less(bits, (kNan << kFractionBits) + (saturate ? 1 : 0)));
+  return ir::bitcast(where(is_number, power, (kNan << kFractionBits) + kHalf), DType::F32);
 }
 
 OpTable narrow_ops() { return {{kCheckNarrowOp, check_narrow}, {kUnpackOp, unpack_narrow}}; }

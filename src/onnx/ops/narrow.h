@@ -12,4 +12,7 @@ const NarrowType* narrow_type_of(Call& call);
 /// large saturate, or else become infinite or NaN.
 Value narrowed(const Value& x, const NarrowType& type, bool saturate);
 
+/// Casts `x` to float8e8m0, a power of two, by the node's `round_mode`. The sign is dropped.
+Value to_power_of_two(Call& call, const Value& x, bool saturate);
+
 }  // namespace weft::onnx

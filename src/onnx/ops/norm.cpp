@@ -93,9 +93,12 @@ Value group_norm(Call& call) {
 
 Value mean_variance_norm(Call& call) {
   const Value x = widened(call[0]);
-  const std::vector<int> axes = call.axes(x->rank()).value_or(std::vector{0, 2, 3});
+  std::vector<int> axes = call.axes(x->rank()).value_or(std::vector{0, 2, 3});
+  if (axes.empty()) axes = axis_range(0, x->rank());
   const Value centred = sub(x, ops::mean(x, axes, true));
-  return ir::cast(div(centred, add(ops::sqrt(mean_square(centred, axes)), 1e-9)), call[0]->dtype());
+  return ir::cast(
+      div(centred, add(ops::sqrt(mean_square(centred, axes)), call.real("epsilon", 1e-9F))),
+      call[0]->dtype());
 }
 
 Value lp_norm(Call& call) {

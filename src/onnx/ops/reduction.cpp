@@ -54,6 +54,22 @@ Value cumulative(Call& call) {
   return reverse ? flip(x, axis) : x;
 }
 
+/// Each result is the running maximum, and what the other terms add to its exponential.
+Value log_cumulative_sum_exp(Call& call) {
+  const Value x = widened(call[0]);
+  const int axis = call.axis(x->rank(), 0);
+  const Value peak = ir::scan(Op::Max, x, axis);
+  Dims before(x->rank());
+  Dims after(x->rank());
+  before[axis] = 1;
+  after[axis] = -1;
+  const Value previous = pad_or_crop(peak, before, after, Scalar::lowest(x->dtype()));
+  const Value is_finite = ops::less(unary(Op::Abs, peak), Scalar::highest(x->dtype()));
+  const auto relative = [&](const Value& v) { return where(is_finite, ops::exp(sub(v, peak)), 0); };
+  const Value others = ir::recurrence(relative(previous), relative(minimum(x, previous)), axis);
+  return ir::cast(add(peak, log_of_one_plus(others)), call[0]->dtype());
+}
+
 }  // namespace
 
 OpTable reduction_ops() {
@@ -62,6 +78,7 @@ OpTable reduction_ops() {
       {"ArgMin", arg_extremum<Op::Min>},
       {"CumProd", cumulative<Op::Mul>},
       {"CumSum", cumulative<Op::Add>},
+      {"LogCumSumExp", log_cumulative_sum_exp},
       {"ReduceL1", reduction<l1>},
       {"ReduceL2", reduction<l2, Compute::AsFloat>},
       {"ReduceLogSum", reduction<log_sum, Compute::AsFloat>},

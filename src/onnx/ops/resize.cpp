@@ -98,7 +98,6 @@ class Resizer {
                                          const Stretch& stretch) const {
     const auto size = static_cast<double>(input);
     const auto length = static_cast<double>(output);
-    const double unrounded = stretch.scale ? *stretch.scale * size : length;
     // A point on an element, or halfway between two, must stay exactly there. So lengths divide
     // last, and a quotient by a scale keeps no more digits than the float32 scale has.
     const auto shrunk = [&](double at) -> double {
@@ -107,12 +106,10 @@ class Resizer {
     const auto source = [&](double at) {
       if (coordinates_ == "asymmetric") return shrunk(at);
       if (coordinates_ == "tf_half_pixel_for_nn") return shrunk(at + 0.5);
-      if (coordinates_ == "align_corners")
-        return output == 1 ? 0 : at * (size - 1) / (unrounded - 1);
+      if (coordinates_ == "align_corners") return output == 1 ? 0 : at * (size - 1) / (length - 1);
       if (crops()) {
         const double width = (stretch.end - stretch.start) * (size - 1);
-        return stretch.start * (size - 1) +
-               (output == 1 ? width / 2 : at * width / (unrounded - 1));
+        return stretch.start * (size - 1) + (output == 1 ? width / 2 : at * width / (length - 1));
       }
       if (coordinates_ == "pytorch_half_pixel" && output == 1) return 0.0;
       if (coordinates_ == "half_pixel_symmetric")

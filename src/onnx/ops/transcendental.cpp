@@ -1,4 +1,4 @@
-// The circular and hyperbolic functions that are no primitives, to float32's precision.
+// The transcendental functions that are no primitives, to float32's precision.
 #include "onnx/ops/common.h"
 
 namespace weft::onnx {
@@ -13,10 +13,11 @@ Value rounded_once(Call& call) {
 
 OpTable transcendental_ops() {
   return {
-      {"Acos", rounded_once<ops::acos>}, {"Acosh", rounded_once<ops::acosh>},
-      {"Asin", rounded_once<ops::asin>}, {"Asinh", rounded_once<ops::asinh>},
-      {"Atan", rounded_once<ops::atan>}, {"Atanh", rounded_once<ops::atanh>},
-      {"Cosh", rounded_once<ops::cosh>}, {"Sinh", rounded_once<ops::sinh>},
+      {"Acos", rounded_once<ops::acos>},      {"Acosh", rounded_once<ops::acosh>},
+      {"Asin", rounded_once<ops::asin>},      {"Asinh", rounded_once<ops::asinh>},
+      {"Atan", rounded_once<ops::atan>},      {"Atanh", rounded_once<ops::atanh>},
+      {"Cosh", rounded_once<ops::cosh>},      {"Sinh", rounded_once<ops::sinh>},
+      {"Expm1", rounded_once<exp_minus_one>}, {"Log1p", rounded_once<log_of_one_plus>},
       {"Tan", rounded_once<ops::tan>},
   };
 }

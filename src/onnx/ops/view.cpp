@@ -140,7 +140,10 @@ Value slice(Call& call) {
     // Going backwards from before the beginning, ONNX takes the first element; Python takes none.
     const Dim& extent = x->dim(ops::normalise_axis("slice", axes[i], x->rank()));
     const bool too_early = steps[i] < 0 && decide_less(starts[i], -extent);
-    x = ops::slice(x, axes[i], too_early ? 0 : starts[i], ends[i], steps[i]);
+    // ONNX Runtime takes the largest integer to leave the end open, in either direction.
+    const bool is_open = steps[i] < 0 && (ends[i] == INT64_MAX || ends[i] == INT32_MAX);
+    x = ops::slice(x, axes[i], too_early ? 0 : starts[i],
+                   is_open ? std::nullopt : std::optional(ends[i]), steps[i]);
   }
   return x;
 }
@@ -220,7 +223,9 @@ Value space_to_depth(Call& call) {
   const int64_t block = block_size(call);
   const Value blocks =
       ir::reshape(x, {x->dim(0), x->dim(1), x->dim(2) / block, block, x->dim(3) / block, block});
-  return merge_axes(ir::permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 4);
+  const Value depth_last = ir::permute(blocks, {0, 3, 5, 1, 2, 4});
+  const bool is_depth_last = call.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return merge_axes(is_depth_last ? depth_last : move_axis(depth_last, 3, 1), 1, 4);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace {
 constexpr int kFirstSpatial = 2;  // After batch and channel.
 
 std::string_view auto_pad(Call& call) {
+  if (call.has("auto_pad") && call.text("auto_pad").empty()) return "NOTSET";
   return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
@@ -28,7 +29,7 @@ std::vector<int64_t> amounts(Call& call, std::string_view name, size_t count, in
   return values;
 }
 
-int64_t group_count(Call& call, std::string_view name) {
+int64_t positive_integer(Call& call, std::string_view name) {
   const int64_t count = call.integer(name, 1);
   if (count < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", name, count);
   return count;
@@ -42,10 +43,8 @@ struct Window : ops::Sliding {
     check_count("the kernel's shape", taps.size(), count);
     strides = amounts(call, "strides", count, 1);
     dilations = amounts(call, "dilations", count, 1);
-    const std::vector<int64_t> pads = amounts(call, "pads", 2 * count, 0);
-    if (auto_pad(call) != "NOTSET" && std::ranges::max(pads) != 0) {
-      fail(ErrorKind::InvalidFile, "pads and auto_pad are both given");
-    }
+    std::vector<int64_t> pads = amounts(call, "pads", 2 * count, 0);
+    if (auto_pad(call) != "NOTSET") std::ranges::fill(pads, 0);  // As in ONNX Runtime's pools.
     pad_before.assign(pads.begin(), pads.begin() + std::ssize(taps));
     pad_after.assign(pads.begin() + std::ssize(taps), pads.end());
   }
@@ -77,6 +76,10 @@ Window sliding_window(Call& call, const Value& x, Dims kernel) {
 }
 
 Dims kernel_of(Call& call, const Value& filters) {
+  const std::vector<int64_t> pads = call.integers("pads");
+  if (auto_pad(call) != "NOTSET" && std::ranges::count(pads, 0) != std::ssize(pads)) {
+    fail(ErrorKind::InvalidFile, "pads and auto_pad are both given");
+  }
   const Dims taps = extents(filters, kFirstSpatial);
   const Dims stated = to_dims(call.integers("kernel_shape"));
   if (!stated.empty() && !std::ranges::equal(stated, taps, decide_equal)) {
@@ -91,7 +94,7 @@ Value with_bias(Call& call, const Value& y) {
   return add(y, ops::broadcast_to(along_axis(call[2], 1, y->rank()), y->shape()));
 }
 
-/// The indices count through the shape that the window implies; `output_shape` only pads that.
+/// The indices count through `output_shape`, or else through the shape that the window implies.
 Value max_unpool(Call& call) {
   const Value& x = call[0];
   check_rank(x, kFirstSpatial + 1);
@@ -105,18 +108,13 @@ Value max_unpool(Call& call) {
     check_fits("the padding", padding, whole);
     extent = whole - padding;
   }
+  if (call.has(2)) shape = call.shape(2);
+  check_count("output_shape", shape.size(), x->rank());
+  check_shape("the indices", call[1], x->shape());
   const auto flat = [](const Value& v) { return merge_axes(v, 0, v->rank()); };
   const Value zeros = ir::full(shape, Scalar(0).to(x->dtype()));
-  Value result = ir::reshape(
-      ops::scatter_elements(flat(zeros), flat(call[1]), flat(x), 0, ops::kReplace), shape);
-  if (!call.has(2)) return result;
-  const Dims wanted = call.shape(2);
-  check_count("output_shape", wanted.size(), shape.size());
-  for (int axis = 0; axis < x->rank(); ++axis) {
-    check_fits("the result", shape[axis], wanted[axis]);
-    result = ops::pad_to(result, axis, wanted[axis], 0);
-  }
-  return result;
+  return ir::reshape(ops::scatter_elements(flat(zeros), flat(call[1]), flat(x), 0, ops::kReplace),
+                     shape);
 }
 
 Value conv_transpose(Call& call) {
@@ -133,7 +131,8 @@ Value conv_transpose(Call& call) {
     const Dim whole = (x->dim(axis) - 1) * window.strides[i] + window.span(i) + extra[i];
     Dim length = whole - window.pad_before[i] - window.pad_after[i];
     if (!wanted.empty() || auto_pad(call).starts_with("SAME")) {
-      length = wanted.empty() ? x->dim(axis) * window.strides[i] : wanted[i];
+      // As in ONNX's shape inference, a kernel that is narrower than the stride adds no zeros.
+      length = wanted.empty() ? min(x->dim(axis) * window.strides[i], whole) : wanted[i];
       window.share_padding(i, decide_value(max(whole - length, 0)), auto_pad(call) == "SAME_UPPER");
     }
     window.pad_after[i] = whole - extra[i] - window.pad_before[i] - length;
@@ -145,11 +144,16 @@ Values causal_conv_with_state(Call& call) {
   const Value& x = call[0];
   check_rank(x, 3, 3);
   check_rank(call[1], 3, 3);
-  const Dims carried{x->dim(0), x->dim(1), call[1]->dim(2) - 1};
+  const int64_t dilation = positive_integer(call, "dilation");
+  const Dims carried{x->dim(0), x->dim(1), (call[1]->dim(2) - 1) * dilation};
   check_shape("the weight", call[1], {x->dim(1), 1, call[1]->dim(2)});
   if (call.has(3)) check_shape("past_state", call[3], carried);
   const Value whole = ir::concat({call.has(3) ? call[3] : ir::full(carried, 0, x->dtype()), x}, 2);
-  Value y = with_bias(call, ops::conv(whole, call[1], {}, decide_value(x->dim(1))));
+  Value y = x;
+  if (!decide_equal(x->dim(2), 0)) {
+    const ops::Sliding sliding{.dilations = {dilation}};
+    y = with_bias(call, ops::conv(whole, call[1], sliding, decide_value(x->dim(1))));
+  }
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") {
     y = mul(widened(y), ops::sigmoid(widened(y)));
   }
@@ -162,8 +166,8 @@ Value deform_conv(Call& call) {
   const Value& filters = call[1];
   const Window window(call, x, kernel_of(call, filters));
   const auto count = static_cast<int>(window.taps.size());
-  const int64_t groups = group_count(call, "group");
-  const int64_t offset_groups = group_count(call, "offset_group");
+  const int64_t groups = positive_integer(call, "group");
+  const int64_t offset_groups = positive_integer(call, "offset_group");
   Dims places;
   for (int i = 0; i < count; ++i) places.push_back(window.places(i, x->dim(kFirstSpatial + i)));
   const Dim taps = product(window.taps);

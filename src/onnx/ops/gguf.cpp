@@ -1,0 +1,223 @@
+// DequantizePacked: the block formats of GGUF. Decoding is arithmetic on views, so it fuses into
+// the kernel that reads a weight.
+#include <array>
+#include <cmath>
+
+#include "onnx/narrow_type.h"
+#include "onnx/ops/packing.h"
+
+namespace weft::onnx {
+namespace {
+
+/// Fields of `bits` each, in `bytes` of a block from `offset` on. Each run of `stride` bytes gives
+/// the lowest field of all its bytes, then the next field of all of them, and so on.
+struct BitPlanes {
+  int16_t offset = 0;
+  int16_t bytes = 0;
+  int8_t bits = 8;  // Whole bytes are signed.
+  int8_t stride = 1;
+};
+
+/// Integers, whose high bits may lie apart from their low ones.
+struct BlockCodes {
+  BitPlanes low;
+  BitPlanes high;
+  int8_t zero = 0;
+};
+
+/// What a format does beyond `scale * subscale * code`, with a float16 scale.
+enum class BlockKind : uint8_t {
+  Plain,
+  Offset,         // A float16 after the scale is added.
+  SplitOffsets,   // The subscales' second half times that float16 is subtracted.
+  SixBitOffsets,  // The same, with eight of each in twelve bytes.
+  Float32Scale,
+  NonLinear,  // The codes index sixteen levels.
+  Ternary,    // A byte is a fraction of up to five digits in base three.
+  Sign,
+  MicroscaledFloat,  // The codes are float4e2m1, and the scale is a power of two.
+  SubscaledFloat,    // The codes are float4e2m1, and the subscales float8e4m3. There is no scale.
+};
+
+struct BlockFormat {
+  std::string_view name;
+  int16_t elements;
+  int16_t bytes;
+  int16_t scale_offset;
+  BlockKind kind;
+  BlockCodes codes;
+  BlockCodes subscales;  // Each for an equal share of the elements.
+};
+
+// clang-format off
+constexpr auto kBlockFormats = std::to_array<BlockFormat>({
+    {"gguf:q1_0",   128,  18,   0, BlockKind::Sign,             {{2, 16, 1, 1}}},
+    {"gguf:q2_0",    64,  18,   0, BlockKind::Plain,            {{2, 16, 2, 1}, {}, 1}},
+    {"gguf:q4_0",    32,  18,   0, BlockKind::Plain,            {{2, 16, 4, 16}, {}, 8}},
+    {"gguf:q4_1",    32,  20,   0, BlockKind::Offset,           {{4, 16, 4, 16}}},
+    {"gguf:q5_0",    32,  22,   0, BlockKind::Plain,            {{6, 16, 4, 16}, {2, 4, 1, 1}, 16}},
+    {"gguf:q5_1",    32,  24,   0, BlockKind::Offset,           {{8, 16, 4, 16}, {4, 4, 1, 1}}},
+    {"gguf:q8_0",    32,  34,   0, BlockKind::Plain,            {{2, 32}}},
+    {"gguf:q8_1",    32,  36,   0, BlockKind::Plain,            {{4, 32}}},
+    {"gguf:q2_k",   256,  84,  80, BlockKind::SplitOffsets,     {{16, 64, 2, 32}}, {{0, 16, 4, 16}}},
+    {"gguf:q3_k",   256, 110, 108, BlockKind::Plain,            {{32, 64, 2, 32}, {0, 32, 1, 32}, 4},
+                                                                {{96, 8, 4, 8}, {104, 4, 2, 4}, 32}},
+    {"gguf:q4_k",   256, 144,   0, BlockKind::SixBitOffsets,    {{16, 128, 4, 32}}},
+    {"gguf:q5_k",   256, 176,   0, BlockKind::SixBitOffsets,    {{48, 128, 4, 32}, {16, 32, 1, 32}}},
+    {"gguf:q6_k",   256, 210, 208, BlockKind::Plain,            {{0, 128, 4, 64}, {128, 64, 2, 32}, 32},
+                                                                {{192, 16}}},
+    {"gguf:q8_k",   256, 292,   0, BlockKind::Float32Scale,     {{4, 256}}},
+    {"gguf:iq4_nl",  32,  18,   0, BlockKind::NonLinear,        {{2, 16, 4, 16}}},
+    {"gguf:iq4_xs", 256, 136,   0, BlockKind::NonLinear,        {{8, 128, 4, 16}},
+                                                                {{4, 4, 4, 1}, {2, 2, 2, 1}, 32}},
+    {"gguf:tq1_0",  256,  54,  52, BlockKind::Ternary,          {}},
+    {"gguf:tq2_0",  256,  66,  64, BlockKind::Plain,            {{0, 64, 2, 32}, {}, 1}},
+    {"gguf:mxfp4",   32,  17,   0, BlockKind::MicroscaledFloat, {{1, 16, 4, 16}}},
+    {"gguf:nvfp4",   64,  36,   0, BlockKind::SubscaledFloat,   {{4, 32, 4, 8}}},
+});
+// clang-format on
+
+/// Every value here is a matrix with a row for each block.
+class BlockDecoder {
+ public:
+  BlockDecoder(Call& call, const BlockFormat& format, Value blocks)
+      : call_(call), format_(format), blocks_(std::move(blocks)) {}
+
+  Value decode() const {
+    const Value sub = subscales();
+    const Value scale = ir::cast(block_scale(), DType::F32);
+    const BlockKind kind = format_.kind;
+    if (kind == BlockKind::SplitOffsets || kind == BlockKind::SixBitOffsets) {
+      const Dim count = sub->dim(1) / 2;
+      const Value steps = mul(scale, ops::narrow(sub, 1, 0, count));
+      const Value offsets = mul(half(format_.scale_offset + 2), ops::narrow(sub, 1, count, count));
+      return ops::sub(mul(spread(steps), levels()), spread(offsets));
+    }
+    const Value y = mul(spread(mul(scale, sub)), levels());
+    return kind == BlockKind::Offset ? add(y, half(format_.scale_offset + 2)) : y;
+  }
+
+ private:
+  Value bytes(int offset, int count) const {
+    return ir::cast(ops::narrow(blocks_, 1, offset, count), DType::I32);
+  }
+
+  Value number(int offset, int size) const {
+    return regroup_bits(ops::narrow(blocks_, 1, offset, size), 8, 8 * size, 1);
+  }
+
+  Value half(int offset) const {
+    return widened(ir::bitcast(ir::cast(number(offset, 2), DType::U16), DType::F16));
+  }
+
+  Value spread(const Value& x) const {
+    return repeat_each(x, 1, Dim(format_.elements) / x->dim(1));
+  }
+
+  Value planes(const BitPlanes& at) const {
+    const Value stored = bytes(at.offset, at.bytes);
+    if (at.bits == 8) return ir::cast(ir::cast(stored, DType::I8), DType::I32);
+    const Value runs = split_axis(stored, 1, {at.bytes / at.stride, 1, at.stride});
+    const Value shifts = mul(ir::iota({8 / at.bits, 1}, 0, DType::I32), at.bits);
+    const Value fields = ops::apply(Op::ShiftRight, {runs, shifts});
+    return merge_axes(ops::apply(Op::And, {fields, (1 << at.bits) - 1}), 1, 4);
+  }
+
+  Value integers(const BlockCodes& codes) const {
+    Value x = planes(codes.low);
+    if (codes.high.bytes != 0) x = add(x, mul(planes(codes.high), 1 << codes.low.bits));
+    return sub(x, codes.zero);
+  }
+
+  Value ternary_digits(int offset, int count, int digits) const {
+    const std::vector<int32_t> powers{1, 3, 9, 27, 81};
+    const Value moved = mul(ops::unsqueeze(bytes(offset, count), 1),
+                            ops::narrow(call_.constant(Array({5, 1}, powers)), 0, 0, digits));
+    return merge_axes(sub(div(mul(ops::apply(Op::And, {moved, 255}), 3), 256), 1), 1, 3);
+  }
+
+  Value levels() const {
+    static constexpr std::array<int8_t, 16> kNonLinear{-127, -104, -83, -65, -49, -35, -22, -10,
+                                                       1,    13,   25,  38,  53,  69,  89,  113};
+    const Value codes = format_.kind == BlockKind::Ternary
+                            ? ir::concat({ternary_digits(0, 32, 5), ternary_digits(32, 16, 5),
+                                          ternary_digits(48, 4, 4)},
+                                         1)
+                            : integers(format_.codes);
+    switch (format_.kind) {
+      case BlockKind::Sign: return ir::cast(sub(mul(codes, 2), 1), DType::F32);
+      case BlockKind::NonLinear:
+        return decode_by_table(call_, codes, 16, [](int code) { return kNonLinear.at(code); });
+      case BlockKind::MicroscaledFloat:
+      case BlockKind::SubscaledFloat:  // Doubled, so that the largest power of two is a float32.
+        return decode_by_table(call_, codes, 16, [](int code) {
+          return 2 * find_narrow_type("float4e2m1")->decode(code);
+        });
+      default: return ir::cast(codes, DType::F32);
+    }
+  }
+
+  Value block_scale() const {
+    switch (format_.kind) {
+      case BlockKind::Float32Scale: return ir::bitcast(number(0, 4), DType::F32);
+      case BlockKind::SubscaledFloat: return ir::full({}, 0.5F);
+      case BlockKind::MicroscaledFloat:
+        return decode_by_table(call_, bytes(0, 1), 256,
+                               [](int code) { return std::ldexp(1.0, code - 128); });
+      default: return half(format_.scale_offset);
+    }
+  }
+
+  Value subscales() const {
+    if (format_.kind == BlockKind::SubscaledFloat) {
+      // The sign bit is unused, and NaN's pattern stands for zero.
+      return decode_by_table(call_, bytes(0, 4), 256, [](int code) {
+        return code == 127   ? 0
+               : code == 255 ? 480
+                             : find_narrow_type("float8e4m3fn")->decode(code % 128);
+      });
+    }
+    if (format_.kind == BlockKind::SixBitOffsets) {
+      // Eight bytes hold the first four scales and offsets, and the top two bits of the other four.
+      const Value first = split_axis(bytes(4, 8), 1, {2, 4});
+      const Value low_bits = split_axis(planes({12, 4, 4, 4}), 1, {2, 4});
+      const Value both_halves =
+          ir::concat({ops::apply(Op::And, {first, 63}), add(low_bits, mul(div(first, 64), 16))}, 2);
+      return ir::cast(merge_axes(both_halves, 1, 3), DType::F32);
+    }
+    if (format_.subscales.low.bytes == 0) return ir::full({1, 1}, 1.0F);
+    return ir::cast(integers(format_.subscales), DType::F32);
+  }
+
+  Call& call_;
+  const BlockFormat& format_;
+  Value blocks_;
+};
+
+Value dequantise_packed(Call& call) {
+  const std::string_view name = call.text("format");
+  const auto format = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
+  if (format == kBlockFormats.end()) {
+    fail(ErrorKind::Unsupported, "format '{}' is not supported", name);
+  }
+  const Dims shape = to_dims(call.integers("shape"));
+  const auto is_negative = [](const Dim& extent) { return decide_less(extent, 0); };
+  if (shape.empty() || std::ranges::any_of(shape, is_negative) ||
+      shape.back() % format->elements != 0 || call[0]->dtype() != DType::U8) {
+    fail(ErrorKind::InvalidArgument, "{} cannot hold the shape {} in blocks of {}",
+         ir::type_of(call[0]), to_string(shape), format->elements);
+  }
+  const Dim count = product(shape) / format->elements;
+  check_shape("the input", call[0], {count * format->bytes});
+  const BlockDecoder decoder(call, *format, ir::reshape(call[0], {count, format->bytes}));
+  return ir::cast(ir::reshape(decoder.decode(), shape), call.dtype("output_dtype", DType::F32));
+}
+
+}  // namespace
+
+OpTable gguf_ops() {
+  return {{"DequantizePacked", dequantise_packed,
+           "Refuses the `iq1`, `iq2` and `iq3` formats, which need codebooks"}};
+}
+
+}  // namespace weft::onnx
