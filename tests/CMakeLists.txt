@@ -10,7 +10,7 @@ target_link_libraries(test_support PUBLIC weft::weft fmt::fmt GTest::gmock)
 target_compile_definitions(test_support PUBLIC WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(test_main STATIC main.cpp)
-target_link_libraries(test_main PRIVATE GTest::gmock)
+target_link_libraries(test_main PRIVATE test_support)
 
 # One executable for each folder that has *_test.cpp files.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
@@ -25,6 +25,12 @@ foreach(folder ${test_folders})
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1 --gtest_filter=-MatrixUnits.*)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
 endforeach()
+
+# A run that would test nothing fails.
+add_test(NAME misspelt_device COMMAND test_formats)
+set_tests_properties(misspelt_device PROPERTIES ENVIRONMENT WEFT_TEST_DEVICES=gl,vulcan)
+add_test(NAME misspelt_filter COMMAND test_formats --gtest_filter=Picturs.*)
+set_tests_properties(misspelt_device misspelt_filter PROPERTIES WILL_FAIL TRUE)
 
 add_dependencies(test_cli weft)
 target_compile_definitions(test_cli PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft>")

@@ -8,6 +8,8 @@
 
 #include "faults/injector.h"
 
+#include "support/environment.h"
+
 namespace weft::testing {
 
 /// Goes through steps as a careful user would: one that ran out of memory, or was cancelled, is
@@ -51,7 +53,7 @@ struct Scenario {
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
 
 /// WEFT_ALL_FAULTS=1 asks for the sweeps that take minutes.
-inline bool is_thorough() { return std::getenv("WEFT_ALL_FAULTS") != nullptr; }
+inline bool is_thorough() { return is_switched_on("WEFT_ALL_FAULTS"); }
 
 const std::vector<Scenario>& scenarios();
 /// A little of everything, with a single shader.

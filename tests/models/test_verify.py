@@ -17,6 +17,7 @@ CASES = [
 def test_finds_nothing_in_a_right_model(weft, case_folder, name, index, device, precision):
     folder = case_folder(name)
     inputs = [f"--input={file}" for file in folder.glob(f"test_data_set_{index}/input_*.pb")]
+    assert inputs  # Or the command would make up its own.
     flags = ["--device", device, "--precision", precision, "--json"]
     report = json.loads(weft("verify", folder / "model.onnx", *inputs, *flags))
 

@@ -1,22 +1,43 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace weft::testing {
 
+/// Ends the process, since a misspelt switch would otherwise pass with less tested, or nothing.
+[[noreturn]] inline void refuse_variable(const char* name, const char* expected) {
+  std::fprintf(stderr, "%s is '%s', but must be %s\n", name, std::getenv(name), expected);
+  std::_Exit(EXIT_FAILURE);
+}
+
 inline uint64_t number_from_environment(const char* name, uint64_t absent) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : absent;
+  if (std::getenv(name) == nullptr) return absent;
+  const std::string_view text = std::getenv(name);
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) refuse_variable(name, "a whole number");
+  return number;
+}
+
+inline bool is_switched_on(const char* name) {
+  const uint64_t number = number_from_environment(name, 0);
+  if (number > 1) refuse_variable(name, "0 or 1");
+  return number == 1;
 }
 
 /// The seeds that a test tries.
 struct Seeds {
   explicit Seeds(uint64_t usual_count)
       : first(number_from_environment("WEFT_FIRST_SEED", 0)),
-        end(first + number_from_environment("WEFT_SEEDS", usual_count)) {}
+        end(first + number_from_environment("WEFT_SEEDS", usual_count)) {
+    if (end <= first) refuse_variable("WEFT_SEEDS", "at least 1");
+  }
 
   uint64_t first;
   uint64_t end;
