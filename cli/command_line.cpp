@@ -197,6 +197,9 @@ class CommandLine {
         ->delimiter(',');
     add_setting("--std", picture.stddev, "R,G,B", "One value, or one for each channel")
         ->delimiter(',');
+    add_setting("--background", picture.background, "R,G,B",
+                "Behind transparent pixels (default: 255, white)")
+        ->delimiter(',');
   }
 
   void add_measurement(CLI::App& command) {

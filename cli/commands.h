@@ -22,6 +22,7 @@ struct PictureFlags {
   std::optional<float> scale;
   std::vector<float> mean = {0};
   std::vector<float> stddev = {1};
+  std::vector<float> background;
 };
 
 /// The command line. Each command reads the flags that it declares in main.cpp.

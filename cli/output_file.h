@@ -2,16 +2,32 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "commands.h"
+#include "base/file_image.h"
 
 namespace weft::cli {
 
-/// Throws, before any work is done, if `path` cannot be written or would replace the model or the
-/// labels. If it is standard output, the command's report goes to standard error instead.
-void reserve_output_file(const std::string& path, const Flags& flags);
+/// The file that a command saves, if its path is not empty. Make it before reading any other.
+class OutputFile {
+ public:
+  /// Throws if `path` cannot be written. If it is standard output, the command's report goes to
+  /// standard error instead.
+  explicit OutputFile(std::string path);
 
-/// On any error, a file that was at `path` stays as it was.
-void save_text(const std::string& path, std::string_view text);
+  /// In lower case, with its dot. Empty if the name has none, or only a number, as "out.1" has.
+  std::string extension() const;
+
+  /// Call it once all files are open. Throws if saving would replace one of them or `also_read`, or
+  /// if the name has an extension that is not among `extensions`.
+  void check(const std::vector<std::string>& extensions, const std::string& also_read = "") const;
+
+  /// On any error, a file that was at the path stays as it was.
+  void save_text(std::string_view text) const;
+
+ private:
+  std::string path_;
+  ReadLog read_;
+};
 
 }  // namespace weft::cli

@@ -51,7 +51,9 @@ ImageOptions options_for(const std::string& path, const ValueInfo& input,
           .scale = flags.scale.value_or(is_float(input.dtype) ? ImageOptions().scale : 1),
           .mean = flags.mean,
           .stddev = flags.stddev,
-          .channels_last = channels_last};
+          .channels_last = channels_last,
+          .background = flags.background,
+          .on_warning = report_note};
 }
 
 Array round_to_integers(const Array& pixels, const ValueInfo& input, const std::string& path) {

@@ -17,8 +17,8 @@ namespace {
 constexpr size_t kSourcesShown = 3;
 
 /// The dispatches of all the timed runs, in order.
-std::vector<Measurement> measure(const Model& model, const Flags& flags) {
-  const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
+std::vector<Measurement> measure(const Model& model, const NamedArrays& inputs,
+                                 const Flags& flags) {
   for (int64_t i = 0; i <= flags.warmup; ++i) model.run(inputs);
 
   PerformanceMonitor& monitor = model.device().monitor();
@@ -102,13 +102,15 @@ void print_memory(const ProfileReport& report) {
 }  // namespace
 
 int profile_command(const Flags& flags) {
-  if (!flags.trace.empty()) reserve_output_file(flags.trace, flags);
+  const OutputFile trace(flags.trace);
   const Device device = open_device(flags.device);
   if (device.info().kind == DeviceKind::Reference) {
     fail("the cpu device runs no kernels to profile; use --device webgpu, or `weft bench`");
   }
   const Model model = load_model(flags.model, device, flags);
-  const std::vector<Measurement> dispatches = measure(model, flags);
+  const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
+  trace.check({".json", ".trace"});
+  const std::vector<Measurement> dispatches = measure(model, inputs, flags);
   const ProfileReport report = summarise(model, dispatches, flags.iterations);
 
   if (flags.json) {
@@ -119,7 +121,7 @@ int profile_command(const Flags& flags) {
     print_memory(report);
   }
   flush_output();
-  if (!flags.trace.empty()) save_text(flags.trace, trace_json(report.device, dispatches));
+  if (!flags.trace.empty()) trace.save_text(trace_json(report.device, dispatches));
   return EXIT_SUCCESS;
 }
 

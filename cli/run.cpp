@@ -48,14 +48,12 @@ void print_summary(const Array& array) {
   if (is_cut) print_range(values);
 }
 
-bool wants_npy(const Flags& flags) { return flags.output.ends_with(".npy"); }
-
-void save(const NamedArrays& outputs, const Flags& flags) {
-  if (flags.output.ends_with(".safetensors")) return save_safetensors(flags.output, outputs);
-  if (wants_npy(flags)) {
-    save_npy(flags.output, outputs.begin()->second);
+void save(const NamedArrays& outputs, const std::string& path, const std::string& extension) {
+  if (extension == ".safetensors") return save_safetensors(path, outputs);
+  if (extension == ".npy") {
+    save_npy(path, outputs.begin()->second);
   } else {
-    save_npz(flags.output, outputs);
+    save_npz(path, outputs);
   }
   for (const auto& [name, array] : outputs) {
     if (array.dtype() != DType::BF16) continue;
@@ -77,23 +75,24 @@ void check_labels_fit(const NamedArrays& outputs, const std::vector<std::string>
 }  // namespace
 
 int run_command(const Flags& flags) {
-  if (!flags.output.empty()) reserve_output_file(flags.output, flags);
+  const OutputFile file(flags.output);
   std::vector<std::string> labels;
   if (!flags.labels.empty()) labels = read_labels(flags.labels);
   const Model model = load_model(flags.model, open_device(flags.device), flags);
   const ModelInfo& info = model.info();
-  if (wants_npy(flags) && info.outputs.size() != 1) {
+  if (file.extension() == ".npy" && info.outputs.size() != 1) {
     fail("{}: a .npy file holds one array, but the model has {}; name a .npz file", flags.output,
          count_of(info.outputs.size(), "output"));
   }
   const NamedArrays inputs = read_inputs(info, flags);
+  file.check({".npz", ".npy", ".safetensors"}, flags.labels);
 
   const Stopwatch stopwatch;
   const NamedArrays outputs = model.run(inputs);
   const double run_ms = stopwatch.elapsed_ms();
 
   if (!labels.empty()) check_labels_fit(outputs, labels, flags.labels);
-  if (!flags.output.empty()) save(outputs, flags);
+  if (!flags.output.empty()) save(outputs, flags.output, file.extension());
   for (const ValueInfo& output : info.outputs) {
     const Array& array = outputs.at(output.name);
     say("{}: {}", output.name, describe_type(array.dtype(), array.shape()));

@@ -13,6 +13,8 @@ namespace weft {
 
 using Shape = std::vector<int64_t>;
 
+class DeferredBytes;
+
 /// An immutable, row-major array in host memory. Copies share the elements.
 class Array {
  public:
@@ -39,7 +41,7 @@ class Array {
   int64_t size() const { return static_cast<int64_t>(bytes_.size() / size_of(dtype_)); }
 
   /// The elements, little-endian. They need not be aligned.
-  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<const std::byte> bytes() const { return deferred_ != nullptr ? load() : bytes_; }
 
   /// The same values in another type. Floats round to nearest, and to integers towards zero;
   /// integers wrap.
@@ -59,6 +61,8 @@ class Array {
   }
 
  private:
+  friend class DeferredBytes;
+
   template <typename T>
   using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
@@ -72,10 +76,13 @@ class Array {
     }
   }
 
+  std::span<const std::byte> load() const;
+
   DType dtype_ = DType::F32;
   Shape shape_ = {0};
   std::span<const std::byte> bytes_;
   std::shared_ptr<const void> owner_;
+  const DeferredBytes* deferred_ = nullptr;  // Of a weight that is still in its model's file.
 };
 
 }  // namespace weft

@@ -5,8 +5,10 @@
 #include <weft/array.h>
 #include <weft/model.h>
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace weft {
@@ -17,15 +19,15 @@ enum class FileFormat {
   TensorProto,  ///< One ONNX tensor, as in a `.pb` file.
   Png,
   Jpeg,
-  Safetensors,  ///< Named arrays, and metadata.
+  Safetensors,  ///< Named arrays, and metadata; or the index of several such files.
 };
 
 /// Throws InvalidFile if the file is none of these.
 FileFormat detect_format(const std::string& path);
 
 /// Reads a .npy, .npz, .pb or .safetensors file. The array of a .npy file has the empty name.
-/// Those of a .safetensors file are mapped, not copied: while they live, the file may be replaced,
-/// as `save_safetensors` does, but must not be written to.
+/// The index of sharded safetensors, such as model.safetensors.index.json, gives the arrays of all
+/// its shards. The arrays do not depend on the files afterwards.
 NamedArrays load_arrays(const std::string& path);
 
 /// The same, for a file that holds exactly one array.
@@ -48,7 +50,7 @@ void save_safetensors(const std::string& path, const NamedArrays& arrays,
 Metadata load_metadata(const std::string& path);
 
 struct ImageOptions {
-  /// 1 for grey, 3 for RGB or 4 for RGBA, whatever the file holds. With 1 or 3, alpha is dropped.
+  /// 1 for grey, 3 for RGB or 4 for RGBA, whatever the file holds.
   int channels = 3;
   /// The size of the result. Zero keeps the picture's own, as scaled by `shorter_side`.
   int64_t height = 0;
@@ -62,6 +64,11 @@ struct ImageOptions {
   std::vector<float> stddev = {1};
   /// Whether the shape is [height, width, channels] rather than [channels, height, width].
   bool channels_last = false;
+  /// With 1 or 3 channels, a picture that has transparent pixels is laid over this colour: one grey
+  /// level, or red, green and blue, from 0 to 255. If it is empty, white is taken.
+  std::vector<float> background;
+  /// Is told when that happens. Without it, standard error is, unless `background` was given.
+  std::function<void(std::string_view)> on_warning;
 };
 
 /// Reads a PNG or JPEG picture as float32, turned upright by its EXIF orientation. Resizing is

@@ -100,7 +100,8 @@ struct ModelStatistics {
 /// An ONNX model on a device. Copies refer to the same model. Safe to use from several threads.
 class Model {
  public:
-  /// The file is mapped into memory, and must not change while the model lives.
+  /// Large weights are read when they are needed. If their file has been overwritten in place by
+  /// then, that call throws InvalidFile. To rename another file over it, or to delete it, is safe.
   static Model load(const std::string& path, const Device& device = Device::default_device(),
                     const ModelOptions& options = {});
   /// The model cannot have external data.

@@ -21,8 +21,8 @@ CustomOp: TypeAlias = Callable[[list[Any], dict[str, Any]], Tensor | Sequence[Te
 class Model:
     """An ONNX model on a device. Safe to use from several threads.
 
-    `source` is a path, or the bytes of a model without external data. A file is mapped into memory,
-    and must not change while the model lives.
+    `source` is a path, or the bytes of a model without external data. Large weights are read when
+    they are needed; if their file has been overwritten in place by then, that call raises.
 
     With `prepare`, a model whose inputs are all static is compiled now; otherwise the first run
     does that. `on_progress` follows either. `custom_ops` build the outputs of nodes such as

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/deferred_bytes.h"
 #include "base/error.h"
 #include "base/scalar.h"
 #include "base/text.h"
@@ -46,12 +47,15 @@ Array Array::borrow(DType dtype, Shape shape, std::span<const std::byte> bytes,
   return array;
 }
 
+std::span<const std::byte> Array::load() const { return deferred_->load(bytes_); }
+
 Array Array::astype(DType dtype) const {
   if (dtype == dtype_) return *this;
   const auto count = static_cast<size_t>(size());
+  const std::span<const std::byte> source = bytes();
   std::vector<std::byte> converted(count * size_of(dtype));
   for (size_t i = 0; i < count; ++i) {
-    Scalar::load(dtype_, &bytes_[i * size_of(dtype_)])
+    Scalar::load(dtype_, &source[i * size_of(dtype_)])
         .to(dtype)
         .store(&converted[i * size_of(dtype)]);
   }

@@ -7,7 +7,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "base/mapped_file.h"
+#include "base/file_image.h"
 #include "base/math.h"
 
 namespace weft {
@@ -67,8 +67,8 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return std::nullopt;
   try {
-    const MappedFile file(path);
-    if (std::ssize(file.bytes()) > most_bytes_) return std::nullopt;
+    const FileImage file(path);
+    if (std::ssize(file.place()) > most_bytes_) return std::nullopt;
     const std::string_view contents(reinterpret_cast<const char*>(file.bytes().data()),
                                     file.bytes().size());
     std::string value(contents.substr(std::min(header_of(key, {}).size(), contents.size())));

@@ -11,9 +11,8 @@ void check_not_placeholder(std::span<const std::byte> bytes, std::string_view su
   if (bytes.empty()) {
     fail(ErrorKind::InvalidFile, "{} is empty; download or save it again", subject);
   }
-  constexpr size_t kHeadBytes = 128;
   std::string head;
-  for (const std::byte byte : bytes.first(std::min(bytes.size(), kHeadBytes))) {
+  for (const std::byte byte : bytes.first(std::min(bytes.size(), kSignatureBytes))) {
     const int letter = std::to_integer<int>(byte);
     if (!head.empty() || std::isspace(letter) == 0) head += static_cast<char>(std::tolower(letter));
   }

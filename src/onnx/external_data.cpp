@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
+#include "base/file_image.h"
 #include "base/placeholder.h"
 
 namespace weft::onnx {
@@ -51,8 +51,9 @@ FileOpener files_beside(const std::string& path) {
            "{} is a link out of the model's folder, to {}; if that is its data, copy it there",
            given, real);
     }
-    const auto file = MappedFile::open(real);
-    return FileBytes{file->bytes(), file};
+    const auto file = std::make_shared<const FileImage>(real);
+    file->head(kSignatureBytes);
+    return FileBytes{file->place(), file, file.get()};
   };
 }
 

@@ -7,18 +7,27 @@
 #include <span>
 #include <string>
 
+#include "base/deferred_bytes.h"
+
 namespace weft::onnx {
 
 /// A file's contents, and what keeps them alive.
 struct FileBytes {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
+  /// If set, large parts of `bytes` may have to be loaded from it first.
+  const DeferredBytes* deferred = nullptr;
+
+  /// The array whose elements are `part` of the bytes.
+  Array array(DType dtype, const Shape& shape, std::span<const std::byte> part) const {
+    return DeferredBytes::defer(Array::borrow(dtype, shape, part, owner), deferred);
+  }
 };
 
 /// Gives the file at a path within a model's folder. With nothing, its tensors are left unread.
 using FileOpener = std::function<std::optional<FileBytes>(std::string_view location)>;
 
-/// Maps the files beside `path`. Model caches are made of symbolic links, so one is followed if it
+/// Opens the files beside `path`. Model caches are made of symbolic links, so one is followed if it
 /// ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
 FileOpener files_beside(const std::string& path);
 

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
+#include "base/file_image.h"
 #include "base/text.h"
 #include "onnx/importer.h"
+#include "onnx/model_file.h"
 #include "onnx/reader.h"
 #include "onnx/trainable.h"
 
@@ -20,11 +21,6 @@ auto naming_file(const std::string& name, Action action) {
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", name, error.what());
   }
-}
-
-Source map_file(const std::string& path) {
-  const auto file = MappedFile::open(path);
-  return {file->bytes(), file, files_beside(path)};
 }
 
 void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes) {
@@ -114,12 +110,12 @@ Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
 Model Model::open(const std::string& path) {
-  return Model(std::make_unique<State>(map_file(path), path));
+  return Model(std::make_unique<State>(open_model_file(path), path));
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                         std::string name, FileOpener open_external) {
-  return Model(std::make_unique<State>(Source{bytes, std::move(owner), std::move(open_external)},
+  return Model(std::make_unique<State>(Source{{bytes, std::move(owner)}, std::move(open_external)},
                                        std::move(name)));
 }
 
@@ -161,6 +157,21 @@ std::map<std::string, int64_t> Model::op_counts() const {
   return counts;
 }
 
+std::string_view Model::find_tensor(const Shape& shape, std::string_view node) const {
+  const proto::Graph& graph = state_->model.graph;
+  for (const proto::Node& each : graph.nodes) {
+    if (each.name == node && !each.outputs.empty()) return each.outputs.front();
+    for (const proto::Attribute& attribute : each.attributes) {
+      const bool is_it = node.empty() && attribute.tensor.array && attribute.tensor.shape == shape;
+      if (is_it && !each.outputs.empty()) return each.outputs.front();
+    }
+  }
+  for (const proto::Tensor& tensor : graph.initializers) {
+    if (tensor.array && tensor.array->shape() == shape) return tensor.name;
+  }
+  return {};
+}
+
 void Model::define_op(const std::string& name, std::shared_ptr<const ExternalOp> op) {
   state_->model.external_ops[name] = std::move(op);
   std::erase(state_->unsupported, name);
@@ -190,12 +201,13 @@ std::vector<std::string> external_locations(std::span<const std::byte> bytes,
     locations.emplace_back(location);
     return std::nullopt;
   };
-  naming_file(name, [&] { read_model({bytes, nullptr, note}); });
+  naming_file(name, [&] { read_model({{bytes}, note}); });
   return locations;
 }
 
 NamedArray read_tensor_file(const std::string& path) {
-  const Source source = map_file(path);
+  const auto file = std::make_shared<const FileImage>(path);
+  const Source source{{file->bytes(), file}, files_beside(path)};
   return naming_file(path, [&] { return read_lone_tensor(source); });
 }
 

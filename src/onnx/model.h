@@ -39,7 +39,7 @@ enum class Sizes {
 /// A parsed ONNX file. Every error names the file.
 class Model {
  public:
-  /// Maps the file, and any external data beside it. Unsupported ops are no error yet.
+  /// Opens the file, and any external data beside it. Unsupported ops are no error yet.
   static Model open(const std::string& path);
   /// Reads `bytes` in place; `owner` keeps them alive. External data needs `open_external`.
   static Model from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
@@ -65,6 +65,9 @@ class Model {
   const std::vector<ValueInfo>& inputs() const;
   const std::vector<ValueInfo>& outputs() const;
 
+  /// The name of the result of `node`, or else of a stored tensor of `shape`. May be empty.
+  std::string_view find_tensor(const Shape& shape, std::string_view node) const;
+
   Limits& limits();
 
   /// `name` is as `unsupported` would give it.
@@ -88,7 +91,7 @@ class Model {
   /// Gives initializers other elements. Graphs that were imported before lose their weights.
   void replace_initializers(const std::map<std::string, Array>& arrays);
 
-  /// The elements of `ir::weight` number `index`, mostly borrowed from the mapping. An index keeps
+  /// The elements of `ir::weight` number `index`, mostly deferred to their file. An index keeps
   /// its meaning across imports, which may add further weights.
   Array weight(int64_t index) const;
   /// All of them so far, until the next import. A graph reads only some.

@@ -176,9 +176,9 @@ class Reader {
   }
 
   proto::Tensor tensor(Message& parent) {
-    proto::Tensor tensor = read_tensor(text(parent), source_.owner, external_);
+    proto::Tensor tensor = read_tensor(text(parent), source_.file, external_);
     if (tensor.array) {
-      model_.stored_bytes += std::ssize(tensor.array->bytes());
+      model_.stored_bytes += std::ssize(DeferredBytes::place_of(*tensor.array));
     } else {
       model_.unsupported_types.insert(proto::type_name(tensor.type));
     }
@@ -308,10 +308,10 @@ class Reader {
 /// Calls `read` on the source's bytes, which should hold an ONNX `what`.
 template <typename Read>
 auto parse(const Source& source, std::string_view what, Read read) {
-  check_not_other_format(source.bytes);
+  const std::span<const std::byte> bytes = source.file.bytes;
+  check_not_other_format(bytes);
   try {
-    return read(
-        std::string_view(reinterpret_cast<const char*>(source.bytes.data()), source.bytes.size()));
+    return read(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
   } catch (const protozero::end_of_buffer_exception&) {
     refuse_truncated(what);
   } catch (const protozero::exception&) {
@@ -331,7 +331,7 @@ proto::Model read_model(const Source& source) {
 NamedArray read_lone_tensor(const Source& source) {
   ExternalData external(source.open_external);
   const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
-    return read_tensor(content, source.owner, external);
+    return read_tensor(content, source.file, external);
   });
   if (tensor.type == 0) refuse_truncated("tensor");
   if (!tensor.array) {

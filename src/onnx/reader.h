@@ -9,9 +9,8 @@ namespace weft::onnx {
 
 /// The bytes of an ONNX file.
 struct Source {
-  std::span<const std::byte> bytes;
-  /// Keeps them alive.
-  std::shared_ptr<const void> owner;
+  /// Only the raw data of tensors may be deferred.
+  FileBytes file;
   /// May be empty.
   FileOpener open_external;
 };

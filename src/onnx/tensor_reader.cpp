@@ -130,7 +130,7 @@ std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalD
          "it needs {} bytes at offset {} of '{}', which has only {}; download that file again",
          length, offset, location->second, available);
   }
-  return Array::borrow(dtype, fields.shape, file->bytes.subspan(offset, length), file->owner);
+  return file->array(dtype, fields.shape, file->bytes.subspan(offset, length));
 }
 
 Array typed_array(DType dtype, const Fields& fields) {
@@ -177,8 +177,7 @@ int64_t proto::type_number(DType dtype) {
          kElementTypes.begin();
 }
 
-proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const void>& owner,
-                          ExternalData& external) {
+proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external) {
   Fields fields = read_fields({bytes.data(), bytes.size()});
   proto::Tensor tensor{.name = fields.name, .type = fields.type, .shape = fields.shape};
   const NarrowType* narrow = find_narrow_type(fields.type);
@@ -195,8 +194,7 @@ proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const vo
       tensor.array = external_array(*dtype, fields, external);
     } else if (fields.raw) {
       check_length(*dtype, fields.shape, fields.raw->size());
-      tensor.array =
-          Array::borrow(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)), owner);
+      tensor.array = file.array(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)));
     } else {
       tensor.array = typed_array(*dtype, fields);
     }

@@ -5,8 +5,7 @@
 
 namespace weft::onnx {
 
-/// Decodes a TensorProto. Raw data is borrowed from `bytes`, which `owner` keeps alive.
-proto::Tensor read_tensor(std::string_view bytes, const std::shared_ptr<const void>& owner,
-                          ExternalData& external);
+/// Decodes a TensorProto. Raw data is borrowed from `bytes`, which lie in `file`.
+proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external);
 
 }  // namespace weft::onnx

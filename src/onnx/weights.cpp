@@ -2,15 +2,32 @@
 
 #include <cstring>
 
+#include "base/deferred_bytes.h"
 #include "ops/ops.h"
 
 namespace weft::onnx {
 namespace {
 
+/// As memcmp, of `a` and of `b` from its byte `shift` on. Weights that differ do so early, so this
+/// reads growing parts, and leaves most of them in their file.
+int compare_shifted(const Array& a, const Array& b, size_t shift) {
+  constexpr size_t kFirstPart = 256;
+  constexpr size_t kLargestPart = 1 << 20;
+  const size_t size = DeferredBytes::place_of(b).size() - shift;
+  std::vector<std::byte> left;
+  std::vector<std::byte> right;
+  for (size_t done = 0; done < size;) {
+    const size_t count = std::min(size - done, std::clamp(done, kFirstPart, kLargestPart));
+    const int order = std::memcmp(DeferredBytes::peek(a, done, count, left).data(),
+                                  DeferredBytes::peek(b, done + shift, count, right).data(), count);
+    if (order != 0) return order;
+    done += count;
+  }
+  return 0;
+}
+
 bool is_uniform(const Array& array) {
-  const auto bytes = array.bytes();
-  const size_t width = size_of(array.dtype());
-  return std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
+  return compare_shifted(array, array, size_of(array.dtype())) == 0;
 }
 
 std::optional<int64_t> common_difference(const Array& array) {
@@ -31,7 +48,8 @@ std::optional<int64_t> common_difference(const Array& array) {
 }  // namespace
 
 Scalar element_of(const Array& array, int64_t position) {
-  return Scalar::load(array.dtype(), &array.bytes()[position * size_of(array.dtype())]);
+  const size_t width = size_of(array.dtype());
+  return Scalar::load(array.dtype(), DeferredBytes::load(array, position * width, width).data());
 }
 
 ir::Value progression(const ir::Value& start, const ir::Value& step, const Dim& count) {
@@ -46,9 +64,8 @@ ir::Value progression(const ir::Value& start, const ir::Value& step, const Dim& 
 bool Weights::ByContents::operator()(const Array& a, const Array& b) const {
   if (a.dtype() != b.dtype()) return a.dtype() < b.dtype();
   if (a.shape() != b.shape()) return a.shape() < b.shape();
-  // Different tensors differ early, so this reads little of a mapped file.
-  return a.bytes().data() != b.bytes().data() &&
-         std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) < 0;
+  return DeferredBytes::place_of(a).data() != DeferredBytes::place_of(b).data() &&
+         compare_shifted(a, b, 0) < 0;
 }
 
 ir::Value Weights::constant(const Array& array) {

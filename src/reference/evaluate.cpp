@@ -3,10 +3,12 @@
 #include <array>
 #include <new>
 
+#include "base/deferred_bytes.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "base/too_large.h"
 #include "ir/evaluate.h"
 #include "ir/primitives.h"
 #include "reference/ops.h"
@@ -26,7 +28,7 @@ Array argument(const Call& call, std::span<const Array> arrays) {
   const Array& array = arrays[index];
   ensure(array.dtype() == call.node.dtype() && array.shape() == call.shape,
          "an array does not have the type and shape of its node");
-  return array.astype(call.dtype);
+  return DeferredBytes::loaded(array).astype(call.dtype);
 }
 
 Array filled(const Call& call, const Scalar& value) {
@@ -158,10 +160,12 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
     for (const ir::Value& input : node->inputs()) live.expect_read(input);
     const bool is_given = node->op() == Op::Input || node->op() == Op::Weight;
     if (!is_given && node->element_count().evaluate(sizes) > kMostCpuElements) {
-      fail(ErrorKind::Unsupported,
-           "{}: the shape {} is too large: the cpu device computes at most {} elements",
-           describe(*node, sources), list_of(weft::evaluate(node->shape(), sizes)),
-           kMostCpuElements);
+      const Shape shape = weft::evaluate(node->shape(), sizes);
+      const ir::Sources::Names& names = sources.of(*node);
+      throw TooLarge(
+          fmt::format("{}: the shape {} is too large: the cpu device computes at most {} elements",
+                      describe(*node, sources), list_of(shape), kMostCpuElements),
+          shape, names.empty() ? "" : names.back());
     }
   }
 

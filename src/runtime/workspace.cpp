@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/deferred_bytes.h"
 #include "base/error.h"
 #include "base/sort.h"
 
@@ -110,12 +111,12 @@ class Workspace::Loader {
     if (Constant known = find(workspace_.weights_, index)) return known;
     const Array& array = weights_[index];
     const Array stored = to_storage(*runtime_, array);
-    const int64_t size = std::ssize(stored.bytes());
+    const int64_t size = std::ssize(DeferredBytes::place_of(stored));
     const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
       if (unsettled_bytes_ + count > step_bytes_) settle();
-      memory->write(offset, stored.bytes().subspan(offset, count));
+      memory->write(offset, DeferredBytes::peek(stored, offset, count, buffer_));
       unsettled_bytes_ += count;
     }
     auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});
@@ -156,6 +157,7 @@ class Workspace::Loader {
   const ProgressCallback& on_progress_;
   int64_t step_bytes_ = 0;
   int64_t unsettled_bytes_ = 0;
+  std::vector<std::byte> buffer_;  // Weights pass through it from their file to the device.
   // They hold the weights that they read, which so count as allocated until they really are free.
   std::vector<std::unique_ptr<Executor>> running_;
 };

@@ -116,13 +116,55 @@ TEST_F(OutputFileTest, IsCheckedBeforeTheRun) {
   EXPECT_THAT(failure_of({"run", "no model", "-o", nowhere}), StartsWith(nowhere));
   EXPECT_THAT(failure_of({"profile", "no model", "--trace", nowhere}), StartsWith(nowhere));
   EXPECT_THAT(failure_of(run_into(folder.path(""))), HasSubstr("Is a directory"));
-  EXPECT_THAT(failure_of(run_into(model)), HasSubstr("saving would replace"));
 }
 
-TEST_F(OutputFileTest, MayBeAnInputOrALinkToAFileNotYetThere) {
-  output_of(run_into(input));
-  EXPECT_TRUE(arrays_close(load_array(input), x));
+TEST_F(OutputFileTest, IsNeverAFileThatTheCommandReads) {
+  OnnxBuilder()
+      .input("x", DType::F32, {1000})
+      .external_initializer("w", DType::F32, {2}, "old", 0, 8)
+      .node("Concat", {"x", "w"}, {"y"}, {{"axis", 0}})
+      .output("y")
+      .save(model);
+  const std::string shard = folder.path("shard.safetensors");
+  save_safetensors(shard, {{"x", x}});
+  const std::string index =
+      folder.write("index.json", R"({"weight_map": {"x": "shard.safetensors"}})");
+  const std::string labels = folder.write("labels", "cat\n");
+  const auto expect_refusal = [&](const std::string& kept, const Arguments& arguments) {
+    const std::string before = read_file(kept);
+    EXPECT_THAT(failure_of(arguments), HasSubstr("which this command reads")) << kept;
+    EXPECT_EQ(read_file(kept), before);
+  };
+  for (const std::string& kept : {model, old, index, shard, labels}) {
+    const std::string soft = kept + "-soft.npz";
+    const std::string hard = kept + "-hard.npz";
+    std::filesystem::create_symlink(kept, soft);
+    std::filesystem::create_hard_link(kept, hard);
+    for (const std::string& name : {kept, soft, hard}) {
+      expect_refusal(
+          kept, {"run", model, "--device", "cpu", "-i", index, "--labels", labels, "-o", name});
+    }
+  }
+  expect_refusal(input, run_into(input));
+  expect_refusal(old, {"profile", model, "--trace", old});
+  expect_refusal(index, {"profile", model, "-i", index, "--trace", index});
+}
 
+TEST_F(OutputFileTest, HasTheFormatThatItsNameSays) {
+  for (const char* name : {"y.json", "y.npz.gz", "y.onnx"}) {
+    EXPECT_THAT(failure_of(run_into(folder.path(name))), HasSubstr("end the name in .npz or"));
+  }
+  EXPECT_THAT(failure_of({"profile", model, "--trace", folder.path("y.npz")}),
+              HasSubstr("cannot write a .npz file; end the name in .json"));
+  expect_old_file();
+  for (const auto& [name, format] :
+       {std::pair("Y.NPY", FileFormat::Npy), {"v1.x/y.2", FileFormat::Npz}}) {
+    output_of(run_into(folder.path(name)));
+    EXPECT_EQ(detect_format(folder.path(name)), format);
+  }
+}
+
+TEST_F(OutputFileTest, MayBeALinkToAFileNotYetThere) {
   const std::string link = folder.path("latest.safetensors");
   std::filesystem::create_symlink("result", link);
   output_of(run_into(link));

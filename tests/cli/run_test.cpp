@@ -117,6 +117,16 @@ TEST_F(RunTest, FitsAPictureToTheInput) {
       load_image(kPicture, options)));
 }
 
+TEST_F(RunTest, SaysWhatATransparentPictureIsLaidOver) {
+  const std::string model = save(identity_model(DType::F32, {3, 6, 11}));
+  const std::string out = folder.path("y.npy");
+  EXPECT_THAT(weft(on_cpu(model, {"-i", kPicture})).err, HasSubstr("laid over white"));
+  const Outcome outcome =
+      weft(on_cpu(model, {"-i", kPicture, "--background", "0,0,255", "-o", out}));
+  EXPECT_THAT(outcome.err, HasSubstr("laid over the given background"));
+  EXPECT_TRUE(arrays_close(load_array(out), load_image(kPicture, {.background = {0, 0, 255}})));
+}
+
 TEST_F(RunTest, AnIntegerInputGetsThePixelsAsTheyAre) {
   const NamedArrays outputs = results_of(identity_model(DType::U8, {6, 11, 4}), {"-i", kPicture});
   const NamedArrays expected = load_arrays(WEFT_SOURCE_DIR "/tests/formats/data/pictures.npz");

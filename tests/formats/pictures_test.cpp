@@ -45,7 +45,39 @@ TEST(Pictures, KeepsSixteenBits) {
 
 TEST(Pictures, TurnsColourIntoGrey) {
   constexpr float kPillowsRounding = 0.51F;
-  expect_as_pillow(load_pixels("rgba.png", {.channels = 1}), "grey", kPillowsRounding);
+  expect_as_pillow(load_pixels("rgb.png", {.channels = 1}), "grey", kPillowsRounding);
+}
+
+TEST(Pictures, LaysTransparentOnesOverTheBackground) {
+  std::vector<std::string> warnings;
+  const auto on_warning = [&](std::string_view message) { warnings.emplace_back(message); };
+  for (const char* name : {"rgba.png", "grey_alpha.png", "palette.png"}) {
+    const auto rgba = load_arrays(data_file("pictures.npz")).at(name).to_vector<float>();
+    for (const std::vector<float>& background : {std::vector<float>{}, {0}, {10, 20, 200}}) {
+      std::vector<float> rgb;
+      std::vector<float> grey;
+      for (size_t pixel = 0; pixel < rgba.size(); pixel += 4) {
+        const float alpha = rgba[pixel + 3] / 255;
+        for (size_t i = 0; i < 3; ++i) {
+          const float behind = background.empty() ? 255 : background[i % background.size()];
+          rgb.push_back(alpha * rgba[pixel + i] + (1 - alpha) * behind);
+        }
+        grey.push_back(0.299F * rgb.end()[-3] + 0.587F * rgb.end()[-2] + 0.114F * rgb.back());
+      }
+      for (const int channels : {1, 3}) {
+        const Array pixels = load_pixels(
+            name, {.channels = channels, .background = background, .on_warning = on_warning});
+        EXPECT_THAT(pixels.to_vector<float>(),
+                    Pointwise(FloatNear(1e-3), channels == 1 ? grey : rgb))
+            << name;
+      }
+    }
+  }
+  ASSERT_EQ(warnings.size(), 18);
+  EXPECT_THAT(warnings.front(), AllOf(HasSubstr("rgba.png: "), HasSubstr("laid over white")));
+  load_pixels("rgb.png", {.on_warning = on_warning});
+  load_pixels("rgba.png", {.channels = 4, .on_warning = on_warning});
+  EXPECT_EQ(warnings.size(), 18);
 }
 
 TEST(Pictures, FollowsEveryExifOrientation) {
@@ -64,9 +96,8 @@ TEST(Pictures, DecodesEveryKindOfJpegUpright) {
 }
 
 TEST(Pictures, ResizesAsPillowDoes) {
-  expect_as_pillow(load_pixels("rgba.png", {.height = 9, .width = 4}), "stretched");
-  expect_as_pillow(load_pixels("rgba.png", {.height = 3, .width = 3, .shorter_side = 4}),
-                   "cropped");
+  expect_as_pillow(load_pixels("rgb.png", {.height = 9, .width = 4}), "stretched");
+  expect_as_pillow(load_pixels("rgb.png", {.height = 3, .width = 3, .shorter_side = 4}), "cropped");
   EXPECT_EQ(load_pixels("rgba.png", {.shorter_side = 12}).shape(), (Shape{12, 22, 3}));
 }
 
@@ -87,6 +118,8 @@ TEST(Pictures, RefusesBadOptions) {
       {{.mean = {1, 2}}, "the mean has 2 values"},
       {{.mean = {NAN}}, "must be finite"},
       {{.stddev = {0}}, "must not be zero"},
+      {{.background = {1, 2}}, "one grey level, or red, green and blue"},
+      {{.background = {256}}, "from 0 to 255"},
   };
   for (const auto& entry : cases) {
     EXPECT_THAT(error_of([&] { load_image(data_file("rgba.png"), entry.first); }),

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <weft/io.h>
 
+#include <filesystem>
+
 #include "api/formats/bytes.h"
 #include "base/text.h"
 #include "support/arrays.h"
@@ -27,7 +29,7 @@ std::string header_entry(const std::string& name, const std::string& dtype,
                      shape, offsets);
 }
 
-TEST(Safetensors, ArraysAreMappedAlignedAndOutliveTheirFile) {
+TEST(Safetensors, ArraysAreAlignedAndOutliveTheirFile) {
   const ScratchFolder folder;
   const std::string path = folder.path("weights");
   const NamedArrays saved{{"a", random_array(DType::I8, {3}, 1)},
@@ -45,6 +47,60 @@ TEST(Safetensors, ArraysAreMappedAlignedAndOutliveTheirFile) {
     EXPECT_TRUE(arrays_close(loaded.at(name), array));
     EXPECT_EQ(reinterpret_cast<uintptr_t>(loaded.at(name).bytes().data()) % size_of(array.dtype()),
               0);
+  }
+}
+
+TEST(Safetensors, ArraysStayAsTheyAreWhenTheirFileIsOverwrittenInPlace) {
+  const ScratchFolder folder;
+  const Array large = random_array(DType::F32, {2 << 20}, 1);
+  save_safetensors(folder.path("weights"), {{"a", large}}, {{"epoch", "3"}});
+  EXPECT_EQ(load_metadata(folder.path("weights")).at("epoch"), "3");
+  const Array loaded = load_array(folder.path("weights"));
+  folder.write("weights", "short");
+  EXPECT_TRUE(std::ranges::equal(loaded.bytes(), large.bytes()));
+}
+
+TEST(Safetensors, ShardsLoadByTheirIndex) {
+  const ScratchFolder folder;
+  const Array a = random_array(DType::F16, {3}, 1);
+  const Array b = random_array(DType::I64, {2, 2}, 2);
+  save_safetensors(folder.path("model/one"), {{"a", a}, {"b", a}});
+  save_safetensors(folder.path("model/more/two"), {{"b", b}});
+  const std::string text =
+      R"({"metadata": {"total_size": 38}, "weight_map": {"a": "one", "b": "more/two"}})";
+  for (const std::string lead : {"", "\xef\xbb\xbf", "\n "}) {
+    const std::string index = folder.write("model/index", lead + text);
+    EXPECT_EQ(detect_format(index), FileFormat::Safetensors);
+    EXPECT_EQ(load_metadata(index), (Metadata{{"total_size", "38"}}));
+    const NamedArrays arrays = load_arrays(index);
+    ASSERT_EQ(arrays.size(), 2);
+    EXPECT_TRUE(arrays_close(arrays.at("a"), a));
+    EXPECT_TRUE(arrays_close(arrays.at("b"), b));
+  }
+}
+
+TEST(Safetensors, ABadIndexIsRefused) {
+  const ScratchFolder folder;
+  save_safetensors(folder.path("outside"), {{"a", Array()}});
+  save_safetensors(folder.path("model/other"), {{"b", Array()}});
+  std::filesystem::create_symlink(folder.path("outside"), folder.path("model/link"));
+  const auto naming = [](const std::string& shard) {
+    return fmt::format(R"({{"weight_map": {{"a": "{}"}}}})", shard);
+  };
+  const std::pair<std::string, std::string> cases[] = {
+      {naming("absent"), "shard 'absent': cannot find"},
+      {naming("other"), "shard 'other': it has no array 'a'"},
+      {naming("index"), "shard 'index': not a .safetensors file"},
+      {naming("../outside"), "not a path inside"},
+      {naming(folder.path("outside")), "not a path inside"},
+      {naming("link"), "is a link out of"},
+      {R"({"weight_map": {"a": 1}})", "array 'a': its shard must be"},
+      {R"({"vocab_size": 8})", "without a weight_map"},
+      {R"({"weight_map": {)", "not valid JSON"},
+  };
+  for (const auto& [text, cause] : cases) {
+    const std::string index = folder.write("model/index", text);
+    EXPECT_THAT(error_of([&] { load_arrays(index); }), AllOf(StartsWith(index), HasSubstr(cause)));
   }
 }
 

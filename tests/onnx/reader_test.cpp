@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "base/mapped_file.h"
+#include "base/file_image.h"
 #include "running.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
@@ -251,9 +251,9 @@ TEST_F(ExternalData, MustBeARegularFile) {
 }
 
 TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
-  const auto model_file = MappedFile::open(save("data/w.bin"));
+  const auto model_file = std::make_shared<FileImage>(save("data/w.bin"));
   EXPECT_THAT(onnx::external_locations(model_file->bytes(), "m"), ElementsAre("data/w.bin"));
-  const auto data = MappedFile::open(folder_.path("model/data/w.bin"));
+  const auto data = std::make_shared<FileImage>(folder_.path("model/data/w.bin"));
   const auto give = [&](std::string_view) { return onnx::FileBytes{data->bytes(), data}; };
   Model model = Model::from_bytes(model_file->bytes(), model_file, "m", give);
   EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));

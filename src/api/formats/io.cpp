@@ -5,11 +5,13 @@
 #include "api/formats/npz.h"
 #include "api/formats/picture.h"
 #include "api/formats/safetensors.h"
+#include "api/formats/shard_index.h"
 #include "api/formats/zip.h"
 #include "base/atomic_file.h"
-#include "base/mapped_file.h"
+#include "base/file_image.h"
 #include "base/placeholder.h"
 #include "onnx/model.h"
+#include "runtime/runtime.h"
 
 namespace weft {
 namespace {
@@ -30,24 +32,39 @@ FileFormat format_of(Bytes file) {
   if (formats::is_zip(file)) return FileFormat::Npz;
   if (formats::is_png(file)) return FileFormat::Png;
   if (formats::is_jpeg(file)) return FileFormat::Jpeg;
+  if (formats::may_be_shard_index(file)) return FileFormat::Safetensors;
   if (may_be_tensor_proto(file)) return FileFormat::TensorProto;
   fail(ErrorKind::InvalidFile,
        "not a .npy, .npz, .pb, .safetensors, PNG or JPEG file; convert it to one of these");
 }
 
-/// The tensor is copied out of the mapping, so that the file may change afterwards.
-NamedArrays read_tensor_proto(const std::string& path) {
-  const auto [name, array] = onnx::read_tensor_file(path);
-  const Bytes bytes = array.bytes();
-  return {{name, Array(array.dtype(), array.shape(), {bytes.begin(), bytes.end()})}};
+formats::ShardIndex read_shard_index(const FileImage& file) {
+  if (file.place().size() > formats::kLongestHeader) {
+    fail(ErrorKind::InvalidFile, "an index of shards may take at most {} bytes",
+         formats::kLongestHeader);
+  }
+  return formats::decode_shard_index(file.bytes());
 }
 
-formats::Safetensors read_safetensors(const std::string& path) {
-  const auto file = MappedFile::open(path);
-  return about(path, [&] {
-    check_not_placeholder(file->bytes(), "the file");
-    return formats::decode_safetensors(file->bytes(), file);
-  });
+/// Shards are held to their index's folder, as a model's external data is to the model's.
+NamedArrays read_shards(const formats::ShardIndex& index, const std::string& path) {
+  onnx::ExternalData folder(onnx::files_beside(path));
+  NamedArrays arrays;
+  for (const auto& listed : index.shards) {
+    about(fmt::format("shard '{}'", listed.first), [&] {
+      const onnx::FileBytes& file = folder.open(listed.first).value();
+      const NamedArrays held =
+          formats::decode_safetensors(file.deferred->load(file.bytes), file.owner).arrays;
+      for (const std::string& name : listed.second) {
+        if (!held.contains(name)) {
+          fail(ErrorKind::InvalidFile,
+               "it has no array '{}', though the index says so; download both again", name);
+        }
+        arrays.emplace(name, held.at(name));
+      }
+    });
+  }
+  return arrays;
 }
 
 template <typename Write>
@@ -62,18 +79,24 @@ void save_with(const std::string& path, Write write) {
 }  // namespace
 
 FileFormat detect_format(const std::string& path) {
-  const MappedFile file(path);
-  return about(path, [&] { return format_of(file.bytes()); });
+  const FileImage file(path);
+  return about(path, [&] { return format_of(file.head(kSignatureBytes)); });
 }
 
 NamedArrays load_arrays(const std::string& path) {
-  const FileFormat format = detect_format(path);
-  if (format == FileFormat::TensorProto) return read_tensor_proto(path);
-  if (format == FileFormat::Safetensors) return read_safetensors(path).arrays;
-  const MappedFile file(path);
+  const auto file = std::make_shared<const FileImage>(path);
+  const Bytes head = file->head(kSignatureBytes);
+  const FileFormat format = about(path, [&] { return format_of(head); });
+  if (format == FileFormat::TensorProto) {
+    const auto [name, array] = onnx::read_tensor_file(path);
+    return {{name, DeferredBytes::loaded(array)}};
+  }
   return about(path, [&]() -> NamedArrays {
-    if (format == FileFormat::Npz) return formats::decode_npz(file.bytes());
-    if (format == FileFormat::Npy) return {{"", formats::decode_npy(file.bytes())}};
+    if (formats::is_safetensors(head))
+      return formats::decode_safetensors(file->bytes(), file).arrays;
+    if (format == FileFormat::Safetensors) return read_shards(read_shard_index(*file), path);
+    if (format == FileFormat::Npz) return formats::decode_npz(file->bytes());
+    if (format == FileFormat::Npy) return {{"", formats::decode_npy(file->bytes())}};
     fail(ErrorKind::InvalidFile, "this is a picture, not a file of arrays; use load_image");
   });
 }
@@ -103,14 +126,31 @@ void save_safetensors(const std::string& path, const NamedArrays& arrays,
   save_with(path, [&](AtomicFile& file) { formats::write_safetensors(file, arrays, metadata); });
 }
 
-Metadata load_metadata(const std::string& path) { return read_safetensors(path).metadata; }
+Metadata load_metadata(const std::string& path) {
+  const FileImage file(path);
+  return about(path, [&] {
+    const Bytes head = file.head(kSignatureBytes);
+    check_not_placeholder(head, "the file");
+    if (!formats::is_safetensors(head) && formats::may_be_shard_index(head)) {
+      return read_shard_index(file).metadata;
+    }
+    file.head(formats::header_end(head));  // The arrays are dropped unread.
+    return formats::decode_safetensors(file.place(), nullptr).metadata;
+  });
+}
 
 Array load_image(const std::string& path, const ImageOptions& options) {
-  const MappedFile file(path);
-  return about(path, [&] {
-    check_not_placeholder(file.bytes(), "the file");
+  const FileImage file(path);
+  const formats::DecodedImage image = about(path, [&] {
+    check_not_placeholder(file.head(kSignatureBytes), "the file");
     return formats::decode_image(file.bytes(), options);
   });
+  if (image.was_transparent && (options.on_warning || options.background.empty())) {
+    runtime::warn({.on_warning = options.on_warning},
+                  fmt::format("{}: the picture has transparent pixels, so it is laid over {}", path,
+                              options.background.empty() ? "white" : "the given background"));
+  }
+  return image.pixels;
 }
 
 }  // namespace weft

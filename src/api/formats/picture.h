@@ -27,6 +27,7 @@ struct Picture {
   int64_t width;
   int64_t channels;
   std::vector<float> values;
+  bool was_transparent = false;  // Whether any pixel was laid over the background.
 };
 
 /// Larger pictures are refused before memory is taken.
@@ -35,8 +36,9 @@ constexpr int64_t kMaxPixels = int64_t{1} << 27;
 bool is_png(Bytes file);
 bool is_jpeg(Bytes file);
 
-/// Decodes a PNG or JPEG, upright, as grey (1 channel), RGB (3) or RGBA (4).
-Picture decode_picture(Bytes file, int channels);
+/// Decodes a PNG or JPEG, upright, as grey (1 channel), RGB (3) or RGBA (4). The first two are laid
+/// over `background`, which is as in ImageOptions.
+Picture decode_picture(Bytes file, int channels, std::span<const float> background);
 
 /// Throws if a PNG or JPEG is cut short, or fails a checksum. The decoder might fill in the rest.
 void check_whole(Bytes file);
@@ -44,7 +46,12 @@ void check_whole(Bytes file);
 /// The EXIF orientation of a PNG or JPEG, from 1 to 8. Where it is missing or unreadable, 1.
 int exif_orientation(Bytes file);
 
+struct DecodedImage {
+  Array pixels;
+  bool was_transparent;
+};
+
 /// Decodes, resizes, crops and normalises.
-Array decode_image(Bytes file, const ImageOptions& options);
+DecodedImage decode_image(Bytes file, const ImageOptions& options);
 
 }  // namespace weft::formats

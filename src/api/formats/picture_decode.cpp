@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <array>
 #include <climits>
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -18,22 +21,31 @@ namespace weft::formats {
 namespace {
 
 constexpr float kSixteenToEightBits = 1.0F / 257;
+constexpr uint16_t kOpaque = UINT16_MAX;
 
 [[noreturn]] void fail_to_decode(Bytes file) {
   fail(ErrorKind::InvalidFile, "the {} picture is corrupt or of an unsupported kind; save it again",
        is_png(file) ? "PNG" : "JPEG");
 }
 
-/// Converts grey, grey and alpha, RGB or RGBA to the wanted channels, as Pillow does.
-void convert_pixel(std::span<const uint16_t> source, std::span<float> result) {
+/// Converts grey and alpha, or RGBA, to the wanted channels, as Pillow does. Without a channel for
+/// it, alpha blends the pixel with `background`.
+void convert_pixel(std::span<const uint16_t> source, std::span<const float> background,
+                   std::span<float> result) {
   const auto sample = [&](size_t i) { return static_cast<float>(source[i]) * kSixteenToEightBits; };
-  const bool is_grey = source.size() < 3;
+  const float opacity = result.size() == 4 ? 1 : static_cast<float>(source.back()) / kOpaque;
+  std::array<float, 3> colour{};
+  for (size_t i = 0; i < colour.size(); ++i) {
+    const float behind = background.empty() ? 255 : background[i % background.size()];
+    colour[i] = std::lerp(behind, sample(source.size() == 2 ? 0 : i), opacity);
+  }
+  const auto [red, green, blue] = colour;
   if (result.size() == 1) {
-    result[0] = is_grey ? sample(0) : 0.299F * sample(0) + 0.587F * sample(1) + 0.114F * sample(2);
+    result[0] = red == green && green == blue ? red : 0.299F * red + 0.587F * green + 0.114F * blue;
     return;
   }
-  for (size_t i = 0; i < 3; ++i) result[i] = sample(is_grey ? 0 : i);
-  if (result.size() == 4) result[3] = source.size() % 2 == 0 ? sample(source.size() - 1) : 255;
+  std::ranges::copy(colour, result.begin());
+  if (result.size() == 4) result[3] = sample(source.size() - 1);
 }
 
 }  // namespace
@@ -41,7 +53,7 @@ void convert_pixel(std::span<const uint16_t> source, std::span<float> result) {
 bool is_png(Bytes file) { return as_text(file).starts_with("\x89PNG\r\n\x1a\n"); }
 bool is_jpeg(Bytes file) { return as_text(file).starts_with("\xff\xd8\xff"); }
 
-Picture decode_picture(Bytes file, int channels) {
+Picture decode_picture(Bytes file, int channels, std::span<const float> background) {
   if (!is_png(file) && !is_jpeg(file)) {
     fail(ErrorKind::InvalidFile, "not a PNG or JPEG picture; convert it to one of these");
   }
@@ -75,7 +87,9 @@ Picture decode_picture(Bytes file, int channels) {
       int64_t row = flip_y ? height - 1 - y : y;
       int64_t column = flip_x ? width - 1 - x : x;
       if (transposed) std::swap(row, column);
-      convert_pixel({samples.get() + (y * width + x) * stored, static_cast<size_t>(stored)},
+      const std::span pixel(samples.get() + (y * width + x) * stored, static_cast<size_t>(stored));
+      picture.was_transparent |= channels != 4 && pixel.back() != kOpaque;
+      convert_pixel(pixel, background,
                     {&picture.at(row, column, 0), static_cast<size_t>(channels)});
     }
   }

@@ -78,6 +78,12 @@ void validate(const ImageOptions& options) {
   };
   check_count("the mean", options.mean);
   check_count("the standard deviation", options.stddev);
+  const std::vector<float>& background = options.background;
+  if (background.size() == 2 || background.size() > 3 ||
+      !std::ranges::all_of(background, [](float level) { return level >= 0 && level <= 255; })) {
+    fail(ErrorKind::InvalidArgument,
+         "the background must be one grey level, or red, green and blue, from 0 to 255");
+  }
   const auto is_finite = [](float value) { return std::isfinite(value); };
   if (!is_finite(options.scale) || !std::ranges::all_of(options.mean, is_finite) ||
       !std::ranges::all_of(options.stddev, is_finite)) {
@@ -90,9 +96,10 @@ void validate(const ImageOptions& options) {
 
 }  // namespace
 
-Array decode_image(Bytes file, const ImageOptions& options) {
+DecodedImage decode_image(Bytes file, const ImageOptions& options) {
   validate(options);
-  const Picture picture = resize_and_crop(decode_picture(file, options.channels), options);
+  const Picture decoded = decode_picture(file, options.channels, options.background);
+  const Picture picture = resize_and_crop(decoded, options);
 
   const auto channels = static_cast<size_t>(picture.channels);
   const size_t pixels = picture.values.size() / channels;
@@ -106,9 +113,10 @@ Array decode_image(Bytes file, const ImageOptions& options) {
           (picture.values[source] * options.scale - mean) / stddev;
     }
   }
-  return {options.channels_last ? Shape{picture.height, picture.width, picture.channels}
-                                : Shape{picture.channels, picture.height, picture.width},
-          values};
+  const Shape shape = options.channels_last
+                          ? Shape{picture.height, picture.width, picture.channels}
+                          : Shape{picture.channels, picture.height, picture.width};
+  return {{shape, values}, decoded.was_transparent};
 }
 
 }  // namespace weft::formats

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
+
+#include "api/formats/json.h"
 
 namespace weft::formats {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr size_t kLengthBytes = 8;
-constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadataKey = "__metadata__";
 
 using StoredType = std::pair<std::string_view, DType>;
@@ -30,23 +28,6 @@ constexpr std::array<StoredType, 13> kStoredTypes{{
     {"F32", DType::F32},
     {"F64", DType::F64},
 }};
-
-/// Parsing takes a hundred times the text for brackets within brackets, so they are counted first.
-bool nests_too_deeply(std::string_view json) {
-  constexpr int kDeepest = 16;  // The format itself needs three.
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < json.size() && depth <= kDeepest; ++i) {
-    const char c = json[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      if (c == '\\') ++i;
-    } else {
-      depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
-    }
-  }
-  return depth > kDeepest;
-}
 
 /// One array's part of the header.
 class HeaderEntry {
@@ -176,13 +157,15 @@ bool is_safetensors(Bytes file) {
          ByteReader(file).integer(kLengthBytes) <= kLongestHeader;
 }
 
+size_t header_end(Bytes head) {
+  return is_safetensors(head) ? kLengthBytes + ByteReader(head).integer(kLengthBytes) : 0;
+}
+
 Safetensors decode_safetensors(Bytes file, const std::shared_ptr<const void>& owner) {
   if (!is_safetensors(file)) fail(ErrorKind::InvalidFile, "not a .safetensors file");
   ByteReader reader(file);
   const std::string_view text = as_text(reader.take(reader.integer(kLengthBytes)));
-  if (nests_too_deeply(text)) fail(ErrorKind::InvalidFile, "the header is nested too deeply");
-  const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) fail(ErrorKind::InvalidFile, "the header is not valid JSON");
+  const Json header = parse_object(text, "the header");
   Safetensors contents;
   for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
     if (name == kMetadataKey) {

@@ -8,7 +8,11 @@
 
 namespace weft::formats {
 
+constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
+
 bool is_safetensors(Bytes file);
+/// Where the arrays' bytes start, in a file that starts with `head`.
+size_t header_end(Bytes head);
 
 struct Safetensors {
   NamedArrays arrays;

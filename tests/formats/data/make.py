@@ -57,6 +57,7 @@ def write_pictures() -> None:
     rgba = Image.fromarray(noise)
     rgb = rgba.convert("RGB")
     rgba.save(FOLDER / "rgba.png")
+    rgb.save(FOLDER / "rgb.png")
     rgba.convert("LA").save(FOLDER / "grey_alpha.png")
     rgb.quantize(8).save(FOLDER / "palette.png", transparency=0)
     Image.fromarray(np.array([[0, 128, 65535]], np.uint16)).save(FOLDER / "grey16.png")
