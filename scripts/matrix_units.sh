@@ -16,7 +16,7 @@ test_matrix_units() {
     PATH=$matrix_prefix/bin:$PATH
     build/tests/test_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*'
     build/tests/test_api --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
-    # This driver takes minutes to compile a whole model's kernels.
+    "$models_venv/bin/python" -m pytest tests/models/matrix_units.py
     "$models_venv/bin/python" -m pytest tests/models/test_precision.py -k 'vulkan-computed-lowest'
   )
 }

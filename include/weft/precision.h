@@ -9,7 +9,8 @@ namespace weft {
 enum class Precision : uint8_t {
   F32,
   /// The weights and activations that products, convolutions and attention read are float16, as are
-  /// embedding tables. That halves their memory, and lets a GPU use its matrix units.
+  /// embedding tables. That halves their memory, and lets a GPU use its matrix units. An activation
+  /// beyond float16's range fails its run. On `gl`, activations stay float32.
   F16,
 };
 

@@ -60,6 +60,8 @@ struct PrepareOptions {
   ProgressCallback on_progress;
   Precision precision = Precision::F32;
   Winners winners;
+  /// If false, a run goes on with the infinities that an overflow of float16 makes.
+  bool fails_on_overflow = true;
 };
 
 /// Graphs that share weights and scratch memory, as those of one model do.
@@ -95,6 +97,10 @@ class Engine {
   virtual std::shared_ptr<runtime::Runtime> runtime() const { return nullptr; }
   /// The device that the user knows, if this engine only wraps it.
   virtual const Device* stands_in_for() const { return nullptr; }
+
+  /// Throws if a fork has made the engine unusable. Call it before waiting for a lock, which a
+  /// thread of the parent may hold for good.
+  virtual void check_process() const {}
 
   virtual Stored upload(const Array& array) = 0;
   /// Waits for the value, and throws if a run that it came from failed.

@@ -33,7 +33,8 @@ AttentionFrame::AttentionFrame(const Context& context, int queries, int threads)
 
 Expr AttentionFrame::read(const ir::Value& matrix, const Dim& row, const Dim& column,
                           const Scalar& outside) const {
-  return context_.reader.read_or(matrix, with_matrix(batch_, row, column), outside).value;
+  return context_.overflow.note(
+      matrix, context_.reader.read_or(matrix, with_matrix(batch_, row, column), outside).value);
 }
 
 Expr AttentionFrame::read_queries(const Dim& query, const Dim& feature) const {

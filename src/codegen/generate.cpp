@@ -53,13 +53,20 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
                            const FaultNumbering& fault_number) {
   const Target& target = builder.target();
   Generated generated;
-  kernel::MemoryRef fault_word;
-  Reader reader(builder, schedule.layouts, [&](const ir::Value& gather) {
+  std::optional<kernel::MemoryRef> fault_word;  // The last binding, if it is needed.
+  const auto report = [&](Fault fault, const ir::Value& node) {
+    if (!fault_word) {
+      fault_word = builder.storage(kernel::Base::U32, true);
+      generated.bindings.emplace_back();
+    }
     // The first fault stays, as it may be the cause of the later ones. Its number is a uniform, so
     // that layers which differ in nothing else share a program.
-    builder.if_then(builder.load(fault_word) == 0,
-                    [&] { builder.store(fault_word, 0, builder.uniform(fault_number(gather))); });
-  });
+    builder.if_then(builder.load(*fault_word) == 0, [&] {
+      builder.store(*fault_word, 0, builder.uniform(fault_number(fault, node)));
+    });
+  };
+  Reader reader(builder, schedule.layouts,
+                [&](const ir::Value& gather) { report(Fault::Index, gather); });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());
     const DType dtype = schedule.layouts.stored_type(*value);
@@ -84,14 +91,12 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
     }
   }
   for (const ir::Value& input : inputs) reader.attach(input, bind(input, false));
-  if (item.checks_indices()) {
-    fault_word = builder.storage(kernel::Base::U32, true);
-    generated.bindings.emplace_back();
-  }
 
-  Writer writer(builder, item, schedule.layouts, reader, std::move(outputs));
+  OverflowCheck overflow(builder, item, schedule.layouts);
+  Writer writer(builder, item, schedule.layouts, reader, overflow, std::move(outputs));
   generated.name =
-      emit({builder, item, schedule.layouts, tuning, reader, writer, generated.decision});
+      emit({builder, item, schedule.layouts, tuning, reader, writer, overflow, generated.decision});
+  overflow.report([&](const ir::Value& node) { report(Fault::Overflow, node); });
   return generated;
 }
 
@@ -114,8 +119,11 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
     reader.attach(input, {builder, dtype, texture});
   }
 
-  Writer writer(builder, item, layouts, reader, {{builder, layouts.stored_type(*output), own}});
-  const Context context{builder, item, layouts, tuning, reader, writer, generated.decision};
+  OverflowCheck overflow(builder, item, layouts);  // The schedule leaves it nothing to watch.
+  Writer writer(builder, item, layouts, reader, overflow,
+                {{builder, layouts.stored_type(*output), own}});
+  const Context context{builder, item,   layouts,  tuning,
+                        reader,  writer, overflow, generated.decision};
   const fragment::Texel texel(context);
   generated.name = emit(context, texel);
   own->commit();

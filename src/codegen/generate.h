@@ -18,8 +18,13 @@ struct Generated {
   Decision decision;
 };
 
-/// The number that a Gather leaves in the fault word if one of its indices is out of range.
-using FaultNumbering = std::function<int(const ir::Value& gather)>;
+enum class Fault : bool {
+  Index,     // One of a Gather's indices is out of range.
+  Overflow,  // A finite value is rounded to a float16 infinity.
+};
+
+/// The number that a kernel leaves in the fault word if that happens at a node.
+using FaultNumbering = std::function<int(Fault fault, const ir::Value& node)>;
 
 /// The kernel for one item of `schedule`.
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,

@@ -208,6 +208,10 @@ class MatrixAttentionEmitter {
 }  // namespace
 
 void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles) {
+  const auto parts = ops::Attention::of(*context.item.anchors.front());
+  for (const ir::Value& operand : {parts.queries, parts.keys, parts.values}) {
+    context.overflow.watch_operand(operand);
+  }
   MatrixAttentionEmitter(context, tiles).emit();
 }
 

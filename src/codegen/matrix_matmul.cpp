@@ -145,6 +145,9 @@ class MatrixMatmulEmitter {
 }  // namespace
 
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling) {
+  for (const ir::Value& operand : context.item.anchors.front()->inputs()) {
+    context.overflow.watch_operand(operand);
+  }
   MatrixMatmulEmitter(context, tiling).emit();
 }
 

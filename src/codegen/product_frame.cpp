@@ -28,7 +28,8 @@ kernel::Expr ProductFrame::read(size_t side, const Dim& across, const Dim& depth
   }
   const Dims at =
       side == kLeft ? with_matrix(batch_, outer, depth) : with_matrix(batch_, depth, outer);
-  return context_.reader.read_or(product_.input(side), at, 0.0F).value;
+  const ir::Value& operand = product_.input(side);
+  return context_.overflow.note(operand, context_.reader.read_or(operand, at, 0.0F).value);
 }
 
 void ProductFrame::prepare(const Dim& row, const Dim& column_quad, const kernel::Expr& sums) const {

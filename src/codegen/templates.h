@@ -14,6 +14,7 @@ struct Context {
   const Tuning& tuning;
   Reader& reader;
   Writer& writer;
+  OverflowCheck& overflow;
   Decision& decision;  // For the template to fill in, if it had a choice.
 };
 

@@ -7,12 +7,13 @@
 namespace weft::codegen {
 
 Writer::Writer(kernel::Builder& builder, const schedule::Item& item,
-               const schedule::Layouts& layouts, Reader& reader,
+               const schedule::Layouts& layouts, Reader& reader, const OverflowCheck& overflow,
                std::vector<kernel::TensorBuffer> buffers)
     : builder_(builder),
       item_(item),
       layouts_(layouts),
       reader_(reader),
+      overflow_(overflow),
       buffers_(std::move(buffers)) {}
 
 void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
@@ -37,12 +38,17 @@ void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
 }
 
 void Writer::write_at(const Dims& at, const kernel::Element& value) {
-  buffers_.front().store(layouts_.position(*item_.outputs.front().value, at), value);
+  store(0, layouts_.position(*item_.outputs.front().value, at), value);
 }
 
 void Writer::write_in_texel(const Dims& at, const Dim& position) {
   const schedule::Write& write = item_.outputs.front();
-  buffers_.front().store(position, to_store(write.value, schedule::place(write.coordinates, at)));
+  store(0, position, to_store(write.value, schedule::place(write.coordinates, at)));
+}
+
+void Writer::store(size_t output, const Dim& position, const kernel::Element& value) {
+  overflow_.note(item_.outputs[output].value, value.value);
+  buffers_[output].store(position, value);
 }
 
 kernel::Element Writer::to_store(const ir::Value& value, const Dims& at) {
@@ -55,8 +61,8 @@ void Writer::flush() {
   for (auto run = pending_.begin(); run != pending_.end();) {
     const kernel::Expr guard = run->guard;
     builder_.if_then(guard, [&] {
-      for (auto store = run; store != pending_.end() && store->guard.id() == guard.id(); ++store) {
-        buffers_[store->output].store(store->position, store->value);
+      for (auto next = run; next != pending_.end() && next->guard.id() == guard.id(); ++next) {
+        store(next->output, next->position, next->value);
       }
     });
     run = std::find_if(run, pending_.end(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/overflow.h"
 #include "codegen/reader.h"
 
 namespace weft::codegen {
@@ -10,7 +11,7 @@ class Writer {
  public:
   /// `buffers` has one for each of the item's outputs.
   Writer(kernel::Builder& builder, const schedule::Item& item, const schedule::Layouts& layouts,
-         Reader& reader, std::vector<kernel::TensorBuffer> buffers);
+         Reader& reader, const OverflowCheck& overflow, std::vector<kernel::TensorBuffer> buffers);
 
   /// Computes the outputs at `at`, which is within the frame, to be stored if `guard` holds.
   void prepare(const Dims& at, const kernel::Expr& guard, bool per_row = false);
@@ -31,12 +32,14 @@ class Writer {
     kernel::Expr guard;
   };
 
+  void store(size_t output, const Dim& position, const kernel::Element& value);
   kernel::Element to_store(const ir::Value& value, const Dims& at);
 
   kernel::Builder& builder_;
   const schedule::Item& item_;
   const schedule::Layouts& layouts_;
   Reader& reader_;
+  const OverflowCheck& overflow_;
   std::vector<kernel::TensorBuffer> buffers_;
   std::vector<Store> pending_;
 };

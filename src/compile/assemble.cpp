@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "base/stop.h"
+#include "base/text.h"
 #include "codegen/generate.h"
 #include "compile/custom.h"
 #include "compile/index_checks.h"
@@ -27,6 +28,15 @@ std::string render_for(const Target& target, const kernel::Kernel& kernel) {
     case Language::SpirV: return render::spirv(kernel);
   }
   internal_error("a language has no renderer");
+}
+
+/// Names the node that computed the elements of `value`. If none did, it names those of the kernel.
+std::string overflow_message(Value value, const schedule::Item& item, const ir::Sources& sources) {
+  while (ir::is_view(value->op()) && value->op() != ir::Op::Concat) value = Value(value->input());
+  const ir::Sources::Names& names = sources.of(*value);
+  return fmt::format("{}: {} overflows float16, whose largest value is 65504; use precision f32",
+                     join(names.empty() ? item.sources : names, ", "),
+                     ir::is_argument(value->op()) ? "an operand" : "an activation");
 }
 
 class Assembler {
@@ -72,13 +82,15 @@ class Assembler {
     return *plan_.fault_slot;
   }
 
-  int fault_number(const Value& gather) {
-    int& number = fault_numbers_[gather.get()];
-    if (number == 0) {
-      plan_.faults.push_back(fault_message(gather, graph_.sources));
-      number = static_cast<int>(plan_.faults.size());
-    }
-    return number;
+  int fault_number(codegen::Fault fault, const Value& node, const schedule::Item& item) {
+    const bool is_overflow = fault == codegen::Fault::Overflow;
+    if (is_overflow && !options_.fails_on_overflow) return 0;
+    const auto [entry, is_new] =
+        fault_numbers_.try_emplace(is_overflow ? overflow_message(node, item, graph_.sources)
+                                               : fault_message(node, graph_.sources),
+                                   static_cast<int>(plan_.faults.size()) + 1);
+    if (is_new) plan_.faults.push_back(entry->first);
+    return entry->second;
   }
 
   int program_for(const codegen::Generated& generated) {
@@ -89,6 +101,7 @@ class Assembler {
       plan::Program& program =
           plan_.programs.emplace_back(plan::Program{generated.name, entry->first});
       program.uses_subgroups = kernel.uses_subgroups;
+      program.reports_faults = !generated.bindings.back().value;
       program.uniform_count = static_cast<int>(kernel.uniforms.size());
       for (const kernel::Memory& memory : kernel.memories) {
         if (memory.space == kernel::Space::Storage) program.writes.push_back(memory.written);
@@ -98,9 +111,9 @@ class Assembler {
   }
 
   plan::Dispatch generated_dispatch(const schedule::Item& item) {
-    const codegen::Generated generated =
-        codegen::generate(item, schedule_, target_, options_.tuning,
-                          [this](const Value& gather) { return fault_number(gather); });
+    const codegen::Generated generated = codegen::generate(
+        item, schedule_, target_, options_.tuning,
+        [&](codegen::Fault fault, const Value& node) { return fault_number(fault, node, item); });
     if (options_.verify) kernel::verify(generated.kernel, target_);
     plan::Dispatch dispatch{.program = program_for(generated),
                             .uniforms = generated.kernel.uniforms,
@@ -149,8 +162,8 @@ class Assembler {
   const Options& options_;
   MemoryPlan memory_;
   plan::Plan plan_;
-  std::unordered_map<std::string, int> programs_;  // By source.
-  ir::NodeMap<int> fault_numbers_;
+  std::unordered_map<std::string, int> programs_;       // By source.
+  std::unordered_map<std::string, int> fault_numbers_;  // By message.
 };
 
 }  // namespace

@@ -24,6 +24,8 @@ struct Options {
   bool verify = false;
   /// F16 also sets `tuning.half_operands`.
   Precision precision = Precision::F32;
+  /// If false, the kernels are the same, but an overflow of float16 leaves the fault word at zero.
+  bool fails_on_overflow = true;
   codegen::Tuning tuning;
   /// If set, gets the name of each stage and a listing of its result.
   std::function<void(std::string_view stage, const std::string& listing)> trace;

@@ -115,10 +115,9 @@ class FoldChooser {
 };
 
 Fold rounded_to_half(const Value& value, const ir::Sources& sources) {
-  constexpr double kRoundsToInfinity = 65520;
   const Value size = ops::apply(Op::Abs, {value});
   const Value overflows =
-      ops::apply(Op::And, {ops::less_equal(ir::full_like(size, kRoundsToInfinity), size),
+      ops::apply(Op::And, {ops::less_equal(ir::full_like(size, schedule::kRoundsToInfinity), size),
                            ops::less(size, ir::full_like(size, HUGE_VAL))});
   // A gather is the one op that can fail, so the check rides in the cast's own kernel.
   const Value one =

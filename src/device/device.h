@@ -85,6 +85,8 @@ struct ProgramSource {
   bool uses_subgroups = false;
   /// Set for a user's WGSL, which then says what is bound, and is not trusted to stay in bounds.
   const ShaderSignature* signature = nullptr;
+  /// If set, its last storage buffer is a flag that such programs may set in any order.
+  bool reports_faults = false;
 };
 
 struct Dispatch {

@@ -26,6 +26,7 @@ struct Program {
   int uniform_count = 0;
   bool uses_subgroups = false;
   std::shared_ptr<const ShaderSignature> signature;  // Of a user's WGSL, which has its own scheme.
+  bool reports_faults = false;  // Whether its last storage buffer is the fault word.
 };
 
 /// A buffer that dispatches bind. Elements are stored as `storage_type` says.

@@ -18,7 +18,7 @@ void ProgramCache::compile(std::span<const plan::Plan* const> plans,
       if (known != programs_.end()) known->second.last_call = calls_;
       if (known != programs_.end() || !seen.insert(program.source).second) continue;
       missing.push_back({program.name, program.source, program.writes, program.uniform_count > 0,
-                         program.uses_subgroups, program.signature.get()});
+                         program.uses_subgroups, program.signature.get(), program.reports_faults});
     }
   }
   if (missing.empty()) return;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/too_large.h"
 #include "ir/custom.h"
 #include "ir/primitives.h"
 #include "schedule/fusion.h"
@@ -38,16 +39,20 @@ ir::Values with_whole_custom_calls(const ir::Values& order) {
   return whole;
 }
 
-[[noreturn]] void refuse(const Item& item, const Target& target) {
-  fail(ErrorKind::Unsupported,
-       "the tensors of a {} kernel ({}) do not fit in the device's {} bindings of {} bytes",
-       name_of(item.kind), join(operands_of(item), ", ", ir::type_of), target.max_storage_buffers,
-       target.max_binding_bytes);
+[[noreturn]] void refuse(const Item& item, const ir::Sources& sources, const Target& target) {
+  const ir::Sources::Names& names = sources.of(*item.outputs.back().value);
+  throw TooLarge(
+      fmt::format(
+          "the tensors of a {} kernel ({}) do not fit in the device's {} bindings of {} bytes",
+          name_of(item.kind), join(operands_of(item), ", ", ir::type_of),
+          target.max_storage_buffers, target.max_binding_bytes),
+      {}, names.empty() ? "" : names.back());
 }
 
 /// Fusion estimates bindings before it knows what will be stored. Where it guessed low, this keeps
 /// some nodes apart for the next try, and returns true.
-bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::NodeSet& isolated) {
+bool relieve_bindings(const std::vector<Item>& items, const ir::Sources& sources,
+                      const Target& target, ir::NodeSet& isolated) {
   bool relieved = false;
   for (const Item& item : items) {
     if (item.binding_count(target) <= target.max_storage_buffers) continue;
@@ -58,7 +63,7 @@ bool relieve_bindings(const std::vector<Item>& items, const Target& target, ir::
     if (isolated.size() == before) {
       for (const ir::Value& node : item.nodes) isolated.insert(node.get());
     }
-    if (isolated.size() == before) refuse(item, target);
+    if (isolated.size() == before) refuse(item, sources, target);
     relieved = true;
   }
   return relieved;
@@ -124,19 +129,24 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
                     .layouts = {order, storage.holders},
                     .custom_inputs = std::move(storage.custom_inputs)};
 
+  // A fragment shader cannot report an overflow, so its activations stay float32. Any other kernel
+  // may need a binding for the fault word.
+  const bool rounds = precision == Precision::F16 && target.has_compute;
+  Target budget = target;
+  if (rounds) --budget.max_storage_buffers;
+
   FusionLimits limits{.required = std::move(storage.holders)};
   if (!fuse) {
     for (const ir::Value& node : order) limits.isolated.insert(node.get());
   }
   do {
-    schedule.items = fuse_kernels(order, limits, target);
+    schedule.items = fuse_kernels(order, limits, budget);
   } while (
       (!target.has_compute && seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
-      relieve_bindings(schedule.items, target, limits.isolated) ||
+      relieve_bindings(schedule.items, graph.sources, budget, limits.isolated) ||
       (target.has_compute && isolate_blocked_updates(schedule, graph, limits.isolated)));
   collect_sources(schedule.items, order, graph.sources);
-  narrow_intermediates(schedule,
-                       precision == Precision::F16 ? find_roundable(order) : ir::NodeSet{});
+  narrow_intermediates(schedule, rounds ? find_roundable(order) : ir::NodeSet{});
 
   if (target.has_compute) {
     for (const Item& item : schedule.items) {

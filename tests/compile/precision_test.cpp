@@ -57,7 +57,8 @@ TEST_F(HalfPrecision, HalvesWhatProductsRead) {
   const Value y = dense(relu(add(dense(input({4096, 64}), 128), weight({128}))), 64);
   for (const Target& target : {Target{}, kFragments}) {
     const plan::Plan plan = halved(y, target);
-    EXPECT_EQ(written_bits(plan).front(), 16);
+    // A fragment shader could not report an overflow.
+    EXPECT_EQ(written_bits(plan).front(), target.has_compute ? 16 : 32);
     EXPECT_EQ(plan.outputs.front().dtype, DType::F32);
     EXPECT_THAT(constant_bytes(plan), UnorderedElementsAre(64 * 128 * 2, 128 * 4, 128 * 64 * 2));
   }

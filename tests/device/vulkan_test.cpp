@@ -31,6 +31,11 @@ std::vector<size_t> barriers_in(const std::vector<std::vector<Access>>& commands
   return barriers;
 }
 
+TEST(Hazards, LetKernelsThatShareOnlyAFlagOverlap) {
+  const Access flag{1, 0, 16, true, /*sets_flag=*/true};
+  EXPECT_THAT(barriers_in({{writes(1)}, {flag}, {flag}, {reads(1)}}), ElementsAre(1, 3));
+}
+
 TEST(Hazards, SeparateAWriteFromAnyOtherUseOfItsBytes) {
   EXPECT_THAT(barriers_in({{writes(1)}, {reads(1)}}), ElementsAre(1));
   EXPECT_THAT(barriers_in({{reads(1)}, {writes(1)}}), ElementsAre(1));

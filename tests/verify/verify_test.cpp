@@ -103,6 +103,10 @@ TEST_P(Verify, NamesTheNodeThatOverflowsFloat16) {
                                 .output("y");
   EXPECT_TRUE(verify_on(device, model, x).passed());
   const VerifyResult result = verify_on(device, model, x, Precision::F16);
+  if (GetParam() == "gl") {  // It keeps activations in float32.
+    EXPECT_TRUE(result.passed());
+    return;
+  }
   ASSERT_THAT(summary(result.findings), ElementsAre("overflow large_node"));
   EXPECT_THAT(result.findings[0].message, HasSubstr("overflows float16 in 512 of 512 elements"));
   EXPECT_EQ(result.outputs.at(0).max_error, HUGE_VAL);

@@ -236,7 +236,9 @@ class CheckingModule final : public Module {
 
   std::unique_ptr<Executable> prepare(const ir::Graph& graph, std::span<const Array> weights,
                                       const PrepareOptions& options) override {
-    return std::make_unique<CheckingExecutable>(bench_, graph, weights, options);
+    PrepareOptions lenient = options;
+    lenient.fails_on_overflow = false;  // It is a finding, whose effect is to be measured.
+    return std::make_unique<CheckingExecutable>(bench_, graph, weights, lenient);
   }
 
   int64_t program_count() const override { return bench_->module->program_count(); }

@@ -71,6 +71,15 @@ void for_each_range(const Command& command, const auto& visit) {
   }
 }
 
+/// Its place among the command's ranges. At precision f16 most kernels bind the fault word, which
+/// must not keep them from overlapping. The validation layer would take that for a race.
+std::optional<size_t> fault_word_of(const Command& command) {
+  const auto* dispatch = std::get_if<Dispatch>(&command);
+  if (dispatch == nullptr || vk().is_validated) return std::nullopt;
+  const GpuProgram& program = *static_cast<const GpuBinding&>(*dispatch->binding).program;
+  return program.reports_faults ? std::optional(program.writes.size() - 1) : std::nullopt;
+}
+
 void add_command(VkCommandBuffer target, const Copy& copy) {
   if (copy.from.size == 0) return;
   const VkBufferCopy region{static_cast<VkDeviceSize>(copy.from.offset),
@@ -124,6 +133,7 @@ void record_commands(VkCommandBuffer target, std::span<const Command> commands,
     for_each_range(commands[i], [&](const Range& range, bool writes) {
       accesses.push_back(access_to(range, writes));
     });
+    if (const auto flag = fault_word_of(commands[i])) accesses[*flag].sets_flag = true;
     if (is_timed ? i > 0 : hazards.needs_barrier(accesses)) {
       add_barrier(target, std::exchange(since_barrier, 0), stages_from[i]);
     }

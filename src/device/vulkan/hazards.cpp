@@ -6,6 +6,7 @@ namespace weft::device::vulkan {
 namespace {
 
 bool conflict(const Access& a, const Access& b) {
+  if (a.sets_flag && b.sets_flag) return false;
   return a.buffer == b.buffer && (a.writes || b.writes) && a.offset < b.offset + b.size &&
          b.offset < a.offset + a.size;
 }

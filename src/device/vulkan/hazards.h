@@ -12,6 +12,8 @@ struct Access {
   int64_t offset;
   int64_t size;
   bool writes;
+  /// Whether it only sets a flag. The order of two such writes does not matter.
+  bool sets_flag = false;
 };
 
 /// Finds where a sequence of commands needs barriers. Commands between two barriers may overlap.

@@ -87,7 +87,8 @@ Library load() {
   if (library.find == nullptr) fail(ErrorKind::Device, "libvulkan.so.1 is not a Vulkan loader");
 
   silence_device_select_layer();
-  validation_is_wanted() ? make_validating_instance(library) : make_instance(library, {});
+  library.is_validated = validation_is_wanted();
+  library.is_validated ? make_validating_instance(library) : make_instance(library, {});
 #define WEFT_FIND(name) library.name = find_function<PFN_vk##name>(library, "vk" #name);
   WEFT_VULKAN_FUNCTIONS(WEFT_FIND)
 #undef WEFT_FIND

@@ -82,6 +82,7 @@ struct Library {
   VkInstance instance = VK_NULL_HANDLE;
   /// Finds the functions of extensions.
   PFN_vkGetInstanceProcAddr find = nullptr;
+  bool is_validated = false;
 #define WEFT_DECLARE(name) PFN_vk##name name = nullptr;  // NOLINT(*-macro-parentheses)
   WEFT_VULKAN_FUNCTIONS(WEFT_DECLARE)                    // NOLINT(readability-identifier-naming)
 #undef WEFT_DECLARE

@@ -87,6 +87,7 @@ std::shared_ptr<GpuProgram> Compiler::compile(const ProgramSource& source) {
   auto program = std::make_shared<GpuProgram>();
   program->name = source.name;
   program->writes = source.writes;
+  program->reports_faults = source.reports_faults;
   program->has_uniforms = source.has_uniforms;
   make_layouts(device_, *program, failure);
   program->pipeline = make_pipeline(source, program->layout.get(), failure);

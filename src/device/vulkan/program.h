@@ -10,6 +10,7 @@ struct GpuProgram final : Program {
   std::string name;
   std::vector<bool> writes;  // For each storage buffer.
   bool has_uniforms = false;
+  bool reports_faults = false;
   SetLayoutHandle set_layout;
   PipelineLayoutHandle layout;
   PipelineHandle pipeline;
