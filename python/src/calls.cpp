@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include <pthread.h>
 #include <unistd.h>
 #include <weft/error.h>
 
@@ -79,6 +80,10 @@ class Backlog {
     const std::lock_guard lock(mutex_);
     references_.push_back(object);
   }
+
+  /// Around a fork, so that the child does not inherit the lock from a thread that it lacks.
+  void lock() { mutex_.lock(); }
+  void unlock() { mutex_.unlock(); }
 
   void deliver() {
     std::unique_lock lock(mutex_);
@@ -195,6 +200,11 @@ void watch(Job& job, const Watchers& watchers) {
 void prepare_calls() {
   nb::register_exception_translator(translate);
   Py_AtExit(wait_for_calls_at_exit);
+  pthread_atfork([] { Backlog::get().lock(); }, [] { Backlog::get().unlock(); },
+                 [] {
+                   Backlog::get().unlock();
+                   calls_under_way = 0;  // Their threads stay with the parent.
+                 });
 }
 
 SharedObject share(nb::handle object) {

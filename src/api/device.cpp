@@ -1,4 +1,3 @@
-#include <unistd.h>
 #include <weft/device.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include "api/tensor/context.h"
 #include "api/tuner/store.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/text.h"
 #include "device/gl/backend.h"
 #include "device/vulkan/backend.h"
@@ -34,12 +34,15 @@ constexpr Backend kBackends[] = {
 
 const Backend* find_backend(std::string_view name) {
   const Backend* found = std::ranges::find(kBackends, name, &Backend::name);
-  return found != std::end(kBackends) ? found : nullptr;
+  if (found == std::end(kBackends)) return nullptr;
+  start_using_drivers();
+  return found;
 }
 
 // The first with a GPU, so that the later ones' drivers need not start. On a software
 // driver Vulkan gains nothing, so there WebGPU comes before the first with any adapter.
 const Backend* best_backend() {
+  start_using_drivers();
   const Backend* software = nullptr;
   for (const Backend& backend : kBackends) {
     const std::vector<DeviceInfo> adapters = backend.list_adapters();
@@ -55,16 +58,14 @@ class FinalWait {
  public:
   explicit FinalWait(const Device& device) : device_(device) {}
   ~FinalWait() {
-    if (getpid() != process_) return;  // A forked child has none of the driver's threads.
     try {
       device_.synchronize();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost device has no work left.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is lost, or the parent's.
     }
   }
 
  private:
   const Device& device_;
-  pid_t process_ = getpid();
 };
 
 }  // namespace
@@ -105,6 +106,7 @@ Device Device::default_device() {
 }
 
 std::vector<DeviceInfo> Device::list() {
+  start_using_drivers();
   std::vector<DeviceInfo> devices;
   for (const Backend& backend : kBackends) {
     for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));

@@ -104,6 +104,7 @@ class GpuEngine final : public Engine {
   PerformanceMonitor& monitor() override { return runtime_->monitor(); }
   MemoryTracker& memory() override { return runtime_->memory(); }
   runtime::RuntimePtr runtime() const override { return runtime_; }
+  void check_process() const override { check_drivers_usable(); }
 
   Stored upload(const Array& array) override { return to_stored(runtime::upload(runtime_, array)); }
 
@@ -154,7 +155,11 @@ std::shared_ptr<Engine> make_gpu_engine(runtime::RuntimePtr runtime) {
 
 std::shared_ptr<Engine> make_gpu_engine(std::unique_ptr<device::Device> device,
                                         const DeviceOptions& options) {
-  return make_gpu_engine(std::make_shared<runtime::Runtime>(std::move(device), options));
+  const auto close = [](const runtime::Runtime* runtime) {
+    if (are_drivers_usable()) delete runtime;
+  };
+  return make_gpu_engine(
+      runtime::RuntimePtr(new runtime::Runtime(std::move(device), options), close));
 }
 
 compile::Options compile_options(const PrepareOptions& options) {
@@ -162,6 +167,7 @@ compile::Options compile_options(const PrepareOptions& options) {
   return {.fuse = options.fuse,
           .verify = verify != nullptr && std::string_view(verify) == "1",
           .precision = options.precision,
+          .fails_on_overflow = options.fails_on_overflow,
           .tuning = {.winners = options.winners}};
 }
 

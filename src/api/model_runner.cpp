@@ -24,17 +24,35 @@ onnx::Arguments without_contents(std::vector<Shape> shapes) {
   return {std::move(shapes), [](size_t input) -> Array { throw ContentsNeeded{input}; }};
 }
 
+}  // namespace
+
+void ModelRunner::refuse(const TooLarge& error, std::span<const Shape> inputs) const {
+  const size_t input = std::ranges::find(inputs, error.shape) - inputs.begin();
+  const std::string_view name = error.node.empty() && input < inputs.size()
+                                    ? info_.inputs[input].name
+                                    : file_.find_tensor(error.shape, error.node);
+  if (name.empty()) fail(error.kind(), "{}: {}", file_.name(), error.what());
+  fail(error.kind(), "{}: tensor '{}': {}", file_.name(), name, error.what());
+}
+
 /// Tries with symbolic sizes, whose kernels serve many shapes, and if need be with static ones.
 template <typename Attempt>
-auto with_suitable_sizes(const Attempt& attempt) {
+auto ModelRunner::with_suitable_sizes(std::span<const Shape> inputs, const Attempt& attempt) const {
   try {
-    return attempt(onnx::Sizes::Symbolic);
-  } catch (const runtime::StaticSizesNeeded&) {
-    return attempt(onnx::Sizes::Static);
+    try {
+      return attempt(onnx::Sizes::Symbolic);
+    } catch (const runtime::StaticSizesNeeded&) {
+      return attempt(onnx::Sizes::Static);
+    }
+  } catch (const TooLarge& error) {
+    refuse(error, inputs);
   }
 }
 
-}  // namespace
+std::unique_lock<std::timed_mutex> ModelRunner::take_turn() {
+  engine_.check_process();
+  return lock_or_stop(mutex_);
+}
 
 ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
     : file_(std::move(file)),
@@ -53,9 +71,9 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
 
 std::vector<Array> ModelRunner::run(std::span<const Array> inputs,
                                     const onnx::Arguments& arguments) {
-  auto lock = lock_or_stop(mutex_);
-  const auto whole =
-      with_suitable_sizes([&](onnx::Sizes kind) -> std::optional<std::vector<Array>> {
+  auto lock = take_turn();
+  const auto whole = with_suitable_sizes(
+      arguments.shapes, [&](onnx::Sizes kind) -> std::optional<std::vector<Array>> {
         const auto [stage, sizes] = select(nullptr, arguments, kind);
         if (stage->next) return std::nullopt;
         std::vector<Array> outputs = stage->executable->run(inputs, sizes);
@@ -66,7 +84,11 @@ std::vector<Array> ModelRunner::run(std::span<const Array> inputs,
   lock.unlock();
 
   std::vector<Stored> uploaded;
-  for (const Array& input : inputs) uploaded.push_back(engine_.upload(input));
+  try {
+    for (const Array& input : inputs) uploaded.push_back(engine_.upload(input));
+  } catch (const TooLarge& error) {
+    refuse(error, arguments.shapes);
+  }
   std::vector<Array> outputs;
   for (const Stored& output : run(uploaded, arguments)) outputs.push_back(engine_.download(output));
   return outputs;
@@ -82,7 +104,7 @@ std::vector<Stored> ModelRunner::run(std::span<const Stored> inputs,
 StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Arguments& arguments) {
   StagedRun run;
   {
-    const auto lock = lock_or_stop(mutex_);
+    const auto lock = take_turn();
     run_stage(run, inputs, arguments);
   }
   advance(run);
@@ -90,7 +112,7 @@ StagedRun ModelRunner::start(std::span<const Stored> inputs, const onnx::Argumen
 }
 
 void ModelRunner::advance(StagedRun& run) {
-  const auto lock = lock_or_stop(mutex_);
+  const auto lock = take_turn();
   for (int i = 0; i < kMostStagesInFlight && !run.is_finished() && !run.awaited(); ++i) {
     run_stage(run, run.tensors_, run.arguments());
   }
@@ -119,7 +141,7 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   }
   const std::lock_guard lock(mutex_);
   try {
-    return with_suitable_sizes([&](onnx::Sizes kind) {
+    return with_suitable_sizes(arguments.shapes, [&](onnx::Sizes kind) {
       const onnx::Imported imported = file_.import(arguments, kind);
       Explanation explanation =
           api::explain(imported.graph, engine_.target(),
@@ -137,7 +159,7 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
 void ModelRunner::retune(std::span<const Array> inputs, const onnx::Arguments& arguments,
                          const std::function<void(std::span<const Workload>)>& tune) {
   const std::lock_guard lock(mutex_);
-  with_suitable_sizes([&](onnx::Sizes kind) {
+  with_suitable_sizes(arguments.shapes, [&](onnx::Sizes kind) {
     onnx::Imported imported = file_.import(arguments, kind);
     tune(imported.next ? stages_of_a_run(inputs, arguments)
                        : std::vector{workload_of(std::move(imported), arguments,
@@ -198,24 +220,25 @@ onnx::Imported ModelRunner::import(const Beginning& from, const onnx::Arguments&
 
 const ModelRunner::Prepared& ModelRunner::run_stage(StagedRun& run, std::span<const Stored> inputs,
                                                     const onnx::Arguments& arguments) {
-  return *with_suitable_sizes([&](onnx::Sizes kind) {
-    const auto [stage, sizes] = select(run.next_, arguments, kind);
-    if (stage->next && std::ranges::any_of(inputs, &StoredValue::is_prefix)) {
-      fail(ErrorKind::Unsupported, "a cache that has grown in place cannot pass the stage at {}",
-           stage->next->place);
-    }
-    if (stage->next && ++run.stages_ >= file_.limits().stages) {
-      fail(ErrorKind::Unsupported, "{}: {}: a run may take at most {} stages in all its loops",
-           file_.name(), stage->next->place, file_.limits().stages);
-    }
-    std::vector<Stored> outputs;
-    if (stage->executable) {
-      outputs = stage->executable->run(inputs, sizes);
-      run.count(*stage->executable);
-    }
-    run.follow(stage->next, inputs, std::move(outputs), sizes);
-    return stage;
-  });
+  return *with_suitable_sizes(
+      run.next_ ? std::span<const Shape>() : arguments.shapes, [&](onnx::Sizes kind) {
+        const auto [stage, sizes] = select(run.next_, arguments, kind);
+        if (stage->next && std::ranges::any_of(inputs, &StoredValue::is_prefix)) {
+          fail(ErrorKind::Unsupported,
+               "a cache that has grown in place cannot pass the stage at {}", stage->next->place);
+        }
+        if (stage->next && ++run.stages_ >= file_.limits().stages) {
+          fail(ErrorKind::Unsupported, "{}: {}: a run may take at most {} stages in all its loops",
+               file_.name(), stage->next->place, file_.limits().stages);
+        }
+        std::vector<Stored> outputs;
+        if (stage->executable) {
+          outputs = stage->executable->run(inputs, sizes);
+          run.count(*stage->executable);
+        }
+        run.follow(stage->next, inputs, std::move(outputs), sizes);
+        return stage;
+      });
 }
 
 std::pair<const ModelRunner::Prepared*, SymbolValues> ModelRunner::select(
@@ -273,7 +296,9 @@ void ModelRunner::prepare_if_static() {
     shapes.push_back(*shape);
   }
   try {
-    select(nullptr, without_contents(std::move(shapes)), onnx::Sizes::Symbolic);
+    select(nullptr, without_contents(shapes), onnx::Sizes::Symbolic);
+  } catch (const TooLarge& error) {
+    refuse(error, shapes);
   } catch (const ContentsNeeded&) {
     return;  // The graph depends on an input's values, which only a run has.
   }

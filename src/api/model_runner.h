@@ -5,6 +5,7 @@
 #include "api/engine.h"
 #include "api/model_info.h"
 #include "api/staged_run.h"
+#include "base/too_large.h"
 #include "onnx/random_keys.h"
 #include "runtime/recent_cache.h"
 
@@ -78,6 +79,8 @@ class ModelRunner {
     std::vector<ir::Donation> carried;
   };
 
+  std::unique_lock<std::timed_mutex> take_turn();
+
   // These need the lock.
   onnx::Imported import(const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind);
   Workload workload_of(onnx::Imported imported, const onnx::Arguments& arguments,
@@ -89,6 +92,11 @@ class ModelRunner {
                                                   const onnx::Arguments& arguments,
                                                   onnx::Sizes kind);
   Prepared prepare(const Beginning& from, const onnx::Arguments& arguments, onnx::Sizes kind);
+
+  /// `inputs` has the shapes of the model's inputs, or is empty.
+  [[noreturn]] void refuse(const TooLarge& error, std::span<const Shape> inputs) const;
+  template <typename Attempt>
+  auto with_suitable_sizes(std::span<const Shape> inputs, const Attempt& attempt) const;
 
   PrepareOptions prepare_options() const;
   void prepare_if_static();

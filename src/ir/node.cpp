@@ -1,5 +1,7 @@
 #include "ir/node.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -25,7 +27,12 @@ struct InternTable {
 
 InternTable& intern_table() {
   // Never destroyed, so that nodes in static storage may outlive this file's.
-  static auto* const table = new InternTable;
+  static auto* const table = [] {
+    // A forked child drops nodes too, so no other thread may hold the lock at that moment.
+    const auto unlock = [] { intern_table().mutex.unlock(); };
+    pthread_atfork([] { intern_table().mutex.lock(); }, unlock, unlock);
+    return new InternTable;
+  }();
   return *table;
 }
 

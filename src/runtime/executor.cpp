@@ -44,10 +44,14 @@ Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::P
     statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
     inherit(constant_outcomes_, constant->outcomes);
   }
-  recorder_.emplace(runtime_, *plan_);
+  recorder_ = std::make_unique<Recorder>(runtime_, *plan_);
 }
 
 Executor::~Executor() {
+  if (!are_drivers_usable()) {
+    leak(std::move(recorder_));
+    return;
+  }
   const auto lock = runtime_->lock();
   recorder_.reset();
 }

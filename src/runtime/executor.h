@@ -61,7 +61,7 @@ class Executor {
   std::vector<Constant> constants_;
   Outcomes constant_outcomes_;    // Of recipes that the loader could not wait for.
   std::vector<bool> is_written_;  // For each slot.
-  std::optional<Recorder> recorder_;
+  std::unique_ptr<Recorder> recorder_;
   Statistics statistics_;
   device::TimingCallback on_times_;
 };

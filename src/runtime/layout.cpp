@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "base/text.h"
+#include "base/too_large.h"
 #include "runtime/value.h"
 
 namespace weft::runtime {
@@ -17,6 +18,11 @@ constexpr int64_t kWord = sizeof(int32_t);
 std::string describe(const plan::Plan& plan, const plan::Dispatch& dispatch) {
   const std::string kernel = "kernel " + plan.programs[dispatch.program].name;
   return dispatch.sources.empty() ? kernel : fmt::format("{} ({})", kernel, dispatch.sources[0]);
+}
+
+/// The node whose result the kernel writes.
+std::string last_source(const plan::Dispatch& dispatch) {
+  return dispatch.sources.empty() ? "" : dispatch.sources.back();
 }
 
 }  // namespace
@@ -32,8 +38,9 @@ void check_operand_sizes(const plan::Plan& plan, const SymbolValues& sizes, cons
                              list_of(shape), describe(plan, dispatch), bytes);
         };
         if (bytes > target.max_buffer_bytes) {
-          fail(ErrorKind::Unsupported, "{}, but a buffer of the device holds at most {}",
-               size_text(), target.max_buffer_bytes);
+          throw TooLarge(fmt::format("{}, but a buffer of the device holds at most {}", size_text(),
+                                     target.max_buffer_bytes),
+                         shape, operands == &dispatch.writes ? last_source(dispatch) : "");
         }
         if (bytes > target.max_binding_bytes && !product(operand.shape).constant()) {
           throw StaticSizesNeeded(fmt::format("{}, but the device binds at most {}", size_text(),
@@ -98,6 +105,9 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
   for (size_t index = 0; index < dispatches_.size(); ++index) {
     const Dispatch& dispatch = dispatches_[index];
     const auto kernel = [&] { return describe(plan_, plan_.dispatches[index]); };
+    const auto refuse = [&](const std::string& message) {
+      throw TooLarge(message, {}, last_source(plan_.dispatches[index]));
+    };
     Layout::Launch launch{
         .dispatch = index,
         .uniform_offset = std::ssize(layout.uniforms) * kWord,
@@ -111,22 +121,23 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     if (std::ranges::count(grid, 0) > 0) continue;
     for (size_t axis = 0; axis < grid.size(); ++axis) {
       if (grid[axis] < 0 || grid[axis] > target.max_workgroups_per_axis) {
-        fail(ErrorKind::Unsupported, "{} needs {} workgroups, but the device allows {} on an axis",
-             kernel(), list_of(Shape(grid.begin(), grid.end())), target.max_workgroups_per_axis);
+        refuse(fmt::format("{} needs {} workgroups, but the device allows {} on an axis", kernel(),
+                           list_of(Shape(grid.begin(), grid.end())),
+                           target.max_workgroups_per_axis));
       }
       launch.workgroups[axis] = static_cast<uint32_t>(grid[axis]);
     }
 
     if (const int64_t steps = largest(dispatch.loop_steps); steps > target.max_loop_steps) {
-      fail(ErrorKind::Unsupported, "{} loops {} times, but the driver stops a thread after {}",
-           kernel(), steps, target.max_loop_steps);
+      refuse(fmt::format("{} loops {} times, but the driver stops a thread after {}", kernel(),
+                         steps, target.max_loop_steps));
     }
 
     int64_t word = launch.uniform_offset / kWord;
     for (const size_t place : dispatch.uniforms) {
       if (!std::in_range<int32_t>(values[place])) {
-        fail(ErrorKind::Unsupported, "the tensors of {} are too large: {} does not fit in 32 bits",
-             kernel(), values[place]);
+        refuse(fmt::format("the tensors of {} are too large: {} does not fit in 32 bits", kernel(),
+                           values[place]));
       }
       layout.uniforms[word++] = static_cast<int32_t>(values[place]);
     }

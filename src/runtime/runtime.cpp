@@ -24,6 +24,7 @@ Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& op
 }
 
 Runtime::Lock Runtime::take_turn() {
+  check_drivers_usable();
   Lock turn = lock_or_stop(mutex_);
   if (has_cleanups_) {
     const std::lock_guard held(cleanups_mutex_);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/fork.h"
 #include "base/stop.h"
 #include "runtime/buffer_pool.h"
 #include "runtime/program_cache.h"
@@ -27,13 +28,18 @@ class Runtime {
   explicit Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& options = {},
                    Waiting waiting = Waiting::Allowed);
 
-  Lock lock() { return Lock(mutex_); }
+  /// Throws in a forked child, so a destructor must ask `are_drivers_usable` first.
+  Lock lock() {
+    check_drivers_usable();
+    return Lock(mutex_);
+  }
   /// The same lock, but the wait for it can be cancelled.
   Lock take_turn();
   /// Calls `cleanup` under the lock. A thread that can be stopped does not wait for that, but
   /// leaves it to whoever takes the next turn.
   template <typename Cleanup>
   void clean_up(Cleanup cleanup) {
+    if (!are_drivers_usable()) return leak(std::move(cleanup));
     const Lock held = can_stop() ? Lock(mutex_, std::try_to_lock) : lock();
     held ? cleanup() : put_off(std::move(cleanup));
   }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/too_large.h"
 
 namespace weft::runtime {
 
@@ -24,9 +25,11 @@ void warn_if_narrowed(Runtime& runtime, DType dtype) {
 Array to_storage(Runtime& runtime, const Array& array) {
   const int64_t bytes = stored_bytes(array.dtype(), array.shape());
   if (bytes > runtime.target().max_buffer_bytes) {
-    fail(ErrorKind::Unsupported,
-         "a {}{} tensor takes {} bytes, but a buffer of the device holds at most {}",
-         name_of(array.dtype()), list_of(array.shape()), bytes, runtime.target().max_buffer_bytes);
+    throw TooLarge(
+        fmt::format("a {}{} tensor takes {} bytes, but a buffer of the device holds at most {}",
+                    name_of(array.dtype()), list_of(array.shape()), bytes,
+                    runtime.target().max_buffer_bytes),
+        array.shape());
   }
   warn_if_narrowed(runtime, array.dtype());
   return array.astype(storage_type(array.dtype()));

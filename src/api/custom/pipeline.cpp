@@ -22,8 +22,7 @@ struct Pipeline::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    const auto lock = runtime->lock();
-    program.reset();
+    runtime->clean_up([held = std::move(program)]() mutable { held.reset(); });
   }
 
   static const State& of(const Pipeline& pipeline) {

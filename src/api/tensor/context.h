@@ -35,7 +35,10 @@ class TensorContext {
   explicit TensorContext(Engine& engine) : engine_(engine), module_(engine.make_module()) {}
 
   /// Guards this context, and the expressions of its device.
-  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<std::mutex> lock() {
+    engine_.check_process();
+    return std::unique_lock(mutex_);
+  }
 
   /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
   Executable& plan_for(const GraphKey& key);
