@@ -46,9 +46,10 @@ target_compile_options(weft_library PUBLIC -fwasm-exceptions -ffile-prefix-map=$
 target_compile_options(weft_library PUBLIC -flto -fno-rtti
   -fno-threadsafe-statics -fno-c++-static-destructors)
 target_link_options(weft_library PUBLIC -fwasm-exceptions -Wno-version-check)
-# These keep locales and 128-bit arithmetic out. The native build checks the format strings.
-target_compile_definitions(weft_library PUBLIC FMT_HEADER_ONLY FMT_CONSTEVAL=
-  "FMT_STATIC_THOUSANDS_SEPARATOR=','" FMT_USE_LONG_DOUBLE=0 FMT_USE_INT128=0)
+# web/wasm/format.cpp stands in for fmt's library. The native build checks the format strings.
+target_compile_definitions(weft_library PUBLIC FMT_CONSTEVAL= FMT_USE_INT128=0)
+# With this, libc++'s std::function needs no table of virtual functions for each lambda.
+target_compile_definitions(weft_library PUBLIC _LIBCPP_ABI_OPTIMIZED_FUNCTION)
 
 file(GLOB module_sources CONFIGURE_DEPENDS web/wasm/*.cpp)
 set(imports ${PROJECT_SOURCE_DIR}/web/wasm/imports.js)
@@ -66,8 +67,7 @@ set(module_options --no-entry --js-library=${imports}
   -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free
   -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
 target_link_options(weft PRIVATE ${module_options} -sFILESYSTEM=0 -sTEXTDECODER=2
-  # Sorted by name, a template's instances lie together and compress well. The map keeps the names.
-  # Functions that stay apart from their one caller also compress better, by 5% in all.
+  # Functions that stay apart from their one caller compress better.
   --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
   -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)
 

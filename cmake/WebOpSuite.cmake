@@ -22,7 +22,8 @@ target_link_libraries(oracle PRIVATE weft_library without_lto)
 file(GLOB suite_sources CONFIGURE_DEPENDS
   tests/api/op_suite.cpp tests/api/ops_*_test.cpp tests/support/arrays.cpp
   tests/support/errors.cpp web/test/op-suite/*.cpp
-  web/wasm/absent.cpp web/wasm/json.cpp web/wasm/reports.cpp web/wasm/webgpu_device.cpp)
+  web/wasm/absent.cpp web/wasm/format.cpp web/wasm/json.cpp web/wasm/reports.cpp
+  web/wasm/webgpu_device.cpp)
 set(waiting ${PROJECT_SOURCE_DIR}/web/test/op-suite/imports.js)
 add_executable(op_suite EXCLUDE_FROM_ALL ${suite_sources})
 weft_compile_by_folder(op_suite)

@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { shrink } from "./shrink/index.js";
 
 rmSync("dist", { recursive: true, force: true });
 await build({
@@ -13,7 +14,12 @@ await build({
   minify: true,
   target: "es2022",
 });
-copyFileSync("build/weft.wasm", "dist/weft.wasm");
+const wasm = shrink(
+  readFileSync("build/weft.wasm"),
+  readFileSync("build/weft.mjs.symbols", "utf8"),
+);
+writeFileSync("dist/weft.wasm", wasm.bytes);
+writeFileSync("build/dist.symbols", wasm.symbols);
 
 execFileSync("tsc", { stdio: "inherit" });
 // tsc leaves out which package declares GPUDevice and GPUBuffer.

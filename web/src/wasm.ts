@@ -1,4 +1,5 @@
 import createModule from "weft-loader";
+import { shortestDecimal } from "./decimal.js";
 import { messageOf, NATIVE_KINDS, WeftError } from "./error.js";
 
 /** An exception, as the module reports it. */
@@ -23,6 +24,7 @@ interface Exports {
   [name: `_weft_${string}`]: (...parameters: number[]) => number;
   gpu: unknown;
   onEvent(json: number): void;
+  writeDecimal(value: number, isFloat32: number, address: number): number;
 }
 
 const compiled = new Map<string, Promise<WebAssembly.Module>>();
@@ -64,6 +66,10 @@ export class Wasm {
 
   constructor(exports: Exports) {
     this.exports = exports;
+    exports.writeDecimal = (value, isFloat32, address) => {
+      const text = shortestDecimal(value, isFloat32 !== 0);
+      return new TextEncoder().encodeInto(text, this.bytes(address, text.length)).written;
+    };
   }
 
   static async create(url?: string | URL): Promise<Wasm> {

@@ -90,6 +90,22 @@ inBrowser("running", (t) => {
     });
   }
 
+  it("spells a kernel's constants exactly", async () => {
+    const constants = [0.1, -1 / 3, 1e-5, 1.5e-30, 16777216, 1e15, 1e16, -2.5e38];
+    const seen = await t.page.evaluate(async (constants) => {
+      const each = (make) => Object.fromEntries(constants.map(make));
+      const file = onnx.model({
+        inputs: { x: ["float32", [1]] },
+        outputs: each((_, i) => [`y${i}`, ["float32", [1]]]),
+        weights: each((value, i) => [`c${i}`, { shape: [], data: floats(value) }]),
+        nodes: constants.map((_, i) => ["Mul", ["x", `c${i}`], `y${i}`]),
+      });
+      const outputs = await (await Model.load(file)).run({ x: floats(1) });
+      return Object.values(outputs).map(({ data }) => data[0]);
+    }, constants);
+    deepEqual(seen, constants.map(Math.fround));
+  });
+
   it("converts an array of another type, with a warning", async () => {
     const [warnings, result] = await t.page.evaluate(async () => {
       const warnings = [];

@@ -15,6 +15,9 @@ extern "C" {
 /// `json` is an Event of web/src/session.ts.
 void weft_event(const char* json);
 
+/// Writes the fewest digits that read back as `value`, as fmt's "{}" does. Returns their length.
+size_t weft_shortest_decimal(double value, bool is_float32, char* text);
+
 // web/src/webgpu/device.ts describes these.
 double weft_gpu_limit(const char* name);
 bool weft_gpu_has(const char* trait);

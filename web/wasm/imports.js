@@ -1,6 +1,7 @@
 // The functions of imports.h, as an Emscripten library.
 addToLibrary({
   weft_event: (json) => Module.onEvent(json),
+  weft_shortest_decimal: (value, isFloat32, text) => Module.writeDecimal(value, isFloat32, text),
   weft_gpu_limit: (name) => Module.gpu.limit(name),
   weft_gpu_has: (trait) => Module.gpu.has(trait),
   weft_gpu_allocate: (size, holdsUniforms) => Module.gpu.allocate(size, holdsUniforms),

@@ -1,0 +1,84 @@
+// fmt::vformat, which fmt/core.h declares and all formatting comes to. fmt's own is 20 KB of the
+// download. This one leaves numbers to printf and JavaScript, and has no alignment or custom types.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "base/error.h"
+#include "web/wasm/imports.h"
+
+namespace weft::web {
+namespace {
+
+/// Sign, `#`, `0`, width, precision and type are spelled in fmt as they are in printf.
+template <typename T>
+std::string printed(std::string_view spec, std::string_view length, char usual_type, T value) {
+  const bool has_type = spec.back() >= 'A';
+  std::string format = "%";
+  format.append(spec.substr(0, spec.size() - has_type)).append(length);
+  format += has_type ? spec.back() : usual_type;
+  std::string text(std::snprintf(nullptr, 0, format.c_str(), value), '\0');
+  std::snprintf(text.data(), text.size() + 1, format.c_str(), value);
+  return text;
+}
+
+std::string shortest(double value, bool is_float32) {
+  std::array<char, 32> text;
+  return {text.data(), weft_shortest_decimal(value, is_float32, text.data())};
+}
+
+struct FieldWriter {
+  std::string_view spec;
+
+  template <typename T>
+  std::string operator()(T value) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return value ? "true" : "false";
+    } else if constexpr (std::is_same_v<T, char>) {
+      return {value};
+    } else if constexpr (std::is_integral_v<T> && sizeof(T) <= sizeof(long long)) {
+      using Wide = std::conditional_t<std::is_signed_v<T>, long long, unsigned long long>;
+      if (spec.empty()) return std::to_string(Wide{value});
+      return printed(spec, "ll", std::is_signed_v<T> ? 'd' : 'u', Wide{value});
+    } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+      if (spec.empty()) return shortest(value, std::is_same_v<T, float>);
+      return printed(spec, "", 'g', double{value});
+    } else if constexpr (std::is_convertible_v<T, fmt::string_view>) {
+      const fmt::string_view text = value;
+      return {text.data(), text.size()};
+    } else {
+      internal_error("the web build cannot format this argument");
+    }
+  }
+};
+
+}  // namespace
+}  // namespace weft::web
+
+std::string fmt::vformat(string_view pattern, format_args arguments) {
+  std::string_view rest(pattern.data(), pattern.size());
+  std::string text;
+  int next = 0;
+  for (size_t brace; (brace = rest.find_first_of("{}")) != std::string_view::npos;) {
+    const bool is_doubled = rest[brace + 1] == rest[brace];
+    text += rest.substr(0, brace + is_doubled);
+    const size_t end = is_doubled ? brace + 1 : rest.find('}', brace);
+    if (!is_doubled) {
+      std::string_view field = rest.substr(brace + 1, end - brace - 1);
+      const bool is_numbered = !field.empty() && field[0] != ':';
+      const int index = is_numbered ? field[0] - '0' : next++;
+      field.remove_prefix(is_numbered);
+      weft::ensure(field.empty() || (field[0] == ':' && field.find_first_of("<^>{") == field.npos),
+                   "the web build cannot format this field");
+      const weft::web::FieldWriter writer{field.substr(!field.empty())};
+      text += visit_format_arg(writer, arguments.get(index));
+    }
+    rest.remove_prefix(end + 1);
+  }
+  return text.append(rest);
+}
