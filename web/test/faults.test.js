@@ -1,9 +1,10 @@
 import { deepEqual, equal, ok } from "node:assert/strict";
 import { it } from "node:test";
 import { inBrowser } from "./harness/browser.js";
+import { chosenCount } from "./harness/selection.js";
 
 /** How many models come and go. */
-const CYCLES = Number(process.env.WEFT_CYCLES ?? 20);
+const CYCLES = chosenCount("WEFT_CYCLES", process.env.WEFT_CYCLES ?? "20");
 
 inBrowser("an abort", (t) => {
   it("ends a long loop, and leaves the others and the model working", async () => {

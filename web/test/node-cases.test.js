@@ -1,16 +1,10 @@
 import { deepEqual } from "node:assert/strict";
-import { readdirSync } from "node:fs";
 import { it } from "node:test";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
+import { chosenCases } from "./harness/selection.js";
 
-/** WEFT_CASE_STEP=1 runs them all. */
-const STEP = Number(process.env.WEFT_CASE_STEP ?? 40);
 const FOLDER = `${PACKAGE}build/models/node`;
-const NAMES = readdirSync(FOLDER)
-  .filter((file) => file.endsWith(".json"))
-  .map((file) => file.slice(0, -".json".length))
-  .sort()
-  .filter((_, i) => i % STEP === 0);
+const NAMES = chosenCases(FOLDER, process.env.WEFT_CASE_STEP);
 
 function tests(t) {
   it(`pass, ${NAMES.length} of them`, async () => {

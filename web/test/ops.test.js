@@ -1,7 +1,8 @@
-import { equal, ok } from "node:assert/strict";
+import { deepEqual, equal, ok } from "node:assert/strict";
 import { it } from "node:test";
 import { build } from "esbuild";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
+import { unusedPatterns } from "./harness/selection.js";
 
 const WITH_SHARED_MEMORY = [
   "MatMulOps.TilesAndTheirEdges",
@@ -28,16 +29,19 @@ async function expectToPass(t, makeDevice, filter) {
     lines.push(message.text());
     if (process.env.GTEST_FILTER) console.log(message.text());
   });
+  const chosen = process.env.GTEST_FILTER ?? filter;
   const { backend, passed } = await t.page
     .evaluate(
       async ([device, tests]) => (await import("/build/op_suite.js")).runSuite(device, tests),
-      [await t.page.evaluateHandle(makeDevice), process.env.GTEST_FILTER ?? filter],
+      [await t.page.evaluateHandle(makeDevice), chosen],
     )
     .catch((error) => {
       throw new Error([...lines, error.message].join("\n"));
     });
   equal(backend, t.backend);
   ok(passed > 0, lines.join("\n"));
+  const names = lines.flatMap((line) => /^\[ +OK \] (\S+)/.exec(line)?.[1] ?? []);
+  deepEqual(unusedPatterns(chosen, names), []);
 }
 
 async function deviceLikeHardware() {

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { after, afterEach, before, beforeEach, describe } from "node:test";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { chosenBackends } from "./selection.js";
 import { serve } from "./server.js";
 
 export const PACKAGE = fileURLToPath(new URL("../../", import.meta.url));
@@ -12,8 +13,7 @@ const FLAGS = {
   webgl2: ["--enable-unsafe-swiftshader"],
 };
 
-/** WEFT_BACKENDS narrows a run by hand. */
-export const BACKENDS = process.env.WEFT_BACKENDS?.split(",") ?? Object.keys(FLAGS);
+export const BACKENDS = chosenBackends(process.env.WEFT_BACKENDS, Object.keys(FLAGS));
 
 export function launch(backend) {
   const executablePath =

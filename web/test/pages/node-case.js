@@ -39,6 +39,7 @@ export async function check(url, device) {
   const { model: file, dataSets } = await (await fetch(url)).json();
   const model = await Model.load(Uint8Array.fromBase64(file), { device, onWarning() {} });
   try {
+    if (dataSets.length === 0) throw new Error("the case has no data");
     for (const { inputs, outputs } of dataSets) {
       const named = inputs.map((input, i) => [model.inputs[i].name, toTensor(input)]);
       const results = await model.run(Object.fromEntries(named));
