@@ -1,5 +1,5 @@
-import { makeContext, type Size } from "./canvas.js";
 import { WeftError } from "./error.js";
+import { rgbaOf } from "./pixels.js";
 import { classOf, type ValueInfo } from "./tensor.js";
 
 /**
@@ -16,6 +16,11 @@ export interface ImageInput {
   mean?: number | readonly number[];
   /** One for all channels, or one for each. 1 by default. */
   std?: number | readonly number[];
+  /**
+   * What shows through a transparent picture, unless the input has four channels: a grey, or red,
+   * green and blue, from 0 to 255. White by default, with a warning.
+   */
+  background?: number | readonly number[];
 }
 
 type Elements = ArrayBufferView & Record<number, number>;
@@ -43,27 +48,8 @@ function layoutOf(axes: (number | string)[]): "nchw" | "nhwc" {
   return refuse("no axis of it has 1, 3 or 4 channels, so a picture needs a `layout`");
 }
 
-function rgbaOf(image: ImageBitmap | ImageData, size: Size): Uint8ClampedArray {
-  const contextOf = ({ width, height }: Size) =>
-    makeContext("2d", { width, height }, { willReadFrequently: true });
-  let source: CanvasImageSource;
-  if ("data" in image) {
-    const fits = image.width === size.width && image.height === size.height;
-    if (fits && classOf(image.data) === "Uint8ClampedArray") return image.data;
-    const original = contextOf(image);
-    original.putImageData(image, 0, 0);
-    source = original.canvas;
-  } else {
-    source = image;
-  }
-  const context = contextOf(size);
-  context.imageSmoothingQuality = "high";
-  context.drawImage(source, 0, 0, size.width, size.height);
-  return context.getImageData(0, 0, size.width, size.height).data;
-}
-
 function perChannel(name: string, given: number | readonly number[], channels: number): number[] {
-  const values = typeof given === "number" ? Array<number>(channels).fill(given) : [...given];
+  const values = typeof given === "number" ? Array(channels).fill(given) : Array.from(given ?? []);
   if (values.length !== channels || !values.every(Number.isFinite)) {
     refuse(`\`${name}\` must be a number, or one for each of ${channels} channels`);
   }
@@ -73,8 +59,9 @@ function perChannel(name: string, given: number | readonly number[], channels: n
 export function imageToArray(
   input: ImageInput,
   declared: ValueInfo,
+  warn: (message: string) => void,
 ): { shape: number[]; data: ArrayBufferView } {
-  const { image, scale = 1 / 255, mean = 0, std = 1 } = input;
+  const { image, scale = 1 / 255, mean = 0, std = 1, background = 255 } = input;
   if (!isImage(image)) refuse(`an image is an ImageBitmap or ImageData, not ${classOf(image)}`);
   if (image.width === 0) refuse("the ImageBitmap is closed");
   const axes = declared.shape ?? ["", "", "", ""];
@@ -101,18 +88,35 @@ export function imageToArray(
   const means = perChannel("mean", mean, channels);
   const deviations = perChannel("std", std, channels);
   if (deviations.includes(0)) refuse("`std` must not be zero");
+  const backdrop = perChannel("background", background, 3);
+  if (backdrop.some((value) => value < 0 || value > 255)) refuse("`background` is from 0 to 255");
 
-  const rgba = rgbaOf(image, { width, height });
-  const grey = (at: number) => 0.299 * rgba[at] + 0.587 * rgba[at + 1] + 0.114 * rgba[at + 2];
+  const keepsAlpha = channels === 4;
+  const rgba = rgbaOf(image, { width, height }, keepsAlpha);
+  let showsBackdrop = false;
+  const colour = (at: number, c: number) => {
+    const alpha = rgba[at + 3];
+    if (keepsAlpha || alpha === 255) return rgba[at + c];
+    showsBackdrop = true;
+    return (rgba[at + c] * alpha + backdrop[c] * (255 - alpha)) / 255;
+  };
+  const grey = (at: number) =>
+    0.299 * colour(at, 0) + 0.587 * colour(at, 1) + 0.114 * colour(at, 2);
   const pixels = width * height;
   const data = new type(pixels * channels);
   for (let c = 0; c < channels; ++c) {
     for (let pixel = 0; pixel < pixels; ++pixel) {
-      const value = channels === 1 ? grey(4 * pixel) : rgba[4 * pixel + c];
+      const value = channels === 1 ? grey(4 * pixel) : colour(4 * pixel, c);
       data[isPlanar ? c * pixels + pixel : pixel * channels + c] = isRaw
         ? value
         : (value * scales[c] - means[c]) / deviations[c];
     }
+  }
+  if (showsBackdrop && input.background === undefined) {
+    warn(
+      `input '${declared.name}': the picture has transparency, so it is laid over white; ` +
+        "`background` sets another colour",
+    );
   }
   const shape = isPlanar ? [1, channels, height, width] : [1, height, width, channels];
   return { shape: shape.slice(-axes.length), data };

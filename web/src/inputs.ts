@@ -81,13 +81,16 @@ interface Stated {
   dtype?: DType;
 }
 
-function convert(input: Input, declared: ValueInfo): Argument {
-  if (isImage(input)) return convert({ image: input }, declared);
-  if (ArrayBuffer.isView(input) || isGpuBuffer(input)) return convert({ data: input }, declared);
+type Warn = (message: string) => void;
+
+function convert(input: Input, declared: ValueInfo, warn: Warn): Argument {
+  const again = (simpler: Input) => convert(simpler, declared, warn);
+  if (isImage(input)) return again({ image: input });
+  if (ArrayBuffer.isView(input) || isGpuBuffer(input)) return again({ data: input });
   if (typeof input !== "object" || input === null || !("image" in input || "data" in input)) {
     refuse(`it must be a typed array, { data, shape } or a picture, not ${classOf(input)}`);
   }
-  if ("image" in input) return convert(imageToArray(input, declared), declared);
+  if ("image" in input) return again(imageToArray(input, declared, warn));
 
   const { data, shape, dtype } = input;
   const isExtent = (extent: number) => Number.isSafeInteger(extent) && extent >= 0;
@@ -105,6 +108,7 @@ function convert(input: Input, declared: ValueInfo): Argument {
 export function toArguments(
   inputs: Record<string, Input>,
   declared: readonly ValueInfo[],
+  warn: Warn,
 ): [string, Argument][] {
   if (classOf(inputs) !== "Object") refuse("inputs are given by name, as { name: tensor }");
   return Object.entries(inputs).map(([name, input]) => {
@@ -114,7 +118,7 @@ export function toArguments(
       refuse(`the model has no input '${name}'; it takes ${names || "none"}`);
     }
     try {
-      return [name, convert(input, info)];
+      return [name, convert(input, info, warn)];
     } catch (error) {
       if (!(error instanceof WeftError)) throw error;
       throw new WeftError(error.kind, `input '${name}': ${error.message}`);

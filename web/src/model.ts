@@ -87,10 +87,7 @@ export class Model {
     }
   }
 
-  /**
-   * Arrays and pictures are copied before this returns; a GPUBuffer must stay as it is until the
-   * promise settles. Runs may overlap, and finish in order.
-   */
+  /** Inputs are copied before this returns. Runs may overlap, and finish in order. */
   run(
     inputs: Record<string, Input>,
     options?: RunOptions & { output?: "host" },
@@ -109,7 +106,7 @@ export class Model {
     if (output !== "host" && output !== "gpu") {
       throw new WeftError("invalid-argument", `\`output\` is "host" or "gpu", not '${output}'`);
     }
-    const given = toArguments(inputs, this.inputs);
+    const given = toArguments(inputs, this.inputs, this.#session.warn);
     const results = await this.#session.run(given, output === "gpu", signal);
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
   }

@@ -47,6 +47,7 @@ interface Job {
 export class Session {
   readonly #observers: Observers;
   readonly #jobs = new Map<number, Job>();
+  readonly #warnings = new Set<string>();
   #wasm?: Wasm;
   #backend?: Backend;
   #closedBy?: WeftError;
@@ -87,6 +88,12 @@ export class Session {
   throwIfClosed(): void {
     if (this.#closedBy) throw this.#closedBy;
   }
+
+  /** Passes on each distinct warning once. */
+  readonly warn = (message: string): void => {
+    if (!this.#warnings.has(message)) this.#observers.onWarning(message);
+    this.#warnings.add(message);
+  };
 
   call<T = void>(name: string, ...parameters: (number | string)[]): T {
     return this.#use((wasm) => wasm.call(name, ...parameters));
@@ -231,7 +238,7 @@ export class Session {
     if (type === "progress") {
       this.#observers.onProgress(value);
     } else if (type === "warning") {
-      this.#observers.onWarning(value);
+      this.warn(value);
     } else if (type === "output") {
       // A run of one stage gives its outputs before its job is known here.
       (this.#jobs.get(value.job)?.transfer ?? this.#transfer)?.copyOut(value);

@@ -39,10 +39,14 @@ function refuse(cause: string): never {
 }
 
 /** A run may start long after its caller has reused the arrays. */
-function copied(inputs: Record<string, Input>, info: ModelInfo): [string, Argument][] {
-  return toArguments(inputs, info.inputs).map(([name, input]) => {
+function copied(
+  inputs: Record<string, Input>,
+  info: ModelInfo,
+  session: Session,
+): [string, Argument][] {
+  return toArguments(inputs, info.inputs, session.warn).map(([name, input]) => {
     if (!("bytes" in input)) refuse(`input '${name}': a stream takes no GPUBuffer`);
-    return [name, { ...input, bytes: input.bytes.slice() }];
+    return [name, { dtype: input.dtype, shape: [...input.shape], bytes: input.bytes.slice() }];
   });
 }
 
@@ -53,7 +57,10 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
   if (classOf(carried) !== "Object" || Object.values(carried).some((x) => typeof x !== "string")) {
     refuse('`carried` is given by names, as { output: "input" }');
   }
-  const { id, outputs } = session.openStream(Object.entries(carried), copied(initial, info));
+  const { id, outputs } = session.openStream(
+    Object.entries(carried),
+    copied(initial, info, session),
+  );
 
   let last: Promise<unknown> = Promise.resolve();
   let disposal: WeftError | undefined;
@@ -79,7 +86,7 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
     async run(inputs, { signal } = {}) {
       throwIfClosed();
       signal?.throwIfAborted();
-      const given = copied(inputs, info);
+      const given = copied(inputs, info, session);
       // Once the run has started, only the session knows whether an abort has come in time.
       const waiting = new AbortController();
       const turn = inTurn(() => {

@@ -84,6 +84,17 @@ function tests(t) {
     equal(await text("#result .label"), "index 3");
   });
 
+  it("lays a transparent picture over white, and says so", async () => {
+    const png = await t.page.evaluate(() =>
+      Object.assign(document.createElement("canvas"), { width: 2, height: 1 }).toDataURL(),
+    );
+    await open(file("same.onnx", onnx.identity("uint8", [1, 1, 1, 2])));
+    await open(file("clear.png", Buffer.from(png.split(",")[1], "base64"), "image/png"));
+    await t.page.locator("#warnings li", { hasText: "laid over white" }).waitFor();
+    await settled();
+    equal(await text("#result .values"), "255, 255");
+  });
+
   it("shows names as text, and recovers from a bad file", async () => {
     const name = "</code><b>y</b>\"'\n\x1b\u202e";
     const shown = "</code><b>y</b>\"'\\u{a}\\u{1b}\\u{202e}";

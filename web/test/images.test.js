@@ -1,4 +1,4 @@
-import { deepEqual, match } from "node:assert/strict";
+import { deepEqual, equal, match, ok } from "node:assert/strict";
 import { it } from "node:test";
 import { inBrowser } from "./harness/browser.js";
 
@@ -53,11 +53,86 @@ inBrowser("pictures", (t) => {
     }
   });
 
+  /** The values and warnings of two runs on the row of `pixels`, stretched to `width`. */
+  const fromRow = (pixels, { channels = 3, width, bitmap, settings, ...options } = {}) =>
+    t.page.evaluate(
+      async ([pixels, shape, bitmap, settings, options]) => {
+        const data = new ImageData(Uint8ClampedArray.from(pixels), pixels.length / 4, 1, settings);
+        const image = bitmap ? await createImageBitmap(data, bitmap) : data;
+        const warnings = [];
+        const onWarning = (text) => text.startsWith("using WebGL2") || warnings.push(text);
+        const model = await Model.load(onnx.identity("float32", shape), { onWarning });
+        const inputs = { x: { image, layout: "nhwc", scale: 1, ...options } };
+        await model.run(inputs);
+        return { values: await y(model, inputs), warnings };
+      },
+      [pixels.flat(), [1, width ?? pixels.length, channels], bitmap, settings, options],
+    );
+
+  function near(values, expected, tolerance) {
+    equal(values.length, expected.flat().length);
+    const isNear = (value, i) => Math.abs(values[i] - value) <= tolerance;
+    ok(expected.flat().every(isNear), `${values} is not ${expected}`);
+  }
+
+  const BITMAPS = [undefined, { premultiplyAlpha: "premultiply" }, { premultiplyAlpha: "none" }];
+  // biome-ignore format: a pixel a group
+  const INK = [[0, 0, 0, 255], [0, 0, 0, 0], [200, 100, 0, 51]];
+
+  it("lays a transparent picture over white, and says so once", async () => {
+    for (const bitmap of BITMAPS) {
+      const { values, warnings } = await fromRow(INK, { bitmap });
+      near(values, [0, 0, 0, 255, 255, 255, 244, 224, 204], 1e-4);
+      equal(warnings.length, 1);
+      match(warnings[0], /^input 'x': .* laid over white/);
+      near((await fromRow(INK, { bitmap, channels: 1 })).values, [0, 255, 227.7], 1e-4);
+    }
+  });
+
+  it("lays it over the background that is given, at any size", async () => {
+    for (const bitmap of BITMAPS) {
+      const { values, warnings } = await fromRow(INK, { bitmap, background: [10, 20, 250] });
+      near(values, [0, 0, 0, 10, 20, 250, 48, 36, 200], 1e-4);
+      deepEqual(warnings, []);
+      // The colour of a transparent pixel must not seep into its neighbour.
+      const pair = [255, 0, 0, 0, 0, 0, 0, 255];
+      const shrunk = await fromRow([pair], { bitmap, background: 100 });
+      near(shrunk.values, [50, 50, 50], 1);
+    }
+  });
+
+  it("says nothing of an opaque picture", async () => {
+    for (const bitmap of BITMAPS) {
+      deepEqual((await fromRow([INK[0]], { bitmap, width: 7 })).warnings, []);
+    }
+  });
+
+  it("gives four channels the colours of faint pixels, not premultiplied", async () => {
+    const [faint, clear] = [3, 0].map((alpha) => [200, 100, 50, alpha]);
+    for (const width of [1, 2]) {
+      for (const [pixel, bitmap] of [[faint], [clear], [faint, { premultiplyAlpha: "none" }]]) {
+        const { values, warnings } = await fromRow([pixel], { channels: 4, width, bitmap });
+        near(values, Array(width).fill(pixel), 0);
+        deepEqual(warnings, []);
+      }
+    }
+  });
+
+  it("converts another colour space to sRGB, resized or not", async () => {
+    const settings = { colorSpace: "display-p3" };
+    for (const width of [1, 2]) {
+      const { values } = await fromRow([[200, 100, 50, 255]], { settings, width });
+      near(values, Array(width).fill([215, 93, 31]), 1);
+    }
+  });
+
   it("refuses what cannot be a picture", async () => {
     match(await received("float32", [2, 5]), /^input 'x': a picture needs three axes or four/);
     match(await received("float32", ["a", "b", "c"]), /needs a `layout`/);
     match(await received("int32", [3, 1, 2]), /cannot be given as int32/);
     match(await received("float32", [3, 1, 2], { mean: [1, 2] }), /one for each of 3 channels/);
     match(await received("uint8", [3, 1, 2], { mean: 1 }), /takes no `scale`/);
+    match(await received("uint8", [3, 1, 2], { background: "red" }), /`background` must be a/);
+    match(await received("uint8", [3, 1, 2], { background: 256 }), /from 0 to 255/);
   });
 });

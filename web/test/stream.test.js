@@ -40,6 +40,17 @@ inBrowser("a stream", (t) => {
     deepEqual(seen, [[305], [7], [316], [307], [14]]);
   });
 
+  it("takes a shape as it is when the run is called", async () => {
+    const sums = await t.page.evaluate(async () => {
+      const stream = (await Model.load(onnx.decoder())).stream();
+      const shape = [0];
+      const step = (length) =>
+        y(stream, { i: { data: new Int32Array(length), shape: shape.fill(length) } });
+      return Promise.all([step(2), step(1)]);
+    });
+    deepEqual(sums, [[10], [15]]);
+  });
+
   it("reads back a carried value that decides a shape", async () => {
     const seen = await t.page.evaluate(async () => {
       const size = ["int64", [1]];

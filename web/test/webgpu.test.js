@@ -35,6 +35,42 @@ function tests(t) {
     ]);
   });
 
+  it("takes a GPUBuffer as it is at the call, while kernels still compile", async () => {
+    const seen = await t.page.evaluate(async () => {
+      const device = await defaultDevice();
+      const model = await Model.load(onnx.withItself("Add", "float32", ["n"]), { device });
+      const data = toBuffer(device, floats(0));
+      const runs = [1, 2, 3].map((value) => {
+        device.queue.writeBuffer(data, 0, floats(value));
+        return y(model, { x: { data, shape: [1] } });
+      });
+      data.destroy();
+      return Promise.all(runs);
+    });
+    deepEqual(seen, [[2], [4], [6]]);
+  });
+
+  it("fails a run whose activation overflows float16, wherever its outputs go", async () => {
+    const [errors, result] = await t.page.evaluate(async () => {
+      const type = ["float32", [4, 4]];
+      const file = onnx.model({
+        inputs: { x: type },
+        outputs: { y: type },
+        weights: { w: { shape: [4, 4], data: new Float32Array(16).fill(100) } },
+        nodes: [
+          ["MatMul", ["x", "w"], "hidden"],
+          ["MatMul", ["hidden", "w"], "y"],
+        ],
+      });
+      const model = await Model.load(file, { device: await defaultDevice(), precision: "f16" });
+      const inputs = (value) => ({ x: new Float32Array(16).fill(value) });
+      const errors = ["host", "gpu"].map((output) => failure(model.run(inputs(1000), { output })));
+      return [await Promise.all(errors), await y(model, inputs(0.25))];
+    });
+    for (const error of errors) match(error, /^invalid-argument: .*MatMul_hidden.* overflows/);
+    deepEqual(result, Array(16).fill(40000));
+  });
+
   it("gives GPUBuffers from overlapping runs in stages", async () => {
     const seen = await t.page.evaluate(async () => {
       const device = await defaultDevice();

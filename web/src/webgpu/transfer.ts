@@ -26,11 +26,23 @@ export class Transfer {
     this.#device = device;
   }
 
+  /** Takes what `source` holds now, as the caller may reuse it before a queued copy has its turn. */
   copyIn(name: string, source: GPUBuffer, handle: number, size: number): void {
+    const { gpu, queue } = this.#device;
+    const what = `input '${name}'`;
     const target = this.#device.get<Buffer>(handle);
-    this.#copy(`input '${name}'`, (encoder) => {
-      encoder.copyBufferToBuffer(source, 0, target.handle, 0, size);
+    let snapshot: GPUBuffer | undefined;
+    if (queue.isHeldUp) {
+      this.#copyNow(what, (encoder) => {
+        const usage = GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
+        snapshot = gpu.createBuffer({ size, usage });
+        encoder.copyBufferToBuffer(source, 0, snapshot, 0, size);
+      });
+    }
+    this.#copy(what, (encoder) => {
+      encoder.copyBufferToBuffer(snapshot ?? source, 0, target.handle, 0, size);
     });
+    queue.inTurn(() => snapshot?.destroy());
   }
 
   copyOut({ buffer, offset, size, dtype, shape }: DeviceOutput): void {
@@ -58,10 +70,12 @@ export class Transfer {
   }
 
   #copy(what: string, encode: (encoder: GPUCommandEncoder) => void): void {
+    this.#device.queue.inTurn(() => this.#copyNow(what, encode));
+  }
+
+  #copyNow(what: string, encode: (encoder: GPUCommandEncoder) => void): void {
     const { gpu, queue } = this.#device;
-    queue.inTurn(() => {
-      if (queue.failure) return;
-      this.#outcomes.push(attempt(gpu, what, () => submit(gpu, encode), "invalid-argument"));
-    });
+    if (queue.failure) return;
+    this.#outcomes.push(attempt(gpu, what, () => submit(gpu, encode), "invalid-argument"));
   }
 }
