@@ -31,6 +31,7 @@ int info_command(const Flags& flags) {
   print_line("ops:");
   print_table("<>", ops);
   say("unsupported: {}", info.unsupported.empty() ? "none" : join(info.unsupported));
+  if (!info.opset_warning.empty()) say("warning: {}", info.opset_warning);
   return EXIT_SUCCESS;
 }
 

@@ -48,6 +48,7 @@ struct ModelInfo {
   std::vector<ValueInfo> outputs;
   std::string producer;
   int64_t opset = 0;
+  std::string opset_warning;  ///< If the opset is later than Weft knows, what it cannot check.
   std::map<std::string, int64_t> op_counts;  ///< How many nodes there are of each op.
   int64_t weight_bytes = 0;
   std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.

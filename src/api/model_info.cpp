@@ -48,6 +48,7 @@ ModelInfo describe(const onnx::Model& file) {
       .outputs = describe(file.outputs()),
       .producer = file.producer(),
       .opset = file.opset(),
+      .opset_warning = file.opset_warning(),
       .op_counts = file.op_counts(),
       .weight_bytes = file.stored_bytes(),
       .unsupported = file.unsupported(),

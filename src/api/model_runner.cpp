@@ -63,6 +63,7 @@ ModelRunner::ModelRunner(onnx::Model file, Engine& engine, ModelOptions options)
       first_stages_(kMostShapeClasses),
       later_stages_(kMostLaterStages) {
   file_.check_supported();
+  if (!info_.opset_warning.empty()) engine.warn(file_.name() + ": " + info_.opset_warning);
   if (options_.precision != Precision::F32 && engine.info().kind == DeviceKind::Reference) {
     fail(ErrorKind::Unsupported, "the cpu device is the exact reference, and has no precision f16");
   }

@@ -209,15 +209,11 @@ class Importer {
 
 std::vector<std::string> find_unsupported(const proto::Model& model) {
   std::set<std::string> missing;
-  const auto collect = [&](const proto::Graph& graph, int64_t opset) {
-    if (opset > kNewestOpset) missing.insert(fmt::format("opset {}", opset));
-    collect_unsupported(model, graph, missing);
-  };
-  collect(model.graph, model.opset);
+  collect_unsupported(model, model.graph, missing);
   for (const auto& [name, function] : model.functions) {
-    collect(function.body, function.opset);
+    collect_unsupported(model, function.body, missing);
     for (const proto::Attribute& absent : function.defaults) {
-      if (absent.graph) collect(*absent.graph, function.opset);
+      if (absent.graph) collect_unsupported(model, *absent.graph, missing);
     }
   }
   for (const std::string& type : model.unsupported_types) missing.insert("type " + type);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "onnx/importer.h"
 #include "onnx/model_file.h"
+#include "onnx/ops/table.h"
 #include "onnx/reader.h"
 #include "onnx/trainable.h"
 
@@ -35,6 +36,15 @@ void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>
         (axes && !std::ranges::equal(*axes, shapes[i], fits))) {
       fail(ErrorKind::InvalidArgument, "input '{}' must be {}, but has shape {}", inputs[i].name,
            inputs[i].describe(), list_of(shapes[i]));
+    }
+  }
+}
+
+void collect_standard_ops(const proto::Graph& graph, std::set<std::string>& ops) {
+  for (const proto::Node& node : graph.nodes) {
+    if (find_op(node.op) && node.op.find('.') == std::string::npos) ops.insert(node.op);
+    for (const proto::Attribute& attribute : node.attributes) {
+      if (attribute.graph) collect_standard_ops(*attribute.graph, ops);
     }
   }
 }
@@ -149,6 +159,24 @@ void Model::replace_initializers(const std::map<std::string, Array>& arrays) {
 Array Model::weight(int64_t index) const {
   ensure(index >= 0 && index < std::ssize(weights()), "no weight has this index");
   return weights()[index];
+}
+
+std::string Model::opset_warning() const {
+  int64_t latest = 0;
+  std::set<std::string> ops;
+  const auto collect = [&](const proto::Graph& graph, int64_t version) {
+    latest = std::max(latest, version);
+    if (version > kNewestOpset) collect_standard_ops(graph, ops);
+  };
+  collect(state_->model.graph, opset());
+  for (const auto& [op, function] : state_->model.functions) {
+    collect(function.body, function.opset != 0 ? function.opset : opset());
+  }
+  if (ops.empty()) return {};
+  return fmt::format(
+      "opset {} is later than Weft knows, so it runs these ops as in opset {} and cannot check "
+      "that they are unchanged: {}",
+      latest, kNewestOpset, join(ops, ", "));
 }
 
 std::map<std::string, int64_t> Model::op_counts() const {

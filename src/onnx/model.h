@@ -56,6 +56,8 @@ class Model {
   const std::string& producer() const;
   /// The version of the default operator set.
   int64_t opset() const;
+  /// Names the ops that may have changed in an opset later than Weft knows. Empty if none may have.
+  std::string opset_warning() const;
   /// How many nodes of the main graph there are of each op.
   std::map<std::string, int64_t> op_counts() const;
   /// The size of the tensors stored in the file and its external data.

@@ -4,6 +4,7 @@ Run as a script, it prints the folder that holds them.
 """
 
 import fcntl
+import fnmatch
 import functools
 import hashlib
 import json
@@ -59,7 +60,10 @@ def write_case(case: TestCase, folder: Path) -> None:
     assert case.model is not None
     folder.mkdir(parents=True)
     onnx.save(case.model, folder / "model.onnx")
-    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    # ONNX's own runner allows a bfloat16 two units in its last place.
+    types = {output.type.tensor_type.elem_type for output in case.model.graph.output}
+    rtol = max(case.rtol, 2**-6) if onnx.TensorProto.BFLOAT16 in types else case.rtol
+    (folder / "data.json").write_text(json.dumps({"rtol": rtol, "atol": case.atol}))
     for number, (inputs, outputs) in enumerate(case.data_sets or ()):
         data_set = folder / f"test_data_set_{number}"
         data_set.mkdir()
@@ -99,10 +103,16 @@ def folders(group: Group) -> list[Path]:
     return sorted((cached_folder() / group).iterdir())
 
 
-def expected_failures(device: str) -> set[str]:
+def listed_failures(device: str) -> list[str]:
+    """Names, which may have a shell's wildcards."""
     lines = [line.split() for line in FAILURES.read_text().splitlines()]
     rows = [words for words in lines if words and not words[0].startswith("#")]
-    return {name for name, devices, _reason, *_ in rows if {"all", device} & {*devices.split(",")}}
+    return [name for name, devices, _reason, *_ in rows if {"all", device} & {*devices.split(",")}]
+
+
+def expected_failures(device: str) -> set[str]:
+    names = [folder.name for folder in folders("scope") + folders("beyond")]
+    return {name for pattern in listed_failures(device) for name in fnmatch.filter(names, pattern)}
 
 
 if __name__ == "__main__":

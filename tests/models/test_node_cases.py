@@ -1,5 +1,6 @@
 """The operator tests of the `onnx` package."""
 
+import fnmatch
 import re
 
 import pytest
@@ -21,7 +22,9 @@ def test_scope_and_failures_are_as_documented():
     scope, beyond = node_cases.folders("scope"), node_cases.folders("beyond")
     assert len(scope) == 1928
     for device in "cpu", "gl", "vulkan", "webgpu":
-        assert node_cases.expected_failures(device) <= {folder.name for folder in scope + beyond}
+        for pattern in node_cases.listed_failures(device):
+            assert fnmatch.filter([folder.name for folder in scope + beyond], pattern), pattern
+        assert len(node_cases.expected_failures(device) & {folder.name for folder in scope}) <= 8
 
 
 @pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])

@@ -1,5 +1,7 @@
 """What opsets 24 to 29 added and ONNX's node tests leave out, against ONNX's reference."""
 
+import re
+
 import numpy as np
 import pytest
 from ml_dtypes import float6_e2m3fn, float6_e3m2fn
@@ -53,13 +55,18 @@ def packed_codes(g):
     for radix, size, storage in (32, 1, np.uint32), (3, 5, np.uint8), (251, 7, np.uint32):
         codes = g.random.integers(0, radix, (2, 11, 3), np.uint8)
         options = {"radix": radix, "group_size": size, "axis": 1}
-        g.add("Pack", codes, output_type=helper.np_dtype_to_tensor_dtype(np.dtype(storage)), **options)
+        g.add(
+            "Pack", codes, output_type=helper.np_dtype_to_tensor_dtype(np.dtype(storage)), **options
+        )
         g.add("Unpack", g.outputs[-1], g.weight(np.array(11)), **options)
 
 
 def six_bit_floats(g):
     x = g.floats(40) * 9
-    for dtype, to in (float6_e2m3fn, TensorProto.FLOAT6E2M3), (float6_e3m2fn, TensorProto.FLOAT6E3M2):
+    for dtype, to in (
+        (float6_e2m3fn, TensorProto.FLOAT6E2M3),
+        (float6_e3m2fn, TensorProto.FLOAT6E3M2),
+    ):
         g.add("Cast", g.node("Cast", x, to=to), to=TensorProto.FLOAT)
         g.add("Cast", g.weight(x[:7].astype(dtype)), to=TensorProto.FLOAT)
         g.weights.append(helper.make_tensor(f"typed_{to}", to, [5], x[:5].astype(dtype)))
@@ -75,7 +82,9 @@ def scattered_means(g):
         g.add("ScatterElements", data, at, updates, reduction="mean", expect=expected)
     large = np.full(3, 3e38, np.float32)
     g.add("ScatterElements", large, at, large, reduction="mean", expect=large)
-    g.add("ScatterND", g.floats(2, 3), np.zeros((2, 0), np.int32), g.floats(2, 2, 3), reduction="mean")
+    g.add(
+        "ScatterND", g.floats(2, 3), np.zeros((2, 0), np.int32), g.floats(2, 2, 3), reduction="mean"
+    )
 
 
 def running_sums(g):
@@ -84,7 +93,23 @@ def running_sums(g):
     g.add("LogCumSumExp", x, axis=1)
 
 
-FAMILIES = [block_formats, packed_codes, six_bit_floats, scattered_means, running_sums]
+def corrected_specifications(g):
+    g.add("Einsum", g.floats(2, 3), g.floats(3, 4), equation="aA,AB")
+    signal = g.floats(1, 8, 2)
+    spectrum = np.fft.fft((signal @ [1, 1j]).reshape(1, 2, 4))[..., :3]
+    expected = np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32)
+    four = g.weight(np.array(4))
+    g.add("STFT", signal, four, g.weight(np.ones(4, np.float32)), four, expect=expected)
+
+
+FAMILIES = [
+    block_formats,
+    packed_codes,
+    six_bit_floats,
+    scattered_means,
+    running_sums,
+    corrected_specifications,
+]
 
 
 @pytest.mark.parametrize("device", ["cpu", "webgpu"])
@@ -94,6 +119,25 @@ def test_matches_the_reference(weft, tmp_path, family, device):
     with np.errstate(all="ignore"):
         family(graph)
         graph.check(weft, tmp_path, device)
+
+
+def test_a_later_opset_runs_and_names_what_is_unchecked(weft, tmp_path):
+    graph = Graph(opset=99, domain="")
+    graph.add("Relu", graph.node("Neg", np.float32([1, -2])), expect=np.float32([0, 2]))
+    graph.check(weft, tmp_path, "cpu")
+    report = weft("info", tmp_path / "model.onnx")
+    assert re.search("unsupported: none\nwarning: opset 99 .* as in opset 29 .*: Neg, Relu", report)
+
+
+@pytest.mark.parametrize(
+    ("extra", "options", "message"),
+    [([], {"ceiling": 6.0}, "attribute 'ceiling'"), ([np.float32([6])], {}, "input 1")],
+)
+def test_a_later_opset_excuses_nothing_unknown(weft, tmp_path, extra, options, message):
+    graph = Graph(opset=99, domain="")
+    graph.add("Relu", graph.floats(2), *extra, **options)
+    with pytest.raises(AssertionError, match=f"(?s)warning: .*opset 99.*Relu_0.*{message}"):
+        graph.run(weft, tmp_path, "cpu")
 
 
 def test_a_format_with_a_codebook_is_refused_by_name(weft, tmp_path):

@@ -151,7 +151,7 @@ TEST(Reader, ListsAllThatIsUnsupported) {
                          .node("Cast", {"x"}, {"c"}, {{"to", 14}})
                          .node("If", {"x"}, {"d"}, {{"then_branch", branch}}));
   EXPECT_THAT(model.unsupported(), ElementsAre("StringSplit", "TfIdfVectorizer", "com.example.Relu",
-                                               "opset 99", "type complex64", "type string"));
+                                               "type complex64", "type string"));
   EXPECT_THAT(
       error_of([&] { model.import({{{1}}}); }),
       AllOf(StartsWith("m.onnx: "), HasSubstr("StringSplit, TfIdfVectorizer, com.example.Relu")));

@@ -1,4 +1,4 @@
-#include "onnx/ops/common.h"
+#include "onnx/ops/log_softmax.h"
 
 namespace weft::onnx {
 namespace {

@@ -9,16 +9,6 @@ Values import_as(Call& call, std::string_view op, Values operands) {
   return results;
 }
 
-Value precise_log_softmax(const Value& x, const std::vector<int>& axes) {
-  return ops::in_float32(x, [&](const Value& v) {
-    const Value shifted = sub(v, ops::detach(ir::reduce(Op::Max, v, axes)));
-    // Each peak adds one to the sum. Counted apart, the ones cannot round the small terms away.
-    const Value is_peak = ir::cast(ops::equal(shifted, 0), v->dtype());
-    const Value rest = ir::reduce(Op::Add, sub(ops::exp(shifted), is_peak), axes);
-    return sub(shifted, log_of_one_plus(add(rest, sub(ir::reduce(Op::Add, is_peak, axes), 1))));
-  });
-}
-
 void check_rank(const Value& x, int least, int most) {
   if (x->rank() < least || x->rank() > most) {
     const std::string_view bound = least == most       ? ""

@@ -56,10 +56,6 @@ inline Value plus_optional(const Value& x, Call& call, int input) {
   return call.has(input) ? add(x, ops::broadcast_to(call[input], x->shape())) : x;
 }
 
-/// A log-softmax that keeps the digits of a result near zero, as ONNX requires. It takes one more
-/// sum than `ops::log_softmax`.
-Value precise_log_softmax(const Value& x, const std::vector<int>& axes);
-
 /// What `op` gives for `operands`, with this node's attributes. A null operand is left out.
 Values import_as(Call& call, std::string_view op, Values operands);
 

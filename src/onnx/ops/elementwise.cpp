@@ -1,6 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
 #include <limits>
 
+#include "onnx/ops/log_softmax.h"
 #include "onnx/ops/narrow.h"
 
 namespace weft::onnx {
@@ -145,7 +146,7 @@ OpTable elementwise_ops() {
       {"IsNaN", one_operand<Op::IsNan>},
       {"Less", two_operands<Op::Less>},
       {"LessOrEqual", two_operands<Op::LessEqual>},
-      {"Log", one_operand<Op::Log>},
+      {"Log", [](Call& call) { return precise_log(call[0]); }},
       {"Max", all_operands<Op::Max>},
       {"Mean", [](Call& call) { return div(all_operands<Op::Add>(call), call.inputs().size()); }},
       {"Min", all_operands<Op::Min>},

@@ -32,8 +32,10 @@ Value stft(Call& call) {
     frames = mul(frames, widened(call[2]));
   }
   const bool onesided = call.flag("onesided", true);
-  return ir::cast(fourier(call, move_axis(frames, 3, 2), length, false, onesided),
-                  call[0]->dtype());
+  const bool is_real = decide_equal(signal->dim(2), 1);
+  Value y = fourier(call, move_axis(frames, 3, 2), length, false, onesided && is_real);
+  if (onesided && !is_real) y = ops::narrow(y, 2, 0, length / 2 + 1);
+  return ir::cast(y, call[0]->dtype());
 }
 
 Value mel_weight_matrix(Call& call) {
