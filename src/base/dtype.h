@@ -9,16 +9,13 @@ namespace weft {
 /// Neither a float type nor Bool.
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);
+/// Whether a GPU holds the type's elements as float32, as its tiled kernels need.
+inline bool is_computed_as_float32(DType dtype) { return is_float(dtype) && dtype != DType::F64; }
 
 /// The values of an integer type or Bool. U64's are seen as the I64 with the same bits.
 Interval range_of(DType dtype);
 
-/// How a device stores the type: F64 as F32, the rest as the host does.
-inline DType storage_type(DType dtype) { return dtype == DType::F64 ? DType::F32 : dtype; }
-
-/// Bytes per element on a device.
-inline int64_t stored_size_of(DType dtype) {
-  return static_cast<int64_t>(size_of(storage_type(dtype)));
-}
+/// Bytes per element, for arithmetic with sizes.
+inline int64_t stored_size_of(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
 }  // namespace weft

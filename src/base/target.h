@@ -54,6 +54,8 @@ struct Target {
   std::optional<MatrixShape> matrix;
   /// Whether one instruction rounds to float16 as IEEE 754 does.
   bool rounds_to_half = false;
+  /// Whether instructions add and multiply float64 as IEEE 754 does, subnormals included.
+  bool has_float64 = false;
 
   /// How many workgroups run side by side, each with a core to itself. No API tells; a device
   /// estimates it from its kind.

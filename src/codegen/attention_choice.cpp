@@ -149,7 +149,7 @@ std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attent
                     attention.dim(-2).typical(), keys.typical(),
                     attention.input()->dim(-1).constant().value_or(0),
                     attention.dim(-1).constant().value_or(0)};
-  if (std::min(heads.size, heads.value_size) == 0 ||
+  if (!is_computed_as_float32(attention.dtype()) || std::min(heads.size, heads.value_size) == 0 ||
       std::max(heads.size, heads.value_size) > kLargestHead || keys.bounds().min == 0) {
     return std::nullopt;
   }

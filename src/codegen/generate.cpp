@@ -65,8 +65,7 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
       builder.store(*fault_word, 0, builder.uniform(fault_number(fault, node)));
     });
   };
-  Reader reader(builder, schedule.layouts,
-                [&](const ir::Value& gather) { report(Fault::Index, gather); });
+  Reader reader(builder, schedule, [&](const ir::Value& gather) { report(Fault::Index, gather); });
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());
     const DType dtype = schedule.layouts.stored_type(*value);
@@ -101,7 +100,8 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
 }
 
 Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item,
-                            const schedule::Layouts& layouts, const Tuning& tuning) {
+                            const schedule::Schedule& schedule, const Tuning& tuning) {
+  const schedule::Layouts& layouts = schedule.layouts;
   Generated generated;
   const auto bind = [&](const ir::Value& value) {
     const schedule::Packing& packing = layouts.packing(*value);
@@ -111,7 +111,7 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
   };
   const ir::Value& output = item.outputs.front().value;
   const auto own = std::make_shared<kernel::OwnTexel>(builder, bind(output));
-  Reader reader(builder, layouts, nullptr);
+  Reader reader(builder, schedule, nullptr);
   for (const ir::Value& input : item.inputs) {
     const DType dtype = layouts.stored_type(*input);
     const auto texture =
@@ -138,7 +138,7 @@ Generated generate(const schedule::Item& item, const schedule::Schedule& schedul
   kernel::Builder builder(target);
   Generated generated = target.has_compute
                             ? generate_compute(builder, item, schedule, tuning, fault_number)
-                            : generate_fragment(builder, item, schedule.layouts, tuning);
+                            : generate_fragment(builder, item, schedule, tuning);
   generated.name += "_" + sizes_text(item);
   generated.kernel = builder.finish();
   return generated;

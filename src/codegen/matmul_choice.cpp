@@ -44,7 +44,7 @@ bool has_room_for_tiles(const ir::Node& product) {
 }
 
 bool is_worth_tiling(const ir::Node& product) {
-  return is_float(product.dtype()) && has_room_for_tiles(product);
+  return is_computed_as_float32(product.dtype()) && has_room_for_tiles(product);
 }
 
 bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
@@ -62,7 +62,7 @@ bool is_split(const ir::Node& product) { return !product.attributes().offsets.em
 
 std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const Target& target,
                                                   const Tuning& tuning) {
-  if (!is_float(product.dtype())) return std::nullopt;
+  if (!is_computed_as_float32(product.dtype())) return std::nullopt;
   if (tuning.matmul && fits(tuning.matmul->tiling, target)) return {{*tuning.matmul}};
   if (!is_worth_tiling(product)) return std::nullopt;
   const Dims sizes = sizes_of(product);

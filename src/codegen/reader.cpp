@@ -58,8 +58,8 @@ std::optional<Confined> confine(kernel::Builder& builder, const Dims& at, const 
   return confined;
 }
 
-Reader::Reader(kernel::Builder& builder, const schedule::Layouts& layouts, FaultHandler on_fault)
-    : builder_(builder), layouts_(layouts), on_fault_(std::move(on_fault)) {}
+Reader::Reader(kernel::Builder& builder, const schedule::Schedule& schedule, FaultHandler on_fault)
+    : builder_(builder), schedule_(schedule), on_fault_(std::move(on_fault)) {}
 
 void Reader::attach(const Value& stored, const kernel::TensorBuffer& buffer) {
   buffers_.emplace(stored.get(), buffer);
@@ -114,7 +114,7 @@ Element Reader::loop_over_lanes(const Value& node, const Dims& at) {
 
 Element Reader::evaluate(const Value& node, const Dims& at) {
   if (const auto buffer = buffers_.find(node.get()); buffer != buffers_.end()) {
-    return buffer->second.load(layouts_.position(*node, at));
+    return buffer->second.load(schedule_.layouts.position(*node, at));
   }
   if (schedule::needs_template(*node)) return anchors_.at(node.get());
   const ir::Attributes& attributes = node->attributes();
@@ -164,7 +164,9 @@ Element Reader::read_elementwise(const ir::Node& node, const Dims& at) {
   for (Element& operand : operands) {
     if (wide && operand.dtype == DType::I32) operand = convert(operand, DType::I64);
   }
-  return compute(node.op(), operands);
+  const bool is_gradual = schedule_.gradual_underflow.contains(&node);
+  return compute(node.op(), operands,
+                 is_gradual ? kernel::Underflow::Gradual : kernel::Underflow::Flush);
 }
 
 Element Reader::read_concat(const Value& node, const Dims& at) {

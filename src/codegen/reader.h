@@ -25,7 +25,7 @@ class Reader {
   /// Reports a Gather's index that is out of range. If there is none, the index is only clamped.
   using FaultHandler = std::function<void(const ir::Value& gather)>;
 
-  Reader(kernel::Builder& builder, const schedule::Layouts& layouts, FaultHandler on_fault);
+  Reader(kernel::Builder& builder, const schedule::Schedule& schedule, FaultHandler on_fault);
 
   void attach(const ir::Value& stored, const kernel::TensorBuffer& buffer);
   /// Gives an anchor's value. The schedule has made sure that only that element will be asked for.
@@ -55,7 +55,7 @@ class Reader {
   kernel::Element loop_over_lanes(const ir::Value& node, const Dims& at);
 
   kernel::Builder& builder_;
-  const schedule::Layouts& layouts_;
+  const schedule::Schedule& schedule_;
   FaultHandler on_fault_;
   ir::NodeMap<kernel::TensorBuffer> buffers_;
   ir::NodeMap<kernel::Element> anchors_;

@@ -24,7 +24,8 @@ int64_t code_size(const schedule::Item& item) {
   constexpr int64_t kWideFactor = 8;
   auto size = std::ssize(item.inputs) + 1;
   for (const ir::Value& node : item.nodes) {
-    size += ir::info(node->op()).cost * (kernel::is_wide(compute_type(*node)) ? kWideFactor : 1);
+    const bool is_wide_integer = is_integer(node->dtype()) && kernel::is_wide(compute_type(*node));
+    size += schedule::cost_of(*node) * (is_wide_integer ? kWideFactor : 1);
   }
   return size;
 }
@@ -118,6 +119,7 @@ void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, con
 }  // namespace
 
 int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most) {
+  if (item.computes_doubles()) return 1;
   const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
   return static_cast<int>(
       steps <= std::min(most, affordable) ? steps : std::min<int64_t>(kUsualUnroll, affordable));
@@ -142,7 +144,7 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
   geometry.columns = product(pick(item.frame, geometry.column_axes));
 
   const auto& inner_axes = geometry.rows_innermost ? geometry.row_axes : geometry.column_axes;
-  if (item.frame[inner_axes.back()].divisible_by(kLanes)) {
+  if (item.frame[inner_axes.back()].divisible_by(kLanes) && !item.computes_doubles()) {
     geometry.lanes = geometry.rows_innermost ? Lanes::Rows : Lanes::Columns;
     Dim& count = geometry.rows_innermost ? geometry.rows : geometry.columns;
     count = count / kLanes;
@@ -150,7 +152,8 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
 
   block_packed_rows(geometry, item, target);
   geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
-  if (const int windows = choose_windows_per_thread(geometry, item.frame, target); windows > 1) {
+  if (const int windows = choose_windows_per_thread(geometry, item.frame, target);
+      windows > 1 && !item.computes_doubles()) {
     geometry.rows_per_thread = windows;
     geometry.blocked_axis = geometry.row_axes.size() - 2;
   }

@@ -25,7 +25,7 @@ int Team::fold_within_subgroups(ir::Op combiner, Element& own) const {
 }
 
 Element Team::fold(ir::Op combiner, Element own, int lanes) const {
-  constexpr int kRadix = 16;
+  const int radix = own.dtype == DType::F64 ? 4 : 16;  // An emulated sum is long.
   const int alike = fold_within_subgroups(combiner, own);
   const Dim part = member_ / alike;
   for (int count = size_ / alike; count > 1;) {
@@ -36,8 +36,7 @@ Element Team::fold(ir::Op combiner, Element own, int lanes) const {
     builder_.if_then(builder_.within(part, count) & builder_.within(member_ % alike, 1),
                      [&] { shared.store(slot(part % count), own); });
     builder_.barrier();
-    const int fan_in =
-        count <= kRadix ? count : (count > kRadix * kRadix / 2 ? kRadix : kRadix / 2);
+    const int fan_in = count <= radix ? count : (count > radix * radix / 2 ? radix : radix / 2);
     const int left = count / fan_in;
     std::vector<Element> parts;
     parts.reserve(fan_in);

@@ -114,7 +114,7 @@ Value bitcast(const Value& x, DType dtype) {
     fail(ErrorKind::InvalidArgument, "bitcast: {} cannot be read as {}", type_of(x),
          name_of(dtype));
   }
-  // A float on the way might lose bits: a NaN's, or a float64's on a device.
+  // A float on the way might lose a NaN's bits.
   if (x->op() == Op::Bitcast) return bitcast(x->input(), dtype);
   if (!is_float(x->dtype()) && !is_float(dtype)) return cast(x, dtype);
   return Node::make(Op::Bitcast, dtype, x->shape(), {x});

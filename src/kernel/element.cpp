@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "kernel/bit_fields.h"
+#include "kernel/double_functions.h"
 #include "kernel/float_math.h"
 #include "kernel/wide_integer.h"
 
@@ -12,6 +13,8 @@ using ir::Op;
 
 Wide to_wide(const Element& x) { return {x.value, x.high}; }
 Element from_wide(DType dtype, const Wide& x) { return {dtype, x.low, x.high}; }
+Double to_double(const Element& x) { return {x.value, x.high}; }
+Element from_double(const Double& x) { return {DType::F64, x.low, x.high}; }
 Element boolean(const Expr& value) { return {DType::Bool, value}; }
 
 /// The low bits of a 32-bit integer as a value of `dtype`.
@@ -22,6 +25,12 @@ Element wrap(const Expr& word, DType dtype) {
 }
 
 Element to_float(const Element& x, DType dtype) {
+  if (x.dtype == DType::F64) return {dtype, double_to_float(to_double(x), dtype)};
+  if (dtype == DType::F64) {
+    if (is_float(x.dtype)) return from_double(double_from_float(x.value));
+    const DType wide = is_unsigned(x.dtype) ? DType::U64 : DType::I64;
+    return from_double(double_from_integer(to_wide(convert(x, wide)), wide == DType::I64));
+  }
   // Every float type holds these exactly.
   if (x.dtype == DType::U8) return {dtype, unsigned_to_float(x.value)};
   if (x.dtype == DType::I8) return {dtype, convert(x.value, Base::F32)};
@@ -32,6 +41,11 @@ Element to_float(const Element& x, DType dtype) {
 }
 
 Element to_integer(const Element& x, DType dtype) {
+  if (x.dtype == DType::F64) {
+    const bool is_signed = dtype != DType::U32 && dtype != DType::U64;
+    const Wide whole = double_to_integer(to_double(x), is_wide(dtype) ? 64 : 32, is_signed);
+    return is_wide(dtype) ? from_wide(dtype, whole) : wrap(whole.low, dtype);
+  }
   if (is_float(x.dtype)) {
     if (is_wide(dtype)) return from_wide(dtype, float_to_wide(x.value, dtype == DType::I64));
     return wrap(float_to_word(x.value, dtype != DType::U32), dtype);
@@ -112,6 +126,36 @@ Element compute_wide(Op op, const Element& x, const Element& y) {
   }
 }
 
+Element compute_double(Op op, const Double& a, const Double& b) {
+  switch (op) {
+    case Op::Neg: return from_double(-a);
+    case Op::Abs: return from_double(abs(a));
+    case Op::Exp: return from_double(exp(a));
+    case Op::Log: return from_double(log(a));
+    case Op::Sqrt: return from_double(sqrt(a));
+    case Op::Sin: return from_double(sin(a));
+    case Op::Cos: return from_double(cos(a));
+    case Op::Tanh: return from_double(tanh(a));
+    case Op::Erf: return from_double(erf(a));
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Round: return from_double(round_to_whole(a, op));
+    case Op::IsNan: return boolean(a.is_nan());
+    case Op::Add: return from_double(a + b);
+    case Op::Sub: return from_double(a - b);
+    case Op::Mul: return from_double(a * b);
+    case Op::Div: return from_double(a / b);
+    case Op::Rem: return from_double(fmod(a, b));
+    case Op::Pow: return from_double(pow(a, b));
+    case Op::Min: return from_double(select(a.is_nan() | (a < b), a, b));
+    case Op::Max: return from_double(select(a.is_nan() | (b < a), a, b));
+    case Op::Equal: return boolean(a == b);
+    case Op::Less: return boolean(a < b);
+    case Op::LessEqual: return boolean(a <= b);
+    default: internal_error("not an op on floats");
+  }
+}
+
 /// Some drivers get Bools in memory wrong.
 DType memory_type(DType dtype) { return dtype == DType::Bool ? DType::U32 : dtype; }
 Element to_memory(const Element& x) { return convert(x, memory_type(x.dtype)); }
@@ -144,13 +188,14 @@ Element integer_power(const Element& base, const Element& exponent) {
 
 Base base_of(DType dtype) {
   if (dtype == DType::Bool) return Base::Bool;
-  if (is_float(dtype)) return Base::F32;
-  return is_unsigned(dtype) || is_wide(dtype) ? Base::U32 : Base::I32;
+  if (is_unsigned(dtype) || is_wide(dtype)) return Base::U32;
+  return is_float(dtype) ? Base::F32 : Base::I32;
 }
 
 Element constant(Builder& builder, const Scalar& value) {
   const DType dtype = value.dtype();
   const Type type{base_of(dtype)};
+  if (dtype == DType::F64) return from_double(Double::of(builder, value.as_double()));
   if (is_float(dtype)) return {dtype, builder.number(type, value.as_double())};
   const auto bits = static_cast<uint64_t>(value.as_int());
   return {dtype, builder.literal(type, static_cast<uint32_t>(bits)),
@@ -161,6 +206,7 @@ Element convert(const Element& x, DType dtype) {
   if (x.dtype == dtype) return x;
   if (is_float(dtype)) return to_float(x, dtype);
   if (is_integer(dtype)) return to_integer(x, dtype);
+  if (x.dtype == DType::F64) return boolean(~to_double(x).is_zero());
   if (is_float(x.dtype)) return boolean(magnitude_bits(x.value) != 0);
   return boolean((x.high ? x.value | x.high : x.value) != 0);
 }
@@ -180,13 +226,14 @@ Element shuffle_xor(const Element& x, int bits) {
                  x.dtype);
 }
 
-Element compute(Op op, std::span<const Element> operands) {
+Element compute(Op op, std::span<const Element> operands, Underflow underflow) {
   if (op == Op::Select) return select(operands[0].value, operands[1], operands[2]);
   const Element& a = operands.front();
   const Element& b = operands.back();
   const DType dtype = ir::info(op).predicate ? DType::Bool : a.dtype;
   if (a.dtype == DType::Bool) return compute_bool(op, a.value, b.value);
-  if (is_float(a.dtype)) return {dtype, compute_float(op, a.value, b.value)};
+  if (a.dtype == DType::F64) return compute_double(op, to_double(a), to_double(b));
+  if (is_float(a.dtype)) return {dtype, compute_float(op, a.value, b.value, underflow)};
   if (op == Op::Pow) return integer_power(a, b);
   if (is_wide(a.dtype)) return compute_wide(op, a, b);
   const Expr word = compute_word(op, a.value, b.value);

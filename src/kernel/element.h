@@ -7,11 +7,12 @@
 #include "base/scalar.h"
 #include "ir/op.h"
 #include "kernel/builder.h"
+#include "kernel/subnormals.h"
 
 namespace weft::kernel {
 
-/// One element, or a vector of them. Every float type is held as F32, and every narrow integer as
-/// its value in 32 bits. A 64-bit integer is two U32 words.
+/// One element, or a vector of them. A 16-bit float is held as F32, and a narrow integer as its
+/// value in 32 bits. A 64-bit type is two U32 words.
 struct Element {
   DType dtype = DType::F32;
   Expr value;  // The low word, if there is a high one.
@@ -27,7 +28,7 @@ struct Element {
   }
 };
 
-inline bool is_wide(DType dtype) { return is_integer(dtype) && size_of(dtype) == 8; }
+inline bool is_wide(DType dtype) { return size_of(dtype) == 8; }
 Base base_of(DType dtype);
 
 Element constant(Builder& builder, const Scalar& value);
@@ -38,7 +39,8 @@ Element compose(const std::array<Element, kLanes>& lanes);
 Element shuffle_xor(const Element& x, int bits);
 
 /// Any elementwise op but Cast, with the meaning that ir::evaluate gives it.
-Element compute(ir::Op op, std::span<const Element> operands);
+Element compute(ir::Op op, std::span<const Element> operands,
+                Underflow underflow = Underflow::Flush);
 inline Element compute(ir::Op op, const Element& a, const Element& b) {
   return compute(op, std::array{a, b});
 }

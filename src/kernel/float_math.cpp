@@ -14,7 +14,6 @@ namespace {
 
 using ir::Op;
 
-constexpr uint32_t kSignBit = 0x80000000;
 constexpr uint32_t kInfinityBits = 0x7f800000;
 constexpr int kFractionBits = 23;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -69,11 +68,39 @@ Expr refine_quotient(const Expr& estimate, const Expr& a, const Expr& b, double 
   return select(applies, fma(units, unit, estimate), estimate);
 }
 
-Expr divide(const Expr& a, const Expr& b) { return refine_quotient(a / b, a, b, 1); }
+/// Unlike `x < 0`, this holds for a negative subnormal. It also does for a NaN with that sign.
+Expr is_below_zero(const Expr& x) { return bits_of(x) > kSignBit; }
+
+Expr scale_up_if(const Expr& condition, const Expr& x) { return select(condition, scale_up(x), x); }
+
+Expr divide(const Expr& a, const Expr& b, Underflow underflow = Underflow::Flush) {
+  constexpr double kScale = uint64_t{1} << kSubnormalShift;
+  const bool is_gradual = underflow == Underflow::Gradual;
+  // A subnormal quotient needs a small dividend, and cannot come from a tiny divisor.
+  const Expr may_underflow = (magnitude_bits(a) < std::bit_cast<uint32_t>(8.0F)) &
+                             (magnitude_bits(b) > std::bit_cast<uint32_t>(0x1p-90F));
+  const Expr raises_a = is_gradual ? is_subnormal(a) | may_underflow : is_subnormal(a);
+  const Expr raises_b = is_subnormal(b);
+  const Expr dividend = scale_up_if(raises_a, a);
+  const Expr divisor = scale_up_if(raises_b, b);
+  const Expr quotient = refine_quotient(dividend / divisor, dividend, divisor, 1);
+  const Expr lowered = is_gradual ? scale_down(quotient) : quotient * (1 / kScale);
+  return select(raises_a == raises_b, quotient, select(raises_a, lowered, quotient * kScale));
+}
 
 Expr square_root(const Expr& x) {
-  const Expr root = unary(Operation::Sqrt, x);
-  return select(x < 0, kNan, refine_quotient(root, x, root, 0.5));
+  const Expr square = scale_up_if(is_subnormal(x), x);
+  const Expr estimate = unary(Operation::Sqrt, square);
+  const Expr root = refine_quotient(estimate, square, estimate, 0.5);
+  return select(is_below_zero(x), kNan,
+                select(is_subnormal(x), root * (1.0 / (1 << kSubnormalShift / 2)), root));
+}
+
+Expr exponential(const Expr& x, Underflow underflow) {
+  if (underflow == Underflow::Flush) return select(is_nan(x), x, exp(x));
+  const Expr is_tiny = x < -80;
+  const Expr value = exp(select(is_tiny, x + kSubnormalShift * std::numbers::ln2, x));
+  return select(is_nan(x), x, select(is_tiny, scale_down(value), value));
 }
 
 /// The built-in bounds only its absolute error near one, so a series takes over there. It is
@@ -81,9 +108,11 @@ Expr square_root(const Expr& x) {
 Expr logarithm(const Expr& x) {
   const Expr s = (x - 1) / (x + 1);
   const Expr series = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
-  const Expr usual = select(abs(x - 1) < 0.3, series, unary(Operation::Log, x));
-  const Expr value = select(x == 0, -kInfinity, select(is_finite(x), usual, x));
-  return select(is_nan(x) | (x < 0), kNan, value);
+  const Expr scaled = unary(Operation::Log, scale_up_if(is_subnormal(x), x));
+  const Expr far = select(is_subnormal(x), scaled - kSubnormalShift * std::numbers::ln2, scaled);
+  const Expr usual = select(abs(x - 1) < 0.3, series, far);
+  const Expr value = select(magnitude_bits(x) == 0, -kInfinity, select(is_finite(x), usual, x));
+  return select(is_below_zero(x), kNan, value);
 }
 
 /// The built-in overflows to NaN on some drivers. The polynomial is a Chebyshev fit.
@@ -121,7 +150,7 @@ Wide turns_of(const Expr& x) {
   const Expr shift = ~last_bit & 31;
   const Wide window{funnel_right({word(2), word(1)}, shift),
                     funnel_right({word(1), word(0)}, shift)};
-  return multiply({significand, significand & 0}, window);
+  return multiply(widen(significand), window);
 }
 
 /// sin(|x| + quarter_turns * pi / 2). The built-ins promise only 11 bits, and only up to pi.
@@ -142,17 +171,28 @@ Expr sine(const Expr& x, int quarter_turns) {
 Expr remainder(const Expr& a, const Expr& b) {
   Builder& builder = a.builder();
   const int lanes = std::max(a.type().lanes, b.type().lanes);
-  const Parts dividend = parts_of(a);
-  const Parts divisor = parts_of(b);
+  // The exponents are those of the scaled operands, so that subnormals have one too.
+  const auto scaled_parts = [](const Expr& x) {
+    const Parts parts = parts_of(scale_up_if(is_subnormal(x), x));
+    return Parts{parts.significand,
+                 select(is_subnormal(x), parts.exponent, parts.exponent + kSubnormalShift)};
+  };
+  const Parts dividend = scaled_parts(a);
+  const Parts divisor = scaled_parts(b);
   const MemoryRef rest = builder.variable(dividend.significand % divisor.significand);
   const MemoryRef bits = builder.variable(splat(dividend.exponent - divisor.exponent, lanes));
-  builder.loop(32, [&](const Dim& /*step*/) {
+  builder.loop(35, [&](const Dim& /*step*/) {
     const Expr left = builder.load(bits);
     builder.assign(rest, (builder.load(rest) << min(left, 8)) % divisor.significand);
     builder.assign(bits, left - min(left, 8));
   });
   const Expr fraction = convert(builder.load(rest), Base::F32) * (1.0 / (1U << kFractionBits));
-  const Expr size = fraction * bitcast(divisor.exponent << kFractionBits, Base::F32);
+  const auto times_power = [&](const Expr& field) {
+    return fraction * bitcast(field << kFractionBits, Base::F32);
+  };
+  const Expr size =
+      select(divisor.exponent < 2 * kSubnormalShift, scale_down(times_power(divisor.exponent)),
+             times_power(divisor.exponent - kSubnormalShift));
   const Expr value = select(magnitude_bits(a) < magnitude_bits(b), a, with_sign_of(size, a));
   return select(is_finite(a) & ~is_nan(b) & (magnitude_bits(b) != 0), value, kNan);
 }
@@ -160,8 +200,8 @@ Expr remainder(const Expr& a, const Expr& b) {
 /// The built-in is undefined for bases that are not positive, and inexact for whole powers.
 Expr power(const Expr& x, const Expr& y) {
   constexpr int kSquarings = 6;
-  const Expr size = abs(x);
-  const Expr is_whole = floor(y) == y;
+  const Expr size = bitcast(magnitude_bits(x), Base::F32);
+  const Expr is_whole = (floor(y) == y) & ~is_subnormal(y);
   const Expr count = convert(min(abs(y), 1 << kSquarings), Base::U32);
   Expr product = x.builder().number({Base::F32}, 1);
   Expr square = size;
@@ -170,10 +210,10 @@ Expr power(const Expr& x, const Expr& y) {
   }
   const Expr whole = select(y < 0, divide(x.builder().number({Base::F32}, 1), product), product);
   const Expr general = select(y == 0.5, square_root(size), exp(y * logarithm(size)));
-  const Expr result =
-      select(size == 1, 1, select(is_whole & (count < (1 << kSquarings)), whole, general));
+  const Expr by_squaring = is_whole & (count < (1 << kSquarings)) & ~is_subnormal(x);
+  const Expr result = select(size == 1, 1, select(by_squaring, whole, general));
   const Expr is_odd = is_whole & (floor(y * 0.5) != y * 0.5);
-  const Expr undefined = is_nan(x) | is_nan(y) | ((x < 0) & is_finite(x) & ~is_whole);
+  const Expr undefined = is_nan(x) | is_nan(y) | (is_below_zero(x) & is_finite(x) & ~is_whole);
   const Expr is_one = (magnitude_bits(y) == 0) | (bits_of(x) == std::bit_cast<uint32_t>(1.0F));
   return select(is_one, 1,
                 select(undefined, kNan, select(is_odd, with_sign_of(result, x), result)));
@@ -214,8 +254,29 @@ Expr disguise_if_sum(const Expr& x) {
   return !x.builder().target().has_compute && is_sum(x) ? disguise(x) : x;
 }
 
-Expr unless_nan(const Expr& a, const Expr& b, const Expr& value) {
-  return select(is_nan(a), a, select(is_nan(b), b, value));
+/// Min or Max. Floats are ordered as their bits are, unless both are negative.
+Expr extremum(Op op, const Expr& a, const Expr& b) {
+  const Expr x = bitcast(a, Base::I32);
+  const Expr y = bitcast(b, Base::I32);
+  const Expr are_negative = (x < 0) & (y < 0);
+  const Expr bits = op == Op::Max ? select(are_negative, min(x, y), max(x, y))
+                                  : select(are_negative, max(x, y), min(x, y));
+  return select(is_nan(a), a, select(is_nan(b), b, bitcast(bits, Base::F32)));
+}
+
+/// Equal, Less or LessEqual.
+Expr compare(Op op, const Expr& a, const Expr& b) {
+  // Against a normal constant, a flushed subnormal compares as it should.
+  const bool as_floats = std::ranges::any_of(std::array{a, b}, [](const Expr& x) {
+    return magnitude_bits(x).literal() > 1U << kFractionBits;
+  });
+  const auto key = [&](const Expr& x) {
+    const Expr size = bitcast(magnitude_bits(x), Base::I32);
+    return as_floats ? x : select(bits_of(x) < kSignBit, size, -size);
+  };
+  const Expr x = key(a);
+  const Expr y = key(b);
+  return (op == Op::Equal ? x == y : (op == Op::Less ? x < y : x <= y)) & ~(is_nan(a) | is_nan(b));
 }
 
 }  // namespace
@@ -224,40 +285,45 @@ Expr magnitude_bits(const Expr& x) { return bits_of(x) & ~kSignBit; }
 Expr is_nan(const Expr& x) { return magnitude_bits(x) > kInfinityBits; }
 Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
 
-Expr compute_float(Op op, const Expr& a, const Expr& b) {
-  const auto ordered = [&] { return ~(is_nan(a) | is_nan(b)); };
+Expr compute_float(Op op, const Expr& a, const Expr& b, Underflow underflow) {
+  const bool is_gradual = underflow == Underflow::Gradual;
+  const auto negated = [](const Expr& x) { return bitcast(bits_of(x) ^ kSignBit, Base::F32); };
   const auto distinct_b = [&] { return a.id() == b.id() ? disguise(b) : b; };
   const auto sum = [&](const Expr& x) {
-    return disguise_beside_huge(disguise_beside_huge(x, a), b);
+    const Expr flushed = disguise_beside_huge(disguise_beside_huge(x, a), b);
+    return is_gradual ? add_gradually(a, op == Op::Add ? b : negated(b), flushed) : flushed;
   };
   const auto factor = [](const Expr& x, const Expr& other) {
     return disguise_beside_huge(disguise_if_sum(disguise_if_zero(x)), other);
   };
   switch (op) {
-    case Op::Neg: return -a;
-    case Op::Abs: return abs(a);
-    case Op::Exp: return select(is_nan(a), a, exp(a));
+    case Op::Neg: return negated(disguise_if_sum(a));
+    case Op::Abs: return bitcast(magnitude_bits(a), Base::F32);
+    case Op::Exp: return exponential(a, underflow);
     case Op::Log: return logarithm(a);
     case Op::Sqrt: return square_root(a);
     case Op::Sin: return bitcast(bits_of(sine(a, 0)) ^ (bits_of(a) & kSignBit), Base::F32);
     case Op::Cos: return sine(a, 1);
     case Op::Tanh: return hyperbolic_tangent(a);
     case Op::Erf: return error_function(a);
-    case Op::Floor: return floor(a);
-    case Op::Ceil: return unary(Operation::Ceil, a);
+    case Op::Floor: return floor(nudge_to_normal(a));
+    case Op::Ceil: return unary(Operation::Ceil, nudge_to_normal(a));
     case Op::Round: return unary(Operation::Round, a);
     case Op::IsNan: return is_nan(a);
     case Op::Add: return sum(disguise_if_sum(a) + disguise_if_sum(b));
     case Op::Sub: return sum(disguise_if_sum(a) - disguise_if_sum(distinct_b()));
-    case Op::Mul: return factor(a, b) * factor(b, a);
-    case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()));
+    case Op::Mul: {
+      const Expr flushed = factor(a, b) * factor(b, a);
+      return is_gradual ? multiply_gradually(a, b, flushed) : flushed;
+    }
+    case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()), underflow);
     case Op::Rem: return remainder(a, b);
     case Op::Pow: return power(a, b);
-    case Op::Min: return unless_nan(a, b, min(a, b));
-    case Op::Max: return unless_nan(a, b, max(a, b));
-    case Op::Equal: return (a == b) & ordered();
-    case Op::Less: return (a < b) & ordered();
-    case Op::LessEqual: return (a <= b) & ordered();
+    case Op::Min:
+    case Op::Max: return extremum(op, a, b);
+    case Op::Equal:
+    case Op::Less:
+    case Op::LessEqual: return compare(op, a, b);
     default: internal_error("not an op on floats");
   }
 }

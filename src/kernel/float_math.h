@@ -3,12 +3,14 @@
 
 #include "base/dtype.h"
 #include "ir/op.h"
-#include "kernel/expr.h"
+#include "kernel/subnormals.h"
 
 namespace weft::kernel {
 
+constexpr uint32_t kSignBit = 0x80000000;
+
 /// An elementwise op on F32. A unary op ignores `b`.
-Expr compute_float(ir::Op op, const Expr& a, const Expr& b);
+Expr compute_float(ir::Op op, const Expr& a, const Expr& b, Underflow underflow);
 
 /// The bits without the sign. Tests on these survive compilers that assume NaN away.
 Expr magnitude_bits(const Expr& x);

@@ -36,7 +36,9 @@ enum class Operation : uint8_t {
   GroupId,   // Along axis `payload`.
   // Given by a Load or a Loop.
   Result,
-  // Given by a Let. Operands have the result's lanes, but for those of the next five.
+  // Given by a Let. Operands have the result's lanes, but for those of the next seven.
+  AddDoubles,  // Two float64s, each as its low and its high word, give the pair of words of one.
+  MultiplyDoubles,
   Splat,
   Compose,
   Extract,     // Lane `payload`.

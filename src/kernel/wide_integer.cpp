@@ -1,6 +1,5 @@
 #include "kernel/wide_integer.h"
 
-#include "kernel/builder.h"
 #include "kernel/float_math.h"
 
 namespace weft::kernel {
@@ -10,8 +9,8 @@ Expr word(const Expr& like, uint32_t bits) { return like.builder().literal({Base
 Expr as_bit(const Expr& condition) { return convert(condition, Base::U32); }
 Expr is_negative(const Wide& a) { return bitcast(a.high, Base::I32) < 0; }
 
-Wide choose(const Expr& condition, const Wide& a, const Wide& b) {
-  return {select(condition, a.low, b.low), select(condition, a.high, b.high)};
+Wide as_count(const Wide& a, const Operand& count) {
+  return widen(count.expr ? count.expr : a.low.builder().number({Base::U32}, count.number));
 }
 
 /// The high word of the product of two words.
@@ -27,34 +26,39 @@ Expr multiply_high(const Expr& a, const Expr& b) {
 WideDivision divide_unsigned(const Wide& a, const Wide& b) {
   Builder& builder = a.low.builder();
   const int lanes = (a.low | a.high | b.low | b.high).type().lanes;
-  const auto variable = [&](const Expr& initial) {
-    return builder.variable(splat(initial, lanes));
-  };
-  const std::array words{variable(a.low), variable(a.high), variable(word(a.low, 0)),
-                         variable(word(a.low, 0))};
-  const auto state = [&] {
-    return WideDivision{{builder.load(words[0]), builder.load(words[1])},
-                        {builder.load(words[2]), builder.load(words[3])}};
-  };
+  const WideVariable quotient(a, lanes);
+  const WideVariable remainder(wide_literal(builder, 0), lanes);
   builder.loop(64, [&](const Dim& /*step*/) {
-    const auto [quotient, remainder] = state();
-    const auto shift_in = [](const Expr& x, const Expr& below) { return (x << 1) | (below >> 31); };
-    const Wide raised{shift_in(remainder.low, quotient.high),
-                      shift_in(remainder.high, remainder.low)};
-    const Expr fits = is_negative(remainder) | ~less(raised, b, false);
-    const Wide rest = choose(fits, subtract(raised, b), raised);
-    builder.assign(words[0], (quotient.low << 1) | as_bit(fits));
-    builder.assign(words[1], shift_in(quotient.high, quotient.low));
-    builder.assign(words[2], rest.low);
-    builder.assign(words[3], rest.high);
+    const auto shift_in = [](const Wide& x, const Expr& bit) {
+      return Wide{(x.low << 1) | bit, (x.high << 1) | (x.low >> 31)};
+    };
+    const Wide bits = quotient.load();
+    const Wide rest = remainder.load();
+    const Wide raised = shift_in(rest, bits.high >> 31);
+    const Expr fits = is_negative(rest) | ~less(raised, b, false);
+    quotient.assign(shift_in(bits, as_bit(fits)));
+    remainder.assign(select(fits, subtract(raised, b), raised));
   });
-  return state();
+  return {quotient.load(), remainder.load()};
 }
 
 }  // namespace
 
+Wide wide_literal(Builder& builder, uint64_t value) {
+  return {builder.literal({Base::U32}, static_cast<uint32_t>(value)),
+          builder.literal({Base::U32}, static_cast<uint32_t>(value >> 32))};
+}
+
+Wide select(const Expr& condition, const Wide& if_true, const Wide& if_false) {
+  return {select(condition, if_true.low, if_false.low),
+          select(condition, if_true.high, if_false.high)};
+}
+
+Expr is_zero(const Wide& a) { return (a.low | a.high) == 0; }
+
 Wide add(const Wide& a, const Wide& b) {
   const Expr low = a.low + b.low;
+  if (low.id() == a.low.id()) return {low, a.high + b.high};
   return {low, a.high + b.high + as_bit(low < a.low)};
 }
 
@@ -62,11 +66,28 @@ Wide subtract(const Wide& a, const Wide& b) {
   return {a.low - b.low, a.high - b.high - as_bit(a.low < b.low)};
 }
 
-Wide negate(const Wide& a) { return subtract({word(a.low, 0), word(a.low, 0)}, a); }
-Wide magnitude(const Wide& a) { return choose(is_negative(a), negate(a), a); }
+Wide negate(const Wide& a) { return subtract(wide_literal(a.low.builder(), 0), a); }
+Wide magnitude(const Wide& a) { return select(is_negative(a), negate(a), a); }
 
 Wide multiply(const Wide& a, const Wide& b) {
   return {a.low * b.low, multiply_high(a.low, b.low) + a.low * b.high + a.high * b.low};
+}
+
+std::vector<Expr> multiply_words(std::span<const Expr> a, const Wide& b, size_t result_words) {
+  std::vector<Expr> product(a.size() + 2, word(b.low, 0));
+  for (size_t j = 0; j < 2; ++j) {
+    const Expr& factor = j == 0 ? b.low : b.high;
+    Expr carry = word(factor, 0);
+    for (size_t i = 0; i < a.size(); ++i) {
+      const Wide term{a[i] * factor, multiply_high(a[i], factor)};
+      const Wide sum = add(add(term, widen(product[i + j])), widen(carry));
+      product[i + j] = sum.low;
+      carry = sum.high;
+    }
+    product[a.size() + j] = carry;
+  }
+  product.resize(result_words);
+  return product;
 }
 
 Expr less(const Wide& a, const Wide& b, bool is_signed) {
@@ -84,8 +105,8 @@ Wide shift_left(const Wide& a, const Wide& count) {
   const Expr zero = word(bits, 0);
   const Expr low = a.low << bits;
   const Expr high = (a.high << bits) | ((a.low >> 1) >> (31 - bits));
-  return choose((count.high == 0) & (count.low < 64),
-                choose(count.low < 32, {low, high}, {zero, low}), {zero, zero});
+  return select((count.high == 0) & (count.low < 64),
+                select(count.low < 32, Wide{low, high}, {zero, low}), {zero, zero});
 }
 
 Wide shift_right(const Wide& a, const Wide& count, bool is_signed) {
@@ -93,20 +114,40 @@ Wide shift_right(const Wide& a, const Wide& count, bool is_signed) {
   const Expr top = bitcast(a.high, is_signed ? Base::I32 : Base::U32);
   const Expr fill = is_signed ? bitcast(top >> 31, Base::U32) : word(bits, 0);
   const Expr high = bitcast(top >> bits, Base::U32);
-  return choose((count.high == 0) & (count.low < 64),
-                choose(count.low < 32, {funnel_right(a, bits), high}, {high, fill}), {fill, fill});
+  return select((count.high == 0) & (count.low < 64),
+                select(count.low < 32, Wide{funnel_right(a, bits), high}, {high, fill}),
+                {fill, fill});
+}
+
+Wide shift_left(const Wide& a, const Operand& count) { return shift_left(a, as_count(a, count)); }
+
+Wide shift_right(const Wide& a, const Operand& count) {
+  return shift_right(a, as_count(a, count), false);
+}
+
+Wide shift_right_sticky(const Wide& a, const Expr& count) {
+  const Wide kept = shift_right(a, count);
+  const Wide back = shift_left(kept, count);
+  return {kept.low | min((back.low ^ a.low) | (back.high ^ a.high), 1), kept.high};
+}
+
+Expr leading_one(const Wide& a) {
+  const Expr top = select(a.high == 0, a.low, a.high);
+  // GLSL ES 3.0 cannot count zeros. With the next bit cleared, no conversion rounds up to a power.
+  const Expr field = bitcast(convert((top & ~(top >> 1)) | 1, Base::F32), Base::U32) >> 23;
+  return field - 127 + min(a.high, 1) * 32;
 }
 
 WideDivision divide(const Wide& a, const Wide& b, bool is_signed) {
   auto [quotient, remainder] =
       is_signed ? divide_unsigned(magnitude(a), magnitude(b)) : divide_unsigned(a, b);
   if (is_signed) {
-    quotient = choose(is_negative(a) != is_negative(b), negate(quotient), quotient);
-    remainder = choose(is_negative(a), negate(remainder), remainder);
+    quotient = select(is_negative(a) != is_negative(b), negate(quotient), quotient);
+    remainder = select(is_negative(a), negate(remainder), remainder);
   }
-  const Expr by_zero = (b.low | b.high) == 0;
-  const Wide zero{word(a.low, 0), word(a.low, 0)};
-  return {choose(by_zero, zero, quotient), choose(by_zero, zero, remainder)};
+  const Expr by_zero = is_zero(b);
+  const Wide zero = wide_literal(a.low.builder(), 0);
+  return {select(by_zero, zero, quotient), select(by_zero, zero, remainder)};
 }
 
 Expr wide_to_float(const Wide& a, bool is_signed) {
@@ -121,9 +162,12 @@ Expr wide_to_float(const Wide& a, bool is_signed) {
   return is_signed ? select(is_negative(a), -value, value) : value;
 }
 
+Expr wide_to_rough_float(const Wide& a) {
+  return fma(convert(a.high, Base::F32), kTwoTo32, convert(a.low, Base::F32));
+}
+
 Expr signed_wide_to_rough_float(const Wide& a) {
-  const Wide size = magnitude(a);
-  const Expr value = fma(convert(size.high, Base::F32), kTwoTo32, convert(size.low, Base::F32));
+  const Expr value = wide_to_rough_float(magnitude(a));
   return select(is_negative(a), -value, value);
 }
 
@@ -133,9 +177,19 @@ Wide float_to_wide(const Expr& x, bool is_signed) {
   const Wide exact{convert(fma(high, -kTwoTo32, size), Base::U32), convert(high, Base::U32)};
   const Wide highest{word(x, ~0U), word(x, is_signed ? ~0U >> 1 : ~0U)};
   const Expr too_large = size >= kTwoTo32 * kTwoTo32 / (is_signed ? 2 : 1);
-  if (!is_signed) return choose(too_large, highest, exact);
+  if (!is_signed) return select(too_large, highest, exact);
   const Wide lowest{~highest.low, ~highest.high};
-  return choose(too_large, choose(x < 0, lowest, highest), choose(x < 0, negate(exact), exact));
+  return select(too_large, select(x < 0, lowest, highest), select(x < 0, negate(exact), exact));
+}
+
+WideVariable::WideVariable(const Wide& initial, int lanes)
+    : builder_(initial.low.builder()),
+      low_(builder_.variable(splat(initial.low, lanes))),
+      high_(builder_.variable(splat(initial.high, lanes))) {}
+
+void WideVariable::assign(const Wide& value) const {
+  builder_.assign(low_, value.low);
+  builder_.assign(high_, value.high);
 }
 
 }  // namespace weft::kernel

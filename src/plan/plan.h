@@ -29,7 +29,7 @@ struct Program {
   bool reports_faults = false;  // Whether its last storage buffer is the fault word.
 };
 
-/// A buffer that dispatches bind. Elements are stored as `storage_type` says.
+/// A buffer that dispatches bind.
 struct Slot {
   enum class Kind {
     Input,    // The graph's Input number `index`, row-major.

@@ -36,6 +36,9 @@ std::string_view infix_symbol(Operation operation) {
 
 std::string_view function_name(Operation operation) {
   switch (operation) {
+    // Only SPIR-V has these two, so their names serve for listings alone.
+    case Operation::AddDoubles: return "add_f64";
+    case Operation::MultiplyDoubles: return "multiply_f64";
     case Operation::Abs: return "abs";
     case Operation::Exp: return "exp";
     case Operation::Log: return "log";

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <spirv/unified1/spirv.hpp>
 #include <string>
 #include <string_view>
@@ -27,7 +28,7 @@ class SpirvModule {
   void require(spv::Capability capability, std::string_view extension = {});
 
   /// Gives the entry point an execution mode. May be repeated.
-  void set_mode(spv::ExecutionMode mode, const Words& operands) { modes_[mode] = operands; }
+  void set_mode(spv::ExecutionMode mode, const Words& operands) { modes_.emplace(mode, operands); }
 
   /// Equal types are one type, and equal constants one constant.
   Id type(spv::Op op, const Words& operands = {});
@@ -59,7 +60,7 @@ class SpirvModule {
   Id first_block_ = new_id();
   Id current_block_ = first_block_;
   std::map<spv::Capability, std::string> capabilities_;
-  std::map<spv::ExecutionMode, Words> modes_;
+  std::set<std::pair<spv::ExecutionMode, Words>> modes_;
   std::map<Words, Id> known_;  // Types and constants, by opcode and operands.
   Words inputs_;
 

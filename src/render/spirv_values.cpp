@@ -12,6 +12,8 @@ using kernel::Base;
 using kernel::Operation;
 using kernel::Type;
 
+constexpr std::string_view kFloatControls = "SPV_KHR_float_controls";
+
 /// Takes the choice for the operands' base type. Bases without a choice of their own are floats.
 template <typename T>
 T by_base(Base base, T floating, T is_signed, T is_unsigned, T boolean = {}) {
@@ -77,10 +79,9 @@ SpirvValues::Id SpirvValues::half_type() {
 }
 
 SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
-  constexpr std::string_view kExtension = "SPV_KHR_float_controls";
-  module_.require(spv::CapabilityRoundingModeRTE, kExtension);
-  module_.require(spv::CapabilityDenormPreserve, kExtension);
-  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kExtension);
+  module_.require(spv::CapabilityRoundingModeRTE, kFloatControls);
+  module_.require(spv::CapabilityDenormPreserve, kFloatControls);
+  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kFloatControls);
   for (const auto mode : {spv::ExecutionModeRoundingModeRTE, spv::ExecutionModeDenormPreserve,
                           spv::ExecutionModeSignedZeroInfNanPreserve}) {
     module_.set_mode(mode, {16});
@@ -89,6 +90,23 @@ SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
   const Id halves =
       module_.compute(spv::OpFConvert, module_.type(spv::OpTypeVector, {half_type(), 2}), {pair});
   return module_.compute(spv::OpBitcast, type({Base::U32}), {halves});
+}
+
+SpirvValues::Id SpirvValues::compute_doubles(spv::Op op, const Words& operands) {
+  module_.require(spv::CapabilityFloat64);
+  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kFloatControls);
+  module_.set_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {64});
+  const Id number = module_.type(spv::OpTypeFloat, {64});
+  const Id pair = type({Base::U32, 2});
+  const auto operand = [&](size_t first) {
+    const Id words =
+        module_.compute(spv::OpCompositeConstruct, pair, {operands[first], operands[first + 1]});
+    return module_.compute(GLSLstd450PackDouble2x32, number, {words});
+  };
+  const Id result = module_.compute(op, number, {operand(0), operand(2)});
+  // Otherwise a driver may fuse and regroup, and so round unlike the emulation.
+  module_.decorate(result, spv::DecorationNoContraction);
+  return module_.compute(GLSLstd450UnpackDouble2x32, pair, {result});
 }
 
 SpirvValues::Id SpirvValues::type(Type type) {
@@ -153,6 +171,8 @@ SpirvValues::Id SpirvValues::compute(const kernel::Expression& expression, Type 
       return module_.compute(spv::OpCompositeExtract, result, {pair, expression.payload});
     }
     case Operation::PackHalves: return pack_halves(first, operands[1]);
+    case Operation::AddDoubles: return compute_doubles(spv::OpFAdd, operands);
+    case Operation::MultiplyDoubles: return compute_doubles(spv::OpFMul, operands);
     case Operation::ShuffleXor:
       module_.require(spv::CapabilityGroupNonUniformShuffle);
       return module_.compute(spv::OpGroupNonUniformShuffleXor, result,

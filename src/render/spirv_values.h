@@ -26,6 +26,7 @@ class SpirvValues {
   Id convert(kernel::Type from, kernel::Type to, Id value);
   Id half_type();
   Id pack_halves(Id low, Id high);
+  Id compute_doubles(spv::Op op, const Words& operands);
 
   SpirvModule& module_;
   std::optional<MatrixShape> matrix_;

@@ -38,7 +38,6 @@ Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::P
       if (writes[i]) is_written_[dispatch.bindings[i].slot] = true;
     }
   }
-  for (const plan::Output& output : plan_->outputs) warn_if_narrowed(*runtime_, output.dtype);
   for (const Constant& constant : constants_) {
     if (!constant) continue;
     statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
@@ -90,9 +89,10 @@ std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValu
   fill_remaining(places, layout);
   for (size_t i = 0; i < places.size(); ++i) {
     if (plan_->slots[i].kind != Kind::Input) continue;
-    const Array stored = to_storage(*runtime_, input_of(plan_->slots[i], inputs));
-    check_fits(stored.dtype(), stored.shape(), layout.slot_bytes[i]);
-    places[i].memory->write(0, stored.bytes());
+    const Array& input = input_of(plan_->slots[i], inputs);
+    check_buffer_limit(*runtime_, input);
+    check_fits(input.dtype(), input.shape(), layout.slot_bytes[i]);
+    places[i].memory->write(0, input.bytes());
   }
   return download(*runtime_, launch(places, layout, sizes, {}, /*overwrites=*/false));
 }

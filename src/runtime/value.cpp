@@ -16,13 +16,7 @@ int64_t stored_bytes(DType dtype, const Shape& shape) {
   return bytes;
 }
 
-void warn_if_narrowed(Runtime& runtime, DType dtype) {
-  if (storage_type(dtype) == dtype) return;
-  runtime.warn(fmt::format("{} is stored and computed as {} on this device", name_of(dtype),
-                           name_of(storage_type(dtype))));
-}
-
-Array to_storage(Runtime& runtime, const Array& array) {
+void check_buffer_limit(const Runtime& runtime, const Array& array) {
   const int64_t bytes = stored_bytes(array.dtype(), array.shape());
   if (bytes > runtime.target().max_buffer_bytes) {
     throw TooLarge(
@@ -31,15 +25,13 @@ Array to_storage(Runtime& runtime, const Array& array) {
                     runtime.target().max_buffer_bytes),
         array.shape());
   }
-  warn_if_narrowed(runtime, array.dtype());
-  return array.astype(storage_type(array.dtype()));
 }
 
 Value upload(const RuntimePtr& runtime, const Array& array) {
   const auto lock = runtime->take_turn();
-  const Array stored = to_storage(*runtime, array);
-  auto memory = std::make_shared<Allocation>(runtime, stored.bytes().size(), Purpose::Tensors);
-  memory->write(0, stored.bytes());
+  check_buffer_limit(*runtime, array);
+  auto memory = std::make_shared<Allocation>(runtime, array.bytes().size(), Purpose::Tensors);
+  memory->write(0, array.bytes());
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
@@ -55,9 +47,7 @@ Download::Download(Runtime& runtime, std::span<const Value> values) {
         value.memory->buffer(), value.offset, {bytes.get(), size},
         [bytes, read](const std::optional<Error>& error) { *read = {true, error}; });
     outcomes_.push_back(read);
-    stored_.emplace_back(
-        Array::borrow(storage_type(value.dtype), value.shape, {bytes.get(), size}, bytes),
-        value.dtype);
+    arrays_.push_back(Array::borrow(value.dtype, value.shape, {bytes.get(), size}, bytes));
   }
   for (const Value& value : values) inherit(outcomes_, value.outcomes);
 }
@@ -69,9 +59,7 @@ bool Download::is_ready() const {
 std::vector<Array> Download::arrays() const {
   ensure(is_ready(), "the device has not finished what was waited for");
   check(outcomes_);
-  std::vector<Array> arrays;
-  for (const auto& [array, dtype] : stored_) arrays.push_back(array.astype(dtype));
-  return arrays;
+  return arrays_;
 }
 
 std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {

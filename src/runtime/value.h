@@ -15,7 +15,7 @@ struct Outcome {
 
 using Outcomes = std::vector<std::shared_ptr<const Outcome>>;
 
-/// A row-major tensor, stored as `storage_type` says.
+/// A row-major tensor on a device.
 struct Value {
   AllocationPtr memory;
   int64_t offset = 0;
@@ -27,10 +27,8 @@ struct Value {
 
 int64_t stored_bytes(DType dtype, const Shape& shape);
 
-/// Warns if the device cannot hold `dtype` as it is.
-void warn_if_narrowed(Runtime& runtime, DType dtype);
-/// `array` in the type that the device stores. Throws if it is too large for the device.
-Array to_storage(Runtime& runtime, const Array& array);
+/// Throws if `array` is too large for a buffer of the device.
+void check_buffer_limit(const Runtime& runtime, const Array& array);
 
 Value upload(const RuntimePtr& runtime, const Array& array);
 
@@ -45,7 +43,7 @@ class Download {
   std::vector<Array> arrays() const;
 
  private:
-  std::vector<std::pair<Array, DType>> stored_;  // Each with the type that it stands for.
+  std::vector<Array> arrays_;
   Outcomes outcomes_;
 };
 

@@ -110,13 +110,13 @@ class Workspace::Loader {
   Constant weight(int64_t index) {
     if (Constant known = find(workspace_.weights_, index)) return known;
     const Array& array = weights_[index];
-    const Array stored = to_storage(*runtime_, array);
-    const int64_t size = std::ssize(DeferredBytes::place_of(stored));
+    check_buffer_limit(*runtime_, array);
+    const int64_t size = std::ssize(DeferredBytes::place_of(array));
     const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
       if (unsettled_bytes_ + count > step_bytes_) settle();
-      memory->write(offset, DeferredBytes::peek(stored, offset, count, buffer_));
+      memory->write(offset, DeferredBytes::peek(array, offset, count, buffer_));
       unsettled_bytes_ += count;
     }
     auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});

@@ -13,6 +13,7 @@ using ir::Op;
 /// These keep shaders small, and the code generator's recursion shallow.
 constexpr int kDeepestInlining = 96;
 constexpr int kMostBranches = 24;
+constexpr double kLongestEmulation = 3000;  // In instructions.
 constexpr int kMostMembers = 96;
 constexpr size_t kMostReductions = 4;
 
@@ -34,13 +35,20 @@ const Dims& frame_of(const ir::Node& anchor) {
   return anchor.op() == Op::Reduce ? anchor.input()->shape() : anchor.shape();
 }
 
-/// Whether the op takes a loop for each element: a long division, or a power by squaring.
+/// Whether the op takes a loop for each element: a long division, a power by squaring, or a
+/// series in float64.
 bool is_iterated(const ir::Node& node) {
   const bool is_wide_integer = is_integer(node.dtype()) && size_of(node.dtype()) == 8;
   switch (node.op()) {
     case Op::Div: return is_wide_integer;
     case Op::Rem: return is_wide_integer || is_float(node.dtype());
-    case Op::Pow: return is_integer(node.dtype());
+    case Op::Pow: return is_integer(node.dtype()) || node.dtype() == DType::F64;
+    case Op::Exp:
+    case Op::Log:
+    case Op::Sin:
+    case Op::Cos:
+    case Op::Tanh:
+    case Op::Erf: return node.dtype() == DType::F64;
     default: return false;
   }
 }
@@ -93,7 +101,7 @@ class ForwardPass {
     // What is broadcast comes from the cache; if it is costly to compute, it will be stored.
     constexpr double kCachedCost = 2;
     total.cost =
-        op == Op::Expand ? std::min(total.cost, kCachedCost) : total.cost + ir::info(op).cost;
+        op == Op::Expand ? std::min(total.cost, kCachedCost) : total.cost + cost_of(*node.value);
     return total;
   }
 
@@ -105,6 +113,9 @@ class ForwardPass {
       node.stored |= node.inlining.branches > kMostBranches;
       // Within a template's loop, the steps of the two would multiply.
       node.stored |= graph_.target.max_loop_steps < INT64_MAX && is_iterated(*node.value);
+      // Float64 arithmetic stays out of other types' templates, and its shaders stay short.
+      node.stored |= computes_doubles(*node.value) &&
+                     (node.value->dtype() != DType::F64 || node.inlining.cost > kLongestEmulation);
       const bool too_deep = node.inlining.depth > kDeepestInlining;
       const bool fits = std::ssize(node.inlining.bindings) + writes(node) <= budget();
       if ((!too_deep && fits) || node.inputs.empty()) return;
@@ -188,6 +199,9 @@ class ForwardPass {
     if (index == kNoGroup) return false;
     Group& group = graph_.groups[index];
     if (group.member_count == kMostMembers) return false;
+    if (computes_doubles(*node.value) && !computes_doubles(*group.item.anchors.front())) {
+      return false;
+    }
 
     std::optional<Site> read;
     Bindings outside;

@@ -12,6 +12,7 @@
 #include "schedule/precision.h"
 #include "schedule/storage.h"
 #include "schedule/texels.h"
+#include "schedule/underflow.h"
 
 namespace weft::schedule {
 namespace {
@@ -105,6 +106,22 @@ int window_count(const ir::Node& node, DType stored_type, const Target& target) 
   return static_cast<int>(std::min(windows, int64_t{target.max_storage_buffers} + 1));
 }
 
+bool computes_doubles(const ir::Node& node) {
+  const bool only_moves = ir::is_view(node.op()) || node.op() == ir::Op::Gather ||
+                          node.op() == ir::Op::Materialise || node.inputs().empty();
+  return !only_moves && (node.dtype() == DType::F64 || node.input()->dtype() == DType::F64);
+}
+
+int cost_of(const ir::Node& node) {
+  constexpr int kEmulationFactor = 100;
+  return ir::info(node.op()).cost * (computes_doubles(node) ? kEmulationFactor : 1);
+}
+
+bool Item::computes_doubles() const {
+  return std::ranges::any_of(
+      nodes, [](const ir::Value& node) { return schedule::computes_doubles(*node); });
+}
+
 bool Item::checks_indices() const {
   return std::ranges::any_of(nodes, [](const ir::Value& node) { return may_fault(*node); });
 }
@@ -127,7 +144,8 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
   RequiredStorage storage = find_required_storage(graph, order, target);
   Schedule schedule{.results = std::move(storage.results),
                     .layouts = {order, storage.holders},
-                    .custom_inputs = std::move(storage.custom_inputs)};
+                    .custom_inputs = std::move(storage.custom_inputs),
+                    .gradual_underflow = find_gradual_underflow(order)};
 
   // A fragment shader cannot report an overflow, so its activations stay float32. Any other kernel
   // may need a binding for the fault word.

@@ -22,6 +22,11 @@ inline int window_count(const ir::Node& node, const Target& target) {
   return window_count(node, node.dtype(), target);
 }
 
+/// Whether the node does arithmetic on float64, which most devices emulate at great length.
+bool computes_doubles(const ir::Node& node);
+/// Roughly, the node's instructions for each element.
+int cost_of(const ir::Node& node);
+
 /// A value that a kernel stores.
 struct Write {
   ir::Value value;
@@ -50,6 +55,9 @@ struct Item {
   bool checks_indices() const;
   /// Whether it reads overlapping or strided windows, as a convolution or a pool does.
   bool reads_windows() const;
+  /// Such a kernel takes one element at a time: vectors would only make its code four times as
+  /// long.
+  bool computes_doubles() const;
   int binding_count(const Target& target) const;
 };
 
@@ -66,6 +74,7 @@ struct Schedule {
   /// The donated Input or dead intermediate whose buffer each of these values is written to.
   ir::NodeMap<ir::Value> overwrites;
   ir::NodeMap<Result> custom_inputs;  // Where each input of a user's shader lies.
+  ir::NodeSet gradual_underflow;      // See schedule/underflow.h.
 };
 
 /// The only composites in `graph` are those that have a template. On a target

@@ -231,11 +231,12 @@ TEST(ElementwiseOps, CastsRoundInsideAKernel) {
   compare_with_cpu(cases, Packing::Stacked);
 }
 
-TEST(ElementwiseOps, Float64IsComputedAsFloat32) {
+TEST(ElementwiseOps, Float64KeepsItsPrecision) {
   compare_with_cpu([](Cases& c) {
     const Tensor x = c.random({5, 3}, DType::F64);
-    c.check(exp(x) * x + c.random({3}));
-    c.check(sum(x, 0));
+    c.check((x + 1.7e9) - 1.7e9, kExact);
+    c.check(exp(x) / x + c.random({3}), 1e-14);
+    c.check(sum(x, 0), 1e-14);
   });
 }
 

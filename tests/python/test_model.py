@@ -111,7 +111,7 @@ def test_errors_of_loading_have_pythons_types(affine, make_model, tmp_path):
 
 
 def test_a_warning_points_at_the_caller(make_model):
-    path = make_model("wide (double[n] x) => (double[n] y) { y = Add(x, x) }")
+    path = make_model("narrow (float[n] x) => (float[n] y) { y = Add(x, x) }")
     with pytest.warns(RuntimeWarning, match="float64") as caught:
         weft.Model(path, weft.Device("vulkan", shared=False)).run({"x": np.ones(2)})
     assert [warning.filename for warning in caught] == [__file__]

@@ -129,8 +129,8 @@ bool is_stored_exactly(const ir::Node& node, const std::vector<Array>& operands,
   if (node.op() == Op::Cast && is_short_float(node.dtype()) && is_integer(operands[0].dtype())) {
     return Magnitudes(operands[0]).largest <= 0x1p24;
   }
-  return node.dtype() == DType::F32 ||
-         arrays_close(result.astype(storage_type(node.dtype())).astype(result.dtype()), result);
+  return !is_short_float(node.dtype()) ||
+         arrays_close(result.astype(node.dtype()).astype(result.dtype()), result);
 }
 
 Array with_noise(const Array& array, double relative, double absolute, uint64_t seed) {

@@ -14,11 +14,11 @@ using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using weft::testing::error_of;
 
-plan::Plan triple(DType dtype = DType::F32) {
+plan::Plan triple() {
   PlanBuilder plan;
   const int x = plan.input();
   const int twice = plan.add(x, x, plan.scratch());
-  return plan.finish(plan.add(twice, x, plan.result()), dtype);
+  return plan.finish(plan.add(twice, x, plan.result()));
 }
 
 plan::Plan checked_double() {
@@ -147,15 +147,6 @@ TEST_F(ExecutorTest, GivesAndTakesPartsOfABuffer) {
   const Value part = start(*workspace_.load(tail), {&whole});
   EXPECT_EQ(part.memory, whole.memory);
   EXPECT_THAT(read(start(*workspace_.load(triple()), {&part})), ElementsAre(15, 0));
-}
-
-TEST_F(ExecutorTest, StoresDoublesAsFloatsWithOneWarning) {
-  const auto executor = workspace_.load(triple(DType::F64));
-  const std::vector<Array> inputs = {Array({1}, std::vector<double>{0.5})};
-  const Array result = executor->run(inputs, {{"n", 1}}).at(0);
-  EXPECT_EQ(result.dtype(), DType::F64);
-  EXPECT_THAT(result.to_vector<double>(), ElementsAre(1.5));
-  EXPECT_THAT(warnings_, ElementsAre("float64 is stored and computed as float32 on this device"));
 }
 
 TEST_F(ExecutorTest, FeedsTheMonitorOnlyWhileItIsOn) {

@@ -25,8 +25,8 @@ void PlanBuilder::check_not_negative(int values) {
   dispatch("check", {values, *plan_.fault_slot}, "if b0[i] < 0.0 { b1[0] = 1u; }");
 }
 
-plan::Plan PlanBuilder::finish(int output, DType dtype) {
-  plan_.outputs.push_back({output, 0, dtype, {length_}});
+plan::Plan PlanBuilder::finish(int output) {
+  plan_.outputs.push_back({output, 0, DType::F32, {length_}});
   plan_.live_bytes = {4 * length_, 8 * length_};
   return plan_;
 }

@@ -26,7 +26,7 @@ class PlanBuilder {
   /// Fails the run with "a value is negative" if one is.
   void check_not_negative(int values);
 
-  plan::Plan finish(int output, DType dtype = DType::F32);
+  plan::Plan finish(int output);
 
  private:
   void dispatch(const std::string& name, const std::vector<int>& slots,
@@ -58,10 +58,7 @@ class RuntimeTest : public ::testing::Test {
   const device::Counters& counters() { return runtime_->device().counters(); }
   MemoryUsage usage(std::string_view label);
 
-  std::vector<std::string> warnings_;
-  RuntimePtr runtime_ = std::make_shared<Runtime>(
-      device::webgpu::open(),
-      DeviceOptions{.on_warning = [this](std::string_view text) { warnings_.emplace_back(text); }});
+  RuntimePtr runtime_ = std::make_shared<Runtime>(device::webgpu::open(), DeviceOptions{});
   Workspace workspace_{runtime_};
 };
 

@@ -13,7 +13,7 @@ void offer(uint32_t job, const runtime::Value& output) {
                      {"buffer", device::browser::handle_of(*output.memory->buffer())},
                      {"offset", output.offset},
                      {"size", runtime::stored_bytes(output.dtype, output.shape)},
-                     {"dtype", name_of(storage_type(output.dtype))},
+                     {"dtype", name_of(output.dtype)},
                      {"shape", Json::array(output.shape)},
                  }));
 }

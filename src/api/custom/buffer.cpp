@@ -112,9 +112,6 @@ size_t Buffer::count_of(size_t value_size) const {
 Tensor Buffer::to_tensor(const Shape& shape, DType dtype, int64_t offset) const {
   const State& state = State::of(*this);
   api::checked_dims(shape);
-  if (storage_type(dtype) != dtype) {
-    fail(ErrorKind::InvalidArgument, "Buffer::to_tensor: a GPU holds no {}", name_of(dtype));
-  }
   const int64_t bytes = round_up(runtime::stored_bytes(dtype, shape), kWordBytes);
   const device::Range from = state.range("Buffer::to_tensor", offset, bytes);
   const auto lock = state.runtime->lock();

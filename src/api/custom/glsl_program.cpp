@@ -40,7 +40,7 @@ uniform highp usampler2D buffer{1};
 }  // namespace
 
 std::string_view glsl_type(DType dtype) {
-  if (storage_type(dtype) == DType::F32) return "float";
+  if (dtype == DType::F32) return "float";
   if (dtype == DType::I32) return "int";
   return dtype == DType::U32 ? "uint" : "";
 }

@@ -131,8 +131,7 @@ class Invocation {
              role, given.size());
     }
     for (size_t i = 0; i < given.size(); ++i) {
-      const DType stored = storage_type(given[i].dtype);
-      if (declared[i].element.value_or(stored) == stored) continue;
+      if (declared[i].element.value_or(given[i].dtype) == given[i].dtype) continue;
       refuse("{} {} is {}, but the shader's '{}' holds {}", role, i, name_of(given[i].dtype),
              declared[i].name, name_of(*declared[i].element));
     }

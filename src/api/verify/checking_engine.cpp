@@ -155,9 +155,7 @@ class CheckingExecutable final : public Executable {
   Observed argument(const ir::Node& leaf, std::span<const Observed> inputs) const {
     const int64_t index = leaf.attributes().index;
     if (leaf.op() == ir::Op::Folded) return constant(index).observed;
-    Observed given = leaf.op() == ir::Op::Input ? inputs[index] : Observed{weights_[index]};
-    given.elements = given.elements.astype(storage_type(leaf.dtype())).astype(leaf.dtype());
-    return given;
+    return leaf.op() == ir::Op::Input ? inputs[index] : Observed{weights_[index]};
   }
 
   Stepped step_through(const Blueprint& blueprint, std::span<const Observed> inputs,

@@ -154,7 +154,7 @@ class KernelCheck {
     const int64_t count = census.infinities() - state.census.infinities();
     if (count <= 0) return;
     is_beyond_numbers_ = true;
-    const bool is_narrowed = stored.dtype() != storage_type(node->dtype());
+    const bool is_narrowed = stored.dtype() != node->dtype();
     // A float16 model's own mask, added to a score, only just leaves the range.
     const double lowest = state.census.lowest;
     const bool is_mask = lowest <= kMildestMask || (!is_narrowed && lowest >= -2 * kLargestHalf);
@@ -214,12 +214,11 @@ class KernelCheck {
 
   /// Runs the kernel's work up to `node` as a kernel of its own.
   Comparison judge_prefix(const Value& node) const {
-    const DType dtype = storage_type(node->dtype());
     PrepareOptions options = examiner_.options;
     options.on_progress = nullptr;
     const auto executable = examiner_.module.prepare(subgraph_.prefix(node), {}, options);
-    return judge(node, executable->run(subgraph_.inputs(), run_.sizes).front().astype(dtype),
-                 subgraph_.evaluate({node}).front().astype(dtype));
+    return judge(node, executable->run(subgraph_.inputs(), run_.sizes).front(),
+                 subgraph_.evaluate({node}).front());
   }
 
   /// The first source whose result is wrong even without what follows it in the kernel.

@@ -119,7 +119,7 @@ runtime::Value Stepper::in_default_format(int slot, int64_t bytes) {
 }
 
 Array Stepper::read(int slot, const ir::Node& node, const schedule::Layouts& layouts) {
-  const DType dtype = storage_type(layouts.stored_type(node));
+  const DType dtype = layouts.stored_type(node);
   const int64_t count = node.element_count().evaluate(sizes_);
   if (count == 0) return {dtype, evaluate(node.shape(), sizes_), {}};
   schedule::Packing packing = layouts.packing(node);

@@ -37,8 +37,8 @@ Element reduce_row(const Context& context, const Dims& row) {
   std::erase_if(axes, [&](int axis) { return anchor.dim(axis) == frame[axis]; });
   const Dims extents = pick(frame, axes);
   const bool row_lanes = std::ranges::any_of(row, kernel::has_lanes);
-  const bool column_lanes =
-      !row_lanes && columns_innermost && !extents.empty() && extents.back().divisible_by(kLanes);
+  const bool column_lanes = !row_lanes && !context.item.computes_doubles() && columns_innermost &&
+                            !extents.empty() && extents.back().divisible_by(kLanes);
 
   const auto point = [&](const Dim& step, Expr& /*inside*/) {
     const Dims column = unflatten(column_lanes ? kernel::quad_lanes(step) : step, extents);

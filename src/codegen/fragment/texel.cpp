@@ -48,7 +48,10 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
     return;
   }
   const Dim total = subject.element_count();
-  const int lanes = vectors && capacity_ >= kLanes && total.divisible_by(kLanes) ? kLanes : 1;
+  const int lanes =
+      vectors && !item.computes_doubles() && capacity_ >= kLanes && total.divisible_by(kLanes)
+          ? kLanes
+          : 1;
   const auto spread = [&](const Dim& part) { return lanes > 1 ? kernel::quad_lanes(part) : part; };
   builder.loop(std::min<int64_t>(capacity_, total.bounds().max) / lanes, [&](const Dim& step) {
     // The last texel repeats the last element.

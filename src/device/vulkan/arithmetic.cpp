@@ -57,6 +57,16 @@ bool rounds_to_half(const Adapter& adapter) {
           controls.shaderSignedZeroInfNanPreserveFloat16) != VK_FALSE;
 }
 
+bool has_float64(const Adapter& adapter) {
+  if (!has_feature(adapter, "shader-f64") || !has_feature(adapter, "float-controls")) return false;
+  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  // A GPU keeps float64 subnormals, since Direct3D demands it. A software driver flushes them along
+  // with float32's.
+  return controls.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE &&
+         adapter.info.kind != DeviceKind::Software;
+}
+
 /// The largest shape that the templates can use.
 std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
   std::optional<MatrixShape> best;
@@ -89,6 +99,7 @@ std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
 void find_arithmetic(Adapter& adapter) {
   find_subgroups(adapter);
   adapter.target.rounds_to_half = rounds_to_half(adapter);
+  adapter.target.has_float64 = has_float64(adapter);
   adapter.target.matrix = find_matrix_shape(adapter);
   if (const auto& shape = adapter.target.matrix) {
     adapter.info.limits["matrixRows"] = shape->rows;

@@ -26,7 +26,7 @@ Features::Features(VkPhysicalDevice adapter) {
   vk().GetPhysicalDeviceFeatures2(adapter, &head_);
 
   // Kernels guard their own accesses, and the driver's checks would slow them.
-  head_.features = {};
+  head_.features = {.shaderFloat64 = head_.features.shaderFloat64};
   // Atomics have the device's scope, which the memory model forbids unless it has that too.
   if (memory_model_.vulkanMemoryModelDeviceScope == VK_FALSE) {
     memory_model_.vulkanMemoryModel = VK_FALSE;
@@ -40,6 +40,7 @@ Features::Features(VkPhysicalDevice adapter) {
     note("float-controls", VK_TRUE);
   }
   note("shader-f16", float16_.shaderFloat16);
+  note("shader-f64", head_.features.shaderFloat64);
   note("storage-16bit", storage_.storageBuffer16BitAccess);
   note("vulkan-memory-model", memory_model_.vulkanMemoryModel);
   note("subgroup-size-control",
