@@ -50,8 +50,9 @@ def test_every_front_reports_it(load, value):
     expected = feed["factor"] @ W
     tensors = {name: weft.Tensor(x, device=model.device) for name, x in feed.items()}
     check(model, lambda: model.run(feed)["y"], expected)
-    check(model, lambda: (model.run(tensors)["y"] + 0).numpy(), expected)
-    check(model, lambda: weft.Stream(model, carried={}).run(feed)["y"], expected)
+    check(model, lambda: (model.run_on_device(tensors)["y"] + 0).numpy(), expected)
+    stream = weft.Stream(model, carried={"y": "x"}, initial={"x": ONES})
+    check(model, lambda: (stream.run({"factor": feed["factor"]}) | stream.state())["x"], expected)
     assert_allclose(model.run(feed_with(1))["y"], ONES @ W, rtol=1e-5)
 
 

@@ -577,7 +577,8 @@ def load_arrays(path: weft._types.PathLike) -> dict[str, weft._types.Array]:
     """
     Reads a .safetensors, .npz, .npy or .pb file.
 
-    The arrays of a .safetensors file are mapped, not copied, and so are read-only.
+    The index of sharded safetensors gives the arrays of all its shards. Those of safetensors
+    are read-only. No array depends on its file afterwards.
     """
 
 def load_array(path: weft._types.PathLike) -> weft._types.Array:
@@ -595,12 +596,15 @@ def save_npz(path: weft._types.PathLike, arrays: Mapping[str, weft._types.ArrayL
 def save_safetensors(path: weft._types.PathLike, arrays: Mapping[str, weft._types.ArrayLike], metadata: Mapping[str, str] | None = None) -> None:
     """On any error, a file that was at `path` stays as it was."""
 
-def load_image(path: weft._types.PathLike, *, channels: int = 3, height: int = 0, width: int = 0, shorter_side: int = 0, scale: float = 0.00392156862745098, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0, channels_last: bool = False) -> weft._types.Array:
+def load_image(path: weft._types.PathLike, *, channels: int = 3, height: int = 0, width: int = 0, shorter_side: int = 0, scale: float = 0.00392156862745098, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0, channels_last: bool = False, background: float | Sequence[float] | None = None) -> weft._types.Array:
     """
     Reads a PNG or JPEG picture as float32: a pixel becomes `(pixel * scale - mean) / std`.
 
     With `shorter_side` it is scaled to that, and cut from its centre to `height` and `width`.
     Otherwise it is stretched to them. Zero keeps the picture's own size.
+
+    Unless it keeps 4 channels, a picture with transparent pixels is laid over `background`: a grey
+    level, or red, green and blue, from 0 to 255. Without one it is laid over white, with a warning.
     """
 
 def run_command(arguments: Sequence[weft._types.PathLike]) -> int: ...
