@@ -71,10 +71,28 @@ NamedArrays read_arrays(const fs::path& data_set, const std::string& role,
   return arrays;
 }
 
+/// Files beyond the inputs that the model needs override its defaults. A file then goes by the name
+/// of its tensor, if it has one.
+NamedArrays read_case_inputs(const fs::path& data_set, const ModelInfo& info) {
+  const std::vector<fs::path> files = numbered_entries_of(data_set, "input_");
+  std::vector<ValueInfo> all = info.inputs;
+  all.insert(all.end(), info.overridable_inputs.begin(), info.overridable_inputs.end());
+  if (files.size() <= info.inputs.size() || files.size() > all.size()) {
+    return read_arrays(data_set, "input", info.inputs);
+  }
+  NamedArrays arrays;
+  for (size_t i = 0; i < files.size(); ++i) {
+    for (const auto& [name, array] : load_arrays(files[i])) {
+      arrays[name.empty() ? all[i].name : name] = array;
+    }
+  }
+  return arrays;
+}
+
 void check_data_set(const Model& model, const fs::path& data_set, Tolerance tolerance) {
   const ModelInfo& info = model.info();
   const NamedArrays expected = read_arrays(data_set, "output", info.outputs);
-  const NamedArrays actual = model.run(read_arrays(data_set, "input", info.inputs));
+  const NamedArrays actual = model.run(read_case_inputs(data_set, info));
   for (const ValueInfo& output : info.outputs) {
     const auto difference =
         find_difference(actual.at(output.name), expected.at(output.name), tolerance);

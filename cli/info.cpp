@@ -24,6 +24,9 @@ int info_command(const Flags& flags) {
   say("opset: {}", info.opset);
   say("weights: {}", describe_bytes(info.weight_bytes));
   print_values("inputs:", info.inputs);
+  if (!info.overridable_inputs.empty()) {
+    print_values("inputs with a default:", info.overridable_inputs);
+  }
   print_values("outputs:", info.outputs);
 
   std::vector<std::vector<std::string>> ops;

@@ -1,7 +1,5 @@
 #include "input_names.h"
 
-#include <algorithm>
-
 #include "describe.h"
 #include "terminal.h"
 
@@ -18,18 +16,13 @@ std::string list_inputs(const ModelInfo& model) {
 
 Assignment split_assignment(const ModelInfo& model, const std::string& argument) {
   Assignment best{.value = argument};
-  for (const ValueInfo& input : model.inputs) {
-    if (!argument.starts_with(input.name + '=')) continue;
-    if (best.input == nullptr || input.name.size() > best.input->name.size()) {
-      best = {&input, argument.substr(input.name.size() + 1)};
+  for (size_t equals = 0; equals < argument.size(); ++equals) {
+    if (argument[equals] != '=') continue;
+    if (const ValueInfo* input = model.find_input(argument.substr(0, equals))) {
+      best = {input, argument.substr(equals + 1)};
     }
   }
   return best;
-}
-
-const ValueInfo* find_input(const ModelInfo& model, std::string_view name) {
-  const auto found = std::ranges::find(model.inputs, name, &ValueInfo::name);
-  return found == model.inputs.end() ? nullptr : &*found;
 }
 
 const ValueInfo& only_input(const ModelInfo& model, std::string_view flag, std::string_view value) {

@@ -17,9 +17,6 @@ struct Assignment {
 /// Names and values may both contain '=', so the longest name that fits decides.
 Assignment split_assignment(const ModelInfo& model, const std::string& argument);
 
-/// Null if there is none of that name.
-const ValueInfo* find_input(const ModelInfo& model, std::string_view name);
-
 /// The input that `flag` means when its `value` comes without a name.
 const ValueInfo& only_input(const ModelInfo& model, std::string_view flag, std::string_view value);
 

@@ -55,7 +55,7 @@ NamedArrays read_argument(const ModelInfo& model, const Assignment& argument,
     return {*member};
   }
   const auto& [own_name, first] = *arrays.begin();
-  if (arrays.size() == 1 && (argument.input != nullptr || find_input(model, own_name) == nullptr)) {
+  if (arrays.size() == 1 && (argument.input != nullptr || model.find_input(own_name) == nullptr)) {
     return {{target().name, first}};
   }
   return arrays;
@@ -79,7 +79,7 @@ NamedArrays read_given(const ModelInfo& model, const Flags& flags) {
       fail_unknown_input(model, text.substr(0, equals), "--input");
     }
     for (const auto& [name, array] : read_argument(model, argument, flags.picture)) {
-      const ValueInfo* input = find_input(model, name);
+      const ValueInfo* input = model.find_input(name);
       if (input == nullptr) fail_unknown_input(model, name, argument.value);
       if (inputs.contains(name)) fail("input '{}' is given twice", name);
       inputs[name] = fit_to_input(array, *input, argument.value);

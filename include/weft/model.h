@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -52,6 +53,11 @@ struct ModelInfo {
   std::map<std::string, int64_t> op_counts;  ///< How many nodes there are of each op.
   int64_t weight_bytes = 0;
   std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.
+  /// Further inputs, which a run may leave out: each has an initializer as its default.
+  std::vector<ValueInfo> overridable_inputs;
+
+  /// Looks among both kinds of input. Null if there is none.
+  const ValueInfo* find_input(std::string_view name) const;
 };
 
 /// The attributes of an ONNX node, by name.

@@ -60,7 +60,8 @@ class Model:
         self._on_progress = on_progress
         self._native = _core.Model(source, self._device, self._options, on_progress)
         self._info = self._native.info()
-        self._input_types = {value.name: value.dtype for value in self._info.inputs}
+        declared = self._info.inputs + self._info.overridable_inputs
+        self._input_types = {value.name: value.dtype for value in declared}
         self._parameters: dict[str, Tensor] = {}
 
     @staticmethod
@@ -155,7 +156,7 @@ class Model:
 
     def _typed(self, inputs: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if not isinstance(inputs, Mapping):
-            names = ", ".join(map(repr, self._input_types))
+            names = ", ".join(repr(value.name) for value in self._info.inputs)
             raise TypeError(f"the inputs must be a dict of {names}, not a {type(inputs).__name__}")
         return {
             name: _from_numbers(name, value, self._input_types.get(name))

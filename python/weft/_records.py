@@ -133,6 +133,7 @@ class ModelInfo:
     op_counts: dict[str, int]
     weight_bytes: int
     unsupported: list[str]
+    overridable_inputs: list[ValueInfo]  # Further inputs, with an initializer as their default.
 
 
 @dataclass(frozen=True)

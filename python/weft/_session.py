@@ -163,8 +163,8 @@ class InferenceSession:
         return [_node_arg(value) for value in self._model.info.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """None: to Weft, every initialiser is a constant."""
-        return []
+        """The inputs that a run may leave out, since an initialiser is their default."""
+        return [_node_arg(value) for value in self._model.info.overridable_inputs]
 
     def get_modelmeta(self) -> ModelMetadata:
         source = self._model._source

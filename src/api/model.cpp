@@ -28,15 +28,14 @@ class Model::State {
 
   NamedArrays run(const NamedArrays& named, const RunOptions& options) {
     const std::vector<Array> inputs = host_inputs(named);
-    const auto contents = [&](size_t input) { return inputs[input]; };
     update_parameters();
     const StopScope stop(options.should_stop);
-    return by_name(runner_.run(inputs, {runner_.checked_shapes(inputs), contents}));
+    return by_name(runner_.run(inputs, arguments_for(named, inputs)));
   }
 
   NamedTensors run(const NamedTensors& named, const RunOptions& options) {
     const std::vector<Tensor> tensors = api::in_input_order(info(), named);
-    const onnx::Arguments arguments = arguments_for(tensors);
+    const onnx::Arguments arguments = arguments_for(named, tensors);
     realize(tensors);
     std::vector<api::Stored> inputs;
     for (const Tensor& tensor : tensors) inputs.push_back(api::stored_value(tensor));
@@ -53,15 +52,14 @@ class Model::State {
 
   NamedTensors call(const NamedTensors& named) {
     const std::vector<Tensor> tensors = api::in_input_order(info(), named);
-    return by_name(lazy_.call(tensors, arguments_for(tensors)));
+    return by_name(lazy_.call(tensors, arguments_for(named, tensors)));
   }
 
   TuneResult tune(const NamedArrays& named, const TuneOptions& options) {
     const std::vector<Array> inputs = host_inputs(named);
-    const auto contents = [&](size_t input) { return inputs[input]; };
     TuneResult result;
     update_parameters();
-    runner_.retune(inputs, {runner_.checked_shapes(inputs), contents},
+    runner_.retune(inputs, arguments_for(named, inputs),
                    [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
     return result;
   }
@@ -73,16 +71,21 @@ class Model::State {
     return api::in_input_order(info(), api::with_declared_types(info(), named, engine()));
   }
 
-  /// Valid while `tensors` is.
-  onnx::Arguments arguments_for(const std::vector<Tensor>& tensors) const {
-    std::vector<Shape> shapes = runner_.checked_shapes(tensors);
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (tensors[i].device() == device_) continue;
-      fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device",
-           info().inputs[i].name);
+  /// These two are valid while `ordered` is.
+  onnx::Arguments arguments_for(const NamedArrays& named, const std::vector<Array>& ordered) const {
+    return runner_.checked_arguments(ordered, api::overridden_by(info(), named),
+                                     [&](size_t input) { return ordered[input]; });
+  }
+
+  onnx::Arguments arguments_for(const NamedTensors& named,
+                                const std::vector<Tensor>& ordered) const {
+    for (const auto& [name, tensor] : named) {
+      if (tensor.device() == device_) continue;
+      fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device", name);
     }
-    return {std::move(shapes),
-            [&](size_t input) { return engine().download(api::stored_value(tensors[input])); }};
+    return runner_.checked_arguments(ordered, api::overridden_by(info(), named), [&](size_t input) {
+      return engine().download(api::stored_value(ordered[input]));
+    });
   }
 
   template <typename T>

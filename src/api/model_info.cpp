@@ -16,6 +16,14 @@ std::string ValueInfo::type() const {
   return element + "[" + join(*shape, ", ", describe) + "]";
 }
 
+const ValueInfo* ModelInfo::find_input(std::string_view name) const {
+  for (const auto* values : {&inputs, &overridable_inputs}) {
+    const auto found = std::ranges::find(*values, name, &ValueInfo::name);
+    if (found != values->end()) return &*found;
+  }
+  return nullptr;
+}
+
 namespace api {
 namespace {
 
@@ -52,6 +60,7 @@ ModelInfo describe(const onnx::Model& file) {
       .op_counts = file.op_counts(),
       .weight_bytes = file.stored_bytes(),
       .unsupported = file.unsupported(),
+      .overridable_inputs = describe(file.overridable_inputs()),
   };
 }
 
@@ -65,10 +74,21 @@ std::optional<Shape> static_shape(const ValueInfo& value) {
   return shape;
 }
 
-void refuse_unknown_input(const ModelInfo& info, const std::string& name) {
+const ValueInfo& input_named(const ModelInfo& info, const std::string& name) {
+  if (const ValueInfo* input = info.find_input(name)) return *input;
   const auto quote = [](const ValueInfo& input) { return "'" + input.name + "'"; };
   fail(ErrorKind::InvalidArgument, "the model has no input '{}'; it takes {}", name,
        info.inputs.empty() ? "none" : join(info.inputs, ", ", quote));
+}
+
+const ValueInfo& input_at(const ModelInfo& info, const onnx::Arguments& arguments,
+                          size_t position) {
+  if (position < info.inputs.size()) return info.inputs[position];
+  return input_named(info, arguments.overridden[position - info.inputs.size()]);
+}
+
+bool is_overridable(const ModelInfo& info, const std::string& name) {
+  return std::ranges::count(info.overridable_inputs, name, &ValueInfo::name) > 0;
 }
 
 void refuse_missing_input(const ValueInfo& input) {
@@ -83,10 +103,8 @@ void check_input(const ValueInfo& input, DType dtype, const Shape& shape) {
 }
 
 NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine) {
-  for (const ValueInfo& input : info.inputs) {
-    const auto found = arrays.find(input.name);
-    if (found == arrays.end()) continue;
-    Array& array = found->second;
+  for (auto& [name, array] : arrays) {
+    const ValueInfo& input = input_named(info, name);
     const DType given = array.dtype();
     if (given == input.dtype || !has_shape(input, array.shape())) continue;
     array = convert_input(array, input.dtype, input.name);

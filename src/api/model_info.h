@@ -13,7 +13,12 @@ ModelInfo describe(const onnx::Model& file);
 /// Its shape, if every axis is static.
 std::optional<Shape> static_shape(const ValueInfo& value);
 
-[[noreturn]] void refuse_unknown_input(const ModelInfo& info, const std::string& name);
+/// As `ModelInfo::find_input`, but it throws if there is none.
+const ValueInfo& input_named(const ModelInfo& info, const std::string& name);
+/// The input that has this position in `arguments`.
+const ValueInfo& input_at(const ModelInfo& info, const onnx::Arguments& arguments, size_t position);
+bool is_overridable(const ModelInfo& info, const std::string& name);
+
 [[noreturn]] void refuse_missing_input(const ValueInfo& input);
 /// Throws unless the declared input can have this type and shape.
 void check_input(const ValueInfo& input, DType dtype, const Shape& shape);
@@ -22,20 +27,29 @@ void check_input(const ValueInfo& input, DType dtype, const Shape& shape);
 /// would change by more than the rounding of floats.
 NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine);
 
-/// The values in the order of the model's inputs. Throws if a name is unknown or missing.
+/// The overridable inputs among `named`. Throws if a name is unknown.
+template <typename T>
+std::vector<std::string> overridden_by(const ModelInfo& info,
+                                       const std::map<std::string, T>& named) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : named) {
+    if (is_overridable(info, input_named(info, name).name)) names.push_back(name);
+  }
+  return names;
+}
+
+/// The values of the model's inputs in order, and then those of `overridden_by`. Throws if a name
+/// is unknown or missing.
 template <typename T>
 std::vector<T> in_input_order(const ModelInfo& info, const std::map<std::string, T>& named) {
-  for (const auto& [name, value] : named) {
-    if (std::ranges::count(info.inputs, name, &ValueInfo::name) == 0) {
-      refuse_unknown_input(info, name);
-    }
-  }
+  const std::vector<std::string> overridden = overridden_by(info, named);
   std::vector<T> ordered;
   for (const ValueInfo& input : info.inputs) {
     const auto found = named.find(input.name);
     if (found == named.end()) refuse_missing_input(input);
     ordered.push_back(found->second);
   }
+  for (const std::string& name : overridden) ordered.push_back(named.at(name));
   return ordered;
 }
 

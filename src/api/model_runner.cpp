@@ -136,9 +136,11 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   for (const ValueInfo& input : info_.inputs) {
     if (const auto shape = static_shape(input)) named.try_emplace(input.name, *shape);
   }
-  const onnx::Arguments arguments = without_contents(in_input_order(info_, named));
-  for (size_t i = 0; i < info_.inputs.size(); ++i) {
-    check_input(info_.inputs[i], info_.inputs[i].dtype, arguments.shapes[i]);
+  onnx::Arguments arguments = without_contents(in_input_order(info_, named));
+  arguments.overridden = overridden_by(info_, named);
+  for (size_t i = 0; i < arguments.shapes.size(); ++i) {
+    const ValueInfo& input = input_at(info_, arguments, i);
+    check_input(input, input.dtype, arguments.shapes[i]);
   }
   const std::lock_guard lock(mutex_);
   try {
@@ -153,7 +155,7 @@ Explanation ModelRunner::explain(NamedShapes named, const ExplainOptions& option
   } catch (const ContentsNeeded& needed) {
     fail(ErrorKind::Unsupported,
          "the model's kernels depend on the values of input '{}', not only on its shape",
-         info_.inputs[needed.input].name);
+         input_at(info_, arguments, needed.input).name);
   }
 }
 

@@ -34,15 +34,17 @@ class ModelRunner {
 
   const ModelInfo& info() const { return info_; }
 
-  /// Throws unless each of `inputs`, in the model's order, is as the model declares it.
+  /// Throws unless each of `inputs`, as `in_input_order` gives them, is as the model declares it.
   template <typename T>
-  std::vector<Shape> checked_shapes(const std::vector<T>& inputs) const {
-    std::vector<Shape> shapes;
+  onnx::Arguments checked_arguments(const std::vector<T>& inputs,
+                                    std::vector<std::string> overridden,
+                                    std::function<Array(size_t input)> contents) const {
+    onnx::Arguments arguments{.contents = std::move(contents), .overridden = std::move(overridden)};
     for (size_t i = 0; i < inputs.size(); ++i) {
-      shapes.push_back(inputs[i].shape());
-      check_input(info_.inputs[i], inputs[i].dtype(), shapes.back());
+      arguments.shapes.push_back(inputs[i].shape());
+      check_input(input_at(info_, arguments, i), inputs[i].dtype(), arguments.shapes.back());
     }
-    return shapes;
+    return arguments;
   }
 
   /// As those of Executable. `arguments` describes the same inputs. Both wait for whatever a

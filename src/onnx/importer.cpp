@@ -149,7 +149,7 @@ class Importer {
   }
 
   Values call_op(const proto::Node& node, Values inputs, const Scope& scope, Journal& journal) {
-    if (scope.opset < 1)
+    if (scope.opset < 1 && node.op.find('.') == std::string::npos)
       fail(ErrorKind::InvalidFile,
            "the file names no opset; it may be truncated, so download it again");
     for (const Value& input : inputs) {
@@ -220,6 +220,16 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
   return {missing.begin(), missing.end()};
 }
 
+std::vector<ValueInfo> given_inputs(const proto::Graph& graph, const Arguments& arguments) {
+  std::vector<ValueInfo> inputs = graph.inputs;
+  for (const std::string& name : arguments.overridden) {
+    const auto found = std::ranges::find(graph.overridable_inputs, name, &ValueInfo::name);
+    ensure(found != graph.overridable_inputs.end(), "an input cannot be overridden");
+    inputs.push_back(*found);
+  }
+  return inputs;
+}
+
 Stage build_stage(const proto::Model& model, const Continuation* from, const Arguments& arguments,
                   ShapeClass& shape_class, Weights& weights) {
   Scope scope{model.graph, model.opset};
@@ -229,17 +239,25 @@ Stage build_stage(const proto::Model& model, const Continuation* from, const Arg
     return Importer(model, shape_class, weights, tensors, {})
         .import_stage(std::move(scope), resume(*from, arguments, shape_class, weights));
   }
-  const std::vector<ValueInfo>& inputs = model.graph.inputs;
+  shape_class.pin_overridden(arguments);
+  const std::vector<ValueInfo> inputs = given_inputs(model.graph, arguments);
+  // A scope's names outlive this stage, so they must be the model's own strings.
+  const auto initializer = [&](const std::string& name) -> const proto::Tensor& {
+    return model.graph.initializers[model.graph.initializer_of.at(name)];
+  };
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     const std::optional<DType> dtype = inputs[i].dtype;
     if (!dtype) fail(ErrorKind::InvalidFile, "input '{}' has no element type", inputs[i].name);
-    scope.values[inputs[i].name] = ir::input(i, *dtype, shape_class.shapes()[i]);
+    const std::string_view name = i < std::ssize(model.graph.inputs)
+                                      ? std::string_view(model.graph.inputs[i].name)
+                                      : initializer(inputs[i].name).name;
+    scope.values[name] = ir::input(i, *dtype, shape_class.shapes()[i]);
   }
   const int64_t first_variable = std::ssize(inputs) + 1;
   for (int64_t index = first_variable; const std::string& name : arguments.variables) {
-    const proto::Tensor& tensor = model.graph.initializers[model.graph.initializer_of.at(name)];
-    scope.values[tensor.name] =
-        ir::input(index++, tensor.array->dtype(), to_dims(tensor.array->shape()));
+    const proto::Tensor& tensor = initializer(name);
+    scope.values.emplace(tensor.name,
+                         ir::input(index++, tensor.array->dtype(), to_dims(tensor.array->shape())));
   }
 
   Importer importer(model, shape_class, weights, std::ssize(inputs), [&](int64_t input) {

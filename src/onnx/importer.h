@@ -12,6 +12,9 @@ namespace weft::onnx {
 /// The ops and types in `model` that `build_stage` would stop at, sorted.
 std::vector<std::string> find_unsupported(const proto::Model& model);
 
+/// The declarations of the inputs that `arguments` gives to a first stage.
+std::vector<ValueInfo> given_inputs(const proto::Graph& graph, const Arguments& arguments);
+
 struct Stage {
   ir::Graph graph;
   std::optional<Handover> next;  // Absent if the graph gives the model's outputs.

@@ -69,12 +69,12 @@ struct Model::State {
         unsupported(find_unsupported(model)) {}
 
   Imported import(const Arguments& arguments, Sizes sizes) {
-    check_shapes(model.graph.inputs, arguments.shapes);
-    return import_within(
-        nullptr, arguments,
-        sizes == Sizes::Static
-            ? ShapeClass::exactly(arguments.shapes)
-            : ShapeClass::around(model.graph.inputs, arguments.shapes, arguments.carried));
+    const std::vector<ValueInfo> inputs = given_inputs(model.graph, arguments);
+    check_shapes(inputs, arguments.shapes);
+    return import_within(nullptr, arguments,
+                         sizes == Sizes::Static
+                             ? ShapeClass::exactly(arguments.shapes)
+                             : ShapeClass::around(inputs, arguments.shapes, arguments.carried));
   }
 
   Imported import(const Continuation& from, const Arguments& arguments, Sizes sizes) {
@@ -143,6 +143,15 @@ const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph
 const std::vector<ValueInfo>& Model::outputs() const { return state_->model.graph.outputs; }
 const std::vector<std::string>& Model::unsupported() const { return state_->unsupported; }
 std::span<const Array> Model::weights() const { return state_->weights.arrays(); }
+
+const std::vector<ValueInfo>& Model::overridable_inputs() const {
+  return state_->model.graph.overridable_inputs;
+}
+
+Array Model::default_of(const std::string& overridable_input) const {
+  const proto::Graph& graph = state_->model.graph;
+  return graph.initializers[graph.initializer_of.at(overridable_input)].array.value();
+}
 
 std::map<std::string, Array> Model::trainable() const {
   return find_trainable(state_->model.graph);

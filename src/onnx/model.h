@@ -63,8 +63,11 @@ class Model {
   /// The size of the tensors stored in the file and its external data.
   int64_t stored_bytes() const;
 
-  /// What a run must be given. Initializers that the file also lists as inputs are left out.
+  /// What a run must be given.
   const std::vector<ValueInfo>& inputs() const;
+  /// What it may be given, in place of the initializer of the same name.
+  const std::vector<ValueInfo>& overridable_inputs() const;
+  Array default_of(const std::string& overridable_input) const;
   const std::vector<ValueInfo>& outputs() const;
 
   /// The name of the result of `node`, or else of a stored tensor of `shape`. May be empty.

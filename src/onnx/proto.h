@@ -64,6 +64,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
   std::vector<ValueInfo> inputs;
+  /// The inputs that have an initializer as their default. They are not among `inputs`.
+  std::vector<ValueInfo> overridable_inputs;
   std::vector<ValueInfo> outputs;
   /// What it reads from the graphs around it.
   std::vector<std::string> captures;

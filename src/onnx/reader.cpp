@@ -1,6 +1,8 @@
 // The field numbers are those of onnx.proto.
 #include "onnx/reader.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "onnx/budget.h"
 #include "onnx/expansion.h"
@@ -109,29 +111,38 @@ ValueInfo read_value_info(Message message) {
        "the file is truncated, or is not an ONNX {}; download or export it again", what);
 }
 
-/// The names of a graph's inputs, or of its initializers.
-class DistinctNames {
- public:
-  void add(std::string_view name) {
-    if (name.empty() || !names_.insert(name).second) {
-      fail(ErrorKind::InvalidFile,
-           "each input and initializer needs a name of its own, but one is called '{}'; export the "
-           "model again",
-           name);
+[[noreturn]] void refuse_name(std::string_view name) {
+  fail(ErrorKind::InvalidFile,
+       "each input and initializer needs a name of its own, but one is called '{}'; export the "
+       "model again",
+       name);
+}
+
+/// Of several initializers with one name, the last counts, as in ONNX Runtime.
+void drop_repeated_initializers(proto::Graph& graph) {
+  std::vector<proto::Tensor> kept;
+  for (proto::Tensor& tensor : graph.initializers) {
+    if (tensor.name.empty()) refuse_name("");
+    const auto [entry, is_new] = graph.initializer_of.emplace(tensor.name, kept.size());
+    (is_new ? kept.emplace_back() : kept[entry->second]) = std::move(tensor);
+  }
+  graph.initializers = std::move(kept);
+}
+
+/// Sets apart the inputs that have an initializer. One of a narrow type stays a constant.
+void settle_given_values(proto::Graph& graph) {
+  drop_repeated_initializers(graph);
+  std::set<std::string> names;
+  for (ValueInfo& input : std::exchange(graph.inputs, {})) {
+    const bool is_new = names.insert(input.name).second;
+    const auto stored = graph.initializer_of.find(input.name);
+    if (stored == graph.initializer_of.end()) {
+      if (input.name.empty() || !is_new) refuse_name(input.name);
+      graph.inputs.push_back(std::move(input));
+    } else if (is_new && input.dtype && !find_narrow_type(input.type_name)) {
+      graph.overridable_inputs.push_back(std::move(input));
     }
   }
-  bool contains(std::string_view name) const { return names_.contains(name); }
-
- private:
-  std::set<std::string_view> names_;
-};
-
-/// Leaves out the inputs that have an initializer, which older files list too.
-void settle_given_values(proto::Graph& graph) {
-  DistinctNames names;
-  for (const proto::Tensor& tensor : graph.initializers) names.add(tensor.name);
-  std::erase_if(graph.inputs, [&](const ValueInfo& input) { return names.contains(input.name); });
-  for (const ValueInfo& input : graph.inputs) names.add(input.name);
 }
 
 class Reader {
@@ -141,9 +152,11 @@ class Reader {
   proto::Model read(Message message) && {
     bool has_graph = false;
     bool has_opset = false;
+    int64_t ir_version = 0;
     std::string_view producer_version;
     while (message.next()) {
       switch (message.tag_and_type()) {
+        case varint(1): ir_version = message.get_int64(); break;
         case bytes(2): model_.producer = text(message); break;
         case bytes(3): producer_version = text(message); break;
         case bytes(7):
@@ -161,6 +174,8 @@ class Reader {
     // The opsets follow the graph, so this also finds a file that is cut between two fields.
     if (!has_graph || !has_opset) refuse_truncated("model");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
+    // Until IR version 4, every weight had to be listed as an input.
+    if (ir_version < 4) model_.graph.overridable_inputs.clear();
     check_closed(model_.graph);
     check_expansion(model_);
     widen_narrow_types(model_);

@@ -176,6 +176,7 @@ ShapeClass ShapeClass::exactly(const std::vector<Shape>& shapes) {
 
 std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const {
   const std::vector<Shape>& given = arguments.shapes;
+  if (overridden_ != arguments.overridden) return std::nullopt;
   if (!std::ranges::equal(shapes_, given, {}, &Dims::size, &Shape::size)) return std::nullopt;
 
   SymbolValues values;

@@ -16,7 +16,8 @@ namespace weft::onnx {
 
 /// The arguments of one run, as far as a graph's structure can depend on them.
 struct Arguments {
-  /// One for each of the model's inputs, in order, or for each parameter of a later stage.
+  /// One for each of the model's inputs, in order, and then for each of `overridden`; or one for
+  /// each parameter of a later stage.
   std::vector<Shape> shapes;
   /// Fetches an input's elements. It is called only for an input that a node reads as a parameter,
   /// such as Reshape's shape; most models have none.
@@ -25,6 +26,8 @@ struct Arguments {
   std::vector<ir::Donation> carried;
   /// Initializers to take as Inputs, which are numbered after the model's own and its random key.
   std::vector<std::string> variables;
+  /// The overridable inputs that are given. The others are constants.
+  std::vector<std::string> overridden;
 };
 
 /// A number beyond this is never a symbol, since kernels take sizes in 32 bits.
@@ -71,6 +74,7 @@ class ShapeClass {
 
   bool depends_on_counter(const Dim& dim) const;
 
+  void pin_overridden(const Arguments& arguments) { overridden_ = arguments.overridden; }
   void pin_contents(size_t input, const Array& contents);
   /// Shrinks the class around the arguments that it was made for, towards one that decides `doubt`.
   /// Each call costs its caller an import, so after many the steps get larger, until no symbol is
@@ -104,6 +108,7 @@ class ShapeClass {
   std::vector<Clamped> clamped_;
   SymbolValues example_;
   std::map<size_t, Array> contents_;
+  std::vector<std::string> overridden_;
   int refinements_ = 0;
 };
 

@@ -120,7 +120,6 @@ TEST(Reader, RefusesMalformedGraphs) {
       {OnnxBuilder().output("two\nlines"), "'two\\x0alines' is used"},
       {adder().node("Neg", {"x"}, {"y"}), "node 'y_node' defines 'y' a second time"},
       {adder().input("x", DType::F32, {}), "a name of its own, but one is called 'x'"},
-      {adder().integers("w", {1}), "a name of its own, but one is called 'w'"},
       {adder().integers("", {1}), "a name of its own, but one is called ''"},
       {adder().function("a.F", {"a"}, {"b"}, body).function("a.F", {"a"}, {"b"}, body),
        "function 'a.F' is defined twice"},

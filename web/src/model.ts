@@ -41,6 +41,8 @@ export class Model {
   readonly device: DeviceInfo;
   /** In the file's order, as are the outputs. */
   readonly inputs: readonly ValueInfo[];
+  /** Further inputs, which a run may leave out: each has an initializer as its default. */
+  readonly overridableInputs: readonly ValueInfo[];
   readonly outputs: readonly ValueInfo[];
   readonly #session: Session;
 
@@ -48,6 +50,7 @@ export class Model {
     this.#session = session;
     this.device = device;
     this.inputs = info.inputs;
+    this.overridableInputs = info.overridableInputs;
     this.outputs = info.outputs;
   }
 
@@ -106,7 +109,8 @@ export class Model {
     if (output !== "host" && output !== "gpu") {
       throw new WeftError("invalid-argument", `\`output\` is "host" or "gpu", not '${output}'`);
     }
-    const given = toArguments(inputs, this.inputs, this.#session.warn);
+    const declared = [...this.inputs, ...this.overridableInputs];
+    const given = toArguments(inputs, declared, this.#session.warn);
     const results = await this.#session.run(given, output === "gpu", signal);
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
   }

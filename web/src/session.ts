@@ -30,6 +30,7 @@ export interface Observers {
 
 export interface ModelInfo {
   inputs: readonly ValueInfo[];
+  overridableInputs: readonly ValueInfo[];
   outputs: readonly ValueInfo[];
 }
 

@@ -44,7 +44,8 @@ function copied(
   info: ModelInfo,
   session: Session,
 ): [string, Argument][] {
-  return toArguments(inputs, info.inputs, session.warn).map(([name, input]) => {
+  const declared = [...info.inputs, ...info.overridableInputs];
+  return toArguments(inputs, declared, session.warn).map(([name, input]) => {
     if (!("bytes" in input)) refuse(`input '${name}': a stream takes no GPUBuffer`);
     return [name, { dtype: input.dtype, shape: [...input.shape], bytes: input.bytes.slice() }];
   });

@@ -104,6 +104,7 @@ Json to_json(const DeviceInfo& info) {
 Json to_json(const ModelInfo& info) {
   return Json::object({
       {"inputs", Json::array(info.inputs, value_json)},
+      {"overridableInputs", Json::array(info.overridable_inputs, value_json)},
       {"outputs", Json::array(info.outputs, value_json)},
   });
 }

@@ -61,16 +61,17 @@ uint32_t Session::run(bool on_device) {
     arguments_.on_device[name] = engine_->upload(array);
   }
   const std::vector<api::Stored> inputs = api::in_input_order(info, arguments_.on_device);
-  const auto contents = [&](size_t i) {
-    const auto found = arguments_.on_host.find(info.inputs[i].name);
+  onnx::Arguments arguments{.overridden = api::overridden_by(info, arguments_.on_device)};
+  arguments.contents = [&](size_t i) {
+    const std::string& name = api::input_at(info, arguments, i).name;
+    const auto found = arguments_.on_host.find(name);
     if (found != arguments_.on_host.end()) return found->second;
     fail(ErrorKind::InvalidArgument,
          "the model's kernels depend on the values of input '{}', so it cannot be a GPUBuffer",
-         info.inputs[i].name);
+         name);
   };
-  onnx::Arguments arguments{.contents = contents};
   for (size_t i = 0; i < inputs.size(); ++i) {
-    api::check_input(info.inputs[i], inputs[i]->dtype(), inputs[i]->shape());
+    api::check_input(api::input_at(info, arguments, i), inputs[i]->dtype(), inputs[i]->shape());
     arguments.shapes.push_back(inputs[i]->shape());
   }
   return add({make_task(model(), model().start(inputs, arguments)), on_device});

@@ -27,7 +27,7 @@ std::map<std::string, std::string> carried_by_names(const ModelInfo& info) {
     if (at == std::string::npos) continue;
     for (const char* past : {"past_key_values", "past"}) {
       const std::string input = std::string(output.name).replace(at, kPresent.size(), past);
-      if (place_of(info.inputs, input)) carried.emplace(output.name, input);
+      if (info.find_input(input)) carried.emplace(output.name, input);
     }
   }
   return carried;
@@ -56,8 +56,7 @@ StreamRunner::StreamRunner(ModelRunner& model, Engine& engine, StreamOptions opt
     : model_(model),
       engine_(engine),
       info_(model.info()),
-      initial_(with_declared_types(info_, std::move(options.initial), engine)),
-      held_(info_.inputs.size()) {
+      initial_(with_declared_types(info_, std::move(options.initial), engine)) {
   if (options.carried.empty()) options.carried = carried_by_names(info_);
   if (options.carried.empty() && initial_.empty()) {
     fail(ErrorKind::InvalidArgument,
@@ -65,19 +64,25 @@ StreamRunner::StreamRunner(ModelRunner& model, Engine& engine, StreamOptions opt
   }
   for (const auto& [from, to] : options.carried) {
     const std::optional<size_t> output = place_of(info_.outputs, from);
-    const std::optional<size_t> input = place_of(info_.inputs, to);
-    if (!input) refuse_unknown_input(info_, to);
+    const size_t input = hold(to);
     if (!output) fail(ErrorKind::InvalidArgument, "the model has no output '{}' to carry", from);
-    if (is_fed(*input)) {
+    if (is_fed(input)) {
       fail(ErrorKind::InvalidArgument, "several outputs are carried to input '{}'", to);
     }
-    carried_.push_back({static_cast<int64_t>(*input), *output});
+    carried_.push_back({static_cast<int64_t>(input), *output});
   }
   for (const auto& [name, array] : initial_) {
-    const std::optional<size_t> input = place_of(info_.inputs, name);
-    if (!input) refuse_unknown_input(info_, name);
-    check_input(info_.inputs[*input], array.dtype(), array.shape());
+    const size_t input = hold(name);
+    check_input(info_.inputs[input], array.dtype(), array.shape());
   }
+  held_.resize(info_.inputs.size());
+}
+
+size_t StreamRunner::hold(const std::string& name) {
+  if (const std::optional<size_t> place = place_of(info_.inputs, name)) return *place;
+  info_.inputs.push_back(input_named(info_, name));
+  overridden_.push_back(name);
+  return info_.inputs.size() - 1;
 }
 
 bool StreamRunner::is_carried(size_t output) const {
@@ -102,6 +107,11 @@ bool StreamRunner::holds(size_t input) const {
 
 Array StreamRunner::first_value(const ValueInfo& input, const NamedArrays& given) const {
   if (const auto found = initial_.find(input.name); found != initial_.end()) return found->second;
+  if (is_overridable(info_, input.name)) {
+    Array initializer;
+    model_.use_file([&](onnx::Model& file) { initializer = file.default_of(input.name); });
+    return initializer;
+  }
   if (!input.shape) {
     fail(ErrorKind::InvalidArgument,
          "input '{}' has no declared shape, so it needs an initial value", input.name);
@@ -127,9 +137,10 @@ StreamRunner::Step StreamRunner::start(const NamedArrays& inputs) {
   const NamedArrays given = with_declared_types(info_, inputs, engine_);
   for (const auto& [name, array] : given) {
     const std::optional<size_t> input = place_of(info_.inputs, name);
-    if (!input) refuse_unknown_input(info_, name);
-    if (holds(*input)) fail(ErrorKind::InvalidArgument, "the stream holds input '{}' itself", name);
-    check_input(info_.inputs[*input], array.dtype(), array.shape());
+    if (input && holds(*input)) {
+      fail(ErrorKind::InvalidArgument, "the stream holds input '{}' itself", name);
+    }
+    check_input(input_named(info_, name), array.dtype(), array.shape());
   }
   Step step;
   step.inputs_ = held_;
@@ -142,6 +153,12 @@ StreamRunner::Step StreamRunner::start(const NamedArrays& inputs) {
     if (!held_[i]) step.inputs_[i] = engine_.upload(array);
     step.on_host_[i] = array;
   }
+  step.overridden_ = overridden_;
+  for (const std::string& name : overridden_by(info_, given)) {
+    step.overridden_.push_back(name);
+    step.inputs_.push_back(engine_.upload(given.at(name)));
+    step.on_host_.emplace_back(given.at(name));
+  }
   advance(step);
   return step;
 }
@@ -152,10 +169,12 @@ void StreamRunner::advance(Step& step) {
     if (const std::optional<Array>& array = step.on_host_[i]) return *array;
     throw HeldInputNeeded{i};
   };
-  onnx::Arguments arguments{.contents = contents, .carried = carried_};
-  for (size_t i = 0; i < held_.size(); ++i) {
-    check_input(info_.inputs[i], step.inputs_[i]->dtype(), step.inputs_[i]->shape());
-    arguments.shapes.push_back(step.inputs_[i]->shape());
+  onnx::Arguments arguments{
+      .contents = contents, .carried = carried_, .overridden = step.overridden_};
+  for (size_t i = 0; i < step.inputs_.size(); ++i) {
+    const StoredValue& input = *step.inputs_[i];
+    check_input(input_at(model_.info(), arguments, i), input.dtype(), input.shape());
+    arguments.shapes.push_back(input.shape());
   }
   try {
     step.run_ = model_.start(step.inputs_, arguments);

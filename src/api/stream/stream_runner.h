@@ -22,7 +22,8 @@ class StreamRunner {
    private:
     friend class StreamRunner;
 
-    std::vector<Stored> inputs_;  // In the model's order.
+    std::vector<Stored> inputs_;  // As `in_input_order` gives them.
+    std::vector<std::string> overridden_;
     std::vector<std::optional<Array>> on_host_;
     // There is no run until the held inputs that decide shapes have been read.
     std::optional<StagedRun> run_;
@@ -44,6 +45,8 @@ class StreamRunner {
   void reset() { held_.assign(held_.size(), nullptr); }
 
  private:
+  /// The position of an input that the stream is to hold.
+  size_t hold(const std::string& name);
   bool is_carried(size_t output) const;
   /// Whether an output is carried to it.
   bool is_fed(size_t input) const;
@@ -52,7 +55,8 @@ class StreamRunner {
 
   ModelRunner& model_;
   Engine& engine_;
-  const ModelInfo& info_;
+  ModelInfo info_;  // Its `inputs` end in the overridable ones that the stream holds.
+  std::vector<std::string> overridden_;  // The names of those.
   NamedArrays initial_;
   std::vector<ir::Donation> carried_;
   std::vector<Stored> held_;  // For each input. All are null until the first run.
