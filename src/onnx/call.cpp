@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "onnx/ops/table.h"
 #include "onnx/sequence.h"
 #include "ops/ops.h"
 
@@ -228,6 +229,20 @@ std::optional<std::vector<int>> Call::axes(int rank, int input) {
     axes.push_back(ops::normalise_axis("axes", decide_value(axis), rank));
   }
   return ops::normalise_axes("axes", axes, rank);
+}
+
+ir::Values Call::delegate(std::string_view op, ir::Values inputs,
+                          const std::vector<proto::Attribute>& attributes) {
+  std::vector<Binding> bindings;
+  for (const proto::Attribute& attribute : attributes) {
+    bindings.push_back({attribute.name, &attribute});
+  }
+  proto::Node node = {.op = std::string(op), .inputs = node_.inputs, .outputs = {"result"}};
+  node.inputs.resize(inputs.size());
+  Context context = context_;
+  context.opset = kNewestOpset;
+  Call call(node, std::move(inputs), std::move(bindings), context);
+  return (*find_op(op))(call);
 }
 
 void Call::check_all_read() const {

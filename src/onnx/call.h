@@ -37,6 +37,8 @@ class Call {
   Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
        const Context& context);
 
+  /// As in proto::Node.
+  std::string_view op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
@@ -108,6 +110,10 @@ class Call {
   std::optional<Dims> list(std::string_view name, int input);
   /// The list "axes", each counted from zero up to `rank`. It may be absent from either place.
   std::optional<std::vector<int>> axes(int rank, int input = kNoInput);
+
+  /// What the newest form of `op` gives for these inputs and attributes, in place of the node's.
+  ir::Values delegate(std::string_view op, ir::Values inputs,
+                      const std::vector<proto::Attribute>& attributes = {});
 
   ir::Value constant(const Array& array) { return context_.weights.constant(array); }
   Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }

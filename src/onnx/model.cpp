@@ -217,8 +217,8 @@ void Model::define_op(const std::string& name, std::shared_ptr<const ExternalOp>
 void Model::check_supported() const {
   if (unsupported().empty()) return;
   naming_file(name(), [&] {
-    fail(ErrorKind::Unsupported, "the model needs what is not supported: {}",
-         join(unsupported(), ", "));
+    fail(ErrorKind::Unsupported, "the model needs what is not supported: {}{}",
+         join(unsupported(), ", "), advice_on(unsupported()));
   });
 }
 

@@ -77,6 +77,7 @@ class Graph:
             ir_version=10,
             opset_imports=[
                 helper.make_opsetid("", self.opset),
+                helper.make_opsetid("ai.onnx.ml", 4),
                 helper.make_opsetid("com.microsoft", 1),
             ],
         )

@@ -12,15 +12,17 @@ OTHER = np.float32([7, 8, 9])
 
 
 def model_with_defaults(ir_version=10):
-    return onnx.parser.parse_model(f"""
+    model = onnx.parser.parse_model(f"""
         <ir_version: {ir_version}, opset_import: ["" : 13]>
-        scaled (float[n] w = {{2, 3, 5}}, float[3] x, int64[2] shape = {{1, 3}})
+        scaled (float[3] w = {{2, 3, 5}}, float[3] x, int64[2] shape = {{1, 3}})
             => (float[a, b] y, int64[1, count] places) {{
             product = Mul(x, w)
             places = NonZero(product)
             sum = Add(product, w)
             y = Reshape(sum, shape)
         }}""")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n"
+    return model
 
 
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])

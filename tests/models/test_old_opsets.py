@@ -35,6 +35,32 @@ def opset_6(g):
     )
 
 
+def withdrawn_ops(g):
+    image = g.floats(2, 3, 4, 5)
+    for op in "Affine", "ParametricSoftplus", "ScaledTanh":
+        g.add(op, image * 9, alpha=0.3, beta=4.0)
+    g.add("Scale", image, scale=0.3)
+    g.add("ThresholdedRelu", image, alpha=0.3)
+    g.add("ImageScaler", image, scale=0.3, bias=[1.0, -2.0, 0.5])
+    g.add("Crop", image, border=[1, 0, 2, 1])
+    g.add("Crop", image, border=[2, 1, 0, 0], scale=[3, 2])
+    g.add("DynamicSlice", image, np.int64([1, -3]), np.int64([9, -1]), np.int64([1, 3]))
+    g.add("MeanVarianceNormalization", image)
+    g.add("MeanVarianceNormalization", image, across_channels=1)
+    g.add("MeanVarianceNormalization", image, normalize_variance=0)
+
+
+def before_opset_6(g):
+    image = g.floats(1, 2, 4, 5)
+    g.add("Reshape", image, shape=[0, -1], consumed_inputs=[0])
+    g.add("Concat", image, image, axis=2)
+    g.add("Conv", image, g.floats(3, 2, 2, 2), pads=[1, 0, 1, 0])
+    g.add("MaxPool", image, kernel_shape=[2, 2])
+    g.add("LRN", image, size=3)
+    g.add("Pad", image, pads=[0, 0, 1, 0, 0, 0, 0, 2])
+    g.add("Split", image, axis=3, split=[1, 4], outputs=(0, 1))
+
+
 def attributes_that_became_inputs(g):
     x, image = g.floats(2, 1, 6), g.floats(1, 2, 5, 4)
     g.add("Squeeze", x, axes=[1])
@@ -98,7 +124,9 @@ def forms_since_16(g):
 @pytest.mark.parametrize(
     ("family", "opset"),
     [
+        (before_opset_6, 4),
         (opset_6, 6),
+        (withdrawn_ops, 7),
         *((attributes_that_became_inputs, opset) for opset in (7, 9, 10, 11, 12)),
         (forms_since_16, 18),
     ],

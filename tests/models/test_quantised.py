@@ -158,21 +158,14 @@ def test_linear_ops(weft, tmp_path, device):
     graph.check(weft, tmp_path, device)
 
 
-def test_lstm_is_that_of_its_dequantised_weights(weft, tmp_path):
+def test_lstm_quantises_its_input_and_state(weft, tmp_path):
     g = Graph()
     x, options = g.floats(4, 1, 3), {"hidden_size": 2, "direction": "bidirectional"}
     w, r = g.bytes(2, 3, 8), g.bytes(2, 2, 8)
     by_gate, by_direction = np.abs(g.floats(2, 8)) / 99, np.float32([0.01, 0.02])
     parameters = by_gate, np.full((2, 8), 128, np.uint8), by_direction, np.uint8([131, 131])
     g.add("DynamicQuantizeLSTM", x, w, r, *[None] * 5, *parameters, **options)
-    floats = (
-        (w - np.float32(128)) * by_gate[:, None],
-        (r - np.float32(131)) * by_direction[:, None, None],
-    )
-    g.add("LSTM", x, *(m.swapaxes(1, 2) for m in floats), domain="", **options)
-    actual, exact = g.run(weft, tmp_path, "webgpu").values()
-    np.testing.assert_allclose(actual, exact, 0, 1e-6, strict=True)
-    np.testing.assert_allclose(actual, g.oracle()[g.outputs[0]], 0, 0.02)  # It rounds x to 8 bits.
+    g.check(weft, tmp_path, "webgpu")
 
 
 class Calibration(quantization.CalibrationDataReader):

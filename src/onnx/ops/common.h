@@ -36,6 +36,7 @@ inline Value both(const Value& a, const Value& b) { return ops::apply(Op::And, {
 inline Value clamp(const Value& x, const ops::Operand& low, const ops::Operand& high) {
   return minimum(maximum(x, low), high);
 }
+inline Value silu(const Value& x, double alpha = 1) { return mul(x, ops::sigmoid(mul(x, alpha))); }
 /// A size as an int64 scalar.
 inline Value size_value(const Dim& size) { return ir::full({}, size, DType::I64); }
 
@@ -58,6 +59,19 @@ inline Value plus_optional(const Value& x, Call& call, int input) {
 
 /// What `op` gives for `operands`, with this node's attributes. A null operand is left out.
 Values import_as(Call& call, std::string_view op, Values operands);
+
+/// For `Call::delegate`.
+proto::Attribute integer_attribute(std::string_view name, int64_t value);
+proto::Attribute real_attribute(std::string_view name, double value);
+
+template <typename T>
+Array list_array(const std::vector<T>& values) {
+  return Array({std::ssize(values)}, values);
+}
+
+/// A list attribute as a constant. These two throw if it is missing or empty.
+Value float_list(Call& call, std::string_view name);
+Value integer_list(Call& call, std::string_view name);
 
 /// ONNX's GatherElements.
 Value gather_elements(const Value& data, const Value& indices, int axis);

@@ -7,11 +7,6 @@
 namespace weft::onnx {
 namespace {
 
-template <typename T>
-Array list_array(const std::vector<T>& values) {
-  return Array({std::ssize(values)}, values);
-}
-
 Value constant(Call& call) {
   if (call.has("value_int")) return ir::full({}, Scalar(call.integer("value_int")));
   if (call.has("value_float")) return ir::full({}, Scalar(call.real("value_float")).to(DType::F32));

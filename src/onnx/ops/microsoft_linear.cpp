@@ -101,7 +101,8 @@ Values linear_embed_layer_norm(Call& call) {
   return import_as(call, "com.microsoft.EmbedLayerNormalization", std::move(inputs));
 }
 
-/// Its weights are [directions, inputs, gates], with scales for each direction or each gate.
+/// Its weights are [directions, inputs, gates], with scales for each direction or each gate. LSTM's
+/// importer quantises what they multiply.
 Values linear_lstm(Call& call) {
   const auto weights = [&](int levels, int scale) {
     check_rank(call[levels], 3, 3);
@@ -122,7 +123,7 @@ Values linear_lstm(Call& call) {
 OpTable microsoft_linear_ops() {
   return {
       {"com.microsoft.DynamicQuantizeLSTM", linear_lstm,
-       "Only the weights are quantised; ONNX Runtime rounds the inputs and the state too"},
+       "The state of a whole batch shares one scale, as in ONNX Runtime on one thread"},
       {"com.microsoft.DynamicQuantizeMatMul", dynamically_quantised_matmul},
       {"com.microsoft.MatMulIntegerToFloat", integer_matmul_to_float},
       {"com.microsoft.QAttention", linear_attention_block, "As Attention"},

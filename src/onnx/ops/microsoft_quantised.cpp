@@ -1,71 +1,19 @@
-// ONNX Runtime's weights of a few bits, packed into bytes and scaled in blocks. Unpacking is plain
-// arithmetic on views, so it fuses into the kernel that reads the weights, which stay packed.
+// Unpacking is plain arithmetic on views, so it fuses into the kernel that reads the weights, which
+// stay packed.
+#include "onnx/ops/microsoft_quantised.h"
+
 #include "onnx/ops/narrow.h"
 #include "onnx/ops/quantisation.h"
 
 namespace weft::onnx {
 namespace {
 
-struct Packing {
-  int64_t bits;
-  int64_t block_size;
-
-  int64_t per_byte() const { return 8 / bits; }
-};
-
 Packing packing_of(Call& call, std::optional<int64_t> usual_block_size) {
-  const int64_t bits = call.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) {
-    fail(ErrorKind::Unsupported, "bits {} is not supported, only 2, 4, 8", bits);
-  }
   const int64_t block_size = call.integer("block_size", usual_block_size);
   if (block_size < 16 || (block_size & (block_size - 1)) != 0) {
     fail(ErrorKind::InvalidArgument, "block_size {} is not a power of two from 16 up", block_size);
   }
-  return {bits, block_size};
-}
-
-/// The first `count` numbers in the bytes along the last axis, low bits first.
-Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
-  if (bytes->dtype() != DType::U8) {
-    fail(ErrorKind::Unsupported, "packed values must be uint8, but are {}", ir::type_of(bytes));
-  }
-  const int last = bytes->rank() - 1;
-  Value levels = bytes;
-  if (packing.per_byte() > 1) {
-    // Of the whole shape: a short list of shifts would become a weight, and be loaded.
-    const Value places =
-        ir::iota(joined(bytes->shape(), {packing.per_byte()}), last + 1, DType::U8);
-    const Value shifted =
-        ops::apply(Op::ShiftRight, {ops::unsqueeze(bytes, last + 1), mul(places, packing.bits)});
-    levels = merge_axes(ops::apply(Op::And, {shifted, (1 << packing.bits) - 1}), last, last + 2);
-  }
-  return ops::narrow(levels, last, 0, count);
-}
-
-/// Rows of `count` weights, in the type of the scales. Scales and zero points may come in any
-/// shape with the right number of elements; zero points are packed, floats or null.
-Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zero_points,
-                       const Packing& packing, const Dim& count) {
-  const int last = bytes->rank() - 1;
-  const DType dtype = scales->dtype();
-  const Dim blocks = ceil_div(count, packing.block_size);
-  const auto in_rows = [&](const Value& x, const Dim& width) {
-    return ir::reshape(x, joined(extents(bytes, 0, last), {width}));
-  };
-  const auto for_each_weight = [&](const Value& x) {
-    return ops::narrow(repeat_each(ir::cast(x, dtype), last, packing.block_size), last, 0, count);
-  };
-  Value zero = ir::full({}, 1 << (packing.bits - 1), dtype);
-  if (zero_points) {
-    zero =
-        for_each_weight(is_float(zero_points->dtype())
-                            ? in_rows(zero_points, blocks)
-                            : unpacked(in_rows(zero_points, ceil_div(blocks, packing.per_byte())),
-                                       packing, blocks));
-  }
-  const Value steps = sub(ir::cast(unpacked(bytes, packing, count), dtype), zero);
-  return mul(steps, for_each_weight(in_rows(scales, blocks)));
+  return {call.integer("bits", 4), block_size};
 }
 
 std::pair<int64_t, int64_t> matrix_size_of(Call& call) {
@@ -78,7 +26,6 @@ std::pair<int64_t, int64_t> matrix_size_of(Call& call) {
 }
 
 Value matmul_n_bits(Call& call) {
-  call.refuse_inputs(4, 5);
   call.refuse_inputs(6);
   call.ignore({"accuracy_level"});  // It permits less accuracy, but does not ask for it.
   if (call.flag("weight_prepacked"))
@@ -88,7 +35,7 @@ Value matmul_n_bits(Call& call) {
   const Dim row_bytes =
       ceil_div(Dim(inner), packing.block_size) * (packing.block_size / packing.per_byte());
   const Value weights = dequantised_rows(ir::reshape(call[1], {columns, row_bytes}), call[2],
-                                         call.optional(3), packing, inner);
+                                         call.optional(3), packing, inner, call.optional(4));
   return plus_optional(ops::matmul(call[0], ops::swap_axes(weights, 0, 1)), call, 5);
 }
 
@@ -156,13 +103,62 @@ Value gather_block_quantised(Call& call) {
 
 }  // namespace
 
+Packing::Packing(int64_t bits_each, int64_t weights_in_block)
+    : bits(bits_each), block_size(weights_in_block) {
+  if (bits != 2 && bits != 4 && bits != 8) {
+    fail(ErrorKind::Unsupported, "bits {} is not supported, only 2, 4, 8", bits);
+  }
+}
+
+Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
+  if (bytes->dtype() != DType::U8) {
+    fail(ErrorKind::Unsupported, "packed values must be uint8, but are {}", ir::type_of(bytes));
+  }
+  const int last = bytes->rank() - 1;
+  Value levels = bytes;
+  if (packing.per_byte() > 1) {
+    // Of the whole shape: a short list of shifts would become a weight, and be loaded.
+    const Value places =
+        ir::iota(joined(bytes->shape(), {packing.per_byte()}), last + 1, DType::U8);
+    const Value shifted =
+        ops::apply(Op::ShiftRight, {ops::unsqueeze(bytes, last + 1), mul(places, packing.bits)});
+    levels = merge_axes(ops::apply(Op::And, {shifted, (1 << packing.bits) - 1}), last, last + 2);
+  }
+  return ops::narrow(levels, last, 0, count);
+}
+
+Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zero_points,
+                       const Packing& packing, const Dim& count, const Value& block_of) {
+  const int last = bytes->rank() - 1;
+  const DType dtype = scales->dtype();
+  const Dim blocks = ceil_div(count, packing.block_size);
+  const auto in_rows = [&](const Value& x, const Dim& width) {
+    return ir::reshape(x, joined(extents(bytes, 0, last), {width}));
+  };
+  const auto for_each_weight = [&](const Value& x) {
+    if (block_of) return ir::gather(ir::cast(x, dtype), ops::narrow(block_of, 0, 0, count), last);
+    return ops::narrow(repeat_each(ir::cast(x, dtype), last, packing.block_size), last, 0, count);
+  };
+  Value zero = ir::full({}, 1 << (packing.bits - 1), dtype);
+  if (zero_points) {
+    zero =
+        for_each_weight(is_float(zero_points->dtype())
+                            ? in_rows(zero_points, blocks)
+                            : unpacked(in_rows(zero_points, ceil_div(blocks, packing.per_byte())),
+                                       packing, blocks));
+  }
+  const Value steps = sub(ir::cast(unpacked(bytes, packing, count), dtype), zero);
+  return mul(steps, for_each_weight(in_rows(scales, blocks)));
+}
+
 OpTable microsoft_quantised_ops() {
   return {
       {"com.microsoft.GatherBlockQuantized", gather_block_quantised,
        "Blocks of uint8 data lie along its last axis. An index out of range is an error"},
       {"com.microsoft.MatMulBnb4", matmul_bnb4, "FP4 and NF4. Refuses `transB` 0"},
       {"com.microsoft.MatMulNBits", matmul_n_bits,
-       "2, 4 and 8 bits. Refuses `g_idx` and prepacked weights"},
+       "2, 4 and 8 bits. Refuses prepacked weights. Zero points also count with `g_idx`, where "
+       "ONNX Runtime's CPU provider drops them"},
   };
 }
 

@@ -1,5 +1,8 @@
 // RNN, GRU and LSTM.
+#include <cctype>
+
 #include "base/text.h"
+#include "onnx/ops/quantisation.h"
 #include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
@@ -15,38 +18,16 @@ enum Input : uint8_t {
   Peepholes = 7
 };
 
-/// A function that a gate may use. One that has a default for `alpha` or `beta` takes the next
-/// value of that attribute's list.
-struct GateFunction {
-  std::string_view name;
-  Value (*apply)(const Value& x, double alpha, double beta);
-  std::optional<double> alpha;
-  std::optional<double> beta;
+/// An op that a gate may use as its function, and how many of `alpha` and `beta` it takes.
+constexpr std::pair<std::string_view, int> kGateOps[] = {
+    {"Relu", 0},     {"Tanh", 0},       {"Sigmoid", 0},         {"Softsign", 0},
+    {"Softplus", 0}, {"Elu", 1},        {"ThresholdedRelu", 1}, {"LeakyRelu", 1},
+    {"Affine", 2},   {"ScaledTanh", 2}, {"HardSigmoid", 2},
 };
 
-constexpr GateFunction kGateFunctions[] = {
-    {"Relu", [](const Value& x, double, double) { return ops::relu(x); }},
-    {"Tanh", [](const Value& x, double, double) { return unary(Op::Tanh, x); }},
-    {"Sigmoid", [](const Value& x, double, double) { return ops::sigmoid(x); }},
-    {"Affine", [](const Value& x, double a, double b) { return add(mul(x, a), b); }, 1, 0},
-    {"LeakyRelu",
-     [](const Value& x, double a, double) { return where(ops::less(x, 0), mul(x, a), x); }, 0.01},
-    {"ThresholdedRelu",
-     [](const Value& x, double a, double) { return where(ops::less(a, x), x, 0); }, 1},
-    {"ScaledTanh",
-     [](const Value& x, double a, double b) { return mul(unary(Op::Tanh, mul(x, b)), a); }, 1, 1},
-    {"HardSigmoid",
-     [](const Value& x, double a, double b) { return clamp(add(mul(x, a), b), 0, 1); }, 0.2, 0.5},
-    {"Elu",
-     [](const Value& x, double a, double) {
-       return where(ops::less(x, 0), mul(exp_minus_one(x), a), x);
-     },
-     1},
-    {"Softsign", [](const Value& x, double, double) { return div(x, add(unary(Op::Abs, x), 1)); }},
-    {"Softplus",
-     [](const Value& x, double, double) {
-       return add(ops::relu(x), log_of_one_plus(ops::exp(unary(Op::Neg, unary(Op::Abs, x)))));
-     }},
+struct GateFunction {
+  std::string_view op;
+  std::vector<proto::Attribute> attributes;
 };
 
 /// The functions of all directions, with the node's parameters.
@@ -60,19 +41,23 @@ std::vector<GateFunction> gate_functions(Call& call, const proto::Names& default
   }
   std::vector<float> alphas = call.reals("activation_alpha");
   std::vector<float> betas = call.reals("activation_beta");
-  const auto take = [](std::optional<double>& parameter, std::vector<float>& list) {
-    if (!parameter || list.empty()) return;
-    parameter = list.front();
+  std::vector<GateFunction> functions;
+  const auto take = [&](std::string_view parameter, std::vector<float>& list) {
+    if (list.empty()) return;
+    functions.back().attributes.push_back(real_attribute(parameter, list.front()));
     list.erase(list.begin());
   };
-  std::vector<GateFunction> functions;
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (const std::string_view name : names) {
-    const auto* found = std::ranges::find(kGateFunctions, name, &GateFunction::name);
-    if (found == std::end(kGateFunctions)) {
+    const auto* found = std::ranges::find_if(kGateOps, [&](const auto& op) {
+      return std::ranges::equal(op.first, name, {}, lower, lower);
+    });
+    if (found == std::end(kGateOps)) {
       fail(ErrorKind::Unsupported, "activation '{}' is not supported", name);
     }
-    take(functions.emplace_back(*found).alpha, alphas);
-    take(functions.back().beta, betas);
+    functions.push_back({found->first});
+    if (found->second > 0) take("alpha", alphas);
+    if (found->second > 1) take("beta", betas);
   }
   return functions;
 }
@@ -99,7 +84,11 @@ class Layer {
   }
 
   /// `x` times some gates of the matrix W or R, plus their bias.
-  Value project(const Value& x, Input matrix, int first, int count) const {
+  Value project(Value x, Input matrix, int first, int count) const {
+    if (call_.op() == "com.microsoft.DynamicQuantizeLSTM") {
+      const Values parts = call_.delegate("DynamicQuantizeLinear", {x});
+      x = mul(ir::cast(centred(parts[0], parts[2]), x->dtype()), parts[1]);
+    }
     const Value all = ops::swap_axes((*this)[matrix], 0, 1);
     Value y = ops::matmul(x, gate(all, first, count));
     if (!has(Biases)) return y;
@@ -112,7 +101,7 @@ class Layer {
   Value activate(int which, const Value& x) const { return apply(which, clipped(x)); }
   Value apply(int which, const Value& x) const {
     const GateFunction& function = functions_[which];
-    return function.apply(x, function.alpha.value_or(0), function.beta.value_or(0));
+    return call_.delegate(function.op, {x}, function.attributes).front();
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "onnx/ops/table.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace weft::onnx {
@@ -18,9 +20,13 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               loss_ops,
                               matrix_ops,
                               microsoft_attention_ops,
+                              microsoft_expert_ops,
                               microsoft_fused_ops,
                               microsoft_linear_ops,
                               microsoft_quantised_ops,
+                              microsoft_standard_ops,
+                              ml_feature_ops,
+                              ml_predictor_ops,
                               narrow_ops,
                               norm_ops,
                               packing_ops,
@@ -35,7 +41,8 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               signal_ops,
                               transcendental_ops,
                               view_ops,
-                              window_ops}) {
+                              window_ops,
+                              withdrawn_ops}) {
       for (const OpImporter& op : family()) {
         ensure(ops.emplace(op.name(), op).second, "an op is in the table twice");
       }
@@ -48,6 +55,22 @@ const std::map<std::string_view, OpImporter>& all_ops() {
 const OpImporter* find_op(std::string_view name) {
   const auto found = all_ops().find(name);
   return found == all_ops().end() ? nullptr : &found->second;
+}
+
+std::string advice_on(const std::vector<std::string>& unsupported) {
+  constexpr std::pair<std::string_view, std::string_view> kAdvice[] = {
+      {"ai.onnx.ml.ZipMap", "export the model again with options={'zipmap': False}"},
+      {"com.microsoft.nchwc.",
+       "ONNX Runtime laid the model out for one kind of CPU, so optimise it again at "
+       "ORT_ENABLE_EXTENDED"},
+      {"type string", kAdviceOnStrings},
+  };
+  std::string advice;
+  for (const auto& entry : kAdvice) {
+    const auto matches = [&](const std::string& name) { return name.starts_with(entry.first); };
+    if (std::ranges::any_of(unsupported, matches)) advice += fmt::format("; {}", entry.second);
+  }
+  return advice;
 }
 
 }  // namespace weft::onnx

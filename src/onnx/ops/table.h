@@ -49,9 +49,13 @@ OpTable indexing_ops();
 OpTable loss_ops();
 OpTable matrix_ops();
 OpTable microsoft_attention_ops();
+OpTable microsoft_expert_ops();
 OpTable microsoft_fused_ops();
 OpTable microsoft_linear_ops();
 OpTable microsoft_quantised_ops();
+OpTable microsoft_standard_ops();
+OpTable ml_feature_ops();
+OpTable ml_predictor_ops();
 OpTable narrow_ops();
 OpTable norm_ops();
 OpTable packing_ops();
@@ -67,9 +71,16 @@ OpTable signal_ops();
 OpTable transcendental_ops();
 OpTable view_ops();
 OpTable window_ops();
+OpTable withdrawn_ops();
 
 const std::map<std::string_view, OpImporter>& all_ops();
 /// Null if Weft lacks the op.
 const OpImporter* find_op(std::string_view name);
+
+constexpr std::string_view kAdviceOnStrings =
+    "replace the strings with integers, and export the model again";
+
+/// What a user can do about the ops and types that Weft lacks, as clauses to append to their list.
+std::string advice_on(const std::vector<std::string>& unsupported);
 
 }  // namespace weft::onnx
