@@ -1,53 +1,192 @@
 #include "onnx/trainable.h"
 
+#include <algorithm>
 #include <array>
+
+#include "onnx/constant_tables.h"
 
 namespace weft::onnx {
 namespace {
 
-/// The inputs of `op` from `first` on are not learned by gradient.
-struct FixedInputs {
-  std::string_view op;
-  size_t first;
+/// What an op does with an input.
+enum class Role : uint8_t {
+  Operand,  // Anything else.
+  View,     // Passes the elements on, so the uses of the result count.
+  Test,     // Gives it no gradient.
+  Setting,  // Takes it as something that is not learned by gradient.
+  Weight,   // Takes it as a layer's weights.
+  Addend,
+  Angle,
 };
 
-constexpr auto kFixedInputs = std::to_array<FixedInputs>({
-    {"BatchNormalization", 3},
-    {"Clip", 1},
-    {"Dropout", 1},
-    {"NonMaxSuppression", 2},
-    {"OneHot", 1},
-    {"Pad", 1},
-    {"Pow", 1},
-    {"Range", 0},
-    {"Resize", 1},
-    {"Upsample", 1},
+/// The role of the inputs of `op` from `first` to `last`.
+struct InputRole {
+  std::string_view op;
+  Role role;
+  size_t first = 0;
+  size_t last = SIZE_MAX;
+};
+
+// An op goes by its name in any domain, and the first entry that fits counts.
+constexpr auto kInputRoles = std::to_array<InputRole>({
+    {"Cast", Role::View},
+    {"CastLike", Role::View, 0, 0},
+    {"Concat", Role::View},
+    {"Expand", Role::View},
+    {"Flatten", Role::View},
+    {"Gather", Role::View},
+    {"Identity", Role::View},
+    {"Reshape", Role::View},
+    {"Slice", Role::View},
+    {"Split", Role::View},
+    {"Squeeze", Role::View},
+    {"Tile", Role::View},
+    {"Transpose", Role::View},
+    {"Trilu", Role::View},
+    {"Unsqueeze", Role::View},
+
+    {"CastLike", Role::Test},
+    {"Equal", Role::Test},
+    {"Greater", Role::Test},
+    {"GreaterOrEqual", Role::Test},
+    {"Less", Role::Test},
+    {"LessOrEqual", Role::Test},
+    {"NonZero", Role::Test},
+    {"Shape", Role::Test},
+    {"Size", Role::Test},
+
+    {"BatchNormalization", Role::Setting, 3},
+    {"Clip", Role::Setting, 1},
+    {"DequantizeLinear", Role::Setting, 1},
+    {"Dropout", Role::Setting, 1},
+    {"GroupQueryAttention", Role::Setting, 7, 8},
+    {"NegativeLogLikelihoodLoss", Role::Setting, 2},
+    {"NonMaxSuppression", Role::Setting, 2},
+    {"OneHot", Role::Setting, 1},
+    {"Pad", Role::Setting, 1},
+    {"Pow", Role::Setting, 1},
+    {"QuantizeLinear", Role::Setting, 1},
+    {"Range", Role::Setting},
+    {"Resize", Role::Setting, 1},
+    {"RotaryEmbedding", Role::Setting, 1},
+    {"STFT", Role::Setting, 1},
+    {"SoftmaxCrossEntropyLoss", Role::Setting, 2},
+    {"Upsample", Role::Setting, 1},
+
+    {"BatchNormalization", Role::Weight, 1},
+    {"Conv", Role::Weight},
+    {"ConvTranspose", Role::Weight},
+    {"Einsum", Role::Weight},
+    {"GRU", Role::Weight},
+    {"Gemm", Role::Weight},
+    {"LSTM", Role::Weight},
+    {"LayerNormalization", Role::Weight},
+    {"MatMul", Role::Weight},
+    {"RNN", Role::Weight},
+
+    {"Add", Role::Addend},
+    {"Cos", Role::Angle},
+    {"Sin", Role::Angle},
 });
+
+Role role_of(const proto::Node& node, size_t input) {
+  const std::string_view op = std::string_view(node.op).substr(node.op.rfind('.') + 1);
+  for (const proto::Attribute& attribute : node.attributes) {
+    if (op != "Cast" || attribute.name != "to" || attribute.ints.empty()) continue;
+    if (!is_float(proto::to_dtype(attribute.ints[0]).value_or(DType::F32))) return Role::Test;
+  }
+  const auto found = std::ranges::find_if(kInputRoles, [&](const InputRole& entry) {
+    return entry.op == op && entry.first <= input && input <= entry.last;
+  });
+  return found == kInputRoles.end() ? Role::Operand : found->role;
+}
+
+/// The roles that a value has, itself or through views.
+class Uses {
+ public:
+  bool has(Role role) const { return (roles_ & bit(role)) != 0; }
+  bool has_only(Role role) const { return (roles_ & ~bit(role)) == 0; }
+  /// Whether it reaches an output other than through a sine or a cosine.
+  bool is_more_than_an_angle() const { return is_more_than_an_angle_; }
+
+  /// `results` are the uses of what the op gives.
+  void add(Role role, const Uses& results) {
+    roles_ |= role == Role::View ? results.roles_ : bit(role);
+    if (role != Role::Angle && role != Role::Test && results.is_more_than_an_angle_) {
+      is_more_than_an_angle_ = true;
+    }
+  }
+
+  static Uses of_output() {
+    Uses uses;
+    uses.roles_ = bit(Role::Operand);
+    uses.is_more_than_an_angle_ = true;
+    return uses;
+  }
+
+ private:
+  static unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
+
+  unsigned roles_ = 0;
+  bool is_more_than_an_angle_ = false;
+};
+
+using UsesByName = std::map<std::string_view, Uses>;
+
+void find_uses(const proto::Graph& graph, UsesByName& uses) {
+  for (const ValueInfo& output : graph.outputs)
+    uses[output.name].add(Role::View, Uses::of_output());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const proto::Attribute& attribute : node->attributes) {
+      if (attribute.graph) find_uses(*attribute.graph, uses);
+    }
+    Uses results;
+    for (const std::string_view output : node->outputs) {
+      if (!output.empty()) results.add(Role::View, uses[output]);
+    }
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      uses[node->inputs[i]].add(role_of(*node, i), results);
+    }
+  }
+}
+
+/// Exporters keep the names of a module's buffers, as in "blocks.0.norm.running_var".
+bool has_name_of_buffer(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"mean", "std", "pixel_mean", "pixel_std", "running_mean", "running_var", "inv_freq",
+       "cos_cached", "sin_cached", "window", "window_sum"});
+  return std::ranges::count(kNames, name.substr(name.rfind('.') + 1)) != 0;
+}
+
+bool is_mask(std::string_view name, const Array& array, const Uses& uses) {
+  constexpr double kLeastPenalty = -100;  // Swin's, which is the mildest in use.
+  const double other = value_beside_zero(array);
+  // Zeros and ones are also how the bias of an LSTM's gates starts.
+  const bool may_be_bias =
+      uses.has(Role::Addend) && std::ranges::max(array.shape()) == array.size();
+  return (other == 1 && !may_be_bias) || other <= kLeastPenalty || depends_on_distance(array) ||
+         has_minus_infinity(array) || (name.ends_with("mask") && has_equal_elements(array));
+}
+
+bool is_weight(const proto::Tensor& tensor, const Uses& uses) {
+  const std::optional<Array>& array = tensor.array;
+  if (!array || !is_float(array->dtype()) || array->shape().empty() || array->size() == 0 ||
+      uses.has(Role::Setting) || uses.has_only(Role::Test) || has_name_of_buffer(tensor.name) ||
+      is_position_table(*array)) {
+    return false;
+  }
+  if (!uses.is_more_than_an_angle() && is_falling(*array)) return false;
+  return uses.has(Role::Weight) || !is_mask(tensor.name, *array, uses);
+}
 
 }  // namespace
 
 std::map<std::string, Array> find_trainable(const proto::Graph& graph) {
+  UsesByName uses;
+  find_uses(graph, uses);
   std::map<std::string, Array> trainable;
   for (const proto::Tensor& tensor : graph.initializers) {
-    const std::optional<Array>& array = tensor.array;
-    if (array && is_float(array->dtype()) && !array->shape().empty() && array->size() > 0) {
-      trainable.emplace(tensor.name, *array);
-    }
-  }
-  // Exporters keep one of several equal tensors, and name the others with Identity nodes.
-  std::map<std::string_view, std::string_view> originals;
-  for (const proto::Node& node : graph.nodes) {
-    if (node.op == "Identity" && !node.inputs.empty() && !node.outputs.empty()) {
-      originals[node.outputs[0]] = node.inputs[0];
-    }
-    for (const auto& [op, first] : kFixedInputs) {
-      if (op != node.op) continue;
-      for (size_t i = first; i < node.inputs.size(); ++i) {
-        const auto original = originals.find(node.inputs[i]);
-        trainable.erase(
-            std::string(original != originals.end() ? original->second : node.inputs[i]));
-      }
-    }
+    if (is_weight(tensor, uses[tensor.name])) trainable.emplace(tensor.name, *tensor.array);
   }
   return trainable;
 }
