@@ -1,15 +1,13 @@
 #include "ops/ops.h"
 
 #include <algorithm>
-#include <numbers>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ops/functions.h"
 
 namespace weft::ops {
 namespace {
-
-constexpr int64_t kRectifier = 1;  // As the `index` of a Max.
 
 Dims with_rank(Dims shape, size_t rank) {
   shape.insert(shape.begin(), rank - shape.size(), 1);
@@ -88,13 +86,10 @@ Value in_float32(const Value& x, const std::function<Value(const Value&)>& compu
   return wide == x ? compute(x) : ir::cast(compute(wide), x->dtype());
 }
 
-Value relu(const Value& x) {
-  return ir::Node::make(Op::Max, x->dtype(), x->shape(), {x, ir::full_like(x, 0)},
-                        {.index = kRectifier});
-}
-
-bool is_relu(const ir::Node& node) {
-  return node.op() == Op::Max && node.attributes().index == kRectifier;
+Value extremum(Op op, const Operand& a, const Operand& b, Tie tie) {
+  const Value y = ops::apply(op, {a, b});
+  return ir::Node::make(op, y->dtype(), y->shape(), y->inputs(),
+                        {.index = static_cast<int64_t>(tie)});
 }
 
 Value sigmoid(const Value& x) {
@@ -104,15 +99,13 @@ Value sigmoid(const Value& x) {
 
 Value gelu(const Value& x) {
   return in_float32(x, [](const Value& v) {
-    return mul(mul(v, 0.5), add(ops::apply(Op::Erf, {mul(v, 1 / std::numbers::sqrt2)}), 1));
+    return as_function(Function::Gelu, v, mul(mul(v, 0.5), add(gelu_gate(v), 1)));
   });
 }
 
 Value gelu_tanh(const Value& x) {
   return in_float32(x, [](const Value& v) {
-    const Value cubic = add(v, mul(mul(mul(v, v), v), 0.044715));
-    const double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return mul(mul(v, 0.5), add(ops::apply(Op::Tanh, {mul(cubic, root_two_over_pi)}), 1));
+    return as_function(Function::GeluTanh, v, mul(mul(v, 0.5), add(gelu_tanh_gate(v), 1)));
   });
 }
 

@@ -59,9 +59,17 @@ inline Value sqrt(const Value& x) { return ops::apply(Op::Sqrt, {x}); }
 
 inline Value detach(const Value& x) { return ops::apply(Op::Detach, {x}); }
 
-/// A maximum with zero, marked so that its gradient at zero is none and not a half.
-Value relu(const Value& x);
-bool is_relu(const ir::Node& node);
+/// Which operand of a Min or Max gets the gradient where the two are equal. It is the node's
+/// `index`.
+enum class Tie : uint8_t { Both, First, Second };
+
+/// A Min or Max of operands that broadcast.
+Value extremum(Op op, const Operand& a, const Operand& b, Tie tie);
+inline Value relu(const Value& x) { return extremum(Op::Max, x, 0, Tie::Second); }
+/// As in PyTorch, an element that lies on a bound keeps all of its gradient.
+inline Value clip(const Value& x, const Operand& low, const Operand& high) {
+  return extremum(Op::Min, extremum(Op::Max, x, low, Tie::First), high, Tie::First);
+}
 Value sigmoid(const Value& x);
 Value gelu(const Value& x);
 Value gelu_tanh(const Value& x);

@@ -6,6 +6,7 @@
 #include "api/tensor/expression.h"
 #include "api/tensor/promotion.h"
 #include "ops/functions.h"
+#include "ops/integers.h"
 
 namespace weft {
 namespace {
@@ -36,9 +37,21 @@ BinaryRecipe applying(Op op, Op on_bools) {
 
 BinaryRecipe applying(Op op) { return applying(op, op); }
 
-BinaryRecipe applying_swapped(Op op) {
-  return [=](const Value& a, const Value& b) { return ops::apply(op, {b, a}); };
+/// An integer beside a float is not promoted, which would round it.
+Tensor comparison(std::string_view name, const Operand& a, const Operand& b, Op op,
+                  bool swapped = false) {
+  return derive(name, {a, b}, [&](const Values& operands) {
+    const auto is_mixed = [&](size_t i) {
+      return is_integer(operands[i]->dtype()) && !operands[i]->constant() &&
+             is_float(operands[1 - i]->dtype());
+    };
+    const Values in = is_mixed(0) || is_mixed(1) ? operands : api::promote(operands);
+    ops::broadcast_shapes(name, in[0]->shape(), in[1]->shape());
+    return swapped ? ops::compare(op, in[1], in[0]) : ops::compare(op, in[0], in[1]);
+  });
 }
+
+constexpr bool kSwapped = true;
 
 Tensor unary(std::string_view name, Op op, const Tensor& x) {
   return derive(name, x, [&](const Value& v) { return ops::apply(op, {v}); });
@@ -138,7 +151,7 @@ Tensor maximum(const Operand& a, const Operand& b) {
 Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
   return derive("clip", {x, low, high}, [](const Values& operands) {
     const Values in = api::promote(operands);
-    return ops::minimum(ops::maximum(in[0], in[1]), in[2]);
+    return ops::clip(in[0], in[1], in[2]);
   });
 }
 
@@ -189,9 +202,7 @@ Tensor gelu(const Tensor& x) { return float_function("gelu", ops::gelu, x); }
 Tensor softplus(const Tensor& x) { return compound("softplus", ops::softplus, x); }
 Tensor gelu_tanh(const Tensor& x) { return float_function("gelu_tanh", ops::gelu_tanh, x); }
 
-Tensor silu(const Tensor& x) {
-  return compound("silu", [](const Value& v) { return ops::mul(v, ops::sigmoid(v)); }, x);
-}
+Tensor silu(const Tensor& x) { return compound("silu", ops::silu, x); }
 
 Tensor leaky_relu(const Tensor& x, double slope) {
   const auto recipe = [&](const Value& v) {
@@ -201,27 +212,25 @@ Tensor leaky_relu(const Tensor& x, double slope) {
 }
 
 Tensor operator==(const Operand& a, const Operand& b) {
-  return binary("equal", a, b, applying(Op::Equal));
+  return comparison("equal", a, b, Op::Equal);
 }
 
 Tensor operator!=(const Operand& a, const Operand& b) {
-  return binary("not_equal", a, b, not_equal);
+  return ~comparison("not_equal", a, b, Op::Equal);
 }
 
-Tensor operator<(const Operand& a, const Operand& b) {
-  return binary("less", a, b, applying(Op::Less));
-}
+Tensor operator<(const Operand& a, const Operand& b) { return comparison("less", a, b, Op::Less); }
 
 Tensor operator<=(const Operand& a, const Operand& b) {
-  return binary("less_equal", a, b, applying(Op::LessEqual));
+  return comparison("less_equal", a, b, Op::LessEqual);
 }
 
 Tensor operator>(const Operand& a, const Operand& b) {
-  return binary("greater", a, b, applying_swapped(Op::Less));
+  return comparison("greater", a, b, Op::Less, kSwapped);
 }
 
 Tensor operator>=(const Operand& a, const Operand& b) {
-  return binary("greater_equal", a, b, applying_swapped(Op::LessEqual));
+  return comparison("greater_equal", a, b, Op::LessEqual, kSwapped);
 }
 
 Tensor is_nan(const Tensor& x) { return float_function(Op::IsNan, x); }

@@ -3,6 +3,7 @@
 #include "api/tensor/promotion.h"
 #include "base/error.h"
 #include "ops/functions.h"
+#include "ops/integers.h"
 
 namespace weft {
 namespace {
@@ -62,23 +63,52 @@ Tensor extreme_position(std::string_view name, Op combiner, const Tensor& x,
 
 using AxisList = std::vector<int>;
 
-/// `reduce` gets at least float32, and keeps the axes.
+/// `reduce` gets no float narrower than float32, and keeps the axes.
 Tensor float_reduction(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
                        const std::function<Value(const Value&, const AxisList&)>& reduce) {
   return derive(name, x, [&](const Value& v) {
     const AxisList reduced = resolve(axes, v);
-    const Value kept =
-        ops::in_float32(api::to_float(v), [&](const Value& wide) { return reduce(wide, reduced); });
+    const Value kept = ops::in_float32(v, [&](const Value& wide) { return reduce(wide, reduced); });
     return keep_dims ? kept : ops::squeeze(kept, reduced);
   });
 }
 
-Value variance_of(const Value& x, const AxisList& axes, int64_t ddof) {
-  if (ddof < 0) fail(ErrorKind::InvalidArgument, "ddof {} is negative", ddof);
-  const int64_t count = decide_value(product(pick(x->shape(), axes)));
-  const Value centred = ops::sub(x, ops::mean(x, axes, true));
-  return ops::div(ir::reduce(Op::Add, ops::mul(centred, centred), axes),
-                  std::max<int64_t>(count - ddof, 0));
+/// Whether float32 would round some values of this type.
+bool has_wide_integers(const Value& x) {
+  return is_integer(x->dtype()) && size_of(x->dtype()) >= 4;
+}
+
+/// The elements less their truncated mean, as float32. Only the difference is rounded.
+Value offsets_from_mean(const Value& x, const AxisList& axes) {
+  const Value centre = ops::integer_mean(x, axes);
+  const auto distance = [](const Value& from, const Value& to) {
+    return ir::cast(ops::sub(ir::cast(to, DType::U64), ir::cast(from, DType::U64)), DType::F32);
+  };
+  return ops::where(ops::less(x, centre), ops::unary(Op::Neg, distance(x, centre)),
+                    distance(centre, x));
+}
+
+/// The whole part and the fraction are each exact, before they are rounded to float32.
+Value mean_of_integers(const Value& x, const AxisList& axes) {
+  const Value whole = ops::integer_mean(x, axes);
+  const Value offsets = ops::sub(ir::cast(x, DType::I64), ir::cast(whole, DType::I64));
+  const Value rest = ir::cast(ir::reduce(Op::Add, offsets, axes), DType::F32);
+  const Value count = ir::full({}, product(pick(x->shape(), axes)), DType::F32);
+  return ops::add(ir::cast(whole, DType::F32), ops::div(rest, count));
+}
+
+/// The variance, or its root.
+Tensor spread(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
+              int64_t ddof, bool takes_root) {
+  return float_reduction(name, x, axes, keep_dims, [&](const Value& v, const AxisList& reduced) {
+    if (ddof < 0) fail(ErrorKind::InvalidArgument, "ddof {} is negative", ddof);
+    const int64_t count = decide_value(product(pick(v->shape(), reduced)));
+    const Value points = has_wide_integers(v) ? offsets_from_mean(v, reduced) : api::to_float(v);
+    const Value centred = ops::sub(points, ops::mean(points, reduced, true));
+    const Value variance = ops::div(ir::reduce(Op::Add, ops::mul(centred, centred), reduced),
+                                    std::max<int64_t>(count - ddof, 0));
+    return takes_root ? ops::sqrt(variance) : variance;
+  });
 }
 
 Tensor running_extreme(std::string_view name, Op combiner, const Tensor& x, int axis) {
@@ -96,26 +126,25 @@ Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) {
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return derive("mean", x, [&](const Value& v) {
-    return ops::mean(api::to_float(v), resolve(axes, v), keep_dims);
+  return float_reduction("mean", x, axes, keep_dims, [](const Value& v, const AxisList& reduced) {
+    return has_wide_integers(v) ? mean_of_integers(v, reduced)
+                                : ops::mean(api::to_float(v), reduced, true);
   });
 }
 
 Tensor var(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
-  return float_reduction("var", x, axes, keep_dims, [&](const Value& v, const AxisList& reduced) {
-    return variance_of(v, reduced, ddof);
-  });
+  return spread("var", x, axes, keep_dims, ddof, false);
 }
 
 Tensor stddev(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
-  return float_reduction("stddev", x, axes, keep_dims,
-                         [&](const Value& v, const AxisList& reduced) {
-                           return ops::sqrt(variance_of(v, reduced, ddof));
-                         });
+  return spread("stddev", x, axes, keep_dims, ddof, true);
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return float_reduction("logsumexp", x, axes, keep_dims, ops::log_sum_exp);
+  return float_reduction("logsumexp", x, axes, keep_dims,
+                         [](const Value& v, const AxisList& reduced) {
+                           return ops::log_sum_exp(api::to_float(v), reduced);
+                         });
 }
 
 Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {

@@ -1,38 +1,52 @@
+#include <cmath>
+
 #include "onnx/ops/log_softmax.h"
+#include "ops/integers.h"
 
 namespace weft::onnx {
 namespace {
 
+/// As in PyTorch, zero has the slope of the negative side.
 Value if_negative(const Value& x, const Value& replacement) {
-  return where(ops::less(x, 0), replacement, x);
+  return where(ops::less(0, x), x, replacement);
 }
 
-Value elu(Call& call, const Value& x) {
-  return if_negative(x, mul(exp_minus_one(x), call.real("alpha", 1)));
+/// `alpha * (exp(x / width) - 1)` on the negative side. The positive side must not reach the
+/// exponential, whose overflow would make NaN of the gradient.
+Value exponential_linear(const Value& x, double alpha, double width = 1) {
+  return if_negative(x, mul(exp_minus_one(div(where(ops::less(0, x), 0, x), width)), alpha));
 }
+
+Value elu(Call& call, const Value& x) { return exponential_linear(x, call.real("alpha", 1)); }
 
 Value celu(Call& call, const Value& x) {
   const double alpha = call.real("alpha", 1);
-  return if_negative(x, mul(exp_minus_one(div(x, alpha)), alpha));
+  return exponential_linear(x, alpha, alpha);
 }
 
 Value selu(Call& call, const Value& x) {
-  const Value scaled = mul(exp_minus_one(x), call.real("alpha", 1.6732632423543772));
-  return mul(if_negative(x, scaled), call.real("gamma", 1.0507009873554805));
+  return mul(exponential_linear(x, call.real("alpha", 1.6732632423543772)),
+             call.real("gamma", 1.0507009873554805));
+}
+
+/// As in PyTorch, it has no slope at either corner.
+Value saturated(const Value& x) {
+  return ops::extremum(Op::Min, ops::relu(x), 1, ops::Tie::Second);
 }
 
 Value hard_sigmoid(Call& call, const Value& x) {
-  return clamp(add(mul(x, call.real("alpha", 0.2)), call.real("beta", 0.5)), 0, 1);
+  return saturated(add(mul(x, call.real("alpha", 0.2)), call.real("beta", 0.5)));
 }
 
-Value hard_swish(Call&, const Value& x) { return mul(x, clamp(add(mul(x, 1.0 / 6), 0.5), 0, 1)); }
+Value hard_swish(Call&, const Value& x) { return mul(x, saturated(add(mul(x, 1.0 / 6), 0.5))); }
 
 Value softplus(Call&, const Value& x) { return ops::softplus(x); }
 Value softsign(Call&, const Value& x) { return div(x, add(unary(Op::Abs, x), 1)); }
-Value mish(Call& call, const Value& x) { return mul(x, unary(Op::Tanh, softplus(call, x))); }
+Value mish(Call&, const Value& x) { return ops::mish(x); }
 
 Value swish(Call& call, const Value& x) {
-  return mul(x, ops::sigmoid(mul(x, call.real("alpha", 1))));
+  const double alpha = call.real("alpha", 1);
+  return alpha == 1 ? ops::silu(x) : mul(x, ops::sigmoid(mul(x, alpha)));
 }
 
 template <Value (*kFunction)(Call&, const Value&)>
@@ -66,13 +80,23 @@ Value thresholded_relu(Call& call) {
   return where(ops::less(call.real("alpha", 1), call[0]), call[0], 0);
 }
 
+/// `x + shift`. An integer's sum is exact, and then truncated.
+Value shifted(const Value& x, double shift) {
+  if (is_float(x->dtype())) return add(x, shift);
+  const Value below = add(x, Scalar(std::floor(shift)).as_int());
+  if (shift == std::floor(shift)) return below;
+  return add(below, ir::cast(ops::compare(Op::Less, x, ir::full({}, -shift)), x->dtype()));
+}
+
 Value shrink(Call& call) {
-  const Value x = is_float(call[0]->dtype()) ? call[0] : ir::cast(call[0], DType::F64);
+  const Value& x = call[0];
   const double bias = call.real("bias", 0);
   const double limit = call.real("lambd", 0.5);
-  return ir::cast(
-      where(ops::less(x, -limit), add(x, bias), where(ops::less(limit, x), sub(x, bias), 0)),
-      call[0]->dtype());
+  const auto bound = [&](double number) {
+    return ir::full({}, Scalar(number).to(is_float(x->dtype()) ? x->dtype() : DType::F32));
+  };
+  return where(ops::compare(Op::Less, x, bound(-limit)), shifted(x, bias),
+               where(ops::compare(Op::Less, bound(limit), x), shifted(x, -bias), 0));
 }
 
 /// Before opset 13, Softmax and its kin span every axis from the given one on.

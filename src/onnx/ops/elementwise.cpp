@@ -3,6 +3,8 @@
 
 #include "onnx/ops/log_softmax.h"
 #include "onnx/ops/narrow.h"
+#include "onnx/ops/spelled_atan2.h"
+#include "ops/integers.h"
 
 namespace weft::onnx {
 namespace {
@@ -43,17 +45,12 @@ Value all_operands(Call& call) {
 Value power(Call& call) {
   const Value& base = call[0];
   const Value exponent = second_operand(call);
-  DType common = base->dtype();
+  if (!is_float(base->dtype())) return ops::integer_power(base, exponent);
   // The exponent has a type of its own, and must not lose its fraction or its parity.
-  if (is_float(exponent->dtype()) && !is_float(common)) {
-    common = DType::F64;
-  } else if (exponent->dtype() != common) {
-    common = widened(base)->dtype();
-  }
+  const DType common = exponent->dtype() == base->dtype() ? base->dtype() : widened(base)->dtype();
   Value y = ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)});
   constexpr int64_t kAllEven = 1 << 24;  // As float32, from here up.
-  if (is_float(common) && is_integer(exponent->dtype()) &&
-      !Interval{-kAllEven, kAllEven}.contains(exponent->range())) {
+  if (is_integer(exponent->dtype()) && !Interval{-kAllEven, kAllEven}.contains(exponent->range())) {
     const Value is_odd = ir::cast(ops::apply(Op::And, {exponent, 1}), DType::Bool);
     y = where(both(is_odd, both(ops::less(base, 0), ops::less_equal(0, y))),
               unary(Op::Neg, unary(Op::Abs, y)), y);
@@ -66,13 +63,31 @@ Value modulo(Call& call) {
   Value rest = ops::apply(Op::Rem, {call[0], divisor});
   if (call.flag("fmod") || is_unsigned(rest->dtype())) return rest;
   const Value wrong_sign = where(ops::less(divisor, 0), ops::less(0, rest), ops::less(rest, 0));
-  if (is_float(rest->dtype())) {  // Even a zero has the divisor's sign.
-    const Value size = unary(Op::Abs, rest);
-    rest =
-        where(ops::equal(rest, 0), where(ops::less(divisor, 0), unary(Op::Neg, size), size), rest);
+  if (is_float(rest->dtype())) {
+    rest = ops::with_zeros_as(rest, where(ops::less(divisor, 0), -0.0, ir::full_like(rest, 0)));
   }
   return where(wrong_sign, add(rest, divisor), rest);
 }
+
+/// The sum may not fit the operands' type, though the mean does.
+Value mean_of_operands(Call& call) {
+  const DType dtype = call[0]->dtype();
+  Value sum;
+  for (const Value& x : call.inputs()) {
+    const Value term = is_integer(x->dtype()) ? ir::cast(x, DType::I64) : widened(x);
+    sum = sum ? add(sum, term) : term;
+  }
+  return ir::cast(div(sum, call.inputs().size()), dtype);
+}
+
+/// Old opsets allow integers, whose result truncates. From six on, it is one in float64.
+Value error_function(Call& call) {
+  const Value& x = call[0];
+  if (!is_integer(x->dtype())) return unary(Op::Erf, x);
+  return where(ops::less(unary(Op::Abs, ir::cast(x, DType::F32)), 6), 0, ops::sign(x));
+}
+
+Value choice(Call& call) { return recognise_atan2(where(call[0], call[1], call[2])); }
 
 Value is_infinite(Call& call) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -89,10 +104,10 @@ Value clip(Call& call) {
   Value x = call[0];
   if (call.opset() < 11) {
     constexpr double kLargest = std::numeric_limits<float>::max();
-    return clamp(x, call.real("min", -kLargest), call.real("max", kLargest));
+    return ops::clip(x, call.real("min", -kLargest), call.real("max", kLargest));
   }
-  if (call.has(1)) x = maximum(x, call[1]);
-  if (call.has(2)) x = minimum(x, call[2]);
+  if (call.has(1)) x = ops::extremum(Op::Max, x, call[1], ops::Tie::First);
+  if (call.has(2)) x = ops::extremum(Op::Min, x, call[2], ops::Tie::First);
   return x;
 }
 
@@ -136,7 +151,7 @@ OpTable elementwise_ops() {
       {"Cos", one_operand<Op::Cos>},
       {"Div", two_operands<Op::Div>, "Integers give zero for a zero divisor"},
       {"Equal", two_operands<Op::Equal>},
-      {"Erf", one_operand<Op::Erf>},
+      {"Erf", error_function},
       {"Exp", one_operand<Op::Exp>},
       {"Floor", one_operand<Op::Floor>},
       {"Greater", swapped_operands<Op::Less>},
@@ -148,7 +163,7 @@ OpTable elementwise_ops() {
       {"LessOrEqual", two_operands<Op::LessEqual>},
       {"Log", [](Call& call) { return precise_log(call[0]); }},
       {"Max", all_operands<Op::Max>},
-      {"Mean", [](Call& call) { return div(all_operands<Op::Add>(call), call.inputs().size()); }},
+      {"Mean", mean_of_operands},
       {"Min", all_operands<Op::Min>},
       {"Mod", modulo},
       {"Mul", two_operands<Op::Mul>},
@@ -164,7 +179,7 @@ OpTable elementwise_ops() {
       {"Sub", two_operands<Op::Sub>},
       {"Sum", all_operands<Op::Add>},
       {"Tanh", one_operand<Op::Tanh>},
-      {"Where", [](Call& call) { return where(call[0], call[1], call[2]); }},
+      {"Where", choice, "The `atan2` that PyTorch's exporters spell out gives its true value"},
       {"Xor", two_operands<Op::Xor>},
   };
 }

@@ -127,8 +127,17 @@ Value fourier(Call& call, const Value& signal, int64_t length, bool inverse, boo
     const Value twice = mul(ir::iota({samples, 1}, 0, DType::I32), 2);
     x = where(ops::equal(ops::apply(Op::Rem, {twice, length}), 0), x, mul(x, 2));
   }
-  const Value y = Transform(call, x->dtype(), inverse)(
-      x, length, onesided && !inverse ? half : length, to_real ? 1 : 2);
+  Value y = Transform(call, x->dtype(), inverse)(x, length, onesided && !inverse ? half : length,
+                                                 to_real ? 1 : 2);
+  if (parts == 1) {
+    // A phase jumps by a turn with the sign of these zeros: the bins of a real signal that are
+    // their own mirror image are real, and a sum of nothing but zeros is +0.
+    const Dims bins = extents(y, y->rank() - 2);
+    const Value twice = mul(ir::iota(bins, 0, DType::I32), 2);
+    const Value is_zero = both(ops::equal(ops::apply(Op::Rem, {twice, length}), 0),
+                               ops::equal(ir::iota(bins, 1, DType::I32), 1));
+    y = ops::with_zeros_as(where(is_zero, 0, y), 0);
+  }
   return inverse ? div(y, length) : y;
 }
 

@@ -1,30 +1,37 @@
 // Products of matrices.
+#include <cmath>
+
 #include "onnx/ops/common.h"
 #include "ops/einsum.h"
 
 namespace weft::onnx {
 namespace {
 
+/// A whole factor wraps as an integer operand does, so a sum that fits comes out exact.
 Value scaled(const Value& x, double factor) {
   if (factor == 1) return x;
-  if (!is_float(x->dtype()) && Scalar(factor).to(x->dtype()).as_double() != factor) {
-    fail(ErrorKind::Unsupported, "cannot scale {} by {}", ir::type_of(x), factor);
-  }
-  return mul(x, factor);
+  return mul(x, is_float(x->dtype()) ? Scalar(factor) : Scalar(factor).as_int());
 }
 
 Value gemm(Call& call) {
   call.ignore({"broadcast"});
+  const double alpha = call.real("alpha", 1);
+  const double beta = call.has(2) ? call.real("beta", 1) : 0;
+  call.ignore({"beta"});
+  // With a fraction, the product of integers may not fit their type though the result does.
+  const bool has_fraction =
+      is_integer(call[0]->dtype()) && (alpha != std::floor(alpha) || beta != std::floor(beta));
   const auto matrix = [&](int input, std::string_view transposed) {
-    const Value& x = call[input];
+    const Value x = has_fraction ? ir::cast(call[input], DType::I64) : call[input];
     if (input == 1 || call.opset() < 29) check_rank(x, 2, 2);
     return call.flag(transposed) && x->rank() > 1 ? ops::swap_axes(x, -1, -2) : x;
   };
-  Value result =
-      scaled(ops::matmul(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
-  const double beta = call.real("beta", 1);
-  if (!call.has(2) || beta == 0) return result;
-  return add(result, ops::broadcast_to(scaled(call[2], beta), result->shape()));
+  const auto term = [&](const Value& x, double factor) {
+    return scaled(has_fraction ? ir::cast(x, DType::F64) : x, factor);
+  };
+  Value result = term(ops::matmul(matrix(0, "transA"), matrix(1, "transB")), alpha);
+  if (beta != 0) result = add(result, ops::broadcast_to(term(call[2], beta), result->shape()));
+  return ir::cast(result, call[0]->dtype());
 }
 
 /// Each row of the input, by the matrix of each group that it selects.
@@ -51,7 +58,8 @@ Value einsum(Call& call) {
   return ops::einsum(call.text("equation"), call.inputs());
 }
 
-/// Gaussian elimination with partial pivoting. Each step leaves a matrix that is smaller by one.
+/// Gaussian elimination. Each step leaves a matrix that is smaller by one. Pivoting is complete, so
+/// a singular matrix has its zero pivots last, and its gradient is right too.
 Value determinant(Call& call) {
   check_rank(call[0], 2);
   const Dims batch = extents(call[0], 0, call[0]->rank() - 2);
@@ -61,14 +69,21 @@ Value determinant(Call& call) {
   Value matrix = ir::reshape(widened(call[0]), {product(batch), size, size});
   Value result = ir::full({product(batch), 1, 1}, 1, matrix->dtype());
   for (int64_t rest = size - 1; rest >= 0; --rest) {
-    const Value best =
-        ops::arg_extremum(Op::Max, unary(Op::Abs, ops::narrow(matrix, 2, 0, 1)), 1, true);
-    const Value is_best = ops::equal(ir::iota({rest + 1, 1}, 0, DType::I64), best);
-    const Value row = ir::reduce(Op::Add, where(is_best, matrix, 0), {1});
+    // Transposing keeps the determinant, so the pivot's row and its column move alike.
+    for (int turn = 0; turn < 2; ++turn) {
+      const Value peaks = ir::reduce(Op::Max, unary(Op::Abs, matrix), {2});
+      const Value best = ops::arg_extremum(Op::Max, peaks, 1, true);
+      const Value place = ir::iota({rest + 1, 1}, 0, DType::I64);
+      const Value is_best = ops::equal(place, best);
+      const Value row = ir::reduce(Op::Add, where(is_best, matrix, 0), {1});
+      const Value others = where(is_best, ops::narrow(matrix, 1, 0, 1), matrix);
+      matrix = ops::swap_axes(where(ops::equal(place, 0), row, others), 1, 2);
+      result = where(ops::equal(best, 0), result, unary(Op::Neg, result));
+    }
+    const Value row = ops::narrow(matrix, 1, 0, 1);
     const Value pivot = ops::narrow(row, 2, 0, 1);
-    result = mul(result, where(ops::equal(best, 0), pivot, unary(Op::Neg, pivot)));
-    const Value others =
-        ops::narrow(where(is_best, ops::narrow(matrix, 1, 0, 1), matrix), 1, 1, rest);
+    result = mul(result, pivot);
+    const Value others = ops::narrow(matrix, 1, 1, rest);
     const Value factors = div(ops::narrow(others, 2, 0, 1), where(ops::equal(pivot, 0), 1, pivot));
     matrix = ir::materialise(ops::narrow(sub(others, mul(factors, row)), 2, 1, rest));
   }

@@ -108,7 +108,9 @@ Value lp_norm(Call& call) {
   if (p != 1 && p != 2) fail(ErrorKind::Unsupported, "p {} is not supported, only 1, 2", p);
   const Value sum = ir::reduce(Op::Add, p == 1 ? unary(Op::Abs, x) : mul(x, x), {axis});
   const Value norm = p == 1 ? sum : ops::sqrt(sum);
-  return ir::cast(where(ops::equal(norm, 0), 0, div(x, norm)), call[0]->dtype());
+  // Dividing a zero row by infinity keeps both it and its gradient at zero.
+  const Value divisor = where(ops::equal(norm, 0), Scalar::highest(x->dtype()), norm);
+  return ir::cast(div(x, divisor), call[0]->dtype());
 }
 
 Value local_response_norm(Call& call) {

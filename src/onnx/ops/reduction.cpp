@@ -1,4 +1,5 @@
 #include "onnx/ops/common.h"
+#include "ops/integers.h"
 
 namespace weft::onnx {
 namespace {
@@ -12,10 +13,17 @@ Value plain(const Value& x, const Axes& axes) {
   return ir::reduce(kCombiner, x, axes);
 }
 
-Value mean(const Value& x, const Axes& axes) { return ops::mean(x, axes, true); }
+Value mean(const Value& x, const Axes& axes) {
+  return is_float(x->dtype()) ? ops::mean(x, axes, true) : ops::integer_mean(x, axes);
+}
+
 Value l1(const Value& x, const Axes& axes) { return plain<Op::Add>(unary(Op::Abs, x), axes); }
 Value sum_of_squares(const Value& x, const Axes& axes) { return plain<Op::Add>(mul(x, x), axes); }
-Value l2(const Value& x, const Axes& axes) { return ops::sqrt(sum_of_squares(x, axes)); }
+
+Value l2(const Value& x, const Axes& axes) {
+  return is_float(x->dtype()) ? ops::sqrt(sum_of_squares(x, axes)) : ops::integer_norm(x, axes);
+}
+
 Value log_sum(const Value& x, const Axes& axes) { return unary(Op::Log, plain<Op::Add>(x, axes)); }
 
 enum class Compute : uint8_t { AsGiven, Widened, AsFloat };
@@ -65,8 +73,12 @@ Value log_cumulative_sum_exp(Call& call) {
   after[axis] = -1;
   const Value previous = pad_or_crop(peak, before, after, Scalar::lowest(x->dtype()));
   const Value is_finite = ops::less(unary(Op::Abs, peak), Scalar::highest(x->dtype()));
-  const auto relative = [&](const Value& v) { return where(is_finite, ops::exp(sub(v, peak)), 0); };
-  const Value others = ir::recurrence(relative(previous), relative(minimum(x, previous)), axis);
+  const auto relative = [&](const Value& v) {
+    return ops::exp(where(is_finite, sub(v, peak), Scalar::lowest(x->dtype())));
+  };
+  // Of equal elements, the earlier one gets the gradient of the peak, so the later is the other.
+  const Value lesser = ops::extremum(Op::Min, x, previous, ops::Tie::First);
+  const Value others = ir::recurrence(relative(previous), relative(lesser), axis);
   return ir::cast(add(peak, log_of_one_plus(others)), call[0]->dtype());
 }
 
@@ -80,7 +92,7 @@ OpTable reduction_ops() {
       {"CumSum", cumulative<Op::Add>},
       {"LogCumSumExp", log_cumulative_sum_exp},
       {"ReduceL1", reduction<l1>},
-      {"ReduceL2", reduction<l2, Compute::AsFloat>},
+      {"ReduceL2", reduction<l2, Compute::Widened>},
       {"ReduceLogSum", reduction<log_sum, Compute::AsFloat>},
       {"ReduceLogSumExp", reduction<ops::log_sum_exp, Compute::AsFloat>},
       {"ReduceMax", reduction<plain<Op::Max>>},

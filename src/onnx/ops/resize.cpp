@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnx/ops/common.h"
+#include "onnx/ops/sampling.h"
 
 namespace weft::onnx {
 namespace {
@@ -42,7 +42,7 @@ class Resizer {
   Value resize(const std::vector<Stretch>& stretches) {
     const DType dtype = call_[0]->dtype();
     Value x = call_[0];
-    if (mode_ != "nearest") x = is_float(dtype) ? widened(x) : ir::cast(x, DType::F32);
+    if (mode_ != "nearest") x = interpolable(x);
     for (const Stretch& stretch : stretches) x = resize_axis(x, stretch);
     if (is_float(x->dtype()) && !is_float(dtype)) {
       x = clamp(unary(Op::Round, x), Scalar::lowest(dtype), Scalar::highest(dtype));
@@ -180,8 +180,11 @@ class Resizer {
         weights.push_back(totals[i] == 0 ? 0 : weight_of(sources[i], tap) / totals[i]);
       }
       const Value factors =
-          call_.constant(Array({std::ssize(weights)}, weights).astype(x->dtype()));
-      const Value term = mul(sample(x, axis, positions), along_axis(factors, axis, x->rank()));
+          along_axis(call_.constant(Array({std::ssize(weights)}, weights).astype(x->dtype())), axis,
+                     x->rank());
+      Value term = mul(sample(x, axis, positions), factors);
+      // An element with no weight is out of reach, so its infinity must not make a NaN.
+      if (std::ranges::count(weights, 0) > 0) term = where(ops::equal(factors, 0), 0, term);
       sum = sum ? add(sum, term) : term;
     }
     return sum;

@@ -51,15 +51,16 @@ Value grid_sample(Call& call) {
     sampler.outside = corners ? Outside::ReflectAtCentre : Outside::ReflectAtEdge;
   }
 
-  const Value points = add(widened(merge_axes(grid, 1, count + 1)), 1);
+  const Value images = sampler.taps == 1 ? widened(x) : interpolable(x);
+  const DType precision = images->dtype() == DType::F64 ? DType::F64 : widened(grid)->dtype();
+  const Value points = add(ir::cast(merge_axes(grid, 1, count + 1), precision), 1);
   Values coordinates;
   for (int i = 0; i < count; ++i) {
     const Value span = ir::full({}, x->dim(2 + i) - (corners ? 1 : 0), points->dtype());
     const Value twice = mul(entry(points, 2, count - 1 - i), span);
     coordinates.push_back(mul(corners ? twice : sub(twice, 1), 0.5));
   }
-  const bool as_is = is_float(x->dtype()) || sampler.taps == 1;
-  const Value y = sampler.sample(as_is ? widened(x) : ir::cast(x, DType::F32), coordinates);
+  const Value y = sampler.sample(images, coordinates);
   return ir::cast(split_axis(move_axis(y, 2, 1), 2, places), x->dtype());
 }
 
@@ -167,6 +168,11 @@ Value max_roi_pool(Call& call) {
 
 }  // namespace
 
+Value interpolable(const Value& x) {
+  if (is_float(x->dtype())) return widened(x);
+  return ir::cast(x, size_of(x->dtype()) < 4 ? DType::F32 : DType::F64);
+}
+
 Value Sampler::terms(const Value& images, const Value& chosen, const Values& coordinates) const {
   Value position = along_axis(ir::cast(chosen, DType::I32), 0, 3);
   Value weight = ir::full({1, 1, 1}, 1, coordinates.front()->dtype());
@@ -176,7 +182,9 @@ Value Sampler::terms(const Value& images, const Value& chosen, const Values& coo
     const Value at = ops::unsqueeze(coordinates[i], 2);
     const Value base = unary(taps == 1 ? Op::Round : Op::Floor, at);
     const Value offset = sub(ir::iota({taps}, 0, at->dtype()), (taps - 1) / 2);
-    const Value distance = unary(Op::Abs, sub(sub(at, base), offset));
+    // Abs would have no slope for a point that lies right on an element.
+    const Value ahead = sub(sub(at, base), offset);
+    const Value distance = where(ops::less(0, offset), unary(Op::Neg, ahead), ahead);
     weight = cross_taps(Op::Mul, weight, taps == 4 ? cubic_weight(distance) : sub(1, distance));
 
     Value index = ir::cast(add(base, offset), DType::I32);

@@ -21,4 +21,7 @@ struct Sampler {
   Value terms(const Value& images, const Value& chosen, const Values& coordinates) const;
 };
 
+/// `x` in a float type of at least 32 bits that has room for its integers.
+Value interpolable(const Value& x);
+
 }  // namespace weft::onnx

@@ -1,4 +1,4 @@
-// The transcendental functions that are no primitives, to float32's precision.
+// The transcendental functions that are no primitives.
 #include "onnx/ops/common.h"
 
 namespace weft::onnx {

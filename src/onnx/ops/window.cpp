@@ -155,7 +155,7 @@ Values causal_conv_with_state(Call& call) {
     y = with_bias(call, ops::conv(whole, call[1], sliding, decide_value(x->dim(1))));
   }
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") {
-    y = mul(widened(y), ops::sigmoid(widened(y)));
+    y = ops::silu(widened(y));
   }
   return {ir::cast(y, x->dtype()), ops::narrow(whole, 2, x->dim(2), carried[2])};
 }
@@ -348,8 +348,7 @@ OpTable window_ops() {
       {"CausalConvWithState", causal_conv_with_state},
       {"Col2Im", col_to_image},
       {"Conv", [](Call& call) { return with_bias(call, convolve(call, call[0], call[1])); }},
-      {"ConvTranspose", conv_transpose,
-       "An infinity may make NaN of outputs up to a stride beyond its reach"},
+      {"ConvTranspose", conv_transpose},
       {"DeformConv", deform_conv},
       {"GlobalAveragePool",
        [](Call& call) { return ops::mean(call[0], spatial_axes(call[0]), true); }},

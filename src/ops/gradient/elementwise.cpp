@@ -1,9 +1,41 @@
+#include <algorithm>
 #include <numbers>
 
+#include "ops/functions.h"
 #include "ops/gradient/rules.h"
 
 namespace weft::ops::gradient {
 namespace {
+
+/// The constant that `x` repeats or converts, or else zero.
+double number_in(const Value& x) { return bare(x)->constant().value_or(0).as_double(); }
+
+/// The lowest power in `x`, if it is made of sums, means and products of powers, and else zero.
+double lowest_power(const Value& x, int steps_left = 12) {
+  if (steps_left == 0) return 0;
+  const auto of = [&](size_t input) { return lowest_power(x->input(input), steps_left - 1); };
+  const auto is_number = [&](size_t input) { return number_in(x->input(input)) != 0; };
+  switch (x->op()) {
+    case Op::Pow: return number_in(x->input(1));
+    case Op::Div: return is_number(1) ? of(0) : 0;
+    case Op::Mul:
+      if (x->input(0) == x->input(1)) return 2;
+      if (is_number(0) || is_number(1)) return std::max(of(0), of(1));
+      [[fallthrough]];
+    case Op::Add: return std::min(of(0), of(1));
+    case Op::Reduce: return x->attributes().combiner == Op::Add ? of(0) : 0;
+    default: return x->op() == Op::Cast || ir::is_view(x->op()) ? of(0) : 0;
+  }
+}
+
+/// `sum`, as the slope of its power `root` should see it. A root of a sum of powers is a norm,
+/// however it is spelled. A norm has a kink at zero and no pole, so it gets no slope there, like
+/// Abs. Infinity stands in for that zero, since a root is flat at infinity.
+Value under_root(const Value& sum, double root) {
+  constexpr double kRoundedOne = 0.99;  // A third is not exact, least of all in 16 bits.
+  const bool is_norm = root > 0 && root < 1 && lowest_power(sum) * root > kRoundedOne;
+  return is_norm ? where(equal(sum, 0), Scalar::highest(sum->dtype()), sum) : sum;
+}
 
 /// The slope of `y = op(x)`.
 Value slope_of(const Value& y, const Value& x) {
@@ -12,7 +44,7 @@ Value slope_of(const Value& y, const Value& x) {
     case Op::Abs: return sub(ir::cast(less(0, x), x->dtype()), ir::cast(less(x, 0), x->dtype()));
     case Op::Exp: return y;
     case Op::Log: return div(1, x);
-    case Op::Sqrt: return div(0.5, y);
+    case Op::Sqrt: return div(0.5, sqrt(under_root(x, 0.5)));
     case Op::Sin: return unary(Op::Cos, x);
     case Op::Cos: return negate(unary(Op::Sin, x));
     case Op::Tanh: return sub(1, mul(y, y));
@@ -64,15 +96,17 @@ Shares of_pow(const Value& y, const Value& g) {
   const Value& base = y->input(0);
   const Value& exponent = y->input(1);
   const Value flat = ops::apply(Op::And, {equal(exponent, 0), equal(base, 0)});
-  const Value lower = ops::apply(Op::Pow, {where(flat, 1, base), sub(exponent, 1)});
+  const Value seen = under_root(base, number_in(exponent));
+  const Value lower = ops::apply(Op::Pow, {where(flat, 1, seen), sub(exponent, 1)});
   return {{base, mul(g, mul(exponent, lower))},
           {exponent, mul(g, mul(y, unary(Op::Log, where(equal(base, 0), 1, base))))}};
 }
 
 }  // namespace
 
-Rule smooth_rule(Op op) {
-  switch (op) {
+Rule smooth_rule(const Value& y) {
+  if (function_of(y) != Function::None) return of_function;
+  switch (y->op()) {
     case Op::Neg:
     case Op::Abs:
     case Op::Exp:
@@ -96,17 +130,22 @@ Shares of_cast(const Value& y, const Value& g) {
   return {{y->input(), ir::cast(g, y->input()->dtype())}};
 }
 
-/// Equal operands get half each. That makes a smooth function right at zero even if it is spelled
-/// with kinks, as `max(x, 0) + log(1 + exp(-|x|))` is.
+/// By default equal operands get half each. That makes a smooth function right at zero even if it
+/// is spelled with kinks, as `max(x, 0) + log(1 + exp(-|x|))` is.
 Shares of_extremum(const Value& y, const Value& g) {
   const Value& a = y->input(0);
   const Value& b = y->input(1);
-  if (is_relu(*y)) return {{a, where(less_equal(y, 0), 0, g)}};
-  const Value shared = where(equal(a, b), mul(g, 0.5), g);
-  const auto loses = [&](const Value& x, const Value& other) {
-    return y->op() == Op::Max ? less(x, other) : less(other, x);
+  const auto loses = [&](Op order, const Value& x, const Value& other) {
+    return y->op() == Op::Max ? ops::apply(order, {x, other}) : ops::apply(order, {other, x});
   };
-  return {{a, where(loses(a, b), 0, shared)}, {b, where(loses(b, a), 0, shared)}};
+  if (const auto tie = static_cast<Tie>(y->attributes().index); tie != Tie::Both) {
+    // A rectifier asks its result, so that its input need not be kept.
+    const Value to_second = tie == Tie::First ? loses(Op::Less, a, b) : loses(Op::LessEqual, y, b);
+    return {{a, where(to_second, 0, g)}, {b, where(to_second, g, 0)}};
+  }
+  const Value shared = where(equal(a, b), mul(g, 0.5), g);
+  return {{a, where(loses(Op::Less, a, b), 0, shared)},
+          {b, where(loses(Op::Less, b, a), 0, shared)}};
 }
 
 Shares of_select(const Value& y, const Value& g) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/gradient/rules.h"
+#include "ops/scatter.h"
 
 namespace weft::ops::gradient {
 namespace {
@@ -94,14 +95,18 @@ Shares of_scan(const Value& y, const Value& g) {
     default: break;
   }
   // The element that sets a record gets the cotangents for as long as that stands.
-  const Value stands = ops::apply(
-      Op::And, {equal(y, previous(y, axis, 0)), less(0, ir::iota(y->shape(), axis, DType::I32))});
-  return {{x, where(stands, 0, recur_backwards(ir::cast(stands, g->dtype()), g, axis))}};
+  const Value position = ir::iota(y->shape(), axis, DType::I32);
+  const Value stands = equal(y, previous(y, axis, 0));
+  const Value setter = ir::scan(Op::Max, where(stands, 0, position), axis);
+  return {{x, scatter_elements(ir::full_like(x, 0), setter, g, axis, Op::Add)}};
 }
 
 Shares of_recurrence(const Value& y, const Value& g) {
   const Value carried = recur_backwards(y->input(0), g, y->axis());
-  return {{y->input(0), mul(carried, previous(y, y->axis(), 0))}, {y->input(1), carried}};
+  // The first factor has no effect, even on an infinite cotangent.
+  const Value is_first = equal(ir::iota(y->shape(), y->axis(), DType::I32), 0);
+  return {{y->input(0), where(is_first, 0, mul(carried, previous(y, y->axis(), 0)))},
+          {y->input(1), carried}};
 }
 
 }  // namespace weft::ops::gradient

@@ -117,7 +117,7 @@ class Backpropagation {
 
  private:
   void pass_back(const Value& y, const Cotangent& g) {
-    if (const Rule smooth = smooth_rule(y->op())) {
+    if (const Rule smooth = smooth_rule(y)) {
       for (const auto& [to, slope] : smooth(y, g.slope)) send(to, {g.base, slope});
     } else if (y->op() == Op::Normalise && is_same_along(y->attributes().axes, g.slope)) {
       // With a batch norm's scale left outside, its sums are those that scale and shift need too.

@@ -21,12 +21,6 @@ struct LinePositions {
   bool in_rows;  // Else the lines are columns.
 };
 
-/// The value that `x` repeats or converts.
-Value bare(Value x) {
-  while (x->op() == Op::Expand || x->op() == Op::Reshape || x->op() == Op::Cast) x = x->input();
-  return x;
-}
-
 /// `index * lines + line`, or `line * length + index` as `look_up_in_rows` spells it.
 std::optional<LinePositions> parse_lines(const Value& gather) {
   const Value& data = gather->input(0);

@@ -15,7 +15,9 @@ using Shares = std::vector<std::pair<Value, Value>>;
 using Rule = Shares (*)(const Value& y, const Value& g);
 
 /// The rule of an elementwise op that multiplies `g` by a slope, or null.
-Rule smooth_rule(Op op);
+Rule smooth_rule(const Value& y);
+/// The smooth rule of a value that `as_function` has marked.
+Shares of_function(const Value& y, const Value& g);
 
 // The other elementwise ops.
 Shares of_cast(const Value& y, const Value& g);
@@ -55,6 +57,12 @@ inline Value times(const Value& a, const Value& b) {
 }
 inline Value zeros(const Dims& shape, DType dtype) { return ir::full(shape, Scalar(0).to(dtype)); }
 inline Value transposed(const Value& x) { return swap_axes(x, -1, -2); }
+
+/// The value that `x` repeats or converts.
+inline Value bare(Value x) {
+  while (x->op() == Op::Expand || x->op() == Op::Reshape || x->op() == Op::Cast) x = x->input();
+  return x;
+}
 
 /// The box of `x` that starts at `starts` and has `shape`. What lies outside `x` is `fill`.
 Value region(const Value& x, const Dims& starts, const Dims& shape, const Scalar& fill = 0);
