@@ -14,6 +14,47 @@ namespace {
 using kernel::Element;
 using kernel::ElementMemory;
 
+/// The product of a stretch's factors, as `mantissa * 2^(64 * exponent)`. It may lie beyond float32
+/// though the running value never does, as when that is zero.
+struct WideFactor {
+  Element mantissa;
+  Element exponent;
+
+  WideFactor times(const Element& factor) const {
+    const WideFactor other = WideFactor{factor, exponent}.rescaled();
+    return WideFactor{compute(ir::Op::Mul, mantissa, other.mantissa), other.exponent}.rescaled();
+  }
+
+  /// Each multiplication moves `x` the same way, so none overflows unless the result does.
+  Element applied_to(const Element& x) const {
+    constexpr int kMostSteps = 5;  // Beyond these, any float32 but zero is out of range.
+    Element result = compute(ir::Op::Mul, x, compute(ir::Op::Mul, mantissa, step(0)));
+    for (int i = 1; i < kMostSteps; ++i) result = compute(ir::Op::Mul, result, step(i));
+    return result;
+  }
+
+ private:
+  Element number(double value) const {
+    return constant(mantissa.value.builder(), Scalar(value).to(mantissa.dtype));
+  }
+
+  Element by_side(const Element& x, double low, double high, double below, double between,
+                  double above) const {
+    return select(
+        compute(ir::Op::Less, x, number(low)).value, number(below),
+        select(compute(ir::Op::Less, number(high), x).value, number(above), number(between)));
+  }
+
+  Element step(int taken) const { return by_side(exponent, -taken, taken, 0x1p-64, 1, 0x1p64); }
+
+  WideFactor rescaled() const {
+    if (mantissa.dtype == DType::F64) return *this;
+    const Element size = compute(ir::Op::Abs, std::array{mantissa});
+    return {compute(ir::Op::Mul, mantissa, by_side(size, 0x1p-32, 0x1p32, 0x1p64, 1, 0x1p-64)),
+            compute(ir::Op::Add, exponent, by_side(size, 0x1p-32, 0x1p32, -1, 0, 1))};
+  }
+};
+
 class ScanEmitter {
  public:
   explicit ScanEmitter(const Context& context)
@@ -89,26 +130,41 @@ class ScanEmitter {
     const bool scales = anchor_.op() == ir::Op::Recurrence;
     const Element start = FoldStep::start(context_);
     const auto running = ElementMemory::variable(start, 1);
-    std::optional<ElementMemory> factor;
-    if (scales) factor = ElementMemory::variable(constant(builder_, Scalar(1).to(start.dtype)), 1);
+    std::optional<ElementMemory> mantissa;
+    std::optional<ElementMemory> exponent;
+    if (scales) {
+      mantissa = ElementMemory::variable(constant(builder_, Scalar(1).to(start.dtype)), 1);
+      exponent = ElementMemory::variable(start, 1);
+    }
     builder_.loop(stretch, [&](const Dim& offset) {
       const FoldStep step = step_at(peer * stretch + offset);
       running.assign(step.after(running.load()));
-      if (scales) factor->assign(compute(ir::Op::Mul, factor->load(), *step.factor));
+      if (!scales) return;
+      const WideFactor product = WideFactor{mantissa->load(), exponent->load()}.times(*step.factor);
+      mantissa->assign(product.mantissa);
+      exponent->assign(product.exponent);
     });
 
     const int threads = peers_ * group_rows_;
-    const auto totals = ElementMemory::shared(builder_, start.dtype, 1, threads * (scales ? 2 : 1));
+    const auto totals = ElementMemory::shared(builder_, start.dtype, 1, threads * (scales ? 3 : 1));
     const auto slot = [&](const Dim& owner) { return owner * group_rows_ + local_row; };
     totals.store(slot(peer), running.load());
-    if (scales) totals.store(slot(peer) + threads, factor->load());
+    if (scales) {
+      totals.store(slot(peer) + threads, mantissa->load());
+      totals.store(slot(peer) + 2 * threads, exponent->load());
+    }
     builder_.barrier();
     running.assign(start);
     builder_.loop(peers_, [&](const Dim& other) {
-      FoldStep step{anchor_.attributes().combiner, totals.load(slot(other))};
-      if (scales) step.factor = totals.load(slot(other) + threads);
-      running.assign(
-          step.only_if(builder_.value_of(other) < builder_.value_of(peer)).after(running.load()));
+      const kernel::Expr is_before = builder_.value_of(other) < builder_.value_of(peer);
+      Element value = running.load();
+      if (scales) {
+        const WideFactor factor{totals.load(slot(other) + threads),
+                                totals.load(slot(other) + 2 * threads)};
+        value = select(is_before, factor.applied_to(value), value);
+      }
+      const FoldStep step{anchor_.attributes().combiner, totals.load(slot(other))};
+      running.assign(step.only_if(is_before).after(value));
     });
     return running.load();
   }

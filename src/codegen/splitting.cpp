@@ -45,6 +45,28 @@ Value sum_of_parts(const Value& partial, const Value& product) {
   return ir::cast(ir::reshape(total, product->shape()), product->dtype());
 }
 
+/// The state in which each part of a recurrence ends, given that from zero in `ends`. The parts lie
+/// along `axis`, and their factors `a` along the next. The product of a part's factors may be out
+/// of range though no state is, so it is then applied as three equal steps.
+Value states_after_parts(const Value& a, const Value& ends, int axis) {
+  const double most = a->dtype() == DType::F64 ? 700 : 80;  // As a logarithm.
+  const auto fold = [&](Op op, const Value& x) { return ir::reduce(op, x, {axis + 1}); };
+  const auto log_of = [](const Value& x) { return ops::unary(Op::Log, ops::unary(Op::Abs, x)); };
+  const Value product = fold(Op::Mul, a);
+  const Value size = fold(Op::Add, log_of(a));
+  const Value holds = ops::less(ops::unary(Op::Abs, ops::sub(log_of(product), size)), 1);
+  const Value third = ops::unary(Op::Exp, ops::minimum(ops::div(size, 3), most));
+  const Value sign = fold(Op::Mul, ops::where(ops::less(a, 0), -1, ir::full_like(a, 1)));
+  const Value rest = ops::where(holds, 1, third);
+  const Value factors =
+      ir::concat({rest, rest, ops::where(holds, product, ops::mul(sign, third))}, axis + 1);
+  const Value zeros = ir::full_like(ends, 0);
+  const Value states = ir::recurrence(
+      ops::merge_axes(factors, axis, axis + 2),
+      ops::merge_axes(ir::concat({zeros, zeros, ends}, axis + 1), axis, axis + 2), axis);
+  return ops::narrow(ir::reshape(states, factors->shape()), axis + 1, 2, 1);
+}
+
 }  // namespace
 
 Value split_inner_axis(const Value& product, int64_t parts) {
@@ -112,7 +134,7 @@ Value split_scan(const Value& scan, int64_t part_length) {
     const Value a = cut(0, 1);
     const Value b = cut(1, 0);
     const Value ends = ops::narrow(ir::recurrence(a, b, axis + 1), axis + 1, part_length - 1, 1);
-    const Value carried = ir::recurrence(ir::reduce(Op::Mul, a, {axis + 1}), ends, axis);
+    const Value carried = states_after_parts(a, ends, axis);
     const Value is_first = ops::equal(ir::iota(a->shape(), axis + 1, DType::I32), 0);
     const Value opening = ops::add(ops::mul(a, before(carried, 0)), b);
     whole = ir::recurrence(a, ops::where(is_first, opening, b), axis + 1);
