@@ -161,6 +161,10 @@ TEST_F(Pipelines, NameTheLineOfAShadersError) {
       {shader("@group(0) @binding(1 + 1) var<uniform> u: f32;", ""), "plain decimal numbers"},
       {shader("@group(0) @binding(99999) var<uniform> u: f32;", ""), "99999"},
       {shader(many, ""), "9 storage buffers, but the device binds 8"},
+      {shader("const n = 4 * 256u + 1; struct Cell { a: array<vec4f, 2>, b: mat2x2<f32> }"
+              "var<workgroup> cells: array<Cell, n>; var<workgroup> count: atomic<u32>;",
+              ""),
+       "49204 bytes of workgroup memory"},
       {"@compute @workgroup_size(4096) fn main() {}", "4096"},
       {"@compute @workgroup_size(1) fn other() {}", "no @compute function 'main', only other"},
       {"@binding( /* struct {", "no @compute function"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <functional>
 #include <map>
 #include <span>
 #include <utility>
@@ -104,12 +105,32 @@ std::vector<WgslModule::Member> members_of(Tokens body) {
   return members;
 }
 
+/// Takes the tokens before the first comma that is not within brackets, and drops that too.
+Tokens take_argument(Tokens& tokens) {
+  int depth = 0;
+  const auto ends = [&](std::string_view token) {
+    depth += (token == "<" || token == "(" ? 1 : 0) - (token == ">" || token == ")" ? 1 : 0);
+    return token == "," && depth == 0;
+  };
+  const Tokens taken(tokens.begin(), std::ranges::find_if(tokens, std::ref(ends)));
+  tokens = tokens.subspan(std::min(taken.size() + 1, tokens.size()));
+  return taken;
+}
+
 class Scanner {
  public:
   Scanner(std::string_view source, std::string_view subject)
       : source_(source), subject_(subject), tokens_(tokenise(source)) {
     for (Tokens rest = tokens_; !rest.empty();) {
-      if (take(rest) != "struct") continue;
+      const std::string_view keyword = take(rest);
+      if (keyword == "const" || keyword == "override" || keyword == "alias") {
+        Tokens definition = take_until(rest, ";");
+        const std::string_view name = take(definition);
+        take_until(definition, "=");
+        // Two functions may each have a constant of this name.
+        if (!definitions_.try_emplace(name, definition).second) definitions_[name] = {};
+      }
+      if (keyword != "struct") continue;
       const std::string_view name = take(rest);
       if (take_if(rest, "{")) structs_[name] = take_until(rest, "}");
     }
@@ -118,8 +139,12 @@ class Scanner {
 
   std::vector<Declaration> buffers;
   std::vector<std::string_view> entry_points;
+  double workgroup_bytes =
+      0;  // At least: padding, and sizes that are not understood, are left out.
 
  private:
+  static constexpr int kMostLookUps = 6;  // Names may be defined in a circle.
+
   using Attributes = std::map<std::string_view, Tokens>;
 
   [[noreturn]] void refuse(std::string_view token, std::string_view why) const {
@@ -143,6 +168,50 @@ class Scanner {
     const std::string_view keyword = take(rest);
     if (keyword == "fn" && attributes.contains("compute")) entry_points.push_back(take(rest));
     if (keyword == "var" && attributes.contains("binding")) add_buffer(keyword, attributes, rest);
+    if (keyword == "var" && take_if(rest, "<") && take_if(rest, "workgroup")) {
+      take_until(rest, ":");
+      workgroup_bytes += bytes_of(take_until(rest, ";"), kMostLookUps);
+    }
+  }
+
+  /// Of sums and products of numbers and constants, and else zero.
+  double value_of(Tokens expression, int look_ups) const {
+    double sum = 0;
+    for (double product = 1; !expression.empty() && look_ups > 0;) {
+      const std::string_view word = take(expression);
+      int64_t number = 0;
+      std::from_chars(word.data(), word.data() + word.size(), number);
+      const auto constant = definitions_.find(word);
+      product *= constant != definitions_.end() ? value_of(constant->second, look_ups - 1)
+                                                : static_cast<double>(number);
+      if (take_if(expression, "*")) continue;
+      if (!expression.empty() && !take_if(expression, "+")) return 0;
+      sum += std::exchange(product, 1);
+    }
+    return sum;
+  }
+
+  double bytes_of(Tokens type, int look_ups) const {
+    const std::string_view name = take(type);
+    if (name.empty() || look_ups == 0) return 0;
+    if (definitions_.contains(name)) return bytes_of(definitions_.at(name), look_ups - 1);
+    if (structs_.contains(name)) {
+      double bytes = 0;
+      for (Tokens body = structs_.at(name); !take_until(body, ":").empty();) {
+        bytes += bytes_of(take_argument(body), look_ups - 1);
+      }
+      return bytes;
+    }
+    if (name == "array" && take_if(type, "<") && !type.empty()) {
+      type = type.first(type.size() - 1);
+      const double element = bytes_of(take_argument(type), look_ups - 1);
+      return element * value_of(take_argument(type), kMostLookUps);
+    }
+    double bytes = name == "f16" || name.ends_with('h') || contains(type, "f16") ? 2 : 4;
+    if (name.starts_with("vec") || name.starts_with("mat")) {
+      for (const char c : name) bytes *= c >= '2' && c <= '4' ? c - '0' : 1;
+    }
+    return bytes;
   }
 
   uint32_t number_of(std::string_view place, Tokens arguments) const {
@@ -191,6 +260,7 @@ class Scanner {
   std::string_view subject_;
   std::vector<std::string_view> tokens_;
   std::map<std::string_view, Tokens> structs_;
+  std::map<std::string_view, Tokens> definitions_;  // Of constants and aliases.
 };
 
 }  // namespace
@@ -204,6 +274,8 @@ WgslModule::WgslModule(const std::string& name, const std::string& source,
          entry_point, scanner.entry_points.empty() ? "" : ", only ",
          join(scanner.entry_points, ", "));
   }
+  // With several entry points, the text does not tell which variables this one uses.
+  if (scanner.entry_points.size() == 1) workgroup_bytes_ = scanner.workgroup_bytes;
   buffers_ = std::move(scanner.buffers);
   std::ranges::sort(buffers_, {}, [](const Declaration& buffer) { return buffer.place.binding; });
 
@@ -228,6 +300,12 @@ void WgslModule::check_fits(const Target& target) const {
   if (count > target.max_storage_buffers) {
     fail(ErrorKind::Unsupported, "{}: the shader has {} storage buffers, but the device binds {}",
          subject_, count, target.max_storage_buffers);
+  }
+  // wgpu does not check this, and drivers may then compute wrong values.
+  if (workgroup_bytes_ > target.shared_memory_bytes) {
+    fail(ErrorKind::Unsupported,
+         "{}: the shader has {:.0f} bytes of workgroup memory, but the device has {}", subject_,
+         workgroup_bytes_, target.shared_memory_bytes);
   }
 }
 

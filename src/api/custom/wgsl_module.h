@@ -38,12 +38,13 @@ class WgslModule {
   std::vector<Declaration> buffers(Access access) const;
   const plan::Program& program() const { return program_; }
 
-  /// Throws if the target cannot bind so many buffers.
+  /// Throws if the target cannot bind so many buffers, or has too little workgroup memory.
   void check_fits(const Target& target) const;
 
  private:
   std::string subject_;
   std::vector<Declaration> buffers_;
+  double workgroup_bytes_ = 0;  // At least.
   plan::Program program_;
 };
 
