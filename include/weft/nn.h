@@ -107,6 +107,8 @@ class Conv : public detail::Layer {
   Conv(int64_t inputs, int64_t outputs, const Shape& taps, Generator generator,
        ConvOptions sliding = {}, const LayerOptions& options = {});
   Tensor operator()(const Tensor& x) const;
+  /// A layer with the same parameters that slides differently. The groups must stay.
+  Conv with_sliding(ConvOptions sliding) const;
 
  private:
   ConvOptions sliding_;
@@ -139,6 +141,8 @@ class LayerNorm : public detail::Layer {
   explicit LayerNorm(int64_t width, const NormOptions& options = {},
                      const Device& device = Device::default_device());
   Tensor operator()(const Tensor& x) const;
+  /// A layer with the same parameters and another epsilon.
+  LayerNorm with_epsilon(double epsilon) const;
 
  private:
   double epsilon_;
@@ -150,6 +154,8 @@ class RMSNorm : public detail::Layer {
   explicit RMSNorm(int64_t width, const NormOptions& options = {},
                    const Device& device = Device::default_device());
   Tensor operator()(const Tensor& x) const;
+  /// A layer with the same parameters and another epsilon.
+  RMSNorm with_epsilon(double epsilon) const;
 
  private:
   double epsilon_;
@@ -162,6 +168,9 @@ class BatchNorm : public detail::Layer {
   explicit BatchNorm(int64_t channels, const NormOptions& options = {},
                      const Device& device = Device::default_device());
   Tensor operator()(const Tensor& x) const;
+  /// Layers with the same parameters and buffers, and another option.
+  BatchNorm with_epsilon(double epsilon) const;
+  BatchNorm with_momentum(double momentum) const;
 
  private:
   NormOptions options_;

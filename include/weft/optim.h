@@ -20,12 +20,14 @@ class Optimizer : public nn::Module {
   virtual ~Optimizer() = default;
 
   /// Assigns and realizes the parameters and the state. One without a gradient stays as it is.
+  /// If a gradient depends on an index that is out of range, this throws and changes nothing.
   void step(const NamedTensors& gradients);
 
-  /// A scalar. Assign to it to follow a schedule: unlike a C++ number, it is no part of a plan.
-  Tensor learning_rate() const { return learning_rate_; }
-  /// A scalar: how many steps have been taken.
-  Tensor step_count() const { return step_count_; }
+  /// The present rate, as a scalar that keeps that value. Assigning to it sets the optimiser's rate
+  /// too, which unlike a C++ number is no part of a plan.
+  Tensor learning_rate() const;
+  /// In the same way, how many steps have been taken.
+  Tensor step_count() const;
 
  protected:
   /// The parameters are distinct floats of one device, and there is at least one.

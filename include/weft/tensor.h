@@ -29,6 +29,11 @@ class Tensor {
  public:
   /// Refers to no tensor, as does one that is moved from. Any use but `is_null` is an error.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  /// A compiled function that reached the old tensor is captured again.
+  Tensor& operator=(Tensor other) noexcept;
+  ~Tensor() = default;
 
   /// Copies the elements to `device`.
   explicit Tensor(const Array& array, const Device& device = Device::default_device());
@@ -67,12 +72,16 @@ class Tensor {
     return only_element().to_vector<T>().front();
   }
 
+  /// A copy on `device`, through which gradients flow. One to another device is made at once.
+  Tensor to(const Device& device) const;
+
   /// Gives the tensor new elements, as lazily as any op. Every copy of this handle sees them, while
   /// expressions and views that were made from it earlier keep the old ones. The old memory is
   /// overwritten if nothing else needs it.
   ///
   /// The shape and type stay: `value` is broadcast and converted, though not from a float to an
-  /// integer, nor from a number to bool.
+  /// integer, nor from a number to bool. If `value` depends on an index that is out of range, this
+  /// throws and changes nothing; it may have to wait for the device to find that out.
   Tensor& assign(const Operand& value);
   /// `x += y` is `x.assign(x + y)`, and so on.
   Tensor& operator+=(const Operand& other);

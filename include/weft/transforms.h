@@ -108,12 +108,13 @@ class Captures {
 // ---- Gradients ----
 //
 // A gradient is lazy, like any tensor, and can itself be differentiated. It has the shape and type
-// of its variable, which must be a float. The function must return a float with one element, on the
-// variables' device. It may realize, read and assign tensors; numbers that it reads to the host are
-// constants from there on.
+// of its variable, which must be a float. The function must return a float with one element.
+// It may realize, read and assign tensors; numbers that it reads to the host are constants from
+// there on.
 
 /// Calls `fn`, and gives its result with the gradient for `parameters`, which `fn` reads through
-/// handles of its own, as a module does. What was computed from them before the call is constant.
+/// handles of its own, as a module does. It is an error if the result depends on a tensor
+/// that was computed from them before the call, unless that is detached.
 ///
 ///     const auto [loss, grads] = value_and_grad([&] { return mse(net(x), y); }, net.parameters());
 template <TensorGroup T = Tensors>
@@ -231,11 +232,14 @@ class Compiled {
 // The namespace keeps this name apart from that of the library's own compiler.
 inline namespace transforms {
 
-/// Runs `fn` once for each signature of arguments (their shapes, types and names), and from then on
-/// replays what it did to tensors as one plan.
+/// Runs `fn` once for each signature, and from then on replays what it did to tensors as one plan.
+/// A signature is the arguments' shapes, types and names, and the modes of the modules that it
+/// calls.
 ///
 /// - Tensors that `fn` reaches through handles of its own are read anew by each call, and those
 ///   that it assigns are updated in place. All else, such as a C++ number, is fixed at capture.
+/// - A call that assigns first checks its indices. If one is out of range, it throws and changes
+///   nothing.
 /// - Within `fn`, `realize` does nothing, and reading a value is an error.
 /// - On its first run `fn` may make tensors that outlive it, such as an optimiser's state. It is
 ///   then captured once more, and must make none.

@@ -1,5 +1,6 @@
 // Creation, views, indexing, sorting and reductions, under NumPy's names and keywords.
 #include "bindings.h"
+#include "views.h"
 
 namespace weft::python {
 namespace {
@@ -92,33 +93,33 @@ Tensor pad_as_numpy(const Tensor& x, const PadWidths& given, const std::string& 
 void bind_views(const OpsAndMethods& both) {
   auto& [ops, tensor] = both;
   ops.def(
-      "reshape", [](const Tensor& x, const Integers& shape) { return reshape(x, shape); }, "x"_a,
-      "shape"_a);
-  ops.def("transpose", transpose, "x"_a, "axes"_a = nb::none());
+      "reshape", [](const Tensor& x, const Integers& shape) { return views::reshape(x, shape); },
+      "x"_a, "shape"_a);
+  ops.def("transpose", views::transpose, "x"_a, "axes"_a = nb::none());
   tensor
       .def(
           "reshape",
           [](const Tensor& x, const nb::args& shape) {
-            return reshape(x, spread_or_listed<int64_t>(shape));
+            return views::reshape(x, spread_or_listed<int64_t>(shape));
           },
           nb::sig("def reshape(self, *shape: weft._types.Integers) -> weft._core.Tensor"))
       .def(
           "transpose",
           [](const Tensor& x, const nb::args& axes) {
-            return axes.empty() ? transpose(x) : transpose(x, spread_or_listed<int>(axes));
+            return views::transpose(x, axes.empty() ? Axes() : Axes(spread_or_listed<int>(axes)));
           },
           nb::sig("def transpose(self, *axes: weft._types.Integers) -> weft._core.Tensor"))
       .def_prop_ro(
-          "T", [](const Tensor& x) { return transpose(x); }, "With the axes reversed.")
+          "T", [](const Tensor& x) { return views::transpose(x, {}); }, "With the axes reversed.")
       .def_prop_ro(
-          "mT", [](const Tensor& x) { return swap_axes(x, -1, -2); },
+          "mT", [](const Tensor& x) { return views::swap_axes(x, -1, -2); },
           "With the last two axes swapped.");
-  both.def("swapaxes", swap_axes, "axis1"_a, "axis2"_a);
+  both.def("swapaxes", views::swap_axes, "axis1"_a, "axis2"_a);
   both.def("flatten", flatten, "start_axis"_a = 0, "end_axis"_a = -1);
-  both.def("squeeze", squeeze, "axis"_a = nb::none());
-  ops.def("moveaxis", move_axis, "x"_a, "source"_a, "destination"_a);
-  ops.def("expand_dims", unsqueeze, "x"_a, "axis"_a);
-  ops.def("flip", flip, "x"_a, "axis"_a = nb::none());
+  both.def("squeeze", views::squeeze, "axis"_a = nb::none());
+  ops.def("moveaxis", views::move_axis, "x"_a, "source"_a, "destination"_a);
+  ops.def("expand_dims", views::unsqueeze, "x"_a, "axis"_a);
+  ops.def("flip", views::flip, "x"_a, "axis"_a = nb::none());
   ops.def("roll", roll, "x"_a, "shift"_a, "axis"_a = nb::none());
   ops.def("repeat", repeat, "x"_a, "repeats"_a, "axis"_a = nb::none());
   ops.def(
@@ -137,7 +138,8 @@ void bind_views(const OpsAndMethods& both) {
   ops.def(
       "split",
       [](const Tensor& x, const Integers& where, int axis) {
-        return where.is_single ? split(x, where.list.front(), axis) : split_at(x, where.list, axis);
+        return where.is_single ? views::split(x, where.list.front(), axis)
+                               : views::split_at(x, where.list, axis);
       },
       "x"_a, "indices_or_sections"_a, "axis"_a = 0);
 }

@@ -1,6 +1,8 @@
 // The parts of the extension module `weft._core`.
 #pragma once
 
+#include <weft/detail.h>
+
 #include "calls.h"
 #include "casters.h"
 #include "records.h"

@@ -80,6 +80,7 @@ std::optional<Number> to_number(nb::handle object) noexcept {
 
 Tensor to_tensor(nb::handle object, const Device& device) {
   if (nb::isinstance<Tensor>(object)) return nb::cast<Tensor>(object);
+  nb::module_::import_("weft._host").attr("refuse_marked")(object);
   const Array array = to_array(object, elements_for(device));
   return without_gil([&] { return Tensor(array, device); });
 }

@@ -118,7 +118,9 @@ void bind_operators(nb::class_<Tensor>& tensor, const BinaryOp& op) {
   tensor.def(
       method("i").c_str(),
       [function](Tensor& self, const TensorLike& other) {
-        return &self.assign(function(self, to_operand(other, self.device())));
+        const Tensor value = function(detail::latest(self), to_operand(other, self.device()));
+        without_gil([&] { self.assign(value); });
+        return &self;
       },
       nb::is_operator(), nb::rv_policy::none);
 }

@@ -1,4 +1,5 @@
 #include "bindings.h"
+#include "views.h"
 
 namespace weft::python {
 namespace {
@@ -13,6 +14,18 @@ NumpyArray read_numpy(const Tensor& tensor) {
   return NumpyArray(to_numpy(read(tensor), elements_for(tensor.device())));
 }
 
+/// Marks the array if a gradient would have to flow through it.
+NumpyArray read_marked(const Tensor& tensor) {
+  NumpyArray array = read_numpy(tensor);
+  if (!detail::is_differentiated(tensor)) return array;
+  return NumpyArray(nb::module_::import_("weft._host").attr("mark")(array));
+}
+
+/// For the protocols by which other libraries take an array, and whose results bear no mark.
+void refuse_differentiated(const Tensor& tensor, const char* taker) {
+  if (detail::is_differentiated(tensor)) nb::module_::import_("weft._host").attr("refuse")(taker);
+}
+
 nb::object read_item(const Tensor& tensor) {
   if (tensor.size() != 1) {
     throw std::invalid_argument("a tensor of " + std::to_string(tensor.size()) +
@@ -25,10 +38,14 @@ nb::object read_item(const Tensor& tensor) {
 Tensor make_tensor(nb::handle data, std::optional<DType> dtype, nb::handle device) {
   if (nb::isinstance<Tensor>(data)) {
     const auto& tensor = nb::cast<const Tensor&>(data);
-    if (device.is_none() || to_device(device) == tensor.device()) {
-      return astype(tensor, dtype.value_or(tensor.dtype()));
-    }
+    const Device place = device.is_none() ? tensor.device() : to_device(device);
+    return without_gil([&] {
+      Tensor copy = astype(tensor, dtype.value_or(tensor.dtype())).to(place);
+      detail::start_afresh(copy);
+      return copy;
+    });
   }
+  nb::module_::import_("weft._host").attr("refuse_marked")(data);
   const nb::object array = nb::module_::import_("weft._support").attr("contiguous")(data, dtype);
   return to_tensor(array, to_device(device));
 }
@@ -41,7 +58,7 @@ Tensor get_item(const Tensor& tensor, const Subscript& subscript) {
     return entry != nullptr && entry->dtype() == DType::Bool;
   };
   try {
-    if (std::ranges::none_of(indices, is_mask)) return at(tensor, indices);
+    if (std::ranges::none_of(indices, is_mask)) return views::at(tensor, indices);
     return without_gil([&] { return at(tensor, indices); });
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::InvalidArgument) throw;
@@ -52,7 +69,7 @@ Tensor get_item(const Tensor& tensor, const Subscript& subscript) {
 void set_item(Tensor& tensor, const Subscript& subscript, const TensorLike& values) {
   const std::vector<Index> indices = to_indices(subscript, tensor.device());
   const Operand operand = to_operand(values, tensor.device());
-  tensor.assign(without_gil([&] { return put(tensor, indices, operand); }));
+  without_gil([&] { tensor.assign(put(detail::latest(tensor), indices, operand)); });
 }
 
 int64_t length_of(const Tensor& tensor) {
@@ -80,7 +97,7 @@ std::string describe(const Tensor& tensor) {
 }
 
 void bind_reading(nb::class_<Tensor>& tensor) {
-  tensor.def("numpy", read_numpy, "Computes the tensor, waits for it, and copies it to the host.")
+  tensor.def("numpy", read_marked, "Computes the tensor, waits for it, and copies it to the host.")
       .def(
           "item", [](const Tensor& self) { return AnyObject(read_item(self)); },
           "The element of a tensor that has just one.")
@@ -102,6 +119,7 @@ void bind_reading(nb::class_<Tensor>& tensor) {
           "__array__",
           [](const Tensor& self, const AnyObject& dtype, std::optional<bool> copy) {
             if (copy == false) throw nb::value_error("a tensor reaches the host only as a copy");
+            refuse_differentiated(self, "NumPy");
             NumpyArray array = read_numpy(self);
             if (dtype.is_none()) return array;
             return NumpyArray(array.attr("astype")(dtype, "copy"_a = false));
@@ -119,6 +137,7 @@ void bind_reading(nb::class_<Tensor>& tensor) {
           [](const Tensor& self, const AnyObject& stream, const AnyObject& max_version,
              const AnyObject& dl_device, std::optional<bool> copy) {
             if (copy == false) throw nb::buffer_error("a tensor reaches the host only as a copy");
+            refuse_differentiated(self, "DLPack");
             const nb::object host = to_dlpack(read(self), elements_for(self.device()));
             return AnyObject(host.attr("__dlpack__")(
                 "stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device));
@@ -164,16 +183,18 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
       .def(
           "assign",
           [](Tensor& self, const TensorLike& value) {
-            return &self.assign(to_operand(value, self.device()));
+            const Operand operand = to_operand(value, self.device());
+            without_gil([&] { self.assign(operand); });
+            return &self;
           },
           "value"_a, nb::rv_policy::none,
           "Gives the tensor new elements. What was made from it earlier keeps the old ones.")
       .def(
           "to",
-          [](nb::handle_t<Tensor> self, const DeviceLike& device) {
-            return make_tensor(self, std::nullopt, device);
+          [](const Tensor& self, const DeviceLike& device) {
+            return without_gil([&, place = to_device(device)] { return self.to(place); });
           },
-          "device"_a, "A copy on `device`. No gradient flows from one device to another.")
+          "device"_a, "A copy on `device`, through which gradients flow.")
       .def("__copy__", [](nb::handle_t<Tensor> self) { return AnyObject(self.type()(self)); })
       .def(
           "__deepcopy__",
@@ -187,13 +208,16 @@ nb::class_<Tensor> bind_tensor(nb::module_& module) {
       .def("__getitem__", get_item, "subscript"_a.none())
       .def("__setitem__", set_item, "subscript"_a.none(), "values"_a)
       .def("__iter__", [](const Tensor& self) {
-        const nb::object row_at = nb::cast(snapshot(self)).attr("__getitem__");
+        // Rows are views, but single elements are copies.
+        const nb::object row_at =
+            nb::cast(self.rank() > 1 ? self : snapshot(self)).attr("__getitem__");
         const nb::module_ builtins = nb::module_::import_("builtins");
         return nb::typed<nb::iterator, Tensor>(
             nb::iter(builtins.attr("map")(row_at, builtins.attr("range")(length_of(self)))));
       });
   bind_reading(tensor);
 
+  module.def("is_differentiated", detail::is_differentiated, "tensor"_a);
   module.def(
       "realize", [](const Tensors& tensors) { without_gil([&] { realize(tensors); }); },
       "tensors"_a);

@@ -14,8 +14,10 @@ void bind_generator(nb::module_& module) {
           },
           "seed"_a, "device"_a = nb::none())
       .def_prop_ro("device", [](const Generator& self) { return self.device(); })
-      .def_prop_ro("state", &Generator::state,
-                   "Assigning to it a value that it had, or a seed, repeats the draws after that.")
+      .def_prop_ro(
+          "state", [](const Generator& self) { return detail::view_of(self.state()); },
+          "As it is now. Assigning to it a value that it had, or a seed, repeats the draws after "
+          "that.")
       .def(
           "uniform",
           [](Generator& self, const Integers& shape, double low, double high, DType dtype) {
@@ -51,6 +53,12 @@ void bind_module(nb::module_& module) {
       .def(nb::init<>())
       .def("add_parameter", &Module::add_parameter, "name"_a, "parameter"_a)
       .def("add_buffer", &Module::add_buffer, "name"_a, "buffer"_a)
+      .def(
+          "add_generator",
+          [](Module& self, const std::string& name, const Generator& generator) {
+            self.add_buffer(name, generator.state());
+          },
+          "name"_a, "generator"_a)
       .def("parameters", &Module::parameters)
       .def("state", &Module::state)
       .def("train", &Module::train, "training"_a)
@@ -80,14 +88,37 @@ struct AnyLayer : nn::Module {
   template <typename Layer>
   explicit AnyLayer(const Layer& layer) : Module(layer), function(layer) {}
 
+  /// Null unless it is of that class.
+  template <typename Layer>
+  const Layer* as() const {
+    return function.target<Layer>();
+  }
+
   std::function<Tensor(const Tensor&)> function;
 };
 
 void bind_layers(nb::module_& module) {
   nb::class_<AnyLayer, nn::Module>(module, "Layer")
       .def(
-          "__call__", [](const AnyLayer& self, const Tensor& x) { return self.function(x); },
-          "x"_a);
+          "__call__", [](const AnyLayer& self, const Tensor& x) { return self.function(x); }, "x"_a)
+      .def("with_sliding",
+           [](const AnyLayer& self, const Integers& stride, const Integers& padding,
+              const Integers& dilation, int64_t groups) {
+             const nn::Conv& conv = *self.as<nn::Conv>();
+             return AnyLayer(conv.with_sliding(
+                 to_conv_options(conv.weight().rank() - 2, stride, padding, dilation, groups)));
+           })
+      .def("with_epsilon",
+           [](const AnyLayer& self, double epsilon) {
+             if (const auto* norm = self.as<nn::LayerNorm>())
+               return AnyLayer(norm->with_epsilon(epsilon));
+             if (const auto* norm = self.as<nn::RMSNorm>())
+               return AnyLayer(norm->with_epsilon(epsilon));
+             return AnyLayer(self.as<nn::BatchNorm>()->with_epsilon(epsilon));
+           })
+      .def("with_momentum", [](const AnyLayer& self, double momentum) {
+        return AnyLayer(self.as<nn::BatchNorm>()->with_momentum(momentum));
+      });
   module.def("linear", [](int64_t inputs, int64_t outputs, bool bias, DType dtype,
                           const Generator& generator) {
     return AnyLayer(nn::Linear(inputs, outputs, generator, {bias, dtype}));

@@ -1,6 +1,7 @@
 """Trees of named tensors."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Number
 from typing import Any, Self, TypeAlias
 
 from weft import _core
@@ -8,8 +9,8 @@ from weft._core import Generator, Tensor
 from weft._model import Model
 from weft._types import ArrayLike, PathLike
 
-# A tensor's path, the tensor, and whether it is trained.
-Entry: TypeAlias = tuple[str, Tensor, bool]
+# A path, what is there, and whether it is trained.
+Entry: TypeAlias = tuple[str, Tensor | Generator, bool]
 
 
 class Parameter(Tensor):
@@ -98,7 +99,7 @@ class Module:
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         for name, value in vars(self).items():
-            yield from _members_in(name, value)
+            yield from members_in(name, value)
 
     def _entries(self, ancestors: tuple["Module", ...]) -> Iterator[Entry]:
         if self._native is not None:
@@ -109,7 +110,7 @@ class Module:
             if isinstance(member, Tensor):
                 yield name, member, isinstance(member, Parameter)
             elif isinstance(member, Generator):
-                yield name, member.state, False
+                yield name, member, False
             elif isinstance(member, Model):
                 yield from ((f"{name}.{path}", x, True) for path, x in member.parameters().items())
             elif not any(member is ancestor for ancestor in ancestors):
@@ -119,14 +120,56 @@ class Module:
     def _gathered(self) -> _core.Module:
         """Built anew each time, so that it follows any change of the attributes."""
         gathered = _core.Module()
-        for path, tensor, is_trained in self._entries(()):
-            (gathered.add_parameter if is_trained else gathered.add_buffer)(path, tensor)
+        for path, member, is_trained in self._entries(()):
+            if isinstance(member, Generator):
+                gathered.add_generator(path, member)
+            else:
+                (gathered.add_parameter if is_trained else gathered.add_buffer)(path, member)
         return gathered
 
 
-def _members_in(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+class Configured(Module):
+    """One of the library's modules. Setting an option takes effect, or is an error."""
+
+    # The constructor's options that can be changed afterwards.
+    _settable: tuple[str, ...] = ()
+    _options: tuple[str, ...] = ()
+
+    def _set_options(self, **options: Any) -> None:
+        vars(self).update(options, _options=tuple(options))
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        """Makes `options` take effect, or raises and changes nothing."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        kind = type(self).__name__
+        if name in self._options:
+            if name in self._settable:
+                self._apply(
+                    {option: getattr(self, option) for option in self._options} | {name: value}
+                )
+            elif value != getattr(self, name):
+                raise AttributeError(f"the {name} of a {kind} is fixed when it is made")
+        elif self._is_unknown_option(name, value):
+            choices = ", ".join(self._settable) or "none"
+            raise AttributeError(f"{kind} has no option '{name}' to set; it has {choices}")
+        super().__setattr__(name, value)
+
+    def _is_unknown_option(self, name: str, value: Any) -> bool:
+        """A subclass may have attributes of any name."""
+        is_ours = type(self).__module__.startswith("weft.")
+        is_known = name.startswith("_") or hasattr(type(self), name)
+        return (
+            is_ours
+            and not is_known
+            and isinstance(value, Number | tuple | Tensor | None)
+            and not isinstance(value, Parameter | Buffer)
+        )
+
+
+def members_in(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Module | Parameter | Buffer | Model | Generator):
         yield path, value
     elif isinstance(value, list | tuple | dict):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _members_in(f"{path}.{key}", part)
+            yield from members_in(f"{path}.{key}", part)

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from weft import _core, _random
 from weft._core import Generator, Tensor
-from weft._module import Module
+from weft._module import Configured, Module
 from weft._types import DeviceLike, Integers, TensorLike
 
 
@@ -32,7 +32,7 @@ class Sequential(Module):
         return ((name.removeprefix("_layers."), member) for name, member in super()._members())
 
 
-class _Layer(Module):
+class _Layer(Configured):
     weight: Tensor
     bias: Tensor | None
     _native: _core.Layer
@@ -41,16 +41,26 @@ class _Layer(Module):
         self._native.train(self.training)
         return self._native(x)
 
-    def _adopt(self, native: _core.Layer) -> None:
+    def _adopt(self, native: _core.Layer, **options: Any) -> None:
         self._native = native
         vars(self).update({"bias": None, **native.state()})
+        self._set_options(**options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """The library's layer would go on using the old tensor."""
         is_own = self._native is not None and name in ("bias", *self._native.state())
         if is_own and value is not getattr(self, name):
             raise AttributeError(f"a layer's {name} cannot be replaced; use {name}.assign(...)")
-        super().__setattr__(name, value)
+        if not is_own:
+            super().__setattr__(name, value)
+
+
+class _Norm(_Layer):
+    eps: float
+    _settable: tuple[str, ...] = ("eps",)
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        self._native = self._native.with_epsilon(options["eps"])
 
 
 class Linear(_Layer):
@@ -67,11 +77,16 @@ class Linear(_Layer):
         generator: Generator | None = None,
     ) -> None:
         drawing = _generator(generator, device)
-        self._adopt(_core.linear(in_features, out_features, bias, dtype, drawing))
+        native = _core.linear(in_features, out_features, bias, dtype, drawing)
+        self._adopt(native, in_features=in_features, out_features=out_features)
 
 
 class _Conv(_Layer):
+    stride: Integers
+    padding: Integers
+    dilation: Integers
     _axes: int
+    _settable = ("stride", "padding", "dilation")
 
     def __init__(
         self,
@@ -93,7 +108,21 @@ class _Conv(_Layer):
             raise ValueError(f"{type(self).__name__}: the kernel size {taps} has {len(taps)} axes")
         sliding = stride, padding, dilation, groups
         drawing = _generator(generator, device)
-        self._adopt(_core.conv(in_channels, out_channels, taps, *sliding, bias, dtype, drawing))
+        self._adopt(
+            _core.conv(in_channels, out_channels, taps, *sliding, bias, dtype, drawing),
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+        )
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        self._native = self._native.with_sliding(
+            *(options[name] for name in (*self._settable, "groups"))
+        )
 
 
 class Conv1d(_Conv):
@@ -127,13 +156,14 @@ class Embedding(_Layer):
         generator: Generator | None = None,
     ) -> None:
         drawing = _generator(generator, device)
-        self._adopt(_core.embedding(num_embeddings, embedding_dim, dtype, drawing))
+        native = _core.embedding(num_embeddings, embedding_dim, dtype, drawing)
+        self._adopt(native, num_embeddings=num_embeddings, embedding_dim=embedding_dim)
 
     def forward(self, x: TensorLike) -> Tensor:
         return self._native(x if isinstance(x, Tensor) else Tensor(x, device=self.weight.device))
 
 
-class LayerNorm(_Layer):
+class LayerNorm(_Norm):
     """Over the last axis."""
 
     def __init__(
@@ -145,10 +175,11 @@ class LayerNorm(_Layer):
         dtype: DTypeLike = "float32",
         device: DeviceLike | None = None,
     ) -> None:
-        self._adopt(_core.norm("layer", width, eps, bias, 0, dtype, _core.to_device(device)))
+        native = _core.norm("layer", width, eps, bias, 0, dtype, _core.to_device(device))
+        self._adopt(native, width=width, eps=eps)
 
 
-class RMSNorm(_Layer):
+class RMSNorm(_Norm):
     """Over the last axis."""
 
     def __init__(
@@ -159,10 +190,11 @@ class RMSNorm(_Layer):
         dtype: DTypeLike = "float32",
         device: DeviceLike | None = None,
     ) -> None:
-        self._adopt(_core.norm("rms", width, eps, False, 0, dtype, _core.to_device(device)))
+        native = _core.norm("rms", width, eps, False, 0, dtype, _core.to_device(device))
+        self._adopt(native, width=width, eps=eps)
 
 
-class BatchNorm(_Layer):
+class BatchNorm(_Norm):
     """Over each channel of [N, channels, size...].
 
     In training it uses the batch's statistics, and updates its running ones; else it uses those.
@@ -171,6 +203,8 @@ class BatchNorm(_Layer):
     running_mean: Tensor
     running_var: Tensor
     num_batches_tracked: Tensor
+    momentum: float
+    _settable = ("eps", "momentum")
 
     def __init__(
         self,
@@ -182,21 +216,30 @@ class BatchNorm(_Layer):
         dtype: DTypeLike = "float32",
         device: DeviceLike | None = None,
     ) -> None:
-        chosen = _core.to_device(device)
-        self._adopt(_core.norm("batch", channels, eps, bias, momentum, dtype, chosen))
+        native = _core.norm("batch", channels, eps, bias, momentum, dtype, _core.to_device(device))
+        self._adopt(native, channels=channels, eps=eps, momentum=momentum)
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        self._native = self._native.with_epsilon(options["eps"]).with_momentum(options["momentum"])
 
 
-class Dropout(Module):
+class Dropout(Configured):
     """In training, zeroes each element with probability `p`, and scales up the rest.
 
     Without a generator, it draws from the default one of its input's device.
     """
 
+    p: float
+    generator: Generator | None
+    _settable = ("p", "generator")
+
     def __init__(self, p: float = 0.5, *, generator: Generator | None = None) -> None:
-        if not 0 <= p <= 1:
-            raise ValueError(f"Dropout: the probability must be from 0 to 1, not {p}")
-        self.p = p
-        self.generator = generator
+        self._apply({"p": p})
+        self._set_options(p=p, generator=generator)
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        if not 0 <= options["p"] <= 1:
+            raise ValueError(f"Dropout: the probability must be from 0 to 1, not {options['p']}")
 
     def forward(self, x: Tensor) -> Tensor:
         layer = _core.dropout(self.p, _generator(self.generator, x.device))
@@ -204,7 +247,7 @@ class Dropout(Module):
         return layer(x)
 
 
-class MultiHeadAttention(Module):
+class MultiHeadAttention(Configured):
     """Over [batch..., positions, width]. Without keys and values, it is self-attention.
 
     A mask broadcasts to [batch..., heads, Q, K]. If bool, it is true where a query sees a key.
@@ -224,6 +267,7 @@ class MultiHeadAttention(Module):
     ) -> None:
         drawing = _generator(generator, device)
         self._native = _core.MultiHeadAttention(width, heads, bias, dtype, drawing)
+        self._set_options(width=width, heads=heads)
 
     def forward(
         self,

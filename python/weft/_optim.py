@@ -1,15 +1,17 @@
 """What `weft.optim` exports."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
 
 from weft import _core
 from weft._core import Tensor
 from weft._model import Model
-from weft._module import Module
+from weft._module import Configured, Module
 from weft._types import TensorLike
 
 
-class Optimizer(Module):
+class Optimizer(Configured):
     """Updates parameters from their gradients. As a Module, it saves and loads its own state."""
 
     _native: _core.Optimizer
@@ -20,11 +22,13 @@ class Optimizer(Module):
 
     @property
     def lr(self) -> Tensor:
-        """The learning rate. Setting it counts for steps that are already compiled, too."""
+        """The learning rate as it is now. Setting it compiles nothing anew."""
         return self._native.learning_rate()
 
     @lr.setter
     def lr(self, value: TensorLike) -> None:
+        if isinstance(value, int | float) and not value >= 0:
+            raise ValueError(f"the learning rate must be at least 0, but is {value}")
         rate = self._native.learning_rate()
         # As data: a number would be a constant, for which a kernel is compiled.
         rate.assign(value if isinstance(value, Tensor) else Tensor(value, device=rate.device))
@@ -33,9 +37,33 @@ class Optimizer(Module):
     def step_count(self) -> Tensor:
         return self._native.step_count()
 
+    def _start(
+        self, parameters: Mapping[str, Tensor] | Module | Model, lr: float, **options: Any
+    ) -> None:
+        # Unlike a dict, this does not make the parameters members of the optimiser.
+        self._parameters = MappingProxyType(dict(_named(parameters)))
+        self._native = self._make(lr, options)
+        self._set_options(**options)
+
+    def _make(self, lr: float, options: dict[str, Any]) -> _core.Optimizer:
+        raise NotImplementedError
+
+    def _apply(self, options: dict[str, Any]) -> None:
+        if all(value == getattr(self, name) for name, value in options.items()):
+            return
+        native, state = self._make(0, options), self._native.state()
+        for name, tensor in native.state().items():
+            tensor.assign(state.get(name, tensor)).realize()
+        self._native = native
+
 
 class SGD(Optimizer):
     """Gradient descent, with optional momentum."""
+
+    momentum: float
+    weight_decay: float
+    nesterov: bool
+    _settable = ("momentum", "weight_decay", "nesterov")
 
     def __init__(
         self,
@@ -46,11 +74,28 @@ class SGD(Optimizer):
         weight_decay: float = 0,
         nesterov: bool = False,
     ) -> None:
-        self._native = _core.sgd(_named(parameters), lr, momentum, weight_decay, nesterov)
+        self._start(parameters, lr, momentum=momentum, weight_decay=weight_decay, nesterov=nesterov)
+
+    def _make(self, lr: float, options: dict[str, Any]) -> _core.Optimizer:
+        return _core.sgd(self._parameters, lr, *(options[name] for name in self._settable))
 
 
-class Adam(Optimizer):
+class _Adam(Optimizer):
+    betas: tuple[float, float]
+    eps: float
+    weight_decay: float
+    _is_decoupled: bool
+    _settable = ("betas", "eps", "weight_decay")
+
+    def _make(self, lr: float, options: dict[str, Any]) -> _core.Optimizer:
+        (first, second), eps, decay = (options[name] for name in self._settable)
+        return _core.adam(self._parameters, lr, first, second, eps, decay, self._is_decoupled)
+
+
+class Adam(_Adam):
     """Weight decay is added to the gradient."""
+
+    _is_decoupled = False
 
     def __init__(
         self,
@@ -61,11 +106,13 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0,
     ) -> None:
-        self._native = _core.adam(_named(parameters), lr, *betas, eps, weight_decay, False)
+        self._start(parameters, lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
 
 
-class AdamW(Optimizer):
+class AdamW(_Adam):
     """Weight decay shrinks the parameter directly."""
+
+    _is_decoupled = True
 
     def __init__(
         self,
@@ -76,7 +123,7 @@ class AdamW(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0.01,
     ) -> None:
-        self._native = _core.adam(_named(parameters), lr, *betas, eps, weight_decay, True)
+        self._start(parameters, lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
 
 
 def _named(parameters: Mapping[str, Tensor] | Module | Model) -> Mapping[str, Tensor]:

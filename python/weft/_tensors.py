@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from weft import _core
+from weft import _core, _host
 from weft._core import Tensor
 from weft._records import Explanation
 from weft._tree import flatten
@@ -47,8 +48,17 @@ def call_on_host(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     tensors, structure = flatten((args, kwargs))
     if not tensors:
         return NotImplemented  # They are in a container that is no tree.
-    arrays = [tensor.numpy() for tensor in tensors]
+    arrays = [np.asarray(tensor.numpy()) for tensor in tensors]
     for array in arrays:
         array.flags.writeable = False  # Or a write, as by `out=`, would be lost in silence.
     args, kwargs = structure.build(arrays)
-    return function(*args, **kwargs)
+    result = function(*args, **kwargs)
+    if any(map(_core.is_differentiated, tensors)) and _has_floats(result):
+        _host.refuse(f"NumPy's {function.__name__}")
+    return result
+
+
+def _has_floats(result: Any) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_has_floats, result))
+    return _host.has_floats(result)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, cast, runtime_checkable
 
-from weft import _core
+from weft import _core, _host
 from weft._core import Tensor
+from weft._environment import Environment
 from weft._records import Explanation
 from weft._tree import Structure, flatten
 
@@ -19,6 +20,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 MOST_SIGNATURES = 32
+MOST_ENVIRONMENTS = 8  # For each signature of arguments.
 
 
 @runtime_checkable
@@ -47,7 +49,8 @@ def value_and_grad(
 
         def scalar(arguments: Sequence[Any]) -> Tensor:
             call: Callable[..., Any] = function
-            results.append(call(*arguments, **kwargs))
+            with _host.differentiating():
+                results.append(call(*arguments, **kwargs))
             return _scalar_in(results[-1], has_aux)
 
         if (positions := _positions_in(wrt, len(args))) is None:
@@ -93,7 +96,8 @@ def vjp(function: Callable[..., R], *args: Any) -> tuple[R, Callable[[Any], tupl
     """
     tensors, arguments = _variables(args)
     flat = _Flattened(function, arguments)
-    outputs, pullback = _core.vjp(flat, tensors)
+    with _host.differentiating():
+        outputs, pullback = _core.vjp(flat, tensors)
 
     def pull_back(cotangent: Any) -> Any:
         return arguments.build(pullback(flat.result.select(cotangent, "the cotangent")))
@@ -128,8 +132,9 @@ def custom_gradient(
     return with_gradient
 
 
-@dataclass
+@dataclass(eq=False)
 class _Capture:
+    environment: Environment
     step: _core.Step = field(default_factory=_core.Step)
     result: Structure | None = None
 
@@ -140,19 +145,33 @@ class Compiled(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function: Callable[..., R] = function
-        self._captures: dict[Any, _Capture] = {}  # The one used last comes last.
+        # By the signature of the arguments. In both, the one used last comes last.
+        self._captures: dict[Any, list[_Capture]] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        capture, body, tensors = self._prepare(args, kwargs)
+        tensors, arguments = flatten((args, kwargs))
+        known = self._captures_for(tensors, arguments)
+        capture = self._choose(known, arguments)
+        body = _Flattened(self._call_with, arguments)
         outputs = capture.step.call(body, tensors)
+        if body.has_run:
+            capture.result = body.result
+        else:
+            capture.environment.repeat_changes()
+        if capture in known:
+            known[:] = [*(other for other in known if other is not capture), capture]
+        elif capture.environment.note_changes():
+            kept = [other for other in known if not other.environment.is_outdated()]
+            known[:] = [*kept, capture][-MOST_ENVIRONMENTS:]
         assert capture.result is not None
         result: R = capture.result.build(outputs)
         return result
 
     def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """The kernels that a call would run. Nothing is run or assigned."""
-        capture, body, tensors = self._prepare(args, kwargs)
-        return capture.step.explain(body, tensors)
+        tensors, arguments = flatten((args, kwargs))
+        capture = self._choose(self._captures_for(tensors, arguments), arguments)
+        return capture.step.explain(_Flattened(self._call_with, arguments), tensors)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Compiled[..., R]":
         """As a method, it keeps its captures in the instance."""
@@ -165,14 +184,10 @@ class Compiled(Generic[P, R]):
             vars(instance)[name] = instance, bound
         return cast("Compiled[..., R]", bound)
 
-    def _prepare(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_Capture, Callable[[list[Tensor]], list[Tensor]], list[Tensor]]:
-        tensors, arguments = flatten((args, kwargs))
+    def _captures_for(self, tensors: list[Tensor], arguments: Structure) -> list[_Capture]:
         signature = arguments, tuple((x.shape, x.dtype, x.device) for x in tensors)
         try:
-            capture = self._captures.pop(signature, None) or _Capture()
-            self._captures[signature] = capture
+            known = self._captures[signature] = self._captures.pop(signature, [])
         except TypeError as error:
             raise TypeError(
                 f"an argument of a compiled function must be a tensor or hashable: {error}; "
@@ -180,22 +195,25 @@ class Compiled(Generic[P, R]):
             ) from None
         if len(self._captures) > MOST_SIGNATURES:
             self._captures.pop(next(iter(self._captures)), None)
+        return known
 
-        def body(inputs: list[Tensor]) -> list[Tensor]:
-            args, kwargs = arguments.build(inputs)
-            outputs, capture.result = flatten(self._function(*args, **kwargs))
-            return outputs
+    def _choose(self, known: list[_Capture], arguments: Structure) -> _Capture:
+        for capture in known[::-1]:
+            if capture.environment.is_unchanged():
+                return capture
+        return _Capture(Environment([self._function, *arguments.other_leaves()]))
 
-        return capture, body, tensors
+    def _call_with(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
+        return self._function(*args, **kwargs)
 
 
 def compile(function: Callable[P, R]) -> Compiled[P, R]:
     """Runs `function` once for each signature, and then replays what it did to tensors as one plan.
 
-    A signature is the shapes and types of the tensors among the arguments, and the values of the
-    other arguments. Tensors that `function` reaches by itself are read anew by each call, and those
-    that it assigns are updated in place. All else is fixed at capture, such as a global number or
-    a module's mode. Within it, reading a tensor's value is an error.
+    A signature is the shapes and types of the tensors among the arguments, the values of the other
+    arguments, and the numbers, modes and objects that `function` reads from its closure, its
+    globals and their attributes. Tensors that it reaches by itself are read anew by each call, and
+    those that it assigns are updated in place. Within it, reading a tensor's value is an error.
     """
     return Compiled(function)
 
@@ -204,6 +222,7 @@ class _Flattened:
     """A function of trees, as one of flat lists. A call leaves the form of its result behind."""
 
     result: Structure
+    has_run = False
 
     def __init__(self, function: Callable[..., Any], arguments: Structure) -> None:
         self._function = function
@@ -211,6 +230,7 @@ class _Flattened:
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         outputs, self.result = flatten(self._function(*self._arguments.build(inputs)))
+        self.has_run = True
         return outputs
 
 

@@ -38,6 +38,13 @@ class Structure:
         pairs = zip(self.children, parts, strict=True)
         return [tensor for child, part in pairs for tensor in child.select(part, what)]
 
+    def other_leaves(self) -> Iterator[Any]:
+        """Those that are no tensors."""
+        if self.children is None and self.kind is not Tensor:
+            yield self.fixed
+        for child in self.children or ():
+            yield from child.other_leaves()
+
     def _build(self, tensors: Iterator[Any]) -> Any:
         if self.children is None:
             return next(tensors) if self.kind is Tensor else self.fixed

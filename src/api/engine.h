@@ -105,6 +105,8 @@ class Engine {
   virtual Stored upload(const Array& array) = 0;
   /// Waits for the value, and throws if a run that it came from failed.
   virtual Array download(const Stored& value) = 0;
+  /// Throws if a run that the value came from failed. Waits only while that is unknown.
+  virtual void confirm(const Stored& /*value*/) {}
   /// The same elements, which may be donated while `value` is still in use.
   virtual Stored share(const Stored& value) = 0;
   virtual std::unique_ptr<Module> make_module() = 0;

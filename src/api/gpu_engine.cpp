@@ -112,6 +112,14 @@ class GpuEngine final : public Engine {
     return runtime::download(*runtime_, {&value_of(value), 1}).front();
   }
 
+  void confirm(const Stored& value) override {
+    const runtime::Outcomes& outcomes = value_of(value).outcomes;
+    if (outcomes.empty()) return;
+    const auto lock = runtime_->take_turn();
+    if (!std::ranges::all_of(outcomes, &runtime::Outcome::known)) runtime_->catch_up();
+    runtime::check(outcomes);
+  }
+
   // An executor copies an input whose memory is shared before it overwrites it.
   Stored share(const Stored& value) override { return to_stored(value_of(value)); }
 

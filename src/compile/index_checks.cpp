@@ -1,15 +1,19 @@
 #include "compile/index_checks.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/rewrite.h"
 #include "ops/ops.h"
 #include "schedule/fusion.h"
 
 namespace weft::compile {
 namespace {
+
+bool is_fallible(const ir::Node& node) {
+  return schedule::may_fault(node) && node.element_count() != 0;
+}
 
 /// One element: whether any of the gather's indices is out of range, as a U32.
 ir::Value check_indices(const ir::Node& gather) {
@@ -33,20 +37,40 @@ std::string fault_message(const ir::Value& gather, const ir::Sources& sources) {
   return (names.empty() ? "" : join(names, ", ") + ": ") + ir::describe_fault(*gather);
 }
 
+ir::Values fallible_gathers(const ir::Values& roots) {
+  ir::Values gathers = ir::topological_order(roots);
+  std::erase_if(gathers, [](const ir::Value& node) { return !is_fallible(*node); });
+  return gathers;
+}
+
+ir::Value fault_word(const ir::Values& gathers) {
+  ir::Values flags;
+  for (const ir::Value& gather : gathers) flags.push_back(check_indices(*gather));
+  const ir::Value numbers = ops::add(ir::iota({std::ssize(flags)}, 0, DType::U32), 1);
+  return ops::reduce(ir::Op::Max, ops::mul(ir::concat(flags, 0), numbers), {0}, false);
+}
+
+ir::Graph clamp_indices(const ir::Graph& graph) {
+  return ir::transform(graph, [](const ir::Value&, const ir::Value& node) {
+    if (!is_fallible(*node)) return node;
+    const Dim& extent = node->input(0)->dim(node->axis());
+    const bool is_wide =
+        size_of(node->input(1)->dtype()) > 2 && node->input(1)->dtype() != DType::I32;
+    const DType dtype = is_wide || extent.bounds().max > INT32_MAX ? DType::I64 : DType::I32;
+    const ir::Value low =
+        ops::maximum(ir::cast(node->input(1), dtype), ir::full({}, -extent, dtype));
+    return ir::with_inputs(node,
+                           {node->input(0), ops::minimum(low, ir::full({}, extent - 1, dtype))});
+  });
+}
+
 ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults) {
   // The highest number wins. It goes to the first gather, whose fault may cause the later ones.
-  const ir::Values order = ir::topological_order(graph.outputs);
-  ir::Values flags;
-  for (const ir::Value& node : std::views::reverse(order)) {
-    if (!schedule::may_fault(*node) || node->element_count() == 0) continue;
-    faults.push_back(fault_message(node, graph.sources));
-    flags.push_back(check_indices(*node));
-  }
+  ir::Values gathers = fallible_gathers(graph.outputs);
+  std::ranges::reverse(gathers);
+  for (const ir::Value& gather : gathers) faults.push_back(fault_message(gather, graph.sources));
   ir::Graph checked = graph;
-  if (flags.empty()) return checked;
-  const ir::Value numbers = ops::add(ir::iota({std::ssize(flags)}, 0, DType::U32), 1);
-  checked.outputs.push_back(
-      ops::reduce(ir::Op::Max, ops::mul(ir::concat(flags, 0), numbers), {0}, false));
+  if (!gathers.empty()) checked.outputs.push_back(fault_word(gathers));
   return checked;
 }
 

@@ -39,7 +39,7 @@ TEST(Grad, TakesListsNamesAndClosures) {
   EXPECT_EQ(same[0].item<float>(), 12);
   EXPECT_EQ(same[1].item<float>(), 24);
 
-  const Tensor earlier = a * b;
+  const Tensor earlier = detach(a * b);
   const auto [value, named] =
       value_and_grad([&] { return a * a + earlier; }, NamedTensors{{"a", a}, {"unused", b}});
   EXPECT_EQ(value.item<float>(), 14);

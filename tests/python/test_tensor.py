@@ -203,6 +203,53 @@ def test_assignment_is_seen_by_the_same_tensor_alone():
     assert weft.asarray(x) is x
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "x[0][1] = 5; x[1][2][3] += 1; x[0, 1:][::2][..., 0] *= 2",
+        "for row in x: row += 1",
+        "for row in list(x[0]): row *= 2",
+        "for element in x[0, 0]: element += 1",
+        "total = x[0, 0, 0]; total += 1",
+        "row = x[0]; x += 1; row *= 2; row[0] = 0",
+        "x.T[0] = 5; x.transpose(1, -1, 0)[1] += 1; x.mT[0][0] = 7; x.swapaxes(0, 1)[2] = 8",
+        "x.reshape(-1)[7] = 5; x[1].reshape(-1)[3] = 6; x.T.reshape(2, 3, 4, 2)[0] = 7",
+        "x.T.reshape(-1)[3] = 5; x.flatten()[0] = 6; x[[0, 1]][0] = 7; x[x > 0][0] = 8",
+        "m.flip(x, 1)[0, 0] = 5; m.moveaxis(x, 0, 2)[1] = 6; m.expand_dims(x, 0)[0, 1, 1] = 7",
+        "a, b = m.split(x, 2, axis=-1); a += 1; b[0] = 0; m.split(x, [1], axis=1)[1][0] = 3",
+        "x = (x + 0).reshape(4, 12); x[0][1] = 5",
+        "for i in m.arange(2): x[i][0] = 5",
+        "y = x; x = y[1]; x[0][1] = 5",
+    ],
+)
+def test_assignment_to_a_view_is_as_in_numpy(statements):
+    ours, theirs = {"m": weft, "x": Tensor(X)}, {"m": np, "x": X.copy()}
+    for names in (ours, theirs):
+        exec(statements, names)
+    check(ours["x"], theirs["x"])
+
+
+def test_views_reach_their_base_under_transforms():
+    x = weft.zeros((2, 2))
+    bump = weft.compile(lambda row: row.assign(row + 1))
+    clear = weft.compile(lambda: x[0][:1].assign(0))
+    for _ in range(2):
+        for row in x:
+            bump(row)
+        clear()
+    assert x.tolist() == [[0, 2], [2, 2]]
+
+    def total(y):
+        for row in y:
+            row *= row
+        return y.sum()
+
+    assert weft.grad(total)(x).tolist() == [[0, 4], [4, 4]]
+    with pytest.raises(ValueError, match="would change a parameter"):
+        weft.grad(lambda: total(x), x)()
+    assert x.tolist() == [[0, 2], [2, 2]]
+
+
 def test_a_tensor_shares_nothing_with_numpy(device):
     source = np.arange(1 << 20, dtype=np.float32)
     x = Tensor(source)

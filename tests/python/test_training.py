@@ -121,6 +121,78 @@ def test_optimizers_match_pytorch_under_a_schedule(name, options):
     assert optimizer.step_count.item() == 3
 
 
+@pytest.mark.parametrize(
+    ("layer", "name", "value"),
+    [
+        ("BatchNorm(4, **given)", "momentum", 0),
+        ("BatchNorm(4, **given)", "eps", 0.5),
+        ("LayerNorm(4, **given)", "eps", 0.5),
+        ("RMSNorm(4, **given)", "eps", 0.5),
+        ("Conv1d(4, 2, 2, **given)", "stride", 2),
+        ("Conv1d(4, 2, 2, **given)", "padding", 1),
+        ("Conv1d(4, 2, 2, **given)", "dilation", 2),
+    ],
+)
+def test_setting_a_layers_option_takes_effect(layer, name, value):
+    changed, made = (eval(layer, {**vars(nn), "given": given}) for given in ({}, {name: value}))
+    made.load_state(changed.state())
+    setattr(changed, name, value)
+    x = weft.random.normal((2, 4, 4))
+    assert getattr(changed, name) == value
+    assert_array_equal(changed(x), made(x))
+    for path, tensor in made.state().items():
+        assert_array_equal(changed.state()[path], tensor)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("SGD", {"momentum": 0.9, "weight_decay": 0.1, "nesterov": True}),
+        ("AdamW", {"betas": (0.5, 0.7), "eps": 0.1, "weight_decay": 0.2}),
+    ],
+)
+def test_setting_an_optimizers_option_takes_effect(name, options):
+    theirs, ours = torch.tensor([1.0, -2]), Tensor([1.0, -2], device="cpu")
+    their_optimizer = getattr(torch.optim, name)([theirs], lr=0.1)
+    optimizer = getattr(weft.optim, name)({"x": ours}, lr=0.1)
+    step = weft.compile(lambda: optimizer.step({"x": ours * ours}))
+    for option, value in options.items():
+        setattr(optimizer, option, value)
+        their_optimizer.param_groups[0][option] = value
+        theirs.grad = theirs * theirs
+        their_optimizer.step()
+        step()
+    assert_allclose(ours, theirs, rtol=1e-5)
+
+
+def test_an_option_that_cannot_be_set_is_an_error():
+    norm = nn.BatchNorm(2)
+    for module, name, value, error in [
+        (norm, "momentum", 2, ValueError),
+        (norm, "track_running_stats", False, AttributeError),
+        (nn.Dropout(), "p", -1, ValueError),
+        (nn.Conv1d(2, 2, 1), "groups", 2, AttributeError),
+        (nn.MultiHeadAttention(2, 1), "heads", 2, AttributeError),
+        (weft.optim.SGD(norm), "learning_rate", 0.1, AttributeError),
+    ]:
+        before = getattr(module, name, None)
+        with pytest.raises(error):
+            setattr(module, name, value)
+        assert getattr(module, name, None) == before
+
+
+def test_a_rate_or_a_state_that_was_read_keeps_its_value():
+    optimizer, generator = weft.optim.SGD({"x": Tensor(0.0)}, lr=1), weft.Generator(1)
+    base, saved = optimizer.lr, generator.state
+    for _ in range(3):
+        optimizer.lr = base * 0.5
+    optimizer.lr *= 0.5
+    assert (base.item(), optimizer.lr.item()) == (1, 0.25)
+    drawn = generator.uniform(2).tolist()
+    generator.state.assign(saved)
+    assert generator.uniform(2).tolist() == drawn
+
+
 def test_a_module_finds_its_members_as_they_are_now():
     class Network(nn.Module):
         def __init__(self):

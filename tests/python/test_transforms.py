@@ -150,3 +150,51 @@ def test_a_pipeline_is_dispatched_by_hand():
         y.read(count=5)
     with pytest.raises(ValueError, match="line 8"):
         weft.Pipeline(SCALE.replace("y[id.x]", "z[id.x]"))
+
+
+def test_a_gradient_flows_through_a_copy_to_another_device(device):
+    def function(x):
+        return (x + Tensor(x.to("cpu") ** 2, device=device)).sum()
+
+    assert weft.grad(function)(Tensor([1.0, 2])).tolist() == [3, 5]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        np.sin,
+        np.asarray,
+        np.from_dlpack,
+        lambda x: float(np.linalg.norm(x)),
+        lambda x: Tensor([x[0], x[1]]),
+        lambda x: Tensor(x.numpy()),
+        lambda x: np.tanh(x.numpy()).sum(),
+        lambda x: np.concatenate([x.numpy()]),
+    ],
+)
+def test_a_term_that_passes_through_numpy_is_an_error(term):
+    with pytest.raises(ValueError, match="no gradient flows through"):
+        weft.grad(lambda x: (x + term(x)).sum())(Tensor([1.0, 2]))
+
+
+def test_values_can_be_logged_and_detached_within_a_gradient():
+    log = []
+
+    def function(x):
+        log.extend([f"{x} {x.sum():.1f}", x.sum().item(), np.mean(x.detach()), np.argmax(x)])
+        log.extend([round(x.numpy().mean(), 1), x.numpy()])
+        return (x * np.square(x.detach()) * (x.numpy() > 0)).sum()
+
+    assert weft.grad(function)(Tensor([1.0, 2])).tolist() == [1, 4]
+    assert log[:5] == ["[1. 2.] 3.0", 3, 1.5, 1, 1.5]
+    assert weft.grad(lambda x: (x * log[5]).sum())(Tensor([0.0, 0])).tolist() == [1, 2]
+
+
+def test_a_forward_pass_from_before_the_gradient_is_an_error():
+    layer, x = weft.nn.Linear(1, 1), Tensor([[1.0]])
+    for earlier in (layer(x), layer(x).realize(), weft.compile(layer)(x)):
+        with pytest.raises(ValueError, match="before the call"):
+            weft.grad(earlier.sum, layer)()
+    for constant in (layer.weight.detach(), copy.deepcopy(layer.weight)):
+        gradients = weft.grad(lambda c: (c * layer.weight).sum(), layer)(constant)
+        assert plain(gradients) == {"weight": layer.weight.tolist(), "bias": [0]}

@@ -95,13 +95,25 @@ Tensor Conv::operator()(const Tensor& x) const {
   return plus_by_channel(conv(x, weight(), sliding_), bias());
 }
 
+Conv Conv::with_sliding(ConvOptions sliding) const {
+  if (sliding.groups != sliding_.groups) {
+    fail(ErrorKind::InvalidArgument, "Conv: the weight is for {} groups, not {}", sliding_.groups,
+         sliding.groups);
+  }
+  Conv layer = *this;
+  layer.sliding_ = std::move(sliding);
+  return layer;
+}
+
 Embedding::Embedding(int64_t count, int64_t width, Generator generator,
                      const EmbeddingOptions& options) {
   check_sizes("Embedding", {count, width});
   set_weight(generator.normal({count, width}, 0, 1, options.dtype));
 }
 
-Tensor Embedding::operator()(const Tensor& indices) const { return take(weight(), indices, 0); }
+Tensor Embedding::operator()(const Tensor& indices) const {
+  return api::blamed_on("Embedding", take(weight(), indices, 0));
+}
 
 LayerNorm::LayerNorm(int64_t width, const NormOptions& options, const Device& device)
     : epsilon_(options.epsilon) {
@@ -116,6 +128,13 @@ Tensor LayerNorm::operator()(const Tensor& x) const {
   return plus(layer_norm(x, -1, epsilon_) * weight(), bias());
 }
 
+LayerNorm LayerNorm::with_epsilon(double epsilon) const {
+  check_not_negative("LayerNorm", "epsilon", epsilon);
+  LayerNorm layer = *this;
+  layer.epsilon_ = epsilon;
+  return layer;
+}
+
 RMSNorm::RMSNorm(int64_t width, const NormOptions& options, const Device& device)
     : epsilon_(options.epsilon) {
   check_sizes("RMSNorm", {width});
@@ -126,6 +145,13 @@ RMSNorm::RMSNorm(int64_t width, const NormOptions& options, const Device& device
 Tensor RMSNorm::operator()(const Tensor& x) const {
   check_last_axis("RMSNorm", x, weight().size());
   return rms_norm(x, -1, epsilon_) * weight();
+}
+
+RMSNorm RMSNorm::with_epsilon(double epsilon) const {
+  check_not_negative("RMSNorm", "epsilon", epsilon);
+  RMSNorm layer = *this;
+  layer.epsilon_ = epsilon;
+  return layer;
 }
 
 BatchNorm::BatchNorm(int64_t channels, const NormOptions& options, const Device& device)
@@ -158,6 +184,7 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   std::vector<int> others = axis_range(0, x.rank());
   std::erase(others, 1);
   const auto blend = [&](Tensor running, const Tensor& batch) {
+    if (options_.momentum == 0) return;  // Even a batch of NaNs must leave them alone.
     running.assign(running * (1 - options_.momentum) + batch * options_.momentum);
   };
   blend(running_mean_, mean(widened(x), others));
@@ -165,6 +192,20 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   Tensor(batches_).assign(batches_ + 1);
   return together_with(scaled(layer_norm(x, others, options_.epsilon)),
                        {running_mean_, running_var_, batches_});
+}
+
+BatchNorm BatchNorm::with_epsilon(double epsilon) const {
+  check_not_negative("BatchNorm", "epsilon", epsilon);
+  BatchNorm layer = *this;
+  layer.options_.epsilon = epsilon;
+  return layer;
+}
+
+BatchNorm BatchNorm::with_momentum(double momentum) const {
+  check_fraction("BatchNorm", "momentum", momentum);
+  BatchNorm layer = *this;
+  layer.options_.momentum = momentum;
+  return layer;
 }
 
 MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, Generator generator,

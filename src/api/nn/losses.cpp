@@ -30,7 +30,8 @@ Tensor errors(std::string_view loss, const Tensor& predictions, const Tensor& ta
 Tensor labelled_scores(const Tensor& scores, const Tensor& labels) {
   const int64_t classes = scores.shape().back();
   // Unlike an index, a negative label does not count from the end.
-  const Tensor hits = one_hot(where(labels < 0, labels - classes, labels), classes, DType::Bool);
+  const Tensor hits = api::blamed_on(
+      "cross_entropy", one_hot(where(labels < 0, labels - classes, labels), classes, DType::Bool));
   return sum(where(hits, scores, 0), -1);
 }
 

@@ -1,3 +1,4 @@
+#include <weft/detail.h>
 #include <weft/io.h>
 #include <weft/nn.h>
 
@@ -5,8 +6,8 @@
 #include <unordered_set>
 
 #include "api/nn/support.h"
+#include "api/tensor/capture.h"
 #include "api/tensor/promotion.h"
-#include "api/tensor_state.h"
 
 namespace weft::nn {
 
@@ -22,7 +23,10 @@ struct Module::Node {
     if (name.empty()) fail(ErrorKind::InvalidArgument, "{}: the name is empty", op);
     if (members.contains(name))
       fail(ErrorKind::InvalidArgument, "{}: the name '{}' is taken", op, name);
-    if (!member.child) member.tensor.realize();
+    if (!member.child) {
+      member.tensor.realize();
+      detail::start_afresh(member.tensor);
+    }
     members.emplace(name, std::move(member));
   }
 
@@ -44,14 +48,14 @@ struct Module::Node {
   }
 
   void set_training(bool mode) {
-    training = mode;
+    api::Capture::set_flag(training, mode);
     for (const auto& [name, member] : members) {
       if (member.child) member.child->set_training(mode);
     }
   }
 
   std::map<std::string, Member> members;
-  bool training = true;
+  const std::shared_ptr<bool> training = std::make_shared<bool>(true);
 };
 
 namespace {
@@ -144,6 +148,6 @@ void Module::save(const std::string& path) const {
 }
 
 void Module::train(bool training) { node_->set_training(training); }
-bool Module::is_training() const { return node_->training; }
+bool Module::is_training() const { return api::Capture::read_flag(node_->training); }
 
 }  // namespace weft::nn

@@ -1,10 +1,12 @@
+#include <weft/detail.h>
 #include <weft/optim.h>
 
 #include <cmath>
 #include <unordered_set>
 
 #include "api/nn/support.h"
-#include "api/tensor/expression.h"
+#include "api/tensor/capture.h"
+#include "api/tensor/index_check.h"
 
 namespace weft::optim {
 namespace {
@@ -72,6 +74,9 @@ Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
   step_count_ = add_buffer("step", nn::stored_zeros({}, DType::I64, device));
 }
 
+Tensor Optimizer::learning_rate() const { return detail::view_of(learning_rate_); }
+Tensor Optimizer::step_count() const { return detail::view_of(step_count_); }
+
 void Optimizer::add_slots(const std::string& name) {
   for (const auto& [path, parameter] : parameters_) {
     const Tensor zeros =
@@ -90,7 +95,9 @@ Tensor Optimizer::slot(const std::string& parameter, const std::string& name) co
 }
 
 void Optimizer::step(const NamedTensors& gradients) {
+  api::Expressions given;
   for (const auto& [name, gradient] : gradients) {
+    given.push_back(api::TensorState::expression_of(gradient));
     const auto found = parameters_.find(name);
     if (found == parameters_.end())
       fail(ErrorKind::InvalidArgument, "step: there is no parameter '{}'", name);
@@ -100,6 +107,7 @@ void Optimizer::step(const NamedTensors& gradients) {
            describe(found->second), describe(gradient));
     }
   }
+  if (api::Capture::current() == nullptr) api::check_indices(given);
   step_count_ += 1;
   // No parameter changes before all have been read: one may serve as another's gradient.
   NamedTensors next;

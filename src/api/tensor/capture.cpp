@@ -1,6 +1,8 @@
 #include "api/tensor/capture.h"
 
-#include "api/tensor/context.h"
+#include <algorithm>
+
+#include "api/tensor/index_check.h"
 #include "ir/primitives.h"
 
 namespace weft::api {
@@ -20,6 +22,23 @@ Capture::Pause::Pause() : paused_(open_capture) { open_capture = nullptr; }
 Capture::Pause::~Pause() { open_capture = paused_; }
 
 Capture* Capture::current() { return open_capture; }
+
+bool Capture::read_flag(const std::shared_ptr<bool>& place) {
+  if (open_capture != nullptr) {
+    if (Flag& flag = open_capture->flag_at(place); !flag.left) flag.found = *place;
+  }
+  return *place;
+}
+
+void Capture::set_flag(const std::shared_ptr<bool>& place, bool value) {
+  if (open_capture != nullptr) open_capture->flag_at(place).left = value;
+  *place = value;
+}
+
+Capture::Flag& Capture::flag_at(const std::shared_ptr<bool>& place) {
+  const auto known = std::ranges::find(flags_, place, [](const Flag& x) { return x.place.lock(); });
+  return known != flags_.end() ? *known : flags_.emplace_back(Flag{place});
+}
 
 Capture::Capture() { open_capture = this; }
 
@@ -42,7 +61,7 @@ ExpressionPtr& Capture::expression_of(const std::shared_ptr<TensorState>& tensor
   Outer*& outer = outer_of_[tensor.get()];
   if (outer == nullptr) {
     const Expression& real = *tensor->expression();
-    const auto placeholder = std::make_shared<Expression>(real.device, real.dtype, real.shape);
+    const auto placeholder = new_expression(real.device, real.dtype, real.shape);
     outer = &outers_.emplace_back(Outer{tensor, placeholder, placeholder});
   }
   return outer->present;
@@ -61,11 +80,17 @@ std::vector<Tensor> Capture::survivors() const {
   return alive;
 }
 
-void Capture::commit() {
+void Capture::commit(const Expressions& results) {
   stop();
-  settled_ = true;
-  for (const Outer& outer : outers_)
+  Expressions kept = expressions_of(survivors());
+  kept.insert(kept.end(), results.begin(), results.end());
+  for (const Outer& outer : outers_) {
     bind_placeholder(*outer.placeholder, outer.tensor->expression());
+    if (outer.is_assigned()) kept.push_back(outer.present);
+  }
+  for (const ExpressionPtr& x : kept) check_same_device("compile", kept.front()->device, x->device);
+  check_indices(kept);
+  settled_ = true;
   for (const Outer& outer : outers_) {
     if (outer.is_assigned()) outer.tensor->expression() = outer.present;
   }

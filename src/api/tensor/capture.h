@@ -21,6 +21,13 @@ class Capture {
     bool is_assigned() const { return present != placeholder; }
   };
 
+  /// A bool from outside that decides what the function does, as a module's mode does.
+  struct Flag {
+    std::weak_ptr<bool> place;
+    std::optional<bool> found;  // If it was read before it was set.
+    std::optional<bool> left;   // If it was set.
+  };
+
   /// While it lives, this thread has no capture.
   class Pause {
    public:
@@ -36,6 +43,10 @@ class Capture {
   /// This thread's, or null.
   static Capture* current();
 
+  /// These read and set a flag, and tell this thread's capture, if there is one.
+  static bool read_flag(const std::shared_ptr<bool>& place);
+  static void set_flag(const std::shared_ptr<bool>& place, bool value);
+
   Capture();
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -50,10 +61,12 @@ class Capture {
   void stop();
   /// In the order in which they were first used.
   const std::deque<Outer>& outers() const { return outers_; }
+  const std::vector<Flag>& flags() const { return flags_; }
   /// The tensors that were made meanwhile, and that something still refers to.
   std::vector<Tensor> survivors() const;
-  /// Makes the assignments to outer tensors real. Else all assignments are undone in the end.
-  void commit();
+  /// Makes the assignments to outer tensors real. Else, or if an index is out of range, all
+  /// assignments are undone in the end.
+  void commit(const Expressions& results);
 
  private:
   struct Made {
@@ -61,6 +74,9 @@ class Capture {
     ExpressionPtr first;
   };
 
+  Flag& flag_at(const std::shared_ptr<bool>& place);
+
+  std::vector<Flag> flags_;
   std::deque<Outer> outers_;
   std::unordered_map<const TensorState*, Outer*> outer_of_;
   std::unordered_set<const TensorState*> is_made_;

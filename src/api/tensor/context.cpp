@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "compile/index_checks.h"
+
 namespace weft::api {
 
 ir::Graph GraphKey::to_graph() const {
   ir::Graph graph{.outputs = outputs, .donations = donations};
   for (const auto& [value, name] : labels) graph.sources.attribute(value, {name});
-  return graph;
+  return is_checked ? compile::clamp_indices(graph) : graph;
 }
 
 Executable& TensorContext::plan_for(const GraphKey& key) {
@@ -15,26 +17,26 @@ Executable& TensorContext::plan_for(const GraphKey& key) {
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
   } else {
-    plans_.push_front({key, prepare(key)});
+    plans_.push_front(prepare(key));
     if (plans_.size() > kMostPlans) plans_.pop_back();
   }
-  return *plans_.front().plan;
+  return *plans_.front()->plan;
 }
 
-std::unique_ptr<Executable> TensorContext::prepare(const GraphKey& key) {
-  return module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()});
+std::shared_ptr<Executable> TensorContext::kept_plan_for(const GraphKey& key) {
+  std::erase_if(kept_plans_, [](const auto& known) { return known.expired(); });
+  for (const auto& known : kept_plans_) {
+    if (const auto entry = known.lock(); entry && entry->key == key)
+      return {entry, entry->plan.get()};
+  }
+  const std::shared_ptr<Entry> entry = prepare(key);
+  kept_plans_.push_back(entry);
+  return {entry, entry->plan.get()};
 }
 
-void TensorContext::add_tape(Tape* tape) {
-  const auto held = lock();
-  tapes_.push_back(tape);
-  has_tapes_ = true;
-}
-
-void TensorContext::remove_tape(Tape* tape) {
-  const auto held = lock();
-  std::erase(tapes_, tape);
-  has_tapes_ = !tapes_.empty();
+std::shared_ptr<TensorContext::Entry> TensorContext::prepare(const GraphKey& key) {
+  return std::make_shared<Entry>(
+      Entry{key, module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()})});
 }
 
 void TensorContext::forget_plans() {

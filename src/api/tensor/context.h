@@ -1,22 +1,21 @@
 #pragma once
 
-#include <atomic>
 #include <list>
 #include <mutex>
 #include <string>
 #include <utility>
 
 #include "api/engine.h"
+#include "api/tensor/retention.h"
 
 namespace weft::api {
-
-class Tape;
 
 /// A graph in a form that can be compared. Nodes are hash-consed, so that takes no walk.
 struct GraphKey {
   ir::Values outputs;
   std::vector<std::pair<ir::Value, std::string>> labels;  // Each after those beneath it.
   std::vector<ir::Donation> donations;
+  bool is_checked = false;  // Its indices are known to be in range, so its plan cannot fail.
 
   bool operator==(const GraphKey&) const = default;
   ir::Graph to_graph() const;
@@ -42,17 +41,14 @@ class TensorContext {
 
   /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
   Executable& plan_for(const GraphKey& key);
-  /// A plan that the caller keeps. Needs the lock.
-  std::unique_ptr<Executable> prepare(const GraphKey& key);
+  /// A plan that the caller keeps, and shares with others who keep one for `key`. Needs the lock.
+  std::shared_ptr<Executable> kept_plan_for(const GraphKey& key);
   size_t plan_count() const { return plans_.size(); }
   /// Takes the lock itself.
   void forget_plans();
 
-  /// The tapes that are recording. Only `tapes` needs the lock.
-  const std::vector<Tape*>& tapes() const { return tapes_; }
-  bool has_tapes() const { return has_tapes_; }
-  void add_tape(Tape* tape);
-  void remove_tape(Tape* tape);
+  Engine& engine() { return engine_; }
+  Retention& retention() { return retention_; }
 
  private:
   struct Entry {
@@ -60,12 +56,14 @@ class TensorContext {
     std::unique_ptr<Executable> plan;
   };
 
+  std::shared_ptr<Entry> prepare(const GraphKey& key);
+
   std::mutex mutex_;
-  const Engine& engine_;
+  Engine& engine_;
   std::unique_ptr<Module> module_;
-  std::list<Entry> plans_;  // The one used last comes first.
-  std::vector<Tape*> tapes_;
-  std::atomic<bool> has_tapes_ = false;
+  std::list<std::shared_ptr<Entry>> plans_;  // The one used last comes first.
+  std::vector<std::weak_ptr<Entry>> kept_plans_;
+  Retention retention_;
 };
 
 }  // namespace weft::api

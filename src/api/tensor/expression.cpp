@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/tensor/capture.h"
 #include "api/tensor/context.h"
 #include "api/tensor/tape.h"
 #include "base/error.h"
@@ -26,7 +27,8 @@ ExpressionPtr build(std::string_view op, const Device& device,
     const ir::Value value = recipe();
     Shape shape = evaluate(value->shape(), {});
     checked_dims(shape);
-    auto expression = std::make_shared<Expression>(device, value->dtype(), std::move(shape));
+    auto expression = new_expression(device, value->dtype(), std::move(shape));
+    expression->op = op;
     expression->recipe = value;
     return expression;
   } catch (const Error& error) {
@@ -34,9 +36,32 @@ ExpressionPtr build(std::string_view op, const Device& device,
   }
 }
 
+/// `expression` must have all its operands.
+void note_pending(const ExpressionPtr& expression) {
+  if (Capture::current() == nullptr) {
+    TensorContext::of(expression->device).retention().note_pending(expression);
+  }
+}
+
 }  // namespace
 
 Expression::~Expression() { release_iteratively(operands); }
+
+ExpressionPtr new_expression(const Device& device, DType dtype, Shape shape) {
+  // Apart from its counts, so that the weak references that outlive it keep little memory.
+  return std::make_unique<Expression>(device, dtype, std::move(shape));
+}
+
+Expressions stored_expressions(const Device& device, std::span<const Stored> values) {
+  const int64_t epoch = TensorContext::of(device).retention().note_stored(values);
+  Expressions expressions;
+  for (const Stored& value : values) {
+    expressions.push_back(new_expression(device, value->dtype(), value->shape()));
+    expressions.back()->stored = value;
+    expressions.back()->epoch = epoch;
+  }
+  return expressions;
+}
 
 Tensor derive(std::string_view op, const std::vector<Operand>& operands, const Recipe& recipe) {
   std::vector<ExpressionPtr> tensors;
@@ -54,28 +79,36 @@ Tensor derive(std::string_view op, const std::vector<Operand>& operands, const R
   if (tensors.empty()) fail(ErrorKind::InvalidArgument, "{}: at least one tensor is needed", op);
   ExpressionPtr result = build(op, tensors.front()->device, [&] { return recipe(values); });
   result->operands = std::move(tensors);
-  if (TensorContext::of(result->device).has_tapes() && result->recipe->op() != ir::Op::Detach) {
-    Tape::record(result->device, {{result}, result->operands, {result->recipe}});
+  if (Tape::is_any_open() && result->recipe->op() != ir::Op::Detach) {
+    Tape::record({{result}, result->operands, {result->recipe}});
   }
+  note_pending(result);
   return TensorState::make(std::move(result));
 }
 
 std::vector<Tensor> derive_all(const Device& device, const Expressions& operands,
                                const ir::Values& recipes) {
-  const auto bundle = std::make_shared<Expression>(device, DType::Bool, Shape{});
+  const auto bundle = new_expression(device, DType::Bool, {});
   bundle->parts = recipes;
   bundle->operands = operands;
+  note_pending(bundle);
   Expressions results;
   std::vector<Tensor> tensors;
   for (const ir::Value& recipe : recipes) {
-    auto result =
-        std::make_shared<Expression>(device, recipe->dtype(), evaluate(recipe->shape(), {}));
+    auto result = new_expression(device, recipe->dtype(), evaluate(recipe->shape(), {}));
     result->operands = {bundle};
     result->part = results.size();
+    note_pending(result);
     tensors.push_back(TensorState::make(results.emplace_back(std::move(result))));
   }
-  if (TensorContext::of(device).has_tapes()) Tape::record(device, {results, operands, recipes});
+  if (Tape::is_any_open()) Tape::record({results, operands, recipes});
   return tensors;
+}
+
+Tensor blamed_on(std::string_view op, const Tensor& x) {
+  const auto lock = TensorContext::of(x.device()).lock();
+  TensorState::expression_of(x)->op = op;
+  return x;
 }
 
 Expressions expressions_of(const std::vector<Tensor>& tensors) {
@@ -104,7 +137,7 @@ void check_same_device(std::string_view op, const Device& device, const Device& 
   if (device == other) return;
   fail(ErrorKind::InvalidArgument,
        "{}: the tensors are on separately opened devices, {} and {}; "
-       "copy one with Tensor(x.to_array(), device)",
+       "copy one with x.to(device)",
        op, device.info().backend, other.info().backend);
 }
 

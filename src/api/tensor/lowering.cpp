@@ -28,6 +28,15 @@ const Lowering::Visit& Lowering::walk(const ExpressionPtr& root) {
   return top;
 }
 
+std::vector<const Lowering::Visit*> Lowering::walk_primals() {
+  std::vector<const Visit*> primals;
+  for (size_t i = 0; i < order_.size(); ++i) {
+    const ExpressionPtr primal = order_[i]->expression->primal.lock();
+    if (primal && !primal->stored) primals.push_back(&walk(primals_.emplace_back(primal)));
+  }
+  return primals;
+}
+
 const Lowering::Visit* Lowering::find(const Expression* expression) const {
   const auto found = visits_.find(expression);
   return found == visits_.end() ? nullptr : &found->second;
@@ -50,7 +59,7 @@ void Lowering::lower(Visit& visit) {
     if (!expression.label.empty()) key_.labels.emplace_back(visit.value, expression.label);
   } else {
     visit.value = ir::input(std::ssize(leaves_), expression.dtype, to_dims(expression.shape));
-    leaves_.push_back(&expression);
+    leaves_.push_back(visit.expression);
   }
 }
 

@@ -23,18 +23,22 @@ class Lowering {
 
   /// Lowers `root`, and all that is pending beneath it.
   const Visit& walk(const ExpressionPtr& root);
+  /// Also lowers the pending value of each function whose gradients were walked, and gives those.
+  std::vector<const Visit*> walk_primals();
 
   /// Null if it was not walked.
   const Visit* find(const Expression* expression) const;
   /// Each after its operands.
   const std::vector<const Visit*>& order() const { return order_; }
   /// What each Input stands for: a stored expression, or a placeholder.
-  const std::vector<const Expression*>& leaves() const { return leaves_; }
+  const std::vector<Expression*>& leaves() const { return leaves_; }
 
   /// Makes `value` an output of the graph, unless it is an Input, and gives its place among those.
   std::optional<size_t> add_output(const ir::Value& value);
   /// Lets an output overwrite an Input, unless either is spoken for. Follows every `add_output`.
   bool donate(const ir::Value& input, const ir::Value& output);
+  /// Says that no index is out of range.
+  void set_checked() { key_.is_checked = true; }
   const GraphKey& key() const { return key_; }
 
  private:
@@ -42,7 +46,8 @@ class Lowering {
 
   std::unordered_map<const Expression*, Visit> visits_;
   std::vector<const Visit*> order_;
-  std::vector<const Expression*> leaves_;
+  std::vector<Expression*> leaves_;
+  Expressions primals_;  // Nothing else that was walked keeps them alive.
   GraphKey key_;
   ir::NodeMap<size_t> output_index_;
   ir::NodeSet spoken_for_;  // Inputs that are results as they are, and outputs with a donor.

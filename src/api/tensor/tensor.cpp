@@ -2,10 +2,11 @@
 
 #include <numeric>
 
+#include "api/tensor/ancestry.h"
 #include "api/tensor/capture.h"
 #include "api/tensor/context.h"
 #include "api/tensor/expression.h"
-#include "api/tensor/promotion.h"
+#include "api/tensor/index_check.h"
 #include "api/tensor/tape.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -20,6 +21,18 @@ Stored read_value(const Tensor& tensor) {
   if (Capture::current() != nullptr) refuse_placeholder();
   tensor.realize();
   return expression->stored;
+}
+
+Tensor upload(const Array& array, const Device& device) {
+  if (Tape::has_left(array)) {
+    fail(ErrorKind::InvalidArgument,
+         "grad: no gradient flows through an array on the host; copy the tensor with "
+         "x.to(device), or read detach(x) for a constant");
+  }
+  Retention::collect(device);
+  Tensor tensor = make_tensor(device, Engine::of(device).upload(array));
+  TensorState::expression_of(tensor)->bounds = index_bounds(array);
+  return tensor;
 }
 
 }  // namespace
@@ -54,9 +67,7 @@ ExpressionPtr& TensorState::expression_of(const Tensor& tensor) {
 }
 
 Tensor make_tensor(const Device& device, Stored value) {
-  auto expression = std::make_shared<Expression>(device, value->dtype(), value->shape());
-  expression->stored = std::move(value);
-  return TensorState::make(std::move(expression));
+  return TensorState::make(stored_expressions(device, {&value, 1}).front());
 }
 
 Stored stored_value(const Tensor& tensor) {
@@ -72,8 +83,14 @@ Stored stored_value(const Tensor& tensor) {
 
 using api::TensorState;
 
-Tensor::Tensor(const Array& array, const Device& device)
-    : Tensor(api::make_tensor(device, api::Engine::of(device).upload(array))) {}
+Tensor::Tensor(const Array& array, const Device& device) : Tensor(api::upload(array, device)) {}
+
+Tensor& Tensor::operator=(Tensor other) noexcept {
+  if (state_ && state_ != other.state_ && api::Capture::current() == nullptr)
+    state_->note_rebinding();
+  state_.swap(other.state_);
+  return *this;
+}
 
 DType Tensor::dtype() const { return TensorState::of(*this).expression()->dtype; }
 const Shape& Tensor::shape() const { return TensorState::of(*this).shape(); }
@@ -91,7 +108,9 @@ bool Tensor::is_realized() const {
 }
 
 Array Tensor::to_array() const {
-  return api::Engine::of(device()).download(api::read_value(*this));
+  Array elements = api::Engine::of(device()).download(api::read_value(*this));
+  if (!detail::is_differentiated(*this)) return elements;
+  return api::Tape::let_out(TensorState::expression_of(*this), elements);
 }
 
 Array Tensor::only_element() const {
@@ -102,39 +121,37 @@ Array Tensor::only_element() const {
   return to_array();
 }
 
-Tensor& Tensor::assign(const Operand& value) {
-  if (value.tensor() != nullptr)
-    api::check_same_device("assign", device(), value.tensor()->device());
-  const auto fit = [&](const ir::Value& x) {
-    if (api::kind_of(x->dtype()) > api::kind_of(dtype())) {
-      fail(ErrorKind::InvalidArgument, "{} cannot be stored in a tensor of {} without astype",
-           ir::type_of(x), name_of(dtype()));
-    }
-    return ops::broadcast_to(api::convert(x, dtype()), to_dims(shape()));
+Tensor Tensor::to(const Device& device) const {
+  if (device == this->device()) return api::derive("to", *this, std::identity());
+  const api::ExpressionPtr source = TensorState::expression_of(*this);
+  Tensor copy =
+      api::upload(api::Engine::of(source->device).download(api::read_value(*this)), device);
+  const api::ExpressionPtr& result = TensorState::expression_of(copy);
+  const auto backward = [](const Tensors& inputs, const Tensors&, const Tensors& cotangents) {
+    return Tensors{cotangents[0].to(inputs[0].device())};
   };
-  const Tensor fitted = value.tensor() != nullptr
-                            ? api::derive("assign", *value.tensor(), fit)
-                            : api::generate("assign", device(), [&] {
-                                return fit(ir::full({}, api::to_scalar(*value.number())));
-                              });
-
-  const api::ExpressionPtr& next = TensorState::expression_of(fitted);
-  api::ExpressionPtr& present = TensorState::expression_of(*this);
-  const auto lock = api::TensorContext::of(device()).lock();
-  next->replaces = present->stored ? present : std::exchange(present->replaces, {});
-  present = next;
-  return *this;
+  api::Tape::record({{result}, {source}, {}, backward});
+  const auto lock = api::TensorContext::of(source->device).lock();
+  api::descend_from(*result, source);
+  return copy;
 }
 
-Tensor& Tensor::operator+=(const Operand& other) { return assign(*this + other); }
-Tensor& Tensor::operator-=(const Operand& other) { return assign(*this - other); }
-Tensor& Tensor::operator*=(const Operand& other) { return assign(*this * other); }
-Tensor& Tensor::operator/=(const Operand& other) { return assign(*this / other); }
+void detail::start_afresh(const Tensor& x) {
+  const auto lock = api::TensorContext::of(x.device()).lock();
+  api::Expression& expression = *TensorState::expression_of(x);
+  expression.is_state = true;
+  expression.ancestors.clear();
+}
+
+bool detail::is_differentiated(const Tensor& x) {
+  return api::Tape::is_open() && api::Tape::is_tracked(TensorState::expression_of(x));
+}
 
 Tensor contiguous(const Tensor& x) { return api::derive("contiguous", x, ir::materialise); }
 
 Tensor label(const Tensor& x, const std::string& name) {
   Tensor labelled = api::derive("label", x, [](const ir::Value& v) { return v; });
+  const auto lock = api::TensorContext::of(x.device()).lock();
   TensorState::expression_of(labelled)->label = name;
   return labelled;
 }

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "api/tensor/assignment.h"
 #include "api/tensor/tape.h"
 #include "api/transforms/step.h"
 #include "base/error.h"
@@ -59,7 +60,7 @@ struct Recording {
   /// Does what the function did, this once.
   Packed carry_out(const Packed& arguments) {
     Tensors changed = capture.survivors();
-    capture.commit();
+    capture.commit(results);
     for (size_t i = 0; i < capture.outers().size(); ++i) {
       const api::Capture::Outer& outer = capture.outers()[i];
       if (!outer.is_assigned()) continue;
@@ -86,20 +87,41 @@ class Captures::State {
     Signature signature;
     std::shared_ptr<api::Step> step;  // Null after a run that made lasting tensors.
     Packed layout;
+    std::vector<api::Capture::Flag> flags;
+
+    /// Whether the function would find its flags as it did.
+    bool applies() const {
+      return std::ranges::all_of(flags, [](const api::Capture::Flag& flag) {
+        const auto place = flag.place.lock();
+        return !place || flag.found.value_or(*place) == *place;
+      });
+    }
+
+    void set_flags() const {
+      for (const api::Capture::Flag& flag : flags) {
+        const auto place = flag.place.lock();
+        if (place && flag.left && *place != *flag.left) *place = *flag.left;
+      }
+    }
   };
+
+  /// Replays the function, after capturing it if need be.
+  Packed run(const Body& body, const Packed& arguments);
 
   std::shared_ptr<const Entry> find(const Signature& signature) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(entries_, signature, &Entry::signature);
+    const auto found = std::ranges::find_if(entries_, [&](const auto& known) {
+      return known->signature == signature && known->applies();
+    });
     if (found == entries_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found);
     return entries_.front();
   }
 
-  std::shared_ptr<const Entry> put(Entry entry) {
+  std::shared_ptr<const Entry> put(Entry entry, const std::shared_ptr<const Entry>& replaced) {
     constexpr size_t kMostSignatures = 64;
     const std::lock_guard lock(mutex_);
-    entries_.remove_if([&](const auto& known) { return known->signature == entry.signature; });
+    entries_.remove(replaced);
     if (entries_.size() == kMostSignatures) entries_.pop_back();
     return entries_.emplace_front(std::make_shared<const Entry>(std::move(entry)));
   }
@@ -119,8 +141,23 @@ Captures::State& Captures::state() const {
 Packed Captures::call(const Body& body, const Packed& arguments) const {
   State& known = state();
   if (api::Capture::current() != nullptr || api::Tape::is_open()) return body(arguments);
+  // The function sees stand-ins for its arguments, which are no views.
+  std::vector<std::pair<Tensor, std::weak_ptr<api::Expression>>> views;
+  for (const Tensor& x : arguments.tensors) {
+    if (!TensorState::of(x).bases().empty()) views.emplace_back(x, TensorState::expression_of(x));
+  }
+  Packed results = known.run(body, arguments);
+  for (const auto& [view, before] : views) {
+    if (before.lock() != TensorState::expression_of(view)) api::write_to_bases(view);
+  }
+  return results;
+}
+
+Packed Captures::State::run(const Body& body, const Packed& arguments) {
   const Signature signature(arguments);
-  auto entry = known.find(signature);
+  // It lives to the end, so that a new capture of the same graph takes over its plan.
+  const auto known = find(signature);
+  auto entry = known;
   // What the function reached stays alive for this call, even if the function let go of it.
   std::vector<std::shared_ptr<TensorState>> reached;
   if (!entry || !entry->step || entry->step->is_stale()) {
@@ -131,18 +168,20 @@ Packed Captures::call(const Body& body, const Packed& arguments) const {
              "compile: each run of the function makes a tensor that outlives it, which a replay "
              "cannot; return the tensor, or use assign in place of =");
       }
-      known.put({signature});
-      return recording.carry_out(arguments);
+      Packed results = recording.carry_out(arguments);
+      put({.signature = signature, .flags = recording.capture.flags()}, entry);
+      return results;
     }
     const auto step =
         std::make_shared<api::Step>(recording.capture, arguments.tensors.size(), recording.results);
-    entry = known.put({signature, step, recording.layout});
+    entry = put({signature, step, recording.layout, recording.capture.flags()}, entry);
     for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
       reached.push_back(recording.capture.outers()[i].tensor);
     }
   }
   Packed results = entry->layout;
   results.tensors = entry->step->run(arguments.tensors);
+  entry->set_flags();
   return results;
 }
 

@@ -1,4 +1,5 @@
-// A tape is differentiated as one graph, or as one for each stretch between users' own rules.
+// A tape is differentiated as one graph, or as one for each stretch between users' own rules and
+// changes of device.
 #include "api/transforms/pullback.h"
 
 #include <weft/ops.h>
@@ -7,6 +8,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "api/tensor/context.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "ir/instantiate.h"
@@ -54,7 +56,7 @@ class Stretch {
 
 class BackwardWalk {
  public:
-  explicit BackwardWalk(const Trace& trace) {
+  explicit BackwardWalk(const Trace& trace) : primal_(trace.primal) {
     for (const ExpressionPtr& x : trace.variables) varying_.insert(x.get());
     for (const Tape::Entry& entry : trace.entries) {
       for (const ExpressionPtr& x : entry.results) varying_.insert(x.get());
@@ -85,7 +87,11 @@ class BackwardWalk {
       if (entries.back().backward) {
         through_rule(entries.back());
       } else {
-        while (begin > 0 && !entries[begin - 1].backward) --begin;
+        const Device& device = entries.back().results.front()->device;
+        const auto joins = [&](const Tape::Entry& entry) {
+          return !entry.backward && entry.results.front()->device == device;
+        };
+        while (begin > 0 && joins(entries[begin - 1])) --begin;
         through_graph(entries.subspan(begin));
       }
       entries = entries.first(begin);
@@ -144,11 +150,23 @@ class BackwardWalk {
     ir::Values recipes = gradients;
     std::erase(recipes, nullptr);
     const Tensors shares = derive_all(graph.leaves().front()->device, graph.leaves(), recipes);
+    if (!shares.empty()) mark_as_gradients(*TensorState::expression_of(shares.front()));
     for (size_t i = 0, next = 0; i < sources.size(); ++i) {
       if (gradients[i]) add(sources[i], shares[next++]);
     }
   }
 
+  void mark_as_gradients(const Expression& part) const {
+    const auto lock = TensorContext::of(part.device).lock();
+    if (part.stored) return;
+    Expression& bundle = *part.operands.front();
+    bundle.is_state = true;
+    if (const auto primal = primal_.lock(); primal && primal->device == part.device) {
+      bundle.primal = primal;
+    }
+  }
+
+  std::weak_ptr<Expression> primal_;
   std::unordered_set<const Expression*> varying_;
   std::unordered_map<const Expression*, ExpressionPtr> received_;
 };

@@ -9,6 +9,8 @@ struct Trace {
   Expressions variables;
   std::vector<Tape::Entry> entries;
   Expressions outputs;
+  /// The value that is realized along with the gradients, if there is one.
+  std::weak_ptr<Expression> primal;
 };
 
 /// The cotangent of each variable, given one for each output. A null Tensor stands for zeros.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/tensor/ancestry.h"
 #include "base/error.h"
 
 namespace weft::api {
@@ -29,7 +30,8 @@ Step::Step(const Capture& capture, size_t argument_count, const Expressions& res
   Expressions roots = results;
   for (size_t i = 0; i < outers.size(); ++i) {
     tensor_of[outers[i].placeholder.get()] = i;
-    if (i >= argument_count) captured_.emplace_back(outers[i].tensor);
+    if (i >= argument_count)
+      captured_.push_back({outers[i].tensor, outers[i].tensor->rebindings()});
     if (outers[i].is_assigned()) roots.push_back(outers[i].present);
   }
   if (roots.empty()) return;
@@ -52,22 +54,44 @@ Step::Step(const Capture& capture, size_t argument_count, const Expressions& res
     assignments_.push_back({i, place_of(next)});
     if (const auto* old = graph.find(outers[i].placeholder.get())) graph.donate(old->value, next);
   }
-  for (const Expression* leaf : graph.leaves()) {
+  for (Expression* leaf : graph.leaves()) {
     if (!leaf->stored && !tensor_of.contains(leaf)) refuse_placeholder();
-    sources_.push_back({leaf->stored ? 0 : tensor_of[leaf], leaf->stored});
+    sources_.push_back(leaf->stored ? Source{.constant = leaf->shared_from_this()}
+                                    : Source{tensor_of[leaf]});
+  }
+  find_ancestors(results, graph);
+  if (!assignments_.empty()) {
+    index_check_.emplace(graph);
+    graph.set_checked();
   }
   key_ = graph.key();
 }
 
+void Step::find_ancestors(const Expressions& results, const Lowering& graph) {
+  std::unordered_set<size_t> assigned;
+  for (const Assignment& assignment : assignments_) assigned.insert(assignment.tensor);
+  for (const ExpressionPtr& result : results) {
+    const ExpressionSet reached = gradient_reach(*result, {});
+    std::vector<size_t>& inputs = ancestors_.emplace_back();
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      if (sources_[i].constant || assigned.contains(sources_[i].tensor)) continue;
+      if (reached.contains(graph.leaves()[i])) inputs.push_back(i);
+    }
+  }
+}
+
 bool Step::is_stale() const {
-  return std::ranges::any_of(captured_, [](const auto& tensor) { return tensor.expired(); });
+  return std::ranges::any_of(captured_, [](const Captured& captured) {
+    const auto tensor = captured.tensor.lock();
+    return !tensor || tensor->rebindings() != captured.rebindings;
+  });
 }
 
 Step::States Step::tensors_for(const Tensors& arguments) const {
   States tensors;
   tensors.reserve(arguments.size() + captured_.size());
   for (const Tensor& argument : arguments) tensors.push_back(TensorState::shared(argument));
-  for (const auto& tensor : captured_) tensors.push_back(tensor.lock());
+  for (const Captured& captured : captured_) tensors.push_back(captured.tensor.lock());
   if (std::ranges::count(tensors, nullptr) > 0) {
     fail(ErrorKind::InvalidArgument, "compile: a tensor that the function reads is gone");
   }
@@ -92,6 +116,10 @@ void Step::check_aliases(const States& tensors) const {
   }
 }
 
+const ExpressionPtr& Step::leaf_of(const Source& source, const States& tensors) const {
+  return source.constant ? source.constant : tensors[source.tensor]->expression();
+}
+
 /// The plan's donations are fixed, so it gets a copy of whatever is still needed.
 std::vector<Stored> Step::inputs_from(const States& tensors) const {
   std::vector<Stored> inputs(sources_.size());
@@ -101,8 +129,7 @@ std::vector<Stored> Step::inputs_from(const States& tensors) const {
     inputs[donation.input] = Engine::of(*device_).share(old->stored);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [tensor, constant] = sources_[i];
-    if (!inputs[i]) inputs[i] = constant ? constant : tensors[tensor]->expression()->stored;
+    if (!inputs[i]) inputs[i] = leaf_of(sources_[i], tensors)->stored;
   }
   return inputs;
 }
@@ -111,6 +138,7 @@ Tensors Step::run(const Tensors& arguments) {
   if (!device_) return {};
   const States tensors = tensors_for(arguments);
   check_aliases(tensors);
+  Retention::collect(*device_);
   TensorContext& context = TensorContext::of(*device_);
   auto lock = context.lock();
   Tensors pending;
@@ -124,21 +152,32 @@ Tensors Step::run(const Tensors& arguments) {
     lock.lock();
   }
 
+  if (index_check_) {
+    std::vector<Expression*> leaves;
+    for (const Source& source : sources_) leaves.push_back(leaf_of(source, tensors).get());
+    index_check_->run(context, leaves);
+  }
   const std::vector<Stored> inputs = inputs_from(tensors);
-  if (!plan_ && !key_.outputs.empty()) plan_ = context.prepare(key_);
+  if (!plan_ && !key_.outputs.empty()) plan_ = context.kept_plan_for(key_);
   const std::vector<Stored> outputs = plan_ ? plan_->run(inputs, {}) : std::vector<Stored>{};
   const auto value_at = [&](Place place) {
     return (place.is_input ? inputs : outputs)[place.index];
   };
-  for (const auto& [tensor, place] : assignments_) {
-    ExpressionPtr& expression = tensors[tensor]->expression();
-    if (expression.use_count() > 1 || !expression->stored) {
-      expression = std::make_shared<Expression>(*device_, expression->dtype, expression->shape);
-    }
-    expression->stored = value_at(place);
-  }
+  std::vector<Stored> values;
+  for (const Place place : results_) values.push_back(value_at(place));
+  for (const Assignment& assignment : assignments_) values.push_back(value_at(assignment.value));
+  const Expressions next = stored_expressions(*device_, values);
+
   Tensors results;
-  for (const Place place : results_) results.push_back(make_tensor(*device_, value_at(place)));
+  for (size_t i = 0; i < results_.size(); ++i) {
+    for (const size_t input : ancestors_[i])
+      descend_from(*next[i], leaf_of(sources_[input], tensors));
+    drop_repeats(next[i]->ancestors);
+    results.push_back(TensorState::make(next[i]));
+  }
+  for (size_t i = 0; i < assignments_.size(); ++i) {
+    tensors[assignments_[i].tensor]->expression() = next[results_.size() + i];
+  }
   return results;
 }
 

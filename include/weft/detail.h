@@ -1,0 +1,33 @@
+/// What a binding for another language needs of tensors. It is no part of the API.
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <functional>
+
+namespace weft::detail {
+
+/// How a view is taken from its base, and how it is put back.
+struct Lens {
+  std::function<Tensor(const Tensor& base)> read;
+  std::function<Tensor(const Tensor& base, const Tensor& view)> write;
+  /// Whether the view is one row-major run of the base's elements.
+  bool is_contiguous = true;
+};
+
+/// `lens.read(base)`, as a tensor whose assignments also reach `base`, for as long as that lives.
+/// Like any result, it keeps its value when `base` is assigned.
+Tensor view_of(const Tensor& base, Lens lens);
+/// The same for all of `base`.
+Tensor view_of(const Tensor& base);
+/// What an update such as `+=` starts from: `x`, or for a view the elements that its base has now.
+Tensor latest(const Tensor& x);
+/// Whether `x` is no view, or one by contiguous lenses alone.
+bool is_contiguous(const Tensor& x);
+
+/// Makes the value of `x` state of its own: a later `grad` does not ask what it came from.
+void start_afresh(const Tensor& x);
+/// Whether a gradient that this thread is taking could flow through `x`.
+bool is_differentiated(const Tensor& x);
+
+}  // namespace weft::detail
