@@ -137,6 +137,8 @@ class Model {
   /// tensors. What is assigned to them counts for every later call and `run` of this model; after a
   /// change, `run` prepares its weights anew.
   NamedTensors parameters() const;
+  /// In the same way, those that are masks, position tables and the like, and so are not trained.
+  NamedTensors buffers() const;
 
   ModelStatistics statistics() const;
 

@@ -193,6 +193,8 @@ void bind_model(nb::module_& module) {
            [](const PacedModel& self) {
              return without_gil([&] { return self.model.parameters(); });
            })
+      .def("buffers",
+           [](const PacedModel& self) { return without_gil([&] { return self.model.buffers(); }); })
       .def("statistics",
            [](const PacedModel& self) {
              return without_gil([&] { return self.model.statistics(); });

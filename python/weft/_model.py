@@ -29,7 +29,7 @@ class Model:
     "com.example.Swish" from `(inputs, attributes)`.
 
     A pickle holds the absolute path or the bytes, the choice of device, and the options other than
-    `on_progress`. Once `parameters` has been called, it holds their values too.
+    `on_progress`. Once `parameters` or `buffers` has been called, it holds their values too.
     """
 
     def __init__(
@@ -63,6 +63,7 @@ class Model:
         declared = self._info.inputs + self._info.overridable_inputs
         self._input_types = {value.name: value.dtype for value in declared}
         self._parameters: dict[str, Tensor] = {}
+        self._buffers: dict[str, Tensor] = {}
 
     @staticmethod
     def inspect(path: PathLike) -> ModelInfo:
@@ -97,9 +98,14 @@ class Model:
         return self._in_order(self._native.call(self._on_device(inputs)))
 
     def parameters(self) -> dict[str, Tensor]:
-        """The float initialisers. What is assigned to them counts for every later call and run."""
+        """The weights. What is assigned to them counts for every later call and run."""
         self._parameters = self._parameters or self._native.parameters()
         return dict(self._parameters)
+
+    def buffers(self) -> dict[str, Tensor]:
+        """In the same way, the masks, position tables and the like, which are not trained."""
+        self._buffers = self._buffers or self._native.buffers()
+        return dict(self._buffers)
 
     def statistics(self) -> ModelStatistics:
         return self._native.statistics()
@@ -144,11 +150,13 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         load = partial(Model, self._source, self._device, **self._settings)
-        return load, (), {name: tensor.numpy() for name, tensor in self._parameters.items()} or None
+        tensors = self._parameters | self._buffers
+        return load, (), {name: tensor.numpy() for name, tensor in tensors.items()} or None
 
     def __setstate__(self, values: dict[str, Array]) -> None:
-        for name, parameter in self.parameters().items():
-            parameter.assign(values[name])
+        tensors = self.parameters() | self.buffers()
+        for name, value in values.items():
+            tensors[name].assign(value)
 
     def __repr__(self) -> str:
         source = f"{len(self._source)} bytes" if isinstance(self._source, bytes) else self._source

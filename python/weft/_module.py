@@ -113,6 +113,7 @@ class Module:
                 yield name, member, False
             elif isinstance(member, Model):
                 yield from ((f"{name}.{path}", x, True) for path, x in member.parameters().items())
+                yield from ((f"{name}.{path}", x, False) for path, x in member.buffers().items())
             elif not any(member is ancestor for ancestor in ancestors):
                 for path, tensor, is_trained in member._entries(ancestors):
                     yield f"{name}.{path}", tensor, is_trained

@@ -31,7 +31,9 @@ class Optimizer(Configured):
             raise ValueError(f"the learning rate must be at least 0, but is {value}")
         rate = self._native.learning_rate()
         # As data: a number would be a constant, for which a kernel is compiled.
-        rate.assign(value if isinstance(value, Tensor) else Tensor(value, device=rate.device))
+        if not isinstance(value, Tensor):
+            value = Tensor(value, dtype=rate.dtype, device=rate.device)
+        rate.assign(value)
 
     @property
     def step_count(self) -> Tensor:

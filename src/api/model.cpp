@@ -21,7 +21,7 @@ class Model::State {
   const ModelInfo& info() const { return runner_.info(); }
   const Device& device() const { return device_; }
   ModelStatistics statistics() { return runner_.statistics(); }
-  NamedTensors parameters() { return lazy_.parameters(); }
+  NamedTensors variables(bool trainable) { return lazy_.variables(trainable); }
 
   api::ModelRunner& runner() { return runner_; }
   void update_parameters() { lazy_.update_runner(); }
@@ -129,7 +129,8 @@ NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) c
 template NamedTensors Model::run<void>(const NamedTensors&, const RunOptions&) const;
 
 NamedTensors Model::operator()(const NamedTensors& inputs) const { return state_->call(inputs); }
-NamedTensors Model::parameters() const { return state_->parameters(); }
+NamedTensors Model::parameters() const { return state_->variables(/*trainable=*/true); }
+NamedTensors Model::buffers() const { return state_->variables(/*trainable=*/false); }
 
 ModelStatistics Model::statistics() const { return state_->statistics(); }
 

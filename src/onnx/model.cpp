@@ -9,7 +9,6 @@
 #include "onnx/model_file.h"
 #include "onnx/ops/table.h"
 #include "onnx/reader.h"
-#include "onnx/trainable.h"
 
 namespace weft::onnx {
 namespace {
@@ -153,8 +152,8 @@ Array Model::default_of(const std::string& overridable_input) const {
   return graph.initializers[graph.initializer_of.at(overridable_input)].array.value();
 }
 
-std::map<std::string, Array> Model::trainable() const {
-  return find_trainable(state_->model.graph);
+std::map<std::string, Variable> Model::variables() const {
+  return find_variables(state_->model.graph);
 }
 
 void Model::replace_initializers(const std::map<std::string, Array>& arrays) {

@@ -12,6 +12,7 @@
 #include "onnx/continuation.h"
 #include "onnx/external_data.h"
 #include "onnx/shape_class.h"
+#include "onnx/trainable.h"
 #include "onnx/value_info.h"
 
 namespace weft::onnx {
@@ -91,8 +92,8 @@ class Model {
   Imported import(const Continuation& from, const Arguments& arguments,
                   Sizes sizes = Sizes::Symbolic);
 
-  /// As `find_trainable`.
-  std::map<std::string, Array> trainable() const;
+  /// As `find_variables`.
+  std::map<std::string, Variable> variables() const;
   /// Gives initializers other elements. Graphs that were imported before lose their weights.
   void replace_initializers(const std::map<std::string, Array>& arrays);
 

@@ -13,7 +13,8 @@ enum class Role : uint8_t {
   Operand,  // Anything else.
   View,     // Passes the elements on, so the uses of the result count.
   Test,     // Gives it no gradient.
-  Setting,  // Takes it as something that is not learned by gradient.
+  Setting,  // Takes it as a statistic or an option, which stays a constant of the graph.
+  Fixed,    // Takes it as data that is not learned by gradient.
   Weight,   // Takes it as a layer's weights.
   Addend,
   Angle,
@@ -57,20 +58,20 @@ constexpr auto kInputRoles = std::to_array<InputRole>({
 
     {"BatchNormalization", Role::Setting, 3},
     {"Clip", Role::Setting, 1},
-    {"DequantizeLinear", Role::Setting, 1},
+    {"DequantizeLinear", Role::Fixed, 1},
     {"Dropout", Role::Setting, 1},
-    {"GroupQueryAttention", Role::Setting, 7, 8},
-    {"NegativeLogLikelihoodLoss", Role::Setting, 2},
+    {"GroupQueryAttention", Role::Fixed, 7, 8},
+    {"NegativeLogLikelihoodLoss", Role::Fixed, 2},
     {"NonMaxSuppression", Role::Setting, 2},
     {"OneHot", Role::Setting, 1},
     {"Pad", Role::Setting, 1},
     {"Pow", Role::Setting, 1},
-    {"QuantizeLinear", Role::Setting, 1},
+    {"QuantizeLinear", Role::Fixed, 1},
     {"Range", Role::Setting},
     {"Resize", Role::Setting, 1},
-    {"RotaryEmbedding", Role::Setting, 1},
-    {"STFT", Role::Setting, 1},
-    {"SoftmaxCrossEntropyLoss", Role::Setting, 2},
+    {"RotaryEmbedding", Role::Fixed, 1},
+    {"STFT", Role::Fixed, 1},
+    {"SoftmaxCrossEntropyLoss", Role::Fixed, 2},
     {"Upsample", Role::Setting, 1},
 
     {"BatchNormalization", Role::Weight, 1},
@@ -109,6 +110,13 @@ class Uses {
   /// Whether it reaches an output other than through a sine or a cosine.
   bool is_more_than_an_angle() const { return is_more_than_an_angle_; }
 
+  /// The same uses, for a value that is no longer the setting itself, only its source.
+  Uses indirectly() const {
+    Uses uses = *this;
+    if (has(Role::Setting)) uses.roles_ = (roles_ & ~bit(Role::Setting)) | bit(Role::Fixed);
+    return uses;
+  }
+
   /// `results` are the uses of what the op gives.
   void add(Role role, const Uses& results) {
     roles_ |= role == Role::View ? results.roles_ : bit(role);
@@ -138,12 +146,17 @@ void find_uses(const proto::Graph& graph, UsesByName& uses) {
     uses[output.name].add(Role::View, Uses::of_output());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     for (const proto::Attribute& attribute : node->attributes) {
-      if (attribute.graph) find_uses(*attribute.graph, uses);
+      if (!attribute.graph) continue;
+      UsesByName inner;
+      find_uses(*attribute.graph, inner);
+      for (const auto& [name, within] : inner) uses[name].add(Role::View, within.indirectly());
     }
     Uses results;
     for (const std::string_view output : node->outputs) {
       if (!output.empty()) results.add(Role::View, uses[output]);
     }
+    // Exporters keep one of several equal tensors, and name the others with Identity nodes.
+    if (node->op != "Identity") results = results.indirectly();
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       uses[node->inputs[i]].add(role_of(*node, i), results);
     }
@@ -168,27 +181,31 @@ bool is_mask(std::string_view name, const Array& array, const Uses& uses) {
          has_minus_infinity(array) || (name.ends_with("mask") && has_equal_elements(array));
 }
 
-bool is_weight(const proto::Tensor& tensor, const Uses& uses) {
-  const std::optional<Array>& array = tensor.array;
-  if (!array || !is_float(array->dtype()) || array->shape().empty() || array->size() == 0 ||
-      uses.has(Role::Setting) || uses.has_only(Role::Test) || has_name_of_buffer(tensor.name) ||
-      is_position_table(*array)) {
+bool is_weight(std::string_view name, const Array& array, const Uses& uses) {
+  if (uses.has(Role::Fixed) || uses.has_only(Role::Test) || has_name_of_buffer(name) ||
+      is_position_table(array)) {
     return false;
   }
-  if (!uses.is_more_than_an_angle() && is_falling(*array)) return false;
-  return uses.has(Role::Weight) || !is_mask(tensor.name, *array, uses);
+  if (!uses.is_more_than_an_angle() && is_falling(array)) return false;
+  return uses.has(Role::Weight) || !is_mask(name, array, uses);
 }
 
 }  // namespace
 
-std::map<std::string, Array> find_trainable(const proto::Graph& graph) {
+std::map<std::string, Variable> find_variables(const proto::Graph& graph) {
   UsesByName uses;
   find_uses(graph, uses);
-  std::map<std::string, Array> trainable;
+  std::map<std::string, Variable> variables;
   for (const proto::Tensor& tensor : graph.initializers) {
-    if (is_weight(tensor, uses[tensor.name])) trainable.emplace(tensor.name, *tensor.array);
+    const std::optional<Array>& array = tensor.array;
+    if (!array || !is_float(array->dtype()) || array->shape().empty() || array->size() == 0 ||
+        uses[tensor.name].has(Role::Setting)) {
+      continue;
+    }
+    variables.emplace(tensor.name,
+                      Variable{*array, is_weight(tensor.name, *array, uses[tensor.name])});
   }
-  return trainable;
+  return variables;
 }
 
 }  // namespace weft::onnx

@@ -123,6 +123,10 @@ Value recognise_attention(const Match& match) {
   // The scores may be wider than the values; computing in float32 then keeps their masks intact.
   const bool same_types =
       parts->queries->dtype() == root->dtype() && weights->dtype() == root->dtype();
+  const auto is_double = [](const Value& x) { return x->dtype() == DType::F64; };
+  if (!same_types && std::ranges::any_of(Values{parts->queries, weights, root}, is_double)) {
+    return nullptr;
+  }
   const DType dtype = same_types ? root->dtype() : DType::F32;
   const auto rebatch = [&](const Value& x) {
     Dims shape = root->shape();

@@ -85,7 +85,7 @@ Tensor Cases::random(const Shape& shape, DType dtype) {
 
 Tensor Cases::special(DType dtype) {
   if (is_float(dtype)) {
-    // No float32 subnormals, which devices may flush.
+    // No float32 subnormals, which a sum or product may flush; see float_formats_test.cpp.
     const std::vector<float> values{0,    -0.0F, 1,     -1,    0.5,    -0.5,   1.5,  2.5,   -2.5,
                                     2,    -3,    0.1F,  1e-5F, 1e-20F, 7,      20,   -20,   88,
                                     -104, 1001,  70000, 3e9F,  -1e10F, -1e30F, kInf, -kInf, kNan};

@@ -152,7 +152,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   expect_no_fault([&] {
     onnx::Model model = onnx::Model::from_bytes(bytes, nullptr, "model", open_zeros);
     model.limits() = kFuzzingLimits;
-    model.trainable();
+    model.variables();
     for (const onnx::ValueInfo& output : model.outputs()) output.describe();
     run_stages(model, size);
   });

@@ -139,7 +139,14 @@ def test_query_and_key_norms_are_those_of_separate_nodes(weft, tmp_path):
     graph.add("GroupQueryAttention", *map(normalised, (queries, keys), weights), *rest, **options)
     (expected,) = graph.oracle().values()
     graph.add(
-        "GroupQueryAttention", queries, keys, *rest, *[None] * 5, *weights, expect=expected, **options
+        "GroupQueryAttention",
+        queries,
+        keys,
+        *rest,
+        *[None] * 5,
+        *weights,
+        expect=expected,
+        **options,
     )
     graph.check(weft, tmp_path, "cpu")
 

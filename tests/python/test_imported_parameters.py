@@ -77,6 +77,7 @@ def test_only_weights_are_parameters(dynamo):
 
     weights = dict(network.named_parameters())
     assert set(model.parameters()) == set(weights)
+    assert {"a", "e", "f", "g"} <= set(model.buffers())
 
     # With weight decay, a step changes all that it is given, even what has no gradient.
     tensors = {name: weft.Tensor(value.numpy(), device="cpu") for name, value in inputs.items()}

@@ -48,8 +48,28 @@ def training():
     return step, nn.Module(model=model, random=generator, **optimizers)
 
 
+def fine_tuning():
+    """An imported model with a causal mask, which 0.1 trained along with the weights."""
+    graph = """masked (float[3, 3] x) => (float[3, 3] y)
+        <float[3] w = {1, 2, 3}, float[3, 3] keep = {1, 0, 0, 1, 1, 0, 1, 1, 1}>
+        { scaled = Mul(x, w) y = Mul(scaled, keep) }"""
+    file = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
+    model = weft.Model(file.SerializeToString(), "cpu")
+    return nn.Module(model=model, optimizer=weft.optim.Adam(model, 0.1))
+
+
+def write_fine_tuning(folder):
+    checkpoint, x = fine_tuning(), np.ones((3, 3), np.float32)
+    model = checkpoint.model
+    checkpoint.optimizer.step(weft.grad(lambda: model({"x": x})["y"].sum(), model)())
+    checkpoint.save(folder / "fine_tuned.safetensors")
+    (folder / "fine_tuned.pickle").write_bytes(pickle.dumps(model))
+    np.save(folder / "fine_tuned_output.npy", model.run({"x": x})["y"])
+
+
 def write(folder):
     folder.mkdir(parents=True)
+    write_fine_tuning(folder)
     step, checkpoint = training()
     step()
     checkpoint.save(folder / "checkpoint.safetensors")
@@ -75,6 +95,17 @@ def test_a_pickled_model_and_tensor_load(release):
     model, tensor = pickle.loads((release / "objects.pickle").read_bytes())
     assert model.run({"x": np.float32([1, 10])})["y"].tolist() == [3, 40]
     assert (tensor.dtype, tensor.numpy().tolist()) == (np.int16, [[1, -2]])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+@pytest.mark.filterwarnings("ignore:.*the optimiser does not train that tensor")
+def test_a_fine_tuned_model_gives_what_it_gave(release):
+    checkpoint = fine_tuning()
+    checkpoint.load(release / "fine_tuned.safetensors")
+    assert checkpoint.optimizer.step_count.item() == 1
+    for model in checkpoint.model, pickle.loads((release / "fine_tuned.pickle").read_bytes()):
+        output = model.run({"x": np.ones((3, 3), np.float32)})["y"]
+        np.testing.assert_array_equal(output, np.load(release / "fine_tuned_output.npy"))
 
 
 if __name__ == "__main__":

@@ -165,6 +165,18 @@ def test_setting_an_optimizers_option_takes_effect(name, options):
     assert_allclose(ours, theirs, rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["SGD", "Adam"])
+def test_optimizers_keep_the_digits_of_float64(name):
+    start, slope = np.float64([1, -2]), np.float64([0.3, 0.7])
+    ours, theirs = Tensor(start, device="cpu"), torch.tensor(start)
+    optimizer = getattr(weft.optim, name)({"w": ours}, lr=1)
+    optimizer.lr = 0.1
+    optimizer.step({"w": Tensor(slope, device="cpu")})
+    theirs.grad = torch.tensor(slope)
+    getattr(torch.optim, name)([theirs], lr=0.1).step()
+    assert_allclose(ours, theirs, rtol=1e-13)
+
+
 def test_an_option_that_cannot_be_set_is_an_error():
     norm = nn.BatchNorm(2)
     for module, name, value, error in [

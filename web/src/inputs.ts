@@ -55,7 +55,6 @@ function shapeOf(declared: ValueInfo, count?: number): number[] {
 }
 
 function fromBuffer(buffer: GPUBuffer, dtype: DType, shape: readonly number[]): Argument {
-  if (dtype === "float64") refuse("a GPUBuffer cannot hold float64");
   if (!(buffer.usage & GPUBufferUsage.COPY_SRC)) refuse("its GPUBuffer lacks the usage COPY_SRC");
   const size = wholeWords(elementCount(shape) * ARRAY_TYPES[dtype].BYTES_PER_ELEMENT);
   if (buffer.size < size) refuse(`it takes ${size} bytes, but its GPUBuffer has ${buffer.size}`);

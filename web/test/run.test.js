@@ -75,7 +75,7 @@ inBrowser("running", (t) => {
     ["float16", "Add", "Uint16Array", [0x3c00, 0xc000, 0], [0x4000, 0xc400, 0]],
     ["float16", "Add", "Float16Array", [1, -2, 0], [0x4000, 0xc400, 0], "Uint16Array"],
     ["bfloat16", "Add", "Uint16Array", [0x3f80, 0xc000, 0], [0x4000, 0xc080, 0]],
-    ["float64", "Add", "Float64Array", [0.25, -2, 0], [0.5, -4, 0]],
+    ["float64", "Add", "Float64Array", [0.1, 1.7e9 + 30, 1e300], [0.2, 3.4e9 + 60, 2e300]],
   ]) {
     it(`takes ${dtype} as ${type}`, async () => {
       const seen = await t.page.evaluate(

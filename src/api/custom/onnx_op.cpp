@@ -31,7 +31,7 @@ OpAttribute to_attribute(const onnx::Call::Binding& binding) {
     fail(ErrorKind::Unsupported, "attribute '{}' is of a kind that a custom op cannot take",
          binding.name);
   }
-  // A copy, since the op may keep it for longer than the file is mapped.
+  // A copy, since the op may keep it for longer than the model lives.
   const Array& array = *given.tensor.array;
   return Array(array.dtype(), array.shape(), {array.bytes().begin(), array.bytes().end()});
 }

@@ -72,9 +72,31 @@ void check_names(const Some& some, const All& all, std::string_view subject,
        count > 1 ? fmt::format(", and {} more", count - 1) : "");
 }
 
-void assign_arrays(std::string_view subject, NamedTensors state, const NamedArrays& arrays,
-                   bool strict) {
+/// Whether `name` would be the state, such as "exp_avg", that an optimiser within `state` keeps for
+/// a tensor which it does not train.
+bool is_spare_optimiser_slot(const std::string& name, const NamedTensors& state) {
+  const size_t last_dot = name.rfind('.');
+  if (state.contains(name) || last_dot == std::string::npos) return false;
+  for (size_t end = 0; end < last_dot; end = name.find('.', end) + 1) {
+    const std::string prefix = name.substr(0, end);
+    if (!state.contains(prefix + kLearningRate)) continue;
+    return std::ranges::any_of(state, [&](const auto& entry) {
+      return entry.first.starts_with(prefix) && entry.first.ends_with(name.substr(last_dot));
+    });
+  }
+  return false;
+}
+
+void assign_arrays(std::string_view subject, NamedTensors state, NamedArrays arrays, bool strict) {
   if (strict) {
+    // In checkpoints of format 0.1, an imported model's buffers have such state.
+    std::erase_if(arrays, [&](const auto& entry) {
+      if (!is_spare_optimiser_slot(entry.first, state)) return false;
+      api::Engine::of(state.begin()->second.device())
+          .warn(fmt::format("{}: '{}' is left out, as the optimiser does not train that tensor",
+                            subject, entry.first));
+      return true;
+    });
     check_names(state, arrays, subject, "there is no array for");
     check_names(arrays, state, subject, "the module has no place for");
   }

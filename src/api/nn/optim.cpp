@@ -45,8 +45,9 @@ Tensor adam_change(const Optimizer& optimizer, const AdamOptions& options, Tenso
                    Tensor mean_square, const Tensor& slope) {
   mean += (1 - options.beta1) * (slope - mean);
   mean_square.assign(options.beta2 * mean_square + (1 - options.beta2) * square(slope));
-  const Tensor steps = optimizer.step_count();
-  const Tensor rate = optimizer.learning_rate() / bias_correction(options.beta1, steps);
+  const Tensor steps = astype(optimizer.step_count(), mean.dtype());
+  const Tensor rate =
+      astype(optimizer.learning_rate(), mean.dtype()) / bias_correction(options.beta1, steps);
   const Tensor scale = rsqrt(bias_correction(options.beta2, steps));
   return rate * mean / (sqrt(mean_square) * scale + options.epsilon);
 }
@@ -59,6 +60,7 @@ Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
   check_not_negative("Optimizer", "learning_rate", learning_rate);
   const Device& device = parameters_.begin()->second.device();
   std::unordered_set<const api::TensorState*> seen;
+  DType rate_type = DType::F32;
   for (const auto& [name, parameter] : parameters_) {
     api::check_same_device("Optimizer", device, parameter.device());
     if (!is_float(parameter.dtype())) {
@@ -68,9 +70,10 @@ Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
     if (!seen.insert(&api::TensorState::of(parameter)).second) {
       fail(ErrorKind::InvalidArgument, "Optimizer: '{}' is given under another name too", name);
     }
+    if (parameter.dtype() == DType::F64) rate_type = DType::F64;
   }
-  learning_rate_ = add_buffer("learning_rate",
-                              Tensor({}, std::vector{static_cast<float>(learning_rate)}, device));
+  const Array rate = Array({}, std::vector{learning_rate}).astype(rate_type);
+  learning_rate_ = add_buffer(nn::kLearningRate, Tensor(rate, device));
   step_count_ = add_buffer("step", nn::stored_zeros({}, DType::I64, device));
 }
 

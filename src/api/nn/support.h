@@ -10,6 +10,9 @@
 
 namespace weft::nn {
 
+/// The buffer by which an optimiser is known in a checkpoint.
+constexpr const char* kLearningRate = "learning_rate";
+
 /// As "float32[2, 3]".
 template <typename TensorOrArray>
 std::string describe(const TensorOrArray& x) {

@@ -20,10 +20,12 @@ Stored present_value(const Tensor& tensor) {
 
 }  // namespace
 
-NamedTensors LazyModel::parameters() {
+NamedTensors LazyModel::variables(bool trainable) {
   const std::lock_guard lock(mutex_);
   NamedTensors named;
-  for (const auto& [name, parameter] : uploaded_parameters()) named.emplace(name, parameter.tensor);
+  for (const auto& [name, parameter] : uploaded_parameters()) {
+    if (parameter.is_trainable == trainable) named.emplace(name, parameter.tensor);
+  }
   return named;
 }
 
@@ -31,9 +33,9 @@ const std::map<std::string, LazyModel::Parameter>& LazyModel::uploaded_parameter
   if (parameters_) return *parameters_;
   std::map<std::string, Parameter> all;
   runner_.use_file([&](onnx::Model& file) {
-    for (const auto& [name, array] : file.trainable()) {
-      const Tensor tensor(array, device_);
-      all.emplace(name, Parameter{tensor, present_value(tensor)});
+    for (const auto& [name, variable] : file.variables()) {
+      const Tensor tensor(variable.value, device_);
+      all.emplace(name, Parameter{tensor, variable.is_trainable, present_value(tensor)});
     }
   });
   return parameters_.emplace(std::move(all));

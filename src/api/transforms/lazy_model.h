@@ -15,7 +15,8 @@ class LazyModel {
  public:
   LazyModel(ModelRunner& runner, Device device) : runner_(runner), device_(std::move(device)) {}
 
-  NamedTensors parameters();
+  /// The parameters, or else the buffers.
+  NamedTensors variables(bool trainable);
   /// `inputs` and the results are in the model's order. `arguments` describes the inputs.
   Tensors call(const Tensors& inputs, onnx::Arguments arguments);
   /// Gives the runner the parameters that were assigned since it last got them.
@@ -24,6 +25,7 @@ class LazyModel {
  private:
   struct Parameter {
     Tensor tensor;
+    bool is_trainable;
     std::weak_ptr<const StoredValue> in_runner;  // Weak, or updates could not be in place.
   };
 

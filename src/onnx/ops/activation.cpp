@@ -44,10 +44,7 @@ Value softplus(Call&, const Value& x) { return ops::softplus(x); }
 Value softsign(Call&, const Value& x) { return div(x, add(unary(Op::Abs, x), 1)); }
 Value mish(Call&, const Value& x) { return ops::mish(x); }
 
-Value swish(Call& call, const Value& x) {
-  const double alpha = call.real("alpha", 1);
-  return alpha == 1 ? ops::silu(x) : mul(x, ops::sigmoid(mul(x, alpha)));
-}
+Value swish(Call& call, const Value& x) { return silu(x, call.real("alpha", 1)); }
 
 template <Value (*kFunction)(Call&, const Value&)>
 Value rounded_once(Call& call) {

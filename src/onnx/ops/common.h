@@ -36,7 +36,10 @@ inline Value both(const Value& a, const Value& b) { return ops::apply(Op::And, {
 inline Value clamp(const Value& x, const ops::Operand& low, const ops::Operand& high) {
   return minimum(maximum(x, low), high);
 }
-inline Value silu(const Value& x, double alpha = 1) { return mul(x, ops::sigmoid(mul(x, alpha))); }
+/// `x * sigmoid(alpha * x)`.
+inline Value silu(const Value& x, double alpha = 1) {
+  return alpha == 1 ? ops::silu(x) : mul(x, ops::sigmoid(mul(x, alpha)));
+}
 /// A size as an int64 scalar.
 inline Value size_value(const Dim& size) { return ir::full({}, size, DType::I64); }
 

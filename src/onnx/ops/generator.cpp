@@ -72,10 +72,12 @@ Value eye_like(Call& call) {
 Value cosine_window(Call& call, double a, double b, double c) {
   const Dim length = product(call.shape(0));
   const Dim period = call.flag("periodic", true) ? length : length - 1;
-  const Value t = div(mul(ir::iota({length}, 0, DType::F32), 2 * std::numbers::pi),
-                      ir::full({}, period, DType::F32));
+  const DType dtype = call.dtype("output_datatype", DType::F32);
+  const DType real = dtype == DType::F64 ? dtype : DType::F32;
+  const Value t =
+      div(mul(ir::iota({length}, 0, real), 2 * std::numbers::pi), ir::full({}, period, real));
   const Value window = add(sub(a, mul(unary(Op::Cos, t), b)), mul(unary(Op::Cos, mul(t, 2)), c));
-  return ir::cast(window, call.dtype("output_datatype", DType::F32));
+  return ir::cast(window, dtype);
 }
 
 Value hamming_window(Call& call) {

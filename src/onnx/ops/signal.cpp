@@ -53,14 +53,16 @@ Value mel_weight_matrix(Call& call) {
       fail(ErrorKind::InvalidArgument, "the edges must rise, from zero to half the sample rate");
     }
   }
-  const Value table = call.constant(Array({bands + 2}, corners).astype(DType::F32));
+  const DType dtype = call.dtype("output_datatype", DType::F32);
+  const DType real = dtype == DType::F64 ? dtype : DType::F32;
+  const Value table = call.constant(Array({bands + 2}, corners).astype(real));
   const Value centre = ops::narrow(table, 0, 1, bands);
-  const Value bin = ir::iota({bins, 1}, 0, DType::F32);
+  const Value bin = ir::iota({bins, 1}, 0, real);
   const Value foot = where(ops::less(bin, centre), ops::narrow(table, 0, 0, bands),
                            ops::narrow(table, 0, 2, bands));
   const Value width = maximum(unary(Op::Abs, sub(foot, centre)), 1);
   const Value weight = div(maximum(sub(width, unary(Op::Abs, sub(bin, centre))), 0), width);
-  return ir::cast(weight, call.dtype("output_datatype", DType::F32));
+  return ir::cast(weight, dtype);
 }
 
 }  // namespace
