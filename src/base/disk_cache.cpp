@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <vector>
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "base/file_image.h"
 #include "base/math.h"
 
 namespace weft {
@@ -65,19 +66,16 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   const std::string path = path_of(key);
   std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
-  try {
-    const FileImage file(path);
-    if (std::ssize(file.place()) > most_bytes_) return std::nullopt;
-    const std::string_view contents(reinterpret_cast<const char*>(file.bytes().data()),
-                                    file.bytes().size());
-    std::string value(contents.substr(std::min(header_of(key, {}).size(), contents.size())));
-    if (!contents.starts_with(header_of(key, value))) return std::nullopt;
-    fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);  // Marks it as used.
-    return value;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  // The size is -1 for what is not a regular file.
+  const auto size = static_cast<int64_t>(fs::file_size(path, ignored));
+  if (size < 0 || size > most_bytes_) return std::nullopt;
+  std::ostringstream stream;
+  stream << std::ifstream(path, std::ios::binary).rdbuf();
+  const std::string contents = std::move(stream).str();
+  std::string value = contents.substr(std::min(header_of(key, {}).size(), contents.size()));
+  if (!contents.starts_with(header_of(key, value))) return std::nullopt;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);  // Marks it as used.
+  return value;
 }
 
 bool DiskCache::store(std::string_view key, std::string_view value) {

@@ -243,7 +243,8 @@ std::vector<std::string> external_locations(std::span<const std::byte> bytes,
 
 NamedArray read_tensor_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
-  const Source source{{file->bytes(), file}, files_beside(path)};
+  const FileBytes contents{file->bytes(), file};
+  const Source source{contents, files_beside(path)};
   return naming_file(path, [&] { return read_lone_tensor(source); });
 }
 

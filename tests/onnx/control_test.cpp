@@ -8,12 +8,13 @@ namespace {
 using ::testing::ElementsAre;
 
 /// Doubles `x` while its largest element was below `bound`, and gives `output`. With the
-/// `body_condition` "go", it never ends early.
+/// `body_condition` "go", it never ends early, and with "is_first" it ends after two trips.
 OnnxBuilder doubling(int64_t trips, const std::string& condition, const std::string& output,
- const std::string& body_condition = "again") {
+                     const std::string& body_condition = "again") {
   OnnxBuilder body;
   body.input("i", DType::I64, {}).input("go", DType::Bool, {}).input("s", DType::F32, {1, 2});
   body.node("ReduceMax", {"s"}, {"peak"}).node("Less", {"peak", "bound"}, {"again"});
+  body.integers("one", {1}).node("Less", {"i", "one"}, {"is_first"});
   body.node("Add", {"s", "s"}, {"twice"}).output(body_condition).output("twice").output("s");
   OnnxBuilder model;
   model.input("x", DType::F32, {1, 2}).integers("trips", {trips});
@@ -23,8 +24,8 @@ OnnxBuilder doubling(int64_t trips, const std::string& condition, const std::str
 }
 
 TEST(Loop, WithoutAConditionStillEndsWhenItsBodySays) {
-  EXPECT_THAT(run(doubling(3, "", "all"), {counting({1, 2})}).to_vector<float>(),
-              ElementsAre(0, 1));
+  EXPECT_THAT(run(doubling(3, "", "all", "is_first"), {counting({1, 2})}).to_vector<float>(),
+              ElementsAre(0, 1, 0, 2));
 }
 
 TEST(Loop, OfNoStepsKeepsItsState) {
