@@ -49,12 +49,12 @@ struct ModelInfo {
   std::vector<ValueInfo> outputs;
   std::string producer;
   int64_t opset = 0;
-  std::string opset_warning;  ///< If the opset is later than Weft knows, what it cannot check.
   std::map<std::string, int64_t> op_counts;  ///< How many nodes there are of each op.
   int64_t weight_bytes = 0;
   std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.
   /// Further inputs, which a run may leave out: each has an initializer as its default.
   std::vector<ValueInfo> overridable_inputs;
+  std::string opset_warning;  ///< If the opset is later than Weft knows, what it cannot check.
 
   /// Looks among both kinds of input. Null if there is none.
   const ValueInfo* find_input(std::string_view name) const;

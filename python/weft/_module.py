@@ -160,12 +160,12 @@ class Configured(Module):
         """A subclass may have attributes of any name."""
         is_ours = type(self).__module__.startswith("weft.")
         is_known = name.startswith("_") or hasattr(type(self), name)
-        return (
-            is_ours
-            and not is_known
-            and isinstance(value, Number | tuple | Tensor | None)
-            and not isinstance(value, Parameter | Buffer)
-        )
+        parts = value if isinstance(value, tuple) else (value,)
+        return is_ours and not is_known and all(map(_could_be_option, parts))
+
+
+def _could_be_option(value: Any) -> bool:
+    return isinstance(value, Number | Tensor | None) and not isinstance(value, Parameter | Buffer)
 
 
 def members_in(path: str, value: Any) -> Iterator[tuple[str, Any]]:

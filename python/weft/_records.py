@@ -133,7 +133,9 @@ class ModelInfo:
     op_counts: dict[str, int]
     weight_bytes: int
     unsupported: list[str]
-    overridable_inputs: list[ValueInfo]  # Further inputs, with an initializer as their default.
+    # Further inputs, with an initializer as their default.
+    overridable_inputs: list[ValueInfo] = field(default_factory=list)
+    opset_warning: str = ""  # If the opset is later than Weft knows, what it cannot check.
 
 
 @dataclass(frozen=True)

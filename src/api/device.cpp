@@ -1,6 +1,7 @@
 #include <weft/device.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "api/engines.h"
 #include "api/tensor/context.h"
@@ -52,21 +53,47 @@ const Backend* best_backend() {
   return software;
 }
 
-/// Waits for a device when its thread ends, which comes before any static is destroyed. A driver
-/// that is still working then would crash.
-class FinalWait {
+/// The GPU devices that may still be working.
+class OpenEngines {
  public:
-  explicit FinalWait(const Device& device) : device_(device) {}
-  ~FinalWait() {
-    try {
-      device_.synchronize();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is lost, or the parent's.
+  /// Never destroyed, as threads may outlive the static objects.
+  static OpenEngines& get() {
+    static auto* const engines = new OpenEngines;
+    return *engines;
+  }
+
+  void add(const std::shared_ptr<api::Engine>& engine) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(engines_, [](const auto& known) { return known.expired(); });
+    engines_.push_back(engine);
+  }
+
+  void synchronize() {
+    std::unique_lock lock(mutex_);
+    const auto engines = engines_;
+    lock.unlock();
+    for (const auto& known : engines) {
+      try {
+        if (const auto engine = known.lock()) engine->synchronize();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost device does no more work.
+      }
     }
   }
 
  private:
-  const Device& device_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<api::Engine>> engines_;
 };
+
+/// A driver that is still working when its statics are destroyed crashes. The main thread's own
+/// objects go before any static, so one of those waits.
+struct FinalWait {
+  ~FinalWait() {
+    if (are_drivers_usable()) OpenEngines::get().synchronize();
+  }
+};
+
+[[gnu::constructor]] void wait_for_devices_at_exit() { thread_local const FinalWait kWait; }
 
 }  // namespace
 
@@ -81,6 +108,7 @@ Device Device::open(std::string_view backend, const DeviceOptions& options) {
   if (chosen != nullptr) {
     auto engine = api::make_gpu_engine(chosen->open(options), options);
     if (options.load_tuning) engine->set_winners(api::tuner::Store(engine->info()).load());
+    OpenEngines::get().add(engine);
     return Device(std::move(engine));
   }
   if (backend != "auto") {
@@ -97,11 +125,7 @@ Device Device::open(std::string_view backend, const DeviceOptions& options) {
 
 Device Device::default_device() {
   // Never closed: at exit, the driver may be gone before it.
-  static const Device* const device = [] {
-    const auto* opened = new Device(open());
-    thread_local const FinalWait final_wait(*opened);
-    return opened;
-  }();
+  static const Device* const device = new Device(open());
   return *device;
 }
 

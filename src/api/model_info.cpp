@@ -56,11 +56,11 @@ ModelInfo describe(const onnx::Model& file) {
       .outputs = describe(file.outputs()),
       .producer = file.producer(),
       .opset = file.opset(),
-      .opset_warning = file.opset_warning(),
       .op_counts = file.op_counts(),
       .weight_bytes = file.stored_bytes(),
       .unsupported = file.unsupported(),
       .overridable_inputs = describe(file.overridable_inputs()),
+      .opset_warning = file.opset_warning(),
   };
 }
 

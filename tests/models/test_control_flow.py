@@ -148,7 +148,7 @@ def breaking_loops():
 
 def listed_counter():
     """The counter and the condition have the rank that the body declares."""
-    return parse("""g (float[n,2,4] x) => (y, flags) <bool yes = {1}> {
+    return parse("""g (float[n,2,4] x) => (y, flags) <bool[1] yes = {1}> {
       trips = Shape<end = 1>(x)
       y, flags = Loop(trips, yes) <body = step (int64[1] i, bool[1] go)
           => (bool[1] again, float[1,2,4] weights, bool[1] flag) {

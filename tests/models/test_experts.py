@@ -135,27 +135,35 @@ def test_products_read_their_weights_packed(weft, tmp_path, rows):
     assert all(kernel["kind"] != "map" for kernel in readers)
 
 
-def run_at_several_lengths(model, inputs_of, tolerance=1e-5):
+def run_at_several_lengths(model, inputs_of):
     file = model.SerializeToString()
     ours, theirs = package.Model(file, "vulkan"), onnxruntime.InferenceSession(file)
     for length in 1, 13, 9:
         feed = inputs_of(length)
         (actual,), (expected,) = ours.run(feed).values(), theirs.run(None, feed)
-        np.testing.assert_allclose(actual, expected, tolerance, tolerance, strict=True)
+        np.testing.assert_allclose(actual, expected, 1e-5, 1e-5, strict=True)
 
 
 def test_float16_with_a_dynamic_length():
+    """ONNX Runtime's float16 kernel contradicts its float32 one, so the latter is the reference."""
     g = Graph()
     parts = *tokens(g, 1), *layer(g, 2 * INNER, HIDDEN), *layer(g, HIDDEN, INNER)
-    add_experts(g, *(part.astype(np.float16) for part in parts), k=2, **SWIGLU)
-    model = g.model()
-    for value in model.graph.input:
-        value.type.tensor_type.shape.dim[0].dim_param = "tokens"
-    run_at_several_lengths(
-        model,
-        lambda n: {name: g.floats(n, x.shape[1], dtype=np.float16) for name, x in g.feed.items()},
-        4e-3,
-    )
+
+    def file_of(dtype):
+        graph = Graph()
+        add_experts(graph, *(p.astype(np.float16).astype(dtype) for p in parts), k=2, **SWIGLU)
+        model = graph.model()
+        for value in model.graph.input:
+            value.type.tensor_type.shape.dim[0].dim_param = "tokens"
+        return model.SerializeToString()
+
+    ours = package.Model(file_of(np.float16), "vulkan")
+    theirs = onnxruntime.InferenceSession(file_of(np.float32))
+    for length in 1, 13, 9:
+        feed = {x.name: g.floats(length, x.shape[1], dtype=np.float16) for x in ours.info.inputs}
+        (actual,) = ours.run(feed).values()
+        (expected,) = theirs.run(None, {name: np.float32(x) for name, x in feed.items()})
+        np.testing.assert_allclose(actual, np.float16(expected), 4e-3, 4e-3, strict=True)
 
 
 def test_experts_as_pytorch_spells_them():

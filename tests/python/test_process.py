@@ -122,6 +122,20 @@ def test_a_model_works_after_ctrl_c(make_model, run_script, call):
     assert (child.stdout, child.stderr, child.returncode) == ("64.0\n", "", 0)
 
 
+def test_exit_waits_for_work_that_nothing_reads(run_script, device):
+    child = run_script(
+        """
+        import ctypes, sys, weft
+        weft.set_default_device(weft.Device(sys.argv[1], shared=False))
+        layer = weft.nn.Linear(2, 2)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(layer))
+        weft.softmax(layer(weft.ones((64, 2)))).realize()
+        """,
+        device.info.backend,
+    )
+    assert (child.stderr, child.returncode) == ("", 0)
+
+
 def test_exit_is_clean_with_live_objects_and_a_busy_daemon(affine, run_script, device):
     child = run_script(
         """

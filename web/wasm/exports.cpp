@@ -83,9 +83,8 @@ WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size, int bits)
 WEFT_EXPORT weft_set_input(const char* name, const char* dtype, const double* shape, size_t rank,
                            std::byte* block, size_t size) {
   return perform([&] {
-    const auto [bytes, owner] = adopt(block, size);
-    session().set_input(name,
-                        Array::borrow(dtype_named(dtype), to_shape(shape, rank), bytes, owner));
+    const onnx::FileBytes data = adopt(block, size);
+    session().set_input(name, data.array(dtype_named(dtype), to_shape(shape, rank), data.bytes));
   });
 }
 

@@ -93,12 +93,20 @@ Value group_norm(Call& call) {
 
 Value mean_variance_norm(Call& call) {
   const Value x = widened(call[0]);
-  std::vector<int> axes = call.axes(x->rank()).value_or(std::vector{0, 2, 3});
+  // Before opset 9 this was an experimental op, with two flags for its axes and its scaling.
+  const bool is_experimental = call.opset() < 9;
+  std::vector<int> axes = {0, 2, 3};
+  if (!is_experimental) {
+    axes = call.axes(x->rank()).value_or(axes);
+  } else if (call.flag("across_channels")) {
+    axes.clear();
+  }
   if (axes.empty()) axes = axis_range(0, x->rank());
-  const Value centred = sub(x, ops::mean(x, axes, true));
-  return ir::cast(
-      div(centred, add(ops::sqrt(mean_square(centred, axes)), call.real("epsilon", 1e-9F))),
-      call[0]->dtype());
+  Value y = sub(x, ops::mean(x, axes, true));
+  if (!is_experimental || call.flag("normalize_variance", true)) {
+    y = div(y, add(ops::sqrt(mean_square(y, axes)), call.real("epsilon", 1e-9F)));
+  }
+  return ir::cast(y, call[0]->dtype());
 }
 
 Value lp_norm(Call& call) {
