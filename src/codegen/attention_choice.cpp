@@ -161,7 +161,9 @@ std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attent
   }
 
   std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
-  const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target);
+  // Units round the softmax's weights, which is not worth it for keys that cannot fill one unit.
+  const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target) &&
+                        keys.bounds().max >= target.matrix.value().depth;
   if (on_units) {
     const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
     choices.insert(choices.begin(), first.begin(), first.end());

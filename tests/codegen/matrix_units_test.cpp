@@ -90,6 +90,15 @@ TEST_F(MatrixUnits, Float32DoesNot) {
   EXPECT_THAT(plan.programs.at(0).name, ::testing::Not(::testing::HasSubstr("_units")));
 }
 
+TEST_F(MatrixUnits, AttentionTakesThemOnceTheKeysFillOne) {
+  const auto kernel_for = [&](int64_t keys) {
+    const Value result = attention({half({24, 16}), half({keys, 16}), half({keys, 16})});
+    return compile::compile({{result}}, target()).plan.programs.back().name;
+  };
+  EXPECT_THAT(kernel_for(32), ::testing::HasSubstr("_units"));
+  EXPECT_THAT(kernel_for(5), ::testing::Not(::testing::HasSubstr("_units")));
+}
+
 TEST_F(MatrixUnits, Convolutions) {
   const Sliding sliding{{2, 1}, {1, 2}, {1, 2}, {0, 1}};
   const Value channels_last = ir::permute(exact({2, varying(9), 7, 16}), {0, 3, 1, 2});
