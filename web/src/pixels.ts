@@ -8,17 +8,13 @@ type ColourType = "unorm8" | "float16";
 function draw(image: ImageBitmap | ImageData, size: Size, colorType: ColourType) {
   const contextOf = ({ width, height }: Size) =>
     makeContext("2d", { width, height }, { willReadFrequently: true, colorType });
-  let source: CanvasImageSource;
-  if ("data" in image) {
-    const original = contextOf(image);
-    original.putImageData(image, 0, 0);
-    source = original.canvas;
-  } else {
-    source = image;
-  }
+  const original = contextOf(image);
+  // Resized directly, a bitmap that is not premultiplied bleeds its transparent pixels' colours.
+  if ("data" in image) original.putImageData(image, 0, 0);
+  else original.drawImage(image, 0, 0);
   const context = contextOf(size);
   context.imageSmoothingQuality = "high";
-  context.drawImage(source, 0, 0, size.width, size.height);
+  context.drawImage(original.canvas, 0, 0, size.width, size.height);
   return context.getImageData(0, 0, size.width, size.height).data;
 }
 

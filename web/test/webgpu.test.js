@@ -52,11 +52,11 @@ function tests(t) {
 
   it("fails a run whose activation overflows float16, wherever its outputs go", async () => {
     const [errors, result] = await t.page.evaluate(async () => {
-      const type = ["float32", [4, 4]];
+      const type = ["float32", [1, 16]];
       const file = onnx.model({
         inputs: { x: type },
         outputs: { y: type },
-        weights: { w: { shape: [4, 4], data: new Float32Array(16).fill(100) } },
+        weights: { w: { shape: [16, 16], data: new Float32Array(256).fill(100) } },
         nodes: [
           ["MatMul", ["x", "w"], "hidden"],
           ["MatMul", ["hidden", "w"], "y"],
@@ -68,7 +68,7 @@ function tests(t) {
       return [await Promise.all(errors), await y(model, inputs(0.25))];
     });
     for (const error of errors) match(error, /^invalid-argument: .*MatMul_hidden.* overflows/);
-    deepEqual(result, Array(16).fill(40000));
+    deepEqual(result, Array(16).fill(640000));
   });
 
   it("gives GPUBuffers from overlapping runs in stages", async () => {
