@@ -94,12 +94,18 @@ Value tile(Call& call) {
   return x;
 }
 
+/// As in ONNX Runtime and PyTorch, a piece that adds nothing need not match the others: callers
+/// feed an empty cache with any batch size, or as an empty list.
 Value concat(Call& call) {
-  const int axis = call.axis(call[0]->rank(), std::nullopt);
-  const Value whole = ir::concat(call.inputs(), axis);  // Checks the empty pieces too.
   Values pieces = call.inputs();
-  std::erase_if(pieces, [&](const Value& piece) { return piece->dim(axis) == 0; });
-  return pieces.empty() ? ir::full_like(whole, 0) : ir::concat(std::move(pieces), axis);
+  const Value first = std::ranges::max(pieces, {}, [](const Value& x) { return x->rank(); });
+  const int axis = call.axis(first->rank(), std::nullopt);
+  std::erase_if(pieces, [&](const Value& piece) {
+    const bool is_list = piece->rank() == 1;
+    return (is_list || piece->rank() == first->rank()) && piece->dim(is_list ? 0 : axis) == 0 &&
+           piece->dtype() == first->dtype();
+  });
+  return pieces.empty() ? ir::full_like(first, 0) : ir::concat(std::move(pieces), axis);
 }
 
 Values split(Call& call) {
