@@ -7,16 +7,18 @@ matrix_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/lavapipe-26
 test_matrix_units() {
   build weft test_api test_codegen
   install_python "$models_venv" models
+  install_python "$models_venv" pytest
   install_conda "$matrix_prefix" spirv-val mesa-lavapipe=26 vulkan-validation-layers=1.4 spirv-tools
   (
     cd "$root" || exit
     VK_DRIVER_FILES=$(compgen -G "$matrix_prefix/share/vulkan/icd.d/lvp_icd*.json")
     export VK_DRIVER_FILES VK_LAYER_PATH=$matrix_prefix/share/vulkan/explicit_layer.d
     export LD_LIBRARY_PATH=$matrix_prefix/lib WEFT_TEST_DEVICES=vulkan WEFT_VERIFY=1
+    export GALLIVM_PERF=nopt # Optimising one of these kernels can take the driver minutes.
     PATH=$matrix_prefix/bin:$PATH
     build/tests/test_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*'
     build/tests/test_api --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
-    "$models_venv/bin/python" -m pytest tests/models/matrix_units.py
-    "$models_venv/bin/python" -m pytest tests/models/test_precision.py -k 'vulkan-computed-lowest'
+    "$models_venv/bin/python" -m pytest --numprocesses auto --maxprocesses 4 \
+      tests/models/test_{matrix_units,precision}.py -k 'matrix_units or vulkan-computed-lowest'
   )
 }

@@ -227,8 +227,9 @@ class _Search:
             self._pending += value
         elif isinstance(value, list | set | deque | dict):
             self._add(value, _ABSENT, _Place(functools.partial(tuple, value)))
-            for key in value if isinstance(value, dict) else ():
-                self._add_item(value, key)
+            if isinstance(value, dict):
+                for key in value:
+                    self._add_item(value, key)
         if isinstance(value, type):
             self._pending.append(vars(value).get("__init__") if self._is_own_class(value) else None)
         elif callable(value) or isinstance(value, classmethod):

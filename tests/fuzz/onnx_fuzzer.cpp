@@ -148,7 +148,7 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto bytes = std::as_bytes(std::span(data, size));
-  expect_no_fault([&] { onnx::read_lone_tensor({bytes, nullptr, open_zeros}); });
+  expect_no_fault([&] { onnx::read_lone_tensor({{bytes}, open_zeros}); });
   expect_no_fault([&] {
     onnx::Model model = onnx::Model::from_bytes(bytes, nullptr, "model", open_zeros);
     model.limits() = kFuzzingLimits;

@@ -8,6 +8,9 @@ import pytest
 
 import zoo
 
+# It needs another driver, with which `./dev test-matrix` runs it by name.
+collect_ignore = ["test_matrix_units.py"]
+
 
 @pytest.fixture(autouse=True)
 def _environment(monkeypatch):

@@ -80,7 +80,7 @@ Value thresholded_relu(Call& call) {
 /// `x + shift`. An integer's sum is exact, and then truncated.
 Value shifted(const Value& x, double shift) {
   if (is_float(x->dtype())) return add(x, shift);
-  const Value below = add(x, Scalar(std::floor(shift)).as_int());
+  Value below = add(x, Scalar(std::floor(shift)).as_int());
   if (shift == std::floor(shift)) return below;
   return add(below, ir::cast(ops::compare(Op::Less, x, ir::full({}, -shift)), x->dtype()));
 }

@@ -66,7 +66,7 @@ class CacheFormat {
   Value encode(const Value& x) const {
     if (!scale_) return x;
     const Value steps = div(widened(x), where(ops::equal(scale_, 0), 1, scale_));
-    const Value levels = quantised(steps, ir::full({}, bits_ == 4 ? kZero : 0, DType::I8));
+    Value levels = quantised(steps, ir::full({}, bits_ == 4 ? kZero : 0, DType::I8));
     if (bits_ == 8) return levels;
     return ir::cast(regroup_bits(clamp(levels, 0, 15), 4, 8, ceil_div(features_, 2)), DType::U8);
   }

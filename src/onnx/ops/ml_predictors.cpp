@@ -60,7 +60,7 @@ Value squared_distances(const Value& a, const Value& b) {
 
 Value linear_scores(Call& call, const Dim& count, std::string_view intercepts) {
   const Value x = as_samples(call[0]);
-  const Value y = times_rows(x, feature_rows(call, "coefficients", count, x));
+  Value y = times_rows(x, feature_rows(call, "coefficients", count, x));
   if (!call.has(intercepts)) return y;
   return add(y, ops::broadcast_to(float_list(call, intercepts), y->shape()));
 }

@@ -1,4 +1,7 @@
-"""Whole models on matrix units. `./dev test-matrix` runs these, on a driver that has them."""
+"""Whole models on matrix units. `./dev test-matrix` runs these, on a driver that has them.
+
+The models are narrow because that driver takes minutes to compile a kernel with large tiles.
+"""
 
 import json
 
@@ -55,33 +58,30 @@ def drawn(shapes, fan_in):
 
 def transformer():
     """Two causal layers of two heads."""
-    layer = dict.fromkeys(("wq", "wk", "wv", "wo"), (64, 64)) | {
-        "up": (64, 128),
-        "down": (128, 64),
-    }
+    layer = dict.fromkeys(("wq", "wk", "wv", "wo"), (32, 32)) | {"up": (32, 64), "down": (64, 32)}
     shapes = {f"{name}{i}": shape for i in range(2) for name, shape in layer.items()}
-    weights = drawn(shapes | {"table": (100, 64)}, lambda shape: shape[0]) | {
-        "gain": np.linspace(0.5, 1.5, 64, dtype=np.float32),
-        "mask": np.triu(np.full((48, 48), -np.inf, np.float32), 1),
-        "scale": np.array(32**-0.5, np.float32),
-        "heads": np.array([48, 2, 32]),
-        "tokens": np.array([48, 64]),
+    weights = drawn(shapes | {"table": (100, 32)}, lambda shape: shape[0]) | {
+        "gain": np.linspace(0.5, 1.5, 32, dtype=np.float32),
+        "mask": np.triu(np.full((16, 16), -np.inf, np.float32), 1),
+        "scale": np.array(16**-0.5, np.float32),
+        "heads": np.array([16, 2, 16]),
+        "tokens": np.array([16, 32]),
     }
     layers = "".join(ENCODER_LAYER.format(i=i, next=i + 1) for i in range(2))
-    text = f"gpt (int64[48] ids) => (float[48, 64] h2) {{ h0 = Gather(table, ids) {layers} }}"
-    return model_of(text, weights), {"ids": np.arange(48) * 2}
+    text = f"gpt (int64[16] ids) => (float[16, 32] h2) {{ h0 = Gather(table, ids) {layers} }}"
+    return model_of(text, weights), {"ids": np.arange(16) * 6}
 
 
 def convolutional():
     """A stem, a pool, a residual block with a projected shortcut, and a classifier."""
     shapes = {
-        "stem": (32, 3, 3, 3),
-        "a": (32, 32, 3, 3),
-        "b": (32, 32, 3, 3),
-        "skip": (32, 32, 1, 1),
+        "stem": (16, 3, 3, 3),
+        "a": (16, 16, 3, 3),
+        "b": (16, 16, 3, 3),
+        "skip": (16, 16, 1, 1),
     }
-    weights = drawn(shapes | {"bias": (32,), "classes": (10, 32)}, lambda shape: np.prod(shape[1:]))
-    text = """resnet (float[2, 3, 32, 32] x) => (float[2, 10] y) {
+    weights = drawn(shapes | {"bias": (16,), "classes": (10, 16)}, lambda shape: np.prod(shape[1:]))
+    text = """resnet (float[1, 3, 16, 16] x) => (float[1, 10] y) {
         [first] c0 = Conv<pads = [1, 1, 1, 1]>(x, stem, bias)
         r0 = Relu(c0)
         pooled = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r0)
@@ -95,7 +95,7 @@ def convolutional():
         flat = Flatten(means)
         y = Gemm<transB = 1>(flat, classes)
     }"""
-    return model_of(text, weights), drawn({"x": (2, 3, 32, 32)}, lambda _: 1)
+    return model_of(text, weights), drawn({"x": (1, 3, 16, 16)}, lambda _: 1)
 
 
 @pytest.fixture
@@ -135,10 +135,10 @@ OPERANDS = {
 
 @pytest.mark.parametrize("kernel", OPERANDS)
 def test_an_operand_that_overflows_on_its_way_to_the_units_fails_the_run(run, kernel):
-    text = f"m (float[64, 64] x, float[64, 64] other) => (float[64, 64] y) {{ {OPERANDS[kernel]} }}"
-    model, feed = model_of(text, {}), drawn({"x": (64, 64), "other": (64, 64)}, lambda _: 64)
-    feed["x"][63, 63] = np.inf
+    text = f"m (float[32, 32] x, float[32, 32] other) => (float[32, 32] y) {{ {OPERANDS[kernel]} }}"
+    model, feed = model_of(text, {}), drawn({"x": (32, 32), "other": (32, 32)}, lambda _: 32)
+    feed["x"][31, 31] = np.inf
     assert [name for name in run(model, feed)[1] if name.startswith(kernel)]
-    feed["x"][40, 9] = -65520
+    feed["x"][20, 9] = -65520
     with pytest.raises(AssertionError, match="user: an operand overflows float16"):
         run(model, feed)
