@@ -52,7 +52,7 @@ function tests(t) {
 
   it("fails a run whose activation overflows float16, wherever its outputs go", async () => {
     const [errors, result] = await t.page.evaluate(async () => {
-      const type = ["float32", [1, 16]];
+      const type = ["float32", [16, 16]];
       const file = onnx.model({
         inputs: { x: type },
         outputs: { y: type },
@@ -63,12 +63,12 @@ function tests(t) {
         ],
       });
       const model = await Model.load(file, { device: await defaultDevice(), precision: "f16" });
-      const inputs = (value) => ({ x: new Float32Array(16).fill(value) });
+      const inputs = (value) => ({ x: new Float32Array(256).fill(value) });
       const errors = ["host", "gpu"].map((output) => failure(model.run(inputs(1000), { output })));
       return [await Promise.all(errors), await y(model, inputs(0.25))];
     });
     for (const error of errors) match(error, /^invalid-argument: .*MatMul_hidden.* overflows/);
-    deepEqual(result, Array(16).fill(640000));
+    deepEqual(result, Array(256).fill(640000));
   });
 
   it("gives GPUBuffers from overlapping runs in stages", async () => {
