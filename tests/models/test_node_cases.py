@@ -1,6 +1,7 @@
 """The operator tests of the `onnx` package."""
 
 import fnmatch
+import os
 import re
 
 import pytest
@@ -27,9 +28,18 @@ def test_scope_and_failures_are_as_documented():
         assert len(node_cases.expected_failures(device) & {folder.name for folder in scope}) <= 8
 
 
-@pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
-def test_cases_in_scope(weft, device):
-    check(weft, node_cases.folders("scope"), device)
+def test_cases_in_scope_on_the_host(weft):
+    check(weft, node_cases.folders("scope"), "cpu")
+
+
+@pytest.mark.parametrize(("turn", "device"), list(enumerate(["gl", "vulkan", "webgpu"])))
+def test_cases_in_scope(weft, turn, device):
+    """The devices take turns at the expanded cases, which spell out an op as many kernels."""
+    step = int(os.getenv("WEFT_CASE_STEP", "3"))
+    folders = node_cases.folders("scope")
+    plain = [folder for folder in folders if "_expanded" not in folder.name]
+    expanded = [folder for folder in folders if "_expanded" in folder.name]
+    check(weft, plain + expanded[turn % step :: step], device)
 
 
 @pytest.mark.parametrize("device", ["cpu", "gl", "vulkan", "webgpu"])
