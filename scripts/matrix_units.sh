@@ -16,9 +16,11 @@ test_matrix_units() {
     export LD_LIBRARY_PATH=$matrix_prefix/lib WEFT_TEST_DEVICES=vulkan WEFT_VERIFY=1
     export GALLIVM_PERF=nopt # Optimising one of these kernels can take the driver minutes.
     PATH=$matrix_prefix/bin:$PATH
-    build/tests/test_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*'
+    # The driver compiles on one core, so the longest of these runs beside the others.
+    build/tests/test_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*' &
     build/tests/test_api --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
     "$models_venv/bin/python" -m pytest --numprocesses auto --maxprocesses 4 \
       tests/models/test_{matrix_units,precision}.py -k 'matrix_units or vulkan-computed-lowest'
+    wait $!
   )
 }
