@@ -85,8 +85,8 @@ class OpenEngines {
   std::vector<std::weak_ptr<api::Engine>> engines_;
 };
 
-/// A driver that is still working when its statics are destroyed crashes. The main thread's own
-/// objects go before any static, so one of those waits.
+/// A driver that is still working when its statics are destroyed crashes. The main thread's
+/// `thread_local` objects are destroyed before any static, so one of those waits.
 struct FinalWait {
   ~FinalWait() {
     if (are_drivers_usable()) OpenEngines::get().synchronize();

@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 
-# It needs another driver, with which `./dev test-matrix` runs it by name.
+# These tests need a driver with matrix units, which `./dev test-matrix` installs.
 collect_ignore = ["test_matrix_units.py"]
 
 

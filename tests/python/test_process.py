@@ -128,7 +128,7 @@ def test_exit_waits_for_work_that_nothing_reads(run_script, device):
         import ctypes, sys, weft
         weft.set_default_device(weft.Device(sys.argv[1], shared=False))
         layer = weft.nn.Linear(2, 2)
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(layer))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(layer))  # Leaked, so the device stays open.
         weft.softmax(layer(weft.ones((64, 2)))).realize()
         """,
         device.info.backend,

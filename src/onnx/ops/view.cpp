@@ -98,14 +98,14 @@ Value tile(Call& call) {
 /// feed an empty cache with any batch size, or as an empty list.
 Value concat(Call& call) {
   Values pieces = call.inputs();
-  const Value first = std::ranges::max(pieces, {}, [](const Value& x) { return x->rank(); });
-  const int axis = call.axis(first->rank(), std::nullopt);
+  const Value reference = std::ranges::max(pieces, {}, [](const Value& x) { return x->rank(); });
+  const int axis = call.axis(reference->rank(), std::nullopt);
   std::erase_if(pieces, [&](const Value& piece) {
     const bool is_list = piece->rank() == 1;
-    return (is_list || piece->rank() == first->rank()) && piece->dim(is_list ? 0 : axis) == 0 &&
-           piece->dtype() == first->dtype();
+    return (is_list || piece->rank() == reference->rank()) && piece->dim(is_list ? 0 : axis) == 0 &&
+           piece->dtype() == reference->dtype();
   });
-  return pieces.empty() ? ir::full_like(first, 0) : ir::concat(std::move(pieces), axis);
+  return pieces.empty() ? ir::full_like(reference, 0) : ir::concat(std::move(pieces), axis);
 }
 
 Values split(Call& call) {
