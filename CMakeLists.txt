@@ -14,20 +14,19 @@ include(cmake/Dependencies.cmake)
 include(cmake/Vulkan.cmake)
 include(cmake/Wgpu.cmake)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(weft_library STATIC ${library_sources} ${WEFT_BUNDLED_SOURCES})
+add_library(weft_settings INTERFACE)
+target_compile_options(weft_settings INTERFACE ${WEFT_COVERAGE_OPTIONS})
+target_link_libraries(weft_settings INTERFACE fmt::fmt ZLIB::ZLIB nlohmann_json::nlohmann_json)
+add_subdirectory(src)
+
+add_library(weft_library STATIC ${WEFT_BUNDLED_SOURCES})
+weft_link_layers(weft_library base graph gradient reference compiler runtime vulkan webgpu gl
+  engine native_engine formats model onnx tensor tools)
 add_library(weft::weft ALIAS weft_library)
-weft_compile_by_folder(weft_library)
 set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)
 target_compile_features(weft_library PUBLIC cxx_std_20)
-target_include_directories(weft_library
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE src)
-target_include_directories(weft_library SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
-target_compile_options(weft_library PRIVATE ${WEFT_COVERAGE_OPTIONS})
-target_link_libraries(weft_library
-  PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:ZLIB::ZLIB>
-    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_include_directories(weft_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(weft_library PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERFACE:weft_settings>)
 
 add_subdirectory(cli)
 include(cmake/Install.cmake)

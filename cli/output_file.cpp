@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "base/text.h"
 #include "terminal.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file_image.h"
+#include "base/os/file_image.h"
 
 namespace weft::cli {
 

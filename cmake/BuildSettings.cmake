@@ -37,3 +37,10 @@ function(weft_compile_by_folder target)
     endif()
   endforeach()
 endfunction()
+
+# Puts the code of these layers (see src/CMakeLists.txt) into `target`.
+function(weft_link_layers target)
+  foreach(layer ${ARGN})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:weft_${layer}>)
+  endforeach()
+endfunction()

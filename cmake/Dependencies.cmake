@@ -55,8 +55,6 @@ if(NOT STB_INCLUDE_DIR)
   weft_fetch(stb nothings/stb 5736b15f7ea0ffb08dd38af21067c314d6a3aae9) # stb makes no releases.
   set(STB_INCLUDE_DIR ${stb_SOURCE_DIR})
 endif()
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/api/formats/picture_decode.cpp PROPERTIES
-  COMPILE_OPTIONS "-isystem;${STB_INCLUDE_DIR}")
 
 # Only the headers: the GL device loads EGL at run time.
 if(NOT EMSCRIPTEN)

@@ -20,36 +20,25 @@ endfunction()
 weft_borrow_headers(fmt core.h fmtlib/fmt 9.1.0)
 weft_borrow_headers(protozero pbf_reader.hpp mapbox/protozero v1.7.1)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-set(native_only
-  "api/(tensor/|tuner/|formats/|nn/|cpu_engine|device\\.|model\\.|stream/stream\\.)"
-  "api/(custom|verify)/"
-  "base/(atomic_file|disk_cache)"
-  "device/(webgpu/|vulkan/|drivers|parallel)"
-  "ops/gradient/"
-  "api/transforms/"
-  "reference/"
-  # web/wasm/absent.cpp stands in for these.
-  "codegen/(half_tile|matrix_)"
-  "(ir|schedule|kernel)/(print|verify)\\."
-  "render/spirv")
-list(JOIN native_only "|" native_only)
-list(FILTER library_sources EXCLUDE REGEX "/src/(${native_only})")
-
-add_library(weft_library STATIC ${library_sources})
-weft_compile_by_folder(weft_library)
-target_include_directories(weft_library PUBLIC include src)
-target_include_directories(weft_library SYSTEM PUBLIC ${borrowed_headers})
-target_compile_options(weft_library PUBLIC -fwasm-exceptions -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_library(weft_settings INTERFACE)
+target_include_directories(weft_settings SYSTEM INTERFACE ${borrowed_headers})
+target_compile_options(weft_settings INTERFACE -fwasm-exceptions -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # An instance has one thread and never exits. The link is not given -flto, which would only add a
 # rebuild of Emscripten's own libraries.
-target_compile_options(weft_library PUBLIC -flto -fno-rtti
+target_compile_options(weft_settings INTERFACE -flto -fno-rtti
   -fno-threadsafe-statics -fno-c++-static-destructors)
-target_link_options(weft_library PUBLIC -fwasm-exceptions -Wno-version-check)
+target_link_options(weft_settings INTERFACE -fwasm-exceptions -Wno-version-check)
 # web/wasm/format.cpp stands in for fmt's library. The native build checks the format strings.
-target_compile_definitions(weft_library PUBLIC FMT_CONSTEVAL= FMT_USE_INT128=0)
+target_compile_definitions(weft_settings INTERFACE FMT_CONSTEVAL= FMT_USE_INT128=0)
 # With this, libc++'s std::function needs no table of virtual functions for each lambda.
-target_compile_definitions(weft_library PUBLIC _LIBCPP_ABI_OPTIMIZED_FUNCTION)
+target_compile_definitions(weft_settings INTERFACE _LIBCPP_ABI_OPTIMIZED_FUNCTION)
+
+add_subdirectory(src)
+
+add_library(weft_library STATIC)
+weft_link_layers(weft_library base graph compiler runtime gl engine model onnx)
+target_include_directories(weft_library PUBLIC include src)
+target_link_libraries(weft_library PUBLIC weft_settings)
 
 file(GLOB module_sources CONFIGURE_DEPENDS web/wasm/*.cpp)
 set(imports ${PROJECT_SOURCE_DIR}/web/wasm/imports.js)

@@ -1,4 +1,4 @@
-# op_suite.wasm: the op suite of tests/api, on the package's library and devices. Unlike the package
+# op_suite.wasm: the op suite of tests/tensor, on the package's library and devices. Unlike the package
 # it waits for results, by means of JSPI.
 
 find_path(WEFT_GTEST_SOURCES googlemock/src/gmock-all.cc PATHS /usr/src/googletest
@@ -13,16 +13,18 @@ add_library(without_lto INTERFACE)
 target_compile_options(without_lto INTERFACE -fno-lto)
 
 file(GLOB oracle_sources CONFIGURE_DEPENDS
-  src/api/cpu_engine.cpp src/api/tensor/*.cpp src/reference/*.cpp)
+  src/engine/native/cpu_engine.cpp src/graph/reference/*.cpp src/tensor/*.cpp)
+# The suite opens the browser's devices itself.
+list(REMOVE_ITEM oracle_sources ${PROJECT_SOURCE_DIR}/src/tensor/open_device.cpp)
 add_library(oracle OBJECT EXCLUDE_FROM_ALL ${oracle_sources})
 weft_compile_by_folder(oracle)
 target_compile_options(oracle PRIVATE -O1)
 target_link_libraries(oracle PRIVATE weft_library without_lto)
 
 file(GLOB suite_sources CONFIGURE_DEPENDS
-  tests/api/op_suite.cpp tests/api/ops_*_test.cpp tests/support/arrays.cpp
+  tests/tensor/op_suite.cpp tests/tensor/ops_*_test.cpp tests/support/arrays.cpp
   tests/support/errors.cpp web/test/op-suite/*.cpp
-  web/wasm/absent.cpp web/wasm/format.cpp web/wasm/json.cpp web/wasm/reports.cpp
+  web/wasm/format.cpp web/wasm/json.cpp web/wasm/reports.cpp
   web/wasm/webgpu_device.cpp)
 set(waiting ${PROJECT_SOURCE_DIR}/web/test/op-suite/imports.js)
 add_executable(op_suite EXCLUDE_FROM_ALL ${suite_sources})

@@ -46,6 +46,3 @@ endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   message(FATAL_ERROR "${wgpu_folder} lacks the library or the headers of wgpu-native 29.")
 endif()
-
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/device/webgpu/library.cpp PROPERTIES
-  COMPILE_DEFINITIONS WEFT_WGPU_LIBRARY="${WEFT_WGPU_LIBRARY}")

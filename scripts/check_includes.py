@@ -7,42 +7,49 @@ from pathlib import Path
 
 PUBLIC_API = "include/weft"
 
-# What each layer may include: other layers, or single public headers. A layer may also include
-# whatever those may.
+
+def public(*names: str) -> list[str]:
+    return [f"{PUBLIC_API}/{name}.h" for name in names]
+
+
+# What each layer may include: other layers, or single headers. A layer may also include whatever
+# those may. A file belongs to the first entry that holds it.
 LAYERS = {
     PUBLIC_API: [],
-    "src/base": [
-        "include/weft/error.h",
-        "include/weft/dtype.h",
-        "include/weft/array.h",
-        "include/weft/precision.h",
-    ],
-    "src/ir": ["src/base"],
-    "src/ops": ["src/ir"],
-    "src/onnx": ["src/ops"],
-    "src/schedule": ["src/ops"],
-    "src/kernel": ["src/ir"],
-    "src/codegen": ["src/schedule", "src/kernel"],
-    "src/render": ["src/kernel"],
-    "src/plan": ["src/base"],
-    "src/compile": ["src/onnx", "src/codegen", "src/render", "src/plan"],
-    "src/device": ["src/base", "include/weft/device_info.h"],
-    "src/runtime": ["src/plan", "src/device", "include/weft/measure.h"],
-    "src/reference": ["src/ops"],
-    "src/api": ["src/compile", "src/runtime", "src/reference", PUBLIC_API],
+    "src/base": public("error", "dtype", "array", "precision"),
+    "src/graph/ir": ["src/base"],
+    "src/graph/ops": ["src/graph/ir"],
+    "src/graph/reference": ["src/graph/ops"],
+    "src/compiler/select": ["src/graph/ops"],
+    "src/compiler/schedule": ["src/compiler/select"],
+    "src/compiler/kernel": ["src/graph/ir"],
+    "src/compiler/codegen": ["src/compiler/schedule", "src/compiler/kernel"],
+    "src/compiler/render": ["src/compiler/kernel"],
+    "src/compiler": ["src/compiler/codegen", "src/compiler/render"],
+    "src/runtime/device": ["src/base", *public("device_info")],
+    "src/runtime": ["src/runtime/device", *public("measure")],
+    "src/engine": ["src/compiler", "src/runtime", "src/graph/reference"],
+    "src/formats": ["src/base", *public("io")],
+    "src/model": ["src/engine", *public("model_info")],
+    "src/onnx": ["src/model"],
+    "src/tensor": ["src/onnx", "src/formats", PUBLIC_API],
+    "src/tools": ["src/tensor"],
     "cli": [PUBLIC_API, "src/base"],
     "python": ["cli"],
     "web/test": ["web", "tests"],
-    # The public API waits for the device, which a browser forbids.
-    "web": ["src/api"],
+    "web": ["src/onnx"],
     "cmake": [],
     "examples": [PUBLIC_API],
-    "tests": ["src/api", "cli"],
+    "tests": ["src/tools", "cli"],
 }
+
+# These reach a device through src/engine alone.
+ABOVE_THE_ENGINE = ("src/model", "src/onnx", "src/tensor", "src/tools")
 
 SEARCH_PATH = [Path(folder) for folder in ("src", "include", "tests", ".")]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 GPU_HEADER = re.compile(r"(webgpu|vulkan|EGL|GLES\w*)/|(webgpu|wgpu)\.h")
+OS_HEADER = re.compile(r"sys/|(dirent|dlfcn|fcntl|poll|pthread|sched|spawn|unistd|windows)\.h")
 
 
 def layer_of(file: Path) -> str | None:
@@ -67,16 +74,18 @@ def violations(file: Path, root: Path) -> Iterator[str]:
     if layer is None:
         yield f"{file}: is in no layer; add its folder to scripts/check_includes.py"
         return
-    allowed = reachable(layer)
+    allowed = reachable(layer) - {"src/runtime", "src/runtime/device"} if layer in ABOVE_THE_ENGINE else reachable(layer)
     for number, line in enumerate((root / file).read_text().splitlines(), start=1):
         if not (match := INCLUDE.match(line)):
             continue
         header = match[1]
         if target := resolve(header, file, root):
-            if not any(target.is_relative_to(path) for path in allowed):
+            if not {layer_of(target), str(target)} & allowed:
                 yield f"{file}:{number}: {layer} may not include {target}"
-        elif GPU_HEADER.match(header) and layer != "src/device":
-            yield f"{file}:{number}: only src/device may include the GPU header {header}"
+        elif GPU_HEADER.match(header) and layer != "src/runtime/device":
+            yield f"{file}:{number}: only src/runtime/device may include the GPU header {header}"
+        elif OS_HEADER.match(header) and layer != "tests" and not file.is_relative_to("src/base/os"):
+            yield f"{file}:{number}: only src/base/os may include the system header {header}"
 
 
 def main() -> int:

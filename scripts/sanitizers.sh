@@ -2,7 +2,7 @@
 # Builds with Clang's sanitizers, for the tests that need no GPU, the thread tests and the fuzzers.
 
 clang_version=19
-host_tests=(base formats ir kernel onnx ops reference render schedule)
+host_tests=(base formats graph_{ir,ops,reference} compiler_{kernel,render,schedule} onnx)
 
 # build_sanitized address|thread TARGET...
 build_sanitized() {
@@ -50,5 +50,6 @@ try_fuzzers() {
 test_sanitizers() {
   run_sanitized address "${host_tests[@]}"
   try_fuzzers
-  TSAN_OPTIONS=suppressions=$root/tests/threads/suppressions.txt run_sanitized thread threads
+  TSAN_OPTIONS=suppressions=$root/tests/model/threads/suppressions.txt \
+    run_sanitized thread model_threads
 }

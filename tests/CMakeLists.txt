@@ -12,18 +12,20 @@ target_compile_definitions(test_support PUBLIC WEFT_SOURCE_DIR="${PROJECT_SOURCE
 add_library(test_main STATIC main.cpp)
 target_link_libraries(test_main PRIVATE test_support)
 
-# One executable for each folder that has *_test.cpp files.
-file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
-list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE test_folders)
+# One executable for each folder that has *_test.cpp files: compiler/render gives
+# test_compiler_render.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+list(TRANSFORM test_sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE test_folders)
 list(REMOVE_DUPLICATES test_folders)
 foreach(folder ${test_folders})
+  string(MAKE_C_IDENTIFIER ${folder} name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_executable(test_${folder} ${sources})
-  weft_compile_by_folder(test_${folder})
-  target_link_libraries(test_${folder} PRIVATE test_main test_support)
+  add_executable(test_${name} ${sources})
+  weft_compile_by_folder(test_${name})
+  target_link_libraries(test_${name} PRIVATE test_main test_support)
   # `./dev test-matrix` runs those, on a driver that has them.
-  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1 --gtest_filter=-MatrixUnits.*)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
+  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1 --gtest_filter=-MatrixUnits.*)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_VERIFY=1)
 endforeach()
 
 # A run that would test nothing fails.
@@ -39,16 +41,16 @@ target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(fuzz)
 
 # It reaches the drivers' tables of entry points.
-target_include_directories(test_faults SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
-target_compile_options(test_faults PRIVATE ${WEFT_VULKAN_OPTIONS})
-target_link_libraries(test_faults PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(test_runtime_faults SYSTEM PRIVATE ${WEFT_WGPU_INCLUDE_DIR})
+target_compile_options(test_runtime_faults PRIVATE ${WEFT_VULKAN_OPTIONS})
+target_link_libraries(test_runtime_faults PRIVATE ${CMAKE_DL_LIBS})
 
-add_executable(kernel_corpus tools/kernel_corpus.cpp)
+add_executable(kernel_corpus programs/kernel_corpus.cpp)
 target_include_directories(kernel_corpus PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(kernel_corpus PRIVATE weft::weft fmt::fmt)
 add_test(NAME kernel_corpus COMMAND kernel_corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus)
 
-add_executable(operator_page tools/operator_page.cpp)
+add_executable(operator_page programs/operator_page.cpp)
 target_include_directories(operator_page PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(operator_page PRIVATE weft::weft fmt::fmt)
 add_test(NAME operator_page COMMAND sh -c

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "base/error.h"
 #include "base/math.h"
 

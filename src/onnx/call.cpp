@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "onnx/ops/table.h"
 #include "onnx/sequence.h"
-#include "ops/ops.h"
+#include "graph/ops/ops.h"
 
 namespace weft::onnx {
 namespace {

@@ -6,7 +6,7 @@
 #include "onnx/continuation.h"
 #include "onnx/folder.h"
 #include "onnx/proto.h"
-#include "onnx/random_keys.h"
+#include "model/random_keys.h"
 
 namespace weft::onnx {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ir/primitives.h"
+#include "graph/ir/primitives.h"
 #include "onnx/sequence.h"
 
 namespace weft::onnx {

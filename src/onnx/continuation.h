@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "onnx/folder.h"
-#include "onnx/shape_class.h"
+#include "model/shape_class.h"
 
 namespace weft::onnx {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ir/evaluate.h"
-#include "ir/primitives.h"
+#include "graph/ir/evaluate.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/node.h"
+#include "graph/ir/node.h"
 
 namespace weft::onnx {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/file_image.h"
+#include "base/os/file_image.h"
 #include "base/placeholder.h"
 
 namespace weft::onnx {

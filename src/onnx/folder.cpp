@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/primitives.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::onnx {
 namespace {

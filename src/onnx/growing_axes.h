@@ -3,7 +3,7 @@
 #include <set>
 #include <span>
 
-#include "ir/graph.h"
+#include "graph/ir/graph.h"
 #include "onnx/value_info.h"
 
 namespace weft::onnx {

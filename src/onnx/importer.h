@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "graph/ir/graph.h"
 #include "onnx/continuation.h"
 #include "onnx/proto.h"
-#include "onnx/random_keys.h"
-#include "onnx/shape_class.h"
+#include "model/random_keys.h"
+#include "model/shape_class.h"
 #include "onnx/weights.h"
 
 namespace weft::onnx {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/file_image.h"
+#include "base/os/file_image.h"
 #include "base/text.h"
 #include "onnx/importer.h"
 #include "onnx/model_file.h"

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "graph/ir/graph.h"
 #include "onnx/budget.h"
 #include "onnx/continuation.h"
 #include "onnx/external_data.h"
-#include "onnx/shape_class.h"
+#include "model/shape_class.h"
 #include "onnx/trainable.h"
 #include "onnx/value_info.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/file_image.h"
+#include "base/os/file_image.h"
 #include "base/placeholder.h"
 #include "onnx/wire.h"
 

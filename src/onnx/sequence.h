@@ -5,7 +5,7 @@
 // optional that has a value is that value.
 #pragma once
 
-#include "ir/node.h"
+#include "graph/ir/node.h"
 
 namespace weft::onnx {
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/deferred_bytes.h"
-#include "ops/ops.h"
+#include "graph/ops/ops.h"
 
 namespace weft::onnx {
 namespace {

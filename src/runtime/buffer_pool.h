@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "device/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::runtime {
 

@@ -4,7 +4,7 @@
 #include <weft/measure.h>
 
 #include "base/target.h"
-#include "plan/plan.h"
+#include "base/plan.h"
 
 namespace weft::runtime {
 

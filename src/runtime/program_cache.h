@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "device/device.h"
-#include "plan/plan.h"
+#include "runtime/device/device.h"
+#include "base/plan.h"
 
 namespace weft::runtime {
 

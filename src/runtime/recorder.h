@@ -2,7 +2,7 @@
 
 #include "runtime/allocation.h"
 #include "runtime/layout.h"
-#include "runtime/recent_cache.h"
+#include "base/lru_cache.h"
 
 namespace weft::runtime {
 
@@ -25,7 +25,7 @@ class Recorder {
   using Key = std::vector<std::pair<uint64_t, int64_t>>;
 
   template <typename T>
-  using ByRanges = RecentCache<std::pair<Key, T>>;
+  using ByRanges = LruCache<std::pair<Key, T>>;
 
   struct Sized {
     SymbolValues sizes;
@@ -51,8 +51,8 @@ class Recorder {
   LayoutFormula formula_;
   std::vector<device::ProgramPtr> programs_;
   std::vector<ByRanges<device::BindingPtr>> bindings_;  // For each dispatch.
-  RecentCache<Sized> sized_;
-  RecentCache<Recorded> recorded_;
+  LruCache<Sized> sized_;
+  LruCache<Recorded> recorded_;
   Sized* current_ = nullptr;
   std::optional<Allocation> uniforms_;
   bool uniforms_are_current_ = false;

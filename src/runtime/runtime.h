@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/stop.h"
 #include "runtime/buffer_pool.h"
 #include "runtime/program_cache.h"

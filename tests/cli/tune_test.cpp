@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/tuner/store.h"
+#include "engine/native/tuning_cache.h"
 #include "cli/command.h"
 #include "support/arrays.h"
 #include "support/environment.h"

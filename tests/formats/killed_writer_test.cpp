@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "api/tuner/store.h"
+#include "engine/native/tuning_cache.h"
 #include "base/disk_cache.h"
 #include "support/environment.h"
 #include "support/scratch_folder.h"

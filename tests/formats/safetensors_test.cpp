@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "api/formats/bytes.h"
+#include "formats/bytes.h"
 #include "base/text.h"
 #include "support/arrays.h"
 #include "support/errors.h"

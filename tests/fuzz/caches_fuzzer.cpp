@@ -1,9 +1,9 @@
 // The input stands as the tuner's file in the disk cache: first as it is, and then as the value
 // under a right header, so that it gets past the checksum.
-#include "api/tuner/store.h"
+#include "engine/native/tuning_cache.h"
 #include "base/disk_cache.h"
 #include "base/math.h"
-#include "codegen/tuning.h"
+#include "compiler/select/tuning.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {

@@ -1,6 +1,6 @@
 // Whatever is read as a .npy file must be sound, and survive being written and read again.
-#include "api/formats/npy.h"
-#include "api/formats/zip.h"
+#include "formats/npy.h"
+#include "formats/zip.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {

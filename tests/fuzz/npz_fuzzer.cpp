@@ -1,4 +1,4 @@
-#include "api/formats/npz.h"
+#include "formats/npz.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {

@@ -7,11 +7,11 @@
 #include <unordered_set>
 
 #include "base/math.h"
-#include "compile/compile.h"
+#include "compiler/compile.h"
 #include "onnx/model.h"
 #include "onnx/reader.h"
 #include "onnx_mutator.h"
-#include "reference/evaluate.h"
+#include "graph/reference/evaluate.h"
 #include "support/onnx_samples.h"
 #include "support/scratch_folder.h"
 
@@ -71,7 +71,7 @@ void perhaps_compile(const ir::Graph& graph) {
   static std::unordered_set<uint64_t> seen;
   uint64_t hash = 0;
   for (const ir::Value& output : graph.outputs) hash = hash_combine(hash, output->hash());
-  if (hash % kOneIn == 0 && seen.insert(hash).second) compile::compile(graph, Target{});
+  if (hash % kOneIn == 0 && seen.insert(hash).second) compiler::compile(graph, Target{});
 }
 
 void run_stages(onnx::Model& model, size_t file_size) {

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <optional>
 
-#include "api/formats/bytes.h"
+#include "formats/bytes.h"
 #include "base/printable.h"
 #include "formats/data_file.h"
 #include "support/scratch_folder.h"

@@ -1,4 +1,4 @@
-#include "api/formats/safetensors.h"
+#include "formats/safetensors.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {

@@ -1,7 +1,7 @@
 // The parts and EXIF orientation of pictures, a custom kernel's WGSL declarations, and names that
 // are made printable. Pictures are decoded by stb_image, which has fuzzers of its own.
-#include "api/custom/wgsl_module.h"
-#include "api/formats/picture.h"
+#include "tensor/custom/wgsl_module.h"
+#include "formats/picture.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {

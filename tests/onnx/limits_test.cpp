@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "api/engines.h"
-#include "api/model_runner.h"
+#include "engine/engines.h"
+#include "model/runner.h"
 #include "running.h"
 #include "support/errors.h"
 #include "support/onnx_samples.h"

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "base/file_image.h"
+#include "base/os/file_image.h"
 #include "running.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"

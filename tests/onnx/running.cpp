@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "reference/evaluate.h"
+#include "graph/reference/evaluate.h"
 #include "support/errors.h"
 
 namespace weft::testing {

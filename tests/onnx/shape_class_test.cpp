@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "reference/evaluate.h"
+#include "graph/reference/evaluate.h"
 #include "running.h"
 #include "support/errors.h"
 

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "device/webgpu/backend.h"
+#include "runtime/device/webgpu/backend.h"
 #include "runtime/workspace.h"
 
 namespace weft::runtime {

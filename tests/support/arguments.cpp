@@ -1,7 +1,7 @@
 #include "support/arguments.h"
 
-#include "ir/primitives.h"
-#include "reference/evaluate.h"
+#include "graph/ir/primitives.h"
+#include "graph/reference/evaluate.h"
 
 namespace weft::testing {
 
@@ -51,18 +51,18 @@ std::vector<Array> Arguments::evaluate(const ir::Values& outputs) const {
 }
 
 std::vector<Array> Arguments::run(const TestDevice& device,
-                                  compile::Compilation compilation) const {
+                                  compiler::Compilation compilation) const {
   return device.run(std::move(compilation), arrays_of(inputs_), arrays_of(weights_), sizes_);
 }
 
 ::testing::AssertionResult Arguments::device_agrees(const ir::Graph& graph,
-                                                    compile::Options options,
+                                                    compiler::Options options,
                                                     double tolerance) const {
   options.verify = true;
   const std::vector<Array> expected = evaluate(graph.outputs);
   for (const TestDevice& device : TestDevice::all()) {
     const std::vector<Array> actual =
-        run(device, compile::compile(graph, device.target(), options));
+        run(device, compiler::compile(graph, device.target(), options));
     for (size_t i = 0; i < expected.size(); ++i) {
       auto verdict = arrays_close(actual.at(i), expected[i], tolerance);
       if (!verdict) return verdict << "\nin output " << i << " on " << device.backend();

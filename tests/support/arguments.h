@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "compile/compile.h"
+#include "compiler/compile.h"
 #include "support/arrays.h"
 #include "support/test_device.h"
 
@@ -31,10 +31,10 @@ class Arguments {
 
   /// What the reference evaluator gives.
   std::vector<Array> evaluate(const ir::Values& outputs) const;
-  std::vector<Array> run(const TestDevice& device, compile::Compilation compilation) const;
+  std::vector<Array> run(const TestDevice& device, compiler::Compilation compilation) const;
 
   /// Compiles with every verifier on, runs on each device, and compares as `arrays_close` does.
-  ::testing::AssertionResult device_agrees(const ir::Graph& graph, compile::Options options = {},
+  ::testing::AssertionResult device_agrees(const ir::Graph& graph, compiler::Options options = {},
                                            double tolerance = 1e-5) const;
 
  private:

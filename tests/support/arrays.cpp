@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/text.h"
-#include "reference/layout.h"
+#include "graph/reference/layout.h"
 
 namespace weft::testing {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "runtime/device/device.h"
 
 namespace weft::testing {
 

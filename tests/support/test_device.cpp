@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/math.h"
-#include "device/gl/backend.h"
-#include "device/vulkan/backend.h"
-#include "device/webgpu/backend.h"
+#include "runtime/device/gl/backend.h"
+#include "runtime/device/vulkan/backend.h"
+#include "runtime/device/webgpu/backend.h"
 #include "runtime/workspace.h"
 #include "support/backends.h"
 #include "support/forwarding_device.h"
@@ -107,12 +107,12 @@ const std::vector<TestDevice>& TestDevice::all() {
 
 const Target& TestDevice::target() const { return runtime_->target(); }
 
-std::vector<Array> TestDevice::run(compile::Compilation compilation, std::span<const Array> inputs,
+std::vector<Array> TestDevice::run(compiler::Compilation compilation, std::span<const Array> inputs,
                                    std::span<const Array> weights,
                                    const SymbolValues& sizes) const {
   std::vector<runtime::Recipe> recipes;
   recipes.reserve(compilation.constants.size());
-  for (compile::FoldedConstant& constant : compilation.constants) {
+  for (compiler::FoldedConstant& constant : compilation.constants) {
     recipes.push_back({constant.value, std::move(constant.recipe)});
   }
   std::vector<int64_t> allowed = slot_extents(compilation.plan, sizes);

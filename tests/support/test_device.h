@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "compile/compile.h"
+#include "compiler/compile.h"
 
 namespace weft::runtime {
 class Runtime;
@@ -26,7 +26,7 @@ class TestDevice {
   const Target& target() const;
 
   /// Throws an Internal error if a kernel wrote beyond the room that the plan asked for.
-  std::vector<Array> run(compile::Compilation compilation, std::span<const Array> inputs,
+  std::vector<Array> run(compiler::Compilation compilation, std::span<const Array> inputs,
                          std::span<const Array> weights, const SymbolValues& sizes) const;
 
  private:

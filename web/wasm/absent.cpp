@@ -1,12 +1,12 @@
 // The entry points of what no browser can reach, whose sources cmake/Web.cmake leaves out.
 
 #include "base/error.h"
-#include "codegen/templates.h"
-#include "ir/print.h"
-#include "ir/verify.h"
-#include "kernel/verify.h"
-#include "render/spirv.h"
-#include "schedule/schedule.h"
+#include "compiler/codegen/templates.h"
+#include "graph/ir/print.h"
+#include "graph/ir/verify.h"
+#include "compiler/kernel/verify.h"
+#include "compiler/render/spirv.h"
+#include "compiler/schedule/schedule.h"
 
 namespace weft {
 namespace {

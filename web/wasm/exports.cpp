@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "device/gl/backend.h"
+#include "runtime/device/gl/backend.h"
 #include "web/wasm/reports.h"
 #include "web/wasm/session.h"
 #include "web/wasm/webgpu_device.h"

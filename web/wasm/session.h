@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "api/gpu_engine.h"
+#include "engine/gpu_engine.h"
 #include "web/wasm/json.h"
 #include "web/wasm/task.h"
 

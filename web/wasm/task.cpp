@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "api/gpu_engine.h"
+#include "engine/gpu_engine.h"
 
 namespace weft::web {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/stream/stream_runner.h"
+#include "model/stream.h"
 #include "runtime/value.h"
 
 namespace weft::web {

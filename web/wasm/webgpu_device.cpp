@@ -4,7 +4,7 @@
 #include <climits>
 #include <map>
 
-#include "device/drivers.h"
+#include "runtime/device/drivers.h"
 #include "web/wasm/json.h"
 
 namespace weft::device::browser {

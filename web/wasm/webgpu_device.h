@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "runtime/device/device.h"
 #include "web/wasm/imports.h"
 
 namespace weft::device::browser {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "onnx/ops/log_softmax.h"
-#include "ops/integers.h"
+#include "graph/ops/integers.h"
 
 namespace weft::onnx {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "onnx/ops/table.h"
-#include "ops/composites.h"
-#include "ops/functions.h"
-#include "ops/rearrange.h"
+#include "graph/ops/composites.h"
+#include "graph/ops/functions.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::onnx {
 

@@ -4,7 +4,7 @@
 #include "onnx/ops/log_softmax.h"
 #include "onnx/ops/narrow.h"
 #include "onnx/ops/spelled_atan2.h"
-#include "ops/integers.h"
+#include "graph/ops/integers.h"
 
 namespace weft::onnx {
 namespace {

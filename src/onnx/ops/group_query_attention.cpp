@@ -3,8 +3,8 @@
 #include "onnx/ops/heads.h"
 #include "onnx/ops/packing.h"
 #include "onnx/ops/quantisation.h"
-#include "ops/scatter.h"
-#include "ops/update.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/update.h"
 
 namespace weft::onnx {
 namespace {

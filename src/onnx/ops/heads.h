@@ -2,7 +2,7 @@
 #pragma once
 
 #include "onnx/ops/common.h"
-#include "ops/attention.h"
+#include "graph/ops/attention.h"
 
 namespace weft::onnx {
 

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "onnx/ops/common.h"
-#include "ops/scatter.h"
-#include "ops/sort.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/sort.h"
 
 namespace weft::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "onnx/ops/common.h"
-#include "ops/einsum.h"
+#include "graph/ops/einsum.h"
 
 namespace weft::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #include <cfloat>
 
 #include "onnx/ops/heads.h"
-#include "ops/update.h"
+#include "graph/ops/update.h"
 
 namespace weft::onnx {
 namespace {

@@ -4,9 +4,9 @@
 #include <bit>
 
 #include "onnx/ops/microsoft_quantised.h"
-#include "ops/scatter.h"
-#include "ops/search.h"
-#include "ops/sort.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/search.h"
+#include "graph/ops/sort.h"
 
 namespace weft::onnx {
 namespace {

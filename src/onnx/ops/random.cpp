@@ -1,5 +1,5 @@
 // Ops that draw new numbers on each run.
-#include "ops/random.h"
+#include "graph/ops/random.h"
 
 #include <bit>
 

@@ -1,5 +1,5 @@
 #include "onnx/ops/common.h"
-#include "ops/integers.h"
+#include "graph/ops/integers.h"
 
 namespace weft::onnx {
 namespace {

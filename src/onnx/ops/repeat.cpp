@@ -1,7 +1,7 @@
 #include "onnx/ops/repeat.h"
 
 #include "onnx/sequence.h"
-#include "ops/update.h"
+#include "graph/ops/update.h"
 
 namespace weft::onnx {
 namespace {

@@ -1,7 +1,7 @@
 #include "onnx/ops/sampling.h"
 
-#include "ops/scatter.h"
-#include "ops/search.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/search.h"
 
 namespace weft::onnx {
 namespace {

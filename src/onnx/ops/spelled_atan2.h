@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/node.h"
+#include "graph/ir/node.h"
 
 namespace weft::onnx {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "onnx/call.h"
-#include "ops/ops.h"
+#include "graph/ops/ops.h"
 
 namespace weft::onnx {
 

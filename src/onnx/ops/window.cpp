@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "onnx/ops/common.h"
 #include "onnx/ops/sampling.h"
-#include "ops/conv_transpose.h"
-#include "ops/scatter.h"
-#include "ops/search.h"
+#include "graph/ops/conv_transpose.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/search.h"
 
 namespace weft::onnx {
 namespace {

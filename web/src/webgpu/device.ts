@@ -11,7 +11,7 @@ const SPANS_PER_SET = 2048;
 const SPAN_BYTES = 16;
 
 /**
- * The Device of src/device/device.h, as web/wasm/imports.h calls it: objects and requests are
+ * The Device of src/runtime/device/device.h, as web/wasm/imports.h calls it: objects and requests are
  * numbers, and memory is an address in the module. No call waits, and none fails at once.
  */
 export class Device {

@@ -1,4 +1,4 @@
-// The objects of src/device/device.h. The queue fills in their WebGPU halves, in its own time.
+// The objects of src/runtime/device/device.h. The queue fills in their WebGPU halves, in its own time.
 
 import { messageOf, WeftError } from "../error.js";
 import { attempt } from "./errors.js";

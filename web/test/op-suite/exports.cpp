@@ -1,9 +1,9 @@
 // The op suite's module. It opens a device as web/wasm/exports.cpp does, and then runs the tests.
 
-#include "api/engines.h"
-#include "api/op_suite.h"
+#include "engine/engines.h"
+#include "tensor/op_suite.h"
 #include "base/error.h"
-#include "device/gl/backend.h"
+#include "runtime/device/gl/backend.h"
 #include "web/wasm/reports.h"
 #include "web/wasm/webgpu_device.h"
 
@@ -11,7 +11,7 @@
 
 namespace weft {
 
-// In place of api/device.cpp. JavaScript opens the other devices.
+// In place of engine/native/open.cpp. JavaScript opens the other devices.
 Device Device::open(std::string_view backend, const DeviceOptions& /*options*/) {
   ensure(backend == "cpu", "only the cpu device can be opened by name here");
   return Device(api::make_cpu_engine({}));

@@ -1,0 +1,57 @@
+#include "base/os/fork.h"
+
+#include <cxxabi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "base/error.h"
+
+#ifdef __GLIBC__
+#include <iostream>
+
+extern "C" void* __dso_handle;  // NOLINT(readability-identifier-naming)
+#endif
+
+namespace weft {
+namespace {
+
+bool is_forked_with_drivers = false;  // It is set while the process has one thread.
+
+void abandon_drivers() {
+  is_forked_with_drivers = true;
+#ifdef __GLIBC__
+  // A driver's exit handlers join threads that the child lacks, which crashes, and a handler cannot
+  // be removed. This one comes before them. It runs those of the program that Weft is linked into,
+  // and then ends the process.
+  const auto finish = [](int status, void* /*unused*/) {
+    abi::__cxa_finalize(static_cast<void*>(&__dso_handle));
+    std::cout.flush();
+    std::fflush(nullptr);
+    _exit(status);
+  };
+  on_exit(finish, nullptr);
+#endif
+}
+
+}  // namespace
+
+void start_using_drivers() {
+  check_drivers_usable();
+  static std::once_flag once;
+  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, abandon_drivers); });
+}
+
+bool are_drivers_usable() { return !is_forked_with_drivers; }
+
+void check_drivers_usable() {
+  if (are_drivers_usable()) return;
+  fail(ErrorKind::Device,
+       "this process was forked after Weft had started a GPU driver, which does not survive fork; "
+       "start it with spawn instead, as multiprocessing.get_context('spawn') does");
+}
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+#include "compiler/codegen/attention/frame.h"
+
+#include <limits>
+
+#include "compiler/codegen/launch.h"
+#include "compiler/kernel/float_math.h"
+
+namespace weft::codegen {
+namespace {
+
+using kernel::Expr;
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+/// A score this low weighs exactly nothing in a row that has seen one above kOrdinaryScore.
+constexpr double kMaskedScore = -1e30;
+constexpr double kOrdinaryScore = -1e29;
+
+}  // namespace
+
+AttentionFrame::AttentionFrame(const Context& context, int queries, int threads)
+    : context_(context),
+      builder_(context.builder),
+      node_(*context.item.anchors.front()),
+      parts_(ops::Attention::of(node_)) {
+  Dims grid(node_.shape().begin(), node_.shape().end() - 1);
+  grid.back() = ceil_div(grid.back(), queries);
+  const Launch ids = launch(builder_, threads, grid);
+  batch_.assign(ids.group.begin(), ids.group.end() - 1);
+  // Under a causal mask the last queries have the most work, so they start first.
+  first_query_ = (grid.back() - 1 - ids.group.back()) * queries;
+  thread_ = ids.thread;
+}
+
+Expr AttentionFrame::read(const ir::Value& matrix, const Dim& row, const Dim& column,
+                          const Scalar& outside) const {
+  return context_.overflow.note(
+      matrix, context_.reader.read_or(matrix, with_matrix(batch_, row, column), outside).value);
+}
+
+Expr AttentionFrame::read_queries(const Dim& query, const Dim& feature) const {
+  return read(parts_.queries, first_query_ + query, feature);
+}
+
+Expr AttentionFrame::read_keys(const Dim& key, const Dim& feature) const {
+  return read(parts_.keys, key, feature);
+}
+
+Expr AttentionFrame::read_values(const Dim& key, const Dim& feature) const {
+  return read(parts_.values, key, feature);
+}
+
+Expr AttentionFrame::scores(const Dim& query, const Dim& first_key, const Expr& products) const {
+  const Dim row = builder_.clamp(first_query_ + query, node_.dim(-2));
+  const Dim keys = first_key + kernel::lane();
+  // Keys past the end are kept, with a bias of minus infinity.
+  const Expr biased =
+      fma(products, parts_.scale, read(parts_.bias, row, keys, static_cast<float>(kMinusInfinity)));
+  if (parts_.keep == ir::full_like(parts_.keep, true)) return biased;
+  return select(read(parts_.keep, row, keys, true), biased, read(parts_.fill, row, keys));
+}
+
+Expr AttentionFrame::may_attend(const Dim& query, const Dim& first_key, const Expr& peak) const {
+  constexpr kernel::Type kVector{kernel::Base::F32, kernel::kLanes};
+  const Expr mask = scores(query, first_key, builder_.number(kVector, 0));
+  const Expr highest_weightless =
+      select(peak > kOrdinaryScore, builder_.number(kVector, kMaskedScore), kMinusInfinity);
+  return fold_lanes(kernel::operator|, ~((mask <= highest_weightless) & ~is_nan(mask)));
+}
+
+void AttentionFrame::for_each_block(int keys, const BlockSteps& steps) const {
+  const Dim blocks = ceil_div(parts_.keys->dim(-2), keys);
+  if ((parts_.bias->constant() && parts_.keep->constant()) || blocks == 1) {
+    builder_.loop(blocks, [&](const Dim& block) {
+      steps.prefetch(block * keys);
+      steps.visit(block * keys);
+    });
+    return;
+  }
+  const kernel::MemoryRef last_needed = builder_.shared({kernel::Base::U32}, 1);
+  builder_.if_then(builder_.within(thread_, 1),
+                   [&] { builder_.store(last_needed, 0, builder_.value_of(blocks)); });
+  builder_.barrier();
+  builder_.loop(blocks, [&](const Dim& block) {
+    const Expr number = builder_.value_of(block);
+    steps.prefetch(block * keys);
+    builder_.if_then(steps.needs(block * keys), [&] { builder_.store(last_needed, 0, number); });
+    builder_.if_then(builder_.uniform_load(last_needed, 0) == number,
+                     [&] { steps.visit(block * keys); });
+  });
+}
+
+void AttentionFrame::prepare(const Dim& query, const Dim& feature_quad, const Expr& sums,
+                             const Expr& total) const {
+  const Expr is_defined = is_finite(total) & (total != 0);
+  const double undefined =
+      parts_.zero_undefined_rows ? 0 : std::numeric_limits<double>::quiet_NaN();
+  context_.writer.prepare_result(
+      with_matrix(batch_, first_query_ + query, kernel::quad_lanes(feature_quad)),
+      {node_.dtype(), select(is_defined, sums * (1 / total), undefined)});
+}
+
+}  // namespace weft::codegen

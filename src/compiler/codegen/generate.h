@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compiler/select/tuning.h"
+#include "compiler/schedule/schedule.h"
+
+namespace weft::codegen {
+
+/// A window of a stored value. A null value stands for the fault word.
+struct Binding {
+  ir::Value value;
+  int64_t byte_offset = 0;
+};
+
+struct Generated {
+  std::string name;
+  kernel::Kernel kernel;
+  std::vector<Binding> bindings;  // One for each storage buffer.
+  Decision decision;
+};
+
+enum class Fault : bool {
+  Index,     // One of a Gather's indices is out of range.
+  Overflow,  // A finite value is rounded to a float16 infinity.
+};
+
+/// The number that a kernel leaves in the fault word if that happens at a node.
+using FaultNumbering = std::function<int(Fault fault, const ir::Value& node)>;
+
+/// The kernel for one item of `schedule`.
+Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
+                   const Target& target, const Tuning& tuning, const FaultNumbering& fault_number);
+
+}  // namespace weft::codegen

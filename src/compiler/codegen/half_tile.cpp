@@ -1,0 +1,128 @@
+#include "compiler/codegen/half_tile.h"
+
+#include "compiler/kernel/halves.h"
+
+namespace weft::codegen {
+namespace {
+
+using kernel::Expr;
+using kernel::Form;
+using kernel::kLanes;
+
+Expr pack_octet(const Expr& first, const Expr& second) {
+  return kernel::compose_lanes([&](int i) {
+    const Expr& quad = i < 2 ? first : second;
+    return kernel::pack_halves(quad[i % 2 * 2], quad[i % 2 * 2 + 1]);
+  });
+}
+
+}  // namespace
+
+/// Eight threads store at a time. Where they fill several short lines, those that lie as many lines
+/// apart as one has vectors fall on different banks.
+Dim HalfTile::line_at(const Dim& turn) const {
+  constexpr int kAtOnce = 8;
+  const int apart = shape_.line_vectors();
+  if (kAtOnce % apart != 0) return turn;
+  const int together = kAtOnce / apart;
+  return turn / kAtOnce * kAtOnce + turn % together * apart + turn % kAtOnce / together;
+}
+
+std::vector<Expr> HalfTile::fetch(const Dim& thread, int threads, const Source& source) const {
+  std::vector<Expr> fetched;
+  for (int first = 0; first < vectors(); first += threads) {
+    // Threads without a vector fetch one all the same: a branch would wait for its loads.
+    const Dim vector = (thread + first) % vectors();
+    const Dim line = line_at(vector / shape_.line_vectors());
+    const auto quad = [&](int half) {
+      const Dim along = vector % shape_.line_vectors() * kOctet + kernel::quad_lanes(half);
+      return shape_.along_depth ? source(line, along) : source(along, line);
+    };
+    const Expr low = quad(0);
+    fetched.push_back(pack_octet(low, quad(1)));
+  }
+  return fetched;
+}
+
+void HalfTile::stage(const Dim& thread, int threads, const std::vector<Expr>& fetched) const {
+  for (int i = 0; i < std::ssize(fetched); ++i) {
+    const Dim vector = (thread + i * threads) % vectors();
+    builder_.if_then(builder_.within(thread + i * threads, vectors()), [&] {
+      builder_.store(memory_,
+                     slot(line_at(vector / shape_.line_vectors()), vector % shape_.line_vectors()),
+                     fetched[i]);
+    });
+  }
+}
+
+void HalfTile::store(const Dim& line, const Dim& octet, const Expr& first,
+                     const Expr& second) const {
+  builder_.store(memory_, slot(line, octet), pack_octet(first, second));
+}
+
+Expr HalfTile::load(Form form, const Dim& across, const Dim& depth) const {
+  const Dim start =
+      shape_.along_depth ? slot(across, depth / kOctet) : slot(depth, across / kOctet);
+  return builder_.load_matrix(form, memory_, start,
+                              {shape_.pitch(), shape_.along_depth == (form == Form::Right)});
+}
+
+Prefetch::Prefetch(kernel::Builder& builder, const std::vector<Expr>& first) : builder_(builder) {
+  for (const Expr& vector : first) variables_.push_back(builder.variable(vector));
+}
+
+std::vector<Expr> Prefetch::get() const {
+  std::vector<Expr> fetched;
+  fetched.reserve(variables_.size());
+  for (const kernel::MemoryRef variable : variables_) fetched.push_back(builder_.load(variable));
+  return fetched;
+}
+
+void Prefetch::set(const std::vector<Expr>& fetched) const {
+  for (size_t i = 0; i < fetched.size(); ++i) builder_.assign(variables_[i], fetched[i]);
+}
+
+MatrixSums::MatrixSums(kernel::Builder& builder, int rows, int columns)
+    : builder_(builder),
+      unit_(builder.target().matrix.value()),
+      strips_(rows / unit_.rows),
+      columns_(columns / unit_.columns) {
+  const Expr zero = builder.number({.base = kernel::Base::F32, .form = Form::Sum}, 0);
+  for (int i = 0; i < strips_ * columns_; ++i) variables_.push_back(builder.variable(zero));
+}
+
+void MatrixSums::multiply_add(const Operand& left, const Operand& right, int depth) const {
+  std::vector<Expr> sums;
+  sums.reserve(variables_.size());
+  for (const kernel::MemoryRef variable : variables_) sums.push_back(builder_.load(variable));
+  for (int step = 0; step < depth; step += unit_.depth) {
+    std::vector<Expr> rights;
+    rights.reserve(columns_);
+    for (int j = 0; j < columns_; ++j) rights.push_back(right(j * unit_.columns, step));
+    for (int i = 0; i < strips_; ++i) {
+      const Expr strip = left(i * unit_.rows, step);
+      for (int j = 0; j < columns_; ++j) {
+        Expr& sum = sums[i * columns_ + j];
+        sum = kernel::multiply_matrices(strip, rights[j], sum);
+      }
+    }
+  }
+  for (size_t i = 0; i < sums.size(); ++i) builder_.assign(variables_[i], sums[i]);
+}
+
+void MatrixSums::scale(const Expr& factors) const {
+  for (const kernel::MemoryRef variable : variables_) {
+    builder_.assign(variable, builder_.load(variable) * factors);
+  }
+}
+
+void MatrixSums::store_strip(int strip, kernel::MemoryRef memory, const Dim& base, int pitch,
+                             int first_column, int columns) const {
+  for (int column = 0; column < columns; column += unit_.columns) {
+    const int matrix = strip * columns_ + (first_column + column) / unit_.columns;
+    builder_.store_matrix(memory, base + column / kLanes, {pitch},
+                          builder_.load(variables_[matrix]));
+  }
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,30 @@
+// Launch geometry: how work maps to workgroups and threads.
+#pragma once
+
+#include "compiler/kernel/builder.h"
+
+namespace weft::codegen {
+
+struct Launch {
+  Dim thread;  // Within the workgroup.
+  Dims group;  // A coordinate for each axis of the grid.
+};
+
+/// Starts one workgroup for each point of `grid`, which may have any rank and any size. Its last
+/// axis varies fastest. Grids beyond the device's limit are folded over its three axes.
+Launch launch(kernel::Builder& builder, int threads, const Dims& grid);
+
+/// Starts one thread for each block of `per_thread` neighbours in the row-major space `extents`,
+/// whose size it must divide. Gives the number of the thread's block.
+Dim launch_over(kernel::Builder& builder, const Dims& extents, int per_thread);
+
+/// The size of workgroup for `work` independent threads: a power of two, and smaller where that
+/// spreads little work over more of the device.
+int workgroup_size(const Target& target, int64_t work);
+
+/// About how many threads keep the device busy.
+inline int64_t threads_to_fill(const Target& target) {
+  return int64_t{1024} * target.compute_units;
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,41 @@
+#include "compiler/codegen/matmul/frame.h"
+
+#include "compiler/codegen/launch.h"
+#include "compiler/select/matmul.h"
+
+namespace weft::codegen {
+
+ProductFrame::ProductFrame(const Context& context, int rows, int columns, int threads)
+    : context_(context), product_(*context.item.anchors.front()) {
+  const Dims batch(product_.shape().begin(), product_.shape().end() - 2);
+  const Launch ids = launch(
+      context.builder, threads,
+      with_matrix(batch, ceil_div(product_.dim(-2), rows), ceil_div(product_.dim(-1), columns)));
+  batch_.assign(ids.group.begin(), ids.group.end() - 2);
+  origin_ = {ids.group[batch_.size()] * rows, ids.group.back() * columns};
+  thread_ = ids.thread;
+}
+
+bool ProductFrame::is_along_depth(size_t side) const {
+  return is_read_along_depth(context_.layouts.strides(*product_.input(side)), side);
+}
+
+kernel::Expr ProductFrame::read(size_t side, const Dim& across, const Dim& depth) const {
+  // What is computed beyond the edge is dropped, so any row will do there, without a mask.
+  Dim outer = origin_.at(side) + across;
+  if (!kernel::has_lanes(outer)) {
+    outer = context_.builder.clamp(outer, product_.dim(side == kLeft ? -2 : -1));
+  }
+  const Dims at =
+      side == kLeft ? with_matrix(batch_, outer, depth) : with_matrix(batch_, depth, outer);
+  const ir::Value& operand = product_.input(side);
+  return context_.overflow.note(operand, context_.reader.read_or(operand, at, 0.0F).value);
+}
+
+void ProductFrame::prepare(const Dim& row, const Dim& column_quad, const kernel::Expr& sums) const {
+  context_.writer.prepare_result(
+      with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + kernel::quad_lanes(column_quad)),
+      {product_.dtype(), sums});
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,173 @@
+#include "compiler/codegen/reduce/geometry.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/math.h"
+#include "compiler/codegen/launch.h"
+#include "compiler/codegen/reader.h"
+
+namespace weft::codegen {
+namespace {
+
+using kernel::kLanes;
+using Lanes = ReduceGeometry::Lanes;
+
+constexpr int kColumnsInRegisters = 8;
+constexpr int kUsualThreads = 256;
+constexpr int kUsualUnroll = 4;
+/// In instructions. Unrolling beyond it gains little, and drivers take very long to compile it.
+constexpr int64_t kLargestBody = 1000;
+
+/// About how many instructions one column takes.
+int64_t code_size(const schedule::Item& item) {
+  constexpr int64_t kWideFactor = 8;
+  auto size = std::ssize(item.inputs) + 1;
+  for (const ir::Value& node : item.nodes) {
+    const bool is_wide_integer = is_integer(node->dtype()) && kernel::is_wide(compute_type(*node));
+    size += schedule::cost_of(*node) * (is_wide_integer ? kWideFactor : 1);
+  }
+  return size;
+}
+
+int power_of_two_above(int64_t value) {
+  constexpr int64_t kPlenty = 1 << 20;
+  return static_cast<int>(
+      std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(value, 1, kPlenty))));
+}
+
+/// The most threads whose partial results fit in shared memory.
+int most_threads(const schedule::Item& item, const Target& target, const ReduceGeometry& geometry) {
+  int bytes = 0;
+  for (const ir::Value& anchor : item.anchors) bytes += kernel::is_wide(anchor->dtype()) ? 8 : 4;
+  if (geometry.lanes == Lanes::Rows) bytes *= kLanes;
+  if (geometry.run > 1) bytes *= geometry.rows_per_thread;
+  // The later stages of the fold take less than half as much again.
+  const int limit =
+      std::min(target.max_workgroup_threads, target.shared_memory_bytes * 2 / 3 / bytes);
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(limit)));
+}
+
+int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item& item,
+                           const Target& target) {
+  const int64_t rows = std::max<int64_t>(geometry.rows.typical() / geometry.rows_per_thread, 1);
+  const int64_t columns = geometry.columns.typical() / geometry.run;
+  const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
+  if (!target.sharing_pays) return 1;
+  if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
+
+  int64_t wanted = threads_to_fill(target) / rows;
+  // Enough to read whole cache lines, and to keep a row that is read again in registers.
+  if (!geometry.rows_innermost) wanted = std::max<int64_t>(wanted, 32);
+  if (geometry.run == 1 && (item.anchors.size() > 1 || !item.outputs.back().per_row)) {
+    wanted = std::max(wanted, ceil_div(geometry.columns.bounds().max, kColumnsInRegisters));
+  }
+  const bool few_long_rows = rows < target.compute_units && !geometry.rows_innermost;
+  const int limit =
+      few_long_rows ? 4 * kUsualThreads : kUsualThreads / (geometry.rows_innermost ? 2 : 1);
+  return std::min(
+      {power_of_two_above(std::min(wanted, columns)), limit, most_threads(item, target, geometry)});
+}
+
+int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
+                              const Target& target) {
+  constexpr int64_t kMostTaps = 25;
+  if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
+      geometry.columns.bounds().max > kMostTaps) {
+    return 1;
+  }
+  const Dim& positions = frame[geometry.row_axes[geometry.row_axes.size() - 2]];
+  for (const int count : {4, 2}) {
+    if (positions.divisible_by(count) &&
+        geometry.rows.typical() / count >= threads_to_fill(target)) {
+      return count;
+    }
+  }
+  return 1;
+}
+
+/// How many bits the largest input of bytes holds for each point of the frame.
+int64_t packed_bits_per_point(const schedule::Item& item) {
+  int64_t bytes = 0;
+  for (const ir::Value& input : item.inputs) {
+    if (size_of(input->dtype()) == 1) bytes = std::max(bytes, input->element_count().typical());
+  }
+  return 8 * bytes / std::max<int64_t>(product(item.frame).typical(), 1);
+}
+
+/// A packed matrix is read in whole words. Loading the vector that it multiplies would then cost
+/// more than the matrix, so several rows share it.
+void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, const Target& target) {
+  constexpr int64_t kWidestPacked = 8;
+  constexpr int64_t kBitsPerLoad = 64;
+  if (geometry.lanes != Lanes::Columns || geometry.over_windows || geometry.row_axes.empty())
+    return;
+  const ir::Node& anchor = *item.anchors.front();
+  const int64_t bits = packed_bits_per_point(item);
+  if (anchor.input()->op() != ir::Op::Mul || bits < 2 || bits > kWidestPacked) return;
+  int run = static_cast<int>(std::bit_floor<uint64_t>(kBitsPerLoad / (kLanes * bits)));
+  while (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) run /= 2;
+  if (run == 1) return;
+  geometry.run = run;
+  geometry.blocked_axis = geometry.row_axes.size() - 1;
+  if (item.frame[geometry.row_axes.back()].divisible_by(kLanes) &&
+      geometry.rows.typical() >= int64_t{kLanes} * target.compute_units) {
+    geometry.rows_per_thread = kLanes;
+  }
+}
+
+}  // namespace
+
+int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most) {
+  if (item.computes_doubles()) return 1;
+  const int64_t affordable = std::max<int64_t>(kLargestBody / code_size(item), 1);
+  return static_cast<int>(
+      steps <= std::min(most, affordable) ? steps : std::min<int64_t>(kUsualUnroll, affordable));
+}
+
+std::string reduce_program_name(const schedule::Item& item) {
+  if (!item.reads_windows()) return "reduce";
+  return item.anchors.front()->input()->op() == ir::Op::Mul ? "depthwise" : "pool";
+}
+
+ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule::Layouts& layouts,
+                                      const Target& target) {
+  const ir::Node& anchor = *item.anchors.front();
+  ReduceGeometry geometry;
+  geometry.over_windows = item.reads_windows();
+  for (const int axis : layouts.axis_order(*anchor.input())) {
+    if (item.frame[axis] == 1) continue;
+    geometry.rows_innermost = std::ranges::count(anchor.attributes().axes, axis) == 0;
+    (geometry.rows_innermost ? geometry.row_axes : geometry.column_axes).push_back(axis);
+  }
+  geometry.rows = product(pick(item.frame, geometry.row_axes));
+  geometry.columns = product(pick(item.frame, geometry.column_axes));
+
+  const auto& inner_axes = geometry.rows_innermost ? geometry.row_axes : geometry.column_axes;
+  if (item.frame[inner_axes.back()].divisible_by(kLanes) && !item.computes_doubles()) {
+    geometry.lanes = geometry.rows_innermost ? Lanes::Rows : Lanes::Columns;
+    Dim& count = geometry.rows_innermost ? geometry.rows : geometry.columns;
+    count = count / kLanes;
+  }
+
+  block_packed_rows(geometry, item, target);
+  geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
+  if (const int windows = choose_windows_per_thread(geometry, item.frame, target);
+      windows > 1 && !item.computes_doubles()) {
+    geometry.rows_per_thread = windows;
+    geometry.blocked_axis = geometry.row_axes.size() - 2;
+  }
+  const int64_t rows = geometry.rows.typical() / geometry.rows_per_thread;
+  const int threads = geometry.rows_innermost && geometry.threads_per_row > 1
+                          ? kUsualThreads
+                          : workgroup_size(target, rows * geometry.threads_per_row);
+  geometry.rows_per_group =
+      std::clamp(std::min(threads, most_threads(item, target, geometry)) / geometry.threads_per_row,
+                 1, power_of_two_above(rows));
+  geometry.unroll = choose_unroll(item, geometry.steps().bounds().max,
+                                  geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
+  if (geometry.run > 1) geometry.unroll = std::max(1, kUsualUnroll / geometry.run);
+  return geometry;
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,56 @@
+#include "compiler/codegen/reduce/team.h"
+
+namespace weft::codegen {
+
+using kernel::Element;
+
+Team::Team(kernel::Builder& builder, const Dim& thread, int size, int count, bool interleaved)
+    : builder_(builder),
+      size_(size),
+      count_(count),
+      interleaved_(interleaved),
+      index_(interleaved ? thread % count : thread / size),
+      member_(interleaved ? thread / count : thread % size) {}
+
+/// Gives how many neighbouring members then hold the same result.
+int Team::fold_within_subgroups(ir::Op combiner, Element& own) const {
+  const Target& target = builder_.target();
+  if (target.subgroup_size == 0 || size_ * count_ % target.max_subgroup_size != 0) return 1;
+  const int stride = interleaved_ ? count_ : 1;
+  int folded = 1;
+  for (; folded < size_ && folded * stride < target.subgroup_size; folded *= 2) {
+    own = compute(combiner, own, shuffle_xor(own, folded * stride));
+  }
+  return folded;
+}
+
+Element Team::fold(ir::Op combiner, Element own, int lanes) const {
+  const int radix = own.dtype == DType::F64 ? 4 : 16;  // An emulated sum is long.
+  const int alike = fold_within_subgroups(combiner, own);
+  const Dim part = member_ / alike;
+  for (int count = size_ / alike; count > 1;) {
+    const auto shared = kernel::ElementMemory::shared(builder_, own.dtype, lanes, count * count_);
+    const auto slot = [&](const Dim& member) {
+      return interleaved_ ? member * count_ + index_ : index_ * count + member;
+    };
+    builder_.if_then(builder_.within(part, count) & builder_.within(member_ % alike, 1),
+                     [&] { shared.store(slot(part % count), own); });
+    builder_.barrier();
+    const int fan_in = count <= radix ? count : (count > radix * radix / 2 ? radix : radix / 2);
+    const int left = count / fan_in;
+    std::vector<Element> parts;
+    parts.reserve(fan_in);
+    for (int i = 0; i < fan_in; ++i) parts.push_back(shared.load(slot(part % left + i * left)));
+    own = fold_pairwise(combiner, parts);
+    count = left;
+  }
+  return own;
+}
+
+Element fold_pairwise(ir::Op combiner, std::span<const Element> parts) {
+  if (parts.size() == 1) return parts.front();
+  const Element first = fold_pairwise(combiner, parts.first(parts.size() / 2));
+  return compute(combiner, first, fold_pairwise(combiner, parts.subspan(parts.size() / 2)));
+}
+
+}  // namespace weft::codegen

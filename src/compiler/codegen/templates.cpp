@@ -1,0 +1,15 @@
+#include "compiler/codegen/templates.h"
+
+#include <algorithm>
+
+namespace weft::codegen {
+
+void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
+                   const std::function<void(const Dim& step)>& body) {
+  const int64_t run = std::clamp<int64_t>(count.bounds().max, 1, unroll);
+  builder.loop(count.bounds().max <= run ? 1 : ceil_div(count, run), [&](const Dim& outer) {
+    for (int64_t i = 0; i < run; ++i) body(outer * run + i);
+  });
+}
+
+}  // namespace weft::codegen

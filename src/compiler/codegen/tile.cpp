@@ -1,0 +1,160 @@
+#include "compiler/codegen/tile.h"
+
+#include <algorithm>
+
+namespace weft::codegen {
+namespace {
+
+using kernel::Expr;
+using kernel::kLanes;
+
+/// An odd number of vectors between rows spreads them over the banks.
+int odd_pitch(int depth) { return depth / kLanes | 1; }
+
+/// Shifts each quad of steps, so that the threads that transpose them store to different banks.
+int skew(const TileShape& shape) {
+  return shape.read_along_depth ? std::max(32 / shape.depth, 1) : 0;
+}
+
+}  // namespace
+
+int TileShape::size() const {
+  if (kept_along_depth) return width * odd_pitch(depth);
+  return depth * (width / kLanes) + skew(*this) * (depth / kLanes - 1);
+}
+
+Expr Fragment::vector(int index) {
+  Expr& known = vectors_.at(index);
+  if (!known) known = load_(index);
+  return known;
+}
+
+Expr Fragment::step(int depth) {
+  if (!along_depth_) return vector(depth);
+  return kernel::compose_lanes([&](int across) { return vector(across)[depth]; });
+}
+
+Tile::Tile(kernel::Builder& builder, TileShape shape, kernel::MemoryRef memory, Dim base,
+           Dim thread, int threads)
+    : builder_(builder),
+      shape_(shape),
+      memory_(memory),
+      base_(std::move(base)),
+      thread_(std::move(thread)),
+      threads_(threads) {}
+
+/// Of the vector that starts at these coordinates.
+Dim Tile::slot(const Dim& across, const Dim& depth) const {
+  const int quads = shape_.width / kLanes;
+  if (!shape_.kept_along_depth) {
+    return base_ + recombine(depth * quads + across / kLanes) + depth / kLanes * skew(shape_);
+  }
+  // Neighbouring threads read the same row of neighbouring quads, so those rows lie together.
+  const Dim row = across % kLanes * quads + across / kLanes;
+  return base_ + row * odd_pitch(shape_.depth) + depth / kLanes;
+}
+
+std::vector<Tile::Unit> Tile::units() const {
+  const int across_step = !shape_.read_along_depth || transposes() ? kLanes : 1;
+  const int depth_step = shape_.read_along_depth || transposes() ? kLanes : 1;
+  const int across_count = shape_.width / across_step;
+  const int depth_count = shape_.depth / depth_step;
+  const int count = across_count * depth_count;
+  std::vector<Unit> units;
+  for (int first = 0; first < count; first += threads_) {
+    // Threads without a unit fetch one all the same: a branch would wait for its loads.
+    const Dim unit = (thread_ + first) % count;
+    const Dim across = shape_.read_along_depth ? unit / depth_count : unit % across_count;
+    const Dim depth = shape_.read_along_depth ? unit % depth_count : unit / across_count;
+    units.push_back(
+        {across * across_step, depth * depth_step, builder_.within(thread_ + first, count)});
+  }
+  return units;
+}
+
+std::vector<Expr> Tile::fetch(const Source& source) const {
+  std::vector<Expr> fetched;
+  for (const Unit& unit : units()) {
+    for (int i = 0; i < (transposes() ? kLanes : 1); ++i) {
+      const Expr vector = shape_.read_along_depth
+                              ? source(unit.across + i, unit.depth + kernel::lane())
+                              : source(unit.across + kernel::lane(), unit.depth + i);
+      fetched.push_back(splat(vector, kLanes));
+    }
+  }
+  return fetched;
+}
+
+void Tile::stage(const std::vector<Expr>& fetched) const {
+  auto next = fetched.begin();
+  for (const Unit& unit : units()) {
+    builder_.if_then(unit.exists, [&] {
+      if (!transposes()) builder_.store(memory_, slot(unit.across, unit.depth), *next);
+      for (int i = 0; transposes() && i < kLanes; ++i) {
+        builder_.store(memory_,
+                       shape_.kept_along_depth ? slot(unit.across + i, unit.depth)
+                                               : slot(unit.across, unit.depth + i),
+                       kernel::compose_lanes([&](int j) { return next[j][i]; }));
+      }
+    });
+    next += transposes() ? kLanes : 1;
+  }
+}
+
+void Tile::store(const Dim& across, const Dim& depth_quad, const Expr& vector) const {
+  builder_.store(memory_, slot(across, depth_quad * kLanes), vector);
+}
+
+Fragment Tile::fragment(const Dim& across_quad, const Dim& depth_quad) const {
+  const auto load = [this, across = across_quad * kLanes, depth = depth_quad * kLanes](int i) {
+    return builder_.load(
+        memory_, shape_.kept_along_depth ? slot(across + i, depth) : slot(across, depth + i));
+  };
+  return {load, shape_.kept_along_depth};
+}
+
+Accumulators::Accumulators(kernel::Builder& builder, int row_quads, int column_quads)
+    : builder_(builder), rows_(row_quads * kLanes), columns_(column_quads) {
+  const Expr zero = builder.number({kernel::Base::F32, kLanes}, 0);
+  variables_.reserve(static_cast<size_t>(rows_) * columns_);
+  for (int i = 0; i < rows_ * columns_; ++i) variables_.push_back(builder.variable(zero));
+}
+
+Expr Accumulators::get(int row, int column) const {
+  return builder_.load(variables_[row * columns_ + column]);
+}
+
+void Accumulators::set(int row, int column, const Expr& value) const {
+  builder_.assign(variables_[row * columns_ + column], value);
+}
+
+void Accumulators::multiply_add(const Operand& left, const Operand& right, int depth_quads) const {
+  std::vector<Expr> sums;
+  sums.reserve(variables_.size());
+  for (const kernel::MemoryRef variable : variables_) sums.push_back(builder_.load(variable));
+  for (int depth_quad = 0; depth_quad < depth_quads; ++depth_quad) {
+    const auto fragments = [&](const Operand& operand, int count) {
+      std::vector<Fragment> all;
+      all.reserve(count);
+      for (int quad = 0; quad < count; ++quad) all.push_back(operand(quad, depth_quad));
+      return all;
+    };
+    std::vector<Fragment> a = fragments(left, rows_ / kLanes);
+    std::vector<Fragment> b = fragments(right, columns_);
+    for (int step = 0; step < kLanes; ++step) {
+      for (int i = 0; i < rows_ * columns_; ++i) {
+        const int row = i / columns_;
+        const Expr factor = a[row / kLanes].step(step)[row % kLanes];
+        sums[i] = fma(factor, b[i % columns_].step(step), sums[i]);
+      }
+    }
+  }
+  for (size_t i = 0; i < sums.size(); ++i) builder_.assign(variables_[i], sums[i]);
+}
+
+std::pair<Dim, Dim> thread_position(const Dim& thread, int rows, int columns) {
+  if (rows % 2 != 0) return {thread / columns, thread % columns};
+  return {thread / (2 * columns) * 2 + thread % 2, thread / 2 % columns};
+}
+
+}  // namespace weft::codegen

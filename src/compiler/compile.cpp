@@ -1,0 +1,103 @@
+#include "compiler/compile.h"
+
+#include <algorithm>
+
+#include "compiler/select/select.h"
+#include "compiler/assemble.h"
+#include "compiler/constants.h"
+#include "compiler/index_checks.h"
+#include "graph/ir/primitives.h"
+#include "graph/ir/print.h"
+#include "graph/ir/rewrite.h"
+#include "graph/ir/simplify.h"
+#include "graph/ir/verify.h"
+#include "graph/ops/linear.h"
+#include "graph/ops/recognise.h"
+
+namespace weft::compiler {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  std::function<ir::Graph(const ir::Graph&)> run;
+  bool applies = true;
+};
+
+/// Applies `rules`, and simplifies whatever they make.
+auto rewriting(const std::vector<ir::Rule>& rules) {
+  return [set = ir::RuleSet{ir::view_rules(), ir::exact_rules(), ir::rounding_rules(), rules}](
+             const ir::Graph& graph) { return ir::rewrite(graph, set); };
+}
+
+plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& options) {
+  for (ir::Value& output : graph.outputs) {
+    if (!target.has_compute && output->op() == ir::Op::MatMul) output = ir::materialise(output);
+  }
+  const schedule::Schedule schedule =
+      schedule::make_schedule(graph, target, options.fuse, options.precision);
+  if (options.verify) schedule::verify(schedule, target);
+  if (options.trace) options.trace("schedule", to_string(schedule, graph));
+  if (options.on_schedule) options.on_schedule(graph, schedule);
+  return assemble(graph, schedule, target, options);
+}
+
+/// Weights are prepared exactly, and rounded once at the end.
+plan::Plan make_recipe(const Fold& fold, const Target& target, Options options) {
+  options.trace = nullptr;
+  options.precision = Precision::F32;
+  options.tuning.half_operands = false;
+  ir::Graph graph{{fold.value}};
+  std::vector<std::string> faults;
+  if (!target.has_compute && fold.range_check) {
+    graph = compute_fault_word(graph, faults);
+    graph = rewriting(codegen::lowering_rules(target, options.tuning))(graph);
+  }
+  plan::Plan recipe = make_plan(graph, target, options);
+  if (!faults.empty()) report_through_last_output(recipe, std::move(faults));
+  if (fold.range_check) {
+    std::ranges::replace(recipe.faults, fault_message(fold.range_check, {}), fold.complaint);
+  }
+  return recipe;
+}
+
+}  // namespace
+
+Compilation compile(const ir::Graph& graph, const Target& target, Options options) {
+  if (options.precision == Precision::F16) options.tuning.half_operands = true;
+  std::vector<Fold> folds;
+  std::vector<std::string> faults;
+  const auto lower = rewriting(codegen::lowering_rules(target, options.tuning));
+  const std::vector<Pass> passes{
+      {"input", [](const ir::Graph& input) { return input; }},
+      {"simplify", rewriting({})},
+      {"recognise softmax", rewriting(ops::softmax_rules()), options.fuse},
+      {"recognise attention", rewriting(ops::attention_rules()), options.fuse},
+      {"fold into convolutions", rewriting(ops::convolution_folding_rules()), options.fuse},
+      {"merge sibling products", ops::merge_sibling_products, options.fuse},
+      {"lower", lower},
+      {"check indices",
+       [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
+       !target.has_compute},
+      {"fold constants",
+       [&](const ir::Graph& input) {
+         if (options.on_folding) options.on_folding(input);
+         return fold_constants(input, options.precision, folds);
+       }},
+  };
+  ir::Graph current = graph;
+  for (const Pass& pass : passes) {
+    if (!pass.applies) continue;
+    current = pass.run(current);
+    if (options.verify) ir::verify(current);
+    if (options.trace) options.trace(pass.name, to_string(current));
+  }
+
+  Compilation compilation{make_plan(current, target, options)};
+  if (!faults.empty()) report_through_last_output(compilation.plan, std::move(faults));
+  for (const Fold& fold : folds) {
+    compilation.constants.push_back({fold.value, make_recipe(fold, target, options)});
+  }
+  return compilation;
+}
+
+}  // namespace weft::compiler

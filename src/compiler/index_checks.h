@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "graph/ir/graph.h"
+#include "base/plan.h"
+
+namespace weft::compiler {
+
+/// What a run's error says if one of the gather's indices is out of range.
+std::string fault_message(const ir::Value& gather, const ir::Sources& sources);
+
+/// The gathers beneath `roots` whose indices may be out of range, each after those that it reads.
+ir::Values fallible_gathers(const ir::Values& roots);
+
+/// A uint32 scalar: the number, from one, of the last of `gathers` that has an index out of range,
+/// or else zero.
+ir::Value fault_word(const ir::Values& gathers);
+
+/// For a graph whose indices were checked beforehand: its plan needs no fault word.
+ir::Graph clamp_indices(const ir::Graph& graph);
+
+/// For kernels that cannot write a fault word beside their result. If any index may be out of
+/// range, adds a last output that computes the word, and the messages for its values to `faults`.
+ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults);
+
+/// Makes that output the plan's fault word.
+void report_through_last_output(plan::Plan& plan, std::vector<std::string> faults);
+
+}  // namespace weft::compiler

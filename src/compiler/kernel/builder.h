@@ -1,0 +1,133 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <unordered_map>
+
+#include "base/target.h"
+#include "compiler/kernel/expr.h"
+
+namespace weft::kernel {
+
+/// A Storage buffer, a Shared array or a Local variable.
+struct MemoryRef {
+  int id = -1;
+};
+
+/// The coordinate that stands for all lanes of a vector at once. Whatever depends on it is a
+/// vector.
+const Dim& lane();
+inline bool has_lanes(const Dim& dim) { return dim.depends_on(lane()); }
+inline Dim at_lane(const Dim& dim, int index) { return dim.substitute(lane(), index); }
+/// `q`, if `dim` is `4 * q + lane`: four neighbours that start at a multiple of four.
+std::optional<Dim> aligned_quad(const Dim& dim);
+inline Dim quad_lanes(const Dim& quad) { return quad * kLanes + lane(); }
+
+/// Makes a Kernel. Equal expressions are computed once, outside all loops that they do not need.
+/// Addresses are Dims, so that they simplify before any code exists.
+class Builder {
+ public:
+  explicit Builder(const Target& target);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  const Target& target() const { return target_; }
+  void set_launch(int threads, std::array<Dim, 3> workgroups);
+  void use_subgroups() { kernel_.uses_subgroups = true; }
+  Kernel finish();
+  /// About how many instructions one thread takes, at most, for all that was added so far.
+  double work() const { return work_; }
+
+  Expr emit(const Expression& expression);
+  const Expression& expression(ExprId id) const { return kernel_.expressions[id]; }
+  /// Whether statements added now may use `value`.
+  bool in_scope(const Expr& value) const;
+  Expr literal(Type type, uint32_t bits);
+  Expr number(Type type, double value);
+  Expr boolean(bool value) { return literal({Base::Bool}, value ? 1 : 0); }
+  /// A U32 that the host supplies, even if it is constant: the source does not depend on it.
+  Expr uniform(const Dim& size);
+  /// A U32 zero that no shader compiler can know to be one.
+  Expr unknown_zero() { return uniform(0); }
+
+  /// A Dim's value as a U32, modulo 2^32.
+  Expr value_of(const Dim& dim);
+  /// A coordinate with the given U32 value, which must be below `extent`.
+  Dim bind(const Expr& value, const Dim& extent);
+  /// Whether `0 <= dim < extent`.
+  Expr within(const Dim& dim, const Dim& extent);
+  /// `dim` where it is within `extent`, and elsewhere some coordinate that is.
+  Dim clamp(const Dim& dim, const Dim& extent);
+  /// Makes a run fail unless `size` fits in 32 signed bits.
+  void require_indexable(const Dim& size);
+
+  MemoryRef storage(Base base, bool written);
+  MemoryRef texture(int planes, bool written);
+  MemoryRef shared(Type type, int count);
+  MemoryRef variable(const Expr& initial);
+
+  /// A Storage index counts scalars, and may have lanes. A variable takes no index.
+  Expr load(MemoryRef memory, const Dim& index = 0);
+  void store(MemoryRef memory, const Dim& index, const Expr& value);
+  void assign(MemoryRef variable, const Expr& value) { store(variable, 0, value); }
+  /// These move the Storage words `2 * pair` and the next as one.
+  std::array<Expr, 2> load_pair(MemoryRef memory, const Dim& pair);
+  void store_pair(MemoryRef memory, const Dim& pair, const std::array<Expr, 2>& words);
+  /// A whole subgroup does these together, at one index of a Shared array.
+  Expr load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout);
+  void store_matrix(MemoryRef memory, const Dim& index, MatrixLayout layout, const Expr& sums);
+  /// These move four U32 channels, of which the texture may have fewer.
+  Expr load_texel(MemoryRef texture, const Dim& texel, const Dim& plane);
+  void store_texel(MemoryRef texture, int plane, const Expr& channels);
+  Expr uniform_load(MemoryRef memory, const Dim& index);
+  void atomic(Statement::Kind kind, MemoryRef memory, const Dim& index, const Expr& value);
+
+  void if_then(const Expr& condition, const std::function<void()>& body);
+  void return_if(const Expr& condition);
+  /// Runs `body` for each step below `count`, which must not be negative.
+  void loop(const Dim& count, const std::function<void(const Dim& step)>& body);
+  void barrier();
+  void subgroup_barrier();
+
+ private:
+  struct Block {
+    int serial = 0;
+    std::vector<Statement> statements;
+  };
+
+  /// The block that defines an expression.
+  struct Home {
+    size_t depth;
+    int serial;
+  };
+
+  struct ExpressionHash {
+    size_t operator()(const Expression& expression) const;
+  };
+
+  Expr define(const Expression& expression, size_t depth);
+  void append(Statement statement) { blocks_.back().statements.push_back(std::move(statement)); }
+  void nest(Statement statement, const std::function<void(Statement&)>& body);
+  MemoryRef declare(const Memory& memory);
+  Expr load_at(Statement::Kind kind, MemoryRef memory, Type type, ExprId index,
+               ExprId plane = kNoExpr);
+  ExprId address(MemoryRef memory, const Dim& index);
+  Expr lower_sum(const Dim& dim);
+  Expr lower_atom(const Dim::Atom& atom);
+  Expr lower_operand(const Dim& dim);
+
+  Target target_;
+  Kernel kernel_;
+  std::vector<Block> blocks_;  // Those that are open, outermost first.
+  int block_count_ = 0;
+  Dim repeats_ = 1;  // How often the open loops run what is added now.
+  double work_ = 0;
+  std::vector<Home> homes_;
+  std::unordered_map<Expression, ExprId, ExpressionHash> numbering_;
+  std::map<std::tuple<int, ExprId, ExprId, int>, Expr> read_only_loads_;
+  std::vector<Expr> coordinates_;  // By id, less one.
+  std::map<std::pair<ExprId, uint64_t>, Dim> bound_;
+  std::unordered_map<Dim, Expr, DimHash> lowered_;
+};
+
+}  // namespace weft::kernel

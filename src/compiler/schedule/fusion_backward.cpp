@@ -1,0 +1,196 @@
+// Fusion's backward pass: for each node, recompute it wherever it is used, or store it once.
+#include <algorithm>
+#include <cmath>
+
+#include "base/math.h"
+#include "compiler/schedule/fusion_graph.h"
+#include "compiler/schedule/index.h"
+#include "compiler/schedule/precision.h"
+
+namespace weft::schedule {
+namespace {
+
+using ir::Op;
+
+/// What launching one more kernel costs each compute unit, in instructions.
+constexpr double kLaunchCost = 1e5;
+/// Stops the code from doubling with each step of a chain such as `x + shift(x)`.
+constexpr size_t kMostInlinedUses = 24;
+constexpr int kMostOutputs = 8;
+/// Puts a group just ahead of another, and still after all that is ahead of that one.
+constexpr double kInstant = 1e-7;
+
+/// One way in which a group's kernel evaluates a node.
+struct Use {
+  int group;
+  uint64_t path;     // Uses with the same path read the same elements, and share the work.
+  double repeats;    // Evaluations for each element.
+  const Site* site;  // Known if no view lies between the node and the group's frame.
+};
+
+double typical_size(const ir::Node& node) {
+  double size = 1;
+  for (const Dim& extent : node.shape()) size *= static_cast<double>(extent.typical());
+  return std::max(size, 1.0);
+}
+
+/// How often `node` reads each element of an input, for each time that it is evaluated.
+double reads_of(const ir::Node& node, size_t input, const Target& target) {
+  // Templates read an operand once for each tile, which is a workgroup's or else one thread's.
+  const double tile_width = target.has_compute ? 64 : 4;
+  const auto tiles = [&](int axis) {
+    return std::ceil(static_cast<double>(node.dim(axis).typical()) / tile_width);
+  };
+  switch (node.op()) {
+    case Op::Expand:
+    case Op::Window:
+    case Op::Slice:
+    case Op::Gather: return typical_size(node) / typical_size(*node.input(input));
+    case Op::MatMul: return tiles(input == 0 ? -1 : -2);
+    case Op::Attention: return input == 1 || input == 2 ? tiles(-2) : 1;
+    case Op::Scan:
+    case Op::Recurrence: return 2;
+    default: return 1;
+  }
+}
+
+class BackwardPass {
+ public:
+  explicit BackwardPass(FusionGraph& graph)
+      : graph_(graph), uses_(graph.nodes.size()), reduced_sites_(graph.nodes.size()) {}
+
+  void visit(int place) {
+    FusionNode& node = graph_.nodes[place];
+    if (ir::is_argument(node.value->op())) return;
+    const std::vector<Use> uses = std::move(uses_[place]);
+    if (node.member && node.is_boundary()) {
+      const auto is_outside = [&](const Use& use) { return use.group != node.group; };
+      if (!node.stored && std::ranges::any_of(uses, is_outside)) {
+        node.stored = true;
+        graph_.groups[node.group].write_count += graph_.windows(node);
+      }
+    } else if (!store(node, place, uses)) {
+      for (const Use& use : uses) pass_on(node, place, use);
+      return;
+    }
+    const Site* site = &node.site;
+    if (node.value->op() == Op::Reduce) {
+      reduced_sites_[place] = {frame_coordinates(node.value->input()->shape())};
+      site = &reduced_sites_[place];
+    }
+    pass_on(node, place, {node.group, hash_of(site->coordinates), 1, site});
+  }
+
+ private:
+  void pass_on(const FusionNode& node, int place, const Use& use) {
+    const ir::Node& value = *node.value;
+    const bool pointwise = ir::is_elementwise(value.op()) || value.op() == Op::Reduce;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Use next = use;
+      next.repeats *= reads_of(value, i, graph_.target);
+      const bool indexes_list = value.op() == Op::Gather && i == 1 && value.input()->rank() == 1;
+      if (!pointwise && !indexes_list) {
+        next.path = hash_combine(hash_combine(use.path, place), i);
+        next.site = nullptr;
+      }
+      std::vector<Use>& known = uses_[node.inputs[i]];
+      const auto same = [&](const Use& other) {
+        return other.group == next.group && other.path == next.path;
+      };
+      // A group's uses arrive together, so the latest few are enough to compare with.
+      const auto recent = known.end() - std::min<ptrdiff_t>(std::ssize(known), kMostInlinedUses);
+      if (std::none_of(recent, known.end(), same)) known.push_back(next);
+    }
+  }
+
+  bool worth_storing(const FusionNode& node, const std::vector<Use>& uses, bool has_host) const {
+    const Op op = node.value->op();
+    if (!ir::is_elementwise(op) && op != Op::Gather && op != Op::Concat) return false;
+    if (is_widening(*node.value)) return false;  // Its input takes less room.
+    // What follows from coordinates in a few steps is never worth a load.
+    if (node.inlining.bindings.empty() && node.inlining.cost < kTransferCost) return false;
+    if (uses.size() > kMostInlinedUses) return true;
+    double repeats = 0;
+    for (const Use& use : uses) repeats += use.repeats;
+    const double cost = node.inlining.cost;
+    const double launch = kLaunchCost * graph_.target.compute_units / typical_size(*node.value);
+    // A host computes the node for itself, and needs no launch.
+    const double stored = cost + kTransferCost * repeats + (has_host ? 0 : kTransferCost + launch);
+    return stored < cost * repeats;
+  }
+
+  /// Whether the group can store `node` as one more output, ahead of all other groups that use it.
+  bool can_host(int index, const FusionNode& node, const std::vector<Use>& uses) const {
+    const Group& group = graph_.groups[index];
+    const auto comes_after = [&](const Use& use) {
+      return use.group == index || graph_.groups[use.group].time > group.time;
+    };
+    const auto is_isolated = [&](int place) { return graph_.nodes[place].isolated; };
+    const auto bindings = std::ssize(united(group.reads, node.inlining.bindings)) +
+                          std::max(group.write_count, 1) + graph_.windows(node);
+    return !node.isolated && std::ranges::none_of(node.inputs, is_isolated) &&
+           node.ready < group.time && group.write_count < kMostOutputs &&
+           bindings <= graph_.target.max_storage_buffers && std::ranges::all_of(uses, comes_after);
+  }
+
+  /// A group that evaluates the node at each point anyway, or else one that maps over its input.
+  const Use* find_host(const FusionNode& node, const std::vector<Use>& uses) const {
+    if (!graph_.target.has_compute) return nullptr;
+    // A host still inlines the node, so hosting cuts neither a long chain nor its own many uses.
+    const bool has_reader = node.required || uses.size() > 1;
+    for (const Use& use : uses) {
+      if (has_reader && use.site && can_host(use.group, node, uses) &&
+          std::ranges::count(uses, use.group, &Use::group) == 1) {
+        return &use;
+      }
+    }
+    if (!node.stored || !ir::is_elementwise(node.value->op())) return nullptr;
+    for (const int input : node.inputs) {
+      if (graph_.reading(input).cost < kTransferCost) continue;
+      for (const Use& use : uses_[input]) {
+        const bool is_map = graph_.groups[use.group].item.kind == Kind::Map;
+        const auto in_group = [&](const Use& own) { return own.group == use.group; };
+        if (use.site && is_map && std::ranges::none_of(uses, in_group) &&
+            can_host(use.group, node, uses)) {
+          return &use;
+        }
+      }
+    }
+    return nullptr;
+  }
+
+  /// Decides whether a node that no anchor took in is stored, and if so by which group.
+  bool store(FusionNode& node, int place, const std::vector<Use>& uses) {
+    if (!node.stored && !worth_storing(node, uses, true)) return false;
+    const Use* host = find_host(node, uses);
+    if (!node.stored && !host && !worth_storing(node, uses, false)) return false;
+    node.stored = true;
+    if (host) {
+      node.group = host->group;
+      node.site = *host->site;
+    } else {
+      auto time = static_cast<double>(place);
+      for (const Use& use : uses) time = std::min(time, graph_.groups[use.group].time - kInstant);
+      node.group = static_cast<int>(graph_.groups.size());
+      node.site = {frame_coordinates(node.value->shape())};
+      graph_.groups.push_back({{.kind = Kind::Map, .frame = node.value->shape()}, time});
+    }
+    Group& group = graph_.groups[node.group];
+    group.reads = united(group.reads, node.inlining.bindings);
+    group.write_count += graph_.windows(node);
+    return true;
+  }
+
+  FusionGraph& graph_;
+  std::vector<std::vector<Use>> uses_;
+  std::vector<Site> reduced_sites_;  // Where each Reduce reads its input.
+};
+
+}  // namespace
+
+void place_remaining_nodes(FusionGraph& graph) {
+  BackwardPass pass(graph);
+  for (auto place = static_cast<int>(graph.nodes.size()); place-- > 0;) pass.visit(place);
+}
+
+}  // namespace weft::schedule

@@ -1,0 +1,57 @@
+#include "compiler/schedule/work.h"
+
+#include <ranges>
+
+#include "compiler/schedule/fusion.h"
+
+namespace weft::schedule {
+
+using ir::Op;
+
+Dim count_flops(const Item& item) {
+  Dim flops;
+  for (const ir::Value& node : item.nodes) {
+    const Dim count = node->element_count();
+    if (ir::is_elementwise(node->op()) || node->op() == Op::Scan) {
+      flops = flops + count;
+    } else if (node->op() == Op::Recurrence) {
+      flops = flops + count * 2;
+    } else if (node->op() == Op::Reduce) {
+      flops = flops + node->input()->element_count();
+    } else if (node->op() == Op::MatMul) {
+      flops = flops + count * node->input()->dim(-1) * 2;
+    } else if (node->op() == Op::Attention) {
+      const ir::Value& scores = node->inputs().back();
+      flops = flops + scores->element_count() * (node->input()->dim(-1) + node->dim(-1)) * 2;
+    }
+  }
+  return flops;
+}
+
+Dim count_bytes(const Item& item, const Layouts& layouts) {
+  ir::NodeMap<Dim> touched;
+  const auto touch = [&](const ir::Value& node, const Dim& elements) {
+    Dim& known = touched[node.get()];
+    const Dim all = node->element_count();
+    known = known.typical() + elements.typical() < all.typical() ? known + elements : all;
+  };
+  Dim bytes;
+  const auto count = [&](const ir::Value& node) {
+    bytes = bytes + touched[node.get()] * stored_size_of(layouts.stored_type(*node));
+  };
+  const bool updates = item.kind == Kind::Update;
+  for (const Write& write : item.outputs) {
+    touch(write.value, updates ? product(item.frame) : write.value->element_count());
+    count(write.value);
+  }
+  for (const ir::Value& node : std::views::reverse(item.nodes)) {
+    for (const ir::Value& input : node->inputs()) {
+      if (node->op() == Op::Update && input == node->input()) continue;
+      touch(input, needs_template(*node) ? input->element_count() : touched[node.get()]);
+    }
+  }
+  for (const ir::Value& input : item.inputs) count(input);
+  return bytes;
+}
+
+}  // namespace weft::schedule

@@ -1,0 +1,191 @@
+#include "compiler/select/attention.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "compiler/codegen/launch.h"
+
+namespace weft::codegen {
+namespace {
+
+struct Heads {
+  int64_t count;
+  int64_t queries;
+  int64_t keys;
+  int64_t size;
+  int64_t value_size;
+};
+
+std::optional<AnyAttentionTiles> tiles_of(const AttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  const auto depth = static_cast<int>(round_up(heads.size, kernel::kLanes));
+  const auto width = static_cast<int>(round_up(heads.value_size, kernel::kLanes));
+  const AttentionTiles tiles{tiling,
+                             {tiling.queries(), depth, true, true},
+                             {tiling.keys(), depth, true, true},
+                             {width, tiling.keys(), false, false},
+                             {tiling.queries(), tiling.keys(), true, true}};
+  constexpr int kMostResultQuads = 8;  // Of one thread, in registers.
+  // One more vector holds the flag that says whether a block is needed.
+  const bool fits = (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
+                    tiling.threads() <= target.max_workgroup_threads &&
+                    width <= kMostResultQuads * tiling.keys();
+  return fits ? std::optional(tiles) : std::nullopt;
+}
+
+std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  if (!target.matrix) return std::nullopt;
+  const MatrixShape& unit = *target.matrix;
+  const int queries = tiling.subgroups * unit.rows;
+  const auto depth = static_cast<int>(round_up(heads.size, unit.depth));
+  const auto width = static_cast<int>(round_up(heads.value_size, unit.columns));
+  const MatrixAttentionTiles tiles{tiling.subgroups,
+                                   {queries, depth, true},
+                                   {tiling.keys, depth, true},
+                                   {width, tiling.keys, false}};
+  const int threads_per_row = target.subgroup_size / unit.rows;
+  const int vectors = tiles.shared_size() + queries / kernel::kLanes + 1;
+  const bool fits =
+      vectors * kVectorBytes <= target.shared_memory_bytes &&
+      tiling.subgroups * target.subgroup_size <= target.max_workgroup_threads &&
+      tiling.keys % std::max({unit.columns, unit.depth, kOctet * threads_per_row}) == 0 &&
+      width % (kernel::kLanes * threads_per_row) == 0;
+  return fits ? std::optional(tiles) : std::nullopt;
+}
+
+std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
+                                          const Target& target) {
+  const auto quads = ceil_div(std::max(heads.size, heads.value_size), kernel::kLanes);
+  const auto team_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
+  // Two vectors and two numbers are folded, in shared memory as far as subgroups do not reach.
+  const int bytes_per_thread = team_size <= target.subgroup_size ? 30 : 56;
+  const bool fits = tiling.threads >= team_size && tiling.threads <= target.max_workgroup_threads &&
+                    tiling.threads * bytes_per_thread <= target.shared_memory_bytes;
+  if (!fits) return std::nullopt;
+  return RowAttentionTiles{tiling.threads / team_size, team_size};
+}
+
+std::string name_of(const RowAttentionTiling& tiling) {
+  return fmt::format("rows, {} threads", tiling.threads);
+}
+
+std::string name_of(const AttentionTiling& tiling) {
+  return fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
+}
+
+std::string name_of(const MatrixAttentionTiling& tiling) {
+  return fmt::format("units, {} strips by {}", tiling.subgroups, tiling.keys);
+}
+
+/// The best first.
+std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target& target) {
+  constexpr auto kByMemory =
+      std::to_array<AttentionTiling>({{8, 16}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  constexpr AttentionTiling kUsual = kByMemory[0];
+  const int64_t groups = heads.count * ceil_div(heads.queries, kUsual.queries());
+  std::vector<AttentionChoice> tilings;
+  if (2 * groups < target.compute_units) {
+    // Fewer queries make more workgroups, and more keys at a time make each one shorter.
+    if (heads.keys > kUsual.keys()) tilings.emplace_back(AttentionTiling{4, 32});
+    tilings.emplace_back(AttentionTiling{4, 16});
+  } else if (groups >= target.compute_units && heads.value_size < kUsual.keys()) {
+    tilings.emplace_back(AttentionTiling{8, 8});
+  }
+  tilings.insert(tilings.end(), kByMemory.begin(), kByMemory.end());
+  return tilings;
+}
+
+/// Where there is work to fill the device, short blocks of keys leave shared memory for more
+/// workgroups. Where there is not, long ones make fewer steps.
+std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const Target& target) {
+  constexpr auto kOthers = std::to_array<MatrixAttentionTiling>(
+      {{4, 32}, {4, 16}, {2, 64}, {4, 64}, {8, 32}, {16, 32}, {2, 32}, {2, 128}, {2, 16}});
+  const int64_t strips = heads.count * ceil_div(heads.queries, target.matrix.value().rows);
+  MatrixAttentionTiling best{4, 16};
+  if (strips < int64_t{8} * target.compute_units)
+    best = {strips < int64_t{2} * target.compute_units ? 2 : 4, 64};
+  std::vector<AttentionChoice> tilings{best};
+  tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
+  return tilings;
+}
+
+/// As many threads as the keys can use, and fewer where the rows alone fill the device.
+std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, const Target& target) {
+  constexpr int kFewest = 64;
+  constexpr int kMost = 1024;
+  const int64_t room = threads_to_fill(target) / std::max<int64_t>(heads.count * heads.queries, 1);
+  const int64_t useful = std::min(room, heads.keys * heads.size / 4);
+  std::vector<AttentionChoice> tilings;
+  for (int threads = kMost; threads >= kFewest; threads /= 2) {
+    if (threads <= useful || threads == kFewest) tilings.emplace_back(RowAttentionTiling{threads});
+  }
+  return tilings;
+}
+
+/// A float16 model with a float32 mask has its queries, keys and values widened.
+DType operand_type(const ir::Node& attention) {
+  const auto is_half = [](const ir::Value& operand) {
+    const ir::Node* source = operand.get();
+    while (ir::is_view(source->op()) && source->inputs().size() == 1)
+      source = source->input().get();
+    return (source->op() == ir::Op::Cast ? *source->input() : *source).dtype() == DType::F16;
+  };
+  const bool widened = attention.dtype() == DType::F32 &&
+                       std::ranges::all_of(std::span(attention.inputs()).first(3), is_half);
+  return widened ? DType::F16 : attention.dtype();
+}
+
+}  // namespace
+
+std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attention,
+                                                          const Target& target,
+                                                          const Tuning& tuning) {
+  constexpr int64_t kLargestHead = 512;
+  const Dim& keys = attention.input(1)->dim(-2);
+  const Heads heads{product(std::span(attention.shape()).first(attention.rank() - 2)).typical(),
+                    attention.dim(-2).typical(), keys.typical(),
+                    attention.input()->dim(-1).constant().value_or(0),
+                    attention.dim(-1).constant().value_or(0)};
+  if (!is_computed_as_float32(attention.dtype()) || std::min(heads.size, heads.value_size) == 0 ||
+      std::max(heads.size, heads.value_size) > kLargestHead || keys.bounds().min == 0) {
+    return std::nullopt;
+  }
+  const auto tiles_for = [&](const AttentionChoice& choice) {
+    return std::visit([&](const auto& tiling) { return tiles_of(tiling, heads, target); }, choice);
+  };
+  if (const auto forced = tuning.attention ? tiles_for(*tuning.attention) : std::nullopt) {
+    return {{*forced}};
+  }
+
+  std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
+  // Units round the softmax's weights, which is not worth it for keys that cannot fill one unit.
+  const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target) &&
+                        keys.bounds().max >= target.matrix.value().depth;
+  if (on_units) {
+    const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
+    choices.insert(choices.begin(), first.begin(), first.end());
+  }
+  if (constexpr int64_t kFewQueries = 2; heads.queries <= kFewQueries) {
+    const std::vector<AttentionChoice> first = preferred_row_tilings(heads, target);
+    choices.insert(choices.begin(), first.begin(), first.end());
+  }
+  std::vector<AnyAttentionTiles> candidates;
+  std::vector<std::string> names;
+  for (const AttentionChoice& choice : choices) {
+    const auto tiles = tiles_for(choice);
+    std::string name = std::visit([](const auto& tiling) { return name_of(tiling); }, choice);
+    if (!tiles || std::ranges::count(names, name) > 0) continue;
+    candidates.push_back(*tiles);
+    names.push_back(std::move(name));
+  }
+  if (candidates.empty()) return std::nullopt;
+  Decision decision = decide(on_units ? "attention f16" : "attention f32",
+                             std::array{heads.count, heads.queries, heads.keys, heads.size},
+                             std::move(names), tuning);
+  return {{candidates[decision.taken], std::move(decision)}};
+}
+
+}  // namespace weft::codegen

@@ -1,0 +1,31 @@
+// How long a product should take under each tiling. docs/performance.md says how this was fitted.
+#pragma once
+
+#include "compiler/select/tuning.h"
+
+namespace weft::codegen {
+
+struct ProductSizes {
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+};
+
+/// A tiling, and how long its steps along the inner axis take, in microseconds.
+struct TilingCost {
+  ProductTiling tiling;
+  int resident;        // Workgroups that one compute unit runs at a time.
+  double busy;         // How long a step occupies the unit.
+  double latency;      // How long a step takes, however idle the unit.
+  double extra_steps;  // The first fetch and the writing.
+};
+
+/// The tilings that fit the target.
+std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units);
+
+/// In microseconds.
+double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int splits,
+                     const Target& target);
+
+}  // namespace weft::codegen

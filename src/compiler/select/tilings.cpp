@@ -1,0 +1,56 @@
+// What each tiling of a product takes of a target.
+#include <algorithm>
+
+#include "compiler/select/tuning.h"
+
+namespace weft::codegen {
+
+TileShape MatmulTiling::tile(int width, bool read_along_depth) const {
+  // Keeping the depth in vectors saves a transpose, but takes registers that large tiles lack.
+  return {width, depth, read_along_depth, read_along_depth && row_quads * column_quads == 1};
+}
+
+int MatmulTiling::shared_size() const {
+  const int partial_sums = slices > 1 ? slices * rows() * columns() / kernel::kLanes : 0;
+  return std::max(tile(rows(), true).size() + tile(columns(), true).size(), partial_sums);
+}
+
+bool MatmulTiling::fits(const Target& target) const {
+  return threads() <= target.max_workgroup_threads &&
+         shared_size() * kVectorBytes <= target.shared_memory_bytes;
+}
+
+int MatrixTiling::strips_size(const Target& target) const {
+  return subgroups() * target.matrix.value().rows * strip_pitch();
+}
+
+int MatrixTiling::shared_size(const Target& target) const {
+  const auto tile = [&](int width) {
+    return std::max(HalfTileShape{width, depth, true}.size(),
+                    HalfTileShape{width, depth, false}.size());
+  };
+  return std::max(tile(rows()) + tile(columns()), strips_size(target));
+}
+
+bool MatrixTiling::fits(const Target& target) const {
+  if (!target.matrix) return false;
+  const MatrixShape& unit = *target.matrix;
+  const int strip = unit.rows * own_columns / kernel::kLanes;
+  const int writers = slices * target.subgroup_size;
+  return own_rows % unit.rows == 0 && own_columns % unit.columns == 0 &&
+         depth % (slices * unit.depth) == 0 && (strip < writers || strip % writers == 0) &&
+         threads(target) <= target.max_workgroup_threads &&
+         shared_size(target) * kVectorBytes <= target.shared_memory_bytes;
+}
+
+std::array<int, 3> tile_of(const ProductTiling& any) {
+  return std::visit(
+      [](const auto& tiling) { return std::array{tiling.rows(), tiling.columns(), tiling.depth}; },
+      any);
+}
+
+bool fits(const ProductTiling& any, const Target& target) {
+  return std::visit([&](const auto& tiling) { return tiling.fits(target); }, any);
+}
+
+}  // namespace weft::codegen

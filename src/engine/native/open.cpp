@@ -1,0 +1,153 @@
+#include <weft/device.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/engines.h"
+#include "tensor/context.h"
+#include "engine/native/tuning_cache.h"
+#include "base/error.h"
+#include "base/os/fork.h"
+#include "base/text.h"
+#include "runtime/device/gl/backend.h"
+#include "runtime/device/vulkan/backend.h"
+#include "runtime/device/webgpu/backend.h"
+#include "runtime/runtime.h"
+
+namespace weft {
+namespace {
+
+struct Backend {
+  std::string_view name;
+  std::vector<DeviceInfo> (*list_adapters)();
+  const std::string& (*unavailable_reason)();
+  std::unique_ptr<device::Device> (*open)(const DeviceOptions&);
+};
+
+// The fastest first.
+constexpr Backend kBackends[] = {
+    {"vulkan", device::vulkan::list_adapters, device::vulkan::unavailable_reason,
+     device::vulkan::open},
+    {"webgpu", device::webgpu::list_adapters, device::webgpu::unavailable_reason,
+     device::webgpu::open},
+    {"gl", device::gl::list_adapters, device::gl::unavailable_reason, device::gl::open},
+};
+
+const Backend* find_backend(std::string_view name) {
+  const Backend* found = std::ranges::find(kBackends, name, &Backend::name);
+  if (found == std::end(kBackends)) return nullptr;
+  start_using_drivers();
+  return found;
+}
+
+// The first with a GPU, so that the later ones' drivers need not start. On a software
+// driver Vulkan gains nothing, so there WebGPU comes before the first with any adapter.
+const Backend* best_backend() {
+  start_using_drivers();
+  const Backend* software = nullptr;
+  for (const Backend& backend : kBackends) {
+    const std::vector<DeviceInfo> adapters = backend.list_adapters();
+    if (std::ranges::any_of(adapters, &DeviceInfo::is_hardware)) return &backend;
+    if (!adapters.empty() && (software == nullptr || backend.name == "webgpu")) software = &backend;
+  }
+  return software;
+}
+
+/// The GPU devices that may still be working.
+class OpenEngines {
+ public:
+  /// Never destroyed, as threads may outlive the static objects.
+  static OpenEngines& get() {
+    static auto* const engines = new OpenEngines;
+    return *engines;
+  }
+
+  void add(const std::shared_ptr<api::Engine>& engine) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(engines_, [](const auto& known) { return known.expired(); });
+    engines_.push_back(engine);
+  }
+
+  void synchronize() {
+    std::unique_lock lock(mutex_);
+    const auto engines = engines_;
+    lock.unlock();
+    for (const auto& known : engines) {
+      try {
+        if (const auto engine = known.lock()) engine->synchronize();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost device does no more work.
+      }
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<api::Engine>> engines_;
+};
+
+/// A driver that is still working when its statics are destroyed crashes. The main thread's
+/// `thread_local` objects are destroyed before any static, so one of those waits.
+struct FinalWait {
+  ~FinalWait() {
+    if (are_drivers_usable()) OpenEngines::get().synchronize();
+  }
+};
+
+[[gnu::constructor]] void wait_for_devices_at_exit() { thread_local const FinalWait kWait; }
+
+}  // namespace
+
+std::string_view name_of(DeviceKind kind) {
+  constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
+  return kNames[static_cast<int>(kind)];
+}
+
+Device Device::open(std::string_view backend, const DeviceOptions& options) {
+  if (backend == "cpu") return Device(api::make_cpu_engine(options));
+  const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
+  if (chosen != nullptr) {
+    auto engine = api::make_gpu_engine(chosen->open(options), options);
+    if (options.load_tuning) engine->set_winners(api::tuner::Store(engine->info()).load());
+    OpenEngines::get().add(engine);
+    return Device(std::move(engine));
+  }
+  if (backend != "auto") {
+    fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
+         join(kBackends, ", ", [](const Backend& each) { return each.name; }));
+  }
+
+  const std::string reasons =
+      join(kBackends, ", and ", [](const Backend& each) { return each.unavailable_reason(); });
+  if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
+  runtime::warn(options, "using the slow cpu device, as " + reasons);
+  return open("cpu", options);
+}
+
+Device Device::default_device() {
+  // Never closed: at exit, the driver may be gone before it.
+  static const Device* const device = new Device(open());
+  return *device;
+}
+
+std::vector<DeviceInfo> Device::list() {
+  start_using_drivers();
+  std::vector<DeviceInfo> devices;
+  for (const Backend& backend : kBackends) {
+    for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));
+  }
+  devices.push_back(api::cpu_device_info());
+  return devices;
+}
+
+bool Device::is_available(std::string_view backend) {
+  if (const Backend* found = find_backend(backend)) return found->unavailable_reason().empty();
+  return backend == "cpu" || backend == "auto";
+}
+
+void Device::forget_tuning() const {
+  api::tuner::Store(info()).clear();
+  engine_->set_winners({});
+  tensors_->forget_plans();
+}
+
+}  // namespace weft

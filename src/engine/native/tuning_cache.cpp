@@ -1,0 +1,77 @@
+#include "engine/native/tuning_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <sstream>
+
+#include "base/disk_cache.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace weft::api::tuner {
+namespace {
+
+constexpr int64_t kMostStoredBytes = int64_t{16} << 20;
+
+/// Readers need none, as a file is replaced whole. Where the file system has no locks, the worst
+/// case is that one of two simultaneous updates is lost.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::string& folder)
+      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
+  }
+  ~FolderLock() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
+std::string identity_of(const DeviceInfo& device) {
+  const auto limit = [](const auto& each) { return fmt::format("{}={}", each.first, each.second); };
+  return fmt::format("{}\n{}\n{}\n{}\n{}", device.backend, device.name, device.driver,
+                     join(device.limits, " ", limit), join(device.features, " "));
+}
+
+}  // namespace
+
+Store::Store(const DeviceInfo& device, uint32_t version)
+    : folder_(cache_folder("tuning")), identity_(identity_of(device)), version_(version) {}
+
+// Each line has a key, a tab and a candidate.
+Winners Store::load() const {
+  std::istringstream lines(
+      DiskCache(folder_, version_, kMostStoredBytes).load(identity_).value_or(""));
+  Winners winners;
+  for (std::string key, name; std::getline(lines, key, '\t') && std::getline(lines, name);) {
+    winners[key] = name;
+  }
+  return winners;
+}
+
+bool Store::update(const std::function<void(Winners&)>& change) const {
+  if (folder_.empty()) return false;
+  std::error_code ignored;
+  std::filesystem::create_directories(folder_, ignored);
+  const FolderLock lock(folder_);
+  Winners winners = load();
+  change(winners);
+  std::string lines;
+  for (const auto& [key, name] : winners) lines += fmt::format("{}\t{}\n", key, name);
+  return DiskCache(folder_, version_, kMostStoredBytes).store(identity_, lines);
+}
+
+void Store::clear() const {
+  if (load().empty() || update([](Winners& winners) { winners.clear(); })) return;
+  fail(ErrorKind::InvalidFile, "cannot forget the tuning, as {} cannot be written", folder_);
+}
+
+}  // namespace weft::api::tuner

@@ -1,0 +1,16 @@
+// The .npz format: a ZIP archive of .npy files.
+#pragma once
+
+#include <weft/io.h>
+
+#include "formats/bytes.h"
+#include "base/os/atomic_file.h"
+
+namespace weft::formats {
+
+/// The results own their elements.
+NamedArrays decode_npz(Bytes file);
+
+void write_npz(AtomicFile& file, const NamedArrays& arrays);
+
+}  // namespace weft::formats

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "graph/ir/pattern.h"
+
+namespace weft::ir {
+
+/// Rules, indexed by the op at their root. Earlier ones are tried first.
+class RuleSet {
+ public:
+  RuleSet(std::initializer_list<std::vector<Rule>> groups);
+
+  /// The replacement that the first matching rule gives, or null.
+  Value apply(const Value& value, const NodeSet& shared) const;
+
+ private:
+  std::vector<Rule> rules_;
+  std::array<std::vector<size_t>, kOpCount> by_op_;
+};
+
+/// Gives the node that stands for `original`. `rebuilt` is `original` on its inputs' replacements.
+using Transform = std::function<Value(const Value& original, const Value& rebuilt)>;
+
+/// Replaces each node, inputs first. The source names of nodes that vanish pass to their users.
+Graph transform(const Graph& graph, const Transform& replace);
+
+/// Applies rules until none matches.
+Graph rewrite(const Graph& graph, const RuleSet& rules);
+
+/// The distinct users of each node in `order`, in that order.
+NodeMap<Values> find_users(const Values& order);
+
+}  // namespace weft::ir

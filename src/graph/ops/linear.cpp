@@ -1,0 +1,187 @@
+#include "graph/ops/linear.h"
+
+#include <algorithm>
+
+#include "graph/ir/rewrite.h"
+#include "graph/ops/composites.h"
+
+namespace weft::ops {
+namespace {
+
+using ir::Match;
+using ir::Pattern;
+
+/// `x` as a vector, if it is known at load time and varies along `axis` alone.
+Value as_vector(const Value& x, int axis) {
+  const Value core = ir::unbroadcast(x);
+  if (!core->known_at_load() || core->element_count() != core->dim(axis)) return nullptr;
+  return broadcast_to(ir::reshape(core, {core->dim(axis)}), {x->dim(axis)});
+}
+
+Value scale_filters(const Value& conv, const Value& scale) {
+  const Value& filters = conv->input(1);
+  Dims shape(filters->rank(), 1);
+  shape[0] = filters->dim(0);
+  return ir::with_inputs(conv,
+                         {conv->input(0), mul(filters, ir::reshape(as_vector(scale, 1), shape))});
+}
+
+/// A product with a weight matrix, and the bias that is added to it.
+struct Projection {
+  Value result;
+  Value matrix;
+  Value bias;
+};
+
+std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values>& users) {
+  Value matrix = ir::unbroadcast(product->input(1));
+  const Dims shape{product->input(1)->dim(-2), product->dim(-1)};
+  const bool is_one_matrix = matrix->dim(-2) == shape[0] && matrix->dim(-1) == shape[1] &&
+                             matrix->element_count() == shape[0] * shape[1];
+  if (!matrix->known_at_load() || !is_one_matrix) return std::nullopt;
+  if (matrix->op() == Op::Reshape) matrix = matrix->input();
+  Projection projection{product, ir::reshape(matrix, shape),
+                        ir::full({shape[1]}, Scalar(0).to(product->dtype()))};
+  if (const Values& next = users[product.get()]; next.size() == 1 && next[0]->op() == Op::Add) {
+    if (const Value bias = as_vector(next[0]->input(next[0]->input(0) == product ? 1 : 0), -1)) {
+      projection.result = next[0];
+      projection.bias = bias;
+    }
+  }
+  // Arithmetic on a slice of the merged result could no longer run in the product's kernel.
+  const Values& readers = users[projection.result.get()];
+  const auto is_view = [](const Value& reader) { return ir::is_view(reader->op()); };
+  if (readers.empty() || !std::ranges::all_of(readers, is_view)) return std::nullopt;
+  return projection;
+}
+
+/// Projections of `operand`, side by side in one matrix.
+struct Merged {
+  Value operand;
+  Value matrix;
+  Value bias;
+  Dim first_column;  // Of the projection that this entry replaces.
+};
+
+/// The axis of a view's input that is its `axis` unchanged, if the view leaves that alone.
+std::optional<int> source_axis(const ir::Node& node, int axis) {
+  const Value& input = node.input();
+  if (node.op() == Op::Permute) return node.attributes().axes[axis];
+  if (ir::is_elementwise(node.op())) return axis;
+  const bool keeps_axis = node.op() == Op::Expand || (node.op() == Op::Reshape && axis == 0) ||
+                          (node.op() == Op::Slice && node.attributes().steps[axis] == 1);
+  if (keeps_axis && input->rank() > axis && input->dim(axis) == node.dim(axis)) return axis;
+  return std::nullopt;
+}
+
+/// A concat, moved below what all the pieces compute alike. Quantised matrices so are joined while
+/// they are still packed. Unpacking takes few steps, so the search stops after `depth`.
+Value concat_at_sources(const Values& pieces, int axis, int depth = 12) {
+  Value whole = ir::concat(pieces, axis);
+  const ir::Node& first = *pieces.front();
+  const auto is_alike = [&](const Value& piece) {
+    return piece->op() == first.op() && piece->attributes() == first.attributes();
+  };
+  if (depth == 0 || !std::ranges::all_of(pieces, is_alike)) return whole;
+  if (first.op() == Op::Const || (first.op() == Op::Iota && first.axis() != axis)) {
+    return ir::Node::make(first.op(), first.dtype(), whole->shape(), {}, first.attributes());
+  }
+  if (first.inputs().empty()) return whole;
+
+  const std::optional<int> inner = source_axis(first, axis);
+  const auto other_extents = [&](const Value& input) {
+    Dims shape = input->shape();
+    shape[*inner] = 0;
+    return std::pair(input->dtype(), shape);
+  };
+  Values joined;
+  for (size_t i = 0; i < first.inputs().size(); ++i) {
+    Values sources;
+    for (const Value& piece : pieces) {
+      if (!inner || source_axis(*piece, axis) != inner ||
+          other_extents(piece->input(i)) != other_extents(first.input(i))) {
+        return whole;
+      }
+      sources.push_back(piece->input(i));
+    }
+    joined.push_back(concat_at_sources(sources, *inner, depth - 1));
+  }
+  return ir::Node::make(first.op(), first.dtype(), whole->shape(), std::move(joined),
+                        first.attributes());
+}
+
+void merge(const Value& operand, const std::vector<Projection>& siblings,
+           ir::NodeMap<Merged>& merged) {
+  Values matrices;
+  Values biases;
+  for (const Projection& sibling : siblings) {
+    matrices.push_back(sibling.matrix);
+    biases.push_back(sibling.bias);
+  }
+  const bool has_bias =
+      std::ranges::any_of(biases, [](const Value& bias) { return bias != ir::full_like(bias, 0); });
+  Merged entry{operand, concat_at_sources(matrices, 1), has_bias ? ir::concat(biases, 0) : nullptr};
+  for (const Projection& sibling : siblings) {
+    merged[sibling.result.get()] = entry;
+    entry.first_column = entry.first_column + sibling.matrix->dim(1);
+  }
+}
+
+}  // namespace
+
+const std::vector<ir::Rule>& convolution_folding_rules() {
+  static const std::vector<ir::Rule> kRules = [] {
+    const Pattern conv = Pattern(Op::Conv).as(0);
+    const Pattern bias = Pattern::any(1);
+    const Pattern c = Pattern::any(2);
+    const Pattern biased = (conv + bias).as(3);
+    const auto foldable = [=](const Match& match) {
+      const Value& filters = match[conv]->input(1);
+      // A convolution of constants could be taken for the bias, and trade places with it for ever.
+      return filters->known_at_load() && !match[conv]->known_at_load() &&
+             size_of(filters->dtype()) >= 4 && !match.is_shared(match[conv]) &&
+             as_vector(match[c], 1);
+    };
+    const auto foldable_past_bias = [=](const Match& match) {
+      return foldable(match) && as_vector(match[bias], 1) && !match.is_shared(match[biased]);
+    };
+    return std::vector{
+        ir::rule("scale_filters", conv * c,
+                 [=](const Match& match) {
+                   return foldable(match) ? scale_filters(match[conv], match[c]) : nullptr;
+                 }),
+        ir::rule("scale_before_bias", biased * c, conv * c + bias * c, foldable_past_bias),
+        ir::rule("merge_biases", biased + c, conv + (bias + c), foldable_past_bias),
+    };
+  }();
+  return kRules;
+}
+
+ir::Graph merge_sibling_products(const ir::Graph& graph) {
+  // A merged result stays alive until its last part is read, so there is a limit.
+  constexpr size_t kMostSiblings = 4;
+  const Values order = ir::topological_order(graph.outputs);
+  ir::NodeMap<Values> users = ir::find_users(order);
+  ir::NodeMap<Merged> merged;
+  for (const Value& operand : order) {
+    std::vector<Projection> siblings;
+    for (const Value& user : users[operand.get()]) {
+      if (user->op() != Op::MatMul || user->input(0) != operand || user->known_at_load()) continue;
+      if (auto projection = as_projection(user, users)) siblings.push_back(std::move(*projection));
+    }
+    if (siblings.size() > 1 && siblings.size() <= kMostSiblings) merge(operand, siblings, merged);
+  }
+
+  ir::NodeMap<Value> images;
+  return ir::transform(graph, [&](const Value& original, Value rebuilt) {
+    if (const auto found = merged.find(original.get()); found != merged.end()) {
+      const Merged& wide = found->second;
+      Value all = matmul(images.at(wide.operand.get()), wide.matrix);
+      if (wide.bias) all = add(all, wide.bias);
+      rebuilt = narrow(all, -1, wide.first_column, original->dim(-1));
+    }
+    return images[original.get()] = rebuilt;
+  });
+}
+
+}  // namespace weft::ops

@@ -1,0 +1,16 @@
+// Rewrites that rest on the linearity of convolution and matmul.
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "graph/ir/pattern.h"
+
+namespace weft::ops {
+
+/// Folds a scale and shift of each channel, such as a batch norm, into the convolution before it.
+const std::vector<ir::Rule>& convolution_folding_rules();
+
+/// Joins the products of one value with several weight matrices, as in attention's query, key and
+/// value projections, into one wider product.
+ir::Graph merge_sibling_products(const ir::Graph& graph);
+
+}  // namespace weft::ops

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/ops/ops.h"
+
+namespace weft::ops {
+
+/// The combiner with which an element takes the last of its updates.
+constexpr Op kReplace = Op::Select;
+
+/// The op that combines elements of `dtype`: on Bool, a sum is an "or" and a product an "and".
+Op combiner_for(DType dtype, Op combiner);
+
+/// `indices` as int64 from zero up to `extent`. Negative ones count from the end, and one out of
+/// range is an error, where in a flat position it would reach a neighbouring row.
+Value checked_indices(const Value& indices, const Dim& extent,
+                      ir::Lookup lookup = ir::Lookup::Gather);
+
+/// The row-major position of `coordinates`, which broadcast, in as many leading axes of `data`.
+Value flat_position(const Value& data, const Values& coordinates);
+
+/// `data` [B, N, W] after `data[b, rows[b, u], :] = combiner(that, updates[b, u, :])` for each u.
+/// `rows` are from zero up to N. The combiner is kReplace, Add, Mul, Min or Max.
+Value scatter_rows(const Value& data, const Value& rows, const Value& updates, Op combiner);
+
+/// ONNX's ScatterElements: each update goes to its own coordinates, but to its index along `axis`.
+Value scatter_elements(const Value& data, const Value& indices, const Value& updates, int axis,
+                       Op combiner);
+
+Value decompose_scatter(const ir::Node& node);
+
+}  // namespace weft::ops

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "graph/ops/ops.h"
+
+namespace weft::ops {
+
+/// In both, equal elements keep their order, NaN is greater than any number, and -0 equals 0.
+enum class SortOrder : uint8_t { Ascending, Descending };
+
+struct Sorted {
+  Value values;
+  Value positions;  // Int64: where along the axis each value was.
+};
+
+/// The first `count` elements of `x` when sorted along `axis`.
+Sorted sort(const Value& x, int axis, SortOrder order, const Dim& count);
+
+/// The ArgSort of a matrix: int32 [rows, count].
+Value argsort_rows(const Value& matrix, SortOrder order, const Dim& count);
+
+Value decompose_argsort(const ir::Node& node);
+
+}  // namespace weft::ops

@@ -1,0 +1,79 @@
+// Sort and scatter, the way a CPU does them.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "base/error.h"
+#include "graph/ir/evaluate.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/sort.h"
+#include "graph/reference/ops.h"
+
+namespace weft::reference {
+namespace {
+
+bool is_below(const Scalar& a, const Scalar& b) {
+  if (is_float(a.dtype())) {
+    return !std::isnan(a.as_double()) &&
+           (std::isnan(b.as_double()) || a.as_double() < b.as_double());
+  }
+  if (a.dtype() != DType::U64) return a.as_int() < b.as_int();
+  return static_cast<uint64_t>(a.as_int()) < static_cast<uint64_t>(b.as_int());
+}
+
+}  // namespace
+
+Array evaluate_argsort(const Call& call) {
+  const Array& matrix = call.operands[0];
+  const int64_t length = matrix.shape()[1];
+  const int64_t count = call.shape[1];
+  const bool descending =
+      static_cast<ops::SortOrder>(call.node.attributes().index) == ops::SortOrder::Descending;
+  ArrayBuilder result = call.new_result();
+  std::vector<Scalar> keys(length);
+  Positions order(length);
+  for (int64_t row = 0; row < call.shape[0]; ++row) {
+    for (int64_t i = 0; i < length; ++i) keys[i] = element(matrix, row * length + i);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+      return descending ? is_below(keys[b], keys[a]) : is_below(keys[a], keys[b]);
+    });
+    for (int64_t i = 0; i < count; ++i) result.set(row * count + i, order[i]);
+  }
+  return std::move(result).finish();
+}
+
+Array evaluate_scatter(const Call& call) {
+  const Array& data = call.operands[0];
+  const Array& rows = call.operands[1];
+  const Array& updates = call.operands[2];
+  const int64_t extent = call.shape[1];
+  const int64_t width = call.shape[2];
+  const ir::Op combiner = call.node.attributes().combiner;
+  const DType wide = is_float(call.dtype) ? DType::F64 : call.dtype;
+
+  std::map<int64_t, Positions> updates_by_row;
+  for (int64_t update = 0; update < rows.size(); ++update) {
+    const int64_t row = element(rows, update).as_int();
+    ensure(row >= 0 && row < extent, "a scatter's indices were not checked");
+    updates_by_row[update / rows.shape()[1] * extent + row].push_back(update);
+  }
+  ArrayBuilder result = call.new_result();
+  if (data.size() > 0) result.copy(0, data, 0, data.size());
+  for (const auto& [row, own] : updates_by_row) {
+    for (int64_t column = 0; column < width; ++column) {
+      Scalar total = element(data, row * width + column).to(wide);
+      for (const int64_t update : own) {
+        const Scalar value = element(updates, update * width + column);
+        total = combiner == ops::kReplace ? value
+                                          : ir::evaluate(combiner, wide, std::array{total, value});
+      }
+      result.set(row * width + column, total);
+    }
+  }
+  return std::move(result).finish();
+}
+
+}  // namespace weft::reference

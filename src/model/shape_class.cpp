@@ -1,0 +1,375 @@
+#include "model/shape_class.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "onnx/growing_axes.h"
+
+namespace weft::onnx {
+namespace {
+
+using Box = std::map<std::string, Interval>;
+
+constexpr int64_t kVector = 4;
+constexpr Interval kGrowing{2, 1 << 18};
+
+/// 2 to 16, 17 to 64, 65 to 256, and so on.
+Interval bucket_of(int64_t size) {
+  Interval bucket{2, 16};
+  while (size > bucket.max && bucket.max <= INT64_MAX / 4)
+    bucket = {bucket.max + 1, bucket.max * 4};
+  return {bucket.min, std::max(bucket.max, size)};
+}
+
+/// A fresh symbol name that recalls `label`, and is safe in any listing or shader.
+std::string identifier_for(std::string_view label, bool quarter, const SymbolValues& taken) {
+  constexpr size_t kLongest = 24;
+  std::string stem;
+  for (const unsigned char c : label.substr(0, kLongest)) {
+    if (std::isalpha(c) != 0 || (!stem.empty() && std::isdigit(c) != 0)) {
+      stem += static_cast<char>(c);
+    } else if (!stem.empty() && stem.back() != '_') {
+      stem += '_';
+    }
+  }
+  if (stem.ends_with('_')) stem.pop_back();
+  if (stem.empty()) stem = "n";
+  if (quarter) stem += "_by4";
+  std::string name = stem;
+  for (size_t copy = taken.size() + 1; taken.contains(name); ++copy) {
+    name = fmt::format("{}_{}", stem, copy);
+  }
+  return name;
+}
+
+Dim within(const Box& box, const Dim& dim) {
+  return dim.substitute([&](const Dim::Atom& symbol) -> std::optional<Dim> {
+    const auto found = box.find(symbol.name);
+    if (found == box.end()) return std::nullopt;
+    const Interval& bounds = found->second;
+    return bounds.min == bounds.max ? Dim(bounds.min) : Dim::size(symbol.name, bounds);
+  });
+}
+
+/// The symbols of `dim`, each held to its value.
+Box point_at(const SymbolValues& values, const Dim& dim) {
+  Box box;
+  for (const Dim& symbol : dim.symbols()) {
+    box[symbol.atom()->name] = Interval::point(symbol.evaluate(values));
+  }
+  return box;
+}
+
+/// `slope * symbol + rest`, neither of which holds the symbol.
+struct Line {
+  Dim slope;
+  Dim rest;
+};
+
+std::optional<Line> as_line(const Dim& dim, const Dim& symbol) {
+  const Dim rest = dim.substitute(symbol, 0);
+  const Dim slope = dim.substitute(symbol, 1) - rest;
+  return dim == slope * symbol + rest ? std::optional(Line{slope, rest}) : std::nullopt;
+}
+
+/// `number`, limited so that `non_negative` provably is. It must have one of the `eligible`
+/// symbols.
+std::optional<Dim> clamped_to_prove(const Dim& non_negative, const Dim& number,
+                                    const std::set<std::string>& eligible) {
+  for (const Dim& symbol : number.symbols()) {
+    if (!eligible.contains(symbol.atom()->name)) continue;
+    for (const int sign : {1, -1}) {
+      const Dim rest = non_negative - number * sign;
+      if (rest.depends_on(symbol)) continue;
+      Dim held = sign > 0 ? max(number, -rest) : min(number, rest);
+      if (held != number && proves_at_most(0, rest + held * sign)) return held;
+    }
+  }
+  return std::nullopt;
+}
+
+bool same_elements(const Array& a, const Array& b) {
+  return a.dtype() == b.dtype() && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+}  // namespace
+
+Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four) {
+  const int64_t unit = by_four ? kVector : 1;
+  const std::string name = identifier_for(label, by_four, example_);
+  example_[name] = value / unit;
+  if (by_four) quarters_.insert(name);
+  return Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
+}
+
+ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
+                              const std::vector<Shape>& shapes,
+                              std::span<const ir::Donation> carried) {
+  ShapeClass result = exactly(shapes);
+  const AxisPlaces growing = growing_axes(inputs, shapes, carried);
+  std::map<std::pair<std::string, int64_t>, Dim> named;
+  for (size_t input = 0; input < shapes.size(); ++input) {
+    for (size_t i = 0; i < shapes[input].size(); ++i) {
+      const Axis axis = inputs[input].axes ? inputs[input].axes->at(i) : Axis{};
+      const int64_t size = shapes[input][i];
+      if (axis.size || size < 2) continue;
+      Dim& dim = result.shapes_[input][i];
+      if (const auto found = named.find({axis.name, size}); found != named.end()) {
+        dim = found->second;
+        continue;
+      }
+      const bool grows = growing.contains({input, i});
+      const bool by_four = !grows && size % kVector == 0;
+      const Interval bucket = grows && size <= kGrowing.max ? kGrowing : bucket_of(size);
+      dim = result.add_symbol(axis.name, size, bucket, by_four);
+      if (!grows && !by_four) result.leaving_quarters_.insert(dim.atom()->name);
+      if (!axis.name.empty()) named[{axis.name, size}] = dim;
+    }
+  }
+  return result;
+}
+
+ShapeClass ShapeClass::of_stage(const std::vector<std::vector<Extent>>& extents,
+                                const std::vector<Shape>& shapes, bool exact, bool wide_counters) {
+  using Role = Extent::Role;
+  constexpr Interval kCounter{0, 1 << 20};
+  ShapeClass result = exactly(shapes);
+  const auto make = [&](const Extent& extent, int64_t value) -> Dim {
+    if (extent.role == Role::Counter && wide_counters &&
+        kCounter.contains(Interval::point(value))) {
+      return result.add_symbol("trip", value, kCounter);
+    }
+    if (exact || value < -kLargestSymbol || value > kLargestSymbol || std::abs(value) < 2) {
+      return value;
+    }
+    const int64_t size = std::abs(value);
+    return result.add_symbol("n", size, bucket_of(size), extent.is_multiple_of_four) *
+           (value / size);
+  };
+  std::map<int64_t, Dim> by_id;
+  // In this order, a size that is both an axis and a counter gets a bucket.
+  for (const Role role : {Role::Axis, Role::Number, Role::Counter}) {
+    for (size_t row = 0; row < shapes.size(); ++row) {
+      for (size_t i = 0; i < shapes[row].size(); ++i) {
+        const Extent& extent = extents[row].at(i);
+        if (extent.fixed || extent.role != role) continue;
+        const auto [entry, is_new] = by_id.try_emplace(extent.id);
+        if (is_new) entry->second = make(extent, shapes[row][i]);
+        result.shapes_[row][i] = entry->second;
+        for (const Dim& symbol : entry->second.symbols()) {
+          if (role != Role::Axis) result.numbers_.insert(symbol.atom()->name);
+          if (role == Role::Counter && is_new) result.counters_.insert(symbol.atom()->name);
+        }
+      }
+    }
+  }
+  return result;
+}
+
+ShapeClass ShapeClass::exactly(const std::vector<Shape>& shapes) {
+  ShapeClass result;
+  for (const Shape& shape : shapes) result.shapes_.push_back(to_dims(shape));
+  return result;
+}
+
+std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const {
+  const std::vector<Shape>& given = arguments.shapes;
+  if (overridden_ != arguments.overridden) return std::nullopt;
+  if (!std::ranges::equal(shapes_, given, {}, &Dims::size, &Shape::size)) return std::nullopt;
+
+  SymbolValues values;
+  const auto bind = [&](const Dim& dim, int64_t size) {
+    if (dim.offset() != 0 || dim.terms().size() != 1) return true;
+    const auto& [unit, factors] = dim.terms().front();
+    if (factors.size() != 1 || !factors.front()->is_symbol()) return true;
+    const Dim::Atom& symbol = *factors.front();
+    const int64_t value = std::max(size, -INT64_MAX) / unit;
+    values.emplace(symbol.name, value);
+    // The graph would be right for a multiple of four too, but its own class is faster.
+    if (value % kVector == 0 && leaving_quarters_.contains(symbol.name)) return false;
+    return symbol.bounds.contains(Interval::point(value));
+  };
+  for (size_t input = 0; input < given.size(); ++input) {
+    for (size_t axis = 0; axis < given[input].size(); ++axis) {
+      if (!bind(shapes_[input][axis], given[input][axis])) return std::nullopt;
+    }
+  }
+  for (const auto& [input, axis, symbol] : clamped_) {
+    if (!bind(symbol, given[input][axis])) return std::nullopt;
+  }
+  for (size_t input = 0; input < given.size(); ++input) {
+    if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
+  }
+  for (const auto& [input, pinned] : contents_) {
+    if (!same_elements(pinned, arguments.contents(input))) return std::nullopt;
+  }
+  return values;
+}
+
+bool ShapeClass::depends_on_counter(const Dim& dim) const {
+  return !counters_.empty() && std::ranges::any_of(dim.symbols(), [&](const Dim& symbol) {
+    return counters_.contains(symbol.atom()->name);
+  });
+}
+
+void ShapeClass::pin_contents(size_t input, const Array& contents) {
+  // A copy, because the caller's array may borrow memory that does not last.
+  const auto bytes = contents.bytes();
+  contents_[input] = Array(contents.dtype(), contents.shape(), {bytes.begin(), bytes.end()});
+}
+
+void ShapeClass::refine(const UndecidedSize& doubt) {
+  const Dim& subject = doubt.subject();
+  ensure(!subject.constant(), "a constant size was left undecided");
+  const int64_t value = subject.evaluate(example_);
+  const auto hold = [&](const Dim& non_negative) {
+    return clamp(non_negative) || narrow(non_negative);
+  };
+  const auto decide = [&] {
+    switch (doubt.question()) {
+      case UndecidedSize::Question::IsZero:
+        if (value == 0) return solve(subject) || solve_in_part(subject);
+        return hold((value < 0 ? -subject : subject) - 1);
+      case UndecidedSize::Question::IsNegative: return hold(value < 0 ? -subject - 1 : subject);
+      case UndecidedSize::Question::Value: break;
+    }
+    return false;
+  };
+  if (!decide()) set_bounds(point_at(example_, subject));
+
+  constexpr int kRefinementsBeforeJoining = 32;
+  constexpr int kRefinementsBeforePinning = 128;
+  if (++refinements_ == kRefinementsBeforeJoining) join_equal_sizes();
+  if (refinements_ == kRefinementsBeforePinning) {
+    Box points;
+    for (const auto& [name, size] : example_) points[name] = Interval::point(size);
+    set_bounds(points);
+  }
+}
+
+/// Guesses that axes which are alike in the example always are, as those of a decoder's caches.
+void ShapeClass::join_equal_sizes() {
+  std::map<std::array<int64_t, 4>, Dim> first_of_its_kind;
+  const auto representative = [&](const Dim::Atom& symbol) -> std::optional<Dim> {
+    const std::array kind{example_.at(symbol.name), symbol.bounds.min, symbol.bounds.max,
+                          static_cast<int64_t>(quarters_.count(symbol.name))};
+    return first_of_its_kind.try_emplace(kind, Dim::size(symbol.name, symbol.bounds)).first->second;
+  };
+  for (Dims& shape : shapes_) {
+    for (Dim& dim : shape) dim = dim.substitute(representative);
+  }
+}
+
+/// The shapes, with the axis that `symbol` measures replaced by what makes `zero` zero.
+std::optional<std::vector<Dims>> ShapeClass::solved_for(const Dim& symbol, const Dim& zero) const {
+  std::optional<Line> line = as_line(zero, symbol);
+  if (line && line->slope.bounds().max < 0) line = as_line(-zero, symbol);
+  if (!line || line->slope.bounds().min <= 0) return std::nullopt;
+  const int64_t unit = quarters_.contains(symbol.atom()->name) ? kVector : 1;
+  const Dim size = -line->rest * unit / line->slope;
+  // Of "total = past + new", solve for the total: a difference would have useless bounds.
+  if (size * line->slope != -line->rest * unit || size.bounds().min < 2) return std::nullopt;
+
+  std::vector<Dims> shapes = shapes_;
+  for (Dims& shape : shapes) {
+    for (Dim& dim : shape) {
+      if (unit == 1 && !clamped_.empty()) {
+        dim = dim.substitute(symbol, size);
+        continue;
+      }
+      const std::optional<Line> use = as_line(dim, symbol);
+      if (!use || !use->slope.divisible_by(unit)) return std::nullopt;
+      dim = use->slope / unit * size + use->rest;
+    }
+  }
+  return shapes;
+}
+
+bool ShapeClass::solve(const Dim& zero) {
+  for (const Dim& symbol : zero.symbols()) {
+    if (auto shapes = solved_for(symbol, zero)) {
+      shapes_ = std::move(*shapes);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Numbers that were read back have lost their ties to the sizes that they came from. Before all
+/// are given up, this guesses that two with the same value are one, or that the least is constant.
+bool ShapeClass::solve_in_part(const Dim& zero) {
+  const auto size_of = [&](const Dim& symbol) {
+    return symbol * (quarters_.contains(symbol.atom()->name) ? kVector : 1);
+  };
+  std::optional<Dim> least;
+  for (const Dim& number : zero.symbols()) {
+    if (!numbers_.contains(number.atom()->name)) continue;
+    for (const Dim& other : zero.symbols()) {
+      const Dim difference = size_of(number) - size_of(other);
+      if (other != number && difference.evaluate(example_) == 0 && solve(difference)) return true;
+    }
+    if (!least || number.evaluate(example_) < least->evaluate(example_)) least = number;
+  }
+  if (least) set_bounds(point_at(example_, *least));
+  return least.has_value();
+}
+
+/// Bounds on each symbol describe `count <= length` badly: every new length would be a new class.
+/// But where that holds, `count` is `min(count, length)`, of which it can be proved.
+bool ShapeClass::clamp(const Dim& non_negative) {
+  constexpr size_t kMostClamps = 16;
+  if (non_negative.symbols().size() < 2 || clamped_.size() >= kMostClamps) return false;
+  const auto try_among = [&](const std::set<std::string>& eligible, bool clamped_already) {
+    for (size_t input = 0; input < shapes_.size(); ++input) {
+      for (size_t axis = 0; axis < shapes_[input].size(); ++axis) {
+        const Dim number = shapes_[input][axis];
+        if ((number.symbols().size() > 1) != clamped_already) continue;
+        const std::optional<Dim> held = clamped_to_prove(non_negative, number, eligible);
+        if (!held) continue;
+        clamped_.push_back({input, axis, number});
+        for (Dims& shape : shapes_) std::ranges::replace(shape, number, *held);
+        return true;
+      }
+    }
+    return false;
+  };
+  // A second clamp can undo what the first one proved, so it comes last.
+  return try_among(counters_, false) || try_among(numbers_, false) || try_among(numbers_, true);
+}
+
+/// Starts from the example alone, and moves each bound outwards for as long as the proof holds.
+bool ShapeClass::narrow(const Dim& non_negative) {
+  Box box = point_at(example_, non_negative);
+  const auto widen = [&](int64_t& end, int64_t limit) {
+    for (int64_t proved = end; proved != limit;) {
+      const int64_t direction = limit > proved ? 1 : -1;
+      end = limit - (limit - proved) / 2;
+      if (proves_at_most(0, within(box, non_negative))) {
+        proved = end;
+      } else {
+        limit = end - direction;
+        end = proved;
+      }
+    }
+  };
+  bool moved = false;
+  for (const Dim& symbol : non_negative.symbols()) {
+    Interval& bounds = box[symbol.atom()->name];
+    widen(bounds.min, symbol.bounds().min);
+    widen(bounds.max, symbol.bounds().max);
+    moved = moved || bounds != symbol.bounds();
+  }
+  set_bounds(box);
+  return moved;
+}
+
+void ShapeClass::set_bounds(const Box& bounds) {
+  for (Dims& shape : shapes_) {
+    for (Dim& dim : shape) dim = within(bounds, dim);
+  }
+  for (Clamped& place : clamped_) place.symbol = within(bounds, place.symbol);
+}
+
+}  // namespace weft::onnx

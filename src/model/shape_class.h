@@ -1,0 +1,115 @@
+#pragma once
+
+#include <weft/array.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "base/dims.h"
+#include "graph/ir/graph.h"
+#include "onnx/value_info.h"
+
+namespace weft::onnx {
+
+/// The arguments of one run, as far as a graph's structure can depend on them.
+struct Arguments {
+  /// One for each of the model's inputs, in order, and then for each of `overridden`; or one for
+  /// each parameter of a later stage.
+  std::vector<Shape> shapes;
+  /// Fetches an input's elements. It is called only for an input that a node reads as a parameter,
+  /// such as Reshape's shape; most models have none.
+  std::function<Array(size_t input)> contents;
+  /// For a stream: the outputs that will be the next run's inputs.
+  std::vector<ir::Donation> carried;
+  /// Initializers to take as Inputs, which are numbered after the model's own and its random key.
+  std::vector<std::string> variables;
+  /// The overridable inputs that are given. The others are constants.
+  std::vector<std::string> overridden;
+};
+
+/// A number beyond this is never a symbol, since kernels take sizes in 32 bits.
+constexpr int64_t kLargestSymbol = 1 << 30;
+
+/// One of the sizes or numbers that a later stage is given.
+struct Extent {
+  enum class Role : uint8_t {
+    Axis,
+    Number,   // An element of a small tensor, such as a count.
+    Counter,  // A number that changes with each trip of a loop.
+  };
+
+  std::optional<int64_t> fixed;
+  int64_t id = 0;  // Those with the same id are equal.
+  bool is_multiple_of_four = false;
+  Role role = Role::Axis;
+
+  bool operator==(const Extent&) const = default;
+};
+
+/// The set of arguments for which one imported graph is right.
+class ShapeClass {
+ public:
+  /// The widest class around `shapes`, which fit `inputs`. A dynamic axis of size zero or one is a
+  /// constant; any other is a symbol that is bounded by its bucket, and knows if four divides it.
+  /// An axis that grows from run to run, as a `carried` input's does, has one wide class.
+  static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
+                           std::span<const ir::Donation> carried = {});
+  /// A class for a later stage, with a list of extents for each of `shapes`. With `wide_counters`,
+  /// a counter has one symbol for all its values. With `exact`, nothing else is a symbol.
+  static ShapeClass of_stage(const std::vector<std::vector<Extent>>& extents,
+                             const std::vector<Shape>& shapes, bool exact, bool wide_counters);
+  /// The class of `shapes` alone.
+  static ShapeClass exactly(const std::vector<Shape>& shapes);
+
+  /// The symbols' values, if the arguments are in the class.
+  std::optional<SymbolValues> match(const Arguments& arguments) const;
+
+  /// Each input's symbolic shape.
+  const std::vector<Dims>& shapes() const { return shapes_; }
+  /// The inputs whose elements are part of the class.
+  const std::map<size_t, Array>& pinned_contents() const { return contents_; }
+
+  bool depends_on_counter(const Dim& dim) const;
+
+  void pin_overridden(const Arguments& arguments) { overridden_ = arguments.overridden; }
+  void pin_contents(size_t input, const Array& contents);
+  /// Shrinks the class around the arguments that it was made for, towards one that decides `doubt`.
+  /// Each call costs its caller an import, so after many the steps get larger, until no symbol is
+  /// left.
+  void refine(const UndecidedSize& doubt);
+
+ private:
+  /// A place in `shapes_` that was `symbol` before it was clamped.
+  struct Clamped {
+    size_t input;
+    size_t axis;
+    Dim symbol;
+  };
+
+  Dim add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four = false);
+  std::optional<std::vector<Dims>> solved_for(const Dim& symbol, const Dim& zero) const;
+  bool solve(const Dim& zero);
+  bool solve_in_part(const Dim& zero);
+  bool clamp(const Dim& non_negative);
+  bool narrow(const Dim& non_negative);
+  void join_equal_sizes();
+  void set_bounds(const std::map<std::string, Interval>& bounds);
+
+  // Each symbol is the size of some axis, or a quarter of it.
+  std::vector<Dims> shapes_;
+  std::set<std::string> quarters_;
+  std::set<std::string> leaving_quarters_;  // Those that leave multiples of four to another class.
+  // The symbols that stand for a Number or a Counter, and those for the latter.
+  std::set<std::string> numbers_;
+  std::set<std::string> counters_;
+  std::vector<Clamped> clamped_;
+  SymbolValues example_;
+  std::map<size_t, Array> contents_;
+  std::vector<std::string> overridden_;
+  int refinements_ = 0;
+};
+
+}  // namespace weft::onnx

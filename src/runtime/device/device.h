@@ -1,0 +1,188 @@
+#pragma once
+
+#include <weft/device_info.h>
+#include <weft/error.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "base/shader_signature.h"
+#include "base/target.h"
+#include "base/texel_format.h"
+
+namespace weft::device {
+
+/// Something that a Device made. It must not outlive the device, and may be dropped while work that
+/// was submitted still uses it.
+class Object {
+ public:
+  Object() = default;
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  virtual ~Object() = default;
+};
+
+/// What a buffer is made for. Buffers of the same usage can stand in for each other.
+struct Usage {
+  bool holds_uniforms = false;
+  TexelFormat format;
+
+  auto operator<=>(const Usage&) const = default;
+};
+
+constexpr Usage kStorage;
+constexpr Usage kUniforms{.holds_uniforms = true};
+
+class Buffer : public Object {
+ public:
+  Buffer(int64_t size, Usage usage) : size_(size), usage_(usage) {}
+
+  /// Later buffers have higher ids; unlike an address, an id is never used again.
+  uint64_t id() const { return id_; }
+  int64_t size() const { return size_; }
+  Usage usage() const { return usage_; }
+
+ private:
+  static inline std::atomic<uint64_t> next_id = 1;
+
+  uint64_t id_ = next_id++;
+  int64_t size_;
+  Usage usage_;
+};
+
+class Program : public Object {};
+/// A program with its buffers. It does not keep the buffers' memory alive.
+class Binding : public Object {};
+/// Commands that can be submitted many times, for as long as their buffers live.
+class Batch : public Object {};
+
+using BufferPtr = std::shared_ptr<Buffer>;
+using ProgramPtr = std::shared_ptr<Program>;
+using BindingPtr = std::shared_ptr<Binding>;
+using BatchPtr = std::shared_ptr<Batch>;
+
+struct Range {
+  Buffer* buffer = nullptr;
+  int64_t offset = 0;
+  int64_t size = 0;
+};
+
+/// A shader in the target's language, whose entry point is `main`. It binds storage buffers, and
+/// then any uniforms. compiler/render/glsl.h says what that means for a fragment shader.
+struct ProgramSource {
+  std::string_view name;
+  std::string_view code;
+  std::vector<bool> writes;  // For each storage buffer.
+  bool has_uniforms = false;
+  /// If set, its subgroups must be full, and of a size that the target states.
+  bool uses_subgroups = false;
+  /// Set for a user's WGSL, which then says what is bound, and is not trusted to stay in bounds.
+  const ShaderSignature* signature = nullptr;
+  /// If set, its last storage buffer is a flag that such programs may set in any order.
+  bool reports_faults = false;
+};
+
+struct Dispatch {
+  BindingPtr binding;
+  /// For a fragment shader: the texels that one draw should cover at most, and how many such runs
+  /// of texels there are.
+  std::array<uint32_t, 3> workgroups;
+};
+
+struct Copy {
+  Range from;
+  Range to;
+};
+
+struct Clear {
+  Range range;
+};
+
+using Command = std::variant<Dispatch, Copy, Clear>;
+
+/// Nanoseconds on the device's clock.
+struct TimeSpan {
+  uint64_t start = 0;
+  uint64_t end = 0;
+};
+
+/// These are called from within the device's own functions, and must not throw or call them.
+using ReadCallback = std::function<void(const std::optional<Error>& error)>;
+using TimingCallback = std::function<void(std::span<const TimeSpan> dispatches)>;
+
+/// How many things a device has made so far.
+struct Counters {
+  int64_t buffers = 0;
+  int64_t bindings = 0;
+  int64_t programs = 0;
+  int64_t batches = 0;
+
+  bool operator==(const Counters&) const = default;
+};
+
+/// One GPU behind one API, for one thread at a time.
+///
+/// Writes, submissions and reads take effect in the order of the calls. A call throws if it knows
+/// at once that it failed; a failure that shows only later goes to the next read.
+///
+/// A call that throws OutOfMemory may be made again: it has dropped no work, and has done none that
+/// must not be done twice. Once work is dropped the device is lost, and its calls throw for good.
+class Device : public Object {
+ public:
+  virtual const DeviceInfo& info() const = 0;
+  virtual const Target& target() const = 0;
+
+  /// `size` is a positive multiple of four, as all offsets are multiples of four.
+  virtual BufferPtr allocate(int64_t size, Usage usage) = 0;
+  /// Compiles side by side. `on_progress`, if set, is told how many are done.
+  virtual std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
+                                          const std::function<void(size_t)>& on_progress) = 0;
+  virtual BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) = 0;
+  virtual BatchPtr record(std::vector<Command> commands) = 0;
+
+  /// Copies `bytes` before it returns, and pads them with zeros to a whole word. A device that
+  /// keeps buffers in textures pads to a whole texel, and its writes and copies take no part of
+  /// one.
+  virtual void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) = 0;
+  /// The batch's buffers must live until the next `flush` or `poll`.
+  virtual void submit(const BatchPtr& batch) = 0;
+  /// Whether `submit_timed` works.
+  virtual bool has_timestamps() const = 0;
+  /// Gives the dispatches' times in order, perhaps in several parts.
+  virtual void submit_timed(const BatchPtr& batch, TimingCallback on_times) = 0;
+  /// Fills `destination`, which must stay valid until `on_done` is called or destroyed.
+  virtual void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
+                    ReadCallback on_done) = 0;
+
+  /// Starts the writes and reads that were held back to go together.
+  virtual void flush() = 0;
+  /// Flushes, and calls back for what has finished. With `wait`, that is everything, and the wait
+  /// has stopping points.
+  virtual void poll(bool wait) = 0;
+  /// Frees the idle staging buffers.
+  virtual void trim() = 0;
+
+  const Counters& counters() const { return counters_; }
+  /// `observer` gets the size of each staging buffer that is made, and minus that when it is freed.
+  void observe_staging(std::function<void(int64_t)> observer) { on_staging_ = std::move(observer); }
+
+ protected:
+  Counters counters_;
+  std::function<void(int64_t)> on_staging_ = [](int64_t) {};
+};
+
+/// A size in bytes, rounded up to a multiple of four.
+constexpr int64_t whole_words(size_t bytes) { return (static_cast<int64_t>(bytes) + 3) / 4 * 4; }
+
+/// Rounds a size up so that buffers can be used again: to a power of two if it is small, and
+/// otherwise by no more than a sixteenth.
+int64_t size_class(int64_t bytes);
+
+}  // namespace weft::device

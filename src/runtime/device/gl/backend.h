@@ -1,0 +1,21 @@
+// The GL device: fragment shaders on OpenGL ES 3.0, through EGL or in a browser through WebGL2.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/device/device.h"
+
+namespace weft::device::gl {
+
+/// Empty if there is no usable library or driver.
+std::vector<DeviceInfo> list_adapters();
+/// Why there is no adapter. Empty if there is one.
+const std::string& unavailable_reason();
+
+/// In a browser, this takes the WebGL2 context that is current, which must outlive the device and
+/// serve nothing else.
+std::unique_ptr<Device> open(const DeviceOptions& options = {});
+
+}  // namespace weft::device::gl

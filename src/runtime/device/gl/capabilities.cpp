@@ -1,0 +1,97 @@
+#include "runtime/device/gl/capabilities.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/device/drivers.h"
+#include "runtime/device/gl/texture_layout.h"
+#include "runtime/device/parallel.h"
+
+namespace weft::device::gl {
+namespace {
+
+constexpr int64_t kLargestBuffer = int64_t{2} << 30;
+// A weak phone does this in about a tenth of the two seconds that watchdogs allow.
+constexpr int64_t kDrawWork = 2'000'000'000;
+
+bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
+}
+
+int estimate_compute_units(const DeviceInfo& info) {
+  if (info.kind == DeviceKind::Discrete) return mentions(info.name, {"NVIDIA"}) ? 128 : 64;
+  if (info.kind == DeviceKind::Integrated) return 16;
+  if constexpr (kInBrowser) {
+    return 4;
+  } else {
+    return host_threads();
+  }
+}
+
+}  // namespace
+
+DeviceKind kind_of_renderer(std::string_view name) {
+  if (mentions(name, {"llvmpipe", "softpipe", "SwiftShader", "Basic Render", "Software"})) {
+    return DeviceKind::Software;
+  }
+  const bool is_card = mentions(name, {"NVIDIA", "GeForce", "Quadro", "Tesla", "Radeon RX",
+                                       "Radeon Pro", "Radeon PRO", "Arc(TM) A", "Arc(tm) A"});
+  return is_card && !mentions(name, {"Tegra"}) ? DeviceKind::Discrete : DeviceKind::Integrated;
+}
+
+Capabilities query_capabilities(Context& context, bool full_limits) {
+  const Current current(context);
+  DeviceInfo info{.backend = "gl",
+                  .adapter = context.adapter(),
+                  .name = context.renderer(),
+                  .driver = get_string(GL_VERSION)};
+  info.kind = kind_of_renderer(info.name);
+
+  const auto limit = [&](const char* name, GLenum id, int guaranteed) {
+    std::array<GLint, 2> values = {guaranteed, INT32_MAX};  // The viewport's limit has two.
+    if (full_limits) gl().GetIntegerv(id, values.data());
+    const int value = std::ranges::min(values);
+    info.limits[name] = value;
+    return value;
+  };
+  const int side = std::min(limit("MAX_TEXTURE_SIZE", GL_MAX_TEXTURE_SIZE, 2048),
+                            limit("MAX_VIEWPORT_DIMS", GL_MAX_VIEWPORT_DIMS, 2048));
+  const int planes = std::min(limit("MAX_DRAW_BUFFERS", GL_MAX_DRAW_BUFFERS, 4),
+                              limit("MAX_COLOR_ATTACHMENTS", GL_MAX_COLOR_ATTACHMENTS, 4));
+  const int units = limit("MAX_TEXTURE_IMAGE_UNITS", GL_MAX_TEXTURE_IMAGE_UNITS, 16);
+  const int alignment =
+      limit("UNIFORM_BUFFER_OFFSET_ALIGNMENT", GL_UNIFORM_BUFFER_OFFSET_ALIGNMENT, 256);
+  limit("MAX_UNIFORM_BLOCK_SIZE", GL_MAX_UNIFORM_BLOCK_SIZE, 16384);
+
+  const auto feature = [&](const char* name) {
+    const bool is_there = full_limits && context.enable(name);
+    if (is_there) info.features.emplace_back(name);
+    return is_there;
+  };
+  const bool has_timer =
+      feature(kInBrowser ? "EXT_disjoint_timer_query_webgl2" : "EXT_disjoint_timer_query");
+  GLint clock_bits = 0;
+  if (has_timer) gl().GetQueryiv(GL_TIMESTAMP_EXT, GL_QUERY_COUNTER_BITS_EXT, &clock_bits);
+  feature("KHR_parallel_shader_compile");
+  context.check("cannot read the limits of {}", info.name);
+
+  const auto max_side = static_cast<int>(std::bit_floor(static_cast<unsigned>(side)));
+  const int64_t bytes = std::min(kTexelBytes * max_side * max_side, kLargestBuffer);
+  const Target target{
+      .language = Language::Glsl,
+      .has_compute = false,
+      .max_planes = std::min(planes, kMostPlanes),
+      .max_draw_work = kDrawWork,
+      .max_workgroups_per_axis = INT32_MAX,
+      .max_storage_buffers = std::min(units, kMostTextureUnits),
+      .max_binding_bytes = bytes,
+      .max_buffer_bytes = bytes,
+      .binding_alignment = std::max(alignment, static_cast<int>(kTexelBytes)),
+      .max_loop_steps = mentions(info.name, {"llvmpipe"}) ? kMesaLoopSteps : INT64_MAX,
+      .compute_units = estimate_compute_units(info),
+  };
+  return {std::move(info), target, max_side, has_timer, clock_bits > 0};
+}
+
+}  // namespace weft::device::gl

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/device/gl/context.h"
+
+namespace weft::device::gl {
+
+constexpr int kMostPlanes = 8;
+constexpr int kMostTextureUnits = 32;
+
+/// What a device may use of its context.
+struct Capabilities {
+  DeviceInfo info;
+  Target target;
+  int max_side = 0;  // Of a texture that can be drawn to. A power of two.
+  bool has_timer = false;
+  bool has_clock = false;  // Whether the timer gives timestamps. In most browsers it does not.
+};
+
+/// Without `full_limits`, only what OpenGL ES 3.0 guarantees.
+Capabilities query_capabilities(Context& context, bool full_limits);
+
+/// GL tells nothing of a GPU but its name.
+DeviceKind kind_of_renderer(std::string_view name);
+
+}  // namespace weft::device::gl

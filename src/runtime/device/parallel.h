@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "runtime/device/device.h"
+
+namespace weft::device {
+
+/// How many threads this process can run at once.
+int host_threads();
+
+/// Calls `work` with each index below `count`, on several threads. `on_progress`, if set, gets the
+/// number done, on the calling thread. The first exception stops the rest and is thrown again.
+void parallel_for(size_t count, const std::function<void(size_t)>& work,
+                  const std::function<void(size_t)>& on_progress = {});
+
+/// `Device::compile`, for a device that can call `compile` on several threads at once.
+std::vector<ProgramPtr> compile_in_parallel(
+    std::span<const ProgramSource> sources,
+    const std::function<ProgramPtr(const ProgramSource&)>& compile,
+    const std::function<void(size_t)>& on_progress);
+
+/// A memcpy that shares a large copy between a few threads, as one cannot saturate memory.
+/// `on_progress`, if set, is told on the calling thread how many of the first bytes have arrived,
+/// while more are still to come.
+void copy_bytes(std::span<const std::byte> from, std::byte* to,
+                const std::function<void(size_t)>& on_progress = {});
+
+}  // namespace weft::device

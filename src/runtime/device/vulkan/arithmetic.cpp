@@ -1,0 +1,111 @@
+#include "runtime/device/vulkan/arithmetic.h"
+
+#include <algorithm>
+
+#include "runtime/device/vulkan/features.h"
+
+namespace weft::device::vulkan {
+namespace {
+
+bool has_feature(const Adapter& adapter, std::string_view name) {
+  return std::ranges::count(adapter.info.features, name) > 0;
+}
+
+template <typename Properties>
+Properties properties_of(const Adapter& adapter, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vk().GetPhysicalDeviceProperties2(adapter.handle, &head);
+  return properties;
+}
+
+/// Only size control promises full subgroups.
+void find_subgroups(Adapter& adapter) {
+  const auto subgroups = properties_of<VkPhysicalDeviceSubgroupProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if (!has_feature(adapter, "subgroup-size-control") ||
+      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) {
+    return;
+  }
+  const auto sizes = properties_of<VkPhysicalDeviceSubgroupSizeControlPropertiesEXT>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT);
+  constexpr uint32_t kUsualSize = 32;
+  adapter.sets_subgroup_size =
+      (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  const uint32_t size = adapter.sets_subgroup_size
+                            ? std::clamp(kUsualSize, sizes.minSubgroupSize, sizes.maxSubgroupSize)
+                            : subgroups.subgroupSize;
+  Target& target = adapter.target;
+  target.subgroup_size = target.max_subgroup_size = static_cast<int>(size);
+  if (adapter.sets_subgroup_size) {
+    target.max_workgroup_threads = static_cast<int>(std::min<uint64_t>(
+        target.max_workgroup_threads, uint64_t{size} * sizes.maxComputeWorkgroupSubgroups));
+  }
+  adapter.info.features.emplace_back("subgroups");
+  adapter.info.limits["subgroupMinSize"] = adapter.info.limits["subgroupMaxSize"] = size;
+}
+
+bool rounds_to_half(const Adapter& adapter) {
+  if (!has_feature(adapter, "shader-f16") || !has_feature(adapter, "float-controls")) return false;
+  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  // Kernels set these modes for float16 alone.
+  return controls.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+         controls.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+         (controls.shaderRoundingModeRTEFloat16 & controls.shaderDenormPreserveFloat16 &
+          controls.shaderSignedZeroInfNanPreserveFloat16) != VK_FALSE;
+}
+
+bool has_float64(const Adapter& adapter) {
+  if (!has_feature(adapter, "shader-f64") || !has_feature(adapter, "float-controls")) return false;
+  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
+      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  // A GPU keeps float64 subnormals, since Direct3D demands it. A software driver flushes them along
+  // with float32's.
+  return controls.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE &&
+         adapter.info.kind != DeviceKind::Software;
+}
+
+/// The largest shape that the templates can use.
+std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
+  std::optional<MatrixShape> best;
+  const int threads = adapter.target.subgroup_size;
+  if (threads == 0 || !has_feature(adapter, "cooperative-matrix") ||
+      !has_feature(adapter, "shader-f16")) {
+    return best;
+  }
+  const auto volume = [](const MatrixShape& shape) {
+    return shape.rows * shape.columns * shape.depth;
+  };
+  for (const MatrixKind& kind : matrix_kinds_of(adapter.handle)) {
+    const MatrixShape shape{static_cast<int>(kind.rows), static_cast<int>(kind.columns),
+                            static_cast<int>(kind.depth)};
+    const bool has_types = kind.left == VK_COMPONENT_TYPE_FLOAT16_NV && kind.right == kind.left &&
+                           kind.addend == VK_COMPONENT_TYPE_FLOAT32_NV &&
+                           kind.result == kind.addend;
+    const bool has_sizes =
+        (shape.rows | shape.columns | shape.depth) % 8 == 0 && threads % shape.rows == 0;
+    if (kind.scope == VK_SCOPE_SUBGROUP_NV && has_types && has_sizes &&
+        (!best || volume(shape) > volume(*best))) {
+      best = shape;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void find_arithmetic(Adapter& adapter) {
+  find_subgroups(adapter);
+  adapter.target.rounds_to_half = rounds_to_half(adapter);
+  adapter.target.has_float64 = has_float64(adapter);
+  adapter.target.matrix = find_matrix_shape(adapter);
+  if (const auto& shape = adapter.target.matrix) {
+    adapter.info.limits["matrixRows"] = shape->rows;
+    adapter.info.limits["matrixColumns"] = shape->columns;
+    adapter.info.limits["matrixDepth"] = shape->depth;
+  }
+}
+
+}  // namespace weft::device::vulkan

@@ -1,0 +1,257 @@
+#include "runtime/device/webgpu/adapter.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/device/adapters.h"
+#include "runtime/device/drivers.h"
+#include "runtime/device/webgpu/backend.h"
+
+namespace weft::device::webgpu {
+namespace {
+
+struct Feature {
+  int id;  // A WGPUFeatureName or a WGPUNativeFeature.
+  const char* name;
+  bool requested = true;
+};
+
+// Those that matter to compute shaders.
+constexpr Feature kFeatures[] = {
+    {WGPUFeatureName_ShaderF16, "shader-f16"},
+    {WGPUFeatureName_TimestampQuery, "timestamp-query"},
+    {WGPUNativeFeature_Subgroup, "subgroups"},
+    {WGPUNativeFeature_ShaderInt64, "shader-int64"},
+    {WGPUNativeFeature_ShaderF64, "shader-f64"},
+    // wgpu calls this one experimental, and opens no device that asks for it.
+    {WGPUNativeFeature_CooperativeMatrix, "cooperative-matrix", false},
+};
+
+struct Adapter {
+  WGPUAdapter handle;
+  uint32_t vendor;
+  WGPULimits limits;
+};
+
+struct Machine {
+  WGPUInstance instance = nullptr;
+  std::vector<Adapter> adapters;
+  std::vector<DeviceInfo> infos;  // One for each adapter.
+  std::string unavailable_reason;
+};
+
+bool has(WGPUAdapter adapter, const Feature& feature) {
+  return wgpu().AdapterHasFeature(adapter, static_cast<WGPUFeatureName>(feature.id)) != 0;
+}
+
+DeviceKind kind_of(WGPUAdapterType type) {
+  if (type == WGPUAdapterType_DiscreteGPU) return DeviceKind::Discrete;
+  return type == WGPUAdapterType_CPU ? DeviceKind::Software : DeviceKind::Integrated;
+}
+
+std::string_view api_of(WGPUBackendType type) {
+  if (type == WGPUBackendType_Metal) return "Metal";
+  return type == WGPUBackendType_D3D12 ? "Direct3D 12" : "Vulkan";
+}
+
+std::map<std::string, int64_t> describe(const WGPULimits& limits) {
+  const auto bounded = [](uint64_t limit) {
+    return static_cast<int64_t>(std::min<uint64_t>(limit, std::numeric_limits<int64_t>::max()));
+  };
+  return {
+      {"maxBufferSize", bounded(limits.maxBufferSize)},
+      {"maxComputeInvocationsPerWorkgroup", limits.maxComputeInvocationsPerWorkgroup},
+      {"maxComputeWorkgroupSizeX", limits.maxComputeWorkgroupSizeX},
+      {"maxComputeWorkgroupSizeY", limits.maxComputeWorkgroupSizeY},
+      {"maxComputeWorkgroupSizeZ", limits.maxComputeWorkgroupSizeZ},
+      {"maxComputeWorkgroupStorageSize", limits.maxComputeWorkgroupStorageSize},
+      {"maxComputeWorkgroupsPerDimension", limits.maxComputeWorkgroupsPerDimension},
+      {"maxStorageBufferBindingSize", bounded(limits.maxStorageBufferBindingSize)},
+      {"maxStorageBuffersPerShaderStage", limits.maxStorageBuffersPerShaderStage},
+      {"maxUniformBufferBindingSize", bounded(limits.maxUniformBufferBindingSize)},
+      {"minStorageBufferOffsetAlignment", limits.minStorageBufferOffsetAlignment},
+      {"minUniformBufferOffsetAlignment", limits.minUniformBufferOffsetAlignment},
+  };
+}
+
+WGPUInstance make_instance() {
+  silence_device_select_layer();
+  WGPUInstanceExtras extras{};
+  extras.chain.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras);
+  extras.backends = WGPUInstanceBackend_Primary;     // Probing OpenGL is slow and noisy.
+  extras.flags = WGPUInstanceFlag_DiscardHalLabels;  // No validation layers and no debug names.
+  const WGPUInstanceDescriptor descriptor{.nextInChain = &extras.chain};
+  WGPUInstance instance = wgpu().CreateInstance(&descriptor);
+  if (instance == nullptr) fail(ErrorKind::Device, "wgpu-native could not start");
+  return instance;
+}
+
+std::vector<WGPUAdapter> enumerate_adapters(WGPUInstance instance) {
+  const WGPUInstanceEnumerateAdapterOptions options{.backends = WGPUInstanceBackend_Primary};
+  std::vector<WGPUAdapter> adapters(wgpu().InstanceEnumerateAdapters(instance, &options, nullptr));
+  if (adapters.empty()) {
+    fail(ErrorKind::Device,
+         "no Vulkan adapter was found; install the GPU's driver, or mesa-vulkan-drivers for a "
+         "software one");
+  }
+  wgpu().InstanceEnumerateAdapters(instance, &options, adapters.data());
+  return adapters;
+}
+
+void add_adapter(Machine& machine, WGPUAdapter handle) {
+  WGPUAdapterInfo native{};
+  WGPULimits limits{};
+  wgpu().AdapterGetInfo(handle, &native);
+  wgpu().AdapterGetLimits(handle, &limits);
+  DeviceInfo info{
+      .backend = "webgpu",
+      .adapter = static_cast<int>(machine.adapters.size()),
+      .name = to_line(native.device),
+      .kind = kind_of(native.adapterType),
+      .driver = fmt::format("{}, {} {}", api_of(native.backendType), to_line(native.vendor),
+                            to_line(native.description)),
+      .limits = describe(limits),
+  };
+  for (const Feature& feature : kFeatures) {
+    if (has(handle, feature)) info.features.emplace_back(feature.name);
+  }
+  machine.adapters.push_back({handle, native.vendorID, limits});
+  machine.infos.push_back(std::move(info));
+  wgpu().AdapterInfoFreeMembers(native);
+}
+
+// Starting the drivers is slow, so it happens once. They are never shut down, because at exit they
+// may be gone already.
+const Machine& machine() {
+  static const Machine* const found = [] {
+    auto machine = std::make_unique<Machine>();
+    try {
+      machine->instance = make_instance();
+      for (WGPUAdapter handle : enumerate_adapters(machine->instance))
+        add_adapter(*machine, handle);
+    } catch (const Error& error) {
+      machine->unavailable_reason = error.what();
+    }
+    return machine.release();
+  }();
+  return *found;
+}
+
+Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
+  const auto to_int = [](uint32_t limit) {
+    return static_cast<int>(std::min<uint32_t>(limit, std::numeric_limits<int>::max()));
+  };
+  const uint64_t buffer_bytes =
+      std::min<uint64_t>(limits.maxBufferSize, std::numeric_limits<int64_t>::max());
+  const uint64_t binding_bytes = std::min(limits.maxStorageBufferBindingSize, buffer_bytes);
+  return {
+      .max_workgroup_threads = to_int(
+          std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)),
+      .max_workgroups_per_axis = to_int(limits.maxComputeWorkgroupsPerDimension),
+      .shared_memory_bytes = to_int(limits.maxComputeWorkgroupStorageSize),
+      // One binding is left for the uniforms.
+      .max_storage_buffers = to_int(
+          std::min(limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1)),
+      .max_binding_bytes = static_cast<int64_t>(binding_bytes / 256 * 256),
+      .max_buffer_bytes = static_cast<int64_t>(buffer_bytes / 256 * 256),
+      .binding_alignment = to_int(
+          std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
+      .max_loop_steps = max_loop_steps(kind, vendor),
+      .compute_units = estimate_compute_units(kind, vendor),
+  };
+}
+
+// wgpu-native tells of a call that fails for a loss only here, and then gives a bad object.
+void note_loss(const WGPUDevice* device, WGPUDeviceLostReason, WGPUStringView message, void* loss,
+               void*) {
+  const std::string cause = "the device was lost: " + to_line(message);
+  static_cast<Loss*>(loss)->set(cause);
+  note_error(device, WGPUErrorType_Unknown, to_view(cause), nullptr, nullptr);
+}
+
+// Until the device is next polled, a loss may also show as nothing but an error's text.
+void note_error_or_loss(const WGPUDevice* device, WGPUErrorType type, WGPUStringView message,
+                        void* loss, void*) {
+  if (to_line(message).find("device is lost") != std::string::npos) {
+    return note_loss(device, WGPUDeviceLostReason_Unknown, message, loss, nullptr);
+  }
+  note_error(device, type, message, nullptr, nullptr);
+}
+
+// wgpu-native answers before the request returns.
+DeviceHandle request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& descriptor,
+                            std::string_view name) {
+  DeviceHandle device;
+  std::string reason;
+  const auto on_answer = [](WGPURequestDeviceStatus, WGPUDevice made, WGPUStringView message,
+                            void* device, void* reason) {
+    static_cast<DeviceHandle*>(device)->reset(made);
+    *static_cast<std::string*>(reason) = to_line(message);
+  };
+  wgpu().AdapterRequestDevice(adapter, &descriptor,
+                              {.mode = WGPUCallbackMode_AllowSpontaneous,
+                               .callback = on_answer,
+                               .userdata1 = &device,
+                               .userdata2 = &reason});
+  if (!device) fail(ErrorKind::Device, "cannot open {}: {}", name, reason);
+  return device;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_adapters() { return machine().infos; }
+
+const std::string& unavailable_reason() { return machine().unavailable_reason; }
+
+void Loss::set(std::string_view cause) {
+  std::call_once(once_, [&] {
+    error_.emplace(ErrorKind::Device, fmt::format("{}; open the device again", cause));
+    is_set_ = true;
+  });
+}
+
+Context::~Context() {
+  queue.reset();
+  device.reset();
+  take_error();  // Closing counts as a loss, which is not for this thread's next device to find.
+}
+
+Context::Context(const DeviceOptions& options) {
+  if (!unavailable_reason().empty()) {
+    fail(ErrorKind::Device, "WebGPU is not available: {}", unavailable_reason());
+  }
+  const size_t index = choose_adapter("WebGPU", machine().infos, options);
+  const Adapter& adapter = machine().adapters[index];
+  info = machine().infos[index];
+
+  info.features.clear();
+  std::vector<WGPUFeatureName> features;
+  for (const Feature& feature : kFeatures) {
+    if (!options.full_limits || !feature.requested || !has(adapter.handle, feature)) continue;
+    features.push_back(static_cast<WGPUFeatureName>(feature.id));
+    info.features.emplace_back(feature.name);
+    has_timestamps |= feature.id == WGPUFeatureName_TimestampQuery;
+  }
+
+  const WGPUDeviceDescriptor descriptor{
+      .requiredFeatureCount = features.size(),
+      .requiredFeatures = features.data(),
+      .requiredLimits = options.full_limits ? &adapter.limits : nullptr,
+      .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                 .callback = note_loss,
+                                 .userdata1 = &loss},
+      .uncapturedErrorCallbackInfo = {.callback = note_error_or_loss, .userdata1 = &loss},
+  };
+  device = request_device(adapter.handle, descriptor, info.name);
+  queue.reset(wgpu().DeviceGetQueue(device.get()));
+
+  WGPULimits limits{};
+  wgpu().DeviceGetLimits(device.get(), &limits);
+  info.limits = describe(limits);
+  target = target_of(limits, info.kind, adapter.vendor);
+  if (std::ranges::count(info.features, "subgroups") > 0) {
+    std::tie(target.subgroup_size, target.max_subgroup_size) = subgroup_size_range(adapter.vendor);
+  }
+}
+
+}  // namespace weft::device::webgpu

@@ -1,0 +1,108 @@
+#include "runtime/device/webgpu/library.h"
+
+#include <dlfcn.h>
+
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+namespace weft::device::webgpu {
+namespace {
+
+// Structures change between major versions.
+constexpr uint32_t kMajorVersion = 29;
+
+thread_local std::optional<Error> first_error;
+
+std::vector<std::string> candidate_paths() {
+  const std::filesystem::path configured = WEFT_WGPU_LIBRARY;
+  std::vector<std::string> paths;
+  std::error_code unknown;
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+  if (!unknown) {
+    for (const char* relative : {".", "../lib", "../lib64"}) {
+      paths.push_back(folder / relative / configured.filename());
+    }
+  }
+  // Weft may be part of a shared library, as in the Python package.
+  if (Dl_info self; dladdr(&kMajorVersion, &self) != 0 && self.dli_fname[0] == '/') {
+    paths.insert(paths.begin(),
+                 std::filesystem::path(self.dli_fname).replace_filename(configured.filename()));
+  }
+  paths.insert(paths.end(), {configured, configured.filename(), "libwgpu_native.so"});
+  return paths;
+}
+
+// The library stays loaded: drivers leave threads and exit handlers behind.
+std::pair<void*, std::string> open_library() {
+  constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
+  if (const char* path = std::getenv("WEFT_WGPU_LIBRARY"); path != nullptr && *path != '\0') {
+    if (void* handle = dlopen(path, kMode)) return {handle, path};
+    fail(ErrorKind::Device, "cannot load WEFT_WGPU_LIBRARY: {}", dlerror());
+  }
+  for (const std::string& path : candidate_paths()) {
+    if (void* handle = dlopen(path.c_str(), kMode)) return {handle, path};
+  }
+  fail(ErrorKind::Device, "wgpu-native {} was not found; set WEFT_WGPU_LIBRARY to its path",
+       kMajorVersion);
+}
+
+Library load() {
+  const auto [handle, path] = open_library();
+  const auto find = [&handle = handle, &path = path]<typename F>(F& function, const char* name) {
+    function = reinterpret_cast<F>(dlsym(handle, name));
+    if (function == nullptr) {
+      fail(ErrorKind::Device, "{} is not wgpu-native {}: it lacks {}", path, kMajorVersion, name);
+    }
+  };
+
+  decltype(&::wgpuGetVersion) get_version = nullptr;
+  find(get_version, "wgpuGetVersion");
+  if (const uint32_t major = get_version() >> 24; major != kMajorVersion) {
+    fail(ErrorKind::Device, "{} is wgpu-native {}, but Weft needs version {}", path, major,
+         kMajorVersion);
+  }
+
+  Library library;
+#define WEFT_FIND(name) find(library.name, "wgpu" #name);
+  WEFT_WGPU_FUNCTIONS(WEFT_FIND)
+#undef WEFT_FIND
+  return library;
+}
+
+}  // namespace
+
+const Library& wgpu() {
+  static Library library = load();  // Not const, so that tests can make its entries fail.
+  return library;
+}
+
+std::string to_line(WGPUStringView text) {
+  if (text.data == nullptr) return {};
+  const std::string_view whole =
+      text.length == WGPU_STRLEN ? text.data : std::string_view(text.data, text.length);
+  std::string line;
+  bool gap = false;
+  for (const char c : whole) {
+    const bool is_space = std::isspace(static_cast<unsigned char>(c)) != 0;
+    if (!is_space && gap && !line.empty()) line += ' ';
+    if (!is_space) line += c;
+    gap = is_space;
+  }
+  return line;
+}
+
+void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
+  if (first_error) return;
+  const std::string line = to_line(message);
+  // wgpu-native files most shortages under validation, and only their text tells them apart.
+  const bool is_shortage =
+      type == WGPUErrorType_OutOfMemory || line.ends_with("Not enough memory left.");
+  first_error.emplace(is_shortage ? ErrorKind::OutOfMemory : ErrorKind::Device, line);
+}
+
+std::optional<Error> take_error() { return std::exchange(first_error, std::nullopt); }
+
+}  // namespace weft::device::webgpu

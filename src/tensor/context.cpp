@@ -1,0 +1,47 @@
+#include "tensor/context.h"
+
+#include <algorithm>
+
+#include "compiler/index_checks.h"
+
+namespace weft::api {
+
+ir::Graph GraphKey::to_graph() const {
+  ir::Graph graph{.outputs = outputs, .donations = donations};
+  for (const auto& [value, name] : labels) graph.sources.attribute(value, {name});
+  return is_checked ? compiler::clamp_indices(graph) : graph;
+}
+
+Executable& TensorContext::plan_for(const GraphKey& key) {
+  const auto found = std::ranges::find(plans_, key, &Entry::key);
+  if (found != plans_.end()) {
+    plans_.splice(plans_.begin(), plans_, found);
+  } else {
+    plans_.push_front(prepare(key));
+    if (plans_.size() > kMostPlans) plans_.pop_back();
+  }
+  return *plans_.front()->plan;
+}
+
+std::shared_ptr<Executable> TensorContext::kept_plan_for(const GraphKey& key) {
+  std::erase_if(kept_plans_, [](const auto& known) { return known.expired(); });
+  for (const auto& known : kept_plans_) {
+    if (const auto entry = known.lock(); entry && entry->key == key)
+      return {entry, entry->plan.get()};
+  }
+  const std::shared_ptr<Entry> entry = prepare(key);
+  kept_plans_.push_back(entry);
+  return {entry, entry->plan.get()};
+}
+
+std::shared_ptr<TensorContext::Entry> TensorContext::prepare(const GraphKey& key) {
+  return std::make_shared<Entry>(
+      Entry{key, module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()})});
+}
+
+void TensorContext::forget_plans() {
+  const auto held = lock();
+  plans_.clear();
+}
+
+}  // namespace weft::api

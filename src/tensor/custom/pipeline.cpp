@@ -1,0 +1,151 @@
+#include <algorithm>
+
+#include "tensor/custom/buffer.h"
+#include "tensor/custom/shader.h"
+#include "tensor/custom/wgsl_module.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace weft {
+
+using api::custom::WgslModule;
+
+struct Pipeline::State {
+  State(const Device& device, const std::string& wgsl, const std::string& entry_point)
+      : device(device),
+        subject("pipeline " + entry_point),
+        runtime(api::custom::wgsl_runtime(device, subject)),
+        module(entry_point, wgsl, entry_point, subject) {
+    module.check_fits(runtime->target());
+    program = api::custom::compile_shader(*runtime, module.program(), subject);
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    runtime->clean_up([held = std::move(program)]() mutable { held.reset(); });
+  }
+
+  static const State& of(const Pipeline& pipeline) {
+    if (!pipeline.state_) fail(ErrorKind::InvalidArgument, "this Pipeline is moved from");
+    return *pipeline.state_;
+  }
+
+  device::Range range_for(const WgslModule::Declaration& declared,
+                          const BufferBinding& binding) const {
+    const std::string name = fmt::format("{}: '{}'", subject, declared.name);
+    const Buffer::State& buffer = Buffer::State::of(binding.buffer);
+    if (buffer.device != device) {
+      fail(ErrorKind::InvalidArgument, "{}: its buffer is on a separately opened device", name);
+    }
+    const bool is_uniform = declared.place.access == WgslModule::Access::Uniform;
+    if (is_uniform != (buffer.kind == Buffer::Kind::Uniform)) {
+      fail(ErrorKind::InvalidArgument, "{}: it needs a {} buffer", name,
+           is_uniform ? "uniform" : "storage");
+    }
+    const int64_t rest = buffer.size - std::clamp<int64_t>(binding.offset, 0, buffer.size);
+    const device::Range range = buffer.range(name, binding.offset, binding.size.value_or(rest),
+                                             runtime->target().binding_alignment);
+    const int64_t most = is_uniform ? device.info().limits.at("maxUniformBufferBindingSize")
+                                    : runtime->target().max_binding_bytes;
+    if (range.size == 0 || range.size % sizeof(uint32_t) != 0 || range.size > most) {
+      fail(ErrorKind::InvalidArgument,
+           "{}: it is given {} bytes, but a binding has a multiple of 4, from 4 to {}", name,
+           range.size, most);
+    }
+    return range;
+  }
+
+  /// WebGPU lets no buffer be both read-only and writable, and no byte be writable twice.
+  void check_aliases(const std::vector<device::Range>& ranges) const {
+    const std::vector<WgslModule::Declaration>& declared = module.buffers();
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      if (declared[i].place.access != WgslModule::Access::Write) continue;
+      for (size_t j = 0; j < ranges.size(); ++j) {
+        if (i == j || ranges[i].buffer != ranges[j].buffer) continue;
+        const bool overlap = ranges[i].offset < ranges[j].offset + ranges[j].size &&
+                             ranges[j].offset < ranges[i].offset + ranges[i].size;
+        if (!overlap && declared[j].place.access == WgslModule::Access::Write) continue;
+        fail(ErrorKind::InvalidArgument,
+             "{}: '{}' is writable, and cannot share a buffer with '{}'", subject, declared[i].name,
+             declared[j].name);
+      }
+    }
+  }
+
+  /// In the signature's order.
+  std::vector<device::Range> ranges_for(const std::vector<BufferBinding>& bindings) const {
+    const std::vector<WgslModule::Declaration>& declared = module.buffers();
+    if (bindings.size() != declared.size()) {
+      fail(ErrorKind::InvalidArgument, "{}: the shader has {} buffers ({}), but is given {}",
+           subject, declared.size(), join(declared, ", ", [](const auto& b) { return b.name; }),
+           bindings.size());
+    }
+    std::vector<device::Range> given;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      given.push_back(range_for(declared[i], bindings[i]));
+    }
+    check_aliases(given);
+    std::vector<device::Range> ranges;
+    for (const ShaderSignature::Buffer& place : module.program().signature->buffers) {
+      const auto found = std::ranges::find(declared, place, &WgslModule::Declaration::place);
+      ranges.push_back(given[found - declared.begin()]);
+    }
+    return ranges;
+  }
+
+  device::BatchPtr record(std::span<const device::Range> ranges, const Extent& workgroups) const {
+    device::Device& gpu = runtime->device();
+    const auto word = [](int64_t count) { return static_cast<uint32_t>(count); };
+    try {
+      return gpu.record(
+          {device::Dispatch{gpu.bind(program, ranges),
+                            {word(workgroups.x), word(workgroups.y), word(workgroups.z)}}});
+    } catch (const Error& error) {
+      // Only wgpu knows how many bytes the shader's types take.
+      const std::string_view cause = error.what();
+      const size_t detail = cause.find("is bound with size");
+      if (detail == std::string_view::npos) throw;
+      fail(ErrorKind::InvalidArgument, "{}: a buffer {}", subject, cause.substr(detail));
+    }
+  }
+
+  void submit(const device::BatchPtr& batch, const Extent& workgroups) const {
+    device::Device& gpu = runtime->device();
+    if (!runtime->monitor().enabled() || !gpu.has_timestamps()) return gpu.submit(batch);
+    const Measurement untimed{.name = module.program().name,
+                              .workgroups = {workgroups.x, workgroups.y, workgroups.z},
+                              .kind = "custom"};
+    // The runtime owns the device, and so outlives this callback.
+    gpu.submit_timed(batch, [untimed, &owner = *runtime](auto times) {
+      Measurement measurement = untimed;
+      measurement.start_ms = owner.elapsed_ms(times.front().start);
+      measurement.end_ms = owner.elapsed_ms(times.front().end);
+      owner.monitor().record(std::move(measurement));
+    });
+    runtime->catch_up();
+  }
+
+  Device device;
+  std::string subject;
+  runtime::RuntimePtr runtime;
+  WgslModule module;
+  device::ProgramPtr program;
+};
+
+Pipeline::Pipeline(const Device& device, const std::string& wgsl, const std::string& entry_point)
+    : state_(std::make_shared<State>(device, wgsl, entry_point)) {}
+
+const Device& Pipeline::device() const { return State::of(*this).device; }
+
+void Pipeline::dispatch(const std::vector<BufferBinding>& bindings,
+                        const Extent& workgroups) const {
+  const State& state = State::of(*this);
+  const std::vector<device::Range> ranges = state.ranges_for(bindings);
+  api::custom::check_workgroups(workgroups, state.runtime->target(), state.subject);
+  if (std::min({workgroups.x, workgroups.y, workgroups.z}) == 0) return;
+  const auto lock = state.runtime->lock();
+  state.submit(state.record(ranges, workgroups), workgroups);
+  state.runtime->device().flush();
+}
+
+}  // namespace weft

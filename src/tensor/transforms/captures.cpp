@@ -1,0 +1,199 @@
+#include <weft/transforms.h>
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "tensor/assignment.h"
+#include "tensor/tape.h"
+#include "tensor/transforms/step.h"
+#include "base/error.h"
+
+namespace weft::detail {
+
+using api::TensorState;
+
+struct Signature {
+  struct Type {
+    Device device;
+    DType dtype;
+    Shape shape;
+
+    bool operator==(const Type&) const = default;
+  };
+
+  explicit Signature(const Packed& arguments) : counts(arguments.counts), names(arguments.names) {
+    for (const Tensor& x : arguments.tensors) types.push_back({x.device(), x.dtype(), x.shape()});
+  }
+
+  bool operator==(const Signature&) const = default;
+
+  std::vector<int64_t> counts;
+  std::vector<std::string> names;
+  std::vector<Type> types;
+};
+
+namespace {
+
+/// One run of a function under a Capture.
+struct Recording {
+  Recording(const Captures::Body& body, const Packed& arguments) {
+    // Stand-ins, as the function may also hold an argument, and will not be given it next time.
+    Packed own = arguments;
+    for (Tensor& x : own.tensors) {
+      x = TensorState::handle(std::make_shared<TensorState>(TensorState::shared(x)->expression()));
+      TensorState::expression_of(x);
+    }
+    layout = body(std::move(own));
+    results = api::expressions_of(std::exchange(layout.tensors, {}));
+    capture.stop();
+  }
+
+  /// Whether something outside still refers to a tensor that the function made, or was given.
+  bool leaves_tensors(size_t argument_count) const {
+    const auto is_kept = [](const api::Capture::Outer& x) { return x.tensor.use_count() > 1; };
+    return !capture.survivors().empty() ||
+           std::any_of(capture.outers().begin(), capture.outers().begin() + argument_count,
+                       is_kept);
+  }
+
+  /// Does what the function did, this once.
+  Packed carry_out(const Packed& arguments) {
+    Tensors changed = capture.survivors();
+    capture.commit(results);
+    for (size_t i = 0; i < capture.outers().size(); ++i) {
+      const api::Capture::Outer& outer = capture.outers()[i];
+      if (!outer.is_assigned()) continue;
+      const bool is_argument = i < arguments.tensors.size();
+      changed.push_back(is_argument ? arguments.tensors[i] : TensorState::handle(outer.tensor));
+      TensorState::expression_of(changed.back()) = outer.present;
+    }
+    for (const api::ExpressionPtr& x : results) layout.tensors.push_back(TensorState::make(x));
+    changed.insert(changed.end(), layout.tensors.begin(), layout.tensors.end());
+    realize(changed);
+    return layout;
+  }
+
+  api::Capture capture;
+  api::Expressions results;
+  Packed layout;  // Of the results, without their tensors.
+};
+
+}  // namespace
+
+class Captures::State {
+ public:
+  struct Entry {
+    Signature signature;
+    std::shared_ptr<api::Step> step;  // Null after a run that made lasting tensors.
+    Packed layout;
+    std::vector<api::Capture::Flag> flags;
+
+    /// Whether the function would find its flags as it did.
+    bool applies() const {
+      return std::ranges::all_of(flags, [](const api::Capture::Flag& flag) {
+        const auto place = flag.place.lock();
+        return !place || flag.found.value_or(*place) == *place;
+      });
+    }
+
+    void set_flags() const {
+      for (const api::Capture::Flag& flag : flags) {
+        const auto place = flag.place.lock();
+        if (place && flag.left && *place != *flag.left) *place = *flag.left;
+      }
+    }
+  };
+
+  /// Replays the function, after capturing it if need be.
+  Packed run(const Body& body, const Packed& arguments);
+
+  std::shared_ptr<const Entry> find(const Signature& signature) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find_if(entries_, [&](const auto& known) {
+      return known->signature == signature && known->applies();
+    });
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return entries_.front();
+  }
+
+  std::shared_ptr<const Entry> put(Entry entry, const std::shared_ptr<const Entry>& replaced) {
+    constexpr size_t kMostSignatures = 64;
+    const std::lock_guard lock(mutex_);
+    entries_.remove(replaced);
+    if (entries_.size() == kMostSignatures) entries_.pop_back();
+    return entries_.emplace_front(std::make_shared<const Entry>(std::move(entry)));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<std::shared_ptr<const Entry>> entries_;  // The one used last comes first.
+};
+
+Captures::Captures() : state_(std::make_shared<State>()) {}
+
+Captures::State& Captures::state() const {
+  if (!state_) fail(ErrorKind::InvalidArgument, "this compiled function is moved from");
+  return *state_;
+}
+
+Packed Captures::call(const Body& body, const Packed& arguments) const {
+  State& known = state();
+  if (api::Capture::current() != nullptr || api::Tape::is_open()) return body(arguments);
+  // The function sees stand-ins for its arguments, which are no views.
+  std::vector<std::pair<Tensor, std::weak_ptr<api::Expression>>> views;
+  for (const Tensor& x : arguments.tensors) {
+    if (!TensorState::of(x).bases().empty()) views.emplace_back(x, TensorState::expression_of(x));
+  }
+  Packed results = known.run(body, arguments);
+  for (const auto& [view, before] : views) {
+    if (before.lock() != TensorState::expression_of(view)) api::write_to_bases(view);
+  }
+  return results;
+}
+
+Packed Captures::State::run(const Body& body, const Packed& arguments) {
+  const Signature signature(arguments);
+  // It lives to the end, so that a new capture of the same graph takes over its plan.
+  const auto known = find(signature);
+  auto entry = known;
+  // What the function reached stays alive for this call, even if the function let go of it.
+  std::vector<std::shared_ptr<TensorState>> reached;
+  if (!entry || !entry->step || entry->step->is_stale()) {
+    Recording recording(body, arguments);
+    if (recording.leaves_tensors(arguments.tensors.size())) {
+      if (entry && !entry->step) {
+        fail(ErrorKind::InvalidArgument,
+             "compile: each run of the function makes a tensor that outlives it, which a replay "
+             "cannot; return the tensor, or use assign in place of =");
+      }
+      Packed results = recording.carry_out(arguments);
+      put({.signature = signature, .flags = recording.capture.flags()}, entry);
+      return results;
+    }
+    const auto step =
+        std::make_shared<api::Step>(recording.capture, arguments.tensors.size(), recording.results);
+    entry = put({signature, step, recording.layout, recording.capture.flags()}, entry);
+    for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
+      reached.push_back(recording.capture.outers()[i].tensor);
+    }
+  }
+  Packed results = entry->layout;
+  results.tensors = entry->step->run(arguments.tensors);
+  entry->set_flags();
+  return results;
+}
+
+Explanation Captures::explain(const Body& body, const Packed& arguments,
+                              const ExplainOptions& options) const {
+  if (api::Capture::current() != nullptr) {
+    fail(ErrorKind::InvalidArgument, "explain: not within a compiled function");
+  }
+  const auto entry = state().find(Signature(arguments));
+  if (entry && entry->step && !entry->step->is_stale()) return entry->step->explain(options);
+  const Recording recording(body, arguments);
+  return api::Step(recording.capture, arguments.tensors.size(), recording.results).explain(options);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tensor/tape.h"
+
+namespace weft::api {
+
+/// What a function did to its variables.
+struct Trace {
+  Expressions variables;
+  std::vector<Tape::Entry> entries;
+  Expressions outputs;
+  /// The value that is realized along with the gradients, if there is one.
+  std::weak_ptr<Expression> primal;
+};
+
+/// The cotangent of each variable, given one for each output. A null Tensor stands for zeros.
+Tensors pull_back(const Trace& trace, const Tensors& cotangents);
+
+}  // namespace weft::api

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <weft/transforms.h>
+
+#include "tensor/capture.h"
+#include "tensor/index_check.h"
+
+namespace weft::api {
+
+/// What a captured function does to tensors, as one plan.
+class Step {
+ public:
+  /// The first outers of `capture` stand for the `argument_count` arguments.
+  Step(const Capture& capture, size_t argument_count, const Expressions& results);
+
+  /// Whether a tensor that the function reached is gone or has lost a handle, so that it may now
+  /// reach another.
+  bool is_stale() const;
+  /// Reads and assigns the tensors, and gives the results.
+  Tensors run(const Tensors& arguments);
+  Explanation explain(const ExplainOptions& options) const;
+
+ private:
+  /// An Input of the plan: one of the step's tensors, or data that the function uploaded.
+  struct Source {
+    size_t tensor = 0;
+    ExpressionPtr constant;
+  };
+
+  struct Captured {
+    std::weak_ptr<TensorState> tensor;
+    int64_t rebindings;
+  };
+
+  /// Where a run finds a value.
+  struct Place {
+    bool is_input;
+    size_t index;
+  };
+
+  struct Assignment {
+    size_t tensor;
+    Place value;
+  };
+
+  using States = std::vector<std::shared_ptr<TensorState>>;
+
+  States tensors_for(const Tensors& arguments) const;
+  void check_aliases(const States& tensors) const;
+  const ExpressionPtr& leaf_of(const Source& source, const States& tensors) const;
+  std::vector<Stored> inputs_from(const States& tensors) const;
+  void find_ancestors(const Expressions& results, const Lowering& graph);
+
+  std::optional<Device> device_;  // Absent if the function does nothing.
+  size_t argument_count_;
+  /// The step's tensors are its arguments, and then these.
+  std::vector<Captured> captured_;
+  std::vector<Source> sources_;
+  std::vector<Assignment> assignments_;
+  std::vector<Place> results_;
+  /// For each result, the Inputs that it would pass a gradient to, and that keep their values.
+  std::vector<std::vector<size_t>> ancestors_;
+  std::optional<IndexCheck> index_check_;  // Only if the function assigns.
+  GraphKey key_;
+  std::shared_ptr<Executable> plan_;  // Made by the first run, under the context's lock.
+};
+
+}  // namespace weft::api

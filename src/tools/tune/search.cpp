@@ -1,0 +1,354 @@
+#include "tools/tune/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace weft::api::tuner {
+namespace {
+
+constexpr double kHeatsShareOfBudget = 0.8;
+// A key gets one candidate for each such part of a run that its best kernel still takes.
+constexpr double kShareOfRunPerCandidate = 0.0005;
+// Candidates come in order of promise, so after this many that are far behind, so are the rest.
+constexpr int kPatience = 8;
+constexpr double kFarBehind = 2;
+constexpr size_t kFinalists = 3;
+// Smaller gains are taken for noise.
+constexpr double kLeastGainOfKernel = 0.02;
+constexpr double kLeastGainOfRun = 0.002;
+
+/// Over all the dispatches of a key in one run.
+struct Cost {
+  int64_t dispatches = 0;
+  double kernel_us = 0;
+  double own_us = 0;      // With the kernels up to the next one that has a key.
+  double charged_us = 0;  // With that one too, unless the round changes it as well.
+};
+
+struct Score {
+  double relative_time = 1;  // To the default's at that moment, so that drift cancels.
+  double kernel_us = 0;
+  double gain_us = 0;  // Over the default, in a whole run.
+  bool is_final = false;
+};
+
+struct Key {
+  std::vector<std::string> candidates;
+  int64_t dispatches = 0;
+  double default_us = INFINITY;  // The least seen.
+  std::deque<size_t> untried;
+  std::map<size_t, Score> scores;  // By rank.
+  int far_behind = 0;              // How many of the last candidates were.
+
+  size_t rank_of(const std::string& name) const {
+    return std::ranges::find(candidates, name) - candidates.begin();
+  }
+  double best_kernel_us() const {
+    double best = scores.at(0).kernel_us;
+    for (const auto& [rank, score] : scores) best = std::min(best, score.kernel_us);
+    return best;
+  }
+};
+
+struct Challenger {
+  std::string key;
+  size_t rank;
+  double gain_us;
+};
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
+
+bool is_won(const Duel& duel) {
+  if (duel.fault) return false;
+  size_t wins = 0;
+  for (size_t i = 0; i < duel.tuned_ms.size(); ++i) wins += duel.tuned_ms[i] < duel.default_ms[i];
+  return 5 * wins > 3 * duel.tuned_ms.size() &&
+         median_of(duel.tuned_ms) < (1 - kLeastGainOfRun) * median_of(duel.default_ms);
+}
+
+class Search {
+ public:
+  Search(Bench& bench, const Winners& earlier, const TuneOptions& options)
+      : bench_(bench),
+        earlier_(earlier),
+        options_(options),
+        defaults_(bench.time({})),
+        start_(bench.now_seconds()) {
+    find_keys();
+  }
+
+  Findings run() {
+    if (!bench_.has_timestamps() && !keys_.empty()) {
+      bench_.warn(
+          "this device has no timestamp queries, so tuning times whole runs, which is slower and "
+          "less exact");
+    }
+    run_heats();
+    run_finals();
+    confirm();
+    for (const auto& [name, key] : keys_) {
+      for (const auto& [rank, score] : key.scores) {
+        findings_.result.trials.push_back(trial_of(name, rank));
+      }
+    }
+    return findings_;
+  }
+
+ private:
+  void find_keys() {
+    for (const auto& [decision, time_us] : defaults_.launches) {
+      if (decision.candidates.size() < 2) continue;
+      Key& key = keys_[decision.key];
+      if (key.dispatches++ > 0) continue;
+      key.candidates = decision.candidates;
+      for (size_t rank = 1; rank < key.candidates.size(); ++rank) {
+        is_earlier_winner(decision.key, key.candidates[rank]) ? key.untried.push_front(rank)
+                                                              : key.untried.push_back(rank);
+      }
+    }
+    note_defaults();
+  }
+
+  void note_defaults() {
+    for (auto& [name, key] : keys_) {
+      const double time_us =
+          bench_.has_timestamps() ? cost_of(name, defaults_, {}).own_us : defaults_.total_us;
+      if (time_us >= key.default_us) continue;
+      key.default_us = time_us;
+      key.scores[0] = score_of(name, defaults_, {});
+    }
+  }
+
+  bool is_earlier_winner(const std::string& key, const std::string& candidate) const {
+    const auto found = earlier_.find(key);
+    return found != earlier_.end() && found->second == candidate;
+  }
+
+  // A candidate may leave work to the kernels after it, as a split product leaves its sum.
+  Cost cost_of(const std::string& name, const TimedRun& run, const Winners& round) const {
+    Cost cost;
+    bool follows_key = false;
+    for (const auto& [decision, time_us] : run.launches) {
+      if (decision.key == name) {
+        follows_key = true;
+        ++cost.dispatches;
+        cost.kernel_us += time_us;
+      } else if (keys_.contains(decision.key)) {
+        if (follows_key && !round.contains(decision.key)) cost.charged_us += time_us;
+        follows_key = false;
+      }
+      if (!follows_key) continue;
+      cost.own_us += time_us;
+      cost.charged_us += time_us;
+    }
+    return cost;
+  }
+
+  Score score_of(const std::string& name, const TimedRun& run, const Winners& round) const {
+    const double gain_of_run = defaults_.total_us - run.total_us;
+    if (!bench_.has_timestamps()) {
+      return {.relative_time = run.total_us / defaults_.total_us, .gain_us = gain_of_run};
+    }
+    const Cost before = cost_of(name, defaults_, round);
+    const Cost after = cost_of(name, run, round);
+    const double gain = after.dispatches > 0 ? before.charged_us - after.charged_us : gain_of_run;
+    return {before.own_us > 0 ? (before.own_us - gain) / before.own_us : 1, after.kernel_us, gain};
+  }
+
+  /// Reports progress, and tells whether to go on within this share of the budget.
+  bool has_time(double share) {
+    const double spent = bench_.now_seconds() - start_;
+    const double budget = options_.budget_seconds;
+    if (options_.on_progress && spent < budget) {
+      constexpr int64_t kSteps = 1000;
+      options_.on_progress({"tuning", static_cast<int64_t>(spent / budget * kSteps), kSteps});
+    }
+    is_stopped_ = is_stopped_ || (options_.should_stop && options_.should_stop());
+    if (!is_stopped_ && spent < share * budget) return true;
+    findings_.result.complete = false;
+    return false;
+  }
+
+  bool is_worth_trying(const Key& key) const {
+    if (key.untried.empty()) return false;
+    if (!bench_.has_timestamps()) return true;
+    const auto tried = static_cast<double>(key.candidates.size() - key.untried.size());
+    return key.far_behind < kPatience &&
+           key.best_kernel_us() >= tried * kShareOfRunPerCandidate * defaults_.total_us;
+  }
+
+  /// Enough rounds to keep the compiler's threads busy.
+  std::vector<Winners> next_heats() {
+    std::vector<Winners> rounds;
+    int64_t kernels = 0;
+    while (std::ssize(rounds) < bench_.threads() && kernels < int64_t{4} * bench_.threads()) {
+      Winners round;
+      for (auto& [name, key] : keys_) {
+        if (!is_worth_trying(key)) continue;
+        round[name] = key.candidates[key.untried.front()];
+        key.untried.pop_front();
+      }
+      if (round.empty()) break;
+      kernels += std::ssize(round);
+      if (bench_.has_timestamps()) {
+        rounds.push_back(std::move(round));
+      } else {
+        for (const auto& entry : round) rounds.push_back({entry});
+      }
+    }
+    return rounds;
+  }
+
+  void run_heats() {
+    for (auto rounds = next_heats(); !rounds.empty(); rounds = next_heats()) {
+      if (!run_rounds(rounds, /*are_finals=*/false)) return;
+    }
+  }
+
+  void run_finals() {
+    std::vector<Winners> rounds;
+    for (size_t place = 0; place < kFinalists; ++place) {
+      for (const Challenger& each : challengers(place)) rounds.push_back(as_winners({&each, 1}));
+    }
+    run_rounds(rounds, /*are_finals=*/true);
+  }
+
+  /// Returns whether there was time for them all.
+  bool run_rounds(std::span<const Winners> rounds, bool are_finals) {
+    const double share = are_finals ? 1 : kHeatsShareOfBudget;
+    const auto threads = static_cast<size_t>(bench_.threads());
+    for (size_t i = 0; i < rounds.size(); ++i) {
+      if (!has_time(share)) return false;
+      if (i % threads == 0) {
+        bench_.prepare(rounds.subspan(i, std::min(threads, rounds.size() - i)));
+        defaults_ = bench_.time({});  // Again, as a GPU's clock follows its load and its heat.
+        note_defaults();
+      }
+      run_round(rounds[i], are_finals);
+    }
+    return true;
+  }
+
+  void run_round(const Winners& round, bool is_final) {
+    const TimedRun run = bench_.time(round);
+    // A candidate may be kernels that bear no key, and so show only in the total.
+    const auto is_unseen = [&](const auto& entry) {
+      return cost_of(entry.first, run, round).dispatches == 0;
+    };
+    if (round.size() > 1 && (run.fault || std::ranges::any_of(round, is_unseen))) {
+      const auto middle = std::next(round.begin(), std::ssize(round) / 2);
+      for (const Winners& half : {Winners(round.begin(), middle), Winners(middle, round.end())}) {
+        if (has_time(1)) run_round(half, is_final);
+      }
+      return;
+    }
+    for (const auto& [name, candidate] : round) {
+      Key& key = keys_.at(name);
+      const size_t rank = key.rank_of(candidate);
+      if (run.fault) {
+        key.scores.erase(rank);
+        reject(name, candidate, *run.fault);
+        continue;
+      }
+      Score& score = key.scores[rank] = score_of(name, run, round);
+      score.is_final = is_final;
+      key.far_behind = score.kernel_us > kFarBehind * key.best_kernel_us() ? key.far_behind + 1 : 0;
+      if (score.gain_us <= 0) note_loss(name, candidate);
+    }
+  }
+
+  void reject(const std::string& key, const std::string& candidate, const Fault& fault) {
+    note_loss(key, candidate);
+    if (fault.is_too_large) return;
+    bench_.warn(fmt::format("tuning rejects '{}' for {}: {}", candidate, key, fault.cause));
+  }
+
+  void note_loss(const std::string& key, const std::string& candidate) {
+    if (is_earlier_winner(key, candidate)) findings_.losers.push_back(key);
+  }
+
+  /// Each key's candidate in this place, if it beats the default. The largest gain comes first.
+  std::vector<Challenger> challengers(size_t place) const {
+    std::vector<Challenger> placed;
+    for (const auto& [name, key] : keys_) {
+      const double noise = bench_.has_timestamps() ? kLeastGainOfKernel * key.scores.at(0).kernel_us
+                                                   : kLeastGainOfRun * defaults_.total_us;
+      const bool had_finals =
+          std::ranges::any_of(key.scores, [](const auto& entry) { return entry.second.is_final; });
+      std::vector<Challenger> ahead;
+      for (const auto& [rank, score] : key.scores) {
+        if (score.is_final == had_finals && score.gain_us > noise) {
+          ahead.push_back({name, rank, score.gain_us});
+        }
+      }
+      std::ranges::stable_sort(ahead, std::greater{}, &Challenger::gain_us);
+      if (place < ahead.size()) placed.push_back(ahead[place]);
+    }
+    std::ranges::stable_sort(placed, std::greater{}, &Challenger::gain_us);
+    return placed;
+  }
+
+  Winners as_winners(std::span<const Challenger> chosen) const {
+    Winners winners;
+    for (const auto& [key, rank, gain_us] : chosen) winners[key] = keys_.at(key).candidates[rank];
+    return winners;
+  }
+
+  /// Until they win, drops the half of the challengers that gained least.
+  void confirm() {
+    if (options_.on_progress) options_.on_progress({.stage = "confirming the winners"});
+    TuneResult& result = findings_.result;
+    std::vector<Challenger> chosen = challengers(0);
+    Duel duel = bench_.duel(as_winners(chosen));
+    while (!chosen.empty() && !is_won(duel)) {
+      if (duel.fault) {
+        bench_.warn(
+            fmt::format("tuning drops some winners, as together they fail: {}", duel.fault->cause));
+      }
+      chosen.resize(chosen.size() / 2);
+      duel = bench_.duel(as_winners(chosen));
+    }
+    result.default_ms = median_of(duel.default_ms);
+    result.tuned_ms = chosen.empty() ? result.default_ms : median_of(duel.tuned_ms);
+    findings_.winners = as_winners(chosen);
+    for (const Challenger& each : chosen) {
+      result.changes.push_back({trial_of(each.key, 0), trial_of(each.key, each.rank)});
+    }
+  }
+
+  TuneTrial trial_of(const std::string& name, size_t rank) const {
+    const Key& key = keys_.at(name);
+    const Score& score = key.scores.at(rank);
+    const double count = bench_.has_timestamps() ? static_cast<double>(key.dispatches) : 1;
+    return {.key = name,
+            .candidate = key.candidates[rank],
+            .rank = static_cast<int64_t>(rank),
+            .dispatches = key.dispatches,
+            .time_us = score.relative_time * key.default_us / count,
+            .kernel_us = score.kernel_us / count};
+  }
+
+  Bench& bench_;
+  const Winners& earlier_;
+  const TuneOptions& options_;
+  TimedRun defaults_;
+  double start_;
+  bool is_stopped_ = false;
+  std::map<std::string, Key> keys_;
+  Findings findings_;
+};
+
+}  // namespace
+
+Findings search(Bench& bench, const Winners& earlier, const TuneOptions& options) {
+  return Search(bench, earlier, options).run();
+}
+
+}  // namespace weft::api::tuner

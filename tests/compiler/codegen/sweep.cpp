@@ -1,0 +1,293 @@
+#include "compiler/codegen/sweep.h"
+
+#include <algorithm>
+#include <random>
+
+#include "compiler/select/matmul_cost.h"
+#include "graph/ir/print.h"
+#include "graph/ops/attention.h"
+#include "graph/ops/composites.h"
+#include "graph/ops/update.h"
+#include "support/arguments.h"
+#include "support/environment.h"
+
+namespace weft::testing {
+namespace {
+
+using codegen::MatmulTiling;
+using codegen::MatrixTiling;
+using ir::Op;
+using ir::Value;
+
+constexpr uint64_t kUsualRounds = 1;
+constexpr uint64_t kSmallRounds = 4;
+
+/// One graph for one device. Its elements are such that sums and products are exact. Each random
+/// choice is a statement of its own, or in braces, so that all compilers make them in one order.
+struct Trial {
+  Trial(uint64_t seed, bool small, const Target& device_target)
+      : engine(seed), is_small(small), target(device_target) {
+    // Launch geometry depends on it, and any value is right.
+    target.compute_units = one_of({target.compute_units, 1, 132});
+  }
+
+  template <typename T>
+  T one_of(const std::vector<T>& choices) {
+    return choices[engine() % choices.size()];
+  }
+  template <typename T>
+  T one_of(std::initializer_list<T> choices) {
+    return one_of(std::vector(choices));
+  }
+  bool one_in(uint64_t count) { return engine() % count == 0; }
+
+  int awkward(int tile) {
+    return one_of({1, 2, 3, 7, 13, std::max(tile - 1, 1), tile, tile + 1, tile + 4, 2 * tile + 2});
+  }
+
+  /// Awkward, and at times known only to the run.
+  Dim extent(int tile) {
+    const int value = awkward(tile);
+    if (!one_in(3)) return value;
+    const int unit = value % 4 == 0 && one_in(2) ? 4 : 1;
+    const std::string name = "s" + std::to_string(arguments.sizes().size());
+    return unit * arguments.size(name, {1, 4 * tile / unit + 16}, value / unit);
+  }
+
+  DType any_number() {
+    using enum DType;
+    return one_of({F32, F32, F32, F16, BF16, I8, U16, I32, I64});
+  }
+
+  /// At times it lies with its last two axes swapped.
+  Value input(Dims shape, DType dtype) {
+    if (shape.size() < 2 || !one_in(3)) return arguments.input(shape, dtype, {Spread::Coarse});
+    std::swap(shape.back(), shape[shape.size() - 2]);
+    return ops::swap_axes(arguments.input(shape, dtype, {Spread::Coarse}), -1, -2);
+  }
+
+  std::mt19937_64 engine;
+  bool is_small;
+  Target target;
+  Arguments arguments;
+  codegen::Tuning tuning;
+  double tolerance = 0;
+};
+
+Value swept_product(Trial& trial, const codegen::ProductTiling& tiling, int splits, DType dtype) {
+  trial.tuning.matmul = {tiling, splits};
+  const auto [rows, columns, depth] = tile_of(tiling);
+  const Dims sizes{trial.one_of({1, 1, 3}), trial.extent(rows), trial.extent(columns),
+                   trial.extent(depth * splits)};
+  const Value left = trial.input({sizes[0], sizes[1], sizes[3]}, dtype);
+  Value product = ops::matmul(left, trial.input({sizes[0], sizes[3], sizes[2]}, dtype));
+  // A float16 product may be rounded before what follows it.
+  if (dtype != DType::F32) return product;
+  return ops::add(product, trial.input({sizes[2]}, dtype));
+}
+
+Value plain_product(Trial& trial, bool sliced, int splits) {
+  std::vector<codegen::ProductTiling> tilings{MatmulTiling{4, 2, 1, 1, 8, sliced ? 2 : 1}};
+  for (const codegen::TilingCost& cost : codegen::tilings_for(trial.target, false)) {
+    const bool has_slices = std::get<MatmulTiling>(cost.tiling).slices > 1;
+    if (!trial.is_small && has_slices == sliced) tilings.push_back(cost.tiling);
+  }
+  const codegen::ProductTiling tiling = trial.one_of(tilings);
+  return swept_product(trial, tiling, splits, trial.one_in(4) ? DType::F16 : DType::F32);
+}
+
+Value split_product(Trial& trial) {
+  if (trial.target.has_compute) {
+    const bool sliced = trial.one_in(2);
+    return plain_product(trial, sliced, trial.one_of({2, 3, 64}));
+  }
+  const Dims sizes{trial.extent(12), trial.extent(8), trial.extent(4096)};
+  const Value left = trial.input({sizes[0], sizes[2]}, DType::F32);
+  return ops::matmul(left, trial.input({sizes[2], sizes[1]}, DType::F32));
+}
+
+Value unshared_product(Trial& trial) {
+  trial.target.sharing_pays = false;
+  return plain_product(trial, false, 1);
+}
+
+Value product_on_units(Trial& trial) {
+  std::vector<codegen::ProductTiling> tilings{MatrixTiling{2, 1, 16, 16, 16}};
+  for (const codegen::TilingCost& cost : codegen::tilings_for(trial.target, true)) {
+    if (!trial.is_small) tilings.push_back(cost.tiling);
+  }
+  const codegen::ProductTiling tiling = trial.one_of(tilings);
+  return swept_product(trial, tiling, trial.one_of({1, 1, 3}), DType::F16);
+}
+
+Value swept_reduction(Trial& trial) {
+  const int longest = trial.one_of({8, 32, 256, 2048});
+  const Dims shape{trial.extent(4), trial.extent(longest), trial.one_in(2) ? 1 : trial.extent(8)};
+  const std::vector<int> axes = trial.one_of<std::vector<int>>({{1}, {1}, {1, 2}, {0, 2}, {0, 1}});
+  if (trial.one_in(4)) {
+    trial.tolerance = 1e-5;
+    return ops::normalise(trial.input(shape, DType::F32), axes, 0.25);
+  }
+  const Op combiner = trial.one_of({Op::Add, Op::Add, Op::Min, Op::Max});
+  return ops::reduce(combiner, trial.input(shape, trial.any_number()), axes, false);
+}
+
+Value swept_windows(Trial& trial, bool has_filters) {
+  const int channels = trial.awkward(4);
+  const DType dtype = trial.any_number();
+  const Value image = trial.input({2, channels, trial.extent(4), trial.extent(8)}, dtype);
+  const Dims taps{trial.one_of({1, 2, 3}), trial.one_of({2, 3, 5})};
+  const ops::Sliding sliding{.strides = {trial.one_of({1, 2}), trial.one_of({1, 1, 2})},
+                             .pad_before = {taps[0] / 2, taps[1] / 2},
+                             .pad_after = {(taps[0] - 1) / 2, (taps[1] - 1) / 2}};
+  if (!has_filters) return ops::pool(trial.one_of({Op::Max, Op::Add}), image, taps, sliding);
+  return ops::conv(image, trial.input({channels, 1, taps[0], taps[1]}, dtype), sliding, channels);
+}
+
+Value swept_attention(Trial& trial, const codegen::AttentionChoice& tiling, int queries, int keys,
+                      DType dtype) {
+  trial.tuning.attention = tiling;
+  trial.tolerance = dtype == DType::F32 ? 1e-5 : 1e-3;
+  const int head = trial.is_small ? 8 : 32;
+  const Dims sizes{trial.extent(queries), trial.extent(keys), trial.awkward(head),
+                   trial.awkward(head)};
+  ops::Attention parts{trial.input({2, sizes[0], sizes[2]}, dtype),
+                       trial.input({2, sizes[1], sizes[2]}, dtype),
+                       trial.input({2, sizes[1], sizes[3]}, dtype)};
+  parts.scale = 0.25;
+  if (trial.one_in(2)) parts.bias = trial.input({sizes[0], sizes[1]}, dtype);
+  if (trial.one_in(2)) parts.keep = ops::causal_mask(sizes[0], sizes[1]);
+  return ops::attention(parts);
+}
+
+Value tiled_attention(Trial& trial) {
+  using Tiling = codegen::AttentionTiling;
+  const Tiling tiling =
+      trial.is_small
+          ? Tiling{2, 2}
+          : trial.one_of<Tiling>({{8, 16}, {4, 32}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  return swept_attention(trial, tiling, tiling.queries(), tiling.keys(), DType::F32);
+}
+
+Value attention_by_rows(Trial& trial) {
+  const int threads = trial.is_small ? 64 : trial.one_of({64, 128, 256, 512, 1024});
+  return swept_attention(trial, codegen::RowAttentionTiling{threads}, 1, threads / 4, DType::F32);
+}
+
+Value attention_on_units(Trial& trial) {
+  const codegen::MatrixAttentionTiling tiling{
+      trial.is_small ? 2 : trial.one_of({2, 4, 8, 16}),
+      trial.is_small ? 16 : trial.one_of({16, 32, 64, 128})};
+  const int queries = tiling.subgroups * trial.target.matrix->rows;
+  return swept_attention(trial, tiling, queries, tiling.keys, DType::F16);
+}
+
+Value swept_scan(Trial& trial) {
+  const int longest = trial.one_of({16, 64, 1024});
+  const Dims shape{trial.extent(4), trial.extent(longest), trial.one_in(2) ? 1 : trial.extent(8)};
+  if (trial.one_in(4)) {
+    trial.tolerance = 1e-5;
+    const Value decay = trial.input(shape, DType::F32);
+    return ir::recurrence(decay, trial.input(shape, DType::F32), 1);
+  }
+  const Op combiner = trial.one_of({Op::Add, Op::Add, Op::Max});
+  return ir::scan(combiner, trial.input(shape, trial.any_number()), 1);
+}
+
+Value swept_update(Trial& trial) {
+  const DType dtype = trial.any_number();
+  Dims shape{trial.one_of({1, 3}), trial.extent(8), trial.extent(4)};
+  const Value base = trial.arguments.input(shape, dtype);
+  const int axis = trial.one_of({1, 1, 2});
+  shape[axis] = trial.extent(4);
+  const Value start =
+      trial.arguments.input({trial.one_in(2) ? 1 : shape[0]}, DType::I32, {Spread::Coarse});
+  return ops::update(base, trial.input(shape, dtype), start, axis, ops::UpdateMode::InPlace);
+}
+
+Value swept_map(Trial& trial) {
+  // A grid this small must be folded.
+  if (trial.target.has_compute && trial.one_in(2)) trial.target.max_workgroups_per_axis = 16;
+  const DType dtype = trial.any_number();
+  const Dims shape{trial.extent(4), trial.extent(8), trial.extent(64)};
+  const Value x = trial.input(shape, dtype);
+  const Value y = trial.input({shape[1], 1}, dtype);
+  return trial.one_in(4) ? ops::less(x, y) : ops::add(x, y);
+}
+
+enum class Needs : uint8_t { Nothing, Compute, MatrixUnits };
+
+struct Swept {
+  std::string_view program;
+  Needs needs;
+  Value (*build)(Trial&);
+};
+
+constexpr auto kSwept = std::to_array<Swept>({
+    {"map", Needs::Nothing, swept_map},
+    {"matmul_packed", Needs::Nothing, [](Trial& trial) { return plain_product(trial, false, 1); }},
+    {"matmul_small_output", Needs::Compute,
+     [](Trial& trial) { return plain_product(trial, true, 1); }},
+    {"matmul_split_k", Needs::Nothing, split_product},
+    {"matmul_units", Needs::MatrixUnits, product_on_units},
+    {"matmul_unshared", Needs::Compute, unshared_product},
+    {"reduce", Needs::Nothing, swept_reduction},
+    {"depthwise", Needs::Nothing, [](Trial& trial) { return swept_windows(trial, true); }},
+    {"pool", Needs::Nothing, [](Trial& trial) { return swept_windows(trial, false); }},
+    {"attention", Needs::Compute, tiled_attention},
+    {"attention_units", Needs::MatrixUnits, attention_on_units},
+    {"attention_rows", Needs::Compute, attention_by_rows},
+    {"update", Needs::Compute, swept_update},
+    {"scan", Needs::Nothing, swept_scan},
+});
+
+bool has_program(const plan::Plan& plan, std::string_view name) {
+  return std::ranges::any_of(plan.programs, [&](const plan::Program& program) {
+    // The sizes follow the last underscore.
+    const std::string kind = program.name.substr(0, program.name.rfind('_'));
+    return kind == name || kind == std::string(name) + "_split_k";
+  });
+}
+
+/// Some sizes leave nothing for the program to do, so a round tries until they do.
+void run_round(const Swept& swept, const TestDevice& device, uint64_t round) {
+  constexpr uint64_t kAttempts = 50;
+  const uint64_t salt = (&swept - kSwept.data()) * 1000 + device.backend().front();
+  for (uint64_t attempt = 0; attempt < kAttempts; ++attempt) {
+    Trial trial((round * kAttempts + attempt) << 16 | salt, round < kSmallRounds, device.target());
+    const ir::Graph graph{{swept.build(trial)}};
+    SCOPED_TRACE(to_string(graph) + ::testing::PrintToString(trial.arguments.sizes()));
+    compiler::Compilation compilation =
+        compiler::compile(graph, trial.target, {.verify = true, .tuning = trial.tuning});
+    if (!has_program(compilation.plan, swept.program)) continue;
+    EXPECT_TRUE(arrays_close(trial.arguments.run(device, std::move(compilation)).at(0),
+                             trial.arguments.evaluate(graph.outputs).at(0), trial.tolerance));
+    return;
+  }
+  ADD_FAILURE() << "no graph reached the program";
+}
+
+}  // namespace
+
+std::vector<std::string_view> swept_programs() {
+  std::vector<std::string_view> names;
+  for (const Swept& swept : kSwept) names.push_back(swept.program);
+  return names;
+}
+
+void sweep(std::string_view program) {
+  const Swept& swept =
+      kSwept.at(std::ranges::find(kSwept, program, &Swept::program) - kSwept.begin());
+  const Seeds rounds(kUsualRounds);
+  for (const TestDevice& device : TestDevice::all()) {
+    if (swept.needs == Needs::Compute && !device.target().has_compute) continue;
+    if (swept.needs == Needs::MatrixUnits && !device.target().matrix) continue;
+    for (uint64_t round = rounds.first; round < rounds.end; ++round) {
+      SCOPED_TRACE(std::string(program) + " on " + device.backend() + ", seed " +
+                   std::to_string(round));
+      EXPECT_NO_THROW(run_round(swept, device, round));
+    }
+  }
+}
+
+}  // namespace weft::testing
