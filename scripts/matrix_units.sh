@@ -5,7 +5,7 @@
 matrix_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/lavapipe-26
 
 test_matrix_units() {
-  build weft test_api test_compiler_codegen
+  build weft test_tensor test_compiler_codegen
   install_python "$models_venv" models
   install_python "$models_venv" pytest
   install_conda "$matrix_prefix" spirv-val mesa-lavapipe=26 vulkan-validation-layers=1.4 spirv-tools
@@ -18,7 +18,7 @@ test_matrix_units() {
     PATH=$matrix_prefix/bin:$PATH
     # The driver compiles on one core, so the longest of these runs beside the others.
     build/tests/test_compiler_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*' &
-    build/tests/test_api --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
+    build/tests/test_tensor --gtest_brief=1 --gtest_filter='MatMulOps.OtherTypes'
     "$models_venv/bin/python" -m pytest --numprocesses auto --maxprocesses 4 \
       tests/models/test_{matrix_units,precision}.py -k 'matrix_units or vulkan-computed-lowest'
     wait $!

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace weft {
@@ -84,5 +86,7 @@ class Array {
   std::shared_ptr<const void> owner_;
   const DeferredBytes* deferred_ = nullptr;  // Of a weight that is still in its model's file.
 };
+
+using NamedArrays = std::map<std::string, Array>;
 
 }  // namespace weft

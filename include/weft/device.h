@@ -9,10 +9,9 @@
 
 namespace weft {
 
-namespace api {
-class Engine;
+namespace detail {
 class TensorContext;
-}  // namespace api
+}
 
 /// Where tensors live and kernels run. Copies refer to the same device, which closes once nothing
 /// uses it. Safe to use from several threads.
@@ -45,12 +44,10 @@ class Device {
   bool operator==(const Device&) const = default;
 
  private:
-  friend class api::Engine;
-  friend class api::TensorContext;
-  explicit Device(std::shared_ptr<api::Engine> engine);
+  friend class detail::TensorContext;
+  explicit Device(std::shared_ptr<detail::TensorContext> context) : context_(std::move(context)) {}
 
-  std::shared_ptr<api::Engine> engine_;
-  std::shared_ptr<api::TensorContext> tensors_;
+  std::shared_ptr<detail::TensorContext> context_;
 };
 
 }  // namespace weft

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <weft/array.h>
-#include <weft/model.h>
 
 #include <functional>
 #include <map>

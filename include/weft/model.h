@@ -1,64 +1,30 @@
+/// Model: an ONNX file on a device, to run, to train, to explain and to tune.
 #pragma once
 
 #include <weft/array.h>
 #include <weft/device.h>
 #include <weft/explain.h>
+#include <weft/model_info.h>
 #include <weft/precision.h>
 #include <weft/tune.h>
 
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <variant>
 #include <vector>
 
 namespace weft {
 
-namespace api {
-class ModelRunner;
+namespace detail {
+class LoadedModel;
 }
 
 class Tensor;
 
-using NamedArrays = std::map<std::string, Array>;
 using NamedTensors = std::map<std::string, Tensor>;
 using NamedShapes = std::map<std::string, Shape>;
-
-struct AxisInfo {
-  std::optional<int64_t> size;  ///< Absent if the axis is dynamic.
-  std::string name;             ///< Of a dynamic axis; may be empty.
-};
-
-/// An input or an output, as the model declares it.
-struct ValueInfo {
-  std::string name;
-  DType dtype = DType::F32;
-  std::optional<std::vector<AxisInfo>> shape;  ///< Absent if not even the rank is declared.
-  /// Set, to "string" or "unknown" say, if the file gives no type that is a DType.
-  std::string other_type;
-
-  /// As "float32[batch, 3, ?]". Names are as the file has them.
-  std::string type() const;
-};
-
-struct ModelInfo {
-  std::vector<ValueInfo> inputs;  ///< In the file's order, as are the outputs.
-  std::vector<ValueInfo> outputs;
-  std::string producer;
-  int64_t opset = 0;
-  std::map<std::string, int64_t> op_counts;  ///< How many nodes there are of each op.
-  int64_t weight_bytes = 0;
-  std::vector<std::string> unsupported;  ///< Each op or type that keeps Weft from running it.
-  /// Further inputs, which a run may leave out: each has an initializer as its default.
-  std::vector<ValueInfo> overridable_inputs;
-  std::string opset_warning;  ///< If the opset is later than Weft knows, what it cannot check.
-
-  /// Looks among both kinds of input. Null if there is none.
-  const ValueInfo* find_input(std::string_view name) const;
-};
 
 /// The attributes of an ONNX node, by name.
 using OpAttribute = std::variant<int64_t, double, std::string, Array, std::vector<int64_t>,
@@ -92,16 +58,6 @@ struct RunOptions {
   /// true, the run throws `ErrorKind::Cancelled`; kernels that the device already has still finish.
   /// It must be quick, and must not use the model or its device.
   std::function<bool()> should_stop;
-};
-
-/// On the `cpu` device, which compiles nothing, these are zero.
-struct ModelStatistics {
-  int64_t dispatches = 0;    ///< Of the last run.
-  int64_t programs = 0;      ///< The distinct shaders that the model has needed so far.
-  int64_t peak_bytes = 0;    ///< Of the whole device: see `Device::memory`.
-  int64_t weight_bytes = 0;  ///< Of the weights that the last run read, as the device holds them.
-  int64_t live_activation_bytes = 0;  ///< The most that was alive at once in the last run.
-  int64_t tuned_decisions = 0;        ///< The keys for which the last run took a winner of `tune`.
 };
 
 /// An ONNX model on a device. Copies refer to the same model. Safe to use from several threads.
@@ -151,11 +107,10 @@ class Model {
   TuneResult tune(const NamedArrays& inputs, const TuneOptions& options = {}) const;
 
  private:
-  friend class api::ModelRunner;
-  class State;
-  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  friend class detail::LoadedModel;
+  explicit Model(std::shared_ptr<detail::LoadedModel> loaded) : loaded_(std::move(loaded)) {}
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::LoadedModel> loaded_;
 };
 
 }  // namespace weft

@@ -32,6 +32,11 @@ class Stream {
   /// Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
   /// A run that throws does not count.
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options = {});
+  /// Starts a run whose inputs and outputs stay on the device, and does not wait for it. An error
+  /// that only running can find, such as an index out of range, is thrown when an output is read,
+  /// and by the outputs of every later run until `reset`.
+  template <typename = void>  // So that a braced list of Arrays goes to the overload above.
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {});
 
   /// A copy of the inputs that the stream holds. As `StreamOptions::initial`, it forks the stream.
   NamedArrays state() const;
@@ -41,7 +46,7 @@ class Stream {
   void reset();
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -14,7 +14,7 @@
 
 namespace weft {
 
-namespace api {
+namespace detail {
 class TensorState;
 }
 
@@ -90,11 +90,11 @@ class Tensor {
   Tensor& operator/=(const Operand& other);
 
  private:
-  friend class api::TensorState;
+  friend class detail::TensorState;
 
   Array only_element() const;
 
-  std::shared_ptr<api::TensorState> state_;
+  std::shared_ptr<detail::TensorState> state_;
 };
 
 /// A C++ number. It is weak: beside a tensor it takes the tensor's type if that can hold its kind

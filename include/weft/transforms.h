@@ -86,6 +86,8 @@ Tensor differentiate(const std::function<Tensor()>& fn, Tensors& variables);
 /// Replaces each tensor with one of the same value that nothing else refers to.
 void isolate(Tensors& tensors);
 
+class Step;
+
 /// The captures of one compiled function.
 class Captures {
  public:
@@ -99,6 +101,8 @@ class Captures {
  private:
   class State;
   State& state() const;
+  /// The step that a call would run.
+  std::shared_ptr<const Step> step_for(const Body& body, const Packed& arguments) const;
 
   std::shared_ptr<State> state_;
 };
@@ -229,9 +233,6 @@ class Compiled {
   detail::Captures captures_;
 };
 
-// The namespace keeps this name apart from that of the library's own compiler.
-inline namespace transforms {
-
 /// Runs `fn` once for each signature, and from then on replays what it did to tensors as one plan.
 /// A signature is the arguments' shapes, types and names, and the modes of the modules that it
 /// calls.
@@ -249,5 +250,4 @@ Compiled<Function> compile(Function fn) {
   return Compiled<Function>(std::move(fn));
 }
 
-}  // namespace transforms
 }  // namespace weft

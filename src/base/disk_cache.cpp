@@ -7,9 +7,9 @@
 #include <sstream>
 #include <vector>
 
-#include "base/os/atomic_file.h"
 #include "base/error.h"
 #include "base/math.h"
+#include "base/os/atomic_file.h"
 
 namespace weft {
 namespace {

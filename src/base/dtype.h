@@ -1,6 +1,8 @@
 #pragma once
 
-#include <weft/dtype.h>
+#include <weft/array.h>
+
+#include <numeric>
 
 #include "base/interval.h"
 
@@ -17,5 +19,10 @@ Interval range_of(DType dtype);
 
 /// Bytes per element, for arithmetic with sizes.
 inline int64_t stored_size_of(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
+
+/// The bytes that a row-major tensor takes on a device.
+inline int64_t stored_bytes(DType dtype, const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), stored_size_of(dtype), std::multiplies());
+}
 
 }  // namespace weft

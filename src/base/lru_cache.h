@@ -1,36 +1,49 @@
+// A small cache that evicts the least recently used entry.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <list>
 #include <utility>
 
-namespace weft::runtime {
+namespace weft {
 
-/// Keeps the few entries that were used last. A search is linear, from the latest.
+/// Entries are found by a predicate, not by a key, so a search is linear from the most recent.
 template <typename Entry>
 class LruCache {
  public:
   explicit LruCache(size_t capacity) : capacity_(capacity) {}
 
-  /// The first entry that `matches`, or else the one that `make` gives. An entry is evicted only
-  /// after its successor is made, so the two can share what they hold.
-  template <typename Matches, typename Make>
-  Entry& get(const Matches& matches, const Make& make) {
-    for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-      if (!matches(*entry)) continue;
-      entries_.splice(entries_.begin(), entries_, entry);
-      return *entry;
-    }
-    entries_.push_front(make());
+  /// The first entry that `matches`, or null.
+  template <typename Matches>
+  Entry* find(const Matches& matches) {
+    const auto found = std::ranges::find_if(entries_, matches);
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return &*found;
+  }
+
+  /// The oldest entry is evicted only now, so that it can share what it holds with `entry`.
+  Entry& add(Entry entry) {
+    entries_.push_front(std::move(entry));
     if (entries_.size() > capacity_) entries_.pop_back();
     return entries_.front();
   }
 
+  /// The first entry that `matches`, or else a new one from `make`.
+  template <typename Matches, typename Make>
+  Entry& get(const Matches& matches, const Make& make) {
+    Entry* found = find(matches);
+    return found != nullptr ? *found : add(make());
+  }
+
+  void remove(const Entry& entry) { entries_.remove(entry); }
   void clear() { entries_.clear(); }
+  size_t size() const { return entries_.size(); }
 
  private:
   size_t capacity_;
   std::list<Entry> entries_;
 };
 
-}  // namespace weft::runtime
+}  // namespace weft

@@ -10,6 +10,7 @@
 #include "base/dims.h"
 #include "base/dtype.h"
 #include "base/shader_signature.h"
+#include "base/target.h"
 #include "base/texel_format.h"
 
 namespace weft::plan {
@@ -53,6 +54,8 @@ struct Operand {
   int slot;
   DType dtype;
   Dims shape;
+
+  Dim bytes() const { return product(shape) * stored_size_of(dtype); }
 };
 
 /// A slot from `byte_offset` on, for as far as the target can bind. A value of static size that
@@ -82,6 +85,9 @@ struct Dispatch {
   Dim flops;
   Dim bytes;
   Decision decision;  // Its key is empty if there was nothing to choose.
+
+  /// The name of the node whose result the kernel writes. It may be empty.
+  std::string last_source() const { return sources.empty() ? "" : sources.back(); }
 };
 
 /// A row-major tensor at `byte_offset` of a slot. Several outputs may share a slot, and the slot
@@ -105,6 +111,25 @@ struct Plan {
   /// The bytes of inputs, intermediates and outputs that are alive during each dispatch. The
   /// largest is the least that any memory plan could use.
   Dims live_bytes;
+
+  /// Names a kernel in an error message.
+  std::string describe(const Dispatch& dispatch) const;
 };
+
+/// The value of a Folded slot: one that depends on weights alone, such as packed filters.
+struct Constant {
+  /// Constants with the same identity have the same value, in any compilation of one model.
+  std::shared_ptr<const void> identity;
+  /// Computes the value as its first output, from Weight slots alone and with no size symbols.
+  Plan plan;
+};
+
+/// Throws TooLarge if an operand exceeds a buffer, or the bindings that the plan gives it.
+void check_operand_sizes(const Plan& plan, const SymbolValues& sizes, const Target& target);
+
+/// The distinct byte sizes of the plan's operands that are symbolic and could exceed a binding.
+Dims symbolic_operand_bytes(const Plan& plan, const Target& target);
+/// Whether the largest of those sizes is too large for one binding, yet fits a buffer.
+bool outgrows_binding(const Dims& bytes, const SymbolValues& sizes, const Target& target);
 
 }  // namespace weft::plan

@@ -4,13 +4,14 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "base/os/platform.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "compiler/codegen/generate.h"
 #include "compiler/custom.h"
 #include "compiler/index_checks.h"
-#include "compiler/memory.h"
 #include "compiler/kernel/verify.h"
+#include "compiler/memory.h"
 #include "compiler/render/glsl.h"
 #include "compiler/render/spirv.h"
 #include "compiler/render/wgsl.h"
@@ -25,7 +26,8 @@ std::string render_for(const Target& target, const kernel::Kernel& kernel) {
   switch (target.language) {
     case Language::Wgsl: return render::wgsl(kernel);
     case Language::Glsl: return render::glsl(kernel);
-    case Language::SpirV: return render::spirv(kernel);
+    case Language::SpirV:
+      if constexpr (!kIsBrowser) return render::spirv(kernel);
   }
   internal_error("a language has no renderer");
 }
@@ -114,7 +116,7 @@ class Assembler {
     const codegen::Generated generated = codegen::generate(
         item, schedule_, target_, options_.tuning,
         [&](codegen::Fault fault, const Value& node) { return fault_number(fault, node, item); });
-    if (options_.verify) kernel::verify(generated.kernel, target_);
+    if (!kIsBrowser && options_.verify) kernel::verify(generated.kernel, target_);
     plan::Dispatch dispatch{.program = program_for(generated),
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,

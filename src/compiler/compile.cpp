@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "compiler/select/select.h"
+#include "base/os/platform.h"
 #include "compiler/assemble.h"
 #include "compiler/constants.h"
 #include "compiler/index_checks.h"
+#include "compiler/select/select.h"
 #include "graph/ir/primitives.h"
-#include "graph/ir/print.h"
 #include "graph/ir/rewrite.h"
 #include "graph/ir/simplify.h"
 #include "graph/ir/verify.h"
@@ -35,15 +35,13 @@ plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& optio
   }
   const schedule::Schedule schedule =
       schedule::make_schedule(graph, target, options.fuse, options.precision);
-  if (options.verify) schedule::verify(schedule, target);
-  if (options.trace) options.trace("schedule", to_string(schedule, graph));
+  if (!kIsBrowser && options.verify) schedule::verify(schedule, target);
   if (options.on_schedule) options.on_schedule(graph, schedule);
   return assemble(graph, schedule, target, options);
 }
 
 /// Weights are prepared exactly, and rounded once at the end.
-plan::Plan make_recipe(const Fold& fold, const Target& target, Options options) {
-  options.trace = nullptr;
+plan::Plan make_constant_plan(const Fold& fold, const Target& target, Options options) {
   options.precision = Precision::F32;
   options.tuning.half_operands = false;
   ir::Graph graph{{fold.value}};
@@ -52,12 +50,12 @@ plan::Plan make_recipe(const Fold& fold, const Target& target, Options options) 
     graph = compute_fault_word(graph, faults);
     graph = rewriting(codegen::lowering_rules(target, options.tuning))(graph);
   }
-  plan::Plan recipe = make_plan(graph, target, options);
-  if (!faults.empty()) report_through_last_output(recipe, std::move(faults));
+  plan::Plan plan = make_plan(graph, target, options);
+  if (!faults.empty()) report_through_last_output(plan, std::move(faults));
   if (fold.range_check) {
-    std::ranges::replace(recipe.faults, fault_message(fold.range_check, {}), fold.complaint);
+    std::ranges::replace(plan.faults, fault_message(fold.range_check, {}), fold.complaint);
   }
-  return recipe;
+  return plan;
 }
 
 }  // namespace
@@ -79,23 +77,20 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
        [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
        !target.has_compute},
       {"fold constants",
-       [&](const ir::Graph& input) {
-         if (options.on_folding) options.on_folding(input);
-         return fold_constants(input, options.precision, folds);
-       }},
+       [&](const ir::Graph& input) { return fold_constants(input, options.precision, folds); }},
   };
   ir::Graph current = graph;
   for (const Pass& pass : passes) {
     if (!pass.applies) continue;
     current = pass.run(current);
-    if (options.verify) ir::verify(current);
-    if (options.trace) options.trace(pass.name, to_string(current));
+    if (!kIsBrowser && options.verify) ir::verify(current);
+    if (options.on_pass) options.on_pass(pass.name, current);
   }
 
   Compilation compilation{make_plan(current, target, options)};
   if (!faults.empty()) report_through_last_output(compilation.plan, std::move(faults));
   for (const Fold& fold : folds) {
-    compilation.constants.push_back({fold.value, make_recipe(fold, target, options)});
+    compilation.constants.push_back({fold.value, make_constant_plan(fold, target, options)});
   }
   return compilation;
 }

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/plan.h"
 #include "base/target.h"
 #include "compiler/select/tuning.h"
 #include "graph/ir/graph.h"
-#include "base/plan.h"
 
 namespace weft::schedule {
 struct Schedule;
@@ -27,25 +27,16 @@ struct Options {
   /// If false, the kernels are the same, but an overflow of float16 leaves the fault word at zero.
   bool fails_on_overflow = true;
   codegen::Tuning tuning;
-  /// If set, gets the name of each stage and a listing of its result.
-  std::function<void(std::string_view stage, const std::string& listing)> trace;
-  /// If set, gets the graph before its constants are folded. Recipes are parts of that one.
-  std::function<void(const ir::Graph&)> on_folding;
-  /// If set, gets what the plan was assembled from, and then the same for each recipe.
+  /// If set, gets the name of each graph pass and the graph after it.
+  std::function<void(std::string_view pass, const ir::Graph&)> on_pass;
+  /// If set, gets the graph and schedule of the plan, and then those of each folded constant.
   std::function<void(const ir::Graph&, const schedule::Schedule&)> on_schedule;
-};
-
-/// A value that depends on weights alone, such as a convolution's packed and scaled filters.
-struct FoldedConstant {
-  /// Nodes are hash-consed, so this identifies the value across compilations of one model.
-  ir::Value value;
-  /// Computes it, as its only output, from Weight slots. It has no size symbols.
-  plan::Plan recipe;
 };
 
 struct Compilation {
   plan::Plan plan;
-  std::vector<FoldedConstant> constants;
+  /// One for each Folded slot. Each identity is the ir::Node that the constant stands for.
+  std::vector<plan::Constant> constants;
 };
 
 /// A pure function: it touches no device and no tensor data.

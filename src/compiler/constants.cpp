@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compiler/schedule/precision.h"
 #include "graph/ir/rewrite.h"
 #include "graph/ops/ops.h"
-#include "compiler/schedule/precision.h"
 
 namespace weft::compiler {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/ir/custom.h"
 #include "base/plan.h"
+#include "graph/ir/custom.h"
 
 namespace weft::compiler {
 

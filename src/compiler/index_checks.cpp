@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compiler/schedule/fusion.h"
 #include "graph/ir/rewrite.h"
 #include "graph/ops/ops.h"
-#include "compiler/schedule/fusion.h"
 
 namespace weft::compiler {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "graph/ir/graph.h"
 #include "base/plan.h"
+#include "graph/ir/graph.h"
 
 namespace weft::compiler {
 

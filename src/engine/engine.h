@@ -1,10 +1,9 @@
-// What Model and Tensor need of a device: to hold values, and to run graphs on them.
+// Engine: the interface through which models and tensors use a device. An engine holds arrays,
+// compiles graphs and runs them, on a GPU or on the reference evaluator.
 #pragma once
 
-#include <weft/array.h>
-#include <weft/device.h>
-#include <weft/error.h>
-#include <weft/explain.h>
+#include <weft/device_info.h>
+#include <weft/measure.h>
 #include <weft/precision.h>
 
 #include <memory>
@@ -13,26 +12,21 @@
 #include <vector>
 
 #include "base/decision.h"
+#include "base/readback.h"
 #include "base/target.h"
 #include "graph/ir/graph.h"
 
-namespace weft::runtime {
-class Runtime;
-}
+namespace weft::engine {
 
-namespace weft::api {
-
-/// A row-major tensor that an engine holds. Only that engine may be given it.
-class StoredValue {
+/// An immutable, row-major array on a device. Only the engine that made it may be given it.
+class DeviceArray {
  public:
-  virtual ~StoredValue() = default;
+  virtual ~DeviceArray() = default;
   virtual DType dtype() const = 0;
   virtual const Shape& shape() const = 0;
-  /// Whether it is the start of a larger value. Only model/cache.h makes or takes those.
-  virtual bool is_prefix() const { return false; }
 };
 
-using Stored = std::shared_ptr<const StoredValue>;
+using DeviceArrayPtr = std::shared_ptr<const DeviceArray>;
 
 struct RunStatistics {
   int64_t dispatches = 0;
@@ -41,18 +35,22 @@ struct RunStatistics {
   int64_t tuned_decisions = 0;
 };
 
-/// A graph that is ready to run. `inputs[i]` is the graph's Input number i, in that node's type and
-/// shape.
+/// A compiled graph. `inputs[i]` is the graph's Input number i, with that node's type and shape.
+/// Neither form of `run` waits for the device.
 class Executable {
  public:
   virtual ~Executable() = default;
 
-  /// Need not wait for the results. A donated input must not be used again; other stored values
-  /// never change, even if they shared its memory.
-  virtual std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) = 0;
-  /// As uploading, running and downloading, but with one wait and less memory.
-  virtual std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes) = 0;
-  virtual RunStatistics last_run() const = 0;
+  /// The caller must not use a donated input again. No other array changes, even one that shared
+  /// the donated input's memory.
+  virtual std::vector<DeviceArrayPtr> run(std::span<const DeviceArrayPtr> inputs,
+                                          const SymbolValues& sizes) = 0;
+  /// Runs from host to host. That takes less device memory than an upload, a run and a read.
+  virtual Readback run(std::span<const Array> inputs, const SymbolValues& sizes) = 0;
+  /// Whether a tensor would outgrow its binding at these sizes. A graph with static shapes binds
+  /// such a tensor in several segments.
+  virtual bool needs_static_sizes(const SymbolValues& /*sizes*/) const { return false; }
+  virtual RunStatistics last_run() const { return {}; }
 };
 
 struct PrepareOptions {
@@ -60,33 +58,33 @@ struct PrepareOptions {
   ProgressCallback on_progress;
   Precision precision = Precision::F32;
   Winners winners;
-  /// If false, a run goes on with the infinities that an overflow of float16 makes.
+  /// If false, a run continues with the infinities that a float16 overflow produces.
   bool fails_on_overflow = true;
 };
 
-/// Graphs that share weights and scratch memory, as those of one model do.
+/// A set of graphs that share weights and scratch memory, as the graphs of one model do.
 class Module {
  public:
   virtual ~Module() = default;
 
-  /// `weights[i]` is the graph's Weight number i. The table may grow between calls, but not change.
+  /// Compiles `graph` and loads its weights. `weights[i]` is the graph's Weight number i; the list
+  /// may grow between calls, but its entries may not change.
   virtual std::unique_ptr<Executable> prepare(const ir::Graph& graph,
                                               std::span<const Array> weights = {},
                                               const PrepareOptions& options = {}) = 0;
-  /// The distinct shaders that its graphs have needed.
-  virtual int64_t program_count() const = 0;
+  /// How many distinct shaders the module's graphs have needed.
+  virtual int64_t program_count() const { return 0; }
 };
 
-/// The state behind a weft::Device. It and all that it makes are safe to use from several threads,
-/// and may be destroyed in any order.
+/// What a read brings back. A read of the status alone gives empty arrays, or a run's error.
+enum class Read : bool { Elements, Status };
+
+class GpuEngine;
+
+/// An engine and all that it makes are safe to use from several threads, and may be destroyed in
+/// any order.
 class Engine {
  public:
-  static Engine& of(const Device& device) {
-    if (!device.engine_) throw Error(ErrorKind::InvalidArgument, "this Device is moved from");
-    return *device.engine_;
-  }
-  static Device make_device(std::shared_ptr<Engine> engine) { return Device(std::move(engine)); }
-
   virtual ~Engine() = default;
 
   virtual const DeviceInfo& info() const = 0;
@@ -94,29 +92,37 @@ class Engine {
   virtual PerformanceMonitor& monitor() = 0;
   virtual MemoryTracker& memory() = 0;
   /// Null unless the engine runs shaders.
-  virtual std::shared_ptr<runtime::Runtime> runtime() const { return nullptr; }
-  /// The device that the user knows, if this engine only wraps it.
-  virtual const Device* stands_in_for() const { return nullptr; }
-
+  virtual GpuEngine* gpu() { return nullptr; }
   /// Throws if a fork has made the engine unusable. Call it before waiting for a lock, which a
-  /// thread of the parent may hold for good.
+  /// thread of the parent process may hold for ever.
   virtual void check_process() const {}
 
-  virtual Stored upload(const Array& array) = 0;
-  /// Waits for the value, and throws if a run that it came from failed.
-  virtual Array download(const Stored& value) = 0;
-  /// Throws if a run that the value came from failed. Waits only while that is unknown.
-  virtual void confirm(const Stored& /*value*/) {}
-  /// The same elements, which may be donated while `value` is still in use.
-  virtual Stored share(const Stored& value) = 0;
   virtual std::unique_ptr<Module> make_module() = 0;
+  virtual DeviceArrayPtr upload(const Array& array) = 0;
+  /// Starts to copy `arrays` to the host.
+  virtual Readback read(std::span<const DeviceArrayPtr> arrays, Read what) = 0;
+  /// An array with the same elements, which may be donated while `array` is still in use.
+  virtual DeviceArrayPtr share(const DeviceArrayPtr& array) { return array; }
+  /// Throws if a run that `array` came from failed. It waits only while that is unknown.
+  virtual void confirm(const DeviceArrayPtr& /*array*/) {}
 
-  virtual void synchronize() = 0;
-  virtual void trim() = 0;
+  /// Waits for all the work that was started. In a browser it only collects what has finished.
+  virtual void synchronize() {}
+  /// Frees the memory that is kept only for reuse.
+  virtual void trim() {}
   /// Tells the user, once for each message.
   virtual void warn(const std::string& message) = 0;
 
-  /// What tuning has found for this device.
+  /// A readback that is ready when all the work started so far has finished.
+  Readback fence() { return read(std::array{upload(Array({1}, std::vector{0}))}, Read::Elements); }
+  /// These two wait, so a browser cannot call them.
+  std::vector<Array> wait(const Readback& readback) {
+    if (!readback.is_ready()) synchronize();
+    return readback.arrays();
+  }
+  Array download(const DeviceArrayPtr& array) { return wait(read({&array, 1}, Read::Elements))[0]; }
+
+  /// The candidates that tuning has chosen for this device.
   Winners winners() const {
     const std::lock_guard lock(winners_mutex_);
     return winners_;
@@ -131,8 +137,4 @@ class Engine {
   Winners winners_;
 };
 
-/// The kernels that `graph` compiles to. It touches no device.
-Explanation explain(const ir::Graph& graph, const Target& target, const SymbolValues& sizes,
-                    const ExplainOptions& options, const PrepareOptions& preparing);
-
-}  // namespace weft::api
+}  // namespace weft::engine

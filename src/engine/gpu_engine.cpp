@@ -1,174 +1,25 @@
 #include "engine/gpu_engine.h"
 
 #include <cstdlib>
-#include <unordered_set>
+#include <set>
 
-#include "engine/engines.h"
-
-namespace weft::api {
+namespace weft::engine {
 namespace {
 
-struct GpuValue final : StoredValue {
-  explicit GpuValue(runtime::Value held) : value(std::move(held)) {}
-
-  DType dtype() const override { return value.dtype; }
-  const Shape& shape() const override { return value.shape; }
-
-  runtime::Value value;
-};
-
-class GpuExecutable final : public Executable {
- public:
-  GpuExecutable(std::unique_ptr<runtime::Executor> executor, int64_t tuned_decisions)
-      : executor_(std::move(executor)), tuned_decisions_(tuned_decisions) {}
-
-  std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) override {
-    std::vector<const runtime::Value*> values;
-    for (const Stored& input : inputs) values.push_back(&value_of(input));
-    std::vector<Stored> outputs;
-    for (runtime::Value& output : executor_->run(values, sizes)) {
-      outputs.push_back(to_stored(std::move(output)));
-    }
-    return outputs;
+int64_t count_tuned(const plan::Plan& plan) {
+  std::set<std::string> keys;
+  for (const plan::Dispatch& dispatch : plan.dispatches) {
+    if (dispatch.decision.taken > 0) keys.insert(dispatch.decision.key);
   }
-
-  std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes) override {
-    return executor_->run(inputs, sizes);
-  }
-
-  RunStatistics last_run() const override {
-    const runtime::Executor::Statistics last = executor_->statistics();
-    return {last.dispatches, last.constant_bytes, last.live_bytes, tuned_decisions_};
-  }
-
- private:
-  std::unique_ptr<runtime::Executor> executor_;
-  int64_t tuned_decisions_;
-};
-
-int64_t count_tuned(const plan::Plan& plan, const Winners& winners) {
-  return std::ranges::count_if(winners, [&](const auto& winner) {
-    return std::ranges::any_of(plan.dispatches, [&](const plan::Dispatch& dispatch) {
-      return dispatch.decision.taken > 0 && dispatch.decision.key == winner.first;
-    });
-  });
+  return std::ssize(keys);
 }
 
-class GpuModule final : public Module {
- public:
-  explicit GpuModule(const runtime::RuntimePtr& runtime) : runtime_(runtime), workspace_(runtime) {}
-
-  std::unique_ptr<Executable> prepare(const ir::Graph& graph, std::span<const Array> weights,
-                                      const PrepareOptions& options) override {
-    if (options.on_progress) options.on_progress({.stage = "generating kernels"});
-    compiler::Compilation compilation =
-        compiler::compile(graph, runtime_->target(), compile_options(options));
-    const int64_t tuned = count_tuned(compilation.plan, options.winners);
-
-    const auto lock = runtime_->take_turn();
-    note_programs(compilation.plan);
-    std::vector<runtime::Recipe> recipes;
-    for (compiler::FoldedConstant& constant : compilation.constants) {
-      note_programs(constant.recipe);
-      recipes.push_back({constant.value, std::move(constant.recipe)});
-    }
-    return std::make_unique<GpuExecutable>(
-        workspace_.load(std::move(compilation.plan), recipes, weights, options.on_progress), tuned);
-  }
-
-  int64_t program_count() const override {
-    const auto lock = runtime_->lock();
-    return std::ssize(source_hashes_);
-  }
-
-  runtime::Workspace& workspace() { return workspace_; }
-
- private:
-  void note_programs(const plan::Plan& plan) {
-    for (const plan::Program& program : plan.programs) {
-      source_hashes_.insert(std::hash<std::string>{}(program.source));
-    }
-  }
-
-  runtime::RuntimePtr runtime_;
-  runtime::Workspace workspace_;
-  std::unordered_set<size_t> source_hashes_;
-};
-
-class GpuEngine final : public Engine {
- public:
-  explicit GpuEngine(runtime::RuntimePtr runtime) : runtime_(std::move(runtime)) {}
-
-  const DeviceInfo& info() const override { return runtime_->device().info(); }
-  const Target& target() const override { return runtime_->target(); }
-  PerformanceMonitor& monitor() override { return runtime_->monitor(); }
-  MemoryTracker& memory() override { return runtime_->memory(); }
-  runtime::RuntimePtr runtime() const override { return runtime_; }
-  void check_process() const override { check_drivers_usable(); }
-
-  Stored upload(const Array& array) override { return to_stored(runtime::upload(runtime_, array)); }
-
-  Array download(const Stored& value) override {
-    return runtime::download(*runtime_, {&value_of(value), 1}).front();
-  }
-
-  void confirm(const Stored& value) override {
-    const runtime::Outcomes& outcomes = value_of(value).outcomes;
-    if (outcomes.empty()) return;
-    const auto lock = runtime_->take_turn();
-    if (!std::ranges::all_of(outcomes, &runtime::Outcome::known)) runtime_->catch_up();
-    runtime::check(outcomes);
-  }
-
-  // An executor copies an input whose memory is shared before it overwrites it.
-  Stored share(const Stored& value) override { return to_stored(value_of(value)); }
-
-  std::unique_ptr<Module> make_module() override { return std::make_unique<GpuModule>(runtime_); }
-
-  void synchronize() override {
-    const auto lock = runtime_->take_turn();
-    runtime_->catch_up();
-  }
-
-  void warn(const std::string& message) override {
-    const auto lock = runtime_->lock();
-    runtime_->warn(message);
-  }
-
-  void trim() override {
-    const auto lock = runtime_->take_turn();
-    runtime_->free_spare_memory();
-    runtime_->programs().trim();
-  }
-
- private:
-  runtime::RuntimePtr runtime_;
-};
+/// A forked child must not call into the driver, even to close it.
+void close_runtime(const runtime::Runtime* runtime) {
+  if (are_drivers_usable()) delete runtime;
+}
 
 }  // namespace
-
-const runtime::Value& value_of(const Stored& stored) {
-  return static_cast<const GpuValue&>(*stored).value;
-}
-
-Stored to_stored(runtime::Value value) { return std::make_shared<GpuValue>(std::move(value)); }
-
-runtime::Workspace& workspace_of(Module& module) {
-  return static_cast<GpuModule&>(module).workspace();
-}
-
-std::shared_ptr<Engine> make_gpu_engine(runtime::RuntimePtr runtime) {
-  return std::make_shared<GpuEngine>(std::move(runtime));
-}
-
-std::shared_ptr<Engine> make_gpu_engine(std::unique_ptr<device::Device> device,
-                                        const DeviceOptions& options) {
-  const auto close = [](const runtime::Runtime* runtime) {
-    if (are_drivers_usable()) delete runtime;
-  };
-  return make_gpu_engine(
-      runtime::RuntimePtr(new runtime::Runtime(std::move(device), options), close));
-}
 
 compiler::Options compile_options(const PrepareOptions& options) {
   const char* verify = std::getenv("WEFT_VERIFY");
@@ -179,4 +30,135 @@ compiler::Options compile_options(const PrepareOptions& options) {
           .tuning = {.winners = options.winners}};
 }
 
-}  // namespace weft::api
+GpuExecutable::GpuExecutable(runtime::Runtime& runtime, std::unique_ptr<runtime::Executor> executor)
+    : runtime_(runtime),
+      executor_(std::move(executor)),
+      unbounded_operands_(plan::symbolic_operand_bytes(executor_->plan(), runtime.target())),
+      tuned_decisions_(count_tuned(executor_->plan())) {}
+
+std::vector<DeviceArrayPtr> GpuExecutable::run(std::span<const DeviceArrayPtr> inputs,
+                                               const SymbolValues& sizes) {
+  std::vector<const runtime::Value*> values;
+  for (const DeviceArrayPtr& input : inputs) values.push_back(&GpuArray::of(input));
+  std::vector<DeviceArrayPtr> outputs;
+  for (runtime::Value& output : executor_->run(values, sizes)) {
+    outputs.push_back(std::make_shared<GpuArray>(std::move(output)));
+  }
+  return outputs;
+}
+
+Readback GpuExecutable::run(std::span<const Array> inputs, const SymbolValues& sizes) {
+  return executor_->run(inputs, sizes);
+}
+
+bool GpuExecutable::needs_static_sizes(const SymbolValues& sizes) const {
+  return plan::outgrows_binding(unbounded_operands_, sizes, runtime_.target());
+}
+
+RunStatistics GpuExecutable::last_run() const {
+  const runtime::Executor::Statistics last = executor_->statistics();
+  return {last.dispatches, last.constant_bytes, last.live_bytes, tuned_decisions_};
+}
+
+std::vector<const plan::Dispatch*> GpuExecutable::dispatches(const SymbolValues& sizes) const {
+  const plan::Plan& plan = executor_->plan();
+  const runtime::Layout layout = runtime::LayoutFormula(plan).evaluate(sizes, runtime_.target());
+  std::vector<const plan::Dispatch*> launched;
+  for (const auto& launch : layout.launches) launched.push_back(&plan.dispatches[launch.dispatch]);
+  return launched;
+}
+
+std::vector<double> GpuExecutable::time(std::span<const Array> inputs, const SymbolValues& sizes) {
+  const auto lock = runtime_.take_turn();
+  const auto times = std::make_shared<std::vector<double>>();
+  const Readback outputs = executor_->run(inputs, sizes, [times](auto spans) {
+    for (const auto [start, end] : spans) times->push_back(static_cast<double>(end - start) / 1e3);
+  });
+  runtime_.catch_up();
+  outputs.arrays();
+  return *times;
+}
+
+std::unique_ptr<Executable> GpuModule::prepare(const ir::Graph& graph,
+                                               std::span<const Array> weights,
+                                               const PrepareOptions& options) {
+  if (options.on_progress) options.on_progress({.stage = "generating kernels"});
+  compiler::Compilation compilation =
+      compiler::compile(graph, workspace_.runtime().target(), compile_options(options));
+  const auto lock = workspace_.runtime().take_turn();
+  const auto note_programs = [&](const plan::Plan& plan) {
+    for (const plan::Program& program : plan.programs) {
+      source_hashes_.insert(std::hash<std::string>{}(program.source));
+    }
+  };
+  note_programs(compilation.plan);
+  for (const plan::Constant& constant : compilation.constants) note_programs(constant.plan);
+  return load(std::move(compilation), weights, options.on_progress);
+}
+
+int64_t GpuModule::program_count() const {
+  const auto lock = workspace_.runtime().lock();
+  return std::ssize(source_hashes_);
+}
+
+std::unique_ptr<GpuExecutable> GpuModule::load(compiler::Compilation compilation,
+                                               std::span<const Array> weights,
+                                               const ProgressCallback& on_progress) {
+  return std::make_unique<GpuExecutable>(
+      workspace_.runtime(),
+      workspace_.load(std::move(compilation.plan), compilation.constants, weights, on_progress));
+}
+
+void GpuModule::trim() {
+  const auto lock = workspace_.runtime().lock();
+  workspace_.scratch()->trim();
+}
+
+GpuEngine::GpuEngine(std::unique_ptr<device::Device> device, const DeviceOptions& options,
+                     runtime::Waiting waiting)
+    : runtime_(new runtime::Runtime(std::move(device), options, waiting), close_runtime) {}
+
+DeviceArrayPtr GpuEngine::upload(const Array& array) {
+  return std::make_shared<GpuArray>(runtime::upload(runtime_, array));
+}
+
+Readback GpuEngine::read(std::span<const DeviceArrayPtr> arrays, Read what) {
+  std::vector<runtime::Value> values;
+  for (const DeviceArrayPtr& array : arrays) {
+    values.push_back(GpuArray::of(array));
+    if (what == Read::Status) values.back().shape = {0};
+  }
+  return runtime::read(*runtime_, values);
+}
+
+// An executor copies an input whose memory is shared before it overwrites it.
+DeviceArrayPtr GpuEngine::share(const DeviceArrayPtr& array) {
+  return std::make_shared<GpuArray>(GpuArray::of(array));
+}
+
+void GpuEngine::confirm(const DeviceArrayPtr& array) {
+  wait(Readback({}, GpuArray::of(array).outcomes));
+}
+
+void GpuEngine::synchronize() {
+  const auto lock = runtime_->take_turn();
+  runtime_->catch_up();
+}
+
+void GpuEngine::trim() {
+  const auto lock = runtime_->take_turn();
+  runtime_->free_spare_memory();
+  runtime_->programs().trim();
+}
+
+void GpuEngine::warn(const std::string& message) {
+  check_process();
+  runtime_->warn(message);
+}
+
+void GpuEngine::build_programs(std::span<const plan::Plan* const> plans) {
+  const auto lock = runtime_->lock();
+  runtime_->with_room([&] { runtime_->programs().compile(plans); });
+}
+
+}  // namespace weft::engine

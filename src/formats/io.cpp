@@ -1,22 +1,21 @@
 #include <weft/io.h>
 
-#include "formats/about.h"
+#include "base/about.h"
+#include "base/os/atomic_file.h"
+#include "base/os/file_image.h"
+#include "base/placeholder.h"
+#include "base/warnings.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/picture.h"
 #include "formats/safetensors.h"
 #include "formats/shard_index.h"
 #include "formats/zip.h"
-#include "base/os/atomic_file.h"
-#include "base/os/file_image.h"
-#include "base/placeholder.h"
 #include "onnx/model.h"
-#include "runtime/runtime.h"
 
 namespace weft {
 namespace {
 
-using formats::about;
 using formats::Bytes;
 
 /// Protocol buffers have no signature, but writers start with the lowest field: `dims` (plain or
@@ -146,9 +145,9 @@ Array load_image(const std::string& path, const ImageOptions& options) {
     return formats::decode_image(file.bytes(), options);
   });
   if (image.was_transparent && (options.on_warning || options.background.empty())) {
-    runtime::warn({.on_warning = options.on_warning},
-                  fmt::format("{}: the picture has transparent pixels, so it is laid over {}", path,
-                              options.background.empty() ? "white" : "the given background"));
+    Warnings(options.on_warning)
+        .warn(fmt::format("{}: the picture has transparent pixels, so it is laid over {}", path,
+                          options.background.empty() ? "white" : "the given background"));
   }
   return image.pixels;
 }

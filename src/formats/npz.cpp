@@ -1,6 +1,6 @@
 #include "formats/npz.h"
 
-#include "formats/about.h"
+#include "base/about.h"
 #include "formats/npy.h"
 #include "formats/zip.h"
 

@@ -3,8 +3,8 @@
 
 #include <weft/io.h>
 
-#include "formats/bytes.h"
 #include "base/os/atomic_file.h"
+#include "formats/bytes.h"
 
 namespace weft::formats {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/bytes.h"
 #include "base/os/atomic_file.h"
+#include "formats/bytes.h"
 
 /// The part of the ZIP format that .npz files use: stored and deflated members, and zip64.
 namespace weft::formats {

@@ -3,144 +3,92 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/error.h"
-#include "onnx/caches.h"
-#include "graph/ops/ops.h"
-#include "base/lru_cache.h"
+#include "graph/ops/update.h"
 
-namespace weft::api {
-namespace {
+namespace weft::model {
 
-constexpr size_t kMostResizers = 32;
-
-/// The start of `buffer`, along `axis`.
-struct Prefix final : StoredValue {
-  Prefix(Stored whole, int axis, int64_t length)
-      : buffer(std::move(whole)), axis(axis), extents(buffer->shape()) {
-    extents[axis] = length;
+ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
+                          const ir::Value& past, const ir::Value& tokens, int axis) {
+  ir::Values& outputs = stage.graph.outputs;
+  outputs.resize(std::max(outputs.size(), output + 1));
+  const ir::Value present = ir::concat({past, tokens}, axis);
+  const ir::Donation pair{past->attributes().index, output};
+  if (!request.updates_in_place || past->dim(axis) == 0 ||
+      std::ranges::count(request.arguments.carried, pair) == 0) {
+    return outputs[output] = present;
   }
-
-  DType dtype() const override { return buffer->dtype(); }
-  const Shape& shape() const override { return extents; }
-  bool is_prefix() const override { return true; }
-
-  Stored buffer;
-  int axis;
-  Shape extents;
-};
-
-const Prefix* as_prefix(const Stored& value) {
-  return value->is_prefix() ? static_cast<const Prefix*>(value.get()) : nullptr;
+  const Cache cache = declare_cache(stage, pair, axis, *past, *present);
+  outputs[output] = write_to_cache(cache, tokens, ir::full({}, past->dim(axis), DType::I32));
+  return ops::narrow(outputs[output], axis, 0, cache.length);
 }
 
-/// Doubling makes the copying, over a whole sequence, a constant for each token.
-int64_t room_for(int64_t length) {
+Cache declare_cache(Stage& stage, ir::Donation carried, int axis, const ir::Node& past,
+                    const ir::Node& present) {
+  constexpr int64_t kMostSpare = int64_t{1} << 24;
+  Cache cache{carried, axis, present.dim(axis)};
+  if (past.shape() != present.shape()) {
+    const auto alike = std::ranges::find_if(stage.caches, [&](const Cache& other) {
+      return other.length == cache.length && other.spare != 0;
+    });
+    cache.spare = Dim::size(fmt::format("_spare{}", alike - stage.caches.begin()), {0, kMostSpare});
+  }
+  return stage.caches.emplace_back(std::move(cache));
+}
+
+ir::Value write_to_cache(const Cache& cache, const ir::Value& tokens, const ir::Value& start) {
+  Dims shape = tokens->shape();
+  shape[cache.axis] = cache.length + cache.spare;
+  return ops::update(ir::input(cache.carried.input, tokens->dtype(), shape), tokens, start,
+                     cache.axis, ops::UpdateMode::InPlace);
+}
+
+void choose_capacities(std::span<const Cache> caches, SymbolValues& sizes) {
+  // Doubling keeps the cost of copying constant for each token.
   constexpr uint64_t kLeast = 256;
-  return static_cast<int64_t>(std::max(kLeast, std::bit_ceil(static_cast<uint64_t>(length))));
+  for (const Cache& cache : caches) {
+    const Dim::Atom* spare = cache.spare.atom();
+    if (spare == nullptr || sizes.contains(spare->name)) continue;
+    const auto length = static_cast<uint64_t>(cache.length.evaluate(sizes));
+    sizes[spare->name] = static_cast<int64_t>(std::max(kLeast, std::bit_ceil(length)) - length);
+  }
 }
 
-class GrowingExecutable final : public Executable {
- public:
-  GrowingExecutable(Module& module, std::unique_ptr<Executable> inner,
-                    std::vector<ops::Growth> growths)
-      : module_(module), inner_(std::move(inner)), growths_(std::move(growths)) {}
-
-  std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) override {
-    std::vector<Stored> buffers(inputs.size());
-    SymbolValues all_sizes = sizes;
-    for (const ops::Growth& growth : growths_) {
-      const Stored& input = inputs[growth.carried.input];
-      const int64_t length = growth.length.evaluate(sizes);
-      if (const Dim::Atom* spare = growth.spare.atom()) {
-        all_sizes.try_emplace(spare->name, room_for(length) - length);
-      }
-      buffers[growth.carried.input] =
-          with_extent(input, growth.axis, length + growth.spare.evaluate(all_sizes));
-    }
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!buffers[i]) buffers[i] = whole(inputs[i]);
-    }
-    std::vector<Stored> outputs = inner_->run(buffers, all_sizes);
-    for (const ops::Growth& growth : growths_) {
-      Stored& output = outputs[growth.carried.output];
-      output = std::make_shared<Prefix>(output, growth.axis, growth.length.evaluate(sizes));
-    }
-    return outputs;
-  }
-
-  std::vector<Array> run(std::span<const Array>, const SymbolValues&) override {
-    internal_error("what is carried must stay on the device");
-  }
-
-  RunStatistics last_run() const override { return inner_->last_run(); }
-
- private:
-  /// In a buffer with no room to spare.
-  Stored whole(const Stored& value) {
-    const Prefix* prefix = as_prefix(value);
-    return prefix ? with_extent(value, prefix->axis, prefix->extents[prefix->axis]) : value;
-  }
-
-  /// A buffer that starts with `value`, and has this extent along `axis`.
-  Stored with_extent(const Stored& value, int axis, int64_t extent) {
-    const Prefix* prefix = as_prefix(value);
-    Stored buffer = prefix && prefix->axis == axis ? prefix->buffer : whole(value);
-    const int64_t room = buffer->shape()[axis];
-    if (room == extent) return buffer;
-
-    constexpr int64_t kLongest = INT32_MAX;
-    const Dim kept = Dim::size("kept", {1, kLongest});
-    Dims shape = to_dims(buffer->shape());
-    shape[axis] = kept + Dim::size("dropped", {0, kLongest});
-    const ir::Value start = ops::narrow(ir::input(0, buffer->dtype(), shape), axis, 0, kept);
-    const ir::Value resized = ops::pad_to(start, axis, kept + Dim::size("added", {0, kLongest}), 0);
-    const Resizer& resizer =
-        resizers_.get([&](const Resizer& known) { return known.first == resized; },
-                      [&] { return Resizer{resized, module_.prepare({{resized}})}; });
-    const int64_t length = value->shape()[axis];
-    return resizer.second
-        ->run(std::span(&buffer, 1),
-              {{"kept", length}, {"dropped", room - length}, {"added", extent - length}})
-        .front();
-  }
-
-  using Resizer = std::pair<ir::Value, std::unique_ptr<Executable>>;
-
-  Module& module_;
-  std::unique_ptr<Executable> inner_;
-  std::vector<ops::Growth> growths_;
-  LruCache<Resizer> resizers_{kMostResizers};
-};
-
-}  // namespace
-
-std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target, ir::Graph graph,
-                                            std::span<const ir::Donation> carried,
-                                            std::span<const Array> weights,
-                                            const PrepareOptions& options) {
-  std::vector<ops::Growth> growths;
-  if (target.has_compute) growths = ops::grow_in_place(graph, carried);
-  return std::make_unique<GrowingExecutable>(module, module.prepare(graph, weights, options),
-                                             std::move(growths));
-}
-
-const Stored& buffer_of(const Stored& carried) {
-  const Prefix* prefix = as_prefix(carried);
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass values that they hold.
-  return prefix ? prefix->buffer : carried;
-}
-
-Array part_of(const Array& buffer, const Stored& carried) {
-  const Prefix* prefix = as_prefix(carried);
-  if (!prefix) return buffer;
+Array used_part(const RunValue& value, const Array& buffer) {
+  if (!value.cache_axis) return buffer;
+  const int axis = *value.cache_axis;
   size_t row = size_of(buffer.dtype());
-  for (const int64_t extent : std::span(buffer.shape()).subspan(prefix->axis + 1)) row *= extent;
+  for (const int64_t extent : std::span(buffer.shape()).subspan(axis + 1)) row *= extent;
   std::vector<std::byte> bytes;
-  for (size_t at = 0; at < buffer.bytes().size(); at += row * buffer.shape()[prefix->axis]) {
-    const auto used = buffer.bytes().subspan(at, row * prefix->extents[prefix->axis]);
+  for (size_t at = 0; at < buffer.bytes().size(); at += row * buffer.shape()[axis]) {
+    const auto used = buffer.bytes().subspan(at, row * value.shape[axis]);
     bytes.insert(bytes.end(), used.begin(), used.end());
   }
-  return {buffer.dtype(), prefix->extents, std::move(bytes)};
+  return {buffer.dtype(), value.shape, std::move(bytes)};
 }
 
-}  // namespace weft::api
+engine::DeviceArrayPtr CacheResizer::trimmed(engine::Module& module, const RunValue& value) {
+  if (!value.cache_axis) return value.device;
+  return with_capacity(module, value, *value.cache_axis, value.shape[*value.cache_axis]);
+}
+
+engine::DeviceArrayPtr CacheResizer::with_capacity(engine::Module& module, const RunValue& value,
+                                                   int axis, int64_t capacity) {
+  engine::DeviceArrayPtr buffer = value.cache_axis == axis ? value.device : trimmed(module, value);
+  const int64_t old_capacity = buffer->shape()[axis];
+  if (old_capacity == capacity) return buffer;
+
+  constexpr int64_t kLongest = INT32_MAX;
+  const Dim kept = Dim::size("kept", {1, kLongest});
+  Dims shape = to_dims(buffer->shape());
+  shape[axis] = kept + Dim::size("dropped", {0, kLongest});
+  const ir::Value start = ops::narrow(ir::input(0, buffer->dtype(), shape), axis, 0, kept);
+  const ir::Value resized = ops::pad_to(start, axis, kept + Dim::size("added", {0, kLongest}), 0);
+  const auto& copy = copies_.get([&](const auto& known) { return known.first == resized; },
+                                 [&] { return std::pair(resized, module.prepare({{resized}})); });
+  const int64_t length = value.shape[axis];
+  const SymbolValues sizes{
+      {"kept", length}, {"dropped", old_capacity - length}, {"added", capacity - length}};
+  return copy.second->run(std::span(&buffer, 1), sizes).front();
+}
+
+}  // namespace weft::model

@@ -1,20 +1,44 @@
-// Runs in which carried values lie in buffers with room to grow.
+// Key-value caches that grow in place. A source declares one while it builds a stage; at run time
+// the cache lives in a buffer with spare capacity, and a step writes only its new tokens.
 #pragma once
 
-#include "engine/engine.h"
+#include "base/lru_cache.h"
+#include "model/source.h"
+#include "model/value.h"
 
-namespace weft::api {
+namespace weft::model {
 
-/// As `module.prepare`, for a caller that feeds each of the `carried` outputs to its input next,
-/// and gives up what that input was. The executable takes only stored values. Those that it gives
-/// may go only to such executables, and to the functions below.
-std::unique_ptr<Executable> prepare_growing(Module& module, const Target& target, ir::Graph graph,
-                                            std::span<const ir::Donation> carried,
-                                            std::span<const Array> weights,
-                                            const PrepareOptions& options);
+/// `past`, an Input, followed by `tokens` along `axis`. That also becomes the stage's output number
+/// `output`. If a stream carries that output to `past`, the stage gets a Cache for the pair.
+ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
+                          const ir::Value& past, const ir::Value& tokens, int axis);
 
-/// To read a carried value, read its buffer and take the part of that which it is.
-const Stored& buffer_of(const Stored& carried);
-Array part_of(const Array& buffer, const Stored& carried);
+/// The two halves of that, for a source that finds its caches in a graph that is already built.
+/// `present` has the cache's shape after the run. `write_to_cache` gives the whole buffer, after
+/// `tokens` were written to it from the int32 position `start` on.
+Cache declare_cache(Stage& stage, ir::Donation carried, int axis, const ir::Node& past,
+                    const ir::Node& present);
+ir::Value write_to_cache(const Cache& cache, const ir::Value& tokens, const ir::Value& start);
 
-}  // namespace weft::api
+/// Adds the spare capacity of each cache to `sizes`.
+void choose_capacities(std::span<const Cache> caches, SymbolValues& sizes);
+
+/// The elements of `value`, given a host copy of its device array.
+Array used_part(const RunValue& value, const Array& buffer);
+
+/// Moves caches into buffers of another capacity, on the device.
+class CacheResizer {
+ public:
+  /// `value` in an array of exactly its shape.
+  engine::DeviceArrayPtr trimmed(engine::Module& module, const RunValue& value);
+  /// An array that starts with `value`, and has `capacity` elements along `axis`.
+  engine::DeviceArrayPtr with_capacity(engine::Module& module, const RunValue& value, int axis,
+                                       int64_t capacity);
+
+ private:
+  static constexpr size_t kMostCopies = 32;
+
+  LruCache<std::pair<ir::Value, std::unique_ptr<engine::Executable>>> copies_{kMostCopies};
+};
+
+}  // namespace weft::model

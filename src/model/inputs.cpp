@@ -24,22 +24,8 @@ const ValueInfo* ModelInfo::find_input(std::string_view name) const {
   return nullptr;
 }
 
-namespace api {
+namespace model {
 namespace {
-
-std::vector<ValueInfo> describe(const std::vector<onnx::ValueInfo>& declared) {
-  std::vector<ValueInfo> values;
-  for (const onnx::ValueInfo& value : declared) {
-    values.push_back({.name = value.name, .dtype = value.dtype.value_or(DType::F32)});
-    if (!value.dtype) {
-      values.back().other_type = value.type_name.empty() ? "unknown" : value.type_name;
-    }
-    if (!value.axes) continue;
-    std::vector<AxisInfo>& shape = values.back().shape.emplace();
-    for (const onnx::Axis& axis : *value.axes) shape.push_back({axis.size, axis.name});
-  }
-  return values;
-}
 
 bool has_shape(const ValueInfo& input, const Shape& shape) {
   const auto allows = [](const AxisInfo& axis, int64_t size) {
@@ -49,20 +35,6 @@ bool has_shape(const ValueInfo& input, const Shape& shape) {
 }
 
 }  // namespace
-
-ModelInfo describe(const onnx::Model& file) {
-  return {
-      .inputs = describe(file.inputs()),
-      .outputs = describe(file.outputs()),
-      .producer = file.producer(),
-      .opset = file.opset(),
-      .op_counts = file.op_counts(),
-      .weight_bytes = file.stored_bytes(),
-      .unsupported = file.unsupported(),
-      .overridable_inputs = describe(file.overridable_inputs()),
-      .opset_warning = file.opset_warning(),
-  };
-}
 
 std::optional<Shape> static_shape(const ValueInfo& value) {
   if (!value.shape) return std::nullopt;
@@ -81,10 +53,15 @@ const ValueInfo& input_named(const ModelInfo& info, const std::string& name) {
        info.inputs.empty() ? "none" : join(info.inputs, ", ", quote));
 }
 
-const ValueInfo& input_at(const ModelInfo& info, const onnx::Arguments& arguments,
-                          size_t position) {
+const ValueInfo& input_at(const ModelInfo& info, const Arguments& arguments, size_t position) {
   if (position < info.inputs.size()) return info.inputs[position];
   return input_named(info, arguments.overridden[position - info.inputs.size()]);
+}
+
+std::vector<ValueInfo> given_inputs(const ModelInfo& info, const Arguments& arguments) {
+  std::vector<ValueInfo> inputs = info.inputs;
+  for (const std::string& name : arguments.overridden) inputs.push_back(input_named(info, name));
+  return inputs;
 }
 
 bool is_overridable(const ModelInfo& info, const std::string& name) {
@@ -102,16 +79,12 @@ void check_input(const ValueInfo& input, DType dtype, const Shape& shape) {
   }
 }
 
-NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine) {
-  for (auto& [name, array] : arrays) {
-    const ValueInfo& input = input_named(info, name);
-    const DType given = array.dtype();
-    if (given == input.dtype || !has_shape(input, array.shape())) continue;
-    array = convert_input(array, input.dtype, input.name);
-    engine.warn(describe_conversion(given, input.dtype, input.name));
-  }
-  return arrays;
+Array with_declared_type(const ValueInfo& input, const Array& array, engine::Engine& engine) {
+  if (array.dtype() == input.dtype || !has_shape(input, array.shape())) return array;
+  Array converted = convert_input(array, input.dtype, input.name);
+  engine.warn(describe_conversion(array.dtype(), input.dtype, input.name));
+  return converted;
 }
 
-}  // namespace api
+}  // namespace model
 }  // namespace weft

@@ -1,56 +1,48 @@
-// What a model declares, and the checks of a caller's inputs against it.
+// Checks a caller's named inputs against what a model declares, and puts them in order.
 #pragma once
 
-#include <weft/model.h>
+#include <weft/model_info.h>
 
 #include "engine/engine.h"
-#include "onnx/model.h"
+#include "model/shape_class.h"
 
-namespace weft::api {
+namespace weft::model {
 
-ModelInfo describe(const onnx::Model& file);
-
-/// Its shape, if every axis is static.
+/// The declared shape, if every axis is static.
 std::optional<Shape> static_shape(const ValueInfo& value);
 
 /// As `ModelInfo::find_input`, but it throws if there is none.
 const ValueInfo& input_named(const ModelInfo& info, const std::string& name);
 /// The input that has this position in `arguments`.
-const ValueInfo& input_at(const ModelInfo& info, const onnx::Arguments& arguments, size_t position);
+const ValueInfo& input_at(const ModelInfo& info, const Arguments& arguments, size_t position);
+/// The inputs that `arguments` gives to a first stage, in order.
+std::vector<ValueInfo> given_inputs(const ModelInfo& info, const Arguments& arguments);
 bool is_overridable(const ModelInfo& info, const std::string& name);
 
 [[noreturn]] void refuse_missing_input(const ValueInfo& input);
 /// Throws unless the declared input can have this type and shape.
 void check_input(const ValueInfo& input, DType dtype, const Shape& shape);
 
-/// Converts each array that fits its input but for its type, with a warning. Throws if a value
-/// would change by more than the rounding of floats.
-NamedArrays with_declared_types(const ModelInfo& info, NamedArrays arrays, Engine& engine);
+/// Converts an array that fits its input but for its type, with a warning. Throws if a value would
+/// change by more than the rounding of floats.
+Array with_declared_type(const ValueInfo& input, const Array& array, engine::Engine& engine);
 
-/// The overridable inputs among `named`. Throws if a name is unknown.
+/// The values of the model's inputs in order, and then those of the overridable inputs that are
+/// given, whose names it adds to `arguments`. Throws if a name is unknown or missing.
 template <typename T>
-std::vector<std::string> overridden_by(const ModelInfo& info,
-                                       const std::map<std::string, T>& named) {
-  std::vector<std::string> names;
+std::vector<T> in_input_order(const ModelInfo& info, const std::map<std::string, T>& named,
+                              Arguments& arguments) {
   for (const auto& [name, value] : named) {
-    if (is_overridable(info, input_named(info, name).name)) names.push_back(name);
+    if (is_overridable(info, input_named(info, name).name)) arguments.overridden.push_back(name);
   }
-  return names;
-}
-
-/// The values of the model's inputs in order, and then those of `overridden_by`. Throws if a name
-/// is unknown or missing.
-template <typename T>
-std::vector<T> in_input_order(const ModelInfo& info, const std::map<std::string, T>& named) {
-  const std::vector<std::string> overridden = overridden_by(info, named);
   std::vector<T> ordered;
   for (const ValueInfo& input : info.inputs) {
     const auto found = named.find(input.name);
     if (found == named.end()) refuse_missing_input(input);
     ordered.push_back(found->second);
   }
-  for (const std::string& name : overridden) ordered.push_back(named.at(name));
+  for (const std::string& name : arguments.overridden) ordered.push_back(named.at(name));
   return ordered;
 }
 
-}  // namespace weft::api
+}  // namespace weft::model

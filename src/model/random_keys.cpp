@@ -4,7 +4,7 @@
 
 #include "graph/ops/ops.h"
 
-namespace weft::onnx {
+namespace weft::model {
 
 // A key is [[entropy, run]]. With two axes, it is never taken for a list of sizes and pinned.
 
@@ -19,4 +19,4 @@ Draw Draws::next(std::optional<uint32_t> seed) {
   return {key, streams_++};
 }
 
-}  // namespace weft::onnx
+}  // namespace weft::model

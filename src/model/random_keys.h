@@ -8,7 +8,7 @@
 
 #include "graph/ir/node.h"
 
-namespace weft::onnx {
+namespace weft::model {
 
 /// The keys of a model's runs, in turn.
 class RandomKeys {
@@ -40,4 +40,4 @@ class Draws {
   uint32_t streams_ = 0;
 };
 
-}  // namespace weft::onnx
+}  // namespace weft::model

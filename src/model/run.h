@@ -1,58 +1,70 @@
+// Run: one run of a model, from host or device inputs to host or device outputs. It never blocks.
+// A native front calls `wait`, and a browser calls `poll` from its event loop.
 #pragma once
 
-#include "engine/engine.h"
-#include "onnx/continuation.h"
+#include "model/runner.h"
 
-namespace weft::api {
+namespace weft::model {
 
-/// A run of a model between two of its stages. It never waits: `ModelRunner::advance` takes it as
-/// far as it can go, and whoever drives it fetches what it then needs.
-class StagedRun {
+/// Where a run leaves the outputs that no stream carries.
+enum class Placement : bool { Host, Device };
+
+class Run {
  public:
-  bool is_finished() const { return next_ == nullptr; }
-  /// Once it is finished.
-  const std::vector<Stored>& outputs() const { return tensors_; }
+  struct Hooks {
+    /// Gets all the outputs of a run that has succeeded, and may remove some.
+    std::function<void(std::vector<RunValue>& outputs)> on_success;
+    /// Is called, under the runner's lock, before each stage is launched.
+    std::function<void(const CompiledStage&, const Arguments&, std::span<const RunValue> inputs)>
+        on_stage;
+  };
 
-  /// The value to read back before it can go on. If that is null, the device should only catch up.
-  const Stored& awaited() const { return awaited_; }
-  void supply(Array contents);
+  /// Starts as much as needs nothing from the device. A host array of another type than its input
+  /// is converted, with a warning. `runner` must outlive the run.
+  static Run start(Runner& runner, const NamedValues& inputs, Placement placement,
+                   Hooks hooks = {});
+  /// The same for inputs in order. `arguments` needs only `overridden` and `carried`.
+  Run(Runner& runner, std::vector<RunValue> inputs, Arguments arguments, Placement placement,
+      Hooks hooks);
+
+  /// Continues with whatever the device has delivered. Returns whether the run has finished.
+  bool poll();
+  /// The outputs of a finished run, in the model's order. Throws if the run failed on the device;
+  /// an output that stays there throws when it is read instead.
+  std::vector<RunValue> take_outputs();
+  /// Waits for the device until the run has finished, and takes the outputs.
+  std::vector<RunValue> wait();
 
  private:
-  friend class ModelRunner;
+  void resume(const Array& read);
+  /// Launches a stage, or starts the read that it needs first.
+  void advance();
+  void launch(const CompiledStage& compiled, const SymbolValues& sizes);
+  std::vector<engine::DeviceArrayPtr> device_inputs(const Stage& stage, const SymbolValues& sizes);
+  void hand_over(const Handover& handover, std::span<const engine::DeviceArrayPtr> inputs,
+                 std::span<const engine::DeviceArrayPtr> outputs, const SymbolValues& sizes);
+  void finish(const Stage& stage, std::span<const engine::DeviceArrayPtr> outputs,
+              const SymbolValues& sizes);
+  void read_argument(size_t position, const engine::DeviceArrayPtr& array);
+  void count(const engine::Executable& executable);
 
-  /// Takes over from a stage that has been started.
-  void follow(const std::optional<onnx::Handover>& handover, std::span<const Stored> inputs,
-              std::vector<Stored> outputs, const SymbolValues& sizes);
-  /// Adds the last run of a stage to the statistics.
-  void count(const Executable& stage);
-  onnx::Arguments arguments() const;
+  Runner* runner_;
+  Placement placement_;
+  Hooks hooks_;
+  std::vector<ir::Donation> carried_;
 
-  // The next stage, and its arguments.
-  std::shared_ptr<const onnx::Continuation> next_;
-  std::vector<Stored> tensors_;
-  std::vector<Shape> shapes_;
-  Stored awaited_;
-  size_t awaited_parameter_ = 0;
-  std::optional<Array> contents_;
-  int64_t stages_ = 0;  // So far.
+  // The next stage and its arguments. Once the last stage is launched, `values_` are the outputs.
+  std::shared_ptr<const Continuation> next_;
+  Arguments arguments_;
+  std::vector<RunValue> values_;
+  bool is_launched_ = false;
+  int64_t stages_ = 0;
 
-  RunStatistics statistics_;
-  std::vector<const Executable*> counted_;  // Those whose weights are in the statistics.
+  std::optional<Readback> readback_;  // What the run is waiting for.
+  std::optional<size_t> awaited_;     // The argument that it brings, if it brings one.
+
+  engine::RunStatistics statistics_;
+  std::vector<const engine::Executable*> counted_;  // Those whose weights are in the statistics.
 };
 
-/// Waits for what `run` awaits. That is a StagedRun, or something that is driven like one.
-template <typename Run>
-void wait_for(Run& run, Engine& engine) {
-  run.awaited() ? run.supply(engine.download(run.awaited())) : engine.synchronize();
-}
-
-/// Takes `run` to its end, for a caller that may wait.
-template <typename Run, typename Runner>
-void finish(Run& run, Runner& runner, Engine& engine) {
-  while (!run.is_finished()) {
-    wait_for(run, engine);
-    runner.advance(run);
-  }
-}
-
-}  // namespace weft::api
+}  // namespace weft::model

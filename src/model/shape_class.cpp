@@ -5,9 +5,8 @@
 
 #include "base/error.h"
 #include "base/math.h"
-#include "onnx/growing_axes.h"
 
-namespace weft::onnx {
+namespace weft::model {
 namespace {
 
 using Box = std::map<std::string, Interval>;
@@ -105,14 +104,12 @@ Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucke
 }
 
 ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
-                              const std::vector<Shape>& shapes,
-                              std::span<const ir::Donation> carried) {
+                              const std::vector<Shape>& shapes, const AxisSet& growing) {
   ShapeClass result = exactly(shapes);
-  const AxisPlaces growing = growing_axes(inputs, shapes, carried);
   std::map<std::pair<std::string, int64_t>, Dim> named;
   for (size_t input = 0; input < shapes.size(); ++input) {
     for (size_t i = 0; i < shapes[input].size(); ++i) {
-      const Axis axis = inputs[input].axes ? inputs[input].axes->at(i) : Axis{};
+      const AxisInfo axis = inputs[input].shape ? inputs[input].shape->at(i) : AxisInfo{};
       const int64_t size = shapes[input][i];
       if (axis.size || size < 2) continue;
       Dim& dim = result.shapes_[input][i];
@@ -131,12 +128,12 @@ ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
   return result;
 }
 
-ShapeClass ShapeClass::of_stage(const std::vector<std::vector<Extent>>& extents,
+ShapeClass ShapeClass::of_stage(const std::vector<std::vector<StageSize>>& extents,
                                 const std::vector<Shape>& shapes, bool exact, bool wide_counters) {
-  using Role = Extent::Role;
+  using Role = StageSize::Role;
   constexpr Interval kCounter{0, 1 << 20};
   ShapeClass result = exactly(shapes);
-  const auto make = [&](const Extent& extent, int64_t value) -> Dim {
+  const auto make = [&](const StageSize& extent, int64_t value) -> Dim {
     if (extent.role == Role::Counter && wide_counters &&
         kCounter.contains(Interval::point(value))) {
       return result.add_symbol("trip", value, kCounter);
@@ -153,7 +150,7 @@ ShapeClass ShapeClass::of_stage(const std::vector<std::vector<Extent>>& extents,
   for (const Role role : {Role::Axis, Role::Number, Role::Counter}) {
     for (size_t row = 0; row < shapes.size(); ++row) {
       for (size_t i = 0; i < shapes[row].size(); ++i) {
-        const Extent& extent = extents[row].at(i);
+        const StageSize& extent = extents[row].at(i);
         if (extent.fixed || extent.role != role) continue;
         const auto [entry, is_new] = by_id.try_emplace(extent.id);
         if (is_new) entry->second = make(extent, shapes[row][i]);
@@ -203,9 +200,17 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
     if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
   }
   for (const auto& [input, pinned] : contents_) {
-    if (!same_elements(pinned, arguments.contents(input))) return std::nullopt;
+    const Array* contents = arguments.contents_of(input);
+    if (contents != nullptr && !same_elements(pinned, *contents)) return std::nullopt;
   }
   return values;
+}
+
+std::optional<size_t> ShapeClass::unknown_contents(const Arguments& arguments) const {
+  for (const auto& [input, pinned] : contents_) {
+    if (arguments.contents_of(input) == nullptr) return input;
+  }
+  return std::nullopt;
 }
 
 bool ShapeClass::depends_on_counter(const Dim& dim) const {
@@ -372,4 +377,4 @@ void ShapeClass::set_bounds(const Box& bounds) {
   for (Clamped& place : clamped_) place.symbol = within(bounds, place.symbol);
 }
 
-}  // namespace weft::onnx
+}  // namespace weft::model

@@ -1,8 +1,9 @@
+// Shape classes. One graph with symbolic sizes serves many input shapes; its class says which, and
+// gives the symbols their values for each run. They are like the guards of torch.compile.
 #pragma once
 
-#include <weft/array.h>
+#include <weft/model_info.h>
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,31 +11,38 @@
 
 #include "base/dims.h"
 #include "graph/ir/graph.h"
-#include "onnx/value_info.h"
 
-namespace weft::onnx {
+namespace weft::model {
 
 /// The arguments of one run, as far as a graph's structure can depend on them.
 struct Arguments {
   /// One for each of the model's inputs, in order, and then for each of `overridden`; or one for
   /// each parameter of a later stage.
   std::vector<Shape> shapes;
-  /// Fetches an input's elements. It is called only for an input that a node reads as a parameter,
-  /// such as Reshape's shape; most models have none.
-  std::function<Array(size_t input)> contents;
+  /// The elements of those arguments that the host has. A graph depends on them only where a node
+  /// reads an input as a parameter, such as Reshape's shape; most models have no such input.
+  std::vector<std::optional<Array>> contents;
   /// For a stream: the outputs that will be the next run's inputs.
   std::vector<ir::Donation> carried;
   /// Initializers to take as Inputs, which are numbered after the model's own and its random key.
   std::vector<std::string> variables;
   /// The overridable inputs that are given. The others are constants.
   std::vector<std::string> overridden;
+
+  /// Null if the host lacks them.
+  const Array* contents_of(size_t position) const {
+    return position < contents.size() && contents[position] ? &*contents[position] : nullptr;
+  }
 };
+
+/// Each entry is an input and one of its axes.
+using AxisSet = std::set<std::pair<size_t, size_t>>;
 
 /// A number beyond this is never a symbol, since kernels take sizes in 32 bits.
 constexpr int64_t kLargestSymbol = 1 << 30;
 
 /// One of the sizes or numbers that a later stage is given.
-struct Extent {
+struct StageSize {
   enum class Role : uint8_t {
     Axis,
     Number,   // An element of a small tensor, such as a count.
@@ -46,7 +54,7 @@ struct Extent {
   bool is_multiple_of_four = false;
   Role role = Role::Axis;
 
-  bool operator==(const Extent&) const = default;
+  bool operator==(const StageSize&) const = default;
 };
 
 /// The set of arguments for which one imported graph is right.
@@ -54,18 +62,20 @@ class ShapeClass {
  public:
   /// The widest class around `shapes`, which fit `inputs`. A dynamic axis of size zero or one is a
   /// constant; any other is a symbol that is bounded by its bucket, and knows if four divides it.
-  /// An axis that grows from run to run, as a `carried` input's does, has one wide class.
+  /// A `growing` axis has one wide class.
   static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
-                           std::span<const ir::Donation> carried = {});
+                           const AxisSet& growing = {});
   /// A class for a later stage, with a list of extents for each of `shapes`. With `wide_counters`,
   /// a counter has one symbol for all its values. With `exact`, nothing else is a symbol.
-  static ShapeClass of_stage(const std::vector<std::vector<Extent>>& extents,
+  static ShapeClass of_stage(const std::vector<std::vector<StageSize>>& extents,
                              const std::vector<Shape>& shapes, bool exact, bool wide_counters);
   /// The class of `shapes` alone.
   static ShapeClass exactly(const std::vector<Shape>& shapes);
 
-  /// The symbols' values, if the arguments are in the class.
+  /// The symbols' values, if the arguments are in the class as far as their contents are known.
   std::optional<SymbolValues> match(const Arguments& arguments) const;
+  /// An argument whose contents the class has pinned, and the host lacks.
+  std::optional<size_t> unknown_contents(const Arguments& arguments) const;
 
   /// Each input's symbolic shape.
   const std::vector<Dims>& shapes() const { return shapes_; }
@@ -112,4 +122,4 @@ class ShapeClass {
   int refinements_ = 0;
 };
 
-}  // namespace weft::onnx
+}  // namespace weft::model

@@ -1,66 +1,48 @@
+// Stream: a model's state between runs, such as a decoder's key-value cache. The state stays on the
+// device, and each run that succeeds replaces it.
 #pragma once
 
-#include <weft/stream.h>
+#include "model/run.h"
 
-#include "model/runner.h"
+namespace weft::model {
 
-namespace weft::api {
-
-/// What a stream holds on an engine, and how its runs pass that on.
-class StreamRunner {
+/// It is for one thread, and one run, at a time.
+class Stream {
  public:
-  /// Both must outlive it.
-  StreamRunner(ModelRunner& model, Engine& engine, StreamOptions options);
+  /// `carried` maps outputs to the inputs that they feed. If it is empty, the state is what the
+  /// source declares. `runner` must outlive the stream.
+  Stream(Runner& runner, std::map<std::string, std::string> carried, const NamedArrays& initial);
 
-  /// A run that has started, and counts once it is committed. It is driven as a StagedRun is.
-  class Step {
-   public:
-    bool is_finished() const { return run_ && run_->is_finished(); }
-    const Stored& awaited() const;
-    void supply(const Array& contents);
+  /// The run gives the outputs that are not carried, and counts once they are taken. The stream
+  /// must outlive it.
+  Run start(const NamedValues& inputs, Placement placement);
+  /// The names of those outputs.
+  std::vector<std::string> output_names() const;
 
-   private:
-    friend class StreamRunner;
-
-    std::vector<Stored> inputs_;  // As `in_input_order` gives them.
-    std::vector<std::string> overridden_;
-    std::vector<std::optional<Array>> on_host_;
-    // There is no run until the held inputs that decide shapes have been read.
-    std::optional<StagedRun> run_;
-    size_t awaited_input_ = 0;
-  };
-
-  /// None of these waits. A step must be committed or dropped before the next one starts.
-  Step start(const NamedArrays& inputs);
-  void advance(Step& step);
-  /// Of a finished step: the outputs that are not carried. Reading them tells whether it failed;
-  /// if there are none, reading its witness does.
-  std::vector<Stored> results(const Step& step) const;
-  static const Stored& witness(const Step& step);
-  void commit(const Step& step);
-
-  std::vector<std::string> result_names() const;
+  /// A copy of the inputs that the stream holds. It waits for the device.
   NamedArrays state() const;
   int64_t copied_bytes() const { return copied_bytes_; }
-  void reset() { held_.assign(held_.size(), nullptr); }
+  void reset();
 
  private:
-  /// The position of an input that the stream is to hold.
-  size_t hold(const std::string& name);
-  bool is_carried(size_t output) const;
-  /// Whether an output is carried to it.
-  bool is_fed(size_t input) const;
-  bool holds(size_t input) const;
-  Array first_value(const ValueInfo& input, const NamedArrays& given) const;
+  /// One of the inputs that every run has.
+  struct Slot {
+    const ValueInfo* input;
+    std::optional<size_t> fed_by;  // The output that is carried to it.
+    std::optional<Array> initial;
+    std::optional<RunValue> value;  // Absent until a run has succeeded.
 
-  ModelRunner& model_;
-  Engine& engine_;
-  ModelInfo info_;  // Its `inputs` end in the overridable ones that the stream holds.
-  std::vector<std::string> overridden_;  // The names of those.
-  NamedArrays initial_;
-  std::vector<ir::Donation> carried_;
-  std::vector<Stored> held_;  // For each input. All are null until the first run.
+    bool is_held() const { return fed_by || initial; }
+  };
+
+  Slot& slot_of(const std::string& input);
+  bool is_carried(size_t output) const;
+  Array first_value(const Slot& slot, const NamedValues& given) const;
+  void commit(std::vector<RunValue>& outputs);
+
+  Runner& runner_;
+  std::vector<Slot> slots_;  // The model's inputs, and then the overridable ones that are held.
   int64_t copied_bytes_ = 0;
 };
 
-}  // namespace weft::api
+}  // namespace weft::model

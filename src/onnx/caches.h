@@ -1,20 +1,21 @@
-// Key-value caches that grow in place.
+// Finds the key-value caches of an ONNX model. The format cannot declare state, so this goes by
+// exporters' conventions, and declares what it finds as any other graph source would.
 #pragma once
 
-#include "graph/ir/graph.h"
+#include "model/source.h"
 
-namespace weft::ops {
+namespace weft::onnx {
 
-/// An input and an output that are now one buffer, with room to spare along `axis`.
-struct Growth {
-  ir::Donation carried;
-  int axis;
-  Dim length;  // Of the output, as the graph had it.
-  Dim spare;   // A new symbol, which caches of one length share; zero if the length is fixed.
-};
+/// Pairs each output with "present" in its name with the input that has "past_key_values" or
+/// "past" in its place.
+std::vector<model::State> find_state(const ModelInfo& info);
 
-/// Finds the outputs among `carried` that only add to their input, and makes each of them an update
-/// in place.
-std::vector<Growth> grow_in_place(ir::Graph& graph, std::span<const ir::Donation> carried);
+/// The dynamic axes that only carried inputs have, and those that are longer than one of them by
+/// another dynamic axis, as a mask over past and new tokens is.
+model::AxisSet find_growing_axes(const ModelInfo& info, const model::Arguments& arguments);
 
-}  // namespace weft::ops
+/// Rewrites each output among `carried` that only extends or patches its input into a cache that is
+/// updated in place.
+void update_in_place(model::Stage& stage, std::span<const ir::Donation> carried);
+
+}  // namespace weft::onnx

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/ops/ops.h"
 #include "onnx/ops/table.h"
 #include "onnx/sequence.h"
-#include "graph/ops/ops.h"
 
 namespace weft::onnx {
 namespace {

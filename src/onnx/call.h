@@ -3,10 +3,10 @@
 #include <functional>
 #include <initializer_list>
 
+#include "model/random_keys.h"
 #include "onnx/continuation.h"
 #include "onnx/folder.h"
 #include "onnx/proto.h"
-#include "model/random_keys.h"
 
 namespace weft::onnx {
 
@@ -27,8 +27,8 @@ class Call {
     Budget& budget;
     Folder& folder;
     Weights& weights;
-    Draws& draws;
-    const ShapeClass& shape_class;
+    model::Draws& draws;
+    const model::ShapeClass& shape_class;
     Journal& journal;
     std::function<ir::Values(const proto::Graph&, const ir::Values& arguments)> inline_graph;
   };
@@ -116,7 +116,7 @@ class Call {
                       const std::vector<proto::Attribute>& attributes = {});
 
   ir::Value constant(const Array& array) { return context_.weights.constant(array); }
-  Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }
+  model::Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }
 
   Budget& budget() { return context_.budget; }
 

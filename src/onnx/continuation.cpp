@@ -10,6 +10,8 @@ namespace weft::onnx {
 namespace {
 
 using ir::Value;
+using model::Handover;
+using model::Parameter;
 using ParameterKind = Parameter::Kind;
 
 constexpr int64_t kMostNumbers = 64;
@@ -33,14 +35,15 @@ void for_each_value(std::vector<Frame>& frames, const Visit& visit) {
 
 bool are_counters(const Elements& elements) {
   return elements.size() <= kMostCounters && std::ranges::all_of(elements, [](const Element& e) {
-           return is_integer(e.dtype()) && Interval{0, kLargestSymbol}.contains(e.dim().bounds());
+           return is_integer(e.dtype()) &&
+                  Interval{0, model::kLargestSymbol}.contains(e.dim().bounds());
          });
 }
 
 /// Turns the values that are alive at a cut into constants and parameters.
 class Packer {
  public:
-  Packer(Value read, Folder& folder, const ShapeClass& shape_class, ir::Values& outputs)
+  Packer(Value read, Folder& folder, const model::ShapeClass& shape_class, ir::Values& outputs)
       : read_(std::move(read)), folder_(folder), class_(shape_class), outputs_(outputs) {}
 
   Value pack(const Value& value, const Value& previous) {
@@ -60,12 +63,14 @@ class Packer {
   }
 
   Handover finish(std::vector<Frame> frames) {
-    return {std::make_shared<const Continuation>(Continuation{std::move(frames), parameters_}),
-            std::move(origins_)};
+    const auto to = std::make_shared<Continuation>();
+    to->frames = std::move(frames);
+    to->parameters = parameters_;
+    return {to, std::move(origins_)};
   }
 
  private:
-  Extent extent(const Dim& size, bool varies) {
+  model::StageSize extent(const Dim& size, bool varies) {
     if (size.constant() && !varies) return {.fixed = size.constant()};
     const int64_t id = std::ranges::find(sizes_, size) - sizes_.begin();
     if (id == std::ssize(sizes_)) sizes_.push_back(size);
@@ -86,7 +91,7 @@ class Packer {
     for (int axis = 0; axis < value->rank(); ++axis) {
       const Dim& size = value->dim(axis);
       const bool varies = previous->rank() != value->rank() || previous->dim(axis) != size;
-      parameter.extents.push_back(extent(size, varies));
+      parameter.sizes.push_back(extent(size, varies));
     }
     return add(value, std::move(parameter), on_device(value));
   }
@@ -97,8 +102,9 @@ class Packer {
     for (const Element& element : elements) {
       const Dim& number = origin.numbers.emplace_back(element.dim());
       const bool counts = varies || class_.depends_on_counter(number);
-      parameter.extents.push_back(extent(number, varies));
-      parameter.extents.back().role = counts ? Extent::Role::Counter : Extent::Role::Number;
+      parameter.sizes.push_back(extent(number, varies));
+      parameter.sizes.back().role =
+          counts ? model::StageSize::Role::Counter : model::StageSize::Role::Number;
     }
     return add(value, std::move(parameter), std::move(origin));
   }
@@ -108,7 +114,7 @@ class Packer {
     for (const Dim& size : value->shape()) parameter.shape.push_back(decide_value(size));
     const int64_t count = std::min(decide_value(value->element_count()), kMostNumbers);
     for (int64_t i = 0; i < count; ++i) {
-      parameter.extents.push_back({.id = -1 - i, .role = Extent::Role::Number});
+      parameter.sizes.push_back({.id = -1 - i, .role = model::StageSize::Role::Number});
     }
     return add(value, std::move(parameter), on_device(value));
   }
@@ -133,7 +139,7 @@ class Packer {
 
   Value read_;
   Folder& folder_;
-  const ShapeClass& class_;
+  const model::ShapeClass& class_;
   ir::Values& outputs_;
   Dims sizes_;  // By the ids of extents.
   // One of each for every parameter.
@@ -151,27 +157,30 @@ Value value_of_numbers(const Parameter& parameter, const Dims& numbers) {
 
 }  // namespace
 
-Handover hand_over(Cut cut, Folder& folder, const ShapeClass& shape_class, ir::Values& outputs) {
+std::vector<ir::Donation> hand_over(Cut cut, Folder& folder, const model::ShapeClass& shape_class,
+                                    model::Stage& stage) {
+  ir::Values& outputs = stage.graph.outputs;
   Packer packer(cut.read, folder, shape_class, outputs);
   for_each_value(cut.frames, [&](Value& value, const Value& previous) {
     value = packer.pack(value, previous);
   });
-  Handover handover = packer.finish(std::move(cut.frames));
+  const Handover& handover = stage.next.emplace(packer.finish(std::move(cut.frames)));
   ensure(!cut.read || std::ranges::count(handover.to->parameters, ParameterKind::Read,
                                          &Parameter::kind) == 1,
          "the value to read back is not among those that are alive");
+  std::vector<ir::Donation> overwritable;
   for (const Value& buffer : cut.buffers) {
     if (buffer->op() != ir::Op::Update || buffer->input()->op() != ir::Op::Input) continue;
     const int64_t input = buffer->input()->attributes().index;
     if (std::ranges::count(handover.origins, input, &Handover::Origin::input) != 0) continue;
     const size_t output = std::ranges::find(outputs, buffer) - outputs.begin();
-    handover.overwritable.push_back({input, output});
+    overwritable.push_back({input, output});
   }
-  return handover;
+  return overwritable;
 }
 
-std::vector<Frame> resume(const Continuation& from, const Arguments& arguments,
-                          ShapeClass& shape_class, Weights& weights) {
+std::vector<Frame> resume(const Continuation& from, const model::Arguments& arguments,
+                          model::ShapeClass& shape_class, Weights& weights) {
   ir::Values values;
   int64_t tensors = 0;
   for (size_t i = 0; i < from.parameters.size(); ++i) {
@@ -179,10 +188,10 @@ std::vector<Frame> resume(const Continuation& from, const Arguments& arguments,
     const Dims& row = shape_class.shapes()[i];
     if (parameter.kind == ParameterKind::Tensor) {
       values.push_back(ir::input(tensors++, parameter.dtype, row));
-    } else if (row.size() == parameter.extents.size()) {
+    } else if (row.size() == parameter.sizes.size()) {
       values.push_back(value_of_numbers(parameter, row));
     } else {
-      shape_class.pin_contents(i, arguments.contents(i));
+      shape_class.pin_contents(i, arguments.contents.at(i).value());
       values.push_back(weights.constant(shape_class.pinned_contents().at(i)));
     }
   }
@@ -198,11 +207,11 @@ std::vector<Frame> resume(const Continuation& from, const Arguments& arguments,
   return frames;
 }
 
-Shape numbers_in(const Array& array) {
-  if (array.size() > kMostNumbers) return {};
+Shape Continuation::numbers_in(const Array& read) const {
+  if (read.size() > kMostNumbers) return {};
   Shape numbers;
-  for (int64_t i = 0; i < array.size(); ++i) {
-    const Element element(element_of(array, i));
+  for (int64_t i = 0; i < read.size(); ++i) {
+    const Element element(element_of(read, i));
     if (!element.is_whole()) return {};
     numbers.push_back(element.scalar().as_int());
   }

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string_view>
 
+#include "model/stage.h"
 #include "onnx/folder.h"
-#include "model/shape_class.h"
 
 namespace weft::onnx {
 
@@ -46,60 +46,29 @@ struct Cut {
   /// Updates, in the frames, of buffers that only the loop which is cut has ever seen.
   ir::Values buffers;
   std::vector<Frame> frames;
+  /// If set, the stage is abandoned, because only the device has this input's elements.
+  std::optional<size_t> unknown_input;
 };
 
-/// A value that one stage passes to the next.
-struct Parameter {
-  enum class Kind : uint8_t {
-    Tensor,   // Stays on the device.
-    Numbers,  // Follow from sizes, so the host has them.
-    Read,     // Is read back.
-  };
+/// The importer's position at a cut.
+struct Continuation final : model::Continuation {
+  bool equals(const model::Continuation& other) const override {
+    return parameters == other.parameters &&
+           frames == static_cast<const Continuation&>(other).frames;
+  }
+  Shape numbers_in(const Array& read) const override;
 
-  Kind kind;
-  DType dtype;
-  Shape shape;  // Unless it is a Tensor.
-  /// A Tensor's axes, or else the elements. `Arguments::shapes` gives the same in each run.
-  std::vector<Extent> extents;
-
-  bool operator==(const Parameter&) const = default;
-};
-
-/// Where a stage begins. Equal continuations can share their stages.
-struct Continuation {
   /// Their values are known at load, or are `ir::input` i for parameter i.
   std::vector<Frame> frames;
-  std::vector<Parameter> parameters;
-
-  bool operator==(const Continuation&) const = default;
 };
 
-/// How a stage that is not the last one ends.
-struct Handover {
-  /// Of a parameter: an input or an output of this stage's graph, or else `numbers`.
-  struct Origin {
-    std::optional<int64_t> input;
-    std::optional<size_t> output;
-    Dims numbers;
-  };
-
-  std::shared_ptr<const Continuation> to;
-  std::vector<Origin> origins;
-  /// The outputs that update an input which no later stage needs.
-  std::vector<ir::Donation> overwritable;
-  /// Such as "node 'find' (NonZero)".
-  std::string place;
-};
-
-/// Ends a stage at `cut`, and adds to `outputs` what its graph must compute.
-Handover hand_over(Cut cut, Folder& folder, const ShapeClass& shape_class, ir::Values& outputs);
+/// Ends `stage` at `cut`: adds the outputs that the next stage needs, and sets `next`. Returns the
+/// outputs that update an input which no later stage needs.
+std::vector<ir::Donation> hand_over(Cut cut, Folder& folder, const model::ShapeClass& shape_class,
+                                    model::Stage& stage);
 
 /// The frames of `from`, with values for its parameters. Tensor number i is `ir::input` i.
-std::vector<Frame> resume(const Continuation& from, const Arguments& arguments,
-                          ShapeClass& shape_class, Weights& weights);
-
-/// What `Arguments::shapes` holds for a parameter that was read back: its elements, if they are a
-/// few whole numbers and so can be symbols. Otherwise nothing, and the stage is made for them.
-Shape numbers_in(const Array& array);
+std::vector<Frame> resume(const Continuation& from, const model::Arguments& arguments,
+                          model::ShapeClass& shape_class, Weights& weights);
 
 }  // namespace weft::onnx

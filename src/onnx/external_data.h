@@ -31,6 +31,14 @@ using FileOpener = std::function<std::optional<FileBytes>(std::string_view locat
 /// ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
 FileOpener files_beside(const std::string& path);
 
+/// An ONNX file's bytes, and the way to its external data.
+struct ModelFile {
+  /// Only the raw data of tensors may be deferred.
+  FileBytes contents;
+  /// May be empty.
+  FileOpener open_external;
+};
+
 /// The files that hold the tensors of one ONNX file. Each is opened once.
 class ExternalData {
  public:

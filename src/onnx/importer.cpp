@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/stop.h"
+#include "onnx/caches.h"
 #include "onnx/external_op.h"
 #include "onnx/ops/table.h"
 #include "onnx/scope.h"
@@ -15,7 +16,7 @@ namespace {
 void collect_unsupported(const proto::Model& model, const proto::Graph& graph,
                          std::set<std::string>& missing) {
   for (const auto* values : {&graph.inputs, &graph.outputs}) {
-    for (const ValueInfo& value : *values) {
+    for (const Declaration& value : *values) {
       const bool is_internal = &graph != &model.graph &&
                                (value.type_name == "sequence" || value.type_name == "optional");
       if (!value.dtype && !value.type_name.empty() && !is_internal)
@@ -37,7 +38,7 @@ void collect_unsupported(const proto::Model& model, const proto::Graph& graph,
 
 void check_output_types(const proto::Graph& graph, const Values& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const ValueInfo& declared = graph.outputs[i];
+    const Declaration& declared = graph.outputs[i];
     if (!is_tensor(outputs[i]))
       fail(ErrorKind::Unsupported, "output '{}' is no tensor", declared.name);
     if (declared.dtype && declared.dtype != outputs[i]->dtype()) {
@@ -54,28 +55,31 @@ struct NodeError : Error {
 
 class Importer {
  public:
-  Importer(const proto::Model& model, const ShapeClass& shape_class, Weights& weights,
+  Importer(const proto::Model& model, const model::Request& request, Weights& weights,
            int64_t input_count, std::function<Array(int64_t)> pin)
       : model_(model),
-        shape_class_(shape_class),
+        request_(request),
         weights_(weights),
         draws_(input_count),
         budget_(model.limits),
         folder_(weights, budget_, std::move(pin)) {}
 
   /// Goes on from `frames`, if there are any, up to the model's end or the next cut.
-  Stage import_stage(Scope scope, std::vector<Frame> frames) {
+  model::OrNeeded<model::Stage> import(Scope scope, std::vector<Frame> frames) {
     frames_ = std::move(frames);
-    Stage stage;
+    model::Stage stage;
+    std::vector<ir::Donation> carried = request_.arguments.carried;
     try {
       stage.graph.outputs = import_graph(std::move(scope));
       check_output_types(model_.graph, stage.graph.outputs);
     } catch (Cut& cut) {
-      stage.next = hand_over(std::move(cut), folder_, shape_class_, stage.graph.outputs);
-      stage.next->place = std::move(cut_place_);
+      if (cut.unknown_input) return model::ContentsNeeded{*cut.unknown_input};
+      carried = hand_over(std::move(cut), folder_, request_.shape_class, stage);
+      stage.next.value().place = std::move(cut_place_);
     }
     stage.graph.sources = std::move(sources_);
     stage.is_random = draws_.any();
+    if (request_.updates_in_place && !carried.empty()) update_in_place(stage, carried);
     return stage;
   }
 
@@ -115,7 +119,7 @@ class Importer {
       }
     }
     Values outputs;
-    for (const ValueInfo& output : graph.outputs) {
+    for (const Declaration& output : graph.outputs) {
       outputs.push_back(scope.find(output.name, weights_));
       if (!outputs.back()) fail(ErrorKind::InvalidFile, "output '{}' has no value", output.name);
     }
@@ -165,8 +169,8 @@ class Importer {
         inner.values[graph.inputs[i].name] = arguments[i];
       return import_graph(std::move(inner));
     };
-    const Call::Context context{scope.opset, budget_,      folder_, weights_,
-                                draws_,      shape_class_, journal, inline_graph};
+    const Call::Context context{scope.opset,          budget_, folder_,     weights_, draws_,
+                                request_.shape_class, journal, inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.
@@ -176,7 +180,7 @@ class Importer {
 
   Values call_function(const proto::Function& function, const proto::Node& node,
                        const Values& inputs, const Scope& caller) {
-    const std::vector<ValueInfo>& parameters = function.body.inputs;
+    const std::vector<Declaration>& parameters = function.body.inputs;
     if (inputs.size() > parameters.size()) {
       fail(ErrorKind::InvalidFile, "the function takes {} inputs, but got {}", parameters.size(),
            inputs.size());
@@ -195,9 +199,9 @@ class Importer {
   }
 
   const proto::Model& model_;
-  const ShapeClass& shape_class_;
+  const model::Request& request_;
   Weights& weights_;
-  Draws draws_;
+  model::Draws draws_;
   Budget budget_;
   Folder folder_;
   ir::Sources sources_;
@@ -220,27 +224,21 @@ std::vector<std::string> find_unsupported(const proto::Model& model) {
   return {missing.begin(), missing.end()};
 }
 
-std::vector<ValueInfo> given_inputs(const proto::Graph& graph, const Arguments& arguments) {
-  std::vector<ValueInfo> inputs = graph.inputs;
-  for (const std::string& name : arguments.overridden) {
-    const auto found = std::ranges::find(graph.overridable_inputs, name, &ValueInfo::name);
-    ensure(found != graph.overridable_inputs.end(), "an input cannot be overridden");
-    inputs.push_back(*found);
-  }
-  return inputs;
-}
-
-Stage build_stage(const proto::Model& model, const Continuation* from, const Arguments& arguments,
-                  ShapeClass& shape_class, Weights& weights) {
+model::OrNeeded<model::Stage> import_stage(const proto::Model& model, const model::Request& request,
+                                           Weights& weights) {
+  const model::Arguments& arguments = request.arguments;
+  model::ShapeClass& shape_class = request.shape_class;
   Scope scope{model.graph, model.opset};
-  if (from) {
-    const int64_t tensors =
-        std::ranges::count(from->parameters, Parameter::Kind::Tensor, &Parameter::kind);
-    return Importer(model, shape_class, weights, tensors, {})
-        .import_stage(std::move(scope), resume(*from, arguments, shape_class, weights));
+  if (const auto* from = static_cast<const Continuation*>(request.from)) {
+    const int64_t tensors = std::ranges::count(from->parameters, model::Parameter::Kind::Tensor,
+                                               &model::Parameter::kind);
+    return Importer(model, request, weights, tensors, {})
+        .import(std::move(scope), resume(*from, arguments, shape_class, weights));
   }
-  shape_class.pin_overridden(arguments);
-  const std::vector<ValueInfo> inputs = given_inputs(model.graph, arguments);
+  std::vector<Declaration> inputs = model.graph.inputs;
+  for (const std::string& name : arguments.overridden) {
+    inputs.push_back(*std::ranges::find(model.graph.overridable_inputs, name, &Declaration::name));
+  }
   // A scope's names outlive this stage, so they must be the model's own strings.
   const auto initializer = [&](const std::string& name) -> const proto::Tensor& {
     return model.graph.initializers[model.graph.initializer_of.at(name)];
@@ -260,21 +258,19 @@ Stage build_stage(const proto::Model& model, const Continuation* from, const Arg
                          ir::input(index++, tensor.array->dtype(), to_dims(tensor.array->shape())));
   }
 
-  Importer importer(model, shape_class, weights, std::ssize(inputs), [&](int64_t input) {
+  Importer importer(model, request, weights, std::ssize(inputs), [&](int64_t input) {
     if (input >= first_variable) {
       fail(ErrorKind::Unsupported, "the graph's structure depends on the parameter '{}'",
            arguments.variables[input - first_variable]);
     }
-    if (!arguments.contents) {
-      fail(ErrorKind::InvalidArgument, "the value of input '{}' is needed", inputs[input].name);
-    }
-    const Array contents = arguments.contents(input);
-    ensure(contents.shape() == arguments.shapes[input] && contents.dtype() == inputs[input].dtype,
+    const Array* contents = arguments.contents_of(input);
+    if (contents == nullptr) throw Cut{.unknown_input = input};
+    ensure(contents->shape() == arguments.shapes[input] && contents->dtype() == inputs[input].dtype,
            "an input's contents do not have its type");
-    shape_class.pin_contents(input, contents);
-    return contents;
+    shape_class.pin_contents(input, *contents);
+    return *contents;
   });
-  return importer.import_stage(std::move(scope), {});
+  return importer.import(std::move(scope), {});
 }
 
 }  // namespace weft::onnx

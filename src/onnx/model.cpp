@@ -2,42 +2,17 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/about.h"
 #include "base/os/file_image.h"
 #include "base/text.h"
+#include "onnx/caches.h"
 #include "onnx/importer.h"
 #include "onnx/model_file.h"
 #include "onnx/ops/table.h"
-#include "onnx/reader.h"
+#include "onnx/trainable.h"
 
 namespace weft::onnx {
 namespace {
-
-/// Puts the file's name before any error.
-template <typename Action>
-auto naming_file(const std::string& name, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", name, error.what());
-  }
-}
-
-void check_shapes(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes) {
-  if (shapes.size() != inputs.size()) {
-    fail(ErrorKind::InvalidArgument, "the model takes {} inputs, but got {}", inputs.size(),
-         shapes.size());
-  }
-  const auto fits = [](const Axis& axis, int64_t size) { return axis.size.value_or(size) == size; };
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& axes = inputs[i].axes;
-    if (std::ranges::any_of(shapes[i], [](int64_t size) { return size < 0; }) ||
-        (axes && !std::ranges::equal(*axes, shapes[i], fits))) {
-      fail(ErrorKind::InvalidArgument, "input '{}' must be {}, but has shape {}", inputs[i].name,
-           inputs[i].describe(), list_of(shapes[i]));
-    }
-  }
-}
 
 void collect_standard_ops(const proto::Graph& graph, std::set<std::string>& ops) {
   for (const proto::Node& node : graph.nodes) {
@@ -48,137 +23,17 @@ void collect_standard_ops(const proto::Graph& graph, std::set<std::string>& ops)
   }
 }
 
-/// Kernels are chosen by the bounds of their extents, which must therefore be a bucket's.
-bool has_counter_in_a_shape(const Imported& imported) {
-  const auto is_counted = [&](const Dim& extent) {
-    return imported.shape_class.depends_on_counter(extent);
-  };
-  return std::ranges::any_of(ir::topological_order(imported.graph.outputs), [&](const auto& node) {
-    return std::ranges::any_of(node->shape(), is_counted);
-  });
-}
-
-}  // namespace
-
-struct Model::State {
-  State(Source bytes, std::string label)
-      : name(std::move(label)),
-        source(std::move(bytes)),
-        model(naming_file(name, [&] { return read_model(source); })),
-        unsupported(find_unsupported(model)) {}
-
-  Imported import(const Arguments& arguments, Sizes sizes) {
-    const std::vector<ValueInfo> inputs = given_inputs(model.graph, arguments);
-    check_shapes(inputs, arguments.shapes);
-    return import_within(nullptr, arguments,
-                         sizes == Sizes::Static
-                             ? ShapeClass::exactly(arguments.shapes)
-                             : ShapeClass::around(inputs, arguments.shapes, arguments.carried));
-  }
-
-  Imported import(const Continuation& from, const Arguments& arguments, Sizes sizes) {
-    std::vector<std::vector<Extent>> extents;
-    for (const Parameter& parameter : from.parameters) extents.push_back(parameter.extents);
-    const auto attempt = [&](bool wide_counters) {
-      return import_within(
-          &from, arguments,
-          ShapeClass::of_stage(extents, arguments.shapes, sizes == Sizes::Static, wide_counters));
-    };
-    Imported imported = attempt(true);
-    return has_counter_in_a_shape(imported) ? attempt(false) : std::move(imported);
-  }
-
-  Imported import_within(const Continuation* from, const Arguments& arguments,
-                         ShapeClass shape_class) {
-    while (true) {
-      try {
-        Stage stage = build_stage(model, from, arguments, shape_class, weights);
-        return {std::move(stage.graph), std::move(shape_class), stage.is_random,
-                std::move(stage.next)};
-      } catch (const UndecidedSize& doubt) {
-        shape_class.refine(doubt);
-      } catch (const Error& error) {
-        if (error.kind() == ErrorKind::Internal) throw;
-        if (std::ranges::all_of(shape_class.shapes(), is_static)) throw;
-        // Meet the error again, so that it shows the sizes that the user gave and not symbols.
-        shape_class = ShapeClass::exactly(arguments.shapes);
-      }
-    }
-  }
-
-  std::string name;
-  Source source;
-  proto::Model model;
-  std::vector<std::string> unsupported;
-  Weights weights;
-};
-
-Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Model::Model(Model&&) noexcept = default;
-Model& Model::operator=(Model&&) noexcept = default;
-Model::~Model() = default;
-
-Model Model::open(const std::string& path) {
-  return Model(std::make_unique<State>(open_model_file(path), path));
-}
-
-Model Model::from_bytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                        std::string name, FileOpener open_external) {
-  return Model(std::make_unique<State>(Source{{bytes, std::move(owner)}, std::move(open_external)},
-                                       std::move(name)));
-}
-
-Model Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
-  const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-  return from_bytes(*owner, owner, std::move(name));
-}
-
-const std::string& Model::name() const { return state_->name; }
-const std::string& Model::producer() const { return state_->model.producer; }
-Limits& Model::limits() { return state_->model.limits; }
-int64_t Model::opset() const { return state_->model.opset; }
-int64_t Model::stored_bytes() const { return state_->model.stored_bytes; }
-const std::vector<ValueInfo>& Model::inputs() const { return state_->model.graph.inputs; }
-const std::vector<ValueInfo>& Model::outputs() const { return state_->model.graph.outputs; }
-const std::vector<std::string>& Model::unsupported() const { return state_->unsupported; }
-std::span<const Array> Model::weights() const { return state_->weights.arrays(); }
-
-const std::vector<ValueInfo>& Model::overridable_inputs() const {
-  return state_->model.graph.overridable_inputs;
-}
-
-Array Model::default_of(const std::string& overridable_input) const {
-  const proto::Graph& graph = state_->model.graph;
-  return graph.initializers[graph.initializer_of.at(overridable_input)].array.value();
-}
-
-std::map<std::string, Variable> Model::variables() const {
-  return find_variables(state_->model.graph);
-}
-
-void Model::replace_initializers(const std::map<std::string, Array>& arrays) {
-  for (proto::Tensor& tensor : state_->model.graph.initializers) {
-    const auto found = arrays.find(std::string(tensor.name));
-    if (found != arrays.end()) tensor.array = found->second;
-  }
-  state_->weights = {};
-}
-
-Array Model::weight(int64_t index) const {
-  ensure(index >= 0 && index < std::ssize(weights()), "no weight has this index");
-  return weights()[index];
-}
-
-std::string Model::opset_warning() const {
+/// Names the ops that may have changed in an opset later than Weft knows.
+std::string opset_warning(const proto::Model& model) {
   int64_t latest = 0;
   std::set<std::string> ops;
   const auto collect = [&](const proto::Graph& graph, int64_t version) {
     latest = std::max(latest, version);
     if (version > kNewestOpset) collect_standard_ops(graph, ops);
   };
-  collect(state_->model.graph, opset());
-  for (const auto& [op, function] : state_->model.functions) {
-    collect(function.body, function.opset != 0 ? function.opset : opset());
+  collect(model.graph, model.opset);
+  for (const auto& [op, function] : model.functions) {
+    collect(function.body, function.opset != 0 ? function.opset : model.opset);
   }
   if (ops.empty()) return {};
   return fmt::format(
@@ -187,14 +42,64 @@ std::string Model::opset_warning() const {
       latest, kNewestOpset, join(ops, ", "));
 }
 
-std::map<std::string, int64_t> Model::op_counts() const {
-  std::map<std::string, int64_t> counts;
-  for (const proto::Node& node : state_->model.graph.nodes) ++counts[node.op];
-  return counts;
+std::vector<ValueInfo> describe(const std::vector<Declaration>& declared) {
+  std::vector<ValueInfo> values;
+  for (const auto& [name, dtype, type_name, axes] : declared) {
+    const std::string other_type = type_name.empty() ? "unknown" : type_name;
+    values.push_back({name, dtype.value_or(DType::F32), axes, dtype ? "" : other_type});
+  }
+  return values;
+}
+
+ModelInfo describe(const proto::Model& model) {
+  ModelInfo info{.inputs = describe(model.graph.inputs),
+                 .outputs = describe(model.graph.outputs),
+                 .producer = model.producer,
+                 .opset = model.opset,
+                 .weight_bytes = model.stored_bytes,
+                 .unsupported = find_unsupported(model),
+                 .overridable_inputs = describe(model.graph.overridable_inputs),
+                 .opset_warning = opset_warning(model),
+                 .metadata = model.metadata};
+  for (const proto::Node& node : model.graph.nodes) ++info.op_counts[node.op];
+  return info;
+}
+
+}  // namespace
+
+std::unique_ptr<Model> Model::open(const std::string& path) {
+  return std::make_unique<Model>(open_model_file(path), path);
+}
+
+std::unique_ptr<Model> Model::from_bytes(std::vector<std::byte> bytes, std::string name) {
+  const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
+  return std::make_unique<Model>(ModelFile{{*owner, owner}}, std::move(name));
+}
+
+Model::Model(ModelFile file, std::string name)
+    : name_(std::move(name)),
+      file_(std::move(file)),
+      proto_(about(name_, [&] { return read_model(file_); })),
+      info_(describe(proto_)) {}
+
+std::vector<model::State> Model::state() const { return find_state(info_); }
+
+model::OrNeeded<model::Stage> Model::build(const model::Request& request) {
+  return import_stage(proto_, request, weights_);
+}
+
+void Model::check_supported() const {
+  if (info_.unsupported.empty()) return;
+  fail(ErrorKind::Unsupported, "{}: the model needs what is not supported: {}{}", name_,
+       join(info_.unsupported, ", "), advice_on(info_.unsupported));
+}
+
+model::AxisSet Model::growing_axes(const model::Arguments& arguments) const {
+  return find_growing_axes(info_, arguments);
 }
 
 std::string_view Model::find_tensor(const Shape& shape, std::string_view node) const {
-  const proto::Graph& graph = state_->model.graph;
+  const proto::Graph& graph = proto_.graph;
   for (const proto::Node& each : graph.nodes) {
     if (each.name == node && !each.outputs.empty()) return each.outputs.front();
     for (const proto::Attribute& attribute : each.attributes) {
@@ -208,26 +113,25 @@ std::string_view Model::find_tensor(const Shape& shape, std::string_view node) c
   return {};
 }
 
+Array Model::default_of(const std::string& input) const {
+  return proto_.graph.initializers[proto_.graph.initializer_of.at(input)].array.value();
+}
+
+std::map<std::string, model::Variable> Model::variables() const {
+  return find_variables(proto_.graph);
+}
+
+void Model::assign_variables(const NamedArrays& values) {
+  for (proto::Tensor& tensor : proto_.graph.initializers) {
+    const auto found = values.find(std::string(tensor.name));
+    if (found != values.end()) tensor.array = found->second;
+  }
+  weights_ = {};
+}
+
 void Model::define_op(const std::string& name, std::shared_ptr<const ExternalOp> op) {
-  state_->model.external_ops[name] = std::move(op);
-  std::erase(state_->unsupported, name);
-}
-
-void Model::check_supported() const {
-  if (unsupported().empty()) return;
-  naming_file(name(), [&] {
-    fail(ErrorKind::Unsupported, "the model needs what is not supported: {}{}",
-         join(unsupported(), ", "), advice_on(unsupported()));
-  });
-}
-
-Imported Model::import(const Arguments& arguments, Sizes sizes) {
-  check_supported();
-  return naming_file(name(), [&] { return state_->import(arguments, sizes); });
-}
-
-Imported Model::import(const Continuation& from, const Arguments& arguments, Sizes sizes) {
-  return naming_file(name(), [&] { return state_->import(from, arguments, sizes); });
+  proto_.external_ops[name] = std::move(op);
+  std::erase(info_.unsupported, name);
 }
 
 std::vector<std::string> external_locations(std::span<const std::byte> bytes,
@@ -237,15 +141,15 @@ std::vector<std::string> external_locations(std::span<const std::byte> bytes,
     locations.emplace_back(location);
     return std::nullopt;
   };
-  naming_file(name, [&] { read_model({{bytes}, note}); });
+  about(name, [&] { read_model({{bytes}, note}); });
   return locations;
 }
 
 NamedArray read_tensor_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
   const FileBytes contents{file->bytes(), file};
-  const Source source{contents, files_beside(path)};
-  return naming_file(path, [&] { return read_lone_tensor(source); });
+  const ModelFile source{contents, files_beside(path)};
+  return about(path, [&] { return read_lone_tensor(source); });
 }
 
 }  // namespace weft::onnx

@@ -32,7 +32,7 @@ void load_all_but(const FileImage& file, std::span<const std::byte> bytes,
 
 }  // namespace
 
-Source open_model_file(const std::string& path) {
+ModelFile open_model_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
   file->head(kSignatureBytes);
   try {

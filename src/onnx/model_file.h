@@ -5,6 +5,6 @@
 namespace weft::onnx {
 
 /// Reads all of a model's file but the raw data of its graph's initializers, which is deferred.
-Source open_model_file(const std::string& path);
+ModelFile open_model_file(const std::string& path);
 
 }  // namespace weft::onnx

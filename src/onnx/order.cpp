@@ -13,7 +13,7 @@ using Producers = std::unordered_map<std::string_view, size_t>;
 
 Producers find_producers(const proto::Graph& graph) {
   Producers producers;
-  for (const ValueInfo& input : graph.inputs) producers.emplace(input.name, kGiven);
+  for (const Declaration& input : graph.inputs) producers.emplace(input.name, kGiven);
   for (const proto::Tensor& tensor : graph.initializers) producers.emplace(tensor.name, kGiven);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string_view name : graph.nodes[i].outputs) {
@@ -43,7 +43,7 @@ void index_names(proto::Graph& graph) {
     graph.initializer_of.emplace(graph.initializers[i].name, i);
   }
   graph.last_reader_of.clear();
-  for (const ValueInfo& output : graph.outputs) {
+  for (const Declaration& output : graph.outputs) {
     graph.last_reader_of.emplace(output.name, graph.nodes.size());
   }
   for (size_t i = graph.nodes.size(); i-- > 0;) {
@@ -98,7 +98,7 @@ void put_in_order(proto::Graph& graph) {
       }
     }
   }
-  for (const ValueInfo& output : graph.outputs) producer_of(output.name);
+  for (const Declaration& output : graph.outputs) producer_of(output.name);
   graph.nodes = std::move(sorted);
   graph.captures.assign(captures.begin(), captures.end());
   index_names(graph);

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "onnx/budget.h"
-#include "onnx/value_info.h"
+#include "onnx/declaration.h"
 
 namespace weft::onnx {
 class ExternalOp;
@@ -60,13 +60,15 @@ struct Node {
 };
 
 struct Graph {
+  std::string_view name;
+  std::string_view description;
   /// Each comes after the nodes that it reads from.
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
-  std::vector<ValueInfo> inputs;
+  std::vector<Declaration> inputs;
   /// The inputs that have an initializer as their default. They are not among `inputs`.
-  std::vector<ValueInfo> overridable_inputs;
-  std::vector<ValueInfo> outputs;
+  std::vector<Declaration> overridable_inputs;
+  std::vector<Declaration> outputs;
   /// What it reads from the graphs around it.
   std::vector<std::string> captures;
   /// Positions by name. An output is last read after all the nodes.
@@ -88,6 +90,7 @@ struct Model {
   Limits limits;
   int64_t opset = 0;
   std::string producer;
+  ModelMetadata metadata;
   int64_t stored_bytes = 0;
   /// The types of stored tensors that Weft cannot hold.
   std::set<std::string> unsupported_types;

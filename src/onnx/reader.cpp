@@ -44,8 +44,8 @@ void read_opset(Message message, int64_t& version) {
   if (is_default_domain(domain)) version = number;
 }
 
-Axis read_axis(Message message) {
-  Axis axis;
+AxisInfo read_axis(Message message) {
+  AxisInfo axis;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): axis.size = message.get_int64(); break;
@@ -57,7 +57,7 @@ Axis read_axis(Message message) {
   return axis;
 }
 
-void read_tensor_type(Message message, ValueInfo& info) {
+void read_tensor_type(Message message, Declaration& info) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1):
@@ -80,7 +80,7 @@ void read_tensor_type(Message message, ValueInfo& info) {
   }
 }
 
-void read_type(Message message, ValueInfo& info) {
+void read_type(Message message, Declaration& info) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): read_tensor_type(message.get_message(), info); continue;
@@ -94,8 +94,8 @@ void read_type(Message message, ValueInfo& info) {
   }
 }
 
-ValueInfo read_value_info(Message message) {
-  ValueInfo info;
+Declaration read_value_info(Message message) {
+  Declaration info;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): info.name = text(message); break;
@@ -104,6 +104,19 @@ ValueInfo read_value_info(Message message) {
     }
   }
   return info;
+}
+
+void read_property(Message message, std::map<std::string, std::string>& properties) {
+  std::string key;
+  std::string value;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): key = text(message); break;
+      case bytes(2): value = text(message); break;
+      default: message.skip();
+    }
+  }
+  properties[key] = value;
 }
 
 [[noreturn]] void refuse_truncated(std::string_view what) {
@@ -133,7 +146,7 @@ void drop_repeated_initializers(proto::Graph& graph) {
 void settle_given_values(proto::Graph& graph) {
   drop_repeated_initializers(graph);
   std::set<std::string> names;
-  for (ValueInfo& input : std::exchange(graph.inputs, {})) {
+  for (Declaration& input : std::exchange(graph.inputs, {})) {
     const bool is_new = names.insert(input.name).second;
     const auto stored = graph.initializer_of.find(input.name);
     if (stored == graph.initializer_of.end()) {
@@ -147,18 +160,23 @@ void settle_given_values(proto::Graph& graph) {
 
 class Reader {
  public:
-  explicit Reader(const Source& source) : source_(source), external_(source.open_external) {}
+  explicit Reader(const ModelFile& file) : file_(file), external_(file.open_external) {}
 
   proto::Model read(Message message) && {
     bool has_graph = false;
     bool has_opset = false;
     int64_t ir_version = 0;
     std::string_view producer_version;
+    ModelMetadata& metadata = model_.metadata;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case varint(1): ir_version = message.get_int64(); break;
-        case bytes(2): model_.producer = text(message); break;
+        case bytes(2): model_.producer = metadata.producer_name = text(message); break;
         case bytes(3): producer_version = text(message); break;
+        case bytes(4): metadata.domain = text(message); break;
+        case varint(5): metadata.version = message.get_int64(); break;
+        case bytes(6): metadata.description = text(message); break;
+        case bytes(14): read_property(message.get_message(), metadata.properties); break;
         case bytes(7):
           model_.graph = graph(message.get_message());
           has_graph = true;
@@ -174,6 +192,8 @@ class Reader {
     // The opsets follow the graph, so this also finds a file that is cut between two fields.
     if (!has_graph || !has_opset) refuse_truncated("model");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
+    metadata.graph_name = model_.graph.name;
+    metadata.graph_description = model_.graph.description;
     // Until IR version 4, every weight had to be listed as an input.
     if (ir_version < 4) model_.graph.overridable_inputs.clear();
     check_closed(model_.graph);
@@ -191,7 +211,7 @@ class Reader {
   }
 
   proto::Tensor tensor(Message& parent) {
-    proto::Tensor tensor = read_tensor(text(parent), source_.file, external_);
+    proto::Tensor tensor = read_tensor(text(parent), file_.contents, external_);
     if (tensor.array) {
       model_.stored_bytes += std::ssize(DeferredBytes::place_of(*tensor.array));
     } else {
@@ -272,6 +292,8 @@ class Reader {
         case bytes(1):
           graph.nodes.push_back(node(message.get_message(), graph.nodes.size()));
           break;
+        case bytes(2): graph.name = text(message); break;
+        case bytes(10): graph.description = text(message); break;
         case bytes(5): graph.initializers.push_back(tensor(message)); break;
         case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
         case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
@@ -313,17 +335,17 @@ class Reader {
     }
   }
 
-  const Source& source_;
+  const ModelFile& file_;
   ExternalData external_;
   proto::Model model_;
   int depth_ = 0;
   int64_t node_count_ = 0;
 };
 
-/// Calls `read` on the source's bytes, which should hold an ONNX `what`.
+/// Calls `read` on the file's bytes, which should hold an ONNX `what`.
 template <typename Read>
-auto parse(const Source& source, std::string_view what, Read read) {
-  const std::span<const std::byte> bytes = source.file.bytes;
+auto parse(const ModelFile& file, std::string_view what, Read read) {
+  const std::span<const std::byte> bytes = file.contents.bytes;
   check_not_other_format(bytes);
   try {
     return read(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
@@ -337,16 +359,16 @@ auto parse(const Source& source, std::string_view what, Read read) {
 
 }  // namespace
 
-proto::Model read_model(const Source& source) {
-  return parse(source, "model", [&](std::string_view content) {
-    return Reader(source).read({content.data(), content.size()});
+proto::Model read_model(const ModelFile& file) {
+  return parse(file, "model", [&](std::string_view content) {
+    return Reader(file).read({content.data(), content.size()});
   });
 }
 
-NamedArray read_lone_tensor(const Source& source) {
-  ExternalData external(source.open_external);
-  const proto::Tensor tensor = parse(source, "tensor", [&](std::string_view content) {
-    return read_tensor(content, source.file, external);
+NamedArray read_lone_tensor(const ModelFile& file) {
+  ExternalData external(file.open_external);
+  const proto::Tensor tensor = parse(file, "tensor", [&](std::string_view content) {
+    return read_tensor(content, file.contents, external);
   });
   if (tensor.type == 0) refuse_truncated("tensor");
   if (!tensor.array) {

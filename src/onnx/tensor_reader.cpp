@@ -92,13 +92,13 @@ Fields read_fields(wire::Message message) {
   return fields;
 }
 
-size_t stored_bytes(DType dtype, const Shape& shape) {
+size_t checked_bytes(DType dtype, const Shape& shape) {
   if (const std::optional<size_t> count = byte_count(dtype, shape)) return *count;
   fail(ErrorKind::InvalidFile, "{} is not a valid shape", list_of(shape));
 }
 
 void check_length(DType dtype, const Shape& shape, size_t length) {
-  if (const size_t expected = stored_bytes(dtype, shape); length != expected) {
+  if (const size_t expected = checked_bytes(dtype, shape); length != expected) {
     fail(ErrorKind::InvalidFile, "{}{} takes {} bytes, but its data has {}; export the model again",
          name_of(dtype), list_of(shape), expected, length);
   }
@@ -122,7 +122,7 @@ std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalD
   const std::optional<FileBytes>& file = external.open(location->second);
   if (!file) return std::nullopt;
   const size_t offset = number("offset", 0);
-  const size_t length = number("length", stored_bytes(dtype, fields.shape));
+  const size_t length = number("length", checked_bytes(dtype, fields.shape));
   check_length(dtype, fields.shape, length);
   const size_t available = file->bytes.size();
   if (offset > available || length > available - offset) {
@@ -187,7 +187,7 @@ proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, Externa
     check_axis_count(fields.shape.size());
     if (narrow) {
       fields.shape = {
-          narrow->bytes_for(static_cast<int64_t>(stored_bytes(DType::U8, tensor.shape)))};
+          narrow->bytes_for(static_cast<int64_t>(checked_bytes(DType::U8, tensor.shape)))};
       if (8 % narrow->bits != 0) fields.integers = pack_into_bytes(fields.integers, *narrow);
     }
     if (fields.is_external) {

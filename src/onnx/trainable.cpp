@@ -142,7 +142,7 @@ class Uses {
 using UsesByName = std::map<std::string_view, Uses>;
 
 void find_uses(const proto::Graph& graph, UsesByName& uses) {
-  for (const ValueInfo& output : graph.outputs)
+  for (const Declaration& output : graph.outputs)
     uses[output.name].add(Role::View, Uses::of_output());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     for (const proto::Attribute& attribute : node->attributes) {
@@ -192,10 +192,10 @@ bool is_weight(std::string_view name, const Array& array, const Uses& uses) {
 
 }  // namespace
 
-std::map<std::string, Variable> find_variables(const proto::Graph& graph) {
+std::map<std::string, model::Variable> find_variables(const proto::Graph& graph) {
   UsesByName uses;
   find_uses(graph, uses);
-  std::map<std::string, Variable> variables;
+  std::map<std::string, model::Variable> variables;
   for (const proto::Tensor& tensor : graph.initializers) {
     const std::optional<Array>& array = tensor.array;
     if (!array || !is_float(array->dtype()) || array->shape().empty() || array->size() == 0 ||
@@ -203,7 +203,7 @@ std::map<std::string, Variable> find_variables(const proto::Graph& graph) {
       continue;
     }
     variables.emplace(tensor.name,
-                      Variable{*array, is_weight(tensor.name, *array, uses[tensor.name])});
+                      model::Variable{*array, is_weight(tensor.name, *array, uses[tensor.name])});
   }
   return variables;
 }

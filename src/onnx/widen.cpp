@@ -33,7 +33,7 @@ class Widener {
 
   void widen(proto::Graph& graph, bool may_give_narrow) {
     std::vector<proto::Node> nodes;
-    for (const ValueInfo& input : graph.inputs) {
+    for (const Declaration& input : graph.inputs) {
       if (const NarrowType* type = find_narrow_type(input.type_name)) {
         nodes.push_back(checking(input.name, *type));
       }
@@ -54,7 +54,7 @@ class Widener {
     graph.nodes = std::move(nodes);
     if (values_.empty()) return;
     put_in_order(graph);
-    for (const ValueInfo& output : graph.outputs) {
+    for (const Declaration& output : graph.outputs) {
       if (!may_give_narrow) refuse(type_of(output.name), "the result of a subgraph or function");
     }
   }

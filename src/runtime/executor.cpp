@@ -1,7 +1,6 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -82,7 +81,8 @@ std::vector<Value> Executor::run(std::span<const Value* const> inputs, const Sym
   return outputs;
 }
 
-std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValues& sizes) {
+Readback Executor::run(std::span<const Array> inputs, const SymbolValues& sizes,
+                       const device::TimingCallback& on_times) {
   const auto lock = runtime_->take_turn();
   const Layout& layout = recorder_->select(sizes);
   std::vector<Place> places(plan_->slots.size());
@@ -94,7 +94,7 @@ std::vector<Array> Executor::run(std::span<const Array> inputs, const SymbolValu
     check_fits(input.dtype(), input.shape(), layout.slot_bytes[i]);
     places[i].memory->write(0, input.bytes());
   }
-  return download(*runtime_, launch(places, layout, sizes, {}, /*overwrites=*/false));
+  return read(*runtime_, launch(places, layout, sizes, {}, /*overwrites=*/false, on_times));
 }
 
 Executor::Statistics Executor::statistics() const {
@@ -132,15 +132,19 @@ void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) 
 }
 
 std::vector<Value> Executor::launch(std::span<const Place> places, const Layout& layout,
-                                    const SymbolValues& sizes, Outcomes outcomes, bool overwrites) {
+                                    const SymbolValues& sizes, Outcomes outcomes, bool overwrites,
+                                    const device::TimingCallback& on_times) {
   inherit(outcomes, constant_outcomes_);
   if (!layout.launches.empty()) {
     std::vector<device::Range> ranges;
     ranges.reserve(places.size());
     for (const Place& place : places) ranges.push_back(range_of(place));
     const device::BatchPtr& batch = recorder_->batch(ranges);
-    runtime_->with_room([&] { submit(batch, layout, sizes); });
-    if (!on_times_ && runtime_->monitor().enabled()) runtime_->catch_up();
+    if (on_times) {
+      runtime_->with_room([&] { runtime_->device().submit_timed(batch, on_times); });
+    } else {
+      runtime_->submit(batch, [&] { return describe_launches(*plan_, sizes, layout); });
+    }
   }
   // A word that was computed at load holds even if nothing runs; a Fault slot was then not cleared.
   if (const auto slot = plan_->fault_slot;
@@ -163,34 +167,10 @@ std::vector<Value> Executor::launch(std::span<const Place> places, const Layout&
   return outputs;
 }
 
-void Executor::submit(const device::BatchPtr& batch, const Layout& layout,
-                      const SymbolValues& sizes) {
-  device::Device& device = runtime_->device();
-  if (on_times_) return device.submit_timed(batch, on_times_);
-  if (!runtime_->monitor().enabled()) return device.submit(batch);
-  if (!device.has_timestamps()) {
-    runtime_->warn("this device has no timestamp queries, so its kernels cannot be timed");
-    return device.submit(batch);
-  }
-
-  const auto untimed = std::make_shared<std::deque<Measurement>>();
-  std::ranges::move(describe_launches(*plan_, sizes, layout), std::back_inserter(*untimed));
-  // The runtime owns the device, and so outlives this callback.
-  device.submit_timed(batch, [untimed, &runtime = *runtime_](auto times) {
-    for (const device::TimeSpan& time : times.first(std::min(times.size(), untimed->size()))) {
-      untimed->front().start_ms = runtime.elapsed_ms(time.start);
-      untimed->front().end_ms = runtime.elapsed_ms(time.end);
-      runtime.monitor().record(std::move(untimed->front()));
-      untimed->pop_front();
-    }
-  });
-}
-
 std::shared_ptr<const Outcome> Executor::read_fault(const Place& place, bool overwrites) {
   const auto outcome = std::make_shared<Outcome>();
   const auto fault = std::make_shared<uint32_t>();
   const auto on_read = [outcome, fault, plan = plan_](const std::optional<Error>& error) {
-    outcome->known = true;
     if (error) {
       outcome->error.emplace(error->kind(),
                              fmt::format("a run's results are lost: {}", error->what()));
@@ -199,6 +179,7 @@ std::shared_ptr<const Outcome> Executor::read_fault(const Place& place, bool ove
     } else if (*fault > 0) {
       outcome->error.emplace(ErrorKind::InvalidArgument, plan->faults[*fault - 1]);
     }
+    outcome->known = true;
   };
   const auto bytes = std::as_writable_bytes(std::span(fault.get(), 1));
   try {

@@ -29,13 +29,12 @@ class Executor {
   /// its memory.
   std::vector<Value> run(std::span<const Value* const> inputs, const SymbolValues& sizes,
                          Purpose results = Purpose::Tensors);
-  /// Runs and waits. The inputs and the results only pass through the device, in scratch buffers.
-  std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes);
+  /// Starts a run whose inputs and results only pass through the device, in scratch buffers. If
+  /// `on_times` is set, it gets the time of each launch, and the monitor does not.
+  Readback run(std::span<const Array> inputs, const SymbolValues& sizes,
+               const device::TimingCallback& on_times = {});
 
-  /// While it is set, `on_times` gets the time of each launch, and the monitor does not. The device
-  /// must have timestamps.
-  void observe_times(device::TimingCallback on_times) { on_times_ = std::move(on_times); }
-
+  const plan::Plan& plan() const { return *plan_; }
   /// Of the last run.
   Statistics statistics() const;
 
@@ -51,19 +50,18 @@ class Executor {
   void fill_remaining(std::vector<Place>& places, const Layout& layout);
   /// `overwrites` is whether the run writes to memory that the caller holds.
   std::vector<Value> launch(std::span<const Place> places, const Layout& layout,
-                            const SymbolValues& sizes, Outcomes outcomes, bool overwrites);
-  void submit(const device::BatchPtr& batch, const Layout& layout, const SymbolValues& sizes);
+                            const SymbolValues& sizes, Outcomes outcomes, bool overwrites,
+                            const device::TimingCallback& on_times = {});
   std::shared_ptr<const Outcome> read_fault(const Place& place, bool overwrites);
 
   RuntimePtr runtime_;
   std::shared_ptr<Scratch> scratch_;
   std::shared_ptr<const plan::Plan> plan_;  // Reads that are under way share it.
   std::vector<Constant> constants_;
-  Outcomes constant_outcomes_;    // Of recipes that the loader could not wait for.
+  Outcomes constant_outcomes_;    // Of folded constants that the loader could not wait for.
   std::vector<bool> is_written_;  // For each slot.
   std::unique_ptr<Recorder> recorder_;
   Statistics statistics_;
-  device::TimingCallback on_times_;
 };
 
 }  // namespace weft::runtime

@@ -8,48 +8,13 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "base/too_large.h"
-#include "runtime/value.h"
 
 namespace weft::runtime {
 namespace {
 
 constexpr int64_t kWord = sizeof(int32_t);
 
-std::string describe(const plan::Plan& plan, const plan::Dispatch& dispatch) {
-  const std::string kernel = "kernel " + plan.programs[dispatch.program].name;
-  return dispatch.sources.empty() ? kernel : fmt::format("{} ({})", kernel, dispatch.sources[0]);
-}
-
-/// The node whose result the kernel writes.
-std::string last_source(const plan::Dispatch& dispatch) {
-  return dispatch.sources.empty() ? "" : dispatch.sources.back();
-}
-
 }  // namespace
-
-void check_operand_sizes(const plan::Plan& plan, const SymbolValues& sizes, const Target& target) {
-  for (const plan::Dispatch& dispatch : plan.dispatches) {
-    for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
-      for (const plan::Operand& operand : *operands) {
-        const Shape shape = evaluate(operand.shape, sizes);
-        const int64_t bytes = stored_bytes(operand.dtype, shape);
-        const auto size_text = [&] {
-          return fmt::format("a {}{} tensor of {} takes {} bytes", name_of(operand.dtype),
-                             list_of(shape), describe(plan, dispatch), bytes);
-        };
-        if (bytes > target.max_buffer_bytes) {
-          throw TooLarge(fmt::format("{}, but a buffer of the device holds at most {}", size_text(),
-                                     target.max_buffer_bytes),
-                         shape, operands == &dispatch.writes ? last_source(dispatch) : "");
-        }
-        if (bytes > target.max_binding_bytes && !product(operand.shape).constant()) {
-          throw StaticSizesNeeded(fmt::format("{}, but the device binds at most {}", size_text(),
-                                              target.max_binding_bytes));
-        }
-      }
-    }
-  }
-}
 
 LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
   std::unordered_map<Dim, size_t, DimHash> known;
@@ -69,7 +34,7 @@ LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
                            places_of({&dispatch.loop_steps, 1})});
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const plan::Operand& operand : *operands) {
-        const Dim bytes = product(operand.shape) * stored_size_of(operand.dtype);
+        const Dim bytes = operand.bytes();
         (bytes.constant() ? fixed : symbolic).push_back(bytes);
       }
     }
@@ -91,7 +56,7 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
   if (largest(fixed_operand_bytes_) > target.max_buffer_bytes ||
       largest(symbolic_operand_bytes_) >
           std::min(target.max_binding_bytes, target.max_buffer_bytes)) {
-    check_operand_sizes(plan_, sizes, target);
+    plan::check_operand_sizes(plan_, sizes, target);
   }
   Layout layout{.live_bytes = largest(live_bytes_)};
   for (const Places& slot : slots_) {
@@ -104,9 +69,9 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
 
   for (size_t index = 0; index < dispatches_.size(); ++index) {
     const Dispatch& dispatch = dispatches_[index];
-    const auto kernel = [&] { return describe(plan_, plan_.dispatches[index]); };
+    const auto kernel = [&] { return plan_.describe(plan_.dispatches[index]); };
     const auto refuse = [&](const std::string& message) {
-      throw TooLarge(message, {}, last_source(plan_.dispatches[index]));
+      throw TooLarge(message, {}, plan_.dispatches[index].last_source());
     };
     Layout::Launch launch{
         .dispatch = index,

@@ -1,21 +1,11 @@
 #pragma once
 
-#include <weft/error.h>
 #include <weft/measure.h>
 
-#include "base/target.h"
 #include "base/plan.h"
+#include "base/target.h"
 
 namespace weft::runtime {
-
-/// A value of symbolic size has outgrown its one binding. A plan for static sizes would give it
-/// more.
-struct StaticSizesNeeded : Error {
-  explicit StaticSizesNeeded(const std::string& message) : Error(ErrorKind::Unsupported, message) {}
-};
-
-/// Throws if a value is too large for a buffer, or for the bindings that the plan gives it.
-void check_operand_sizes(const plan::Plan& plan, const SymbolValues& sizes, const Target& target);
 
 /// A plan's sizes, for one set of values of its symbols.
 struct Layout {

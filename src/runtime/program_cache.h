@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "runtime/device/device.h"
 #include "base/plan.h"
+#include "runtime/device/device.h"
 
 namespace weft::runtime {
 

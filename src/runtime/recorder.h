@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/lru_cache.h"
 #include "runtime/allocation.h"
 #include "runtime/layout.h"
-#include "base/lru_cache.h"
 
 namespace weft::runtime {
 

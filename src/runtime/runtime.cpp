@@ -1,13 +1,9 @@
 #include "runtime/runtime.h"
 
-#include <fmt/core.h>
-
-#include <cstdio>
+#include <deque>
 #include <utility>
 
 #include "runtime/allocation.h"
-
-#include "base/printable.h"
 
 namespace weft::runtime {
 
@@ -17,7 +13,7 @@ Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& op
       device_(std::move(device)),
       pool_(*device_, memory_, options.pool_bytes),
       programs_(*device_),
-      on_warning_([options](std::string_view message) { runtime::warn(options, message); }) {
+      warnings_(options.on_warning) {
   device_->observe_staging([this](int64_t bytes) {
     bytes > 0 ? memory_.allocate("staging", bytes) : memory_.release("staging", -bytes);
   });
@@ -58,19 +54,32 @@ void Runtime::catch_up() {
   with_room([&] { device_->poll(waiting_ == Waiting::Allowed); });
 }
 
-void Runtime::warn(const std::string& message) {
-  if (warnings_.insert(message).second) on_warning_(message);
+void Runtime::submit(const device::BatchPtr& batch,
+                     const std::function<std::vector<Measurement>()>& describe) {
+  if (!monitor_.enabled() || !device_->has_timestamps()) {
+    if (monitor_.enabled()) {
+      warn("this device has no timestamp queries, so its kernels cannot be timed");
+    }
+    return with_room([&] { device_->submit(batch); });
+  }
+  const auto untimed = std::make_shared<std::deque<Measurement>>();
+  std::ranges::move(describe(), std::back_inserter(*untimed));
+  // The runtime owns the device, and so outlives this callback.
+  const auto record = [untimed, this](auto times) {
+    for (const device::TimeSpan& time : times.first(std::min(times.size(), untimed->size()))) {
+      untimed->front().start_ms = elapsed_ms(time.start);
+      untimed->front().end_ms = elapsed_ms(time.end);
+      monitor_.record(std::move(untimed->front()));
+      untimed->pop_front();
+    }
+  };
+  with_room([&] { device_->submit_timed(batch, record); });
+  catch_up();
 }
 
 double Runtime::elapsed_ms(uint64_t nanoseconds) {
   if (!epoch_) epoch_ = nanoseconds;
   return static_cast<double>(static_cast<int64_t>(nanoseconds - *epoch_)) / 1e6;
-}
-
-void warn(const DeviceOptions& options, std::string_view message) {
-  const std::string line = printable(message);
-  if (options.on_warning) return options.on_warning(line);
-  std::fputs(fmt::format("weft: warning: {}\n", line).c_str(), stderr);
 }
 
 }  // namespace weft::runtime

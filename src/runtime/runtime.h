@@ -4,10 +4,10 @@
 
 #include <atomic>
 #include <mutex>
-#include <set>
 
 #include "base/os/fork.h"
 #include "base/stop.h"
+#include "base/warnings.h"
 #include "runtime/buffer_pool.h"
 #include "runtime/program_cache.h"
 
@@ -71,12 +71,16 @@ class Runtime {
   /// to the order of the calls, no result depends on it.
   void catch_up();
 
-  /// Passes each distinct message on once.
-  void warn(const std::string& message);
-  /// A time on the device's clock, as milliseconds since the first that was given.
-  double elapsed_ms(uint64_t nanoseconds);
+  /// Submits `batch`. While the monitor is on, it also times each dispatch and records it as the
+  /// corresponding entry of `describe()`.
+  void submit(const device::BatchPtr& batch,
+              const std::function<std::vector<Measurement>()>& describe);
+
+  void warn(const std::string& message) { warnings_.warn(message); }
 
  private:
+  /// A time on the device's clock, as milliseconds since the first that was given.
+  double elapsed_ms(uint64_t nanoseconds);
   void put_off(std::function<void()> cleanup);
 
   std::recursive_timed_mutex mutex_;
@@ -89,8 +93,7 @@ class Runtime {
   BufferPool pool_;
   ProgramCache programs_;
   std::vector<std::weak_ptr<Scratch>> scratches_;
-  std::function<void(std::string_view)> on_warning_;
-  std::set<std::string> warnings_;
+  Warnings warnings_;
 
   std::mutex cleanups_mutex_;
   std::vector<std::function<void()>> cleanups_;
@@ -98,8 +101,5 @@ class Runtime {
 };
 
 using RuntimePtr = std::shared_ptr<Runtime>;
-
-/// Calls `options.on_warning`, or else writes to standard error.
-void warn(const DeviceOptions& options, std::string_view message);
 
 }  // namespace weft::runtime

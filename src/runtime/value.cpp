@@ -10,12 +10,6 @@
 
 namespace weft::runtime {
 
-int64_t stored_bytes(DType dtype, const Shape& shape) {
-  auto bytes = stored_size_of(dtype);
-  for (const int64_t extent : shape) bytes *= extent;
-  return bytes;
-}
-
 void check_buffer_limit(const Runtime& runtime, const Array& array) {
   const int64_t bytes = stored_bytes(array.dtype(), array.shape());
   if (bytes > runtime.target().max_buffer_bytes) {
@@ -35,46 +29,36 @@ Value upload(const RuntimePtr& runtime, const Array& array) {
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
-Download::Download(Runtime& runtime, std::span<const Value> values) {
-  const auto lock = runtime.lock();
-  for (const Value& value : values) {
-    const int64_t stored_size = stored_bytes(value.dtype, value.shape);
-    if (!std::in_range<size_t>(stored_size)) throw std::bad_alloc();
-    const auto size = static_cast<size_t>(stored_size);
-    const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Not filled twice.
-    const auto read = std::make_shared<Outcome>();
-    runtime.device().read(
-        value.memory->buffer(), value.offset, {bytes.get(), size},
-        [bytes, read](const std::optional<Error>& error) { *read = {true, error}; });
-    outcomes_.push_back(read);
-    arrays_.push_back(Array::borrow(value.dtype, value.shape, {bytes.get(), size}, bytes));
-  }
-  for (const Value& value : values) inherit(outcomes_, value.outcomes);
-}
-
-bool Download::is_ready() const {
-  return std::ranges::all_of(outcomes_, [](const auto& outcome) { return outcome->known; });
-}
-
-std::vector<Array> Download::arrays() const {
-  ensure(is_ready(), "the device has not finished what was waited for");
-  check(outcomes_);
-  return arrays_;
-}
-
-std::vector<Array> download(Runtime& runtime, std::span<const Value> values) {
+Readback read(Runtime& runtime, std::span<const Value> values) {
   const auto lock = runtime.take_turn();
   return runtime.with_room([&] {
-    const Download started(runtime, values);
-    runtime.device().poll(true);
-    return started.arrays();
+    std::vector<Array> arrays;
+    Outcomes outcomes;
+    for (const Value& value : values) {
+      const int64_t stored_size = stored_bytes(value.dtype, value.shape);
+      if (!std::in_range<size_t>(stored_size)) throw std::bad_alloc();
+      const auto size = static_cast<size_t>(stored_size);
+      const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Left uninitialised.
+      const auto outcome = std::make_shared<Outcome>();
+      runtime.device().read(value.memory->buffer(), value.offset, {bytes.get(), size},
+                            [bytes, outcome](const std::optional<Error>& error) {
+                              outcome->error = error;
+                              outcome->known = true;
+                            });
+      outcomes.push_back(outcome);
+      arrays.push_back(Array::borrow(value.dtype, value.shape, {bytes.get(), size}, bytes));
+    }
+    for (const Value& value : values) inherit(outcomes, value.outcomes);
+    runtime.device().flush();
+    return Readback(std::move(arrays), std::move(outcomes));
   });
 }
 
-void check(const Outcomes& outcomes) {
-  for (const auto& outcome : outcomes) {
-    if (outcome->error) throw Error(*outcome->error);
-  }
+Array download(Runtime& runtime, const Value& value) {
+  const auto lock = runtime.take_turn();
+  const Readback readback = read(runtime, {&value, 1});
+  runtime.catch_up();
+  return readback.arrays().front();
 }
 
 void inherit(Outcomes& outcomes, const Outcomes& more) {

@@ -3,17 +3,10 @@
 
 #include <weft/array.h>
 
+#include "base/readback.h"
 #include "runtime/allocation.h"
 
 namespace weft::runtime {
-
-/// How a read, or a run that can fail, turned out. The device fills it in when that is done.
-struct Outcome {
-  bool known = false;
-  std::optional<Error> error;
-};
-
-using Outcomes = std::vector<std::shared_ptr<const Outcome>>;
 
 /// A row-major tensor on a device.
 struct Value {
@@ -25,33 +18,16 @@ struct Value {
   Outcomes outcomes;
 };
 
-int64_t stored_bytes(DType dtype, const Shape& shape);
-
 /// Throws if `array` is too large for a buffer of the device.
 void check_buffer_limit(const Runtime& runtime, const Array& array);
 
 Value upload(const RuntimePtr& runtime, const Array& array);
 
-/// Values on their way to the host. Their memory on the device may be released meanwhile.
-class Download {
- public:
-  /// Starts the reads, which finish in some later `poll` of the device.
-  Download(Runtime& runtime, std::span<const Value> values);
+/// Starts to copy `values` to the host. Their device memory may be released before that is done.
+Readback read(Runtime& runtime, std::span<const Value> values);
+/// Reads one value and waits for it. Throws if it came from a run that failed.
+Array download(Runtime& runtime, const Value& value);
 
-  bool is_ready() const;
-  /// Once it is ready. Throws if a value came from a run that failed.
-  std::vector<Array> arrays() const;
-
- private:
-  std::vector<Array> arrays_;
-  Outcomes outcomes_;
-};
-
-/// Waits once, for all of them. Throws if one came from a run that failed.
-std::vector<Array> download(Runtime& runtime, std::span<const Value> values);
-
-/// Throws the first error among the outcomes that are known.
-void check(const Outcomes& outcomes);
 /// Adds those of `more` that can still matter.
 void inherit(Outcomes& outcomes, const Outcomes& more);
 

@@ -37,11 +37,11 @@ Constant find(const std::map<Key, std::weak_ptr<const Value>>& cache, const Key&
 /// Puts one plan's constants on the device, keeping the peak near their final size.
 class Workspace::Loader {
  public:
-  Loader(Workspace& workspace, std::span<const Recipe> recipes, std::span<const Array> weights,
-         const ProgressCallback& on_progress)
+  Loader(Workspace& workspace, std::span<const plan::Constant> folded,
+         std::span<const Array> weights, const ProgressCallback& on_progress)
       : workspace_(workspace),
         runtime_(workspace.runtime_),
-        recipes_(recipes),
+        to_fold_(folded),
         weights_(weights),
         on_progress_(on_progress) {}
 
@@ -55,26 +55,26 @@ class Workspace::Loader {
         constants[i] = find(workspace_.weights_, slot.index);
         if (!constants[i]) jobs.push_back({i, nullptr, bytes_of({slot.index})});
       } else if (slot.kind == Kind::Folded) {
-        ensure(slot.index < std::ssize(recipes_), "a folded constant has no recipe");
-        const Recipe& recipe = recipes_[slot.index];
-        constants[i] = find(workspace_.folded_, recipe.identity.get());
+        ensure(slot.index < std::ssize(to_fold_), "a folded constant has no plan");
+        const plan::Constant& source = to_fold_[slot.index];
+        constants[i] = find(workspace_.folded_, source.identity.get());
         if (constants[i]) continue;
-        jobs.push_back({i, &recipe, bytes_of(weights_of(recipe.plan))});
-        plans.push_back(&recipe.plan);
+        jobs.push_back({i, &source, bytes_of(weights_of(source.plan))});
+        plans.push_back(&source.plan);
       }
     }
     runtime_->with_room([&] { runtime_->programs().compile(plans, on_progress_); });
     if (jobs.empty()) return constants;
 
-    // A recipe needs room for its weights as well as its result, and there is most room early on.
+    // Folding needs room for its weights as well as its result, and there is most room early on.
     sort_by(jobs, std::greater{},
-            [](const Job& job) { return std::pair(!!job.recipe, job.bytes); });
+            [](const Job& job) { return std::pair(!!job.source, job.bytes); });
     Progress progress{.stage = "loading weights"};
     for (const Job& job : jobs) progress.total += job.bytes;
     step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) /
                   plan::kBufferGranule * plan::kBufferGranule;
     for (const Job& job : jobs) {
-      constants[job.slot] = job.recipe ? fold(*job.recipe) : weight(plan.slots[job.slot].index);
+      constants[job.slot] = job.source ? fold(*job.source) : weight(plan.slots[job.slot].index);
       progress.done += job.bytes;
       if (on_progress_) on_progress_(progress);
     }
@@ -89,8 +89,8 @@ class Workspace::Loader {
  private:
   struct Job {
     size_t slot;
-    const Recipe* recipe;  // Null for a weight.
-    int64_t bytes;         // To upload.
+    const plan::Constant* source;  // Null for a weight.
+    int64_t bytes;                 // To upload.
   };
 
   struct Folded {
@@ -124,22 +124,22 @@ class Workspace::Loader {
     return constant;
   }
 
-  Constant fold(const Recipe& recipe) {
-    if (unsettled_bytes_ + bytes_of(weights_of(recipe.plan)) > step_bytes_) settle();
+  Constant fold(const plan::Constant& source) {
+    if (unsettled_bytes_ + bytes_of(weights_of(source.plan)) > step_bytes_) settle();
     std::vector<Constant> operands;
-    for (const plan::Slot& slot : recipe.plan.slots) {
+    for (const plan::Slot& slot : source.plan.slots) {
       operands.push_back(slot.kind == Kind::Weight ? weight(slot.index) : nullptr);
     }
     auto executor = std::make_unique<Executor>(runtime_, std::make_shared<Scratch>(runtime_),
-                                               recipe.plan, std::move(operands));
+                                               source.plan, std::move(operands));
     const auto folded = std::make_shared<const Folded>(
-        Folded{executor->run({}, {}, Purpose::Weights).at(0), recipe.identity});
-    // All of the weights count again, as they are held until the recipe has run.
+        Folded{executor->run({}, {}, Purpose::Weights).at(0), source.identity});
+    // All of the weights count again, as they are held until the plan has run.
     unsettled_bytes_ = std::max(unsettled_bytes_, executor->statistics().constant_bytes);
     running_.push_back(std::move(executor));
 
     Constant constant(folded, &folded->value);
-    workspace_.folded_[recipe.identity.get()] = constant;
+    workspace_.folded_[source.identity.get()] = constant;
     return constant;
   }
 
@@ -152,7 +152,7 @@ class Workspace::Loader {
 
   Workspace& workspace_;
   const RuntimePtr& runtime_;
-  std::span<const Recipe> recipes_;
+  std::span<const plan::Constant> to_fold_;
   std::span<const Array> weights_;
   const ProgressCallback& on_progress_;
   int64_t step_bytes_ = 0;
@@ -168,12 +168,12 @@ Workspace::Workspace(RuntimePtr runtime)
   runtime_->add_scratch(scratch_);
 }
 
-std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const Recipe> recipes,
+std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const plan::Constant> folded,
                                           std::span<const Array> weights,
                                           const ProgressCallback& on_progress) {
   const auto lock = runtime_->take_turn();
   std::erase_if(folded_, [](const auto& entry) { return entry.second.expired(); });
-  std::vector<Constant> constants = Loader(*this, recipes, weights, on_progress).load(plan);
+  std::vector<Constant> constants = Loader(*this, folded, weights, on_progress).load(plan);
   return std::make_unique<Executor>(runtime_, scratch_, std::move(plan), std::move(constants));
 }
 

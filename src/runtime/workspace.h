@@ -6,23 +6,15 @@
 
 namespace weft::runtime {
 
-/// How to compute a plan's Folded slot.
-struct Recipe {
-  /// Recipes with the same identity give the same value.
-  std::shared_ptr<const void> identity;
-  /// Has the value as its only output, reads only Weight slots, and has no size symbols.
-  plan::Plan plan;
-};
-
 /// What the plans of one model share: their constants, and their scratch memory. A constant stays
 /// on the device for as long as an executor uses it.
 class Workspace {
  public:
   explicit Workspace(RuntimePtr runtime);
 
-  /// Compiles the programs, and puts the constants on the device. `weights` and `recipes` are
+  /// Compiles the programs, and puts the constants on the device. `weights` and `folded` are
   /// indexed by the Weight and Folded slots.
-  std::unique_ptr<Executor> load(plan::Plan plan, std::span<const Recipe> recipes = {},
+  std::unique_ptr<Executor> load(plan::Plan plan, std::span<const plan::Constant> folded = {},
                                  std::span<const Array> weights = {},
                                  const ProgressCallback& on_progress = {});
 

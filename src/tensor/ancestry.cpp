@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 /// Only values without ancestors, such as parameters, are inherited. Else each state of a recurrent
@@ -81,4 +81,4 @@ bool descends_from(Expressions values, const ExpressionSet& variables, bool thro
   return false;
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -7,7 +7,7 @@
 
 #include "tensor/lowering.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 using ExpressionSet = std::unordered_set<const Expression*>;
 
@@ -28,4 +28,4 @@ void note_ancestors(Expression& target, const Lowering& graph, const ExpressionS
 /// also be by way of state that is still pending. It takes the locks itself.
 bool descends_from(Expressions values, const ExpressionSet& variables, bool through_state);
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -6,15 +6,15 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "graph/ops/ops.h"
 #include "tensor/capture.h"
 #include "tensor/index_check.h"
 #include "tensor/promotion.h"
 #include "tensor/tape.h"
-#include "base/error.h"
-#include "graph/ops/ops.h"
 
 namespace weft {
-namespace api {
+namespace detail {
 namespace {
 
 /// A new expression of `value`, in the shape and type of `tensor`.
@@ -103,14 +103,14 @@ void write_to_bases(const Tensor& view) {
   }
 }
 
-}  // namespace api
+}  // namespace detail
 
 Tensor detail::view_of(const Tensor& base, Lens lens) {
   Tensor view = lens.read(base);
-  auto& bases = api::TensorState::of(view).bases();
-  bases = api::BaseChain(base).bases();
+  auto& bases = detail::TensorState::of(view).bases();
+  bases = detail::BaseChain(base).bases();
   bases.insert(bases.begin(),
-               {api::TensorState::shared(base), std::make_shared<const Lens>(std::move(lens))});
+               {detail::TensorState::shared(base), std::make_shared<const Lens>(std::move(lens))});
   return view;
 }
 
@@ -120,20 +120,20 @@ Tensor detail::view_of(const Tensor& base) {
 }
 
 Tensor detail::latest(const Tensor& x) {
-  const api::BaseChain chain(x);
+  const detail::BaseChain chain(x);
   return chain.bases().empty() ? x : chain.bases().front().lens->read(chain.values().front());
 }
 
 bool detail::is_contiguous(const Tensor& x) {
-  const api::BaseChain chain(x);
+  const detail::BaseChain chain(x);
   return std::ranges::all_of(chain.bases(),
                              [](const auto& base) { return base.lens->is_contiguous; });
 }
 
 Tensor& Tensor::assign(const Operand& value) {
-  api::refuse_to_change_parameters(*this);
-  api::assign_alone(*this, value);
-  api::write_to_bases(*this);
+  detail::refuse_to_change_parameters(*this);
+  detail::assign_alone(*this, value);
+  detail::write_to_bases(*this);
   return *this;
 }
 

@@ -2,9 +2,9 @@
 
 #include <weft/tensor.h>
 
-namespace weft::api {
+namespace weft::detail {
 
 /// Carries the value of `view` over to the tensors that it is a view of, if there are any.
 void write_to_bases(const Tensor& view);
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -4,7 +4,7 @@
 
 #include "graph/ops/ops.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// The distinct axes of `x` that `axes` names, as numbers from zero up.
 inline std::vector<int> resolve(const Axes& axes, const ir::Value& x) {
@@ -16,4 +16,4 @@ inline int resolve(int axis, const ir::Value& x) {
   return ops::normalise_axis("axis", axis, x->rank());
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "tensor/index_check.h"
 #include "graph/ir/primitives.h"
+#include "tensor/index_check.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 thread_local Capture* open_capture = nullptr;
@@ -96,4 +96,4 @@ void Capture::commit(const Expressions& results) {
   }
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -6,7 +6,7 @@
 
 #include "tensor/expression.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// While it lives, this thread sees a placeholder in each tensor that was made earlier, and its
 /// assignments stay here. So a function can be run for its graph alone.
@@ -84,4 +84,4 @@ class Capture {
   bool settled_ = false;
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -1,10 +1,8 @@
 #include "tensor/context.h"
 
-#include <algorithm>
-
 #include "compiler/index_checks.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 ir::Graph GraphKey::to_graph() const {
   ir::Graph graph{.outputs = outputs, .donations = donations};
@@ -12,18 +10,12 @@ ir::Graph GraphKey::to_graph() const {
   return is_checked ? compiler::clamp_indices(graph) : graph;
 }
 
-Executable& TensorContext::plan_for(const GraphKey& key) {
-  const auto found = std::ranges::find(plans_, key, &Entry::key);
-  if (found != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, found);
-  } else {
-    plans_.push_front(prepare(key));
-    if (plans_.size() > kMostPlans) plans_.pop_back();
-  }
-  return *plans_.front()->plan;
+engine::Executable& TensorContext::plan_for(const GraphKey& key) {
+  const auto is_it = [&](const std::shared_ptr<Entry>& entry) { return entry->key == key; };
+  return *plans_.get(is_it, [&] { return prepare(key); })->plan;
 }
 
-std::shared_ptr<Executable> TensorContext::kept_plan_for(const GraphKey& key) {
+std::shared_ptr<engine::Executable> TensorContext::kept_plan_for(const GraphKey& key) {
   std::erase_if(kept_plans_, [](const auto& known) { return known.expired(); });
   for (const auto& known : kept_plans_) {
     if (const auto entry = known.lock(); entry && entry->key == key)
@@ -36,7 +28,7 @@ std::shared_ptr<Executable> TensorContext::kept_plan_for(const GraphKey& key) {
 
 std::shared_ptr<TensorContext::Entry> TensorContext::prepare(const GraphKey& key) {
   return std::make_shared<Entry>(
-      Entry{key, module_->prepare(key.to_graph(), {}, {.winners = engine_.winners()})});
+      Entry{key, module_->prepare(key.to_graph(), {}, {.winners = engine_->winners()})});
 }
 
 void TensorContext::forget_plans() {
@@ -44,4 +36,4 @@ void TensorContext::forget_plans() {
   plans_.clear();
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "base/error.h"
 #include "base/math.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
 
 Tensor filled(std::string_view op, const Shape& shape, const Number& value, DType dtype,
               const Device& device) {
-  return api::generate(op, device, [&] {
-    return api::convert(ir::full(api::checked_dims(shape), api::to_scalar(value)), dtype);
+  return detail::generate(op, device, [&] {
+    return detail::convert(ir::full(detail::checked_dims(shape), detail::to_scalar(value)), dtype);
   });
 }
 
@@ -59,15 +59,15 @@ Tensor arange(int64_t stop, DType dtype, const Device& device) {
 }
 
 Tensor arange(int64_t start, int64_t stop, int64_t step, DType dtype, const Device& device) {
-  return api::generate("arange", device, [&] {
-    const Dims shape = api::checked_dims({step_count(start, stop, step)});
+  return detail::generate("arange", device, [&] {
+    const Dims shape = detail::checked_dims({step_count(start, stop, step)});
     return ir::cast(ops::add(ops::mul(ir::iota(shape, 0, DType::I64), step), start), dtype);
   });
 }
 
 Tensor linspace(double start, double stop, int64_t count, DType dtype, const Device& device) {
-  return api::generate("linspace", device, [&] {
-    const Dims shape = api::checked_dims({count});
+  return detail::generate("linspace", device, [&] {
+    const Dims shape = detail::checked_dims({count});
     const int64_t last = std::max<int64_t>(count - 1, 1);
     if (is_integer(dtype) && is_whole(start) && is_whole(stop)) {
       return ir::cast(
@@ -85,16 +85,16 @@ Tensor linspace(double start, double stop, int64_t count, DType dtype, const Dev
 }
 
 Tensor eye(int64_t rows, int64_t columns, int64_t diagonal, DType dtype, const Device& device) {
-  return api::generate("eye", device, [&] {
-    return ir::cast(ops::equal(ops::diagonal_numbers(api::checked_dims({rows, columns})), diagonal),
-                    dtype);
+  return detail::generate("eye", device, [&] {
+    return ir::cast(
+        ops::equal(ops::diagonal_numbers(detail::checked_dims({rows, columns})), diagonal), dtype);
   });
 }
 
 Tensor tri(int64_t rows, int64_t columns, int64_t diagonal, DType dtype, const Device& device) {
-  return api::generate("tri", device, [&] {
+  return detail::generate("tri", device, [&] {
     return ir::cast(
-        ops::less_equal(ops::diagonal_numbers(api::checked_dims({rows, columns})), diagonal),
+        ops::less_equal(ops::diagonal_numbers(detail::checked_dims({rows, columns})), diagonal),
         dtype);
   });
 }
@@ -107,8 +107,8 @@ Tensor full_like(const Tensor& x, Number value) {
 }
 
 Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype) {
-  return api::derive("one_hot", indices, [&](const ir::Value& v) {
-    const ir::Value numbers = ir::iota(api::checked_dims({classes}), 0, DType::I64);
+  return detail::derive("one_hot", indices, [&](const ir::Value& v) {
+    const ir::Value numbers = ir::iota(detail::checked_dims({classes}), 0, DType::I64);
     return ir::cast(ops::equal(ops::unsqueeze(ops::checked_indices(v, classes), -1), numbers),
                     dtype);
   });

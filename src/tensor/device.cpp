@@ -1,21 +1,22 @@
-// A Device that is open. engine/native/open.cpp finds and opens one, and so needs every backend.
+// The members of a Device that is open.
 #include <weft/device.h>
 
 #include "tensor/context.h"
 
 namespace weft {
 
-Device::Device(std::shared_ptr<api::Engine> engine)
-    : engine_(std::move(engine)), tensors_(std::make_shared<api::TensorContext>(*engine_)) {}
+engine::Engine& detail::engine_of(const Device& device) {
+  return TensorContext::of(device).engine();
+}
 
-const DeviceInfo& Device::info() const { return api::Engine::of(*this).info(); }
-PerformanceMonitor& Device::monitor() const { return api::Engine::of(*this).monitor(); }
-MemoryTracker& Device::memory() const { return api::Engine::of(*this).memory(); }
-void Device::synchronize() const { api::Engine::of(*this).synchronize(); }
+const DeviceInfo& Device::info() const { return detail::engine_of(*this).info(); }
+PerformanceMonitor& Device::monitor() const { return detail::engine_of(*this).monitor(); }
+MemoryTracker& Device::memory() const { return detail::engine_of(*this).memory(); }
+void Device::synchronize() const { detail::engine_of(*this).synchronize(); }
 
 void Device::trim() const {
-  api::TensorContext::of(*this).forget_plans();
-  api::Engine::of(*this).trim();
+  detail::TensorContext::of(*this).forget_plans();
+  detail::engine_of(*this).trim();
 }
 
 }  // namespace weft

@@ -3,16 +3,16 @@
 #include <limits>
 #include <numbers>
 
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/integers.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
 
-using api::derive;
-using api::TypeKind;
+using detail::derive;
+using detail::TypeKind;
 using ir::Op;
 using ir::Value;
 using ir::Values;
@@ -22,7 +22,7 @@ using BinaryRecipe = std::function<Value(const Value&, const Value&)>;
 Tensor binary(std::string_view name, const Operand& a, const Operand& b, const BinaryRecipe& recipe,
               TypeKind least = TypeKind::Bool) {
   return derive(name, {a, b}, [&](const Values& operands) {
-    const Values promoted = api::promote(operands, least);
+    const Values promoted = detail::promote(operands, least);
     // Checked here, so that an error has the shapes in the order of the call.
     ops::broadcast_shapes(name, promoted[0]->shape(), promoted[1]->shape());
     return recipe(promoted[0], promoted[1]);
@@ -45,7 +45,7 @@ Tensor comparison(std::string_view name, const Operand& a, const Operand& b, Op 
       return is_integer(operands[i]->dtype()) && !operands[i]->constant() &&
              is_float(operands[1 - i]->dtype());
     };
-    const Values in = is_mixed(0) || is_mixed(1) ? operands : api::promote(operands);
+    const Values in = is_mixed(0) || is_mixed(1) ? operands : detail::promote(operands);
     ops::broadcast_shapes(name, in[0]->shape(), in[1]->shape());
     return swapped ? ops::compare(op, in[1], in[0]) : ops::compare(op, in[0], in[1]);
   });
@@ -57,8 +57,8 @@ Tensor unary(std::string_view name, Op op, const Tensor& x) {
   return derive(name, x, [&](const Value& v) { return ops::apply(op, {v}); });
 }
 
-Tensor float_function(std::string_view name, const api::UnaryRecipe& recipe, const Tensor& x) {
-  return derive(name, x, [&](const Value& v) { return recipe(api::to_float(v)); });
+Tensor float_function(std::string_view name, const detail::UnaryRecipe& recipe, const Tensor& x) {
+  return derive(name, x, [&](const Value& v) { return recipe(detail::to_float(v)); });
 }
 
 Tensor float_function(Op op, const Tensor& x) {
@@ -67,11 +67,12 @@ Tensor float_function(Op op, const Tensor& x) {
 }
 
 /// For a function of several steps, of which only the last should round to 16 bits.
-Tensor compound(std::string_view name, const api::UnaryRecipe& recipe, const Tensor& x) {
-  return derive(name, x, [&](const Value& v) { return ops::in_float32(api::to_float(v), recipe); });
+Tensor compound(std::string_view name, const detail::UnaryRecipe& recipe, const Tensor& x) {
+  return derive(name, x,
+                [&](const Value& v) { return ops::in_float32(detail::to_float(v), recipe); });
 }
 
-api::UnaryRecipe logarithm_times(double factor) {
+detail::UnaryRecipe logarithm_times(double factor) {
   return [=](const Value& x) { return ops::mul(ops::unary(Op::Log, x), factor); };
 }
 
@@ -150,7 +151,7 @@ Tensor maximum(const Operand& a, const Operand& b) {
 
 Tensor clip(const Tensor& x, const Operand& low, const Operand& high) {
   return derive("clip", {x, low, high}, [](const Values& operands) {
-    const Values in = api::promote(operands);
+    const Values in = detail::promote(operands);
     return ops::clip(in[0], in[1], in[2]);
   });
 }
@@ -268,7 +269,7 @@ Tensor right_shift(const Operand& x, const Operand& count) {
 
 Tensor where(const Tensor& condition, const Operand& if_true, const Operand& if_false) {
   return derive("where", {condition, if_true, if_false}, [](const Values& in) {
-    const Values choices = api::promote({in[1], in[2]});
+    const Values choices = detail::promote({in[1], in[2]});
     return ops::where(ir::cast(in[0], DType::Bool), choices[0], choices[1]);
   });
 }

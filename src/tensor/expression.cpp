@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "tensor/capture.h"
-#include "tensor/context.h"
-#include "tensor/tape.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/release.h"
 #include "base/text.h"
 #include "graph/ir/primitives.h"
+#include "tensor/capture.h"
+#include "tensor/context.h"
+#include "tensor/tape.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 /// Graph ops lead their messages with their own name, as in "select: ...".
@@ -52,10 +52,10 @@ ExpressionPtr new_expression(const Device& device, DType dtype, Shape shape) {
   return std::make_unique<Expression>(device, dtype, std::move(shape));
 }
 
-Expressions stored_expressions(const Device& device, std::span<const Stored> values) {
+Expressions stored_expressions(const Device& device, std::span<const DeviceArrayPtr> values) {
   const int64_t epoch = TensorContext::of(device).retention().note_stored(values);
   Expressions expressions;
-  for (const Stored& value : values) {
+  for (const DeviceArrayPtr& value : values) {
     expressions.push_back(new_expression(device, value->dtype(), value->shape()));
     expressions.back()->stored = value;
     expressions.back()->epoch = epoch;
@@ -129,7 +129,7 @@ Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {
 
 Tensor generate(std::string_view op, const Device& device,
                 const std::function<ir::Value()>& recipe) {
-  Engine::of(device);  // It throws if the device is moved from.
+  engine_of(device);  // It throws if the device is moved from.
   return TensorState::make(build(op, device, recipe));
 }
 
@@ -156,4 +156,4 @@ Scalar to_scalar(const Number& number) {
   return std::visit([](auto value) { return Scalar(value); }, number.value());
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

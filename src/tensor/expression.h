@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "tensor/state.h"
 #include "base/interval.h"
 #include "graph/ir/node.h"
+#include "tensor/state.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 using Expressions = std::vector<ExpressionPtr>;
 
@@ -43,7 +43,7 @@ struct Expression : std::enable_shared_from_this<Expression> {
   const Shape shape;
 
   // Once the expression is shared, what follows is guarded by its device's TensorContext.
-  Stored stored;
+  DeviceArrayPtr stored;
   /// One op's graph, in which Input number i stands for `operands[i]`.
   ir::Value recipe;
   Expressions operands;
@@ -74,7 +74,7 @@ struct Expression : std::enable_shared_from_this<Expression> {
 /// An expression with neither a recipe nor a value.
 ExpressionPtr new_expression(const Device& device, DType dtype, Shape shape);
 /// One for each of `values`, which one run or upload gave.
-Expressions stored_expressions(const Device& device, std::span<const Stored> values);
+Expressions stored_expressions(const Device& device, std::span<const DeviceArrayPtr> values);
 
 /// Builds an op from one value for each operand. A tensor's is an Input, and a number's is a Const.
 using Recipe = std::function<ir::Value(const ir::Values&)>;
@@ -106,4 +106,4 @@ Dims checked_dims(const Shape& shape);
 
 Scalar to_scalar(const Number& number);
 
-}  // namespace weft::api
+}  // namespace weft::detail

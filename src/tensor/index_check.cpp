@@ -11,12 +11,12 @@
 #include "graph/ir/rewrite.h"
 #include "graph/ops/ops.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 ir::Values own_gathers(const Expression& expression) {
   return compiler::fallible_gathers(expression.recipe ? ir::Values{expression.recipe}
-                                                     : expression.parts);
+                                                      : expression.parts);
 }
 
 int64_t extent_of(const ir::Value& gather) {
@@ -33,7 +33,7 @@ ir::Value as_given(const ir::Value& indices, int64_t extent) {
 }
 
 void confirm_stored(Expression& leaf) {
-  if (!leaf.is_checked) Engine::of(leaf.device).confirm(leaf.stored);
+  if (!leaf.is_checked) engine_of(leaf.device).confirm(leaf.stored);
   leaf.is_checked = true;
 }
 
@@ -97,9 +97,9 @@ IndexCheck::IndexCheck(const Lowering& graph) {
 void IndexCheck::run(TensorContext& context, std::span<Expression* const> leaves) const {
   for (Expression* leaf : leaves) confirm_stored(*leaf);
   if (gathers_.empty() || is_proven(leaves)) return;
-  std::vector<Stored> inputs;
+  std::vector<DeviceArrayPtr> inputs;
   for (const size_t leaf : leaf_of_input_) inputs.push_back(leaves[leaf]->stored);
-  const Stored word = context.plan_for(fault_word_).run(inputs, {}).front();
+  const DeviceArrayPtr word = context.plan_for(fault_word_).run(inputs, {}).front();
   const uint32_t number = context.engine().download(word).to_vector<uint32_t>().front();
   if (number > 0) report(number - 1, context, inputs);
 }
@@ -115,10 +115,10 @@ bool IndexCheck::is_proven(std::span<Expression* const> leaves) const {
 }
 
 void IndexCheck::report(size_t gather, TensorContext& context,
-                        std::span<const Stored> inputs) const {
+                        std::span<const DeviceArrayPtr> inputs) const {
   const int64_t extent = extent_of(gathers_[gather]);
   const auto elements_of = [&](const ir::Value& x) {
-    const Stored value =
+    const DeviceArrayPtr value =
         x->op() == ir::Op::Input
             ? inputs[x->attributes().index]
             : context.kept_plan_for({.outputs = {x}, .is_checked = true})->run(inputs, {})[0];
@@ -181,4 +181,4 @@ std::optional<Interval> index_bounds(const Array& array) {
   return std::nullopt;
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -3,7 +3,7 @@
 
 #include "tensor/lowering.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// Checks the indices of the lowered expressions that are not checked yet. Where the bounds of
 /// integers from the host prove them right, that takes no device work; else a small plan computes
@@ -19,7 +19,7 @@ class IndexCheck {
  private:
   bool is_proven(std::span<Expression* const> leaves) const;
   [[noreturn]] void report(size_t gather, TensorContext& context,
-                           std::span<const Stored> inputs) const;
+                           std::span<const DeviceArrayPtr> inputs) const;
 
   /// Each has the indices and the extent of one of the graph's gathers. The last is the earliest.
   ir::Values gathers_;
@@ -40,4 +40,4 @@ void check_indices(const Expressions& roots);
 /// The least and the greatest element, if `array` could well be indices.
 std::optional<Interval> index_bounds(const Array& array);
 
-}  // namespace weft::api
+}  // namespace weft::detail

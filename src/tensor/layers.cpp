@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/ops/attention.h"
@@ -12,13 +9,16 @@
 #include "graph/ops/einsum.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/rearrange.h"
+#include "tensor/axes.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
 
-using api::derive;
-using api::resolve;
-using api::to_float;
+using detail::derive;
+using detail::resolve;
+using detail::to_float;
 using ir::Op;
 using ir::Value;
 using ir::Values;
@@ -81,19 +81,19 @@ Value attend(const Values& qkv, const Value& mask, const AttentionOptions& optio
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   return derive("matmul", {a, b}, [](const Values& operands) {
-    const Values in = api::promote(operands);
+    const Values in = detail::promote(operands);
     return ops::matmul(in[0], in[1]);
   });
 }
 
 Tensor einsum(const std::string& equation, const std::vector<Tensor>& operands) {
   return derive("einsum", {operands.begin(), operands.end()},
-                [&](const Values& in) { return ops::einsum(equation, api::promote(in)); });
+                [&](const Values& in) { return ops::einsum(equation, detail::promote(in)); });
 }
 
 Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options) {
   return derive("conv", {x, weights}, [&](const Values& operands) {
-    const Values in = api::promote(operands);
+    const Values in = detail::promote(operands);
     checked("groups", {options.groups}, 1);
     return ops::conv(in[0], in[1], sliding(options.strides, options.padding, options.dilations),
                      options.groups);
@@ -103,7 +103,7 @@ Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options) 
 Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvOptions& options,
                       const std::vector<int64_t>& output_padding) {
   return derive("conv_transpose", {x, weights}, [&](const Values& operands) {
-    const Values in = api::promote(operands);
+    const Values in = detail::promote(operands);
     ops::Sliding window = ops::complete(
         "conv_transpose", in[0], sliding(options.strides, options.padding, options.dilations));
     if (!output_padding.empty() && output_padding.size() != window.strides.size()) {
@@ -202,7 +202,7 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
       fail(ErrorKind::InvalidArgument, "the mask must be bool or float, but is {}",
            ir::type_of(mask));
     }
-    return attend(api::promote({in[0], in[1], in[2]}, api::TypeKind::Float), mask, options);
+    return attend(detail::promote({in[0], in[1], in[2]}, detail::TypeKind::Float), mask, options);
   });
 }
 

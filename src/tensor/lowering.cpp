@@ -3,7 +3,7 @@
 #include "graph/ir/instantiate.h"
 #include "graph/ir/primitives.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 const Lowering::Visit& Lowering::walk(const ExpressionPtr& root) {
   std::vector<std::pair<Visit*, size_t>> stack;  // An expression, and its next operand to visit.
@@ -82,4 +82,4 @@ bool Lowering::donate(const ir::Value& input, const ir::Value& output) {
   return true;
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -5,7 +5,7 @@
 #include "tensor/context.h"
 #include "tensor/expression.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// From expressions to one graph. Inputs are numbered as a walk meets them, so the same ops on
 /// other data give the same graph. The device's TensorContext is locked while this lives.
@@ -53,4 +53,4 @@ class Lowering {
   ir::NodeSet spoken_for_;  // Inputs that are results as they are, and outputs with a donor.
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "graph/ir/primitives.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 DType default_type(TypeKind kind) {
@@ -63,4 +63,4 @@ ir::Values promote(const ir::Values& values, TypeKind least) {
 
 ir::Value to_float(const ir::Value& x) { return promote({x}, TypeKind::Float).front(); }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -3,7 +3,7 @@
 
 #include "graph/ir/node.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// Each kind of type can stand for the values of those before it.
 enum class TypeKind { Bool, Integer, Float };
@@ -17,4 +17,4 @@ ir::Value convert(const ir::Value& x, DType dtype);
 ir::Values promote(const ir::Values& values, TypeKind least = TypeKind::Bool);
 ir::Value to_float(const ir::Value& x);
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -10,7 +10,7 @@
 #include "tensor/lowering.h"
 
 namespace weft {
-namespace api {
+namespace detail {
 namespace {
 
 /// The work of realizing some tensors. The device's TensorContext is locked while this lives.
@@ -35,13 +35,14 @@ class Evaluation {
 
   void run(TensorContext& context) {
     if (targets_.empty()) return;
-    std::vector<Stored> inputs;
+    std::vector<DeviceArrayPtr> inputs;
     for (const Expression* leaf : graph_.leaves()) {
       if (!inputs.emplace_back(leaf->stored)) refuse_placeholder();
     }
     if (key().is_checked) check_indices(context, graph_);
-    const std::vector<Stored> results =
-        key().outputs.empty() ? std::vector<Stored>{} : context.plan_for(key()).run(inputs, {});
+    const std::vector<DeviceArrayPtr> results = key().outputs.empty()
+                                                    ? std::vector<DeviceArrayPtr>{}
+                                                    : context.plan_for(key()).run(inputs, {});
     const int64_t epoch = context.retention().note_stored(results);
     for (const Visit* visit : graph_.order()) {
       if (is_target_.contains(visit->expression))
@@ -107,29 +108,22 @@ void realize_checked(TensorContext& context, const Expressions& roots) {
 }
 
 ir::Graph pending_graph(const std::vector<Tensor>& tensors) {
-  const auto lock = TensorContext::of(tensors.front().device()).lock();
+  const auto lock = TensorContext::of(common_device("explain", tensors)).lock();
   return Evaluation(expressions_of(tensors), /*must_check=*/false).key().to_graph();
 }
 
-}  // namespace api
+}  // namespace detail
 
 void realize(const std::vector<Tensor>& tensors) {
   if (tensors.empty()) return;
-  api::TensorContext& context = api::TensorContext::of(api::common_device("realize", tensors));
-  if (api::Capture::current() != nullptr) return;  // The whole step will be one plan.
+  detail::TensorContext& context =
+      detail::TensorContext::of(detail::common_device("realize", tensors));
+  if (detail::Capture::current() != nullptr) return;  // The whole step will be one plan.
   {
     const auto lock = context.lock();
-    api::Evaluation(api::expressions_of(tensors), /*must_check=*/false).run(context);
+    detail::Evaluation(detail::expressions_of(tensors), /*must_check=*/false).run(context);
   }
-  api::Retention::collect(tensors.front().device());
-}
-
-Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& options) {
-  if (tensors.empty()) return {};
-  const Device& device = api::common_device("explain", tensors);
-  const api::Engine& engine = api::Engine::of(device);
-  return api::explain(api::pending_graph(tensors), engine.target(), {}, options,
-                      {.winners = engine.winners()});
+  detail::Retention::collect(tensors.front().device());
 }
 
 }  // namespace weft

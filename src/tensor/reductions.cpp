@@ -1,15 +1,15 @@
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "base/error.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/integers.h"
+#include "tensor/axes.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
 
-using api::derive;
-using api::resolve;
+using detail::derive;
+using detail::resolve;
 using ir::Op;
 using ir::Value;
 
@@ -103,7 +103,7 @@ Tensor spread(std::string_view name, const Tensor& x, const Axes& axes, bool kee
   return float_reduction(name, x, axes, keep_dims, [&](const Value& v, const AxisList& reduced) {
     if (ddof < 0) fail(ErrorKind::InvalidArgument, "ddof {} is negative", ddof);
     const int64_t count = decide_value(product(pick(v->shape(), reduced)));
-    const Value points = has_wide_integers(v) ? offsets_from_mean(v, reduced) : api::to_float(v);
+    const Value points = has_wide_integers(v) ? offsets_from_mean(v, reduced) : detail::to_float(v);
     const Value centred = ops::sub(points, ops::mean(points, reduced, true));
     const Value variance = ops::div(ir::reduce(Op::Add, ops::mul(centred, centred), reduced),
                                     std::max<int64_t>(count - ddof, 0));
@@ -128,7 +128,7 @@ Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) {
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
   return float_reduction("mean", x, axes, keep_dims, [](const Value& v, const AxisList& reduced) {
     return has_wide_integers(v) ? mean_of_integers(v, reduced)
-                                : ops::mean(api::to_float(v), reduced, true);
+                                : ops::mean(detail::to_float(v), reduced, true);
   });
 }
 
@@ -143,7 +143,7 @@ Tensor stddev(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
   return float_reduction("logsumexp", x, axes, keep_dims,
                          [](const Value& v, const AxisList& reduced) {
-                           return ops::log_sum_exp(api::to_float(v), reduced);
+                           return ops::log_sum_exp(detail::to_float(v), reduced);
                          });
 }
 
@@ -181,7 +181,7 @@ Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
   std::vector<Operand> operands{a, b};
   if (initial) operands.emplace_back(*initial);
   return derive("linear_scan", operands, [&](const ir::Values& given) {
-    const ir::Values in = api::promote(given, api::TypeKind::Float);
+    const ir::Values in = detail::promote(given, detail::TypeKind::Float);
     const Dims shape = ops::broadcast_shapes("linear_scan", in[0]->shape(), in[1]->shape());
     const Value factors = ops::broadcast_to(in[0], shape);
     Value terms = ops::broadcast_to(in[1], shape);

@@ -6,12 +6,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/stop.h"
 #include "tensor/capture.h"
 #include "tensor/context.h"
 #include "tensor/realize.h"
-#include "base/stop.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 /// The least that a value takes on a device.
@@ -110,8 +110,8 @@ void Retention::note_pending(const ExpressionPtr& expression) {
   expressions_.push_back(expression);
 }
 
-int64_t Retention::note_stored(std::span<const Stored> values) {
-  for (const Stored& value : values) {
+int64_t Retention::note_stored(std::span<const DeviceArrayPtr> values) {
+  for (const DeviceArrayPtr& value : values) {
     bytes_until_due_ -= std::max(footprint(value->dtype(), value->shape()), kLeastWeight);
   }
   return ++epoch_;
@@ -151,4 +151,4 @@ void Retention::collect(const Device& device) {
   }
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -6,7 +6,7 @@
 
 #include "tensor/expression.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// Bounds the memory that is alive only because pending tensors will read it. A running total of
 /// batches, or a list of losses, would otherwise keep every batch and every old weight.
@@ -20,7 +20,7 @@ class Retention {
   /// These two need no lock.
   void note_pending(const ExpressionPtr& expression);
   /// Starts a new epoch for the values of one run or upload, and gives it.
-  int64_t note_stored(std::span<const Stored> values);
+  int64_t note_stored(std::span<const DeviceArrayPtr> values);
 
   /// Realizes tensors of `device`, if that is due. It never throws an Error: a tensor that fails
   /// stays pending, and fails again when it is read.
@@ -36,4 +36,4 @@ class Retention {
   std::vector<std::weak_ptr<Expression>> expressions_;
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

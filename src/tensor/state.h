@@ -1,4 +1,4 @@
-// What lies behind a Tensor, for the rest of src/api.
+// TensorState: what the copies of a public Tensor share.
 #pragma once
 
 #include <weft/detail.h>
@@ -9,18 +9,19 @@
 
 #include "engine/engine.h"
 
-namespace weft::api {
+namespace weft::detail {
+
+using engine::DeviceArrayPtr;
 
 struct Expression;
 using ExpressionPtr = std::shared_ptr<Expression>;
 
-/// What the copies of a Tensor share.
 class TensorState {
  public:
   /// A tensor that an assignment to a view also reaches.
   struct Base {
     std::weak_ptr<TensorState> tensor;
-    std::shared_ptr<const detail::Lens> lens;  // From it to the base before it, or to the view.
+    std::shared_ptr<const Lens> lens;  // From it to the base before it, or to the view.
   };
 
   static Tensor make(ExpressionPtr expression);
@@ -51,14 +52,17 @@ class TensorState {
   std::atomic<int64_t> rebindings_ = 0;
 };
 
+/// Throws if `device` is moved from.
+engine::Engine& engine_of(const Device& device);
+
 /// A realized tensor of a value that `device` holds.
-Tensor make_tensor(const Device& device, Stored value);
+Tensor make_tensor(const Device& device, DeviceArrayPtr value);
 
 /// Realizes `tensor`, for work that takes no part in expressions. The value is never overwritten
 /// while the caller holds it. Throws where that would cut a gradient, or escape a capture.
-Stored stored_value(const Tensor& tensor);
+DeviceArrayPtr device_array_of(const Tensor& tensor);
 
-/// The graph that realizing `tensors`, of which there is at least one, would run.
+/// The graph that realizing `tensors` would run. There is at least one, and all are on one device.
 ir::Graph pending_graph(const std::vector<Tensor>& tensors);
 
-}  // namespace weft::api
+}  // namespace weft::detail

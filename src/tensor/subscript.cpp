@@ -1,13 +1,13 @@
 // NumPy's subscripts, and the other ways of putting values into part of a tensor.
 #include <algorithm>
 
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
+#include "tensor/axes.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
@@ -35,7 +35,7 @@ Value combined(const Value& old, const Value& values, PutMode mode) {
 /// `values` in the type of `x`, without the leading axes of extent one that NumPy overlooks.
 Value as_update(Value values, const Value& x) {
   while (values->rank() > 0 && values->dim(0) == 1) values = ops::squeeze(values, {0});
-  return api::convert(values, x->dtype());
+  return detail::convert(values, x->dtype());
 }
 
 const Tensor* mask_in(const Index& index) {
@@ -247,7 +247,7 @@ bool fills_alike(const Tensor& x, const Tensor& mask, const Operand& values) {
 
 Tensor fill_masked(const Tensor& x, const Tensor& mask, const Operand& values, PutMode mode) {
   check_mask("put", x, 0, mask);
-  return api::derive("put", {x, mask, values}, [&](const Values& in) {
+  return detail::derive("put", {x, mask, values}, [&](const Values& in) {
     const Dims shape = ops::joined(in[1]->shape(), Dims(x.rank() - mask.rank(), 1));
     const Value update =
         ops::broadcast_to(as_update(in[2], in[0]), ops::extents(in[0], mask.rank()));
@@ -259,8 +259,8 @@ Tensor fill_masked(const Tensor& x, const Tensor& mask, const Operand& values, P
 
 Tensor at(const Tensor& x, const Indices& indices) {
   const Subscript subscript("at", x, indices);
-  return api::derive("at", subscript.operands,
-                     [&](const Values& in) { return Selection(subscript, in).read(); });
+  return detail::derive("at", subscript.operands,
+                        [&](const Values& in) { return Selection(subscript, in).read(); });
 }
 
 Tensor put(const Tensor& x, const Indices& indices, const Operand& values, PutMode mode) {
@@ -268,16 +268,16 @@ Tensor put(const Tensor& x, const Indices& indices, const Operand& values, PutMo
   if (mask != nullptr && fills_alike(x, *mask, values)) return fill_masked(x, *mask, values, mode);
   Subscript subscript("put", x, indices);
   subscript.operands.push_back(values);
-  return api::derive("put", subscript.operands, [&](const Values& in) {
+  return detail::derive("put", subscript.operands, [&](const Values& in) {
     return Selection(subscript, in).written(in.back(), mode);
   });
 }
 
 Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& values, int axis,
                       PutMode mode) {
-  return api::derive("put_along_axis", {x, indices, values}, [&](const Values& in) {
+  return detail::derive("put_along_axis", {x, indices, values}, [&](const Values& in) {
     const Value& data = in[0];
-    const int along = api::resolve(axis, data);
+    const int along = detail::resolve(axis, data);
     if (!is_integer(in[1]->dtype()) || in[1]->rank() != data->rank()) {
       fail(ErrorKind::InvalidArgument,
            "indices into {} must be integers of the same rank, but are {}", ir::type_of(data),
@@ -286,7 +286,7 @@ Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& val
     Dims shape = data->shape();
     shape[along] = in[1]->dim(along);
     return ops::scatter_elements(data, ops::broadcast_to(in[1], shape),
-                                 ops::broadcast_to(api::convert(in[2], data->dtype()), shape),
+                                 ops::broadcast_to(detail::convert(in[2], data->dtype()), shape),
                                  along, combiner_of(mode));
   });
 }

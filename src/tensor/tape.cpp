@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 struct OpenTapes {
@@ -98,4 +98,4 @@ std::vector<Tape::Entry> Tape::take_entries() {
   return std::exchange(entries_, {});
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -7,7 +7,7 @@
 
 #include "tensor/expression.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// While it lives, notes each op that depends on its variables, whichever thread makes it and on
 /// whichever device. It has its own copy of each recipe, so realizing a tensor loses nothing.
@@ -55,4 +55,4 @@ class Tape {
   std::vector<std::weak_ptr<const std::vector<std::byte>>> on_host_;
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

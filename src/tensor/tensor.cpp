@@ -2,21 +2,21 @@
 
 #include <numeric>
 
+#include "base/error.h"
+#include "base/text.h"
+#include "graph/ops/ops.h"
 #include "tensor/ancestry.h"
 #include "tensor/capture.h"
 #include "tensor/context.h"
 #include "tensor/expression.h"
 #include "tensor/index_check.h"
 #include "tensor/tape.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "graph/ops/ops.h"
 
 namespace weft {
-namespace api {
+namespace detail {
 namespace {
 
-Stored read_value(const Tensor& tensor) {
+DeviceArrayPtr read_value(const Tensor& tensor) {
   const ExpressionPtr& expression = TensorState::expression_of(tensor);
   if (Capture::current() != nullptr) refuse_placeholder();
   tensor.realize();
@@ -30,7 +30,7 @@ Tensor upload(const Array& array, const Device& device) {
          "x.to(device), or read detach(x) for a constant");
   }
   Retention::collect(device);
-  Tensor tensor = make_tensor(device, Engine::of(device).upload(array));
+  Tensor tensor = make_tensor(device, detail::engine_of(device).upload(array));
   TensorState::expression_of(tensor)->bounds = index_bounds(array);
   return tensor;
 }
@@ -66,11 +66,11 @@ ExpressionPtr& TensorState::expression_of(const Tensor& tensor) {
   return capture != nullptr ? capture->expression_of(shared(tensor)) : of(tensor).expression_;
 }
 
-Tensor make_tensor(const Device& device, Stored value) {
+Tensor make_tensor(const Device& device, DeviceArrayPtr value) {
   return TensorState::make(stored_expressions(device, {&value, 1}).front());
 }
 
-Stored stored_value(const Tensor& tensor) {
+DeviceArrayPtr device_array_of(const Tensor& tensor) {
   if (Tape::is_tracked(TensorState::expression_of(tensor))) {
     fail(ErrorKind::InvalidArgument,
          "grad: no gradient flows through Model::run or a Buffer; "
@@ -79,14 +79,14 @@ Stored stored_value(const Tensor& tensor) {
   return read_value(tensor);
 }
 
-}  // namespace api
+}  // namespace detail
 
-using api::TensorState;
+using detail::TensorState;
 
-Tensor::Tensor(const Array& array, const Device& device) : Tensor(api::upload(array, device)) {}
+Tensor::Tensor(const Array& array, const Device& device) : Tensor(detail::upload(array, device)) {}
 
 Tensor& Tensor::operator=(Tensor other) noexcept {
-  if (state_ && state_ != other.state_ && api::Capture::current() == nullptr)
+  if (state_ && state_ != other.state_ && detail::Capture::current() == nullptr)
     state_->note_rebinding();
   state_.swap(other.state_);
   return *this;
@@ -103,14 +103,14 @@ int64_t Tensor::size() const {
 void Tensor::realize() const { weft::realize({*this}); }
 
 bool Tensor::is_realized() const {
-  const auto lock = api::TensorContext::of(device()).lock();
+  const auto lock = detail::TensorContext::of(device()).lock();
   return TensorState::expression_of(*this)->stored != nullptr;
 }
 
 Array Tensor::to_array() const {
-  Array elements = api::Engine::of(device()).download(api::read_value(*this));
+  Array elements = detail::engine_of(device()).download(detail::read_value(*this));
   if (!detail::is_differentiated(*this)) return elements;
-  return api::Tape::let_out(TensorState::expression_of(*this), elements);
+  return detail::Tape::let_out(TensorState::expression_of(*this), elements);
 }
 
 Array Tensor::only_element() const {
@@ -122,36 +122,36 @@ Array Tensor::only_element() const {
 }
 
 Tensor Tensor::to(const Device& device) const {
-  if (device == this->device()) return api::derive("to", *this, std::identity());
-  const api::ExpressionPtr source = TensorState::expression_of(*this);
+  if (device == this->device()) return detail::derive("to", *this, std::identity());
+  const detail::ExpressionPtr source = TensorState::expression_of(*this);
   Tensor copy =
-      api::upload(api::Engine::of(source->device).download(api::read_value(*this)), device);
-  const api::ExpressionPtr& result = TensorState::expression_of(copy);
+      detail::upload(detail::engine_of(source->device).download(detail::read_value(*this)), device);
+  const detail::ExpressionPtr& result = TensorState::expression_of(copy);
   const auto backward = [](const Tensors& inputs, const Tensors&, const Tensors& cotangents) {
     return Tensors{cotangents[0].to(inputs[0].device())};
   };
-  api::Tape::record({{result}, {source}, {}, backward});
-  const auto lock = api::TensorContext::of(source->device).lock();
-  api::descend_from(*result, source);
+  detail::Tape::record({{result}, {source}, {}, backward});
+  const auto lock = detail::TensorContext::of(source->device).lock();
+  detail::descend_from(*result, source);
   return copy;
 }
 
 void detail::start_afresh(const Tensor& x) {
-  const auto lock = api::TensorContext::of(x.device()).lock();
-  api::Expression& expression = *TensorState::expression_of(x);
+  const auto lock = detail::TensorContext::of(x.device()).lock();
+  detail::Expression& expression = *TensorState::expression_of(x);
   expression.is_state = true;
   expression.ancestors.clear();
 }
 
 bool detail::is_differentiated(const Tensor& x) {
-  return api::Tape::is_open() && api::Tape::is_tracked(TensorState::expression_of(x));
+  return detail::Tape::is_open() && detail::Tape::is_tracked(TensorState::expression_of(x));
 }
 
-Tensor contiguous(const Tensor& x) { return api::derive("contiguous", x, ir::materialise); }
+Tensor contiguous(const Tensor& x) { return detail::derive("contiguous", x, ir::materialise); }
 
 Tensor label(const Tensor& x, const std::string& name) {
-  Tensor labelled = api::derive("label", x, [](const ir::Value& v) { return v; });
-  const auto lock = api::TensorContext::of(x.device()).lock();
+  Tensor labelled = detail::derive("label", x, [](const ir::Value& v) { return v; });
+  const auto lock = detail::TensorContext::of(x.device()).lock();
   TensorState::expression_of(labelled)->label = name;
   return labelled;
 }

@@ -1,28 +1,28 @@
 #include <algorithm>
 
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
+#include "tensor/axes.h"
+#include "tensor/expression.h"
+#include "tensor/promotion.h"
 
 namespace weft {
 namespace {
 
-using api::derive;
-using api::resolve;
+using detail::derive;
+using detail::resolve;
 using ir::Value;
 using ir::Values;
 
 Dims infer_shape(const Value& x, const Shape& shape) {
   const auto open = std::ranges::find(shape, -1) - shape.begin();
-  if (open == std::ssize(shape)) return api::checked_dims(shape);
+  if (open == std::ssize(shape)) return detail::checked_dims(shape);
   if (std::ranges::count_if(shape, [](int64_t extent) { return extent < 0; }) == 1) {
     Shape known = shape;
     known[open] = 1;
-    Dims dims = api::checked_dims(known);
+    Dims dims = detail::checked_dims(known);
     const Dim rest = product(dims);
     if (rest != 0 && x->element_count() % rest == 0) {
       dims[open] = x->element_count() / rest;
@@ -87,7 +87,7 @@ void check_counts(const Value& x, Shape counts) {
     fail(ErrorKind::InvalidArgument, "cannot repeat {} {} times", ir::type_of(x), list_of(counts));
   }
   counts.push_back(decide_value(x->element_count()));
-  api::checked_dims(counts);
+  detail::checked_dims(counts);
 }
 
 Value rolled(const Value& x, int64_t shift, int axis) {
@@ -135,7 +135,7 @@ Tensor flatten(const Tensor& x, int first, int last) {
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return derive("broadcast_to", x,
-                [&](const Value& v) { return ops::broadcast_to(v, api::checked_dims(shape)); });
+                [&](const Value& v) { return ops::broadcast_to(v, detail::checked_dims(shape)); });
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
@@ -215,7 +215,7 @@ Tensor triu(const Tensor& x, int64_t diagonal) {
 Tensor pad(const Tensor& x, const Widths& widths, Number value) {
   return derive("pad", {x, value}, [&](const Values& in) {
     const auto [before, after] = checked_widths(in[0], widths);
-    return ir::pad(in[0], before, after, api::convert(in[1], x.dtype())->attributes().scalar);
+    return ir::pad(in[0], before, after, detail::convert(in[1], x.dtype())->attributes().scalar);
   });
 }
 
@@ -231,14 +231,14 @@ Tensor pad(const Tensor& x, const Widths& widths, PadMode mode) {
 
 Tensor concat(const std::vector<Tensor>& pieces, int axis) {
   return derive("concat", {pieces.begin(), pieces.end()}, [&](const Values& in) {
-    return ir::concat(api::promote(in), resolve(axis, in.front()));
+    return ir::concat(detail::promote(in), resolve(axis, in.front()));
   });
 }
 
 Tensor stack(const std::vector<Tensor>& pieces, int axis) {
   return derive("stack", {pieces.begin(), pieces.end()}, [&](const Values& in) {
     Values layers;
-    for (const Value& piece : api::promote(in)) {
+    for (const Value& piece : detail::promote(in)) {
       if (piece->shape() != in.front()->shape()) {
         fail(ErrorKind::InvalidArgument, "the shapes {} and {} differ",
              to_string(in.front()->shape()), to_string(piece->shape()));

@@ -1,3 +1,4 @@
+#include <weft/device.h>
 #include <weft/io.h>
 
 #include <cmath>

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/native/tuning_cache.h"
 #include "cli/command.h"
+#include "engine/native/tuning_cache.h"
 #include "support/arrays.h"
 #include "support/environment.h"
 
@@ -45,7 +45,7 @@ TEST_F(TuneTest, OtherCommandsTakeTheWinnersUntilTheyAreIgnoredOrForgotten) {
   EXPECT_EQ(trial.at("dispatches"), 1);
   EXPECT_TRUE(trial.at("time_us").is_number());
   const std::string candidate = trial.at("candidate");
-  api::tuner::Store(Device::open("webgpu").info()).update([&](Winners& winners) {
+  engine::TuningCache(Device::open("webgpu").info()).update([&](Winners& winners) {
     winners[trial.at("key").get<std::string>()] = candidate;
   });
   EXPECT_EQ(tuned_decisions(), 1);

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "compiler/schedule/schedule.h"
 #include "graph/ir/print.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
@@ -98,18 +99,18 @@ TEST_F(Compiling, ChecksNoEdgesWhereTilesFitEvenly) {
 
 TEST_F(Compiling, ConvolutionsPassChannelsLast) {
   std::string listing;
-  const auto keep_schedule = [&](std::string_view stage, const std::string& text) {
-    if (stage == "schedule") listing = text;
+  const auto keep_schedule = [&](const ir::Graph& graph, const schedule::Schedule& schedule) {
+    if (listing.empty()) listing = to_string(schedule, graph);
   };
   const Value y = conv_layer(conv_layer(input({8, 3, 56, 56}), 16), 64);
-  compile({{y}}, {}, {.trace = keep_schedule});
+  compile({{y}}, {}, {.on_schedule = keep_schedule});
   EXPECT_THAT(listing, HasSubstr("in order [0, 2, 3, 1]\nmatmul"));
 }
 
 TEST_F(Compiling, WorkOnWeightsRunsOnceAtLoad) {
   const Compilation compilation = compile({{conv_layer(input({8, 8, 56, 56}), 64)}}, {});
   ASSERT_EQ(compilation.constants.size(), 1);
-  EXPECT_EQ(count_slots(compilation.constants[0].recipe, SlotKind::Weight), 2);
+  EXPECT_EQ(count_slots(compilation.constants[0].plan, SlotKind::Weight), 2);
   EXPECT_EQ(count_slots(compilation.plan, SlotKind::Folded), 1);
   EXPECT_EQ(count_slots(compilation.plan, SlotKind::Weight), 1);
 

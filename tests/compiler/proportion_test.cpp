@@ -21,7 +21,7 @@ TEST(Proportion, LookupsThatCanFailShareTheirPrograms) {
   EXPECT_LT(programs(100, {.language = Language::Glsl, .has_compute = false}), 10);
 }
 
-TEST(Proportion, RecipesDoNotEachRepeatALongChainOfWeights) {
+TEST(Proportion, FoldedConstantsDoNotEachRepeatALongChainOfWeights) {
   constexpr int kLinks = 400;
   testing::Arguments arguments;
   ir::Value x = arguments.input({4});
@@ -31,8 +31,9 @@ TEST(Proportion, RecipesDoNotEachRepeatALongChainOfWeights) {
     x = ops::add(x, derived);
   }
   size_t nodes = 0;
-  for (const FoldedConstant& constant : compile({{x}}, {}).constants) {
-    nodes += ir::topological_order({constant.value}).size();
+  for (const plan::Constant& constant : compile({{x}}, {}).constants) {
+    nodes +=
+        ir::topological_order({std::static_pointer_cast<const ir::Node>(constant.identity)}).size();
   }
   EXPECT_LT(nodes, 10 * kLinks);
 }
@@ -55,7 +56,7 @@ TEST(Proportion, ATemplateDoesNotInlineAConcatOfConcats) {
   }
 }
 
-TEST(Proportion, ALongChainOfWeightsIsOneRecipe) {
+TEST(Proportion, ALongChainOfWeightsIsOneFoldedConstant) {
   testing::Arguments arguments;
   ir::Value derived = arguments.weight({4});
   for (int i = 0; i < 400; ++i) derived = ops::mul(ops::add(derived, 1), derived);

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "engine/native/tuning_cache.h"
 #include "base/disk_cache.h"
+#include "engine/native/tuning_cache.h"
 #include "support/environment.h"
 #include "support/scratch_folder.h"
 
@@ -46,7 +46,7 @@ Keeper checkpoint(const char* name, Save save) {
 
 std::vector<Keeper> keepers() {
   const auto cache = [] { return DiskCache(kept_folder(), 1, 1 << 20); };
-  const auto store = [] { return api::tuner::Store({.name = "card"}); };
+  const auto store = [] { return engine::TuningCache({.name = "card"}); };
   return {
       checkpoint("Safetensors",
                  [](const auto& path, const Array& x) { save_safetensors(path, {{"x", x}}); }),

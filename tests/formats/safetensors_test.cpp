@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "formats/bytes.h"
 #include "base/text.h"
+#include "formats/bytes.h"
 #include "support/arrays.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"

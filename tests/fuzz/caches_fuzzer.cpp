@@ -1,9 +1,9 @@
 // The input stands as the tuner's file in the disk cache: first as it is, and then as the value
 // under a right header, so that it gets past the checksum.
-#include "engine/native/tuning_cache.h"
 #include "base/disk_cache.h"
 #include "base/math.h"
 #include "compiler/select/tuning.h"
+#include "engine/native/tuning_cache.h"
 #include "fuzz/reader_harness.h"
 
 namespace weft::fuzz {
@@ -24,10 +24,10 @@ class StoreFile {
   }
 
   std::string contents() const { return testing::read_file(path_); }
-  const api::tuner::Store& store() const { return *store_; }
+  const engine::TuningCache& store() const { return *store_; }
 
   std::string header_for(std::string_view value) const {
-    return fmt::format("weft cache {:08x} {:016x} {:016x}\n{}", api::tuner::kKernelVersion,
+    return fmt::format("weft cache {:08x} {:016x} {:016x}\n{}", engine::kKernelVersion,
                        value.size(), hash_text(value), key_lines_);
   }
 
@@ -39,7 +39,7 @@ class StoreFile {
 
  private:
   testing::ScratchFolder scratch_;
-  std::optional<api::tuner::Store> store_;
+  std::optional<engine::TuningCache> store_;
   std::string path_;
   std::string key_lines_;
 };

@@ -8,10 +8,10 @@
 
 #include "base/math.h"
 #include "compiler/compile.h"
+#include "graph/reference/evaluate.h"
 #include "onnx/model.h"
 #include "onnx/reader.h"
 #include "onnx_mutator.h"
-#include "graph/reference/evaluate.h"
 #include "support/onnx_samples.h"
 #include "support/scratch_folder.h"
 
@@ -42,10 +42,10 @@ std::optional<onnx::FileBytes> open_zeros(std::string_view /*location*/) {
 }
 
 /// The file's size chooses the dynamic sizes.
-Shape shape_for(const onnx::ValueInfo& input, size_t file_size) {
+Shape shape_for(const ValueInfo& input, size_t file_size) {
   constexpr int64_t kSizes[] = {2, 3, 4, 5, 0, 1, 20, 2};
   Shape shape;
-  for (const onnx::Axis& axis : input.axes.value_or(std::vector<onnx::Axis>(1))) {
+  for (const AxisInfo& axis : input.shape.value_or(std::vector<AxisInfo>(1))) {
     const uint64_t choice = hash_text(axis.name) + file_size;
     shape.push_back(axis.size.value_or(kSizes[choice % std::size(kSizes)]));
   }
@@ -58,11 +58,11 @@ bool is_small(const Shape& shape) {
   return count <= kSmallTensor;
 }
 
-Array array_for(const onnx::ValueInfo& input, const Shape& shape) {
+Array array_for(const ValueInfo& input, const Shape& shape) {
   if (!is_small(shape)) throw Error(ErrorKind::InvalidArgument, "model: too large to make up");
   std::vector<int> values(decide_value(product(to_dims(shape))));
   for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int>((i + 1) % 2);
-  return Array(shape, values).astype(*input.dtype);
+  return Array(shape, values).astype(input.dtype);
 }
 
 /// Compiling takes far longer than all else, so only one graph in a few gets it, and only once.
@@ -74,15 +74,20 @@ void perhaps_compile(const ir::Graph& graph) {
   if (hash % kOneIn == 0 && seen.insert(hash).second) compiler::compile(graph, Target{});
 }
 
-void run_stages(onnx::Model& model, size_t file_size) {
-  onnx::Arguments arguments;
-  for (const onnx::ValueInfo& input : model.inputs()) {
-    arguments.shapes.push_back(shape_for(input, file_size));
+void run_stages(onnx::Model& file, size_t file_size) {
+  const std::vector<ValueInfo>& declared = file.info().inputs;
+  model::Arguments arguments;
+  for (const ValueInfo& input : declared) arguments.shapes.push_back(shape_for(input, file_size));
+  arguments.contents.resize(declared.size());
+  auto built = model::build_stage(file, arguments);
+  while (const auto* needed = std::get_if<model::ContentsNeeded>(&built)) {
+    arguments.contents[needed->input] =
+        array_for(declared[needed->input], arguments.shapes[needed->input]);
+    built = model::build_stage(file, arguments);
   }
-  arguments.contents = [&](size_t i) { return array_for(model.inputs()[i], arguments.shapes[i]); };
-  onnx::Imported stage = model.import(arguments);
   std::vector<Array> inputs;
   for (int count = 0; count < kStagesToFollow; ++count) {
+    const auto& stage = std::get<model::Stage>(built);
     const SymbolValues sizes = stage.shape_class.match(arguments).value();
     const ir::Values nodes = ir::topological_order(stage.graph.outputs);
     if (nodes.size() > kSmallGraph) return;
@@ -90,15 +95,16 @@ void run_stages(onnx::Model& model, size_t file_size) {
     const auto is_cheap = [&](const ir::Value& x) { return is_small(evaluate(x->shape(), sizes)); };
     if (stage.is_random || !std::ranges::all_of(nodes, is_cheap)) return;
 
-    for (size_t i = 0; count == 0 && i < model.inputs().size(); ++i) {
-      inputs.push_back(arguments.contents(i));
+    for (size_t i = 0; count == 0 && i < declared.size(); ++i) {
+      inputs.push_back(array_for(declared[i], arguments.shapes[i]));
     }
     const std::vector<Array> outputs =
-        reference::evaluate(stage.graph.outputs, inputs, model.weights(), sizes);
+        reference::evaluate(stage.graph.outputs, inputs, file.weights(), sizes);
     if (!stage.next) return;
-    const std::shared_ptr<const onnx::Continuation> next = stage.next->to;
+    const std::shared_ptr<const model::Continuation> next = stage.next->to;
     std::vector<Array> tensors;
     arguments = {};
+    arguments.contents.resize(next->parameters.size());
     for (size_t i = 0; i < next->parameters.size(); ++i) {
       const auto& [input, output, numbers] = stage.next->origins[i];
       if (!input && !output) {
@@ -106,16 +112,16 @@ void run_stages(onnx::Model& model, size_t file_size) {
         continue;
       }
       const Array& array = input ? inputs.at(*input) : outputs.at(*output);
-      const bool is_read = next->parameters[i].kind == onnx::Parameter::Kind::Read;
-      arguments.shapes.push_back(is_read ? onnx::numbers_in(array) : array.shape());
+      const bool is_read = next->parameters[i].kind == model::Parameter::Kind::Read;
+      arguments.shapes.push_back(is_read ? next->numbers_in(array) : array.shape());
       if (is_read) {
-        arguments.contents = [array](size_t) { return array; };
+        arguments.contents[i] = array;
       } else {
         tensors.push_back(array);
       }
     }
     inputs = std::move(tensors);
-    stage = model.import(*next, arguments);
+    built = model::build_stage(file, arguments, {.from = next.get()});
   }
 }
 
@@ -150,11 +156,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto bytes = std::as_bytes(std::span(data, size));
   expect_no_fault([&] { onnx::read_lone_tensor({{bytes}, open_zeros}); });
   expect_no_fault([&] {
-    onnx::Model model = onnx::Model::from_bytes(bytes, nullptr, "model", open_zeros);
-    model.limits() = kFuzzingLimits;
-    model.variables();
-    for (const onnx::ValueInfo& output : model.outputs()) output.describe();
-    run_stages(model, size);
+    onnx::Model file({{bytes}, open_zeros}, "model");
+    file.limits() = kFuzzingLimits;
+    file.variables();
+    for (const ValueInfo& output : file.info().outputs) output.type();
+    run_stages(file, size);
   });
   return 0;
 }

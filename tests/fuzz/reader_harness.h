@@ -10,8 +10,8 @@
 #include <fstream>
 #include <optional>
 
-#include "formats/bytes.h"
 #include "base/printable.h"
+#include "formats/bytes.h"
 #include "formats/data_file.h"
 #include "support/scratch_folder.h"
 

@@ -1,8 +1,8 @@
 // The parts and EXIF orientation of pictures, a custom kernel's WGSL declarations, and names that
 // are made printable. Pictures are decoded by stb_image, which has fuzzers of its own.
-#include "tensor/custom/wgsl_module.h"
 #include "formats/picture.h"
 #include "fuzz/reader_harness.h"
+#include "tensor/custom/wgsl_module.h"
 
 namespace weft::fuzz {
 
@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   const std::string text(formats::as_text(file));
-  attempt([&] { return api::custom::WgslModule("kernel", text, "main", "kernel"); });
+  attempt([&] { return detail::custom::WgslModule("kernel", text, "main", "kernel"); });
   const std::string shown = printable(text);
   require(is_utf8(shown) && shown.find_first_of("\n\r\x1b") == std::string::npos,
           "a name is not one line of text");

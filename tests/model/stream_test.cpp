@@ -1,13 +1,14 @@
 #include <gmock/gmock.h>
 #include <weft/weft.h>
 
-#include "engine/engines.h"
+#include "engine/gpu_engine.h"
 #include "runtime/device/vulkan/backend.h"
 #include "support/arrays.h"
 #include "support/backends.h"
 #include "support/errors.h"
 #include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
+#include "tensor/context.h"
 
 namespace weft {
 namespace {
@@ -160,8 +161,8 @@ class CopyCounter final : public testing::ForwardingDevice {
 
 TEST(Stream, WritesANewTokenIntoTheBufferThatItHas) {
   int copies = 0;
-  const Device device =
-      api::Engine::make_device(api::make_gpu_engine(std::make_unique<CopyCounter>(copies), {}));
+  const Device device = detail::TensorContext::make_device(
+      std::make_shared<engine::GpuEngine>(std::make_unique<CopyCounter>(copies)));
   Stream stream(Model::load(appending(DType::F32, 64).bytes(), device));
   const auto step = [&] { stream.run({{"x", random_array(DType::F32, {1, 1, 64}, 1)}}); };
   for (int i = 0; i < 5; ++i) step();

@@ -36,7 +36,7 @@ TEST(Loop, OfNoStepsKeepsItsState) {
 
 TEST(Loop, IsUnrolledOnlyIfItIsShortAndItsCourseIsKnown) {
   const auto is_staged = [](int64_t trips, const std::string& again) {
-    return load(doubling(trips, "yes", "last", again)).import({{{1, 2}}}).next.has_value();
+    return import(*load(doubling(trips, "yes", "last", again)), {{{1, 2}}}).next.has_value();
   };
   EXPECT_FALSE(is_staged(64, "go"));
   EXPECT_TRUE(is_staged(65, "go"));

@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 Array integer(int64_t value) { return {{}, std::vector{value}}; }
 
 ir::Value output_of(const OnnxBuilder& builder, const std::vector<Shape>& shapes = {}) {
-  return load(builder).import({shapes}).graph.outputs.at(0);
+  return import(*load(builder), {shapes}).graph.outputs.at(0);
 }
 
 bool uses(const ir::Value& value, Op op) {
@@ -92,12 +92,12 @@ TEST(Folding, RegularConstantsNeedNoWeight) {
 }
 
 TEST(Folding, WeightsKeepTheirIndices) {
-  onnx::Model model = load(measuring(0).initializer("w", counting({100})).output("w"));
-  const ir::Value first = model.import({{{1, 16}}}).graph.outputs[0];
-  const size_t count = model.weights().size();
-  EXPECT_EQ(model.import({{{1, 16}}}).graph.outputs[0], first);
-  EXPECT_EQ(model.weights().size(), count);
-  EXPECT_EQ(model.import({{{9, 16}}}).graph.outputs[0], first);
+  const auto model = load(measuring(0).initializer("w", counting({100})).output("w"));
+  const ir::Value first = import(*model, {{{1, 16}}}).graph.outputs[0];
+  const size_t count = model->weights().size();
+  EXPECT_EQ(import(*model, {{{1, 16}}}).graph.outputs[0], first);
+  EXPECT_EQ(model->weights().size(), count);
+  EXPECT_EQ(import(*model, {{{9, 16}}}).graph.outputs[0], first);
 }
 
 TEST(Folding, GatherByAKnownIndexIsASlice) {
@@ -117,27 +117,27 @@ TEST(Folding, IfInlinesTheBranchThatTheSizesChoose) {
   const auto branch = [](const std::string& op) {
     return OnnxBuilder().node(op, {"x"}, {"z"}).output("z").graph();
   };
-  onnx::Model model =
+  const auto model =
       load(measuring(0)
                .initializer("six", integer(6))
                .node("Less", {"length", "six"}, {"short"})
                .node("If", {"short"}, {"y"},
                      {{"then_branch", branch("Neg")}, {"else_branch", branch("Abs")}})
                .output("y"));
-  const onnx::Imported shorter = model.import({{{3, 16}}});
+  const model::Stage shorter = import(*model, {{{3, 16}}});
   EXPECT_EQ(shorter.graph.outputs[0]->op(), Op::Neg);
   EXPECT_TRUE(shorter.shape_class.match({{{5, 16}}}));
   EXPECT_FALSE(shorter.shape_class.match({{{6, 16}}}));
-  EXPECT_EQ(model.import({{{6, 16}}}).graph.outputs[0]->op(), Op::Abs);
+  EXPECT_EQ(import(*model, {{{6, 16}}}).graph.outputs[0]->op(), Op::Abs);
 }
 
 TEST(Folding, AShapeFromTensorDataEndsTheStage) {
-  onnx::Model model = load(OnnxBuilder()
-                               .input("x", DType::I64, {1, 4})
-                               .integers("axes", {1})
-                               .node("ReduceSum", {"x", "axes"}, {"sum"}, {{"keepdims", 0}})
-                               .node("ConstantOfShape", {"sum"}, {"y"}));
-  const onnx::Imported imported = model.import({{{1, 4}}});
+  const auto model = load(OnnxBuilder()
+                              .input("x", DType::I64, {1, 4})
+                              .integers("axes", {1})
+                              .node("ReduceSum", {"x", "axes"}, {"sum"}, {{"keepdims", 0}})
+                              .node("ConstantOfShape", {"sum"}, {"y"}));
+  const model::Stage imported = import(*model, {{{1, 4}}});
   ASSERT_TRUE(imported.next);
   EXPECT_EQ(imported.next->place, "node 'y_node' (ConstantOfShape)");
   EXPECT_EQ(imported.graph.outputs.size(), 1);

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "engine/engines.h"
-#include "model/runner.h"
+#include "engine/native/open.h"
+#include "model/run.h"
 #include "running.h"
 #include "support/errors.h"
 #include "support/onnx_samples.h"
@@ -82,9 +82,9 @@ OnnxBuilder folding(int count) {
 
 TEST(Limits, FoldingLeavesWhatIsLargeToTheDevice) {
   const auto is_staged = [](int count, const onnx::Limits& limits) {
-    onnx::Model model = load(folding(count));
-    model.limits() = limits;
-    return model.import({}).next.has_value();
+    const auto model = load(folding(count));
+    model->limits() = limits;
+    return import(*model, {}).next.has_value();
   };
   EXPECT_FALSE(is_staged(1000, {}));
   EXPECT_TRUE(is_staged(1000, {.host_elements = 1000}));
@@ -175,12 +175,12 @@ TEST(Limits, Trips) {
 
 TEST(Limits, Stages) {
   const auto error_with = [](int64_t stages) {
-    onnx::Model model = load(nested_loops({100}, "yes"));
-    model.limits().stages = stages;
-    const auto engine = api::make_cpu_engine({});
-    const std::vector inputs{counting({})};
+    auto file = load(nested_loops({100}, "yes"));
+    file->limits().stages = stages;
+    const auto engine = engine::make_cpu_engine({});
+    model::Runner runner(std::move(file), *engine, {});
     return error_of(
-        [&] { api::ModelRunner(std::move(model), *engine, {}).run(inputs, arguments_of(inputs)); });
+        [&] { model::Run(runner, {counting({})}, {}, model::Placement::Host, {}).wait(); });
   };
   EXPECT_EQ(error_with(101), kAccepted);
   EXPECT_THAT(error_with(99), HasSubstr("m.onnx: node 'y_node' (Loop): a run may take at most 99"));

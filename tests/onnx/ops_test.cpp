@@ -141,13 +141,13 @@ TEST(Ops, ResizeByAScaleThatFloat32RoundsDown) {
 }
 
 TEST(Ops, DoubleASizeThatStaysSymbolic) {
-  onnx::Model model = load(OnnxBuilder()
-                               .input("x", DType::F32, {"n"})
-                               .initializer("scales", Array({1}, std::vector{2.0F}))
-                               .node("Resize", {"x", "", "scales"}, {"y"})
-                               .output("y"));
-  EXPECT_EQ(to_string(model.import({{{3}}}).graph.outputs[0]->shape()), "[2*n]");
-  EXPECT_THAT(floats(run(model, {counting({3})})), ElementsAre(0, 0, 1, 1, 2, 2));
+  const auto model = load(OnnxBuilder()
+                              .input("x", DType::F32, {"n"})
+                              .initializer("scales", Array({1}, std::vector{2.0F}))
+                              .node("Resize", {"x", "", "scales"}, {"y"})
+                              .output("y"));
+  EXPECT_EQ(to_string(import(*model, {{{3}}}).graph.outputs[0]->shape()), "[2*n]");
+  EXPECT_THAT(floats(run(*model, {counting({3})})), ElementsAre(0, 0, 1, 1, 2, 2));
 }
 
 TEST(Ops, StayAccurateNearZeroAndFarFromIt) {
@@ -182,14 +182,14 @@ TEST(Ops, StayAccurateNearZeroAndFarFromIt) {
 TEST(Functions, AreInlinedAndNameTheirNodes) {
   const auto body =
       OnnxBuilder().node("Mul", {"a", "a"}, {"square"}).node("Neg", {"square"}, {"b"});
-  onnx::Model model = load(OnnxBuilder()
-                               .function("local.F", {"a"}, {"b"}, body)
-                               .input("x", DType::F32, {3})
-                               .node("local.F", {"x"}, {"once"})
-                               .node("local.F", {"once"}, {"y"})
-                               .output("y"));
-  EXPECT_THAT(floats(run(model, {counting({3})})), ElementsAre(0, -1, -16));
-  const ir::Graph graph = model.import({{{3}}}).graph;
+  const auto model = load(OnnxBuilder()
+                              .function("local.F", {"a"}, {"b"}, body)
+                              .input("x", DType::F32, {3})
+                              .node("local.F", {"x"}, {"once"})
+                              .node("local.F", {"once"}, {"y"})
+                              .output("y"));
+  EXPECT_THAT(floats(run(*model, {counting({3})})), ElementsAre(0, -1, -16));
+  const ir::Graph graph = import(*model, {{{3}}}).graph;
   EXPECT_THAT(graph.sources.of(*graph.outputs[0]->input()), ElementsAre("y_node/square_node"));
 }
 

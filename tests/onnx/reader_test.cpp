@@ -32,20 +32,20 @@ std::string error_opening(const std::string& path) {
 }
 
 TEST(Reader, DescribesInputsWithoutInitializers) {
-  const Model model = load(adder());
-  ASSERT_EQ(model.inputs().size(), 1);
-  EXPECT_EQ(model.inputs()[0].name, "x");
-  EXPECT_EQ(model.inputs()[0].describe(), "float32[batch, 3, ?]");
-  EXPECT_EQ(model.outputs().at(0).dtype, DType::F32);
-  EXPECT_EQ(model.opset(), 18);
-  EXPECT_EQ(model.stored_bytes(), 12);
+  const auto model = load(adder());
+  ASSERT_EQ(model->info().inputs.size(), 1);
+  EXPECT_EQ(model->info().inputs[0].name, "x");
+  EXPECT_EQ(model->info().inputs[0].type(), "float32[batch, 3, ?]");
+  EXPECT_EQ(model->info().outputs.at(0).dtype, DType::F32);
+  EXPECT_EQ(model->info().opset, 18);
+  EXPECT_EQ(model->info().weight_bytes, 12);
 }
 
 TEST(Reader, BorrowsWeightsFromTheFile) {
   const auto bytes = std::make_shared<const std::vector<std::byte>>(adder().bytes());
-  Model model = Model::from_bytes(*bytes, bytes);
-  model.import({{{1, 3, 1}}});
-  const std::byte* weight = model.weight(0).bytes().data();
+  const auto model = std::make_unique<Model>(onnx::ModelFile{{*bytes, bytes}}, "model");
+  import(*model, {{{1, 3, 1}}});
+  const std::byte* weight = model->weights()[0].bytes().data();
   EXPECT_TRUE(weight > bytes->data() && weight < bytes->data() + bytes->size());
 }
 
@@ -80,7 +80,7 @@ TEST(Reader, SaysWhatAFileIsInstead) {
 TEST(Reader, RefusesEveryTruncation) {
   const std::vector<std::byte> whole = adder().bytes();
   for (size_t size = 1; size < whole.size(); ++size) {
-    EXPECT_EQ(error_of([&] { Model::from_bytes(std::span(whole).first(size), nullptr); }),
+    EXPECT_EQ(error_of([&] { Model({{std::span(whole).first(size)}}, "model"); }),
               "model: the file is truncated, or is not an ONNX model; download or export it again")
         << size;
   }
@@ -137,22 +137,24 @@ TEST(Reader, KnowsASparseInitializerWithoutExpandingIt) {
   const std::string dims = "\x18\x80\x80\x80\x80\x80\x20";  // [2^40]
   const std::string sparse = field('\x7a', field('\x0a', tensor_proto("w", counting({1}))) + dims);
   const OnnxBuilder::Graph branch{OnnxBuilder().output("w").graph().bytes + sparse};
-  EXPECT_THAT(load(OnnxBuilder().node("If", {}, {"y"}, {{"then_branch", branch}})).unsupported(),
-              ElementsAre("type sparse tensor"));
+  EXPECT_THAT(
+      load(OnnxBuilder().node("If", {}, {"y"}, {{"then_branch", branch}}))->info().unsupported,
+      ElementsAre("type sparse tensor"));
 }
 
 TEST(Reader, ListsAllThatIsUnsupported) {
   const auto branch = OnnxBuilder().node("StringSplit", {"x"}, {"z"}).output("z").graph();
-  Model model = load(OnnxBuilder(99)
-                         .input("x", 8, {1})
-                         .node("TfIdfVectorizer", {"x"}, {"a"})
-                         .node("com.example.Relu", {"x"}, {"b"})
-                         .node("Cast", {"x"}, {"c"}, {{"to", 14}})
-                         .node("If", {"x"}, {"d"}, {{"then_branch", branch}}));
-  EXPECT_THAT(model.unsupported(), ElementsAre("StringSplit", "TfIdfVectorizer", "com.example.Relu",
-                                               "type complex64", "type string"));
+  const auto model = load(OnnxBuilder(99)
+                              .input("x", 8, {1})
+                              .node("TfIdfVectorizer", {"x"}, {"a"})
+                              .node("com.example.Relu", {"x"}, {"b"})
+                              .node("Cast", {"x"}, {"c"}, {{"to", 14}})
+                              .node("If", {"x"}, {"d"}, {{"then_branch", branch}}));
+  EXPECT_THAT(model->info().unsupported,
+              ElementsAre("StringSplit", "TfIdfVectorizer", "com.example.Relu", "type complex64",
+                          "type string"));
   EXPECT_THAT(
-      error_of([&] { model.import({{{1}}}); }),
+      error_of([&] { import(*model, {{{1}}}); }),
       AllOf(StartsWith("m.onnx: "), HasSubstr("StringSplit, TfIdfVectorizer, com.example.Relu")));
 }
 
@@ -196,8 +198,8 @@ class ExternalData : public ::testing::Test {
 };
 
 TEST_F(ExternalData, IsFoundBesideTheModel) {
-  Model model = Model::open(save("data/w.bin"));
-  EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+  const auto model = Model::open(save("data/w.bin"));
+  EXPECT_THAT(run(*model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
 }
 
 TEST_F(ExternalData, MayBeLinkedAsInHuggingFacesCache) {
@@ -217,8 +219,8 @@ TEST_F(ExternalData, MayBeLinkedAsInHuggingFacesCache) {
     const std::string snapshot = "hub/repo/snapshots/" + blobs + "/onnx/";
     link(snapshot + "m.onnx", "../../../blobs/m"s + blobs[0]);
     link(snapshot + "w.bin", "../../../blobs/w"s + blobs[1]);
-    Model linked = Model::open(folder_.path(snapshot + "m.onnx"));
-    EXPECT_THAT(run(linked, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+    const auto linked = Model::open(folder_.path(snapshot + "m.onnx"));
+    EXPECT_THAT(run(*linked, {}).to_vector<int>(), ElementsAre(1, 5, 2));
   }
 }
 
@@ -254,8 +256,9 @@ TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
   EXPECT_THAT(onnx::external_locations(model_file->bytes(), "m"), ElementsAre("data/w.bin"));
   const auto data = std::make_shared<FileImage>(folder_.path("model/data/w.bin"));
   const auto give = [&](std::string_view) { return onnx::FileBytes{data->bytes(), data}; };
-  Model model = Model::from_bytes(model_file->bytes(), model_file, "m", give);
-  EXPECT_THAT(run(model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
+  const auto model =
+      std::make_unique<Model>(onnx::ModelFile{{model_file->bytes(), model_file}, give}, "m");
+  EXPECT_THAT(run(*model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
 }
 
 TEST_F(ExternalData, StaysInTheFolder) {

@@ -8,51 +8,56 @@
 
 namespace weft::testing {
 
-onnx::Model load(const OnnxBuilder& builder) {
+std::unique_ptr<onnx::Model> load(const OnnxBuilder& builder) {
   return onnx::Model::from_bytes(builder.bytes(), "m.onnx");
 }
 
-onnx::Arguments arguments_of(const std::vector<Array>& inputs) {
-  onnx::Arguments arguments{.contents = [inputs](size_t input) { return inputs.at(input); }};
+model::Arguments arguments_of(const std::vector<Array>& inputs) {
+  model::Arguments arguments{.contents = {inputs.begin(), inputs.end()}};
   for (const Array& input : inputs) arguments.shapes.push_back(input.shape());
   return arguments;
+}
+
+model::Stage import(onnx::Model& file, const model::Arguments& arguments, model::Sizes sizes) {
+  return std::get<model::Stage>(model::build_stage(file, arguments, {.sizes = sizes}));
 }
 
 std::string import_error(const OnnxBuilder& builder, const onnx::Limits& limits) {
   const std::vector<std::byte> bytes = builder.bytes();
   const std::vector<std::byte> zeros(64);
   return error_of([&] {
-    auto model = onnx::Model::from_bytes(bytes, nullptr, "m.onnx",
-                                         [&](std::string_view) { return onnx::FileBytes{zeros}; });
-    model.limits() = limits;
-    onnx::Arguments arguments;
-    for (const onnx::ValueInfo& input : model.inputs()) {
+    onnx::Model file({{bytes}, [&](std::string_view) { return onnx::FileBytes{zeros}; }}, "m.onnx");
+    file.limits() = limits;
+    model::Arguments arguments;
+    for (const ValueInfo& input : file.info().inputs) {
       Shape& shape = arguments.shapes.emplace_back();
-      for (const onnx::Axis& axis : *input.axes) shape.push_back(axis.size.value_or(3));
+      for (const AxisInfo& axis : input.shape.value()) shape.push_back(axis.size.value_or(3));
     }
-    arguments.contents = [&](size_t input) {
+    arguments.contents.resize(arguments.shapes.size());
+    for (auto built = model::build_stage(file, arguments); built.index() != 0;
+         built = model::build_stage(file, arguments)) {
+      const size_t input = std::get<model::ContentsNeeded>(built).input;
       const Shape& shape = arguments.shapes[input];
       const std::vector<int> ones(decide_value(product(to_dims(shape))), 1);
-      return Array(shape, ones).astype(*model.inputs()[input].dtype);
-    };
-    model.import(arguments);
+      arguments.contents[input] = Array(shape, ones).astype(file.info().inputs[input].dtype);
+    }
   });
 }
 
-Array run(onnx::Model& model, const std::vector<Array>& inputs) {
-  const onnx::Arguments arguments = arguments_of(inputs);
-  onnx::Imported imported = model.import(arguments);
+Array run(onnx::Model& file, const std::vector<Array>& inputs) {
+  const model::Arguments arguments = arguments_of(inputs);
+  model::Stage stage = import(file, arguments);
   // With its sizes known, a short loop is unrolled.
-  if (imported.next) imported = model.import(arguments, onnx::Sizes::Static);
-  ensure(!imported.next, "the model runs in stages");
-  return reference::evaluate(imported.graph.outputs, inputs, model.weights(),
-                             imported.shape_class.match(arguments).value(), imported.graph.sources)
+  if (stage.next) stage = import(file, arguments, model::Sizes::Static);
+  ensure(!stage.next, "the model runs in stages");
+  return reference::evaluate(stage.graph.outputs, inputs, file.weights(),
+                             stage.shape_class.match(arguments).value(), stage.graph.sources)
       .front();
 }
 
 Array run(const OnnxBuilder& builder, const std::vector<Array>& inputs) {
-  onnx::Model model = load(builder);
-  return run(model, inputs);
+  const auto model = load(builder);
+  return run(*model, inputs);
 }
 
 Array counting(const Shape& shape) {

@@ -7,13 +7,13 @@
 namespace weft::testing {
 namespace {
 
-using onnx::ShapeClass;
+using model::ShapeClass;
 using ::testing::ElementsAre;
 
 using Shapes = std::vector<Shape>;
 
 ShapeClass class_of(const OnnxBuilder& builder, const Shapes& shapes) {
-  return load(builder).import({shapes}).shape_class;
+  return import(*load(builder), {shapes}).shape_class;
 }
 
 bool accepts(const ShapeClass& shape_class, const Shapes& shapes) {
@@ -149,14 +149,14 @@ TEST(ShapeClass, PinsWhatItCannotSolve) {
 
 TEST(ShapeClass, AcceptsOnlyShapesThatItsGraphIsRightFor) {
   // x[len(b) - 5 : -2], whose ends cross each other and both ends of x.
-  onnx::Model model = load(two_lists("n", "m")
-                               .integers("five", {5})
-                               .integers("end", {-2})
-                               .node("Shape", {"b"}, {"length"})
-                               .node("Sub", {"length", "five"}, {"start"})
-                               .node("Slice", {"a", "start", "end"}, {"y"})
-                               .output("y"));
-  std::vector<onnx::Imported> imports;
+  const auto model = load(two_lists("n", "m")
+                              .integers("five", {5})
+                              .integers("end", {-2})
+                              .node("Shape", {"b"}, {"length"})
+                              .node("Sub", {"length", "five"}, {"start"})
+                              .node("Slice", {"a", "start", "end"}, {"y"})
+                              .output("y"));
+  std::vector<model::Stage> imports;
   for (int64_t i = 0; i < 20 * 20; ++i) {
     const int64_t n = i * 7 % 20;
     const int64_t m = i / 20 * 9 % 20;
@@ -167,7 +167,7 @@ TEST(ShapeClass, AcceptsOnlyShapesThatItsGraphIsRightFor) {
     }
     int matches = 0;
     for (size_t k = 0; k < imports.size() || matches == 0; ++k) {
-      if (k == imports.size()) imports.push_back(model.import(arguments_of(inputs)));
+      if (k == imports.size()) imports.push_back(import(*model, arguments_of(inputs)));
       const auto sizes = imports[k].shape_class.match(arguments_of(inputs));
       if (!sizes) continue;
       ++matches;
@@ -179,12 +179,12 @@ TEST(ShapeClass, AcceptsOnlyShapesThatItsGraphIsRightFor) {
 }
 
 TEST(ShapeClass, PinsOnlyTheInputsThatAreReadAsParameters) {
-  onnx::Model model = load(
+  const auto model = load(
       list().input("shape", DType::I64, {2}).node("Reshape", {"x", "shape"}, {"y"}).output("y"));
   const auto with_shape = [](const std::vector<int64_t>& shape) {
     return arguments_of({counting({6}), Array({2}, shape)});
   };
-  const ShapeClass pinned = model.import(with_shape({2, 3})).shape_class;
+  const ShapeClass pinned = import(*model, with_shape({2, 3})).shape_class;
   EXPECT_EQ(pinned.pinned_contents().size(), 1);
   EXPECT_TRUE(pinned.match(with_shape({2, 3})));
   EXPECT_FALSE(pinned.match(with_shape({3, 2})));
@@ -194,8 +194,6 @@ TEST(ShapeClass, ErrorsShowConcreteSizes) {
   const auto sum = two_lists("p", "q").node("Add", {"a", "b"}, {"y"});
   EXPECT_EQ(error_of([&] { class_of(sum, {{5}, {7}}); }),
             "m.onnx: node 'y_node' (Add): add: shapes [5] and [7] do not broadcast");
-  EXPECT_EQ(error_of([&] { class_of(sum, {{5}, {5, 1}}); }),
-            "m.onnx: input 'b' must be float32[q], but has shape [5, 1]");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <weft/weft.h>
 
+#include "onnx/continuation.h"
 #include "running.h"
 #include "support/backends.h"
 #include "support/errors.h"
@@ -106,17 +107,18 @@ INSTANTIATE_TEST_SUITE_P(, Stages, ::testing::ValuesIn([] {
                          }()));
 
 TEST(StagedModel, WeightsOfLaterStagesDoNotCrossACut) {
-  onnx::Model model = load(OnnxBuilder()
-                               .input("x", DType::F32, {4})
-                               .initializer("w", counting({3, 1}))
-                               .node("NonZero", {"x"}, {"where"})
-                               .node("Cast", {"where"}, {"places"}, {{"to", 1}})
-                               .node("Mul", {"places", "w"}, {"y"})
-                               .output("y"));
-  const onnx::Imported first = model.import({{{4}}});
+  const auto model = load(OnnxBuilder()
+                              .input("x", DType::F32, {4})
+                              .initializer("w", counting({3, 1}))
+                              .node("NonZero", {"x"}, {"where"})
+                              .node("Cast", {"where"}, {"places"}, {{"to", 1}})
+                              .node("Mul", {"places", "w"}, {"y"})
+                              .output("y"));
+  const model::Stage first = import(*model, {{{4}}});
   ASSERT_TRUE(first.next);
-  for (const auto& [name, value] : first.next->to->frames.at(0).values) EXPECT_NE(name, "w");
-  EXPECT_TRUE(model.weights().empty());
+  const auto& position = static_cast<const onnx::Continuation&>(*first.next->to);
+  for (const auto& [name, value] : position.frames.at(0).values) EXPECT_NE(name, "w");
+  EXPECT_TRUE(model->weights().empty());
 }
 
 TEST(StagedModel, ExplainSaysWhereTheFirstStageEnds) {

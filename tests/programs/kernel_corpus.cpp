@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "compiler/compile.h"
+#include "compiler/schedule/schedule.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 
@@ -110,14 +111,14 @@ std::string shaders_of(const plan::Plan& plan) {
 
 std::string listing_of(const Values& outputs, const Target& target) {
   std::string text;
-  const auto keep_schedule = [&](std::string_view stage, const std::string& listing) {
-    if (stage == "schedule") text += listing + "\n";
+  const auto keep_schedule = [&](const ir::Graph& graph, const schedule::Schedule& schedule) {
+    if (text.empty()) text = to_string(schedule, graph) + "\n";
   };
   const compiler::Compilation compilation =
-      compiler::compile({outputs}, target, {.verify = true, .trace = keep_schedule});
+      compiler::compile({outputs}, target, {.verify = true, .on_schedule = keep_schedule});
   text += shaders_of(compilation.plan);
-  for (const compiler::FoldedConstant& constant : compilation.constants) {
-    text += "\n-- At load\n" + shaders_of(constant.recipe);
+  for (const plan::Constant& constant : compilation.constants) {
+    text += "\n-- At load\n" + shaders_of(constant.plan);
   }
   return text;
 }

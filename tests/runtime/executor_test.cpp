@@ -197,8 +197,11 @@ TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024}),
             "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a buffer of the "
             "device holds at most 1024");
-  EXPECT_THROW(LayoutFormula(triple()).evaluate({{"n", 257}}, {.max_binding_bytes = 1024}),
-               StaticSizesNeeded);
+  constexpr Target kNarrow{.max_binding_bytes = 1024};
+  EXPECT_THAT(error_for(257, kNarrow), HasSubstr("the device binds at most 1024"));
+  const Dims bytes = plan::symbolic_operand_bytes(triple(), kNarrow);
+  EXPECT_FALSE(plan::outgrows_binding(bytes, {{"n", 256}}, kNarrow));
+  EXPECT_TRUE(plan::outgrows_binding(bytes, {{"n", 257}}, kNarrow));
   EXPECT_THAT(error_for(int64_t{1} << 31, {.max_workgroups_per_axis = 1 << 30,
                                            .max_binding_bytes = int64_t{1} << 40,
                                            .max_buffer_bytes = int64_t{1} << 40}),

@@ -42,8 +42,11 @@ class RuntimeTest : public ::testing::Test {
   static Array ones(int64_t length) { return floats(std::vector<float>(length, 1)); }
 
   /// Runs from the host to the host.
-  static std::vector<float> run(Executor& executor, const Array& input) {
-    return executor.run(std::span(&input, 1), {{"n", input.size()}}).at(0).to_vector<float>();
+  std::vector<float> run(Executor& executor, const Array& input) const {
+    const Readback outputs = executor.run(std::span(&input, 1), {{"n", input.size()}});
+    const auto lock = runtime_->lock();
+    runtime_->catch_up();
+    return outputs.arrays().at(0).to_vector<float>();
   }
 
   /// Runs on the device.
@@ -52,7 +55,7 @@ class RuntimeTest : public ::testing::Test {
   }
 
   std::vector<float> read(const Value& value) {
-    return download(*runtime_, {&value, 1}).at(0).to_vector<float>();
+    return download(*runtime_, value).to_vector<float>();
   }
 
   const device::Counters& counters() { return runtime_->device().counters(); }

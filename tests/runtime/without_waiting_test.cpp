@@ -18,13 +18,13 @@ class WithoutWaiting : public RuntimeTest {
     workspace_ = Workspace(runtime_);
   }
 
-  Download begin(Executor& executor, const std::vector<float>& values) {
+  Readback begin(Executor& executor, const std::vector<float>& values) {
     const Value input = upload(runtime_, floats(values));
     const Value output = start(executor, {&input});
-    return {*runtime_, {&output, 1}};
+    return runtime::read(*runtime_, {&output, 1});
   }
 
-  std::vector<float> finish(const Download& download) {
+  std::vector<float> finish(const Readback& download) {
     while (!download.is_ready()) {
       runtime_->device().poll(false);
       std::this_thread::yield();
@@ -42,27 +42,27 @@ class WithoutWaiting : public RuntimeTest {
 
 TEST_F(WithoutWaiting, KeepsOverlappingRunsAndTheirFaultsApart) {
   const auto executor = workspace_.load(doubling_with_check());
-  const Download first = begin(*executor, {1, 2});
-  const Download faulty = begin(*executor, {-1, 2});
-  const Download last = begin(*executor, {3, 4});
+  const Readback first = begin(*executor, {1, 2});
+  const Readback faulty = begin(*executor, {-1, 2});
+  const Readback last = begin(*executor, {3, 4});
   EXPECT_FALSE(last.is_ready());
   EXPECT_THAT(finish(last), ElementsAre(6, 8));
   EXPECT_EQ(weft::testing::error_of([&] { finish(faulty); }), "a value is negative");
   EXPECT_THAT(finish(first), ElementsAre(2, 4));
 }
 
-TEST_F(WithoutWaiting, ReportsARecipesFaultByTheFirstResult) {
-  PlanBuilder recipe(1);
-  const int weight = recipe.weight();
-  recipe.check_not_negative(weight);
-  const Recipe recipes[] = {
-      {std::make_shared<int>(), recipe.finish(recipe.add(weight, weight, recipe.result()))}};
+TEST_F(WithoutWaiting, ReportsAFoldedConstantsFaultByTheFirstResult) {
+  PlanBuilder folding(1);
+  const int weight = folding.weight();
+  folding.check_not_negative(weight);
+  const plan::Constant constants[] = {
+      {std::make_shared<int>(), folding.finish(folding.add(weight, weight, folding.result()))}};
   const Array weights[] = {floats({-1})};
   PlanBuilder plan(1);
   const int x = plan.input();
   const int folded = plan.slot(plan::Slot::Kind::Folded);
   const plan::Plan sum = plan.finish(plan.add(x, folded, plan.result()));
-  const auto load_and_run = [&] { finish(begin(*workspace_.load(sum, recipes, weights), {1})); };
+  const auto load_and_run = [&] { finish(begin(*workspace_.load(sum, constants, weights), {1})); };
   EXPECT_EQ(weft::testing::error_of(load_and_run), "a value is negative");
 }
 

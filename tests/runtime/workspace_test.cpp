@@ -17,16 +17,16 @@ class WorkspaceTest : public RuntimeTest {
       const int folded = plan.slot(plan::Slot::Kind::Folded, i);
       sum = plan.add(sum, folded, i + 1 < count ? scratch[i % 2] : plan.result());
 
-      PlanBuilder recipe(length);
-      const int weight = recipe.weight(i);
-      recipes_.push_back(
-          {std::make_shared<int>(), recipe.finish(recipe.add(weight, weight, recipe.result()))});
+      PlanBuilder folding(length);
+      const int weight = folding.weight(i);
+      constants_.push_back(
+          {std::make_shared<int>(), folding.finish(folding.add(weight, weight, folding.result()))});
       weights_.push_back(ones(length));
     }
     return plan.finish(sum);
   }
 
-  std::vector<Recipe> recipes_;
+  std::vector<plan::Constant> constants_;
   std::vector<Array> weights_;
 };
 
@@ -34,7 +34,7 @@ TEST_F(WorkspaceTest, FoldsConstantsWithAPeakNearTheirSize) {
   constexpr int64_t kLength = 100'000;
   constexpr int64_t kTotal = 40 * 4 * kLength;
   const plan::Plan plan = sum_of_doubled_weights(40, kLength);
-  const auto executor = workspace_.load(plan, recipes_, weights_);
+  const auto executor = workspace_.load(plan, constants_, weights_);
   EXPECT_EQ(usage("weights").current_bytes, kTotal);
   EXPECT_EQ(usage("staging").current_bytes, 0);
   EXPECT_LE(runtime_->memory().peak_bytes(), kTotal + kTotal / 10);
@@ -44,16 +44,16 @@ TEST_F(WorkspaceTest, FoldsConstantsWithAPeakNearTheirSize) {
 
 TEST_F(WorkspaceTest, SharesConstantsForAsLongAsAPlanUsesThem) {
   const plan::Plan plan = sum_of_doubled_weights(2, 4);
-  auto first = workspace_.load(plan, recipes_, weights_);
+  auto first = workspace_.load(plan, constants_, weights_);
   const device::Counters before = counters();
-  auto second = workspace_.load(plan, recipes_, weights_);
+  auto second = workspace_.load(plan, constants_, weights_);
   EXPECT_EQ(counters(), before);
 
   first.reset();
   EXPECT_THAT(run(*second, ones(4)), Each(5));
   second.reset();
   EXPECT_EQ(usage("weights").current_bytes, 0);
-  EXPECT_THAT(run(*workspace_.load(plan, recipes_, weights_), ones(4)), Each(5));
+  EXPECT_THAT(run(*workspace_.load(plan, constants_, weights_), ones(4)), Each(5));
 }
 
 TEST_F(WorkspaceTest, KeepsAWeightThatThePlanReadsToo) {
@@ -62,7 +62,7 @@ TEST_F(WorkspaceTest, KeepsAWeightThatThePlanReadsToo) {
   const int weight = plan.weight();
   const int folded = plan.slot(plan::Slot::Kind::Folded);
   const auto executor =
-      workspace_.load(plan.finish(plan.add(weight, folded, plan.result())), recipes_, weights_);
+      workspace_.load(plan.finish(plan.add(weight, folded, plan.result())), constants_, weights_);
   EXPECT_EQ(usage("weights").allocations, 2);
   EXPECT_THAT(run(*executor, ones(2)), ElementsAre(3, 3));
 }
@@ -70,7 +70,7 @@ TEST_F(WorkspaceTest, KeepsAWeightThatThePlanReadsToo) {
 TEST_F(WorkspaceTest, ReportsProgress) {
   const plan::Plan plan = sum_of_doubled_weights(2, 4);
   std::vector<std::string> reports;
-  workspace_.load(plan, recipes_, weights_, [&](const Progress& progress) {
+  workspace_.load(plan, constants_, weights_, [&](const Progress& progress) {
     reports.push_back(std::string(progress.stage) + " " + std::to_string(progress.done) + "/" +
                       std::to_string(progress.total));
   });

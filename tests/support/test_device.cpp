@@ -110,17 +110,14 @@ const Target& TestDevice::target() const { return runtime_->target(); }
 std::vector<Array> TestDevice::run(compiler::Compilation compilation, std::span<const Array> inputs,
                                    std::span<const Array> weights,
                                    const SymbolValues& sizes) const {
-  std::vector<runtime::Recipe> recipes;
-  recipes.reserve(compilation.constants.size());
-  for (compiler::FoldedConstant& constant : compilation.constants) {
-    recipes.push_back({constant.value, std::move(constant.recipe)});
-  }
   std::vector<int64_t> allowed = slot_extents(compilation.plan, sizes);
   runtime::Workspace workspace(runtime_);
-  const auto executor = workspace.load(std::move(compilation.plan), recipes, weights);
+  const auto executor = workspace.load(std::move(compilation.plan), compilation.constants, weights);
   auto& device = static_cast<PoisoningDevice&>(runtime_->device());
   device.forget_buffers();
-  std::vector<Array> outputs = executor->run(inputs, sizes);
+  const Readback readback = executor->run(inputs, sizes);
+  runtime_->catch_up();
+  std::vector<Array> outputs = readback.arrays();
   check_guards(device.written_extents(), std::move(allowed));
   return outputs;
 }

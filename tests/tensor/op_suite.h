@@ -15,7 +15,8 @@ namespace weft::testing {
 
 inline constexpr std::array kIntegerTypes{DType::I8,  DType::U8,  DType::I16, DType::U16,
                                           DType::I32, DType::U32, DType::I64, DType::U64};
-/// Float64 is left out, since its shaders are long. tests/compiler/codegen/float_formats_test.cpp covers it.
+/// Float64 is left out, since its shaders are long. tests/compiler/codegen/float_formats_test.cpp
+/// covers it.
 inline constexpr std::array kFloatTypes{DType::F16, DType::BF16, DType::F32};
 
 constexpr float kInf = std::numeric_limits<float>::infinity();

@@ -1,5 +1,5 @@
-#include "tensor/op_suite.h"
 #include "support/backends.h"
+#include "tensor/op_suite.h"
 
 namespace weft::testing {
 

@@ -1,5 +1,5 @@
-#include "tensor/op_suite.h"
 #include "base/text.h"
+#include "tensor/op_suite.h"
 
 namespace weft::testing {
 namespace {

@@ -1,9 +1,9 @@
 // What the ops mean, against values worked out by hand. The op suite carries this over to GPUs.
 #include <cmath>
 
-#include "tensor/op_suite.h"
 #include "support/arrays.h"
 #include "support/errors.h"
+#include "tensor/op_suite.h"
 
 namespace weft::testing {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <thread>
 
-#include "tensor/op_suite.h"
-#include "tensor/context.h"
-#include "tensor/state.h"
 #include "support/errors.h"
+#include "tensor/context.h"
+#include "tensor/op_suite.h"
+#include "tensor/state.h"
 
 namespace weft::testing {
 namespace {
@@ -18,11 +18,11 @@ class LazyTensor : public ::testing::Test {
  protected:
   Tensor ints(const Ints& values) const { return {{std::ssize(values)}, values, device_}; }
   Tensor square() const { return {{2, 2}, Ints{1, 2, 3, 4}, device_}; }
-  size_t plan_count() const { return api::TensorContext::of(device_).plan_count(); }
+  size_t plan_count() const { return detail::TensorContext::of(device_).plan_count(); }
 
   static Ints read(const Tensor& x) { return x.to_vector<int32_t>(); }
   static size_t donations(const std::vector<Tensor>& tensors) {
-    return api::pending_graph(tensors).donations.size();
+    return detail::pending_graph(tensors).donations.size();
   }
 
  private:
@@ -42,7 +42,7 @@ TEST_F(LazyTensor, EarlierExpressionsReadARealizedResult) {
   const Tensor doubled = ints({1, 2}) * 2;
   const Tensor negated = -doubled;
   doubled.realize();
-  EXPECT_EQ(api::pending_graph({negated}).outputs.at(0)->input()->op(), ir::Op::Input);
+  EXPECT_EQ(detail::pending_graph({negated}).outputs.at(0)->input()->op(), ir::Op::Input);
   EXPECT_EQ(read(negated), (Ints{-2, -4}));
 }
 
@@ -68,7 +68,7 @@ TEST_F(LazyTensor, ALoopCompilesOnce) {
 TEST_F(LazyTensor, KeepsABoundedNumberOfPlans) {
   const Tensor x = ints({1});
   for (int i = 0; i < 300; ++i) ASSERT_EQ((x + i).item<int>(), i + 1);
-  EXPECT_EQ(plan_count(), api::TensorContext::kMostPlans);
+  EXPECT_EQ(plan_count(), detail::TensorContext::kMostPlans);
   x.device().trim();
   EXPECT_EQ(plan_count(), 0);
   EXPECT_EQ((x + 1).item<int>(), 2);

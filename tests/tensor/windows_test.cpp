@@ -2,13 +2,14 @@
 #include <gmock/gmock.h>
 #include <weft/weft.h>
 
-#include "engine/engines.h"
-#include "tensor/op_suite.h"
+#include "engine/gpu_engine.h"
 #include "runtime/device/webgpu/backend.h"
 #include "support/arrays.h"
 #include "support/errors.h"
 #include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
+#include "tensor/context.h"
+#include "tensor/op_suite.h"
 
 namespace weft::testing {
 namespace {
@@ -44,8 +45,8 @@ class Windows : public ::testing::Test {
  protected:
   void compare(const std::function<void(Cases&)>& list) { compare_with_cpu(list, device_); }
 
-  Device device_ =
-      api::Engine::make_device(api::make_gpu_engine(std::make_unique<NarrowDevice>(), {}));
+  Device device_ = detail::TensorContext::make_device(
+      std::make_shared<engine::GpuEngine>(std::make_unique<NarrowDevice>()));
 };
 
 TEST_F(Windows, EachTemplateReadsAndWritesThem) {

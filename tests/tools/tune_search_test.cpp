@@ -4,7 +4,7 @@
 
 #include "tools/tune/search.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 namespace {
 
 using ::testing::AllOf;
@@ -169,4 +169,4 @@ TEST_F(TunerSearch, WithoutTimestampsTimesOneKeyAtATimeAndSaysSo) {
 }
 
 }  // namespace
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

@@ -6,8 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "engine/engines.h"
-#include "tools/tune/agreement.h"
+#include "engine/gpu_engine.h"
 #include "engine/native/tuning_cache.h"
 #include "runtime/device/webgpu/backend.h"
 #include "support/arrays.h"
@@ -15,8 +14,10 @@
 #include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
+#include "tensor/context.h"
+#include "tools/tune/agreement.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 namespace {
 
 using ::testing::ElementsAre;
@@ -61,7 +62,7 @@ TEST(TunerAgreement, SeesOneWrongElementAmongManyAndAnyWrongInteger) {
 class WithTuningFolder : public ::testing::Test {
  protected:
   static bool put(const DeviceInfo& device, const std::string& key, const std::string& name) {
-    return Store(device).update([&](Winners& winners) { winners[key] = name; });
+    return engine::TuningCache(device).update([&](Winners& winners) { winners[key] = name; });
   }
 
   weft::testing::ScratchFolder folder;
@@ -75,8 +76,8 @@ class TunerStore : public WithTuningFolder {
 
 TEST_F(TunerStore, BelongsToOneDeviceDriverLimitsAndKernelVersion) {
   ASSERT_TRUE(put(card, "matmul 8x8", "tile 4, split 2"));
-  EXPECT_THAT(Store(card).load(), ElementsAre(Pair("matmul 8x8", "tile 4, split 2")));
-  EXPECT_THAT(Store(card, kKernelVersion + 1).load(), IsEmpty());
+  EXPECT_THAT(engine::TuningCache(card).load(), ElementsAre(Pair("matmul 8x8", "tile 4, split 2")));
+  EXPECT_THAT(engine::TuningCache(card, engine::kKernelVersion + 1).load(), IsEmpty());
 
   std::vector<DeviceInfo> others(5, card);
   others[0].backend = "webgpu";
@@ -85,12 +86,12 @@ TEST_F(TunerStore, BelongsToOneDeviceDriverLimitsAndKernelVersion) {
   others[3].limits["size"] = 2;
   others[4].features = {"subgroups"};
   for (const DeviceInfo& other : others) {
-    EXPECT_THAT(Store(other).load(), IsEmpty());
-    Store(other).clear();
+    EXPECT_THAT(engine::TuningCache(other).load(), IsEmpty());
+    engine::TuningCache(other).clear();
   }
-  EXPECT_THAT(Store(card).load(), SizeIs(1));
-  Store(card).clear();
-  EXPECT_THAT(Store(card).load(), IsEmpty());
+  EXPECT_THAT(engine::TuningCache(card).load(), SizeIs(1));
+  engine::TuningCache(card).clear();
+  EXPECT_THAT(engine::TuningCache(card).load(), IsEmpty());
 }
 
 TEST_F(TunerStore, MergesSimultaneousUpdates) {
@@ -102,7 +103,7 @@ TEST_F(TunerStore, MergesSimultaneousUpdates) {
       });
     }
   }
-  EXPECT_THAT(Store(card).load(), SizeIs(40));
+  EXPECT_THAT(engine::TuningCache(card).load(), SizeIs(40));
 }
 
 TEST_F(TunerStore, IgnoresAndReplacesADamagedFile) {
@@ -110,9 +111,9 @@ TEST_F(TunerStore, IgnoresAndReplacesADamagedFile) {
   for (const auto& file : std::filesystem::directory_iterator(folder.path("cache/tuning"))) {
     std::filesystem::resize_file(file, file.file_size() - 3);
   }
-  EXPECT_THAT(Store(card).load(), IsEmpty());
+  EXPECT_THAT(engine::TuningCache(card).load(), IsEmpty());
   put(card, "new", "winner");
-  EXPECT_THAT(Store(card).load(), ElementsAre(Pair("new", "winner")));
+  EXPECT_THAT(engine::TuningCache(card).load(), ElementsAre(Pair("new", "winner")));
 }
 
 TEST_F(TunerStore, TellsWhenItCannotWrite) {
@@ -173,7 +174,7 @@ TEST_P(Tuning, TimesCandidatesAndStoresWhatItReports) {
   Winners reported;
   for (const TuneChange& change : result.changes)
     reported[change.after.key] = change.after.candidate;
-  EXPECT_EQ(Store(device.info()).load(), reported);
+  EXPECT_EQ(engine::TuningCache(device.info()).load(), reported);
   EXPECT_TRUE(arrays_close(model.run({{"x", x}}).at("y"), expected, 1e-4));
   EXPECT_EQ(model.statistics().tuned_decisions, std::ssize(reported));
 }
@@ -200,7 +201,7 @@ TEST_P(Tuning, ModelsAndTensorsTakeStoredWinnersUntilTheyAreForgotten) {
   EXPECT_EQ(load(open(/*load_tuning=*/false)).explain().kernels.front().tuned, "");
   device.forget_tuning();
   EXPECT_EQ(load(device).explain().kernels.front().tuned, "");
-  EXPECT_THAT(Store(device.info()).load(), IsEmpty());
+  EXPECT_THAT(engine::TuningCache(device.info()).load(), IsEmpty());
 }
 
 TEST_P(Tuning, PassesOverAStoredWinnerThatIsNoCandidate) {
@@ -272,9 +273,10 @@ class TuningAFlawedDevice : public WithProduct {
  protected:
   Flaws flaws;
   std::vector<std::string> warnings;
-  Model model = load(Engine::make_device(make_gpu_engine(
+  Model model = load(detail::TensorContext::make_device(std::make_shared<engine::GpuEngine>(
       std::make_unique<FlawedDevice>(flaws),
-      {.on_warning = [this](std::string_view message) { warnings.emplace_back(message); }})));
+      DeviceOptions{
+          .on_warning = [this](std::string_view message) { warnings.emplace_back(message); }})));
 };
 
 TEST_F(TuningAFlawedDevice, RejectsKernelsThatLeaveTheLastRunsOutputsInPlace) {
@@ -282,7 +284,7 @@ TEST_F(TuningAFlawedDevice, RejectsKernelsThatLeaveTheLastRunsOutputsInPlace) {
   EXPECT_THAT(tune_briefly(model).trials, SizeIs(1));
   const auto rejection = ::testing::ContainsRegex("rejects '.+' for matmul.*: output 0 has");
   EXPECT_THAT(warnings, ElementsAre(rejection, rejection));
-  EXPECT_THAT(Store(model.device().info()).load(), IsEmpty());
+  EXPECT_THAT(engine::TuningCache(model.device().info()).load(), IsEmpty());
 }
 
 TEST_F(TuningAFlawedDevice, TimesWholeRunsWithoutTimestampsAndUploadsNoWeightAgain) {
@@ -293,4 +295,4 @@ TEST_F(TuningAFlawedDevice, TimesWholeRunsWithoutTimestampsAndUploadsNoWeightAga
 }
 
 }  // namespace
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

@@ -3,8 +3,7 @@
 
 #include <cmath>
 
-#include "engine/engines.h"
-#include "tools/verify/comparison.h"
+#include "engine/gpu_engine.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/webgpu/backend.h"
 #include "support/arrays.h"
@@ -13,6 +12,8 @@
 #include "support/forwarding_device.h"
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
+#include "tensor/context.h"
+#include "tools/verify/comparison.h"
 
 namespace weft {
 namespace {
@@ -194,8 +195,8 @@ TEST(VerifyFaultyDevice, BlamesOnlyTheNodeThatIsMiscomputed) {
         .output("y");
   };
   for (const auto open : {device::webgpu::open, device::gl::open}) {
-    const Device faulty = api::Engine::make_device(
-        api::make_gpu_engine(std::make_unique<CeilingDevice>(open({})), {}));
+    const Device faulty = detail::TensorContext::make_device(
+        std::make_shared<engine::GpuEngine>(std::make_unique<CeilingDevice>(open({}))));
     const VerifyResult result = verify_on(faulty, model("product"), x);
     ASSERT_THAT(summary(result.findings), ElementsAre("divergence whole_node"));
     EXPECT_EQ(result.findings[0].max_error, 1);
@@ -208,7 +209,7 @@ TEST(VerifyFaultyDevice, BlamesOnlyTheNodeThatIsMiscomputed) {
 
 TEST(VerifyComparison, LeavesMasksOutOfTheRelativeError) {
   const auto error = [](const std::vector<float>& actual, const std::vector<float>& expected) {
-    return api::verify::Comparison(Array({2}, actual), Array({2}, expected)).relative_error();
+    return tools::checking::Comparison(Array({2}, actual), Array({2}, expected)).relative_error();
   };
   EXPECT_EQ(error({3, -1e9}, {2, -1e9}), 0.5);
   EXPECT_NEAR(error({2, 2}, {2, -1e9}), 1, 1e-6);
@@ -216,7 +217,10 @@ TEST(VerifyComparison, LeavesMasksOutOfTheRelativeError) {
 }
 
 TEST(VerifyArguments, NeedAGpuDevice) {
-  EXPECT_THAT(testing::error_of([] { verify("model.onnx", {}, Device::open("cpu")); }),
+  const testing::ScratchFolder folder;
+  const std::string path = folder.path("model.onnx");
+  OnnxBuilder().input("x", DType::F32, {1}).output("x").save(path);
+  EXPECT_THAT(testing::error_of([&] { verify(path, {}, Device::open("cpu")); }),
               HasSubstr("choose vulkan, webgpu or gl"));
 }
 

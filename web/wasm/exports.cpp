@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "onnx/model.h"
 #include "runtime/device/gl/backend.h"
 #include "web/wasm/reports.h"
 #include "web/wasm/session.h"
@@ -51,8 +52,7 @@ DType dtype_named(std::string_view name) {
 }
 
 const char* open_session(std::unique_ptr<device::Device> (*open_device)()) {
-  return answer(
-      [&] { return to_json(the_session.emplace(open_device()).runtime().device().info()); });
+  return answer([&] { return to_json(the_session.emplace(open_device()).engine().info()); });
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size, int bits)
   return answer([&] {
     const uint32_t job =
         session().load(name, adopt(block, size), bits == 16 ? Precision::F16 : Precision::F32);
-    return Json::object({{"job", job}, {"info", to_json(session().model().info())}});
+    return Json::object({{"job", job}, {"info", to_json(session().runner().info())}});
   });
 }
 
@@ -105,14 +105,15 @@ WEFT_EXPORT weft_clear_arguments() {
 }
 
 WEFT_EXPORT weft_run(bool on_device) {
-  return answer([&] { return session().run(on_device); });
+  return answer(
+      [&] { return session().run(on_device ? model::Placement::Device : model::Placement::Host); });
 }
 
 WEFT_EXPORT weft_open_stream() {
   return answer([] {
     const uint32_t id = session().open_stream();
     return Json::object(
-        {{"id", id}, {"outputs", Json::array(session().stream(id).result_names())}});
+        {{"id", id}, {"outputs", Json::array(session().stream(id).output_names())}});
   });
 }
 
@@ -137,24 +138,24 @@ WEFT_EXPORT weft_poll() {
 }
 
 WEFT_EXPORT weft_memory() {
-  return answer([] { return to_json(session().runtime().memory()); });
+  return answer([] { return to_json(session().engine().memory()); });
 }
 
 WEFT_EXPORT weft_has_timestamps() {
-  return answer([] { return session().runtime().device().has_timestamps(); });
+  return answer([] { return session().engine().has_timestamps(); });
 }
 
 /// Switching it on starts afresh.
 WEFT_EXPORT weft_set_profiling(bool enabled) {
   return perform([&] {
-    PerformanceMonitor& monitor = session().runtime().monitor();
+    PerformanceMonitor& monitor = session().engine().monitor();
     if (enabled) monitor.clear();
     monitor.set_enabled(enabled);
   });
 }
 
 WEFT_EXPORT weft_profile() {
-  return answer([] { return to_json(session().runtime().monitor()); });
+  return answer([] { return to_json(session().engine().monitor()); });
 }
 
 }  // namespace weft::web

@@ -1,7 +1,9 @@
 // Weft's values as the types of web/src.
 #pragma once
 
-#include <weft/model.h>
+#include <weft/device_info.h>
+#include <weft/measure.h>
+#include <weft/model_info.h>
 
 #include "web/wasm/json.h"
 

@@ -1,39 +1,41 @@
+// Session: one model on one device, as web/src/session.ts sees it. Nothing here waits. A load or a
+// run starts a job and returns its number, and `poll` reports the finished jobs as events.
 #pragma once
 
 #include <map>
 #include <optional>
 
 #include "engine/gpu_engine.h"
+#include "model/stream.h"
+#include "onnx/external_data.h"
 #include "web/wasm/json.h"
-#include "web/wasm/task.h"
 
 namespace weft::web {
 
-/// One model on one device. Nothing here waits: loads and runs start a job and return its number,
-/// and `poll` reports the jobs that have finished as events.
 class Session {
  public:
   explicit Session(std::unique_ptr<device::Device> device);
 
-  runtime::Runtime& runtime() { return *runtime_; }
-  api::ModelRunner& model() { return model_.value(); }
+  engine::GpuEngine& engine() { return engine_; }
+  model::Runner& runner() { return runner_.value(); }
 
   /// Gives the next `load` a file of external data.
   void add_file(std::string location, onnx::FileBytes file);
   uint32_t load(std::string name, const onnx::FileBytes& file, Precision precision);
 
-  /// These give the next `run` an input. For one that is on the device already, the second returns
+  /// These give the next run an input. For one that is on the device already, the second returns
   /// the buffer that the caller must fill.
   void set_input(std::string name, Array array);
   const device::Buffer& reserve_input(std::string name, DType dtype, Shape shape);
-  void clear_arguments() { arguments_ = {}; }
-  /// With `on_device`, the job's outputs are not read, but offered for copying as events.
-  uint32_t run(bool on_device);
-
   /// Gives the next `open_stream` a carried pair. That takes the inputs as its initial values.
   void carry(std::string output, std::string input);
+  void clear_arguments();
+
+  /// Outputs that are left on the device are offered for copying, as events.
+  uint32_t run(model::Placement placement);
+
   uint32_t open_stream();
-  api::StreamRunner& stream(uint32_t id) { return *streams_.at(id); }
+  model::Stream& stream(uint32_t id) { return *streams_.at(id); }
   /// The stream's last job must have been reported.
   uint32_t run_stream(uint32_t id);
   void close_stream(uint32_t id) { streams_.erase(id); }
@@ -43,36 +45,26 @@ class Session {
   void poll();
 
  private:
-  struct Arguments {
-    NamedArrays on_host;
-    std::map<std::string, api::Stored> on_device;
-    std::map<std::string, std::string> carried;
-  };
-
   struct Job {
-    /// Null for a load.
-    std::unique_ptr<Task> task;
-    bool on_device = false;
-    /// What the task awaits, or once that is finished, its outputs.
-    std::optional<runtime::Download> reading;
+    std::shared_ptr<model::Stream> stream;  // Kept alive for the run.
+    std::optional<model::Run> run;
+    model::Placement placement = model::Placement::Host;
+    /// A job that gives no arrays ends with this in place of a run.
+    std::optional<Readback> status;
     std::optional<Json> error;
-
-    bool is_under_way() const { return task && !error && !task->is_finished(); }
   };
 
-  /// Something to read that arrives when the device has done all its work so far.
-  runtime::Value marker();
   uint32_t add(Job job);
-  void start_reading(uint32_t id, Job& job);
-  void resume(uint32_t id, Job& job);
+  /// Returns whether the job has finished.
+  bool advance(uint32_t id, Job& job);
   static void report(uint32_t id, Job& job);
 
-  runtime::RuntimePtr runtime_;
-  std::shared_ptr<api::Engine> engine_;
+  engine::GpuEngine engine_;
   std::map<std::string, onnx::FileBytes, std::less<>> files_;
-  std::optional<api::ModelRunner> model_;
-  Arguments arguments_;
-  std::map<uint32_t, std::shared_ptr<api::StreamRunner>> streams_;
+  std::optional<model::Runner> runner_;
+  model::NamedValues inputs_;
+  std::map<std::string, std::string> carried_;
+  std::map<uint32_t, std::shared_ptr<model::Stream>> streams_;
   std::map<uint32_t, Job> jobs_;
   uint32_t last_id_ = 0;
 };

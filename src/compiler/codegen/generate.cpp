@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "compiler/codegen/matmul/register_block.h"
 #include "compiler/codegen/fragment/texel.h"
+#include "compiler/codegen/matmul/register_block.h"
 #include "compiler/kernel/texture.h"
 #include "compiler/kernel/word_buffer.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/select/tuning.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/select/tuning.h"
 
 namespace weft::codegen {
 

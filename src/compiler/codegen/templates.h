@@ -2,8 +2,8 @@
 // and so knows nothing of what is fused around it. Each returns the name of the program it chose.
 #pragma once
 
-#include "compiler/select/tuning.h"
 #include "compiler/codegen/writer.h"
+#include "compiler/select/tuning.h"
 
 namespace weft::codegen {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/dtype.h"
-#include "graph/ir/op.h"
 #include "compiler/kernel/wide_integer.h"
+#include "graph/ir/op.h"
 
 namespace weft::kernel {
 

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "base/scalar.h"
-#include "graph/ir/op.h"
 #include "compiler/kernel/builder.h"
 #include "compiler/kernel/subnormals.h"
+#include "graph/ir/op.h"
 
 namespace weft::kernel {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/dtype.h"
-#include "graph/ir/op.h"
 #include "compiler/kernel/subnormals.h"
+#include "graph/ir/op.h"
 
 namespace weft::kernel {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/sort.h"
-#include "graph/ir/primitives.h"
 #include "compiler/schedule/fusion_graph.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::schedule {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/ir/node.h"
 #include "compiler/schedule/packing.h"
+#include "graph/ir/node.h"
 
 namespace weft::schedule {
 

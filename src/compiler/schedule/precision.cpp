@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "graph/ir/primitives.h"
 #include "compiler/schedule/texels.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::schedule {
 namespace {

@@ -5,14 +5,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/too_large.h"
-#include "graph/ir/custom.h"
-#include "graph/ir/primitives.h"
 #include "compiler/schedule/fusion.h"
 #include "compiler/schedule/order.h"
 #include "compiler/schedule/precision.h"
 #include "compiler/schedule/storage.h"
 #include "compiler/schedule/texels.h"
 #include "compiler/schedule/underflow.h"
+#include "graph/ir/custom.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::schedule {
 namespace {

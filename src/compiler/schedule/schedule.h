@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/target.h"
-#include "graph/ir/graph.h"
 #include "compiler/schedule/layout.h"
+#include "graph/ir/graph.h"
 
 namespace weft::schedule {
 

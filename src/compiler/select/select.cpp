@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/select/attention.h"
 #include "compiler/codegen/launch.h"
+#include "compiler/select/attention.h"
 #include "compiler/select/matmul.h"
 #include "compiler/select/padding.h"
 #include "compiler/select/splitting.h"

@@ -4,12 +4,12 @@
 #include <bit>
 
 #include "base/math.h"
+#include "compiler/schedule/texels.h"
 #include "compiler/select/matmul.h"
 #include "compiler/select/padding.h"
 #include "compiler/select/splitting.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/decompose.h"
-#include "compiler/schedule/texels.h"
 
 namespace weft::codegen {
 namespace {

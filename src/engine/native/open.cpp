@@ -1,20 +1,16 @@
-#include <weft/device.h>
+#include "engine/native/open.h"
 
 #include <algorithm>
 #include <mutex>
 
-#include "engine/engines.h"
-#include "tensor/context.h"
-#include "engine/native/tuning_cache.h"
-#include "base/error.h"
-#include "base/os/fork.h"
 #include "base/text.h"
+#include "engine/gpu_engine.h"
+#include "engine/native/tuning_cache.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/vulkan/backend.h"
 #include "runtime/device/webgpu/backend.h"
-#include "runtime/runtime.h"
 
-namespace weft {
+namespace weft::engine {
 namespace {
 
 struct Backend {
@@ -62,7 +58,7 @@ class OpenEngines {
     return *engines;
   }
 
-  void add(const std::shared_ptr<api::Engine>& engine) {
+  void add(const std::shared_ptr<Engine>& engine) {
     const std::lock_guard lock(mutex_);
     std::erase_if(engines_, [](const auto& known) { return known.expired(); });
     engines_.push_back(engine);
@@ -82,7 +78,7 @@ class OpenEngines {
 
  private:
   std::mutex mutex_;
-  std::vector<std::weak_ptr<api::Engine>> engines_;
+  std::vector<std::weak_ptr<Engine>> engines_;
 };
 
 /// A driver that is still working when its statics are destroyed crashes. The main thread's
@@ -97,19 +93,14 @@ struct FinalWait {
 
 }  // namespace
 
-std::string_view name_of(DeviceKind kind) {
-  constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
-  return kNames[static_cast<int>(kind)];
-}
-
-Device Device::open(std::string_view backend, const DeviceOptions& options) {
-  if (backend == "cpu") return Device(api::make_cpu_engine(options));
+std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& options) {
+  if (backend == "cpu") return make_cpu_engine(options);
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
   if (chosen != nullptr) {
-    auto engine = api::make_gpu_engine(chosen->open(options), options);
-    if (options.load_tuning) engine->set_winners(api::tuner::Store(engine->info()).load());
+    auto engine = std::make_shared<GpuEngine>(chosen->open(options), options);
+    if (options.load_tuning) engine->set_winners(TuningCache(engine->info()).load());
     OpenEngines::get().add(engine);
-    return Device(std::move(engine));
+    return engine;
   }
   if (backend != "auto") {
     fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
@@ -119,35 +110,23 @@ Device Device::open(std::string_view backend, const DeviceOptions& options) {
   const std::string reasons =
       join(kBackends, ", and ", [](const Backend& each) { return each.unavailable_reason(); });
   if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
-  runtime::warn(options, "using the slow cpu device, as " + reasons);
+  Warnings(options.on_warning).warn("using the slow cpu device, as " + reasons);
   return open("cpu", options);
 }
 
-Device Device::default_device() {
-  // Never closed: at exit, the driver may be gone before it.
-  static const Device* const device = new Device(open());
-  return *device;
-}
-
-std::vector<DeviceInfo> Device::list() {
+std::vector<DeviceInfo> list() {
   start_using_drivers();
   std::vector<DeviceInfo> devices;
   for (const Backend& backend : kBackends) {
     for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));
   }
-  devices.push_back(api::cpu_device_info());
+  devices.push_back(make_cpu_engine({})->info());
   return devices;
 }
 
-bool Device::is_available(std::string_view backend) {
+bool is_available(std::string_view backend) {
   if (const Backend* found = find_backend(backend)) return found->unavailable_reason().empty();
   return backend == "cpu" || backend == "auto";
 }
 
-void Device::forget_tuning() const {
-  api::tuner::Store(info()).clear();
-  engine_->set_winners({});
-  tensors_->forget_plans();
-}
-
-}  // namespace weft
+}  // namespace weft::engine

@@ -9,7 +9,7 @@
 #include "graph/reference/evaluate.h"
 #include "runtime/recorder.h"
 
-namespace weft::api::verify {
+namespace weft::engine {
 namespace {
 
 using SlotKind = plan::Slot::Kind;
@@ -58,9 +58,9 @@ std::vector<std::byte> unpack(std::span<const std::byte> buffer, const schedule:
 
 }  // namespace
 
-Stepper::Stepper(runtime::RuntimePtr runtime, const plan::Plan& plan, const SymbolValues& sizes,
-                 const std::function<runtime::Value(const plan::Slot&)>& arguments)
-    : runtime_(std::move(runtime)),
+Stepper::Stepper(const GpuEngine& engine, const plan::Plan& plan, const SymbolValues& sizes,
+                 const std::function<DeviceArrayPtr(const plan::Slot&)>& arguments)
+    : runtime_(engine.runtime()),
       plan_(plan),
       sizes_(sizes),
       layout_(runtime::LayoutFormula(plan).evaluate(sizes, runtime_->target())),
@@ -70,7 +70,7 @@ Stepper::Stepper(runtime::RuntimePtr runtime, const plan::Plan& plan, const Symb
     const plan::Slot& slot = plan.slots[i];
     const bool is_argument = slot.kind == SlotKind::Input || slot.kind == SlotKind::Weight ||
                              slot.kind == SlotKind::Folded;
-    places_.push_back(is_argument ? arguments(slot)
+    places_.push_back(is_argument ? GpuArray::of(arguments(slot))
                                   : runtime::Value{std::make_shared<runtime::Allocation>(
                                         runtime_, layout_.slot_bytes[i],
                                         runtime::Purpose::Activations, slot.format)});
@@ -129,8 +129,8 @@ Array Stepper::read(int slot, const ir::Node& node, const schedule::Layouts& lay
   }
   const int64_t bytes = packing.room(count).evaluate({}) * stored_size_of(dtype);
   const runtime::Value place = in_default_format(slot, bytes);
-  const runtime::Value raw{place.memory, place.offset, DType::U8, {bytes}};
-  const Array buffer = runtime::download(*runtime_, {&raw, 1}).front();
+  const Array buffer =
+      runtime::download(*runtime_, {place.memory, place.offset, DType::U8, {bytes}});
 
   const std::vector<int> order = layouts.axis_order(node);
   const Shape stored_shape = evaluate(pick(node.shape(), order), sizes_);
@@ -141,11 +141,11 @@ Array Stepper::read(int slot, const ir::Node& node, const schedule::Layouts& lay
   return reference::evaluate({row_major}, {&stored, 1}, {}, {}).front();
 }
 
-runtime::Value Stepper::output(size_t index) const {
+DeviceArrayPtr Stepper::output(size_t index) const {
   const plan::Output& output = plan_.outputs[index];
   const runtime::Value& place = places_[output.slot];
-  return {place.memory, place.offset + output.byte_offset, output.dtype,
-          layout_.output_shapes[index]};
+  return std::make_shared<GpuArray>(runtime::Value{place.memory, place.offset + output.byte_offset,
+                                                   output.dtype, layout_.output_shapes[index]});
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::engine

@@ -1,25 +1,24 @@
+// Runs a plan one dispatch at a time, so that `verify` can read what each kernel wrote.
 #pragma once
 
-#include "runtime/layout.h"
-#include "runtime/value.h"
 #include "compiler/schedule/layout.h"
+#include "engine/gpu_engine.h"
 
-namespace weft::api::verify {
+namespace weft::engine {
 
-/// One run of a plan that stops after each dispatch, so that what it wrote can be read.
 class Stepper {
  public:
   /// `arguments` gives the value of an Input, Weight or Folded slot. `plan` and `sizes` must
   /// outlive the stepper.
-  Stepper(runtime::RuntimePtr runtime, const plan::Plan& plan, const SymbolValues& sizes,
-          const std::function<runtime::Value(const plan::Slot&)>& arguments);
+  Stepper(const GpuEngine& engine, const plan::Plan& plan, const SymbolValues& sizes,
+          const std::function<DeviceArrayPtr(const plan::Slot&)>& arguments);
 
   /// False if the dispatch has nothing to do at these sizes.
   bool run(size_t dispatch);
   /// The elements of `node`, which lies in `slot` as `layouts` says: row-major, in their stored
   /// type.
   Array read(int slot, const ir::Node& node, const schedule::Layouts& layouts);
-  runtime::Value output(size_t index) const;
+  DeviceArrayPtr output(size_t index) const;
 
  private:
   device::Range range_of(const runtime::Value& place) const;
@@ -33,4 +32,4 @@ class Stepper {
   plan::Plan step_;                     // The plan's slots, and one of its dispatches.
 };
 
-}  // namespace weft::api::verify
+}  // namespace weft::engine

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace weft::api::tuner {
+namespace weft::engine {
 namespace {
 
 constexpr int64_t kMostStoredBytes = int64_t{16} << 20;
@@ -22,7 +22,7 @@ constexpr int64_t kMostStoredBytes = int64_t{16} << 20;
 class FolderLock {
  public:
   explicit FolderLock(const std::string& folder)
-      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+      : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
   }
   ~FolderLock() {
@@ -43,11 +43,11 @@ std::string identity_of(const DeviceInfo& device) {
 
 }  // namespace
 
-Store::Store(const DeviceInfo& device, uint32_t version)
+TuningCache::TuningCache(const DeviceInfo& device, uint32_t version)
     : folder_(cache_folder("tuning")), identity_(identity_of(device)), version_(version) {}
 
 // Each line has a key, a tab and a candidate.
-Winners Store::load() const {
+Winners TuningCache::load() const {
   std::istringstream lines(
       DiskCache(folder_, version_, kMostStoredBytes).load(identity_).value_or(""));
   Winners winners;
@@ -57,7 +57,7 @@ Winners Store::load() const {
   return winners;
 }
 
-bool Store::update(const std::function<void(Winners&)>& change) const {
+bool TuningCache::update(const std::function<void(Winners&)>& change) const {
   if (folder_.empty()) return false;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
@@ -69,9 +69,9 @@ bool Store::update(const std::function<void(Winners&)>& change) const {
   return DiskCache(folder_, version_, kMostStoredBytes).store(identity_, lines);
 }
 
-void Store::clear() const {
+void TuningCache::clear() const {
   if (load().empty() || update([](Winners& winners) { winners.clear(); })) return;
   fail(ErrorKind::InvalidFile, "cannot forget the tuning, as {} cannot be written", folder_);
 }
 
-}  // namespace weft::api::tuner
+}  // namespace weft::engine

@@ -1,3 +1,4 @@
+// The tuning cache: the winners of `Model::tune`, kept on disk between processes.
 #pragma once
 
 #include <weft/device_info.h>
@@ -6,15 +7,15 @@
 
 #include "base/decision.h"
 
-namespace weft::api::tuner {
+namespace weft::engine {
 
 /// Raise it when kernels change so much that old timings mislead: stored winners then lapse.
 constexpr uint32_t kKernelVersion = 1;
 
 /// The winners for one device, with its driver, limits and features, in the user's cache folder.
-class Store {
+class TuningCache {
  public:
-  explicit Store(const DeviceInfo& device, uint32_t version = kKernelVersion);
+  explicit TuningCache(const DeviceInfo& device, uint32_t version = kKernelVersion);
 
   /// Empty if they are missing, damaged or stale.
   Winners load() const;
@@ -29,4 +30,4 @@ class Store {
   uint32_t version_;
 };
 
-}  // namespace weft::api::tuner
+}  // namespace weft::engine

@@ -42,7 +42,8 @@ class Node {
   struct Key {};
 
  public:
-  /// The one node of this structure. Checks nothing: build graphs with graph/ir/primitives.h or ops/.
+  /// The one node of this structure. Checks nothing: build graphs with graph/ir/primitives.h or
+  /// ops/.
   static Value make(Op op, DType dtype, Dims shape, Values inputs, Attributes attributes = {});
 
   Node(Key key, Op op, DType dtype, Dims shape, Values inputs, Attributes attributes);

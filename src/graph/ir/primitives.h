@@ -1,5 +1,6 @@
 // Checked constructors of the primitive ops. They neither broadcast nor promote, and axes are
-// non-negative; graph/ops/ops.h has the NumPy-like forms. A view that changes nothing returns its input.
+// non-negative; graph/ops/ops.h has the NumPy-like forms. A view that changes nothing returns its
+// input.
 #pragma once
 
 #include "graph/ir/node.h"

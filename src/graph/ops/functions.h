@@ -8,8 +8,9 @@
 
 namespace weft::ops {
 
-/// The elementwise functions whose derivative has a closed form, in graph/ops/gradient/functions.cpp.
-/// Step by step, it would be zero times infinity wherever a step overflows or has a pole.
+/// The elementwise functions whose derivative has a closed form, in
+/// graph/ops/gradient/functions.cpp. Step by step, it would be zero times infinity wherever a step
+/// overflows or has a pole.
 enum class Function : uint8_t {
   None,
   Identity,

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "onnx/ops/log_softmax.h"
 #include "graph/ops/integers.h"
+#include "onnx/ops/log_softmax.h"
 
 namespace weft::onnx {
 namespace {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "onnx/ops/table.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/rearrange.h"
+#include "onnx/ops/table.h"
 
 namespace weft::onnx {
 

@@ -17,8 +17,8 @@ Trips run_body(Call& call, const Values& arguments, size_t carried) {
 }
 
 /// The body's outputs that are not carried to the next trip.
-std::span<const ValueInfo> emitted_by_body(Call& call, size_t carried) {
-  const std::vector<ValueInfo>& outputs = call.graph("body").outputs;
+std::span<const Declaration> emitted_by_body(Call& call, size_t carried) {
+  const std::vector<Declaration>& outputs = call.graph("body").outputs;
   if (outputs.size() < carried) fail(ErrorKind::InvalidFile, "the body has too few outputs");
   return std::span(outputs).subspan(carried);
 }
@@ -34,10 +34,10 @@ Values nothing_emitted(Call& call, const Values& arguments, size_t carried) {
   } catch (const UndecidedSize&) {
     throw;
   } catch (const Error& error) {
-    for (const ValueInfo& declared : emitted_by_body(call, carried)) {
+    for (const Declaration& declared : emitted_by_body(call, carried)) {
       if (!declared.dtype || error.kind() != ErrorKind::InvalidArgument) throw;
       Dims shape{0};
-      for (const Axis& axis : declared.axes.value_or(std::vector<Axis>())) {
+      for (const AxisInfo& axis : declared.axes.value_or(std::vector<AxisInfo>())) {
         shape.emplace_back(axis.size.value_or(0));
       }
       results.push_back(ir::full(std::move(shape), 0, *declared.dtype));

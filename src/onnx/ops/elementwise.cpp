@@ -1,10 +1,10 @@
 // Arithmetic, comparisons, logic and casts.
 #include <limits>
 
+#include "graph/ops/integers.h"
 #include "onnx/ops/log_softmax.h"
 #include "onnx/ops/narrow.h"
 #include "onnx/ops/spelled_atan2.h"
-#include "graph/ops/integers.h"
 
 namespace weft::onnx {
 namespace {

@@ -1,10 +1,10 @@
 // ONNX Runtime's GroupQueryAttention. Each sequence of the batch has its own length, so the new
 // tokens go to a place in the cache that is known only on the device.
+#include "graph/ops/scatter.h"
+#include "graph/ops/update.h"
 #include "onnx/ops/heads.h"
 #include "onnx/ops/packing.h"
 #include "onnx/ops/quantisation.h"
-#include "graph/ops/scatter.h"
-#include "graph/ops/update.h"
 
 namespace weft::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // What the attention ops of all domains share. They work on [batch, heads, sequence, features].
 #pragma once
 
-#include "onnx/ops/common.h"
 #include "graph/ops/attention.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 

@@ -1,9 +1,9 @@
 // Ops that choose elements by index.
 #include <numeric>
 
-#include "onnx/ops/common.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/sort.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {

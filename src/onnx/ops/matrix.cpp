@@ -1,8 +1,8 @@
 // Products of matrices.
 #include <cmath>
 
-#include "onnx/ops/common.h"
 #include "graph/ops/einsum.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {

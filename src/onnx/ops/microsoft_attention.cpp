@@ -1,8 +1,8 @@
 // ONNX Runtime's Attention, MultiHeadAttention and RotaryEmbedding.
 #include <cfloat>
 
-#include "onnx/ops/heads.h"
 #include "graph/ops/update.h"
+#include "onnx/ops/heads.h"
 
 namespace weft::onnx {
 namespace {

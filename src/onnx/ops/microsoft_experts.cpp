@@ -3,10 +3,10 @@
 // gathered by tile (a grouped GEMM). No shape depends on the routing, and nothing is read back.
 #include <bit>
 
-#include "onnx/ops/microsoft_quantised.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/search.h"
 #include "graph/ops/sort.h"
+#include "onnx/ops/microsoft_quantised.h"
 
 namespace weft::onnx {
 namespace {

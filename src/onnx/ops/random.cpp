@@ -8,12 +8,12 @@
 namespace weft::onnx {
 namespace {
 
-Draw draw_by_float_seed(Call& call) {
+model::Draw draw_by_float_seed(Call& call) {
   if (!call.has("seed")) return call.draw(std::nullopt);
   return call.draw(std::bit_cast<uint32_t>(static_cast<float>(call.real("seed"))));
 }
 
-Value uniform_of(const Draw& draw, const Dims& shape, DType dtype = DType::F32) {
+Value uniform_of(const model::Draw& draw, const Dims& shape, DType dtype = DType::F32) {
   return ops::random_uniform(draw.key, shape, dtype, draw.stream);
 }
 

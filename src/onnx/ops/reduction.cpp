@@ -1,5 +1,5 @@
-#include "onnx/ops/common.h"
 #include "graph/ops/integers.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {

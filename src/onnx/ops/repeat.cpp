@@ -1,7 +1,7 @@
 #include "onnx/ops/repeat.h"
 
-#include "onnx/sequence.h"
 #include "graph/ops/update.h"
+#include "onnx/sequence.h"
 
 namespace weft::onnx {
 namespace {

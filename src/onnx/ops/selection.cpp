@@ -1,8 +1,8 @@
 // Ops whose results have as many elements as the data decides. Each counts them on the device, has
 // the count read back, and then looks for the source of every element of the result.
-#include "onnx/ops/repeat.h"
 #include "graph/ops/search.h"
 #include "graph/ops/sort.h"
+#include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "onnx/call.h"
 #include "graph/ops/ops.h"
+#include "onnx/call.h"
 
 namespace weft::onnx {
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "onnx/ops/common.h"
-#include "onnx/ops/sampling.h"
 #include "graph/ops/conv_transpose.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/search.h"
+#include "onnx/ops/common.h"
+#include "onnx/ops/sampling.h"
 
 namespace weft::onnx {
 namespace {

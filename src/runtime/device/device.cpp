@@ -2,8 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/math.h"
+#include "base/parallel.h"
+
+std::string_view weft::name_of(DeviceKind kind) {
+  constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
+  return kNames[static_cast<int>(kind)];
+}
 
 namespace weft::device {
 
@@ -13,6 +20,22 @@ int64_t size_class(int64_t bytes) {
   const auto size = static_cast<uint64_t>(std::max(bytes, kSmallest));
   if (bytes <= kLargestSmall) return static_cast<int64_t>(std::bit_ceil(size));
   return round_up(bytes, static_cast<int64_t>(std::bit_floor(size) / 16));
+}
+
+std::vector<ProgramPtr> compile_in_parallel(
+    std::span<const ProgramSource> sources,
+    const std::function<ProgramPtr(const ProgramSource&)>& compile,
+    const std::function<void(size_t)>& on_progress) {
+  // The longest go first, so that no thread is left with one at the end.
+  std::vector<size_t> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
+
+  std::vector<ProgramPtr> programs(sources.size());
+  parallel_for(
+      sources.size(), [&](size_t i) { programs[order[i]] = compile(sources[order[i]]); },
+      on_progress);
+  return programs;
 }
 
 }  // namespace weft::device

@@ -185,4 +185,10 @@ constexpr int64_t whole_words(size_t bytes) { return (static_cast<int64_t>(bytes
 /// otherwise by no more than a sixteenth.
 int64_t size_class(int64_t bytes);
 
+/// `Device::compile`, for a device that can call `compile` on several threads at once.
+std::vector<ProgramPtr> compile_in_parallel(
+    std::span<const ProgramSource> sources,
+    const std::function<ProgramPtr(const ProgramSource&)>& compile,
+    const std::function<void(size_t)>& on_progress);
+
 }  // namespace weft::device

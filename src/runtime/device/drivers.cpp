@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "runtime/device/parallel.h"
+#include "base/parallel.h"
 
 namespace weft::device {
 namespace {

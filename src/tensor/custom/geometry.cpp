@@ -1,7 +1,7 @@
 #include <weft/kernel.h>
 
-#include "engine/engine.h"
 #include "base/error.h"
+#include "tensor/state.h"
 
 namespace weft {
 namespace {
@@ -24,7 +24,7 @@ Extent workgroup_count(const Extent& threads, const Extent& workgroup_size) {
 }
 
 Extent fold_workgroups(int64_t workgroups, const Device& device) {
-  const int64_t limit = api::Engine::of(device).target().max_workgroups_per_axis;
+  const int64_t limit = detail::engine_of(device).target().max_workgroups_per_axis;
   if (workgroups >= 0 && workgroups <= limit) return {workgroups};
   const int64_t z = groups_for(workgroups, limit * limit);
   if (workgroups < 0 || z > limit) {

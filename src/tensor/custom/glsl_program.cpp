@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 namespace {
 
 constexpr std::string_view kProgram = R"(#version 300 es
@@ -67,4 +67,4 @@ std::string glsl_program(const std::string& functions, const GlslFrame& frame, s
                      fmt::arg("functions", functions));
 }
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

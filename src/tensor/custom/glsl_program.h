@@ -5,7 +5,7 @@
 
 #include "base/dtype.h"
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 
 /// The user's lines are numbered from one, and those that Weft puts before them from here.
 constexpr int kFirstPreludeLine = 1000000;
@@ -20,8 +20,8 @@ struct GlslFrame {
   std::vector<std::pair<std::string, DType>> parameters;
 };
 
-/// The fragment shader that draws one of the outputs, as compiler/render/glsl.h lays one out. Its uniforms
-/// are the size of each input, that of each output, and the parameters.
+/// The fragment shader that draws one of the outputs, as compiler/render/glsl.h lays one out. Its
+/// uniforms are the size of each input, that of each output, and the parameters.
 std::string glsl_program(const std::string& functions, const GlslFrame& frame, size_t output);
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

@@ -4,19 +4,18 @@
 #include <bit>
 #include <utility>
 
-#include "tensor/custom/glsl_program.h"
-#include "tensor/custom/shader.h"
-#include "tensor/custom/wgsl_module.h"
-#include "tensor/expression.h"
 #include "base/error.h"
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/custom.h"
 #include "graph/ir/primitives.h"
-#include "runtime/value.h"
+#include "tensor/custom/glsl_program.h"
+#include "tensor/custom/shader.h"
+#include "tensor/custom/wgsl_module.h"
+#include "tensor/expression.h"
 
 namespace weft {
-namespace api::custom {
+namespace detail::custom {
 namespace {
 
 /// One call of a Kernel, checked and turned into what the graph takes.
@@ -40,15 +39,15 @@ class Invocation {
 
   /// One kernel for all outputs.
   std::vector<ir::CustomKernel> for_wgsl(const WgslModule& module,
-                                         runtime::Runtime& runtime) const {
+                                         engine::GpuEngine& engine) const {
     using Access = WgslModule::Access;
-    module.check_fits(runtime.target());
-    compile_shader(runtime, module.program(), subject_);
-    check_sizes(runtime.target());
+    module.check_fits(engine.target());
+    compile_shader(engine, module.program(), subject_);
+    check_sizes(engine.target());
     check_declarations(module.buffers(Access::Read), inputs_, "input", "read-only");
     check_declarations(module.buffers(Access::Write), call_.outputs, "output", "writable");
     if (!call_.workgroups) refuse("WGSL needs `workgroups`; see workgroup_count");
-    check_workgroups(*call_.workgroups, runtime.target(), subject_);
+    check_workgroups(*call_.workgroups, engine.target(), subject_);
     const auto [x, y, z] = *call_.workgroups;
     if (has_work() && std::min({x, y, z}) == 0) refuse("no workgroup would write the outputs");
     return {{.name = source_.name,
@@ -61,8 +60,8 @@ class Invocation {
   }
 
   /// A kernel for each output, since a draw writes one texture.
-  std::vector<ir::CustomKernel> for_glsl(runtime::Runtime& runtime) const {
-    const Target& target = runtime.target();
+  std::vector<ir::CustomKernel> for_glsl(engine::GpuEngine& engine) const {
+    const Target& target = engine.target();
     if (std::ssize(inputs_) >= target.max_storage_buffers) {
       refuse("there are {} inputs, but the device binds {}", inputs_.size(),
              target.max_storage_buffers - 1);
@@ -93,7 +92,7 @@ class Invocation {
                          .outputs = {outputs_[i]},
                          .uniforms = uniforms,
                          .workgroups = {min(texels, per_draw), ceil_div(texels, per_draw), 1}});
-      compile_shader(runtime, compiler::custom_program(kernels.back(), inputs_.size()), subject_);
+      compile_shader(engine, compiler::custom_program(kernels.back(), inputs_.size()), subject_);
     }
     return kernels;
   }
@@ -110,7 +109,7 @@ class Invocation {
   void check_sizes(const Target& target) const {
     for (const auto* types : {&inputs_, &call_.outputs}) {
       for (const TensorType& type : *types) {
-        const int64_t bytes = runtime::stored_bytes(type.dtype, type.shape);
+        const int64_t bytes = stored_bytes(type.dtype, type.shape);
         if (bytes == 0 && has_work()) {
           refuse("a tensor of shape {} is empty, and cannot be bound", list_of(type.shape));
         }
@@ -187,19 +186,19 @@ class Invocation {
 };
 
 }  // namespace
-}  // namespace api::custom
+}  // namespace detail::custom
 
 struct Kernel::State {
   KernelSource source;
   std::string subject;
-  std::optional<api::custom::WgslModule> wgsl;
+  std::optional<detail::custom::WgslModule> wgsl;
 
-  std::vector<ir::CustomKernel> kernels_for(const api::custom::Invocation& invocation,
+  std::vector<ir::CustomKernel> kernels_for(const detail::custom::Invocation& invocation,
                                             const Device& device) const {
-    const runtime::RuntimePtr runtime = api::Engine::of(device).runtime();
-    const bool takes_glsl = runtime && runtime->target().language == Language::Glsl;
-    if (takes_glsl && !source.glsl.empty()) return invocation.for_glsl(*runtime);
-    if (wgsl) return invocation.for_wgsl(*wgsl, *api::custom::wgsl_runtime(device, subject));
+    engine::GpuEngine* engine = detail::engine_of(device).gpu();
+    const bool takes_glsl = engine != nullptr && engine->target().language == Language::Glsl;
+    if (takes_glsl && !source.glsl.empty()) return invocation.for_glsl(*engine);
+    if (wgsl) return invocation.for_wgsl(*wgsl, detail::custom::wgsl_engine(device, subject));
     fail(ErrorKind::Unsupported,
          "{}: GLSL runs on the gl device, but this one is {}; use Device::open(\"gl\")", subject,
          device.info().backend);
@@ -207,7 +206,7 @@ struct Kernel::State {
 };
 
 Kernel::Kernel(KernelSource source) {
-  if (!api::custom::is_identifier(source.name)) {
+  if (!detail::custom::is_identifier(source.name)) {
     fail(ErrorKind::InvalidArgument, "the kernel name '{}' is no identifier", source.name);
   }
   State state{.subject = "kernel " + source.name};
@@ -223,12 +222,12 @@ Kernel::Kernel(KernelSource source) {
 std::vector<Tensor> Kernel::operator()(const std::vector<Tensor>& inputs,
                                        const KernelCall& call) const {
   if (!state_) fail(ErrorKind::InvalidArgument, "this Kernel is moved from");
-  const api::custom::Invocation invocation(state_->source, state_->subject, inputs, call);
+  const detail::custom::Invocation invocation(state_->source, state_->subject, inputs, call);
   const std::vector<Operand> operands(inputs.begin(), inputs.end());
   std::vector<Tensor> outputs;
   for (const ir::CustomKernel& kernel : state_->kernels_for(invocation, inputs.front().device())) {
     for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-      outputs.push_back(api::derive(state_->subject, operands, [&](const ir::Values& values) {
+      outputs.push_back(detail::derive(state_->subject, operands, [&](const ir::Values& values) {
         if (invocation.has_work()) return ir::custom(kernel, values)[i];
         return ir::full(kernel.outputs[i].shape, Scalar(0).to(kernel.outputs[i].dtype));
       }));

@@ -1,28 +1,23 @@
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "tensor/custom/buffer.h"
 #include "tensor/custom/shader.h"
 #include "tensor/custom/wgsl_module.h"
-#include "base/error.h"
-#include "base/text.h"
 
 namespace weft {
 
-using api::custom::WgslModule;
+using detail::custom::WgslModule;
 
 struct Pipeline::State {
   State(const Device& device, const std::string& wgsl, const std::string& entry_point)
       : device(device),
         subject("pipeline " + entry_point),
-        runtime(api::custom::wgsl_runtime(device, subject)),
+        engine(detail::custom::wgsl_engine(device, subject)),
         module(entry_point, wgsl, entry_point, subject) {
-    module.check_fits(runtime->target());
-    program = api::custom::compile_shader(*runtime, module.program(), subject);
-  }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    runtime->clean_up([held = std::move(program)]() mutable { held.reset(); });
+    module.check_fits(engine.target());
+    program = detail::custom::compile_shader(engine, module.program(), subject);
   }
 
   static const State& of(const Pipeline& pipeline) {
@@ -30,8 +25,8 @@ struct Pipeline::State {
     return *pipeline.state_;
   }
 
-  device::Range range_for(const WgslModule::Declaration& declared,
-                          const BufferBinding& binding) const {
+  engine::RawRange range_for(const WgslModule::Declaration& declared,
+                             const BufferBinding& binding) const {
     const std::string name = fmt::format("{}: '{}'", subject, declared.name);
     const Buffer::State& buffer = Buffer::State::of(binding.buffer);
     if (buffer.device != device) {
@@ -43,10 +38,10 @@ struct Pipeline::State {
            is_uniform ? "uniform" : "storage");
     }
     const int64_t rest = buffer.size - std::clamp<int64_t>(binding.offset, 0, buffer.size);
-    const device::Range range = buffer.range(name, binding.offset, binding.size.value_or(rest),
-                                             runtime->target().binding_alignment);
+    const engine::RawRange range = buffer.raw.range(binding.offset, binding.size.value_or(rest));
+    buffer.check_range(name, range.offset, range.size, engine.target().binding_alignment);
     const int64_t most = is_uniform ? device.info().limits.at("maxUniformBufferBindingSize")
-                                    : runtime->target().max_binding_bytes;
+                                    : engine.target().max_binding_bytes;
     if (range.size == 0 || range.size % sizeof(uint32_t) != 0 || range.size > most) {
       fail(ErrorKind::InvalidArgument,
            "{}: it is given {} bytes, but a binding has a multiple of 4, from 4 to {}", name,
@@ -56,7 +51,7 @@ struct Pipeline::State {
   }
 
   /// WebGPU lets no buffer be both read-only and writable, and no byte be writable twice.
-  void check_aliases(const std::vector<device::Range>& ranges) const {
+  void check_aliases(const std::vector<engine::RawRange>& ranges) const {
     const std::vector<WgslModule::Declaration>& declared = module.buffers();
     for (size_t i = 0; i < ranges.size(); ++i) {
       if (declared[i].place.access != WgslModule::Access::Write) continue;
@@ -73,19 +68,19 @@ struct Pipeline::State {
   }
 
   /// In the signature's order.
-  std::vector<device::Range> ranges_for(const std::vector<BufferBinding>& bindings) const {
+  std::vector<engine::RawRange> ranges_for(const std::vector<BufferBinding>& bindings) const {
     const std::vector<WgslModule::Declaration>& declared = module.buffers();
     if (bindings.size() != declared.size()) {
       fail(ErrorKind::InvalidArgument, "{}: the shader has {} buffers ({}), but is given {}",
            subject, declared.size(), join(declared, ", ", [](const auto& b) { return b.name; }),
            bindings.size());
     }
-    std::vector<device::Range> given;
+    std::vector<engine::RawRange> given;
     for (size_t i = 0; i < bindings.size(); ++i) {
       given.push_back(range_for(declared[i], bindings[i]));
     }
     check_aliases(given);
-    std::vector<device::Range> ranges;
+    std::vector<engine::RawRange> ranges;
     for (const ShaderSignature::Buffer& place : module.program().signature->buffers) {
       const auto found = std::ranges::find(declared, place, &WgslModule::Declaration::place);
       ranges.push_back(given[found - declared.begin()]);
@@ -93,13 +88,9 @@ struct Pipeline::State {
     return ranges;
   }
 
-  device::BatchPtr record(std::span<const device::Range> ranges, const Extent& workgroups) const {
-    device::Device& gpu = runtime->device();
-    const auto word = [](int64_t count) { return static_cast<uint32_t>(count); };
+  void dispatch(std::span<const engine::RawRange> ranges, const Extent& workgroups) const {
     try {
-      return gpu.record(
-          {device::Dispatch{gpu.bind(program, ranges),
-                            {word(workgroups.x), word(workgroups.y), word(workgroups.z)}}});
+      program->dispatch(ranges, {workgroups.x, workgroups.y, workgroups.z});
     } catch (const Error& error) {
       // Only wgpu knows how many bytes the shader's types take.
       const std::string_view cause = error.what();
@@ -109,27 +100,11 @@ struct Pipeline::State {
     }
   }
 
-  void submit(const device::BatchPtr& batch, const Extent& workgroups) const {
-    device::Device& gpu = runtime->device();
-    if (!runtime->monitor().enabled() || !gpu.has_timestamps()) return gpu.submit(batch);
-    const Measurement untimed{.name = module.program().name,
-                              .workgroups = {workgroups.x, workgroups.y, workgroups.z},
-                              .kind = "custom"};
-    // The runtime owns the device, and so outlives this callback.
-    gpu.submit_timed(batch, [untimed, &owner = *runtime](auto times) {
-      Measurement measurement = untimed;
-      measurement.start_ms = owner.elapsed_ms(times.front().start);
-      measurement.end_ms = owner.elapsed_ms(times.front().end);
-      owner.monitor().record(std::move(measurement));
-    });
-    runtime->catch_up();
-  }
-
   Device device;
   std::string subject;
-  runtime::RuntimePtr runtime;
+  engine::GpuEngine& engine;
   WgslModule module;
-  device::ProgramPtr program;
+  std::unique_ptr<engine::RawProgram> program;
 };
 
 Pipeline::Pipeline(const Device& device, const std::string& wgsl, const std::string& entry_point)
@@ -140,12 +115,10 @@ const Device& Pipeline::device() const { return State::of(*this).device; }
 void Pipeline::dispatch(const std::vector<BufferBinding>& bindings,
                         const Extent& workgroups) const {
   const State& state = State::of(*this);
-  const std::vector<device::Range> ranges = state.ranges_for(bindings);
-  api::custom::check_workgroups(workgroups, state.runtime->target(), state.subject);
+  const std::vector<engine::RawRange> ranges = state.ranges_for(bindings);
+  detail::custom::check_workgroups(workgroups, state.engine.target(), state.subject);
   if (std::min({workgroups.x, workgroups.y, workgroups.z}) == 0) return;
-  const auto lock = state.runtime->lock();
-  state.submit(state.record(ranges, workgroups), workgroups);
-  state.runtime->device().flush();
+  state.dispatch(ranges, workgroups);
 }
 
 }  // namespace weft

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <charconv>
 
-#include "tensor/custom/glsl_program.h"
-#include "engine/engine.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "tensor/custom/glsl_program.h"
+#include "tensor/state.h"
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 namespace {
 
 std::string_view text_before(std::string_view text, std::string_view mark) {
@@ -70,31 +70,28 @@ std::string restate_glsl_error(std::string_view log) {
 
 }  // namespace
 
-runtime::RuntimePtr wgsl_runtime(const Device& device, std::string_view subject) {
-  runtime::RuntimePtr runtime = Engine::of(device).runtime();
-  if (!runtime || runtime->target().language != Language::Wgsl) {
+engine::GpuEngine& wgsl_engine(const Device& device, std::string_view subject) {
+  engine::GpuEngine* engine = engine_of(device).gpu();
+  if (engine == nullptr || engine->target().language != Language::Wgsl) {
     fail(ErrorKind::Unsupported,
          "{}: WGSL runs on the webgpu device, but this one is {}; use Device::open(\"webgpu\")",
          subject, device.info().backend);
   }
-  return runtime;
+  return *engine;
 }
 
-device::ProgramPtr compile_shader(runtime::Runtime& runtime, const plan::Program& program,
-                                  std::string_view subject) {
-  const plan::Plan plan{.programs = {program}};
-  const auto lock = runtime.lock();
+std::unique_ptr<engine::RawProgram> compile_shader(engine::GpuEngine& engine,
+                                                   const plan::Program& program,
+                                                   std::string_view subject) {
   try {
-    runtime.with_room([&] { runtime.programs().compile(std::array{&plan}); });
+    return std::make_unique<engine::RawProgram>(engine, program);
   } catch (const Error& error) {
     const std::string_view log = error.what();
     const std::string lead = fmt::format("cannot compile kernel {}: ", program.name);
     if (error.kind() != ErrorKind::Device || !log.starts_with(lead)) throw;
-    runtime.device().poll(false);  // Throws if the fault was a loss, and not the shader's.
     const auto restate = program.signature ? restate_wgsl_error : restate_glsl_error;
     fail(ErrorKind::InvalidArgument, "{}: {}", subject, restate(log.substr(lead.size())));
   }
-  return runtime.programs().get(program);
 }
 
 void check_workgroups(const Extent& workgroups, const Target& target, std::string_view subject) {
@@ -118,4 +115,4 @@ bool is_identifier(std::string_view text) {
   return !text.empty() && !is_digit(text.front()) && std::ranges::all_of(text, fits);
 }
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

@@ -3,17 +3,17 @@
 
 #include <weft/kernel.h>
 
-#include "base/plan.h"
-#include "runtime/runtime.h"
+#include "engine/native/raw.h"
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 
 /// Throws, naming the fix, unless `device` takes WGSL.
-runtime::RuntimePtr wgsl_runtime(const Device& device, std::string_view subject);
+engine::GpuEngine& wgsl_engine(const Device& device, std::string_view subject);
 
-/// Compiles a user's shader, unless the runtime has it. Its error names the user's line.
-device::ProgramPtr compile_shader(runtime::Runtime& runtime, const plan::Program& program,
-                                  std::string_view subject);
+/// Builds a user's shader. An error names the user's line.
+std::unique_ptr<engine::RawProgram> compile_shader(engine::GpuEngine& engine,
+                                                   const plan::Program& program,
+                                                   std::string_view subject);
 
 /// Throws unless the device can start so many workgroups.
 void check_workgroups(const Extent& workgroups, const Target& target, std::string_view subject);
@@ -21,4 +21,4 @@ void check_workgroups(const Extent& workgroups, const Target& target, std::strin
 /// ASCII letters, digits and underscores, of which the first is no digit.
 bool is_identifier(std::string_view text);
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

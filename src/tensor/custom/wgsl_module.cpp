@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 namespace {
 
 using Access = WgslModule::Access;
@@ -309,4 +309,4 @@ void WgslModule::check_fits(const Target& target) const {
   }
 }
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "base/target.h"
 #include "base/plan.h"
+#include "base/target.h"
 
-namespace weft::api::custom {
+namespace weft::detail::custom {
 
 /// A user's WGSL, with the buffers that it declares. wgpu has no reflection, so they are read from
 /// the text; all else in it is left for wgpu to judge.
@@ -48,4 +48,4 @@ class WgslModule {
   plan::Program program_;
 };
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail::custom

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "tensor/capture.h"
-#include "tensor/lowering.h"
 #include "base/error.h"
 #include "graph/ir/instantiate.h"
 #include "onnx/external_op.h"
+#include "tensor/capture.h"
+#include "tensor/lowering.h"
 
-namespace weft::api::custom {
+namespace weft::detail {
 namespace {
 
 OpAttribute to_attribute(const onnx::Call::Binding& binding) {
@@ -71,7 +71,7 @@ class TracedOp final : public onnx::ExternalOp {
       if (given != placeholders.end()) {
         operands.push_back(inputs[given - placeholders.begin()]);
       } else if (leaf->stored) {
-        operands.push_back(weights.constant(Engine::of(device_).download(leaf->stored)));
+        operands.push_back(weights.constant(engine_of(device_).download(leaf->stored)));
       } else {
         fail(ErrorKind::InvalidArgument, "the custom op uses a tensor from another of its calls");
       }
@@ -93,14 +93,14 @@ class TracedOp final : public onnx::ExternalOp {
 
 }  // namespace
 
-onnx::Model with_ops(onnx::Model file, const std::map<std::string, CustomOp>& ops,
-                     const Device& device) {
-  const Device* real = Engine::of(device).stands_in_for();
+std::unique_ptr<onnx::Model> with_custom_ops(std::unique_ptr<onnx::Model> file,
+                                             const std::map<std::string, CustomOp>& ops,
+                                             const Device& device) {
   for (const auto& [name, function] : ops) {
     if (!function) fail(ErrorKind::InvalidArgument, "the custom op '{}' has no function", name);
-    file.define_op(name, std::make_shared<TracedOp>(function, real != nullptr ? *real : device));
+    file->define_op(name, std::make_shared<TracedOp>(function, device));
   }
   return file;
 }
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail

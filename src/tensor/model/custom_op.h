@@ -1,13 +1,15 @@
+// Custom ONNX ops: a user's function on tensors, traced into the model's graph.
 #pragma once
 
 #include <weft/model.h>
 
 #include "onnx/model.h"
 
-namespace weft::api::custom {
+namespace weft::detail {
 
 /// `file`, with `ops` defined. They will be given tensors of `device`.
-onnx::Model with_ops(onnx::Model file, const std::map<std::string, CustomOp>& ops,
-                     const Device& device);
+std::unique_ptr<onnx::Model> with_custom_ops(std::unique_ptr<onnx::Model> file,
+                                             const std::map<std::string, CustomOp>& ops,
+                                             const Device& device);
 
-}  // namespace weft::api::custom
+}  // namespace weft::detail

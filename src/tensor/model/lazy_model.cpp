@@ -4,16 +4,17 @@
 
 #include <algorithm>
 
-#include "tensor/context.h"
 #include "base/error.h"
 #include "graph/ir/primitives.h"
 #include "graph/ir/rewrite.h"
+#include "model/inputs.h"
+#include "tensor/context.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 /// Null while an assignment is pending. A Capture's view of the tensor does not count.
-Stored present_value(const Tensor& tensor) {
+DeviceArrayPtr present_value(const Tensor& tensor) {
   const auto lock = TensorContext::of(tensor.device()).lock();
   return TensorState::of(tensor).expression()->stored;
 }
@@ -32,12 +33,11 @@ NamedTensors LazyModel::variables(bool trainable) {
 const std::map<std::string, LazyModel::Parameter>& LazyModel::uploaded_parameters() {
   if (parameters_) return *parameters_;
   std::map<std::string, Parameter> all;
-  runner_.use_file([&](onnx::Model& file) {
-    for (const auto& [name, variable] : file.variables()) {
-      const Tensor tensor(variable.value, device_);
-      all.emplace(name, Parameter{tensor, variable.is_trainable, present_value(tensor)});
-    }
-  });
+  const model::Runner::Lock lock = runner_.lock();
+  for (const auto& [name, variable] : runner_.source().variables()) {
+    const Tensor tensor(variable.value, device_);
+    all.emplace(name, Parameter{tensor, variable.is_trainable, present_value(tensor)});
+  }
   return parameters_.emplace(std::move(all));
 }
 
@@ -47,7 +47,7 @@ void LazyModel::update_runner() {
   Tensors changed;
   std::vector<std::string> names;
   for (const auto& [name, parameter] : *parameters_) {
-    const Stored value = present_value(parameter.tensor);
+    const DeviceArrayPtr value = present_value(parameter.tensor);
     if (value && value == parameter.in_runner.lock()) continue;
     changed.push_back(parameter.tensor);
     names.push_back(name);
@@ -56,7 +56,10 @@ void LazyModel::update_runner() {
   realize(changed);
   NamedArrays arrays;
   for (size_t i = 0; i < names.size(); ++i) arrays.emplace(names[i], changed[i].to_array());
-  runner_.replace_initializers(arrays);
+  {
+    const model::Runner::Lock held = runner_.lock();
+    runner_.assign_variables(arrays);
+  }
   for (auto& [name, parameter] : *parameters_)
     parameter.in_runner = present_value(parameter.tensor);
 }
@@ -67,49 +70,73 @@ ExpressionPtr LazyModel::uploaded(const Array& constant) {
   return known.on_device;
 }
 
-LazyModel::Recipe LazyModel::import(const onnx::Arguments& arguments) {
-  const auto first_constant = std::ssize(arguments.shapes) + 1 + std::ssize(arguments.variables);
-  Recipe recipe;
-  runner_.use_file([&](onnx::Model& file) {
-    onnx::Imported imported = file.import(arguments, onnx::Sizes::Static);
-    if (imported.next) {
-      fail(ErrorKind::Unsupported,
-           "a model that runs in stages cannot be called on lazy tensors; the first ends at {}",
-           imported.next->place);
+const LazyModel::ModelGraph& LazyModel::graph_for(const Tensors& inputs,
+                                                  model::Arguments& arguments) {
+  const auto fits = [&](const ModelGraph& known) {
+    return known.shape_class.match(arguments).has_value();
+  };
+  const auto read = [&](size_t input) {
+    arguments.contents[input] = engine_of(device_).download(device_array_of(inputs[input]));
+  };
+  while (true) {
+    if (const ModelGraph* known = graphs_.find(fits)) {
+      const std::optional<size_t> unknown = known->shape_class.unknown_contents(arguments);
+      if (!unknown) return *known;
+      read(*unknown);
+      continue;
     }
-    const auto as_input = [&](const ir::Value& original, const ir::Value& rebuilt) {
-      if (original->op() != ir::Op::Weight) return rebuilt;
-      recipe.constants.push_back(uploaded(file.weight(original->attributes().index)));
-      return ir::input(first_constant + std::ssize(recipe.constants) - 1, original->dtype(),
-                       original->shape());
-    };
-    recipe.outputs = ir::transform(imported.graph, as_input).outputs;
-    recipe.shape_class = std::move(imported.shape_class);
-    recipe.is_random = imported.is_random;
-  });
-  return recipe;
+    model::Runner::Lock lock = runner_.lock();
+    auto built = runner_.build(nullptr, arguments, model::Sizes::Static);
+    if (auto* stage = std::get_if<model::Stage>(&built)) {
+      return graphs_.add(with_weights_as_inputs(std::move(*stage), arguments));
+    }
+    lock.unlock();
+    read(std::get<model::ContentsNeeded>(built).input);
+  }
+}
+
+LazyModel::ModelGraph LazyModel::with_weights_as_inputs(model::Stage stage,
+                                                        const model::Arguments& arguments) {
+  if (stage.next) {
+    fail(ErrorKind::Unsupported,
+         "a model that runs in stages cannot be called on lazy tensors; the first ends at {}",
+         stage.next->place);
+  }
+  const auto first_constant = std::ssize(arguments.shapes) + 1 + std::ssize(arguments.variables);
+  Expressions constants;
+  const auto as_input = [&](const ir::Value& original, const ir::Value& rebuilt) {
+    if (original->op() != ir::Op::Weight) return rebuilt;
+    constants.push_back(uploaded(runner_.source().weights()[original->attributes().index]));
+    return ir::input(first_constant + std::ssize(constants) - 1, original->dtype(),
+                     original->shape());
+  };
+  ir::Values outputs = ir::transform(stage.graph, as_input).outputs;
+  return {std::move(stage.shape_class), std::move(outputs), std::move(constants), stage.is_random};
 }
 
 /// The key counts runs on the device, so that a compiled step draws anew each time.
 Tensor LazyModel::next_key() {
-  if (!key_) key_ = Tensor(onnx::RandomKeys().next(), device_);
+  if (!key_) key_ = Tensor(model::RandomKeys().next(), device_);
   return *key_ += arange(2, DType::U32, device_);
 }
 
-Tensors LazyModel::call(const Tensors& inputs, onnx::Arguments arguments) {
+Tensors LazyModel::call(const Tensors& inputs, model::Arguments arguments) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    model::check_input(model::input_at(runner_.info(), arguments, i), inputs[i].dtype(),
+                       inputs[i].shape());
+    arguments.shapes.push_back(inputs[i].shape());
+  }
+  arguments.contents.resize(inputs.size());
   const std::lock_guard lock(mutex_);
   for (const auto& [name, parameter] : uploaded_parameters()) arguments.variables.push_back(name);
-  const auto fits = [&](const Recipe& known) {
-    return known.shape_class.match(arguments).has_value();
-  };
-  const Recipe& recipe = recipes_.get(fits, [&] { return import(arguments); });
+  const ModelGraph& graph = graph_for(inputs, arguments);
 
   Tensors tensors = inputs;
-  tensors.push_back(recipe.is_random ? next_key() : zeros({}, DType::U32, device_));
+  tensors.push_back(graph.is_random ? next_key() : zeros({}, DType::U32, device_));
   for (const auto& [name, parameter] : *parameters_) tensors.push_back(parameter.tensor);
   Expressions operands = expressions_of(tensors);
-  operands.insert(operands.end(), recipe.constants.begin(), recipe.constants.end());
-  return derive_all(device_, operands, recipe.outputs);
+  operands.insert(operands.end(), graph.constants.begin(), graph.constants.end());
+  return derive_all(device_, operands, graph.outputs);
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

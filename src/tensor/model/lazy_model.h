@@ -7,18 +7,18 @@
 #include "model/runner.h"
 #include "tensor/expression.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// A model as an op on lazy tensors, and the tensors that stand for its parameters. Nothing is
 /// uploaded until either is asked for. Safe to use from several threads.
 class LazyModel {
  public:
-  LazyModel(ModelRunner& runner, Device device) : runner_(runner), device_(std::move(device)) {}
+  LazyModel(model::Runner& runner, Device device) : runner_(runner), device_(std::move(device)) {}
 
   /// The parameters, or else the buffers.
   NamedTensors variables(bool trainable);
-  /// `inputs` and the results are in the model's order. `arguments` describes the inputs.
-  Tensors call(const Tensors& inputs, onnx::Arguments arguments);
+  /// `inputs` and the results are in the model's order. `arguments` needs only `overridden`.
+  Tensors call(const Tensors& inputs, model::Arguments arguments);
   /// Gives the runner the parameters that were assigned since it last got them.
   void update_runner();
 
@@ -26,13 +26,13 @@ class LazyModel {
   struct Parameter {
     Tensor tensor;
     bool is_trainable;
-    std::weak_ptr<const StoredValue> in_runner;  // Weak, or updates could not be in place.
+    std::weak_ptr<const engine::DeviceArray> in_runner;  // Weak, or updates could not be in place.
   };
 
   /// The model's graph for some input shapes. Its Inputs are the model's, a random key, the
   /// parameters and then `constants`.
-  struct Recipe {
-    onnx::ShapeClass shape_class;
+  struct ModelGraph {
+    model::ShapeClass shape_class;
     ir::Values outputs;
     Expressions constants;
     bool is_random;
@@ -45,19 +45,20 @@ class LazyModel {
 
   /// These need the lock.
   const std::map<std::string, Parameter>& uploaded_parameters();
-  Recipe import(const onnx::Arguments& arguments);
+  const ModelGraph& graph_for(const Tensors& inputs, model::Arguments& arguments);
+  ModelGraph with_weights_as_inputs(model::Stage stage, const model::Arguments& arguments);
   ExpressionPtr uploaded(const Array& constant);
   Tensor next_key();
 
-  static constexpr size_t kMostRecipes = 32;
+  static constexpr size_t kMostGraphs = 32;
 
   std::mutex mutex_;
-  ModelRunner& runner_;
+  model::Runner& runner_;
   const Device device_;
   std::optional<std::map<std::string, Parameter>> parameters_;
   std::map<std::tuple<const std::byte*, DType, Shape>, Constant> constants_;
-  LruCache<Recipe> recipes_{kMostRecipes};
+  LruCache<ModelGraph> graphs_{kMostGraphs};
   std::optional<Tensor> key_;
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -1,146 +1,116 @@
-#include <weft/model.h>
-
-#include "tensor/model/custom_op.h"
-#include "model/runner.h"
-#include "tensor/state.h"
-#include "tensor/model/lazy_model.h"
-#include "tools/tune/tune.h"
-#include "base/error.h"
+// The public Model. tools/ has its members `explain` and `tune`.
 #include "base/stop.h"
+#include "model/inputs.h"
+#include "tensor/context.h"
+#include "tensor/model/custom_op.h"
+#include "tensor/model/loaded_model.h"
 
 namespace weft {
+namespace detail {
+namespace {
 
-class Model::State {
- public:
-  State(onnx::Model file, Device device, const ModelOptions& options)
-      : device_(std::move(device)),
-        runner_(api::custom::with_ops(std::move(file), options.custom_ops, device_), engine(),
-                options),
-        lazy_(runner_, device_) {}
-
-  const ModelInfo& info() const { return runner_.info(); }
-  const Device& device() const { return device_; }
-  ModelStatistics statistics() { return runner_.statistics(); }
-  NamedTensors variables(bool trainable) { return lazy_.variables(trainable); }
-
-  api::ModelRunner& runner() { return runner_; }
-  void update_parameters() { lazy_.update_runner(); }
-
-  NamedArrays run(const NamedArrays& named, const RunOptions& options) {
-    const std::vector<Array> inputs = host_inputs(named);
-    update_parameters();
-    const StopScope stop(options.should_stop);
-    return by_name(runner_.run(inputs, arguments_for(named, inputs)));
+void check_devices(const NamedTensors& tensors, const Device& device) {
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor.device() == device) continue;
+    fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device", name);
   }
+}
 
-  NamedTensors run(const NamedTensors& named, const RunOptions& options) {
-    const std::vector<Tensor> tensors = api::in_input_order(info(), named);
-    const onnx::Arguments arguments = arguments_for(named, tensors);
-    realize(tensors);
-    std::vector<api::Stored> inputs;
-    for (const Tensor& tensor : tensors) inputs.push_back(api::stored_value(tensor));
-    update_parameters();
+template <typename T, typename Value, typename Convert>
+std::map<std::string, T> by_name(std::span<const std::string> names,
+                                 const std::vector<Value>& values, const Convert& convert) {
+  std::map<std::string, T> named;
+  for (size_t i = 0; i < values.size(); ++i) named.emplace(names[i], convert(values[i]));
+  return named;
+}
 
-    // Only now, as realizing may overwrite tensors, and must then go on to its end.
-    const StopScope stop(options.should_stop);
-    std::vector<Tensor> outputs;
-    for (api::Stored& output : runner_.run(inputs, arguments)) {
-      outputs.push_back(api::make_tensor(device_, std::move(output)));
-    }
-    return by_name(outputs);
-  }
+}  // namespace
 
-  NamedTensors call(const NamedTensors& named) {
-    const std::vector<Tensor> tensors = api::in_input_order(info(), named);
-    return by_name(lazy_.call(tensors, arguments_for(named, tensors)));
-  }
+LoadedModel::LoadedModel(std::unique_ptr<model::Source> source, Device device,
+                         const ModelOptions& options)
+    : device_(std::move(device)),
+      runner_(std::move(source), engine_of(device_), prepare_options(options)),
+      lazy_(runner_, device_) {
+  for (const ValueInfo& output : runner_.info().outputs) output_names_.push_back(output.name);
+  if (options.prepare) runner_.prepare_if_static();
+}
 
-  TuneResult tune(const NamedArrays& named, const TuneOptions& options) {
-    const std::vector<Array> inputs = host_inputs(named);
-    TuneResult result;
-    update_parameters();
-    runner_.retune(inputs, arguments_for(named, inputs),
-                   [&](auto stages) { result = api::tuner::tune(device_, stages, options); });
-    return result;
-  }
+model::Runner& LoadedModel::updated_runner() {
+  lazy_.update_runner();
+  return runner_;
+}
 
- private:
-  api::Engine& engine() const { return api::Engine::of(device_); }
+model::NamedValues LoadedModel::values_of(const NamedTensors& tensors) const {
+  check_devices(tensors, device_);
+  Tensors all;
+  for (const auto& [name, tensor] : tensors) all.push_back(tensor);
+  realize(all);
+  model::NamedValues values;
+  for (const auto& [name, tensor] : tensors) values.emplace(name, device_array_of(tensor));
+  return values;
+}
 
-  std::vector<Array> host_inputs(const NamedArrays& named) const {
-    return api::in_input_order(info(), api::with_declared_types(info(), named, engine()));
-  }
+NamedTensors LoadedModel::to_tensors(std::span<const std::string> names,
+                                     const std::vector<model::RunValue>& values) const {
+  return by_name<Tensor>(names, values, [&](auto& x) { return make_tensor(device_, x.device); });
+}
 
-  /// These two are valid while `ordered` is.
-  onnx::Arguments arguments_for(const NamedArrays& named, const std::vector<Array>& ordered) const {
-    return runner_.checked_arguments(ordered, api::overridden_by(info(), named),
-                                     [&](size_t input) { return ordered[input]; });
-  }
+NamedArrays to_arrays(std::span<const std::string> names,
+                      const std::vector<model::RunValue>& values) {
+  return by_name<Array>(names, values, [](auto& x) { return x.host.value(); });
+}
 
-  onnx::Arguments arguments_for(const NamedTensors& named,
-                                const std::vector<Tensor>& ordered) const {
-    for (const auto& [name, tensor] : named) {
-      if (tensor.device() == device_) continue;
-      fail(ErrorKind::InvalidArgument, "input '{}' is not on the model's device", name);
-    }
-    return runner_.checked_arguments(ordered, api::overridden_by(info(), named), [&](size_t input) {
-      return engine().download(api::stored_value(ordered[input]));
-    });
-  }
+}  // namespace detail
 
-  template <typename T>
-  std::map<std::string, T> by_name(const std::vector<T>& outputs) const {
-    std::map<std::string, T> named;
-    for (size_t i = 0; i < outputs.size(); ++i) named.emplace(info().outputs[i].name, outputs[i]);
-    return named;
-  }
-
-  const Device device_;
-  api::ModelRunner runner_;
-  api::LazyModel lazy_;
-};
-
-api::ModelRunner& api::ModelRunner::of(const Model& model) { return model.state_->runner(); }
-void api::ModelRunner::update_parameters(const Model& model) { model.state_->update_parameters(); }
+using detail::LoadedModel;
+using model::Placement;
 
 Model Model::load(const std::string& path, const Device& device, const ModelOptions& options) {
   const StopScope stop(options.should_stop);
-  return Model(std::make_shared<State>(onnx::Model::open(path), device, options));
+  auto file = detail::with_custom_ops(onnx::Model::open(path), options.custom_ops, device);
+  return Model(std::make_shared<LoadedModel>(std::move(file), device, options));
 }
 
 Model Model::load(std::vector<std::byte> bytes, const Device& device, const ModelOptions& options) {
   const StopScope stop(options.should_stop);
-  return Model(std::make_shared<State>(onnx::Model::from_bytes(std::move(bytes)), device, options));
+  auto file = detail::with_custom_ops(onnx::Model::from_bytes(std::move(bytes)), options.custom_ops,
+                                      device);
+  return Model(std::make_shared<LoadedModel>(std::move(file), device, options));
 }
 
-ModelInfo Model::inspect(const std::string& path) { return api::describe(onnx::Model::open(path)); }
+ModelInfo Model::inspect(const std::string& path) { return onnx::Model::open(path)->info(); }
 
-const ModelInfo& Model::info() const { return state_->info(); }
-const Device& Model::device() const { return state_->device(); }
+const ModelInfo& Model::info() const { return loaded_->runner().info(); }
+const Device& Model::device() const { return loaded_->device(); }
+ModelStatistics Model::statistics() const { return loaded_->runner().statistics(); }
 
 NamedArrays Model::run(const NamedArrays& inputs, const RunOptions& options) const {
-  return state_->run(inputs, options);
+  model::Runner& runner = loaded_->updated_runner();
+  const StopScope stop(options.should_stop);
+  auto run = model::Run::start(runner, {inputs.begin(), inputs.end()}, Placement::Host);
+  return detail::to_arrays(loaded_->output_names(), run.wait());
 }
 
 template <typename>
 NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) const {
-  return state_->run(inputs, options);
+  const model::NamedValues values = loaded_->values_of(inputs);
+  model::Runner& runner = loaded_->updated_runner();
+  // Only now, because realizing may overwrite tensors, and must then run to its end.
+  const StopScope stop(options.should_stop);
+  auto run = model::Run::start(runner, values, Placement::Device);
+  return loaded_->to_tensors(loaded_->output_names(), run.wait());
 }
 template NamedTensors Model::run<void>(const NamedTensors&, const RunOptions&) const;
 
-NamedTensors Model::operator()(const NamedTensors& inputs) const { return state_->call(inputs); }
-NamedTensors Model::parameters() const { return state_->variables(/*trainable=*/true); }
-NamedTensors Model::buffers() const { return state_->variables(/*trainable=*/false); }
-
-ModelStatistics Model::statistics() const { return state_->statistics(); }
-
-Explanation Model::explain(const NamedShapes& shapes, const ExplainOptions& options) const {
-  state_->update_parameters();
-  return state_->runner().explain(shapes, options);
+NamedTensors Model::operator()(const NamedTensors& inputs) const {
+  model::Arguments arguments;
+  const Tensors ordered = model::in_input_order(info(), inputs, arguments);
+  detail::check_devices(inputs, device());
+  return detail::by_name<Tensor>(loaded_->output_names(), loaded_->lazy().call(ordered, arguments),
+                                 std::identity());
 }
 
-TuneResult Model::tune(const NamedArrays& inputs, const TuneOptions& options) const {
-  return state_->tune(inputs, options);
-}
+NamedTensors Model::parameters() const { return loaded_->lazy().variables(/*trainable=*/true); }
+NamedTensors Model::buffers() const { return loaded_->lazy().variables(/*trainable=*/false); }
 
 }  // namespace weft

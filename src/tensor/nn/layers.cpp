@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tensor/nn/support.h"
 #include "tensor/expression.h"
+#include "tensor/nn/support.h"
 
 namespace weft::nn {
 namespace {
@@ -50,7 +50,7 @@ Tensor plus_by_channel(const Tensor& x, const std::optional<Tensor>& bias) {
 /// reads in training: left pending, they would hold on to every batch.
 Tensor together_with(const Tensor& x, std::vector<Operand> state) {
   state.emplace_back(x);
-  return api::derive("BatchNorm", state, [](const ir::Values& in) { return in.back(); });
+  return detail::derive("BatchNorm", state, [](const ir::Values& in) { return in.back(); });
 }
 
 int64_t checked_heads(int64_t width, int64_t heads) {
@@ -86,7 +86,7 @@ Conv::Conv(int64_t inputs, int64_t outputs, const Shape& taps, Generator generat
   Shape shape{outputs, inputs / groups};
   shape.insert(shape.end(), taps.begin(), taps.end());
   check_sizes("Conv", shape);
-  const int64_t fan_in = decide_value(product(api::checked_dims(shape))) / outputs;
+  const int64_t fan_in = decide_value(product(detail::checked_dims(shape))) / outputs;
   set_weight(initial_values(generator, shape, fan_in, options.dtype));
   if (options.bias) set_bias(initial_values(generator, {outputs}, fan_in, options.dtype));
 }
@@ -112,7 +112,7 @@ Embedding::Embedding(int64_t count, int64_t width, Generator generator,
 }
 
 Tensor Embedding::operator()(const Tensor& indices) const {
-  return api::blamed_on("Embedding", take(weight(), indices, 0));
+  return detail::blamed_on("Embedding", take(weight(), indices, 0));
 }
 
 LayerNorm::LayerNorm(int64_t width, const NormOptions& options, const Device& device)

@@ -1,7 +1,7 @@
 #include <weft/nn.h>
 
-#include "tensor/nn/support.h"
 #include "tensor/expression.h"
+#include "tensor/nn/support.h"
 
 namespace weft::nn {
 namespace {
@@ -13,7 +13,7 @@ Tensor reduced(const Tensor& losses, Reduction reduction) {
 
 void check_targets(std::string_view loss, const Tensor& predictions, const Tensor& targets,
                    const Shape& expected) {
-  api::check_same_device(loss, predictions.device(), targets.device());
+  detail::check_same_device(loss, predictions.device(), targets.device());
   if (targets.shape() != expected) {
     fail(ErrorKind::InvalidArgument, "{}: the targets for {} must have the shape {}, but are {}",
          loss, describe(predictions), list_of(expected), describe(targets));
@@ -30,7 +30,7 @@ Tensor errors(std::string_view loss, const Tensor& predictions, const Tensor& ta
 Tensor labelled_scores(const Tensor& scores, const Tensor& labels) {
   const int64_t classes = scores.shape().back();
   // Unlike an index, a negative label does not count from the end.
-  const Tensor hits = api::blamed_on(
+  const Tensor hits = detail::blamed_on(
       "cross_entropy", one_hot(where(labels < 0, labels - classes, labels), classes, DType::Bool));
   return sum(where(hits, scores, 0), -1);
 }

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "tensor/nn/support.h"
 #include "tensor/capture.h"
+#include "tensor/nn/support.h"
 #include "tensor/promotion.h"
 
 namespace weft::nn {
@@ -48,7 +48,7 @@ struct Module::Node {
   }
 
   void set_training(bool mode) {
-    api::Capture::set_flag(training, mode);
+    detail::Capture::set_flag(training, mode);
     for (const auto& [name, member] : members) {
       if (member.child) member.child->set_training(mode);
     }
@@ -92,7 +92,7 @@ void assign_arrays(std::string_view subject, NamedTensors state, NamedArrays arr
     // In checkpoints of format 0.1, an imported model's buffers have such state.
     std::erase_if(arrays, [&](const auto& entry) {
       if (!is_spare_optimiser_slot(entry.first, state)) return false;
-      api::Engine::of(state.begin()->second.device())
+      detail::engine_of(state.begin()->second.device())
           .warn(fmt::format("{}: '{}' is left out, as the optimiser does not train that tensor",
                             subject, entry.first));
       return true;
@@ -104,7 +104,7 @@ void assign_arrays(std::string_view subject, NamedTensors state, NamedArrays arr
   for (const auto& [name, tensor] : state) {
     const Array& array = arrays.at(name);
     if (array.shape() != tensor.shape() ||
-        api::kind_of(array.dtype()) > api::kind_of(tensor.dtype())) {
+        detail::kind_of(array.dtype()) > detail::kind_of(tensor.dtype())) {
       fail(ErrorKind::InvalidArgument, "{}: '{}' is {}, but the module has {}", subject, name,
            describe(array), describe(tensor));
     }
@@ -142,9 +142,9 @@ void Module::add_child(const std::string& name, const Module& child) {
 NamedTensors Module::parameters() const {
   NamedTensors found;
   node_->collect("", /*only_trained=*/true, found);
-  std::unordered_set<const api::TensorState*> seen;
+  std::unordered_set<const detail::TensorState*> seen;
   std::erase_if(found, [&](const auto& entry) {
-    return !seen.insert(&api::TensorState::of(entry.second)).second;
+    return !seen.insert(&detail::TensorState::of(entry.second)).second;
   });
   return found;
 }
@@ -170,6 +170,6 @@ void Module::save(const std::string& path) const {
 }
 
 void Module::train(bool training) { node_->set_training(training); }
-bool Module::is_training() const { return api::Capture::read_flag(node_->training); }
+bool Module::is_training() const { return detail::Capture::read_flag(node_->training); }
 
 }  // namespace weft::nn

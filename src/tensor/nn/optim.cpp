@@ -4,9 +4,9 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "tensor/nn/support.h"
 #include "tensor/capture.h"
 #include "tensor/index_check.h"
+#include "tensor/nn/support.h"
 
 namespace weft::optim {
 namespace {
@@ -59,15 +59,15 @@ Optimizer::Optimizer(NamedTensors parameters, double learning_rate)
   if (parameters_.empty()) fail(ErrorKind::InvalidArgument, "Optimizer: there are no parameters");
   check_not_negative("Optimizer", "learning_rate", learning_rate);
   const Device& device = parameters_.begin()->second.device();
-  std::unordered_set<const api::TensorState*> seen;
+  std::unordered_set<const detail::TensorState*> seen;
   DType rate_type = DType::F32;
   for (const auto& [name, parameter] : parameters_) {
-    api::check_same_device("Optimizer", device, parameter.device());
+    detail::check_same_device("Optimizer", device, parameter.device());
     if (!is_float(parameter.dtype())) {
       fail(ErrorKind::InvalidArgument, "Optimizer: '{}' must be of a float type, but is {}", name,
            describe(parameter));
     }
-    if (!seen.insert(&api::TensorState::of(parameter)).second) {
+    if (!seen.insert(&detail::TensorState::of(parameter)).second) {
       fail(ErrorKind::InvalidArgument, "Optimizer: '{}' is given under another name too", name);
     }
     if (parameter.dtype() == DType::F64) rate_type = DType::F64;
@@ -98,19 +98,19 @@ Tensor Optimizer::slot(const std::string& parameter, const std::string& name) co
 }
 
 void Optimizer::step(const NamedTensors& gradients) {
-  api::Expressions given;
+  detail::Expressions given;
   for (const auto& [name, gradient] : gradients) {
-    given.push_back(api::TensorState::expression_of(gradient));
+    given.push_back(detail::TensorState::expression_of(gradient));
     const auto found = parameters_.find(name);
     if (found == parameters_.end())
       fail(ErrorKind::InvalidArgument, "step: there is no parameter '{}'", name);
-    api::check_same_device("step", found->second.device(), gradient.device());
+    detail::check_same_device("step", found->second.device(), gradient.device());
     if (gradient.shape() != found->second.shape()) {
       fail(ErrorKind::InvalidArgument, "step: '{}' is {}, but its gradient is {}", name,
            describe(found->second), describe(gradient));
     }
   }
-  if (api::Capture::current() == nullptr) api::check_indices(given);
+  if (detail::Capture::current() == nullptr) detail::check_indices(given);
   step_count_ += 1;
   // No parameter changes before all have been read: one may serve as another's gradient.
   NamedTensors next;

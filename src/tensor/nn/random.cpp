@@ -5,11 +5,11 @@
 
 #include <limits>
 
+#include "base/error.h"
+#include "graph/ops/sort.h"
 #include "tensor/axes.h"
 #include "tensor/expression.h"
 #include "tensor/promotion.h"
-#include "base/error.h"
-#include "graph/ops/sort.h"
 
 namespace weft {
 namespace {
@@ -29,7 +29,7 @@ using DrawRecipe = std::function<Value(const Value& key, const Values& in)>;
 Tensor draw(std::string_view op, Tensor& state, std::vector<Operand> operands,
             const DrawRecipe& recipe) {
   operands.emplace_back(state);
-  Tensor numbers = api::derive(op, operands, [&](const Values& in) {
+  Tensor numbers = detail::derive(op, operands, [&](const Values& in) {
     const Value shifts = ops::mul(ir::iota({2}, 0, DType::U64), 32);
     return recipe(ir::cast(ops::apply(Op::ShiftRight, {in.back(), shifts}), DType::U32), in);
   });
@@ -59,7 +59,8 @@ Tensor Generator::uniform(const Shape& shape, double low, double high, DType dty
     if (!(high >= low && high - low <= std::numeric_limits<float>::max())) {
       fail(ErrorKind::InvalidArgument, "float32 has no range from {} to {}", low, high);
     }
-    return spread_out(ops::random_uniform(key, api::checked_dims(shape), dtype), high - low, low);
+    return spread_out(ops::random_uniform(key, detail::checked_dims(shape), dtype), high - low,
+                      low);
   });
 }
 
@@ -67,7 +68,7 @@ Tensor Generator::normal(const Shape& shape, double mean, double stddev, DType d
   return draw("normal", state_, {}, [&](const Value& key, const Values&) {
     if (!(stddev >= 0))
       fail(ErrorKind::InvalidArgument, "stddev must be at least 0, but is {}", stddev);
-    return spread_out(ops::random_normal(key, api::checked_dims(shape), dtype), stddev, mean);
+    return spread_out(ops::random_normal(key, detail::checked_dims(shape), dtype), stddev, mean);
   });
 }
 
@@ -77,10 +78,10 @@ Tensor Generator::integers(const Shape& shape, int64_t low, int64_t high, DType 
       fail(ErrorKind::InvalidArgument, "there is no integer from {} up to {}", low, high);
     if (!is_integer(dtype))
       fail(ErrorKind::InvalidArgument, "{} is not an integer type", name_of(dtype));
-    for (const int64_t end : {low, high - 1}) api::convert(ir::full({}, Scalar(end)), dtype);
+    for (const int64_t end : {low, high - 1}) detail::convert(ir::full({}, Scalar(end)), dtype);
     const uint64_t count = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
     const Value offsets =
-        ops::apply(Op::Rem, {random_uint64(key, api::checked_dims(shape)), count});
+        ops::apply(Op::Rem, {random_uint64(key, detail::checked_dims(shape)), count});
     return ir::cast(ops::add(ir::cast(offsets, DType::I64), low), dtype);
   });
 }
@@ -92,9 +93,9 @@ Tensor Generator::bernoulli(const Shape& shape, const Operand& probability) {
       fail(ErrorKind::InvalidArgument, "the probability {} is not from 0 to 1",
            number->as_double());
     }
-    const Dims dims = api::checked_dims(shape);
+    const Dims dims = detail::checked_dims(shape);
     return ops::less(ops::random_uniform(key, dims),
-                     ops::broadcast_to(api::convert(in[0], DType::F32), dims));
+                     ops::broadcast_to(detail::convert(in[0], DType::F32), dims));
   });
 }
 
@@ -109,8 +110,9 @@ Tensor Generator::categorical(const Tensor& logits, int axis) {
 
 Tensor Generator::permutation(int64_t count) {
   return draw("permutation", state_, {}, [&](const Value& key, const Values&) {
-    // Stored, since a sort reads each many times. With 64 bits, ties are too rare to matter.
-    const Value ranks = ir::materialise(random_uint64(key, api::checked_dims({count})));
+    // DeviceArrayPtr, since a sort reads each many times. With 64 bits, ties are too rare to
+    // matter.
+    const Value ranks = ir::materialise(random_uint64(key, detail::checked_dims({count})));
     return ops::sort(ranks, 0, ops::SortOrder::Ascending, count).positions;
   });
 }

@@ -4,14 +4,12 @@
 #include <list>
 #include <mutex>
 
+#include "base/error.h"
 #include "tensor/assignment.h"
 #include "tensor/tape.h"
 #include "tensor/transforms/step.h"
-#include "base/error.h"
 
 namespace weft::detail {
-
-using api::TensorState;
 
 struct Signature {
   struct Type {
@@ -45,13 +43,13 @@ struct Recording {
       TensorState::expression_of(x);
     }
     layout = body(std::move(own));
-    results = api::expressions_of(std::exchange(layout.tensors, {}));
+    results = expressions_of(std::exchange(layout.tensors, {}));
     capture.stop();
   }
 
   /// Whether something outside still refers to a tensor that the function made, or was given.
   bool leaves_tensors(size_t argument_count) const {
-    const auto is_kept = [](const api::Capture::Outer& x) { return x.tensor.use_count() > 1; };
+    const auto is_kept = [](const Capture::Outer& x) { return x.tensor.use_count() > 1; };
     return !capture.survivors().empty() ||
            std::any_of(capture.outers().begin(), capture.outers().begin() + argument_count,
                        is_kept);
@@ -62,20 +60,20 @@ struct Recording {
     Tensors changed = capture.survivors();
     capture.commit(results);
     for (size_t i = 0; i < capture.outers().size(); ++i) {
-      const api::Capture::Outer& outer = capture.outers()[i];
+      const Capture::Outer& outer = capture.outers()[i];
       if (!outer.is_assigned()) continue;
       const bool is_argument = i < arguments.tensors.size();
       changed.push_back(is_argument ? arguments.tensors[i] : TensorState::handle(outer.tensor));
       TensorState::expression_of(changed.back()) = outer.present;
     }
-    for (const api::ExpressionPtr& x : results) layout.tensors.push_back(TensorState::make(x));
+    for (const ExpressionPtr& x : results) layout.tensors.push_back(TensorState::make(x));
     changed.insert(changed.end(), layout.tensors.begin(), layout.tensors.end());
     realize(changed);
     return layout;
   }
 
-  api::Capture capture;
-  api::Expressions results;
+  Capture capture;
+  Expressions results;
   Packed layout;  // Of the results, without their tensors.
 };
 
@@ -85,20 +83,20 @@ class Captures::State {
  public:
   struct Entry {
     Signature signature;
-    std::shared_ptr<api::Step> step;  // Null after a run that made lasting tensors.
+    std::shared_ptr<Step> step;  // Null after a run that made lasting tensors.
     Packed layout;
-    std::vector<api::Capture::Flag> flags;
+    std::vector<Capture::Flag> flags;
 
     /// Whether the function would find its flags as it did.
     bool applies() const {
-      return std::ranges::all_of(flags, [](const api::Capture::Flag& flag) {
+      return std::ranges::all_of(flags, [](const Capture::Flag& flag) {
         const auto place = flag.place.lock();
         return !place || flag.found.value_or(*place) == *place;
       });
     }
 
     void set_flags() const {
-      for (const api::Capture::Flag& flag : flags) {
+      for (const Capture::Flag& flag : flags) {
         const auto place = flag.place.lock();
         if (place && flag.left && *place != *flag.left) *place = *flag.left;
       }
@@ -140,15 +138,15 @@ Captures::State& Captures::state() const {
 
 Packed Captures::call(const Body& body, const Packed& arguments) const {
   State& known = state();
-  if (api::Capture::current() != nullptr || api::Tape::is_open()) return body(arguments);
+  if (Capture::current() != nullptr || Tape::is_open()) return body(arguments);
   // The function sees stand-ins for its arguments, which are no views.
-  std::vector<std::pair<Tensor, std::weak_ptr<api::Expression>>> views;
+  std::vector<std::pair<Tensor, std::weak_ptr<Expression>>> views;
   for (const Tensor& x : arguments.tensors) {
     if (!TensorState::of(x).bases().empty()) views.emplace_back(x, TensorState::expression_of(x));
   }
   Packed results = known.run(body, arguments);
   for (const auto& [view, before] : views) {
-    if (before.lock() != TensorState::expression_of(view)) api::write_to_bases(view);
+    if (before.lock() != TensorState::expression_of(view)) write_to_bases(view);
   }
   return results;
 }
@@ -173,7 +171,7 @@ Packed Captures::State::run(const Body& body, const Packed& arguments) {
       return results;
     }
     const auto step =
-        std::make_shared<api::Step>(recording.capture, arguments.tensors.size(), recording.results);
+        std::make_shared<Step>(recording.capture, arguments.tensors.size(), recording.results);
     entry = put({signature, step, recording.layout, recording.capture.flags()}, entry);
     for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
       reached.push_back(recording.capture.outers()[i].tensor);
@@ -185,15 +183,14 @@ Packed Captures::State::run(const Body& body, const Packed& arguments) {
   return results;
 }
 
-Explanation Captures::explain(const Body& body, const Packed& arguments,
-                              const ExplainOptions& options) const {
-  if (api::Capture::current() != nullptr) {
+std::shared_ptr<const Step> Captures::step_for(const Body& body, const Packed& arguments) const {
+  if (Capture::current() != nullptr) {
     fail(ErrorKind::InvalidArgument, "explain: not within a compiled function");
   }
   const auto entry = state().find(Signature(arguments));
-  if (entry && entry->step && !entry->step->is_stale()) return entry->step->explain(options);
+  if (entry && entry->step && !entry->step->is_stale()) return entry->step;
   const Recording recording(body, arguments);
-  return api::Step(recording.capture, arguments.tensors.size(), recording.results).explain(options);
+  return std::make_shared<Step>(recording.capture, arguments.tensors.size(), recording.results);
 }
 
 }  // namespace weft::detail

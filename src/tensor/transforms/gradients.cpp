@@ -4,49 +4,49 @@
 #include <algorithm>
 #include <ranges>
 
-#include "tensor/ancestry.h"
-#include "tensor/transforms/pullback.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/ops/ops.h"
+#include "tensor/ancestry.h"
+#include "tensor/transforms/pullback.h"
 
 namespace weft {
 namespace {
 
-using api::Expressions;
-using api::expressions_of;
-using api::Tape;
+using detail::Expressions;
+using detail::expressions_of;
+using detail::Tape;
 
 /// The tensors that the outputs read without the tape's knowing where they came from.
-Expressions constants_of(const api::Trace& trace) {
-  api::ExpressionSet tracked;
-  for (const api::ExpressionPtr& x : trace.variables) tracked.insert(x.get());
+Expressions constants_of(const detail::Trace& trace) {
+  detail::ExpressionSet tracked;
+  for (const detail::ExpressionPtr& x : trace.variables) tracked.insert(x.get());
   for (const Tape::Entry& entry : trace.entries) {
-    for (const api::ExpressionPtr& x : entry.results) tracked.insert(x.get());
+    for (const detail::ExpressionPtr& x : entry.results) tracked.insert(x.get());
   }
   Expressions constants;
-  api::ExpressionSet needed;
+  detail::ExpressionSet needed;
   const auto need = [&](const Expressions& values) {
-    for (const api::ExpressionPtr& x : values) {
+    for (const detail::ExpressionPtr& x : values) {
       if (needed.insert(x.get()).second && !tracked.contains(x.get())) constants.push_back(x);
     }
   };
   need(trace.outputs);
   for (const Tape::Entry& entry : std::views::reverse(trace.entries)) {
-    const auto is_needed = [&](const api::ExpressionPtr& x) { return needed.contains(x.get()); };
+    const auto is_needed = [&](const detail::ExpressionPtr& x) { return needed.contains(x.get()); };
     if (std::ranges::any_of(entry.results, is_needed)) need(entry.operands);
   }
   return constants;
 }
 
 /// Throws where the gradient would lack a part in silence.
-void check_constants(std::string_view who, const api::Trace& trace) {
+void check_constants(std::string_view who, const detail::Trace& trace) {
   if (trace.variables.empty()) return;
   const Expressions constants = constants_of(trace);
   const bool is_constant = constants == trace.outputs;
-  api::ExpressionSet variables;
-  for (const api::ExpressionPtr& x : trace.variables) variables.insert(x.get());
-  if (api::descends_from(constants, variables, /*through_state=*/is_constant)) {
+  detail::ExpressionSet variables;
+  for (const detail::ExpressionPtr& x : trace.variables) variables.insert(x.get());
+  if (detail::descends_from(constants, variables, /*through_state=*/is_constant)) {
     fail(ErrorKind::InvalidArgument,
          "{}: the result depends on a tensor that was computed from the parameters before the "
          "call; make the forward pass inside the function, or detach that tensor for a constant",
@@ -64,11 +64,12 @@ void check_function(std::string_view who, bool is_given) {
   if (!is_given) fail(ErrorKind::InvalidArgument, "{}: a function is empty", who);
 }
 
-api::Trace trace(std::string_view who, const std::function<Tensors()>& fn,
-                 const Tensors& variables) {
-  api::Trace traced{expressions_of(variables)};
+detail::Trace trace(std::string_view who, const std::function<Tensors()>& fn,
+                    const Tensors& variables) {
+  detail::Trace traced{expressions_of(variables)};
   std::optional<Tape> tape;
-  for (const Tensor& x : variables) api::check_same_device(who, variables[0].device(), x.device());
+  for (const Tensor& x : variables)
+    detail::check_same_device(who, variables[0].device(), x.device());
   if (!variables.empty()) tape.emplace(traced.variables);
   traced.outputs = expressions_of(fn());
   if (tape) traced.entries = tape->take_entries();
@@ -89,8 +90,8 @@ Tensor detail::differentiate(const std::function<Tensor()>& fn, Tensors& variabl
     fail(ErrorKind::InvalidArgument, "grad: a variable must be a float, but one is {}",
          type_of(x.dtype(), x.shape()));
   }
-  api::Trace traced = trace("grad", [&] { return Tensors{fn()}; }, variables);
-  Tensor value = api::TensorState::make(traced.outputs.front());
+  detail::Trace traced = trace("grad", [&] { return Tensors{fn()}; }, variables);
+  Tensor value = detail::TensorState::make(traced.outputs.front());
   if (!is_float(value.dtype()) || value.size() != 1) {
     fail(ErrorKind::InvalidArgument,
          "grad: the function must return a float with one element, but returned {}",
@@ -104,7 +105,7 @@ Tensor detail::differentiate(const std::function<Tensor()>& fn, Tensors& variabl
 void detail::isolate(Tensors& tensors) {
   // Not by `=`, which would tell compiled functions that their tensors were replaced.
   for (const Tensor& x : std::exchange(tensors, {}))
-    tensors.push_back(api::derive("grad", x, std::identity()));
+    tensors.push_back(detail::derive("grad", x, std::identity()));
 }
 
 Vjp vjp(const TensorFunction& fn, const Tensors& inputs) {
@@ -112,16 +113,16 @@ Vjp vjp(const TensorFunction& fn, const Tensors& inputs) {
   Tensors variables = inputs;
   detail::isolate(variables);
   const auto traced =
-      std::make_shared<const api::Trace>(trace("vjp", [&] { return fn(variables); }, variables));
+      std::make_shared<const detail::Trace>(trace("vjp", [&] { return fn(variables); }, variables));
   Vjp result{
       .pullback = [traced](const Tensors& cotangents) { return pull_back(*traced, cotangents); }};
-  for (const api::ExpressionPtr& output : traced->outputs) {
-    result.outputs.push_back(api::TensorState::make(output));
+  for (const detail::ExpressionPtr& output : traced->outputs) {
+    result.outputs.push_back(detail::TensorState::make(output));
   }
   return result;
 }
 
-Tensor detach(const Tensor& x) { return api::derive("detach", x, ops::detach); }
+Tensor detach(const Tensor& x) { return detail::derive("detach", x, ops::detach); }
 
 TensorFunction custom_gradient(TensorFunction forward, BackwardRule backward) {
   check_function("custom_gradient", forward && backward);
@@ -129,11 +130,11 @@ TensorFunction custom_gradient(TensorFunction forward, BackwardRule backward) {
     const Expressions operands = expressions_of(inputs);
     Tensors hidden;
     for (const Tensor& x : inputs) {
-      api::check_same_device("custom_gradient", inputs[0].device(), x.device());
+      detail::check_same_device("custom_gradient", inputs[0].device(), x.device());
       hidden.push_back(detach(x));
     }
     Tensors outputs = forward(hidden);
-    for (const api::ExpressionPtr& output : expressions_of(outputs)) {
+    for (const detail::ExpressionPtr& output : expressions_of(outputs)) {
       if (!Tape::is_tracked(output)) continue;
       fail(ErrorKind::InvalidArgument,
            "custom_gradient: the function reads a tensor that is being differentiated, "
@@ -142,11 +143,11 @@ TensorFunction custom_gradient(TensorFunction forward, BackwardRule backward) {
     detail::isolate(outputs);
     const Expressions results = expressions_of(outputs);
     Tape::record({results, operands, {}, backward});
-    for (const api::ExpressionPtr& result : results) {
+    for (const detail::ExpressionPtr& result : results) {
       if (!inputs.empty())
-        api::check_same_device("custom_gradient", inputs[0].device(), result->device);
-      const auto lock = api::TensorContext::of(result->device).lock();
-      for (const api::ExpressionPtr& operand : operands) api::descend_from(*result, operand);
+        detail::check_same_device("custom_gradient", inputs[0].device(), result->device);
+      const auto lock = detail::TensorContext::of(result->device).lock();
+      for (const detail::ExpressionPtr& operand : operands) detail::descend_from(*result, operand);
     }
     return outputs;
   };

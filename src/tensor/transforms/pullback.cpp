@@ -8,14 +8,14 @@
 #include <span>
 #include <unordered_map>
 
-#include "tensor/context.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/ir/instantiate.h"
 #include "graph/ir/primitives.h"
 #include "graph/ops/gradient/gradient.h"
+#include "tensor/context.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 Tensors handles_of(const Expressions& expressions) {
@@ -180,4 +180,4 @@ Tensors pull_back(const Trace& trace, const Tensors& cotangents) {
   return walk.cotangents_of(trace.variables);
 }
 
-}  // namespace weft::api
+}  // namespace weft::detail

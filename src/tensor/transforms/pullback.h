@@ -2,7 +2,7 @@
 
 #include "tensor/tape.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// What a function did to its variables.
 struct Trace {
@@ -16,4 +16,4 @@ struct Trace {
 /// The cotangent of each variable, given one for each output. A null Tensor stands for zeros.
 Tensors pull_back(const Trace& trace, const Tensors& cotangents);
 
-}  // namespace weft::api
+}  // namespace weft::detail

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "tensor/ancestry.h"
 #include "base/error.h"
+#include "tensor/ancestry.h"
 
-namespace weft::api {
+namespace weft::detail {
 namespace {
 
 /// Kernels run in the order in which outputs need them. With the shallowest first, a layer is
@@ -121,12 +121,12 @@ const ExpressionPtr& Step::leaf_of(const Source& source, const States& tensors) 
 }
 
 /// The plan's donations are fixed, so it gets a copy of whatever is still needed.
-std::vector<Stored> Step::inputs_from(const States& tensors) const {
-  std::vector<Stored> inputs(sources_.size());
+std::vector<DeviceArrayPtr> Step::inputs_from(const States& tensors) const {
+  std::vector<DeviceArrayPtr> inputs(sources_.size());
   for (const ir::Donation& donation : key_.donations) {
     const ExpressionPtr& old = tensors[sources_[donation.input].tensor]->expression();
     if (old->can_give_up_memory(/*is_read_later=*/old.use_count() > 1)) continue;
-    inputs[donation.input] = Engine::of(*device_).share(old->stored);
+    inputs[donation.input] = engine_of(*device_).share(old->stored);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) inputs[i] = leaf_of(sources_[i], tensors)->stored;
@@ -157,13 +157,14 @@ Tensors Step::run(const Tensors& arguments) {
     for (const Source& source : sources_) leaves.push_back(leaf_of(source, tensors).get());
     index_check_->run(context, leaves);
   }
-  const std::vector<Stored> inputs = inputs_from(tensors);
+  const std::vector<DeviceArrayPtr> inputs = inputs_from(tensors);
   if (!plan_ && !key_.outputs.empty()) plan_ = context.kept_plan_for(key_);
-  const std::vector<Stored> outputs = plan_ ? plan_->run(inputs, {}) : std::vector<Stored>{};
+  const std::vector<DeviceArrayPtr> outputs =
+      plan_ ? plan_->run(inputs, {}) : std::vector<DeviceArrayPtr>{};
   const auto value_at = [&](Place place) {
     return (place.is_input ? inputs : outputs)[place.index];
   };
-  std::vector<Stored> values;
+  std::vector<DeviceArrayPtr> values;
   for (const Place place : results_) values.push_back(value_at(place));
   for (const Assignment& assignment : assignments_) values.push_back(value_at(assignment.value));
   const Expressions next = stored_expressions(*device_, values);
@@ -181,10 +182,4 @@ Tensors Step::run(const Tensors& arguments) {
   return results;
 }
 
-Explanation Step::explain(const ExplainOptions& options) const {
-  if (!device_) return {};
-  const Engine& engine = Engine::of(*device_);
-  return api::explain(key_.to_graph(), engine.target(), {}, options, {.winners = engine.winners()});
-}
-
-}  // namespace weft::api
+}  // namespace weft::detail

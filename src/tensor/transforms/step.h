@@ -5,7 +5,7 @@
 #include "tensor/capture.h"
 #include "tensor/index_check.h"
 
-namespace weft::api {
+namespace weft::detail {
 
 /// What a captured function does to tensors, as one plan.
 class Step {
@@ -18,7 +18,10 @@ class Step {
   bool is_stale() const;
   /// Reads and assigns the tensors, and gives the results.
   Tensors run(const Tensors& arguments);
-  Explanation explain(const ExplainOptions& options) const;
+
+  /// Absent if the function does nothing.
+  const std::optional<Device>& device() const { return device_; }
+  ir::Graph graph() const { return key_.to_graph(); }
 
  private:
   /// An Input of the plan: one of the step's tensors, or data that the function uploaded.
@@ -48,10 +51,10 @@ class Step {
   States tensors_for(const Tensors& arguments) const;
   void check_aliases(const States& tensors) const;
   const ExpressionPtr& leaf_of(const Source& source, const States& tensors) const;
-  std::vector<Stored> inputs_from(const States& tensors) const;
+  std::vector<DeviceArrayPtr> inputs_from(const States& tensors) const;
   void find_ancestors(const Expressions& results, const Lowering& graph);
 
-  std::optional<Device> device_;  // Absent if the function does nothing.
+  std::optional<Device> device_;
   size_t argument_count_;
   /// The step's tensors are its arguments, and then these.
   std::vector<Captured> captured_;
@@ -62,7 +65,7 @@ class Step {
   std::vector<std::vector<size_t>> ancestors_;
   std::optional<IndexCheck> index_check_;  // Only if the function assigns.
   GraphKey key_;
-  std::shared_ptr<Executable> plan_;  // Made by the first run, under the context's lock.
+  std::shared_ptr<engine::Executable> plan_;  // Made by the first run, under the context's lock.
 };
 
-}  // namespace weft::api
+}  // namespace weft::detail

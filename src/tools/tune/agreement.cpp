@@ -6,7 +6,7 @@
 
 #include "tools/verify/comparison.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 
 double tolerance_for(DType narrowest) {
   switch (narrowest) {
@@ -23,7 +23,7 @@ std::optional<std::string> disagreement(const Array& actual, const Array& expect
 
   const std::vector<double> got = actual.to_vector<double>();
   const std::vector<double> wanted = expected.to_vector<double>();
-  const double masked = verify::mask_threshold(wanted);
+  const double masked = checking::mask_threshold(wanted);
   double squared_error = 0;
   double squared_norm = 0;
   double worst_error = 0;
@@ -50,4 +50,4 @@ std::optional<std::string> disagreement(const Array& actual, const Array& expect
   return std::nullopt;
 }
 
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

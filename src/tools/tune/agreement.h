@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 
 /// The relative L2 error that reordered sums can cause in a model that rounds to this type.
 double tolerance_for(DType narrowest);
@@ -16,4 +16,4 @@ double tolerance_for(DType narrowest);
 std::optional<std::string> disagreement(const Array& actual, const Array& expected,
                                         double tolerance);
 
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

@@ -5,7 +5,7 @@
 
 #include "base/decision.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 
 struct Launch {
   Decision decision;
@@ -50,4 +50,4 @@ class Bench {
   virtual Duel duel(const Winners& candidates) = 0;
 };
 
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

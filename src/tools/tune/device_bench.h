@@ -1,12 +1,23 @@
+// The Bench that times a stage of a model on a GPU.
 #pragma once
 
-#include "model/runner.h"
+#include "engine/gpu_engine.h"
 #include "tools/tune/bench.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 
-/// Loads the workload, which must be a GPU engine's, with the defaults, and runs it once. The
-/// arguments must outlive the bench.
-std::unique_ptr<Bench> make_device_bench(const Workload& workload, std::span<const Array> inputs);
+/// All that it takes to compile and run one stage of a model, for one set of inputs.
+struct Workload {
+  ir::Graph graph;
+  std::vector<Array> inputs;
+  std::vector<Array> weights;
+  SymbolValues sizes;
+  engine::PrepareOptions options;
+};
 
-}  // namespace weft::api::tuner
+/// Loads the workload into `module` with the default candidates, and runs it once. The arguments
+/// must outlive the bench.
+std::unique_ptr<Bench> make_device_bench(engine::GpuEngine& engine, engine::GpuModule& module,
+                                         const Workload& workload);
+
+}  // namespace weft::tools::tuning

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 namespace {
 
 constexpr double kHeatsShareOfBudget = 0.8;
@@ -351,4 +351,4 @@ Findings search(Bench& bench, const Winners& earlier, const TuneOptions& options
   return Search(bench, earlier, options).run();
 }
 
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

@@ -4,7 +4,7 @@
 
 #include "tools/tune/bench.h"
 
-namespace weft::api::tuner {
+namespace weft::tools::tuning {
 
 struct Findings {
   TuneResult result;
@@ -21,4 +21,4 @@ struct Findings {
 /// The `earlier` winners are tried first, so that a short search does not undo a long one.
 Findings search(Bench& bench, const Winners& earlier, const TuneOptions& options);
 
-}  // namespace weft::api::tuner
+}  // namespace weft::tools::tuning

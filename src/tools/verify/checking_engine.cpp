@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "engine/engines.h"
-#include "engine/native/stepper.h"
 #include "base/error.h"
+#include "engine/native/stepper.h"
 #include "graph/reference/evaluate.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 namespace {
 
 /// A plan, with what it was assembled from.
@@ -15,33 +14,35 @@ struct Blueprint {
   std::shared_ptr<const ir::Sources> sources;
   schedule::Schedule schedule;
   plan::Plan plan;
-  ir::Value folded;  // Of a recipe: what it computes.
+  ir::Value folded;  // Of a constant's plan: what it computes.
 };
 
-/// A folded constant whose recipe has been checked.
+/// A folded constant whose plan has been checked.
 struct CheckedConstant {
   ir::Value identity;  // Keeps its address from being reused.
-  runtime::Value on_device;
+  engine::DeviceArrayPtr on_device;
   Observed observed;
 };
 
 /// What the graphs of a checking module share.
 struct Bench {
-  runtime::RuntimePtr runtime;
-  std::unique_ptr<Module> module;
+  engine::GpuEngine& real;
+  std::unique_ptr<engine::Module> module;
   Ledger& ledger;
   double tolerance_scale;
   ir::NodeMap<CheckedConstant> constants;
 };
 
-/// The graph's plan, and then each recipe.
+/// The graph's plan, and then each constant's.
 std::vector<Blueprint> compile_with_schedules(const ir::Graph& graph, const Target& target,
-                                              const PrepareOptions& options) {
+                                              const engine::PrepareOptions& options) {
   std::vector<Blueprint> blueprints;
-  compiler::Options compiling = compile_options(options);
+  compiler::Options compiling = engine::compile_options(options);
   std::shared_ptr<const ir::Sources> unfolded;
-  compiling.on_folding = [&](const ir::Graph& whole) {
-    unfolded = std::make_shared<const ir::Sources>(whole.sources);
+  std::shared_ptr<const ir::Sources> latest;
+  compiling.on_pass = [&](std::string_view /*pass*/, const ir::Graph& result) {
+    // Constants are folded by the last pass, out of the graph before it.
+    unfolded = std::exchange(latest, std::make_shared<const ir::Sources>(result.sources));
   };
   compiling.on_schedule = [&](const ir::Graph& lowered, const schedule::Schedule& schedule) {
     blueprints.push_back(
@@ -52,44 +53,52 @@ std::vector<Blueprint> compile_with_schedules(const ir::Graph& graph, const Targ
   ensure(blueprints.size() == compilation.constants.size() + 1, "a plan came without a schedule");
   blueprints.front().plan = std::move(compilation.plan);
   for (size_t i = 1; i < blueprints.size(); ++i) {
-    blueprints[i].plan = std::move(compilation.constants[i - 1].recipe);
-    blueprints[i].folded = compilation.constants[i - 1].value;
+    blueprints[i].plan = std::move(compilation.constants[i - 1].plan);
+    blueprints[i].folded =
+        std::static_pointer_cast<const ir::Node>(compilation.constants[i - 1].identity);
   }
   return blueprints;
 }
 
-const CheckedValue& checked_value(const Stored& value) {
+const CheckedValue& checked_value(const engine::DeviceArrayPtr& value) {
   return static_cast<const CheckedValue&>(*value);
 }
 
-Stored as_given(const Array& array) {
+engine::DeviceArrayPtr as_given(const Array& array) {
   return std::make_shared<CheckedValue>(Observed{array}, array);
 }
 
-class CheckingExecutable final : public Executable {
+Readback elements_of(std::span<const engine::DeviceArrayPtr> values) {
+  std::vector<Array> arrays;
+  for (const auto& value : values) arrays.push_back(checked_value(value).device.elements);
+  return Readback(std::move(arrays));
+}
+
+class CheckingExecutable final : public engine::Executable {
  public:
   CheckingExecutable(std::shared_ptr<Bench> bench, const ir::Graph& graph,
-                     std::span<const Array> weights, const PrepareOptions& options)
+                     std::span<const Array> weights, const engine::PrepareOptions& options)
       : bench_(std::move(bench)),
         graph_(graph),
         weights_(weights.begin(), weights.end()),
         options_(options),
         normal_(bench_->module->prepare(graph, weights, options)),
-        blueprints_(compile_with_schedules(graph, bench_->runtime->target(), options)) {}
+        blueprints_(compile_with_schedules(graph, bench_->real.target(), options)) {}
 
-  std::vector<Stored> run(std::span<const Stored> inputs, const SymbolValues& sizes) override {
+  std::vector<engine::DeviceArrayPtr> run(std::span<const engine::DeviceArrayPtr> inputs,
+                                          const SymbolValues& sizes) override {
     check_constants();
     std::vector<Observed> observed;
     std::vector<Array> arrays;
-    for (const Stored& input : inputs) {
+    for (const engine::DeviceArrayPtr& input : inputs) {
       observed.push_back(checked_value(input).device);
       arrays.push_back(observed.back().elements);
     }
     const Stepped stepped = step_through(blueprints_.front(), observed, sizes);
-    const std::vector<Array> results = normal_->run(arrays, sizes);
+    const std::vector<Array> results = bench_->real.wait(normal_->run(arrays, sizes));
     const std::vector<Array> expected = run_reference(inputs, sizes);
 
-    std::vector<Stored> outputs;
+    std::vector<engine::DeviceArrayPtr> outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       outputs.push_back(std::make_shared<CheckedValue>(
           Observed{results[i], stepped.taints[i]},
@@ -98,28 +107,28 @@ class CheckingExecutable final : public Executable {
     return outputs;
   }
 
-  std::vector<Array> run(std::span<const Array> inputs, const SymbolValues& sizes) override {
-    std::vector<Stored> stored;
-    std::ranges::transform(inputs, std::back_inserter(stored), as_given);
-    std::vector<Array> outputs;
-    for (const Stored& output : run(stored, sizes)) {
-      outputs.push_back(checked_value(output).device.elements);
-    }
-    return outputs;
+  Readback run(std::span<const Array> inputs, const SymbolValues& sizes) override {
+    std::vector<engine::DeviceArrayPtr> given;
+    std::ranges::transform(inputs, std::back_inserter(given), as_given);
+    return elements_of(run(given, sizes));
   }
 
-  RunStatistics last_run() const override { return normal_->last_run(); }
+  bool needs_static_sizes(const SymbolValues& sizes) const override {
+    return normal_->needs_static_sizes(sizes);
+  }
+  engine::RunStatistics last_run() const override { return normal_->last_run(); }
 
  private:
   struct Stepped {
-    std::vector<runtime::Value> outputs;
+    std::vector<engine::DeviceArrayPtr> outputs;
     std::vector<Taint> taints;
   };
 
   /// Empty if the reference lacks an op or an input, or its own indices are out of range.
-  std::vector<Array> run_reference(std::span<const Stored> inputs, const SymbolValues& sizes) {
+  std::vector<Array> run_reference(std::span<const engine::DeviceArrayPtr> inputs,
+                                   const SymbolValues& sizes) {
     std::vector<Array> arrays;
-    for (const Stored& input : inputs) {
+    for (const engine::DeviceArrayPtr& input : inputs) {
       if (!checked_value(input).reference) return {};
       arrays.push_back(*checked_value(input).reference);
     }
@@ -141,8 +150,8 @@ class CheckingExecutable final : public Executable {
             {"checking constants", static_cast<int64_t>(i), std::ssize(blueprints_)});
       }
       const Stepped stepped = step_through(blueprints_[i], {}, {});
-      const runtime::Value& result = stepped.outputs.front();
-      const Array elements = runtime::download(*bench_->runtime, {&result, 1}).front();
+      const engine::DeviceArrayPtr& result = stepped.outputs.front();
+      const Array elements = bench_->real.download(result);
       bench_->constants.emplace(value.get(),
                                 CheckedConstant{value, result, {elements, stepped.taints.front()}});
     }
@@ -161,15 +170,13 @@ class CheckingExecutable final : public Executable {
   Stepped step_through(const Blueprint& blueprint, std::span<const Observed> inputs,
                        const SymbolValues& sizes) {
     const auto& [sources, schedule, plan, folded] = blueprint;
-    const runtime::RuntimePtr& runtime = bench_->runtime;
-    Stepper stepper(runtime, plan, sizes, [&](const plan::Slot& slot) {
+    engine::Stepper stepper(bench_->real, plan, sizes, [&](const plan::Slot& slot) {
       if (slot.kind == plan::Slot::Kind::Folded) return constant(slot.index).on_device;
-      return runtime::upload(runtime, slot.kind == plan::Slot::Kind::Input
-                                          ? inputs[slot.index].elements
-                                          : weights_[slot.index]);
+      return bench_->real.upload(slot.kind == plan::Slot::Kind::Input ? inputs[slot.index].elements
+                                                                      : weights_[slot.index]);
     });
-    const Examiner examiner{bench_->ledger, bench_->tolerance_scale, runtime->target(),
-                            *bench_->module, options_};
+    const Examiner examiner{bench_->ledger, bench_->tolerance_scale, bench_->real, *bench_->module,
+                            options_};
 
     ir::NodeMap<const schedule::Item*> last_reader;
     for (const schedule::Item& item : schedule.items) {
@@ -223,18 +230,19 @@ class CheckingExecutable final : public Executable {
   std::shared_ptr<Bench> bench_;
   ir::Graph graph_;
   std::vector<Array> weights_;
-  PrepareOptions options_;
-  std::unique_ptr<Executable> normal_;
+  engine::PrepareOptions options_;
+  std::unique_ptr<engine::Executable> normal_;
   std::vector<Blueprint> blueprints_;
 };
 
-class CheckingModule final : public Module {
+class CheckingModule final : public engine::Module {
  public:
   explicit CheckingModule(Bench bench) : bench_(std::make_shared<Bench>(std::move(bench))) {}
 
-  std::unique_ptr<Executable> prepare(const ir::Graph& graph, std::span<const Array> weights,
-                                      const PrepareOptions& options) override {
-    PrepareOptions lenient = options;
+  std::unique_ptr<engine::Executable> prepare(const ir::Graph& graph,
+                                              std::span<const Array> weights,
+                                              const engine::PrepareOptions& options) override {
+    engine::PrepareOptions lenient = options;
     lenient.fails_on_overflow = false;  // It is a finding, whose effect is to be measured.
     return std::make_unique<CheckingExecutable>(bench_, graph, weights, lenient);
   }
@@ -245,10 +253,10 @@ class CheckingModule final : public Module {
   std::shared_ptr<Bench> bench_;
 };
 
-class CheckingEngine final : public Engine {
+class CheckingEngine final : public engine::Engine {
  public:
-  CheckingEngine(const Device& device, Ledger& ledger, double tolerance_scale)
-      : device_(device), real_(Engine::of(device)), ledger_(ledger), scale_(tolerance_scale) {
+  CheckingEngine(engine::GpuEngine& real, Ledger& ledger, double tolerance_scale)
+      : real_(real), ledger_(ledger), scale_(tolerance_scale) {
     set_winners(real_.winners());
   }
 
@@ -256,33 +264,31 @@ class CheckingEngine final : public Engine {
   const Target& target() const override { return real_.target(); }
   PerformanceMonitor& monitor() override { return real_.monitor(); }
   MemoryTracker& memory() override { return real_.memory(); }
-  const Device* stands_in_for() const override { return &device_; }
 
   void warn(const std::string& message) override { real_.warn(message); }
 
-  Stored upload(const Array& array) override { return as_given(array); }
-  Array download(const Stored& value) override { return checked_value(value).device.elements; }
-  Stored share(const Stored& value) override { return value; }
-  std::unique_ptr<Module> make_module() override {
-    return std::make_unique<CheckingModule>(
-        Bench{real_.runtime(), real_.make_module(), ledger_, scale_});
+  engine::DeviceArrayPtr upload(const Array& array) override { return as_given(array); }
+  Readback read(std::span<const engine::DeviceArrayPtr> arrays, engine::Read) override {
+    return elements_of(arrays);
+  }
+  std::unique_ptr<engine::Module> make_module() override {
+    return std::make_unique<CheckingModule>(Bench{real_, real_.make_module(), ledger_, scale_});
   }
 
   void synchronize() override { real_.synchronize(); }
   void trim() override { real_.trim(); }
 
  private:
-  Device device_;
-  Engine& real_;
+  engine::GpuEngine& real_;
   Ledger& ledger_;
   double scale_;
 };
 
 }  // namespace
 
-std::shared_ptr<Engine> make_checking_engine(const Device& device, Ledger& ledger,
-                                             double tolerance_scale) {
-  return std::make_shared<CheckingEngine>(device, ledger, tolerance_scale);
+std::shared_ptr<engine::Engine> make_checking_engine(engine::GpuEngine& real, Ledger& ledger,
+                                                     double tolerance_scale) {
+  return std::make_shared<CheckingEngine>(real, ledger, tolerance_scale);
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

@@ -2,10 +2,10 @@
 
 #include "tools/verify/kernel_check.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 
 /// A checking engine's values lie on the host.
-struct CheckedValue final : StoredValue {
+struct CheckedValue final : engine::DeviceArray {
   CheckedValue(Observed on_device, std::optional<Array> on_reference)
       : device(std::move(on_device)), reference(std::move(on_reference)) {}
 
@@ -18,10 +18,10 @@ struct CheckedValue final : StoredValue {
   std::optional<Array> reference;
 };
 
-/// An engine that runs each graph three times: on `device` one kernel at a time, checking each; on
-/// `device` as usual; and on the reference. A model that runs on it is verified whatever its stages
+/// An engine that runs each graph three times: on `real` one kernel at a time, checking each; on
+/// `real` as usual; and on the reference. A model that runs on it is verified whatever its stages
 /// and loops are. `ledger` must outlive its runs.
-std::shared_ptr<Engine> make_checking_engine(const Device& device, Ledger& ledger,
-                                             double tolerance_scale);
+std::shared_ptr<engine::Engine> make_checking_engine(engine::GpuEngine& real, Ledger& ledger,
+                                                     double tolerance_scale);
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

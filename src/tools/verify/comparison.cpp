@@ -9,7 +9,7 @@
 #include "base/scalar.h"
 #include "base/text.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 namespace {
 
 /// Models mask with -10000, -1e9, or their type's lowest value.
@@ -152,4 +152,4 @@ std::string Comparison::describe_worst() const {
                      element_text(expected_, index));
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

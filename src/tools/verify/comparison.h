@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 
 struct Tolerance {
   /// Of a kernel, as a share of an element's size plus that of a typical element.
@@ -75,4 +75,4 @@ class Comparison {
   std::vector<Suspect> suspects_;
 };
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

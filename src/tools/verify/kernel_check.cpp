@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/verify/subgraph.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "tools/verify/subgraph.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 namespace {
 
 using ir::Op;
@@ -196,7 +196,8 @@ class KernelCheck {
     for (const Value& node : item_.nodes) {
       if (node->op() == Op::Cast) rounding = coarser(rounding, node->dtype());
       const bool may_use_matrix_units =
-          examiner_.target.matrix && (node->op() == Op::MatMul || node->op() == Op::Attention) &&
+          examiner_.engine.target().matrix &&
+          (node->op() == Op::MatMul || node->op() == Op::Attention) &&
           (node->dtype() == DType::F16 || examiner_.options.precision == Precision::F16);
       if (may_use_matrix_units) rounding = coarser(rounding, DType::F16);
     }
@@ -214,10 +215,11 @@ class KernelCheck {
 
   /// Runs the kernel's work up to `node` as a kernel of its own.
   Comparison judge_prefix(const Value& node) const {
-    PrepareOptions options = examiner_.options;
+    engine::PrepareOptions options = examiner_.options;
     options.on_progress = nullptr;
     const auto executable = examiner_.module.prepare(subgraph_.prefix(node), {}, options);
-    return judge(node, executable->run(subgraph_.inputs(), run_.sizes).front(),
+    return judge(node,
+                 examiner_.engine.wait(executable->run(subgraph_.inputs(), run_.sizes)).front(),
                  subgraph_.evaluate({node}).front());
   }
 
@@ -279,4 +281,4 @@ std::vector<Taint> check_kernel(const Examiner& examiner, const KernelRun& run) 
   return KernelCheck(examiner, run).check();
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

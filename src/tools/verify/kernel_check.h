@@ -1,10 +1,10 @@
 #pragma once
 
+#include "compiler/schedule/schedule.h"
 #include "engine/engine.h"
 #include "tools/verify/ledger.h"
-#include "compiler/schedule/schedule.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 
 /// A value as the device has it.
 struct Observed {
@@ -16,10 +16,10 @@ struct Observed {
 struct Examiner {
   Ledger& ledger;
   double tolerance_scale;
-  const Target& target;
+  engine::Engine& engine;
   /// For running parts of a kernel again.
-  Module& module;
-  const PrepareOptions& options;
+  engine::Module& module;
+  const engine::PrepareOptions& options;
 };
 
 /// One dispatch that has run.
@@ -36,4 +36,4 @@ struct KernelRun {
 /// each output.
 std::vector<Taint> check_kernel(const Examiner& examiner, const KernelRun& run);
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 namespace {
 
 constexpr int64_t kMostShown = 16;
@@ -46,4 +46,4 @@ VerifyResult Ledger::result() const {
   return result;
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

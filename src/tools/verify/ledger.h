@@ -4,7 +4,7 @@
 
 #include <set>
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 
 /// The numbers of the entries whose infinities or NaNs a value holds, or was derived from.
 using Taint = std::set<size_t>;
@@ -39,4 +39,4 @@ class Ledger {
   std::vector<Entry> entries_;
 };
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

@@ -7,7 +7,7 @@
 
 #include "graph/ir/primitives.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 namespace {
 
 using ir::Op;
@@ -86,4 +86,4 @@ void Subgraph::allow_for_rounding(Comparison& comparison, const ir::Value& node,
   }
 }
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "tools/verify/comparison.h"
-#include "graph/reference/evaluate.h"
 #include "compiler/schedule/schedule.h"
+#include "graph/reference/evaluate.h"
+#include "tools/verify/comparison.h"
 
-namespace weft::api::verify {
+namespace weft::tools::checking {
 
 /// What one kernel computes, cut out of its graph, with the elements that the kernel was given.
 /// Nodes are named as the whole graph has them.
@@ -35,4 +35,4 @@ class Subgraph {
   ir::NodeMap<ir::Value> originals_;
 };
 
-}  // namespace weft::api::verify
+}  // namespace weft::tools::checking

@@ -1,35 +1,28 @@
-#include <weft/tensor.h>
-#include <weft/verify.h>
-
+// verify: runs a model on a checking engine, and judges what that found.
 #include <cmath>
 
-#include "model/inputs.h"
-#include "tensor/state.h"
+#include "base/dtype.h"
+#include "engine/gpu_engine.h"
+#include "model/run.h"
+#include "tensor/model/custom_op.h"
+#include "tensor/model/loaded_model.h"
+#include "tools/tools.h"
 #include "tools/verify/checking_engine.h"
 #include "tools/verify/comparison.h"
-#include "base/dtype.h"
-#include "base/error.h"
 
 namespace weft {
-namespace api::verify {
+namespace tools::checking {
 namespace {
 
 using NamedOutputs = std::vector<std::pair<std::string, std::shared_ptr<const CheckedValue>>>;
 
-NamedOutputs run_checked(const std::string& path, const NamedArrays& inputs, const Device& checking,
-                         ModelOptions options) {
-  options.prepare = false;
-  const Model model = Model::load(path, checking, options);
-  NamedTensors tensors;
-  for (const auto& [name, array] :
-       with_declared_types(model.info(), inputs, Engine::of(checking))) {
-    tensors.emplace(name, Tensor(array, checking));
-  }
-  const NamedTensors results = model.run(tensors);
+NamedOutputs run_checked(model::Runner& runner, const NamedArrays& inputs) {
+  const std::vector<model::RunValue> results =
+      model::Run::start(runner, {inputs.begin(), inputs.end()}, model::Placement::Device).wait();
   NamedOutputs outputs;
-  for (const ValueInfo& output : model.info().outputs) {
-    outputs.emplace_back(output.name, std::static_pointer_cast<const CheckedValue>(
-                                          stored_value(results.at(output.name))));
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs.emplace_back(runner.info().outputs[i].name,
+                         std::static_pointer_cast<const CheckedValue>(results[i].device));
   }
   return outputs;
 }
@@ -83,9 +76,12 @@ std::vector<OutputError> judge_drift(const NamedOutputs& outputs, Ledger& ledger
   return errors;
 }
 
-VerifyResult verify_model(const std::string& path, const NamedArrays& inputs, const Device& device,
-                          const VerifyOptions& options) {
-  if (!Engine::of(device).runtime()) {
+}  // namespace
+}  // namespace tools::checking
+
+VerifyResult tools::verify(std::unique_ptr<model::Source> source, const NamedArrays& inputs,
+                           engine::Engine& engine, const VerifyOptions& options) {
+  if (engine.gpu() == nullptr) {
     fail(ErrorKind::InvalidArgument,
          "verify compares a GPU device with the cpu one; choose vulkan, webgpu or gl");
   }
@@ -93,25 +89,22 @@ VerifyResult verify_model(const std::string& path, const NamedArrays& inputs, co
     fail(ErrorKind::InvalidArgument, "verify: the tolerances cannot be scaled by {}",
          options.tolerance_scale);
   }
-  Ledger ledger;
-  const Device checking =
-      Engine::make_device(make_checking_engine(device, ledger, options.tolerance_scale));
-  NamedOutputs outputs;
+  checking::Ledger ledger;
+  const auto checker = make_checking_engine(*engine.gpu(), ledger, options.tolerance_scale);
+  model::Runner runner(std::move(source), *checker, detail::prepare_options(options.model));
+  checking::NamedOutputs outputs;
   try {
-    outputs = run_checked(path, inputs, checking, options.model);
+    outputs = checking::run_checked(runner, inputs);
   } catch (const Error& error) {
     // What was found is the likely cause of an index out of range.
     if (error.kind() != ErrorKind::InvalidArgument || ledger.finding_count() == 0) throw;
   }
-  judge_contents(outputs, ledger);
-  std::vector<OutputError> errors = judge_drift(outputs, ledger, options.tolerance_scale);
+  checking::judge_contents(outputs, ledger);
+  std::vector<OutputError> errors = checking::judge_drift(outputs, ledger, options.tolerance_scale);
   VerifyResult result = ledger.result();
   result.outputs = std::move(errors);
   return result;
 }
-
-}  // namespace
-}  // namespace api::verify
 
 std::string_view name_of(FindingKind kind) {
   constexpr std::string_view kNames[] = {"divergence", "overflow", "nan", "drift"};
@@ -120,7 +113,9 @@ std::string_view name_of(FindingKind kind) {
 
 VerifyResult verify(const std::string& path, const NamedArrays& inputs, const Device& device,
                     const VerifyOptions& options) {
-  return api::verify::verify_model(path, inputs, device, options);
+  return tools::verify(
+      detail::with_custom_ops(onnx::Model::open(path), options.model.custom_ops, device), inputs,
+      detail::engine_of(device), options);
 }
 
 }  // namespace weft

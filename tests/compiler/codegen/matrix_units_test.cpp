@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "compiler/codegen/sweep.h"
-#include "runtime/device/vulkan/backend.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "runtime/device/vulkan/backend.h"
 #include "support/arguments.h"
 #include "support/spirv.h"
 

@@ -2,12 +2,12 @@
 
 #include <random>
 
+#include "compiler/random/conditioning.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/sort.h"
 #include "graph/ops/update.h"
-#include "compiler/random/conditioning.h"
 
 namespace weft::testing {
 namespace {

@@ -53,7 +53,7 @@ constexpr std::array kSettings{
 };
 
 compiler::Compilation compile_with(const Setting& setting, uint64_t seed, const ir::Graph& graph,
-                                  Target target, Precision precision = Precision::F32) {
+                                   Target target, Precision precision = Precision::F32) {
   compiler::Options options{.verify = true, .precision = precision};
   setting.apply(seed, target, options);
   return compiler::compile(graph, target, options);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "compiler/random/generator.h"
 #include "compiler/select/select.h"
 #include "graph/ir/print.h"
 #include "graph/ir/rewrite.h"
@@ -12,7 +13,6 @@
 #include "graph/ops/composites.h"
 #include "graph/ops/linear.h"
 #include "graph/ops/recognise.h"
-#include "compiler/random/generator.h"
 #include "support/environment.h"
 
 namespace weft::testing {

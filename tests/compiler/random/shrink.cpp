@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/random/conditioning.h"
 #include "graph/ir/primitives.h"
 #include "graph/ir/rewrite.h"
-#include "compiler/random/conditioning.h"
 
 namespace weft::testing {
 namespace {

@@ -1,11 +1,12 @@
 #include "runtime/faults/faulty_device.h"
 
-#include "engine/engines.h"
+#include "engine/gpu_engine.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/vulkan/backend.h"
 #include "runtime/device/webgpu/backend.h"
 #include "runtime/faults/injector.h"
 #include "support/forwarding_device.h"
+#include "tensor/context.h"
 
 namespace weft::testing {
 
@@ -99,8 +100,8 @@ FaultyDevices::FaultyDevices(const std::string& backend)
                                   : device::webgpu::open()) {}
 
 Device FaultyDevices::open() {
-  return api::Engine::make_device(api::make_gpu_engine(std::make_unique<Faulty>(*this),
-                                                       {.on_warning = [](std::string_view) {}}));
+  return detail::TensorContext::make_device(std::make_shared<engine::GpuEngine>(
+      std::make_unique<Faulty>(*this), DeviceOptions{.on_warning = [](std::string_view) {}}));
 }
 
 }  // namespace weft::testing

@@ -63,7 +63,7 @@ void train(User& user) {
     return std::make_shared<optim::SGD>(NamedTensors{{"table", table}},
                                         optim::SGDOptions{.learning_rate = 0.1, .momentum = 0.5});
   });
-  const auto step = weft::transforms::compile([&] {
+  const auto step = weft::compile([&] {
     const auto loss = [&] { return sum(tanh(take(table, ids, 0))); };
     const auto [value, gradients] = value_and_grad(loss, NamedTensors{{"table", table}});
     optimizer->step(gradients);

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "tensor/transforms/devices.h"
 #include "support/errors.h"
 #include "support/onnx_builder.h"
+#include "tensor/transforms/devices.h"
 
 namespace weft::testing {
 namespace {

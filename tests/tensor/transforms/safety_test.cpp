@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "tensor/transforms/devices.h"
 #include "support/errors.h"
+#include "tensor/transforms/devices.h"
 
 namespace weft::testing {
 namespace {

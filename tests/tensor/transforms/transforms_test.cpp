@@ -4,10 +4,10 @@
 #include <sstream>
 #include <thread>
 
-#include "tensor/transforms/devices.h"
 #include "graph/ops/gradient/gradient.h"
 #include "graph/ops/ops.h"
 #include "support/errors.h"
+#include "tensor/transforms/devices.h"
 
 namespace weft::testing {
 namespace {

@@ -1,9 +1,10 @@
 // The op suite's module. It opens a device as web/wasm/exports.cpp does, and then runs the tests.
 
-#include "engine/engines.h"
-#include "tensor/op_suite.h"
-#include "base/error.h"
+#include "engine/gpu_engine.h"
+#include "engine/native/open.h"
 #include "runtime/device/gl/backend.h"
+#include "tensor/context.h"
+#include "tensor/op_suite.h"
 #include "web/wasm/reports.h"
 #include "web/wasm/webgpu_device.h"
 
@@ -11,10 +12,10 @@
 
 namespace weft {
 
-// In place of engine/native/open.cpp. JavaScript opens the other devices.
+// In place of tensor/open_device.cpp. JavaScript opens the other devices.
 Device Device::open(std::string_view backend, const DeviceOptions& /*options*/) {
   ensure(backend == "cpu", "only the cpu device can be opened by name here");
-  return Device(api::make_cpu_engine({}));
+  return detail::TensorContext::make_device(engine::make_cpu_engine({}));
 }
 
 Device Device::default_device() { return testing::gpu_devices().at(0).second; }
@@ -32,7 +33,8 @@ const char* add_device(std::unique_ptr<device::Device> device) {
   reply = web::Json::object({{"value", web::to_json(info)}});
   const DeviceOptions quiet{.on_warning = [](std::string_view) {}};
   opened.emplace_back(info.backend,
-                      api::Engine::make_device(api::make_gpu_engine(std::move(device), quiet)));
+                      detail::TensorContext::make_device(
+                          std::make_shared<engine::GpuEngine>(std::move(device), quiet)));
   return reply.c_str();
 }
 

@@ -3,9 +3,9 @@
 // features to a thread, and the teams' sums are joined at the end.
 #include <limits>
 
-#include "compiler/select/attention.h"
 #include "compiler/codegen/attention/frame.h"
 #include "compiler/codegen/reduce/team.h"
+#include "compiler/select/attention.h"
 
 namespace weft::codegen {
 

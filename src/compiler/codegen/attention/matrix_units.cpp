@@ -2,8 +2,8 @@
 // of queries. Its scores pass through shared memory, where a few threads take each row.
 #include <limits>
 
-#include "compiler/select/attention.h"
 #include "compiler/codegen/attention/frame.h"
+#include "compiler/select/attention.h"
 
 namespace weft::codegen {
 namespace {

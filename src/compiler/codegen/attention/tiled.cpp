@@ -5,8 +5,9 @@
 
 #include "base/error.h"
 #include "base/math.h"
-#include "compiler/select/attention.h"
+#include "base/os/platform.h"
 #include "compiler/codegen/attention/frame.h"
+#include "compiler/select/attention.h"
 
 namespace weft::codegen {
 namespace {
@@ -198,7 +199,7 @@ std::string emit_attention(const Context& context) {
   if (!chosen) internal_error("an attention without a tiling was not decomposed");
   context.decision = std::move(chosen->decision);
   if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen->choice)) {
-    emit_matrix_attention(context, *tiles);
+    if constexpr (!kIsBrowser) emit_matrix_attention(context, *tiles);
     return "attention_units";
   }
   if (const auto* tiles = std::get_if<RowAttentionTiles>(&chosen->choice)) {

@@ -1,10 +1,10 @@
 // The templates in which each element takes a loop of its own, or none. Lowering has cut long
 // reductions and scans into passes.
-#include "compiler/codegen/reduce/fold_step.h"
 #include "compiler/codegen/fragment/texel.h"
+#include "compiler/codegen/reduce/fold_step.h"
 #include "compiler/codegen/reduce/geometry.h"
-#include "graph/ir/primitives.h"
 #include "compiler/schedule/texels.h"
+#include "graph/ir/primitives.h"
 
 namespace weft::codegen::fragment {
 namespace {

@@ -1,8 +1,8 @@
 // The product, a block of results for each thread. Lowering has made the inner axis and the columns
 // multiples of four.
-#include "compiler/codegen/matmul/register_block.h"
-#include "compiler/codegen/fragment/texel.h"
 #include "compiler/select/matmul.h"
+#include "compiler/codegen/fragment/texel.h"
+#include "compiler/codegen/matmul/register_block.h"
 
 namespace weft::codegen::fragment {
 

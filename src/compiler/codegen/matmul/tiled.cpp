@@ -1,7 +1,8 @@
 // The tiled matrix product. Convolution is this template too, with a window among its readers.
 #include "base/error.h"
-#include "compiler/select/matmul.h"
+#include "base/os/platform.h"
 #include "compiler/codegen/matmul/frame.h"
+#include "compiler/select/matmul.h"
 
 namespace weft::codegen {
 namespace {
@@ -142,7 +143,7 @@ std::string emit_matmul(const Context& context) {
   if (!chosen) internal_error("a product without a tiling was not decomposed");
   context.decision = std::move(chosen->decision);
   if (const auto* tiling = std::get_if<MatrixTiling>(&chosen->choice.tiling)) {
-    emit_matrix_matmul(context, *tiling);
+    if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);
     return is_split(product) ? "matmul_units_split_k" : "matmul_units";
   }
   const auto& tiling = std::get<MatmulTiling>(chosen->choice.tiling);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/codegen/reduce/fold_step.h"
 #include "compiler/codegen/launch.h"
+#include "compiler/codegen/reduce/fold_step.h"
 #include "compiler/codegen/reduce/geometry.h"
 
 namespace weft::codegen {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/parallel.h"
 #include "runtime/device/drivers.h"
 #include "runtime/device/gl/texture_layout.h"
-#include "runtime/device/parallel.h"
 
 namespace weft::device::gl {
 namespace {

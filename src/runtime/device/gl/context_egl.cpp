@@ -7,10 +7,10 @@
 #include <EGL/eglext.h>
 #include <dlfcn.h>
 
+#include "base/parallel.h"
 #include "runtime/device/adapters.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/gl/capabilities.h"
-#include "runtime/device/parallel.h"
 
 #define WEFT_EGL_FUNCTIONS(X) \
   X(eglBindAPI)               \

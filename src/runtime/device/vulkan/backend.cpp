@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/device/parallel.h"
+#include "base/parallel.h"
 #include "runtime/device/vulkan/program.h"
 #include "runtime/device/vulkan/queue.h"
 #include "runtime/device/vulkan/staging.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/device/parallel.h"
+#include "base/parallel.h"
 #include "runtime/device/waiting.h"
 #include "runtime/device/webgpu/encoder.h"
 

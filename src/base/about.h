@@ -1,3 +1,4 @@
+// Adds context, such as a file's name, to the errors of an action.
 #pragma once
 
 #include <new>
@@ -5,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace weft::formats {
+namespace weft {
 
 /// Runs `action`, and puts `subject` in front of the message of any error.
 template <typename Action>
@@ -19,4 +20,4 @@ auto about(std::string_view subject, Action action) {
   }
 }
 
-}  // namespace weft::formats
+}  // namespace weft

@@ -1,12 +1,11 @@
+// Parallel loops and copies on the host's threads.
 #pragma once
 
 #include <cstddef>
 #include <functional>
 #include <span>
 
-#include "runtime/device/device.h"
-
-namespace weft::device {
+namespace weft {
 
 /// How many threads this process can run at once.
 int host_threads();
@@ -16,16 +15,10 @@ int host_threads();
 void parallel_for(size_t count, const std::function<void(size_t)>& work,
                   const std::function<void(size_t)>& on_progress = {});
 
-/// `Device::compile`, for a device that can call `compile` on several threads at once.
-std::vector<ProgramPtr> compile_in_parallel(
-    std::span<const ProgramSource> sources,
-    const std::function<ProgramPtr(const ProgramSource&)>& compile,
-    const std::function<void(size_t)>& on_progress);
-
 /// A memcpy that shares a large copy between a few threads, as one cannot saturate memory.
 /// `on_progress`, if set, is told on the calling thread how many of the first bytes have arrived,
 /// while more are still to come.
 void copy_bytes(std::span<const std::byte> from, std::byte* to,
                 const std::function<void(size_t)>& on_progress = {});
 
-}  // namespace weft::device
+}  // namespace weft

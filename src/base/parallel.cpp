@@ -1,4 +1,4 @@
-#include "runtime/device/parallel.h"
+#include "base/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace weft::device {
+namespace weft {
 
 int host_threads() {
   static const int count = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
@@ -42,22 +42,6 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
   if (on_progress) on_progress(count);
 }
 
-std::vector<ProgramPtr> compile_in_parallel(
-    std::span<const ProgramSource> sources,
-    const std::function<ProgramPtr(const ProgramSource&)>& compile,
-    const std::function<void(size_t)>& on_progress) {
-  // The longest go first, so that no thread is left with one at the end.
-  std::vector<size_t> order(sources.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
-
-  std::vector<ProgramPtr> programs(sources.size());
-  parallel_for(
-      sources.size(), [&](size_t i) { programs[order[i]] = compile(sources[order[i]]); },
-      on_progress);
-  return programs;
-}
-
 void copy_bytes(std::span<const std::byte> from, std::byte* to,
                 const std::function<void(size_t)>& on_progress) {
   // Less than this is copied in about the time that it takes to start and join a thread.
@@ -86,4 +70,4 @@ void copy_bytes(std::span<const std::byte> from, std::byte* to,
   });
 }
 
-}  // namespace weft::device
+}  // namespace weft

@@ -1,0 +1,16 @@
+// Finds the machine's devices and opens an Engine on one. A browser opens its own devices.
+#pragma once
+
+#include "engine/engine.h"
+
+namespace weft::engine {
+
+/// These three implement the members of weft::Device with the same names.
+std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& options);
+std::vector<DeviceInfo> list();
+bool is_available(std::string_view backend);
+
+/// The `cpu` device, which runs graphs on the reference evaluator.
+std::shared_ptr<Engine> make_cpu_engine(const DeviceOptions& options);
+
+}  // namespace weft::engine

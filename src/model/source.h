@@ -1,0 +1,100 @@
+// Source: the interface between a model format and the code that runs models. A source declares
+// its inputs, weights and state, and builds a graph for a class of shapes. Symbolic sizes, weight
+// folding, float16, streams, tuning and verification then work for it without further code.
+#pragma once
+
+#include <weft/model_info.h>
+
+#include <variant>
+
+#include "base/limits.h"
+#include "model/stage.h"
+
+namespace weft::model {
+
+/// The answer of a source whose graph depends on the elements of an input, as on Reshape's shape,
+/// when `Arguments::contents` lacks them. The caller reads them from the device and asks again.
+struct ContentsNeeded {
+  size_t input;
+};
+
+template <typename T>
+using OrNeeded = std::variant<T, ContentsNeeded>;
+
+/// An output that is the next run's value of an input. A stream keeps it on the device.
+struct State {
+  std::string output;
+  std::string input;
+  /// The axis along which it gets longer with each run, as a key-value cache does.
+  std::optional<size_t> growing_axis;
+};
+
+/// A weight that a user can assign to.
+struct Variable {
+  Array value;
+  bool is_trainable;  // False for a mask, a position table and the like.
+};
+
+/// What a source is asked to build.
+struct Request {
+  /// Where the stage begins. It is null for the first stage, which most models end with.
+  const Continuation* from;
+  const Arguments& arguments;
+  /// Gives each input's symbolic shape. A source pins in it the contents that it has read.
+  ShapeClass& shape_class;
+  /// Whether the device can write part of a buffer, as `append_to_cache` would like to.
+  bool updates_in_place;
+};
+
+/// Its owner calls it from one thread at a time.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// What errors call the model, such as its path.
+  virtual const std::string& name() const = 0;
+  virtual const ModelInfo& info() const = 0;
+  /// `weights()[i]` is `ir::weight` number i. A build may add weights, but never renumbers them.
+  virtual std::span<const Array> weights() const = 0;
+  virtual std::vector<State> state() const { return {}; }
+
+  /// Builds the graph for the request's shape class. The shape checks of graph/ops throw
+  /// UndecidedSize where the class is too wide, and `build_stage` then asks for a narrower one.
+  virtual OrNeeded<Stage> build(const Request& request) = 0;
+
+  /// Throws Unsupported if the model needs what Weft lacks.
+  virtual void check_supported() const {}
+  /// The input axes that get longer with each run of a stream. One shape class covers all their
+  /// lengths. By default they are those that `state` declares.
+  virtual AxisSet growing_axes(const Arguments& arguments) const;
+  /// How many stages one run may take.
+  virtual int64_t stage_limit() const { return kMostStages; }
+  /// For an error: the name of the result of `node`, or else of a weight of `shape`. May be empty.
+  virtual std::string_view find_tensor(const Shape& /*shape*/, std::string_view /*node*/) const {
+    return {};
+  }
+
+  /// The value that one of `ModelInfo::overridable_inputs` has when a run leaves it out.
+  virtual Array default_of(const std::string& /*input*/) const { return {}; }
+  virtual std::map<std::string, Variable> variables() const { return {}; }
+  /// Gives variables other elements. The graphs that were built before lose their weights.
+  virtual void assign_variables(const NamedArrays& /*values*/) {}
+};
+
+enum class Sizes : bool {
+  Symbolic,  // For the widest class that one graph can serve.
+  Static,    // For the given shapes alone.
+};
+
+struct BuildOptions {
+  const Continuation* from = nullptr;
+  Sizes sizes = Sizes::Symbolic;
+  bool updates_in_place = false;
+};
+
+/// Has `source` build a stage, for the widest shape class around `arguments` in which all its shape
+/// checks are decided. Every error names the source.
+OrNeeded<Stage> build_stage(Source& source, const Arguments& arguments,
+                            const BuildOptions& options = {});
+
+}  // namespace weft::model
