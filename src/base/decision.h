@@ -13,6 +13,8 @@ struct Decision {
   /// Those that fit the target, by name, the heuristics' favourite first.
   std::vector<std::string> candidates;
   size_t taken = 0;
+
+  bool operator==(const Decision&) const = default;
 };
 
 /// The name of the candidate to take, by key. A name that is no candidate is passed over.

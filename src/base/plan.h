@@ -84,7 +84,7 @@ struct Dispatch {
   std::vector<Operand> writes;
   Dim flops;
   Dim bytes;
-  Decision decision;  // Its key is empty if there was nothing to choose.
+  std::vector<Decision> decisions;  // Those that led to this kernel, and had several candidates.
 
   /// The name of the node whose result the kernel writes. It may be empty.
   std::string last_source() const { return sources.empty() ? "" : sources.back(); }

@@ -5,6 +5,9 @@
 
 namespace weft {
 
+/// Kernels load, compute and store vectors of this many elements wherever they can.
+constexpr int kLanes = 4;
+
 enum class Language : uint8_t { Wgsl, Glsl, SpirV };
 
 /// One step of a matrix unit: float16 operands, `rows` by `depth` and `depth` by `columns`, into
@@ -60,6 +63,10 @@ struct Target {
   /// How many workgroups run side by side, each with a core to itself. No API tells; a device
   /// estimates it from its kind.
   int compute_units = 32;
+
+  /// About how many threads keep the device busy, in compute shaders and in fragment shaders.
+  int64_t threads_to_fill() const { return int64_t{1024} * compute_units; }
+  int64_t fragments_to_fill() const { return int64_t{256} * compute_units; }
 
   bool operator==(const Target&) const = default;
 };

@@ -114,14 +114,13 @@ class Assembler {
 
   plan::Dispatch generated_dispatch(const schedule::Item& item) {
     const codegen::Generated generated = codegen::generate(
-        item, schedule_, target_, options_.tuning,
+        item, schedule_, target_,
         [&](codegen::Fault fault, const Value& node) { return fault_number(fault, node, item); });
     if (!kIsBrowser && options_.verify) kernel::verify(generated.kernel, target_);
     plan::Dispatch dispatch{.program = program_for(generated),
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,
-                            .loop_steps = generated.kernel.loop_steps,
-                            .decision = generated.decision};
+                            .loop_steps = generated.kernel.loop_steps};
     for (const auto& [value, byte_offset] : generated.bindings) {
       dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
     }
@@ -130,7 +129,7 @@ class Assembler {
 
   plan::Dispatch custom_dispatch(const schedule::Item& item) {
     const ir::Values& inputs = item.anchors.front()->inputs();
-    const ir::CustomKernel& kernel = *item.anchors.front()->attributes().custom;
+    const ir::CustomKernel& kernel = *item.anchors.front()->property<ir::CustomOutput>().kernel;
     plan::Dispatch dispatch{.program = static_cast<int>(plan_.programs.size()),
                             .uniforms = kernel.uniforms,
                             .workgroups = kernel.workgroups};
@@ -150,6 +149,12 @@ class Assembler {
         item.kind == schedule::Kind::Custom ? custom_dispatch(item) : generated_dispatch(item);
     dispatch.kind = name_of(item.kind);
     dispatch.sources = item.sources;
+    for (const Value& anchor : item.anchors) {
+      for (const Decision& decision : selection::choice_of(*anchor).decisions) {
+        if (std::ranges::count(dispatch.decisions, decision) == 0)
+          dispatch.decisions.push_back(decision);
+      }
+    }
     dispatch.flops = schedule::count_flops(item);
     dispatch.bytes = schedule::count_bytes(item, schedule_.layouts);
     for (const Value& input : item.inputs) dispatch.reads.push_back(operand(input));

@@ -11,6 +11,7 @@
 #include "graph/ir/rewrite.h"
 #include "graph/ir/simplify.h"
 #include "graph/ir/verify.h"
+#include "graph/ops/decompose.h"
 #include "graph/ops/linear.h"
 #include "graph/ops/recognise.h"
 
@@ -29,6 +30,10 @@ auto rewriting(const std::vector<ir::Rule>& rules) {
              const ir::Graph& graph) { return ir::rewrite(graph, set); };
 }
 
+bool has_op(const ir::Graph& graph, ir::Op op) {
+  return std::ranges::count(ir::topological_order(graph.outputs), op, &ir::Node::op) > 0;
+}
+
 plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& options) {
   for (ir::Value& output : graph.outputs) {
     if (!target.has_compute && output->op() == ir::Op::MatMul) output = ir::materialise(output);
@@ -43,12 +48,11 @@ plan::Plan make_plan(ir::Graph graph, const Target& target, const Options& optio
 /// Weights are prepared exactly, and rounded once at the end.
 plan::Plan make_constant_plan(const Fold& fold, const Target& target, Options options) {
   options.precision = Precision::F32;
-  options.tuning.half_operands = false;
   ir::Graph graph{{fold.value}};
   std::vector<std::string> faults;
   if (!target.has_compute && fold.range_check) {
     graph = compute_fault_word(graph, faults);
-    graph = rewriting(codegen::lowering_rules(target, options.tuning))(graph);
+    graph = rewriting(selection::rules(target, options.tuning))(graph);
   }
   plan::Plan plan = make_plan(graph, target, options);
   if (!faults.empty()) report_through_last_output(plan, std::move(faults));
@@ -64,7 +68,12 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
   if (options.precision == Precision::F16) options.tuning.half_operands = true;
   std::vector<Fold> folds;
   std::vector<std::string> faults;
-  const auto lower = rewriting(codegen::lowering_rules(target, options.tuning));
+  const std::vector<ir::Rule> selecting = selection::rules(target, options.tuning);
+  std::vector<ir::Rule> expanding = selecting;
+  expanding.push_back(
+      ir::rule("dequantise", ir::Pattern(ir::Op::Dequantise),
+               [](const ir::Match& match) { return ops::decompose(match.root()); }));
+  const auto select = rewriting(selecting);
   const std::vector<Pass> passes{
       {"input", [](const ir::Graph& input) { return input; }},
       {"simplify", rewriting({})},
@@ -72,9 +81,10 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
       {"recognise attention", rewriting(ops::attention_rules()), options.fuse},
       {"fold into convolutions", rewriting(ops::convolution_folding_rules()), options.fuse},
       {"merge sibling products", ops::merge_sibling_products, options.fuse},
-      {"lower", lower},
+      {"select", select},
+      {"expand dequantisation", rewriting(expanding), has_op(graph, ir::Op::Dequantise)},
       {"check indices",
-       [&](const ir::Graph& input) { return lower(compute_fault_word(input, faults)); },
+       [&](const ir::Graph& input) { return select(compute_fault_word(input, faults)); },
        !target.has_compute},
       {"fold constants",
        [&](const ir::Graph& input) { return fold_constants(input, options.precision, folds); }},

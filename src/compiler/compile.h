@@ -8,7 +8,7 @@
 
 #include "base/plan.h"
 #include "base/target.h"
-#include "compiler/select/tuning.h"
+#include "compiler/select/choice.h"
 #include "graph/ir/graph.h"
 
 namespace weft::schedule {
@@ -26,7 +26,7 @@ struct Options {
   Precision precision = Precision::F32;
   /// If false, the kernels are the same, but an overflow of float16 leaves the fault word at zero.
   bool fails_on_overflow = true;
-  codegen::Tuning tuning;
+  selection::Options tuning;
   /// If set, gets the name of each graph pass and the graph after it.
   std::function<void(std::string_view pass, const ir::Graph&)> on_pass;
   /// If set, gets the graph and schedule of the plan, and then those of each folded constant.

@@ -9,7 +9,9 @@ namespace {
 int64_t count_tuned(const plan::Plan& plan) {
   std::set<std::string> keys;
   for (const plan::Dispatch& dispatch : plan.dispatches) {
-    if (dispatch.decision.taken > 0) keys.insert(dispatch.decision.key);
+    for (const Decision& decision : dispatch.decisions) {
+      if (decision.taken > 0) keys.insert(decision.key);
+    }
   }
   return std::ssize(keys);
 }

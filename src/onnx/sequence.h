@@ -5,7 +5,7 @@
 // optional that has a value is that value.
 #pragma once
 
-#include "graph/ir/node.h"
+#include "graph/ir/custom.h"
 
 namespace weft::onnx {
 
@@ -13,12 +13,17 @@ inline ir::Value make_sequence(DType dtype, ir::Values runs) {
   return ir::Node::make(ir::Op::Custom, dtype, {}, std::move(runs));
 }
 
+/// The property that tells an empty optional from an empty sequence.
+enum class Container : bool { Sequence, EmptyOptional };
+inline std::string_view describe(Container /*unused*/) { return "empty optional"; }
+
 inline ir::Value empty_optional() {
-  return ir::Node::make(ir::Op::Custom, DType::Bool, {}, {}, {.index = 1});
+  return ir::Node::make(ir::Op::Custom, DType::Bool, {}, {},
+                        {.property = ir::Property::of(Container::EmptyOptional)});
 }
 
 inline bool is_tensor(const ir::Value& value) {
-  return value->op() != ir::Op::Custom || value->attributes().custom != nullptr;
+  return value->op() != ir::Op::Custom || value->property<ir::CustomOutput>().kernel != nullptr;
 }
 
 /// Whether the op may be given anything but tensors.

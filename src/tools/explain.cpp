@@ -1,5 +1,6 @@
 // explain: the kernels that a model, a compiled function or some lazy tensors would run. It only
 // compiles, and touches no device.
+#include "base/text.h"
 #include "compiler/schedule/schedule.h"
 #include "engine/gpu_engine.h"
 #include "graph/ir/print.h"
@@ -45,7 +46,10 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     const plan::Program& program = plan.programs[dispatch.program];
     const auto& [x, y, z] = dispatch.workgroups;
-    const Decision& decision = dispatch.decision;
+    std::vector<std::string> tuned;
+    for (const Decision& decision : dispatch.decisions) {
+      if (decision.taken > 0) tuned.push_back(decision.candidates[decision.taken]);
+    }
     kernels.push_back({
         .name = program.name,
         .kind = dispatch.kind,
@@ -55,7 +59,7 @@ void add_kernels(std::vector<KernelInfo>& kernels, const plan::Plan& plan,
         .workgroups = {x.evaluate(sizes), y.evaluate(sizes), z.evaluate(sizes)},
         .flops = dispatch.flops.evaluate(sizes),
         .shader = program.source,
-        .tuned = decision.taken > 0 ? decision.candidates[decision.taken] : "",
+        .tuned = join(tuned, "; "),
     });
   }
 }

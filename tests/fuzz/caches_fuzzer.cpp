@@ -2,7 +2,7 @@
 // under a right header, so that it gets past the checksum.
 #include "base/disk_cache.h"
 #include "base/math.h"
-#include "compiler/select/tuning.h"
+#include "compiler/select/choice.h"
 #include "engine/native/tuning_cache.h"
 #include "fuzz/reader_harness.h"
 
@@ -50,13 +50,11 @@ StoreFile& store_file() {
 }
 
 /// Whatever is stored can only choose among the candidates that the compiler offers.
-void check_decision(Winners winners) {
-  const codegen::Tuning tuning{.winners = std::move(winners)};
-  const int64_t sizes[] = {64, 128};
-  const Decision decision = codegen::decide("matmul", sizes, kCandidates, tuning);
+void check_decision(const Winners& winners) {
+  const Decision decision = selection::decide("matmul 64x128", kCandidates, winners);
   require(decision.candidates == kCandidates && decision.taken < kCandidates.size(),
           "a winner is no candidate");
-  require(decision.taken == 0 || tuning.winners.at(decision.key) == kCandidates[decision.taken],
+  require(decision.taken == 0 || winners.at(decision.key) == kCandidates[decision.taken],
           "another than the winner was taken");
 }
 

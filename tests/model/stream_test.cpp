@@ -140,6 +140,23 @@ TEST_P(Streams, ARunThatFailsDoesNotCount) {
   EXPECT_THAT(stream.run({{"id", id(1)}}).at("y").to_vector<float>(), ElementsAre(0, -2));
 }
 
+TEST_P(Streams, TakeAndGiveTensorsOnTheDevice) {
+  Stream stream(
+      Model::load(counter().bytes(), device_),
+      {{{"after", "before"}}, {{"table", Array({2, 2}, std::vector<float>{1, 0, 0, 1})}}});
+  const auto step = [&](int64_t row) {
+    return stream.run(NamedTensors{{"id", Tensor(id(row), device_)}}).at("y");
+  };
+  const Tensor first = step(1);
+  EXPECT_THAT(step(0).to_vector<float>(), ElementsAre(-1, -1));
+  EXPECT_THAT(first.to_vector<float>(), ElementsAre(0, -1));
+
+  step(2);  // Nothing waits for it, so its error stays in the state.
+  EXPECT_THAT(error_of([&] { step(0).to_array(); }), HasSubstr("row_node"));
+  stream.reset();
+  EXPECT_THAT(step(0).to_vector<float>(), ElementsAre(-1, 0));
+}
+
 INSTANTIATE_TEST_SUITE_P(On, Streams, ::testing::ValuesIn(testing::backends_under_test()),
                          [](const auto& info) { return info.param; });
 

@@ -9,6 +9,7 @@
 #include "compiler/schedule/schedule.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/quantised.h"
 
 namespace weft {
 namespace {
@@ -52,6 +53,7 @@ class Corpus {
         {"conv_residual", {add(conv_layer(conv_layer(features, 64, 3), 64, 3), features)}},
         {"conv_separable", {conv_layer(conv_layer(features, 64, 3, 1, 64), 128, 1)}},
         {"transformer", {transformer_layer(tokens)}},
+        {"matmul_quantised", {quantised_dense(input({1, 2048}), 4096)}},
     };
   }
 
@@ -65,6 +67,12 @@ class Corpus {
 
   Value dense(const Value& x, const Dim& width) {
     return plus_bias(matmul(x, weight({x->dim(-1), width})), {width});
+  }
+
+  Value quantised_dense(const Value& x, const Dim& width) {
+    const Value bytes = ir::weight(leaves_++, DType::U8, {width, x->dim(-1) / 2});
+    const Value scales = weight({width, x->dim(-1) / 32});
+    return matmul(x, swap_axes(dequantise_blocks(bytes, scales, nullptr, 4, 32, x->dim(-1)), 0, 1));
   }
 
   Value layer_norm(const Value& x) {

@@ -35,7 +35,7 @@ struct FakeBench final : Bench {
     if (!candidates.empty()) rounds.push_back(candidates);
     TimedRun run;
     const auto launch = [&](Decision decision, double time_us) {
-      run.launches.push_back({std::move(decision), timestamps ? time_us : 0});
+      run.launches.push_back({{std::move(decision)}, timestamps ? time_us : 0});
       run.total_us += time_us;
     };
     double left_over_us = 0;

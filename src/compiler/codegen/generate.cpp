@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "compiler/codegen/fragment/texel.h"
-#include "compiler/codegen/matmul/register_block.h"
 #include "compiler/kernel/texture.h"
 #include "compiler/kernel/word_buffer.h"
 
@@ -20,9 +19,7 @@ std::string emit(const Context& context) {
     case Kind::Reduce: return emit_reduce(context);
     case Kind::Scan: return emit_scan(context);
     case Kind::Update: return emit_update(context);
-    case Kind::MatMul:
-      return context.builder.target().sharing_pays ? emit_matmul(context)
-                                                   : emit_unshared_matmul(context);
+    case Kind::MatMul: return emit_matmul(context);
     case Kind::Attention: return emit_attention(context);
     case Kind::Custom: break;
   }
@@ -49,8 +46,7 @@ std::string sizes_text(const schedule::Item& item) {
 }
 
 Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
-                           const schedule::Schedule& schedule, const Tuning& tuning,
-                           const FaultNumbering& fault_number) {
+                           const schedule::Schedule& schedule, const FaultNumbering& fault_number) {
   const Target& target = builder.target();
   Generated generated;
   std::optional<kernel::MemoryRef> fault_word;  // The last binding, if it is needed.
@@ -93,14 +89,13 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
 
   OverflowCheck overflow(builder, item, schedule.layouts);
   Writer writer(builder, item, schedule.layouts, reader, overflow, std::move(outputs));
-  generated.name =
-      emit({builder, item, schedule.layouts, tuning, reader, writer, overflow, generated.decision});
+  generated.name = emit({builder, item, schedule.layouts, reader, writer, overflow});
   overflow.report([&](const ir::Value& node) { report(Fault::Overflow, node); });
   return generated;
 }
 
 Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item,
-                            const schedule::Schedule& schedule, const Tuning& tuning) {
+                            const schedule::Schedule& schedule) {
   const schedule::Layouts& layouts = schedule.layouts;
   Generated generated;
   const auto bind = [&](const ir::Value& value) {
@@ -122,8 +117,7 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
   OverflowCheck overflow(builder, item, layouts);  // The schedule leaves it nothing to watch.
   Writer writer(builder, item, layouts, reader, overflow,
                 {{builder, layouts.stored_type(*output), own}});
-  const Context context{builder, item,   layouts,  tuning,
-                        reader,  writer, overflow, generated.decision};
+  const Context context{builder, item, layouts, reader, writer, overflow};
   const fragment::Texel texel(context);
   generated.name = emit(context, texel);
   own->commit();
@@ -134,11 +128,10 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
 }  // namespace
 
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
-                   const Target& target, const Tuning& tuning, const FaultNumbering& fault_number) {
+                   const Target& target, const FaultNumbering& fault_number) {
   kernel::Builder builder(target);
-  Generated generated = target.has_compute
-                            ? generate_compute(builder, item, schedule, tuning, fault_number)
-                            : generate_fragment(builder, item, schedule, tuning);
+  Generated generated = target.has_compute ? generate_compute(builder, item, schedule, fault_number)
+                                           : generate_fragment(builder, item, schedule);
   generated.name += "_" + sizes_text(item);
   generated.kernel = builder.finish();
   return generated;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include "compiler/schedule/schedule.h"
-#include "compiler/select/tuning.h"
+
+#include "compiler/kernel/kernel.h"
 
 namespace weft::codegen {
 
@@ -15,7 +17,6 @@ struct Generated {
   std::string name;
   kernel::Kernel kernel;
   std::vector<Binding> bindings;  // One for each storage buffer.
-  Decision decision;
 };
 
 enum class Fault : bool {
@@ -28,6 +29,6 @@ using FaultNumbering = std::function<int(Fault fault, const ir::Value& node)>;
 
 /// The kernel for one item of `schedule`.
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
-                   const Target& target, const Tuning& tuning, const FaultNumbering& fault_number);
+                   const Target& target, const FaultNumbering& fault_number);
 
 }  // namespace weft::codegen

@@ -7,7 +7,6 @@ namespace {
 
 using kernel::Expr;
 using kernel::Form;
-using kernel::kLanes;
 
 Expr pack_octet(const Expr& first, const Expr& second) {
   return kernel::compose_lanes([&](int i) {

@@ -4,25 +4,12 @@
 #include <functional>
 
 #include "compiler/kernel/builder.h"
+#include "compiler/select/tilings.h"
 
 namespace weft::codegen {
 
-/// The halves in one vector of shared memory.
-constexpr int kOctet = 8;
-
-/// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
-/// It is kept in the direction in which it is read, since the matrix units load either.
-struct HalfTileShape {
-  int width;
-  int depth;
-  bool along_depth;
-
-  int lines() const { return along_depth ? width : depth; }
-  int line_vectors() const { return (along_depth ? depth : width) / kOctet; }
-  /// An odd number of vectors between lines spreads them over the banks.
-  int pitch() const { return line_vectors() | 1; }
-  int size() const { return lines() * pitch(); }
-};
+using selection::HalfTileShape;
+using selection::kOctet;
 
 class HalfTile {
  public:

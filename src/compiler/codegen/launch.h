@@ -22,9 +22,4 @@ Dim launch_over(kernel::Builder& builder, const Dims& extents, int per_thread);
 /// spreads little work over more of the device.
 int workgroup_size(const Target& target, int64_t work);
 
-/// About how many threads keep the device busy.
-inline int64_t threads_to_fill(const Target& target) {
-  return int64_t{1024} * target.compute_units;
-}
-
 }  // namespace weft::codegen

@@ -15,7 +15,6 @@ using ir::Value;
 using kernel::Base;
 using kernel::Element;
 using kernel::Expr;
-using kernel::kLanes;
 
 bool any_lanes(std::span<const Dim> at) { return std::ranges::any_of(at, kernel::has_lanes); }
 

@@ -4,6 +4,12 @@
 
 namespace weft::codegen {
 
+bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
+  const double across = strides[strides.size() - 2 + side];
+  const double depth = strides[strides.size() - 1 - side];
+  return depth != 0 && (across == 0 || depth < across);
+}
+
 void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
                    const std::function<void(const Dim& step)>& body) {
   const int64_t run = std::clamp<int64_t>(count.bounds().max, 1, unroll);

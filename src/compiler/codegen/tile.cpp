@@ -3,25 +3,8 @@
 #include <algorithm>
 
 namespace weft::codegen {
-namespace {
 
 using kernel::Expr;
-using kernel::kLanes;
-
-/// An odd number of vectors between rows spreads them over the banks.
-int odd_pitch(int depth) { return depth / kLanes | 1; }
-
-/// Shifts each quad of steps, so that the threads that transpose them store to different banks.
-int skew(const TileShape& shape) {
-  return shape.read_along_depth ? std::max(32 / shape.depth, 1) : 0;
-}
-
-}  // namespace
-
-int TileShape::size() const {
-  if (kept_along_depth) return width * odd_pitch(depth);
-  return depth * (width / kLanes) + skew(*this) * (depth / kLanes - 1);
-}
 
 Expr Fragment::vector(int index) {
   Expr& known = vectors_.at(index);
@@ -47,11 +30,11 @@ Tile::Tile(kernel::Builder& builder, TileShape shape, kernel::MemoryRef memory, 
 Dim Tile::slot(const Dim& across, const Dim& depth) const {
   const int quads = shape_.width / kLanes;
   if (!shape_.kept_along_depth) {
-    return base_ + recombine(depth * quads + across / kLanes) + depth / kLanes * skew(shape_);
+    return base_ + recombine(depth * quads + across / kLanes) + depth / kLanes * shape_.skew();
   }
   // Neighbouring threads read the same row of neighbouring quads, so those rows lie together.
   const Dim row = across % kLanes * quads + across / kLanes;
-  return base_ + row * odd_pitch(shape_.depth) + depth / kLanes;
+  return base_ + row * shape_.pitch() + depth / kLanes;
 }
 
 std::vector<Tile::Unit> Tile::units() const {

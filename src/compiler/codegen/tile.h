@@ -4,24 +4,11 @@
 #include <functional>
 
 #include "compiler/kernel/builder.h"
+#include "compiler/select/tilings.h"
 
 namespace weft::codegen {
 
-constexpr int kVectorBytes = 16;
-
-/// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
-/// Both are multiples of four. Shared memory is only ever accessed as whole vectors.
-struct TileShape {
-  int width;
-  int depth;
-  /// Whether the source is read in vectors along the depth, and not along the width.
-  bool read_along_depth;
-  /// The same for shared memory. If they differ, threads transpose 4 x 4 blocks on the way.
-  bool kept_along_depth;
-
-  /// In vectors.
-  int size() const;
-};
+using selection::TileShape;
 
 /// A 4 x 4 block of a tile, loaded as it is needed.
 class Fragment {
@@ -37,7 +24,7 @@ class Fragment {
 
   std::function<kernel::Expr(int)> load_;
   bool along_depth_;
-  std::array<kernel::Expr, kernel::kLanes> vectors_;
+  std::array<kernel::Expr, kLanes> vectors_;
 };
 
 class Tile {

@@ -9,8 +9,8 @@ std::string emit_update(const Context& context) {
   const ir::Value& node = context.item.anchors.front();
   const Dims& frame = context.item.frame;
   const int axis = node->axis();
-  const bool vectors = axis + 1 < node->rank() && frame.back().divisible_by(kernel::kLanes);
-  const Dim block = launch_over(builder, frame, vectors ? kernel::kLanes : 1);
+  const bool vectors = axis + 1 < node->rank() && frame.back().divisible_by(kLanes);
+  const Dim block = launch_over(builder, frame, vectors ? kLanes : 1);
   Dims at = unflatten(vectors ? kernel::quad_lanes(block) : block, frame);
   const kernel::Element value = context.reader.read(node->input(1), at);
 

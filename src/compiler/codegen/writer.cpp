@@ -29,8 +29,7 @@ void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
 void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
   const std::optional<Confined> confined = confine(builder_, at, item_.frame);
   if (!confined) {
-    for (int lane = 0; lane < kernel::kLanes; ++lane)
-      prepare_result(at_lane(at, lane), result[lane]);
+    for (int lane = 0; lane < kLanes; ++lane) prepare_result(at_lane(at, lane), result[lane]);
   } else if (confined->inside.literal() != 0U) {
     reader_.define(item_.anchors.front(), result);
     prepare(confined->at, confined->inside);

@@ -30,62 +30,61 @@ std::optional<uint32_t> known_lane(const Expr& x, int lane, int depth = 8) {
   return operation == Operation::And ? *a & *b : *a * *b;
 }
 
-/// `(word >> shift) & mask`
-struct Field {
-  Expr word;
-  uint32_t shift = 0;
-  uint32_t mask = ~0U;
-};
-
-Field field_in(const Expr& x, int lane) {
-  const auto inner = [&](int i) { return field_in(operand_of(x, i), lane); };
-  const auto known = [&](int i) { return known_lane(operand_of(x, i), lane); };
-  switch (operation_of(x)) {
-    case Operation::Splat: return inner(0);
-    case Operation::Compose: return inner(lane);
-    case Operation::Select:
-      if (const auto holds = known(0)) return inner(*holds != 0 ? 1 : 2);
-      break;
-    case Operation::And:
-      if (const auto mask = known(1)) {
-        const Field field = inner(0);
-        return {field.word, field.shift, field.mask & *mask};
-      }
-      break;
-    case Operation::ShiftRight:
-      if (const auto count = known(1)) {
-        const Field field = inner(0);
-        return {field.word, field.shift + *count, field.mask >> *count};
-      }
-      break;
-    default: break;
+/// `field` moved up by `offset` bits, if that is a constant in every lane.
+std::optional<BitField> shifted(BitField field, const Expr& offset) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const std::optional<uint32_t> bits = known_lane(offset, lane);
+    if (!bits || field.offsets.at(lane) + *bits >= 32) return std::nullopt;
+    field.offsets.at(lane) += *bits;
   }
-  return {x[lane]};
+  return field;
 }
 
 /// Puts the field into the mantissa of a power of two, in which its lowest bit counts one. The word
 /// moves by whole bytes, so that neighbouring fields share the shift.
-Expr small_field_to_float(const Field& field) {
+Expr small_field_to_float(const Expr& word, uint32_t offset, uint32_t mask) {
   constexpr int kMantissaBits = 23;
   constexpr int kExponentBias = 127;
   constexpr int kLowestPlace = 12;
-  const int place = kLowestPlace + static_cast<int>(field.shift % 8);
-  const int move = place - static_cast<int>(field.shift);
-  const Expr moved = move > 0 ? field.word << move : field.word >> -move;
+  const int place = kLowestPlace + static_cast<int>(offset % 8);
+  const int move = place - static_cast<int>(offset);
+  const Expr moved = move > 0 ? word << move : word >> -move;
   // Hidden, or a driver might fold the power into a later constant and lose bits.
-  const Expr power = field.word.builder().unknown_zero() |
-                     ((kExponentBias + kMantissaBits - place) << kMantissaBits);
-  return bitcast((moved & (field.mask << place)) | power, Base::F32) - bitcast(power, Base::F32);
+  const Expr power =
+      word.builder().unknown_zero() | ((kExponentBias + kMantissaBits - place) << kMantissaBits);
+  return bitcast((moved & (mask << place)) | power, Base::F32) - bitcast(power, Base::F32);
 }
 
 }  // namespace
 
-Expr unsigned_to_float(const Expr& x) {
-  std::array<Field, kLanes> fields;
-  for (int lane = 0; lane < kLanes; ++lane) fields.at(lane) = field_in(x, lane);
-  const auto is_small = [](const Field& field) { return field.mask < 16 && field.shift < 32; };
-  if (x.type().lanes == 1 || !std::ranges::all_of(fields, is_small)) return convert(x, Base::F32);
-  return compose_lanes([&](int lane) { return small_field_to_float(fields.at(lane)); });
+Element byte_of(const Expr& words, const Expr& offset) {
+  const Expr low = words >> offset;
+  return {DType::U8, low & 0xff, {}, shifted({words}, offset).value_or(BitField{low})};
+}
+
+Element extract_bits(const Element& x, const Element& offset, const Element& count) {
+  const auto at_most_8 = [](const Expr& bits) { return min(bits, 8); };
+  const std::optional<uint32_t> width = count.value.literal();
+  const Expr one = x.value.builder().literal({Base::U32}, 1);
+  const Expr mask = width ? x.value.builder().literal({Base::U32}, (1U << std::min(*width, 8U)) - 1)
+                          : (one << at_most_8(count.value)) - 1;
+  Element result{DType::U8, (x.value >> at_most_8(offset.value)) & mask};
+  for (int lane = 0; lane < kLanes; ++lane) {
+    // The field must lie within the byte, whose neighbours in the word are not zero.
+    if (!width || known_lane(offset.value, lane).value_or(8) + *width > x.field.bits) return result;
+  }
+  result.field =
+      shifted(x.field.words ? x.field : BitField{x.value}, offset.value).value_or(BitField{});
+  result.field.bits = width.value();
+  return result;
+}
+
+Expr byte_to_float(const Element& x) {
+  const BitField& field = x.field;
+  if (x.lanes() == 1 || !field.words || field.bits > 4) return convert(x.value, Base::F32);
+  return compose_lanes([&](int lane) {
+    return small_field_to_float(field.words[lane], field.offsets.at(lane), (1U << field.bits) - 1);
+  });
 }
 
 }  // namespace weft::kernel

@@ -32,7 +32,7 @@ Element to_float(const Element& x, DType dtype) {
     return from_double(double_from_integer(to_wide(convert(x, wide)), wide == DType::I64));
   }
   // Every float type holds these exactly.
-  if (x.dtype == DType::U8) return {dtype, unsigned_to_float(x.value)};
+  if (x.dtype == DType::U8) return {dtype, byte_to_float(x)};
   if (x.dtype == DType::I8) return {dtype, convert(x.value, Base::F32)};
   const Expr value =
       x.high ? wide_to_float(to_wide(x), x.dtype == DType::I64) : convert(x.value, Base::F32);
@@ -228,6 +228,7 @@ Element shuffle_xor(const Element& x, int bits) {
 
 Element compute(Op op, std::span<const Element> operands, Underflow underflow) {
   if (op == Op::Select) return select(operands[0].value, operands[1], operands[2]);
+  if (op == Op::ExtractBits) return extract_bits(operands[0], operands[1], operands[2]);
   const Element& a = operands.front();
   const Element& b = operands.back();
   const DType dtype = ir::info(op).predicate ? DType::Bool : a.dtype;

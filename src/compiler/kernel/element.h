@@ -11,12 +11,20 @@
 
 namespace weft::kernel {
 
+/// Where a uint8 came from: `bits` bits of `words`, from an offset that is constant in each lane.
+struct BitField {
+  Expr words;  // Null if that is unknown.
+  std::array<uint32_t, kLanes> offsets{};
+  uint32_t bits = 8;
+};
+
 /// One element, or a vector of them. A 16-bit float is held as F32, and a narrow integer as its
 /// value in 32 bits. A 64-bit type is two U32 words.
 struct Element {
   DType dtype = DType::F32;
   Expr value;  // The low word, if there is a high one.
   Expr high;
+  BitField field;  // See compiler/kernel/bit_fields.h.
 
   int lanes() const { return std::max(value.type().lanes, high ? high.type().lanes : 1); }
   /// Applies `function` to each word.

@@ -11,9 +11,6 @@
 
 namespace weft::kernel {
 
-/// The width of the vectors that kernels compute with.
-constexpr int kLanes = 4;
-
 enum class Base : uint8_t { Bool, I32, U32, F32 };
 
 /// The last three are matrices in the target's shape, which a subgroup holds together. Operands are

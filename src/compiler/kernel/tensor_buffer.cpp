@@ -1,5 +1,6 @@
 #include "compiler/kernel/tensor_buffer.h"
 
+#include "compiler/kernel/bit_fields.h"
 #include "compiler/kernel/float_math.h"
 #include "compiler/kernel/halves.h"
 
@@ -22,8 +23,10 @@ Element TensorBuffer::load(const Dim& position) const {
     return {dtype_, compose_lanes([&](int i) { return unpack_half(pair.at(i / 2), i % 2); })};
   }
   const int per_word = kWordBits / bits();
-  const Expr field =
-      load_word(position / per_word) >> builder_->value_of(position % per_word * bits());
+  const Expr words = load_word(position / per_word);
+  const Expr offset = builder_->value_of(position % per_word * bits());
+  if (dtype_ == DType::U8) return byte_of(words, offset);
+  const Expr field = words >> offset;
   if (is_float(dtype_)) return {dtype_, decode_short_float(field, dtype_)};
   return convert({DType::U32, dtype_ == DType::Bool ? field & 0xff : field}, dtype_);
 }

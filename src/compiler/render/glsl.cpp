@@ -57,7 +57,7 @@ class Glsl final : public Syntax {
     globals += fmt::format("uniform uint width_bits[{}];\n", bindings);
     if (!kernel_.uniforms.empty()) {
       globals += fmt::format("layout(std140) uniform Sizes {{ uvec4 sizes[{}]; }};\n",
-                             ceil_div(std::ssize(kernel_.uniforms), kernel::kLanes));
+                             ceil_div(std::ssize(kernel_.uniforms), kLanes));
     }
     return fmt::format(
         "#version 300 es\nprecision highp float;\nprecision highp int;\n\n"

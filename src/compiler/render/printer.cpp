@@ -107,8 +107,7 @@ Spelling Printer::spell(const Expression& expression) {
       return {fmt::format("{}({})", syntax_.type_name(expression.type), scalar)};
     }
     case Operation::Uniform:
-      return {fmt::format("sizes[{}].{}", payload / kernel::kLanes,
-                          kComponents[payload % kernel::kLanes])};
+      return {fmt::format("sizes[{}].{}", payload / kLanes, kComponents[payload % kLanes])};
     case Operation::ThreadId: return {"thread"};
     case Operation::Opaque: return {text(in[0])};
     case Operation::Extract: return {fmt::format("{}.{}", operand(in[0]), kComponents[payload])};

@@ -13,7 +13,6 @@ namespace {
 using kernel::Base;
 using kernel::Expression;
 using kernel::ExprId;
-using kernel::kLanes;
 using kernel::kNoExpr;
 using kernel::Memory;
 using kernel::Operation;

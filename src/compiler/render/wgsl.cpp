@@ -11,7 +11,6 @@ namespace weft::render {
 namespace {
 
 using kernel::Base;
-using kernel::kLanes;
 using kernel::Memory;
 using kernel::Operation;
 using kernel::Space;

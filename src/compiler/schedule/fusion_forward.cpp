@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "compiler/schedule/fusion_graph.h"
 #include "compiler/schedule/index.h"
+#include "graph/ir/custom.h"
 
 namespace weft::schedule {
 namespace {
@@ -145,7 +146,7 @@ class ForwardPass {
   /// The outputs of a user's shader follow each other, and are a group that nothing else joins.
   void add_custom_output(FusionNode& node, int place) {
     node.sealed = true;
-    if (node.value->attributes().index == 0) return start_group(node, place);
+    if (node.value->property<ir::CustomOutput>().position == 0) return start_group(node, place);
     enter(node, static_cast<int>(graph_.groups.size()) - 1, point_site(node.value->shape()));
   }
 

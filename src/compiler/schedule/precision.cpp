@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/schedule/texels.h"
+#include "compiler/select/choice.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::schedule {
@@ -47,8 +48,9 @@ ir::Values operands_of_sum(const ir::Node& sum) {
   for (const int axis : terms == sum.input() ? axes : axis_range(0, terms->rank())) {
     if (left->dim(axis) == right->dim(axis)) shared = shared * left->dim(axis);
   }
-  const bool is_deep = is_deep_enough_to_round(shared) &&
-                       is_deep_enough_to_round(product(pick(sum.input()->shape(), axes)));
+  const bool is_deep =
+      selection::is_deep_enough_to_round(shared) &&
+      selection::is_deep_enough_to_round(product(pick(sum.input()->shape(), axes)));
   return is_deep ? terms->inputs() : ir::Values{};
 }
 
@@ -56,14 +58,15 @@ ir::Values operands_of_sum(const ir::Node& sum) {
 ir::Values tolerated_inputs(const ir::Node& node) {
   switch (node.op()) {
     case Op::MatMul:
-      return is_deep_enough_to_round(node.input()->dim(-1)) ? node.inputs() : ir::Values{};
+      return selection::is_deep_enough_to_round(node.input()->dim(-1)) ? node.inputs()
+                                                                       : ir::Values{};
     case Op::Attention: return {node.input(0), node.input(1), node.input(2)};
     case Op::Reduce: return operands_of_sum(node);
     case Op::Gather: {
       const Value& table = node.input();
       const Dim row = product(std::span(table->shape()).subspan(node.axis() + 1));
       const bool is_fixed = table->known_at_load() && !node.known_at_load();
-      return is_fixed && is_deep_enough_to_round(row) ? ir::Values{table} : ir::Values{};
+      return is_fixed && selection::is_deep_enough_to_round(row) ? ir::Values{table} : ir::Values{};
     }
     default: return {};
   }
@@ -100,7 +103,8 @@ ir::Values find_shortcuts(const ir::Values& order, const ir::NodeSet& roundable)
   const ir::NodeSet summands = spread_backwards(order, seeds, sums_or_clips);
   const auto is_deep_product = [](const Value& input) {
     const Value& source = without_views(input);
-    return source->op() == Op::MatMul && is_deep_enough_to_round(source->input()->dim(-1));
+    return source->op() == Op::MatMul &&
+           selection::is_deep_enough_to_round(source->input()->dim(-1));
   };
   ir::Values shortcuts;
   for (const Value& node : order) {
@@ -114,7 +118,6 @@ ir::Values find_shortcuts(const ir::Values& order, const ir::NodeSet& roundable)
 
 /// Threads that share a word of the result would have to store with atomics.
 bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& layouts) {
-  constexpr int kLanes = 4;
   const ir::Node& value = *write.value;
   if (value.rank() == 0 || !value.dim(layouts.axis_order(value).back()).divisible_by(kLanes)) {
     return false;
@@ -124,11 +127,6 @@ bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& 
 }
 
 }  // namespace
-
-bool is_deep_enough_to_round(const Dim& depth) {
-  constexpr int64_t kMostCoordinates = 8;
-  return depth.typical() > kMostCoordinates;
-}
 
 ir::NodeSet find_roundable(const ir::Values& order) {
   // Rounding before a max pool gives the same result as rounding after it.

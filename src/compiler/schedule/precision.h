@@ -9,10 +9,6 @@ namespace weft::schedule {
 /// The least value that float16 cannot hold, even rounded.
 constexpr float kRoundsToInfinity = 65520;
 
-/// Whether a product over `depth` elements may round its operands. A shorter one works on
-/// coordinates, positions or angles, which need all their digits, and has little time to save.
-bool is_deep_enough_to_round(const Dim& depth);
-
 /// The float32 nodes that Precision::F16 may round: those that a product or an attention reads
 /// through views alone, and embedding tables. Masks and angles are never among them.
 /// `order` is a lowered graph, in topological order.

@@ -72,7 +72,7 @@ Packing pack_product(const Item& item, const Layouts& layouts, const Target& tar
   constexpr int kWide = 2 * kChannels;
   const bool wide =
       target.max_planes >= 2 * kBlockHeight && product.dim(-1).divisible_by(kWide) &&
-      product.element_count().typical() >= fragments_to_fill(target) * kBlockHeight * kWide;
+      product.element_count().typical() >= target.fragments_to_fill() * kBlockHeight * kWide;
   return in_blocks(element_bytes(item.outputs.front().value, layouts), product.dim(-2),
                    product.dim(-1), wide ? kWide : kChannels);
 }
@@ -90,7 +90,7 @@ Packing pack_fold(const Item& item, const Layouts& layouts, const Target& target
   constexpr int64_t kMostTaps = 25;
   const bool shares_taps = item.reads_windows() &&
                            (product(item.frame) / count).bounds().max <= kMostTaps &&
-                           count.typical() >= fragments_to_fill(target) * kBlockHeight * kChannels;
+                           count.typical() >= target.fragments_to_fill() * kBlockHeight * kChannels;
   if (!shares_taps) return {{bytes}};
   const Dim& columns = anchor.dim(layouts.axis_order(anchor).back());
   return in_blocks(bytes, count / columns, columns, kChannels);

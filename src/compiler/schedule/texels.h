@@ -17,9 +17,4 @@ void pack_outputs(Schedule& schedule, const ir::NodeSet& required, const Target&
 /// Whether neighbouring rows of a reduction are neighbours in its input, and so come as vectors.
 bool has_vector_rows(const ir::Node& reduction, const Layouts& layouts);
 
-/// About how many fragments keep the device busy.
-inline int64_t fragments_to_fill(const Target& target) {
-  return int64_t{256} * target.compute_units;
-}
-
 }  // namespace weft::schedule

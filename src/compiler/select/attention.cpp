@@ -1,13 +1,14 @@
-#include "compiler/select/attention.h"
-
+// The algorithms for Attention: flash attention in three kernels (plain tiles, matrix units, and a
+// workgroup for each query when decoding), or else separate matmuls and a softmax.
 #include <algorithm>
 #include <bit>
 
 #include "base/error.h"
 #include "base/math.h"
-#include "compiler/codegen/launch.h"
+#include "compiler/select/algorithm.h"
+#include "graph/ops/decompose.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 namespace {
 
 struct Heads {
@@ -20,8 +21,8 @@ struct Heads {
 
 std::optional<AnyAttentionTiles> tiles_of(const AttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
-  const auto depth = static_cast<int>(round_up(heads.size, kernel::kLanes));
-  const auto width = static_cast<int>(round_up(heads.value_size, kernel::kLanes));
+  const auto depth = static_cast<int>(round_up(heads.size, kLanes));
+  const auto width = static_cast<int>(round_up(heads.value_size, kLanes));
   const AttentionTiles tiles{tiling,
                              {tiling.queries(), depth, true, true},
                              {tiling.keys(), depth, true, true},
@@ -47,18 +48,18 @@ std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, c
                                    {tiling.keys, depth, true},
                                    {width, tiling.keys, false}};
   const int threads_per_row = target.subgroup_size / unit.rows;
-  const int vectors = tiles.shared_size() + queries / kernel::kLanes + 1;
+  const int vectors = tiles.shared_size() + queries / kLanes + 1;
   const bool fits =
       vectors * kVectorBytes <= target.shared_memory_bytes &&
       tiling.subgroups * target.subgroup_size <= target.max_workgroup_threads &&
       tiling.keys % std::max({unit.columns, unit.depth, kOctet * threads_per_row}) == 0 &&
-      width % (kernel::kLanes * threads_per_row) == 0;
+      width % (kLanes * threads_per_row) == 0;
   return fits ? std::optional(tiles) : std::nullopt;
 }
 
 std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
-  const auto quads = ceil_div(std::max(heads.size, heads.value_size), kernel::kLanes);
+  const auto quads = ceil_div(std::max(heads.size, heads.value_size), kLanes);
   const auto team_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
   // Two vectors and two numbers are folded, in shared memory as far as subgroups do not reach.
   const int bytes_per_thread = team_size <= target.subgroup_size ? 30 : 56;
@@ -116,7 +117,7 @@ std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const 
 std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, const Target& target) {
   constexpr int kFewest = 64;
   constexpr int kMost = 1024;
-  const int64_t room = threads_to_fill(target) / std::max<int64_t>(heads.count * heads.queries, 1);
+  const int64_t room = target.threads_to_fill() / std::max<int64_t>(heads.count * heads.queries, 1);
   const int64_t useful = std::min(room, heads.keys * heads.size / 4);
   std::vector<AttentionChoice> tilings;
   for (int threads = kMost; threads >= kFewest; threads /= 2) {
@@ -140,29 +141,42 @@ DType operand_type(const ir::Node& attention) {
 
 }  // namespace
 
-std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attention,
-                                                          const Target& target,
-                                                          const Tuning& tuning) {
+/// The kernels read a head of keys and values for each query head, through a view.
+void repeated_heads(Problem& problem) {
+  const ops::Attention parts = ops::Attention::of(*problem.node);
+  if (!parts.has_grouped_heads) return;
+  problem.offer("repeated heads", kRequired,
+                [parts] { return ops::attention(ops::with_repeated_heads(parts)); });
+}
+
+void flash_attention(Problem& problem) {
+  const ir::Node& attention = *problem.node;
+  const Target& target = problem.target;
   constexpr int64_t kLargestHead = 512;
   const Dim& keys = attention.input(1)->dim(-2);
   const Heads heads{product(std::span(attention.shape()).first(attention.rank() - 2)).typical(),
                     attention.dim(-2).typical(), keys.typical(),
                     attention.input()->dim(-1).constant().value_or(0),
                     attention.dim(-1).constant().value_or(0)};
-  if (!is_computed_as_float32(attention.dtype()) || std::min(heads.size, heads.value_size) == 0 ||
+  if (!problem.has_workgroups() || !is_computed_as_float32(attention.dtype()) ||
+      std::min(heads.size, heads.value_size) == 0 ||
       std::max(heads.size, heads.value_size) > kLargestHead || keys.bounds().min == 0) {
-    return std::nullopt;
+    return;
   }
-  const auto tiles_for = [&](const AttentionChoice& choice) {
-    return std::visit([&](const auto& tiling) { return tiles_of(tiling, heads, target); }, choice);
+  const auto offer = [&](const AttentionChoice& choice, double cost) {
+    const auto tiles =
+        std::visit([&](const auto& tiling) { return tiles_of(tiling, heads, target); }, choice);
+    std::string name = std::visit([](const auto& tiling) { return name_of(tiling); }, choice);
+    if (!tiles || std::ranges::count(problem.candidates, name, &Candidate::name) > 0) return;
+    problem.offer(std::move(name), cost,
+                  [&node = problem.node, kernel = *tiles] { return with_choice(node, {kernel}); });
   };
-  if (const auto forced = tuning.attention ? tiles_for(*tuning.attention) : std::nullopt) {
-    return {{*forced}};
-  }
+  if (problem.options.attention) offer(*problem.options.attention, kRequired);
+  if (!problem.candidates.empty()) return;
 
   std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
   // Units round the softmax's weights, which is not worth it for keys that cannot fill one unit.
-  const bool on_units = tuning.allows_matrix_units(operand_type(attention), heads.size, target) &&
+  const bool on_units = problem.allows_matrix_units(operand_type(attention), heads.size) &&
                         keys.bounds().max >= target.matrix.value().depth;
   if (on_units) {
     const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
@@ -172,20 +186,17 @@ std::optional<Chosen<AnyAttentionTiles>> choose_attention(const ir::Node& attent
     const std::vector<AttentionChoice> first = preferred_row_tilings(heads, target);
     choices.insert(choices.begin(), first.begin(), first.end());
   }
-  std::vector<AnyAttentionTiles> candidates;
-  std::vector<std::string> names;
-  for (const AttentionChoice& choice : choices) {
-    const auto tiles = tiles_for(choice);
-    std::string name = std::visit([](const auto& tiling) { return name_of(tiling); }, choice);
-    if (!tiles || std::ranges::count(names, name) > 0) continue;
-    candidates.push_back(*tiles);
-    names.push_back(std::move(name));
-  }
-  if (candidates.empty()) return std::nullopt;
-  Decision decision = decide(on_units ? "attention f16" : "attention f32",
-                             std::array{heads.count, heads.queries, heads.keys, heads.size},
-                             std::move(names), tuning);
-  return {{candidates[decision.taken], std::move(decision)}};
+  problem.set_key(on_units ? "attention f16" : "attention f32",
+                  {heads.count, heads.queries, heads.keys, heads.size});
+  for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
 }
 
-}  // namespace weft::codegen
+/// It stores every score, so the tuner tries it only where they are few.
+void unfused_attention(Problem& problem) {
+  constexpr int64_t kFewScores = int64_t{1} << 22;
+  const Value& bias = problem.node->input(3);
+  if (!problem.candidates.empty() && bias->element_count().typical() > kFewScores) return;
+  problem.offer("unfused", kAlternative, [&node = problem.node] { return ops::decompose(node); });
+}
+
+}  // namespace weft::selection

@@ -1,20 +1,27 @@
-#include "compiler/select/matmul.h"
-
+// The algorithms for MatMul: tiled GEMM with or without split-K, GEMM in registers alone, and a
+// reduction for matrix-vector products.
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/math.h"
+#include "compiler/select/algorithm.h"
 #include "compiler/select/matmul_cost.h"
+#include "compiler/select/splitting.h"
+#include "graph/ops/composites.h"
+#include "graph/ops/decompose.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 namespace {
 
 constexpr std::array kSplits{1, 2, 3, 4, 6, 8, 16, 64, 256};
 
-/// Batch, rows, columns and depth. A split product has those of the whole in its `offsets`.
-Dims sizes_of(const ir::Node& product) {
-  if (is_split(product)) return product.attributes().offsets;
-  return {weft::product(std::span(product.shape()).first(product.rank() - 2)), product.dim(-2),
-          product.dim(-1), product.input()->dim(-1)};
+bool has_room_for_tiles(const ir::Node& matmul) {
+  const int64_t rows = matmul.dim(-2).typical();
+  const int64_t columns = matmul.dim(-1).typical();
+  return std::min(rows, columns) > 2 && rows * columns > 64;
+}
+
+bool is_worth_tiling(const ir::Node& matmul) {
+  return is_computed_as_float32(matmul.dtype()) && has_room_for_tiles(matmul);
 }
 
 std::string name_of(const MatmulChoice& choice) {
@@ -28,66 +35,113 @@ std::string name_of(const MatmulChoice& choice) {
 }
 
 /// Parts that are not whole steps need padding and edge checks, which only a long axis repays.
-bool can_split(const Dim& depth, const ProductTiling& tiling, int splits) {
+bool can_split(const Dim& depth, const GemmTiling& tiling, int splits) {
   constexpr int64_t kShortestPart = 64;
   constexpr int64_t kShortestPaddedPart = 256;
   const bool even = depth.divisible_by(int64_t{splits} * tile_of(tiling).back());
   return depth.typical() >= splits * (even ? kShortestPart : kShortestPaddedPart);
 }
 
+/// With several `splits`, this is split-K: a batch of shorter matmuls, and their sum.
+Value gemm(const Value& node, const std::optional<GemmTiling>& tiling, int64_t splits) {
+  if (splits == 1) return with_choice(node, {MatmulKernel{tiling}});
+  const DType dtype = size_of(node->dtype()) < 4 ? DType::F32 : node->dtype();
+  const Value parts = partial_products(node, splits, dtype);
+  return sum_of_parts(with_choice(parts, {MatmulKernel{tiling, /*is_split_k=*/true}}), node);
+}
+
 }  // namespace
 
-bool has_room_for_tiles(const ir::Node& product) {
-  const int64_t rows = product.dim(-2).typical();
-  const int64_t columns = product.dim(-1).typical();
-  return std::min(rows, columns) > 2 && rows * columns > 64;
+/// Where every matrix of the batch meets the same right operand, the batch is just more rows.
+void batch_as_rows(Problem& problem) {
+  const Value& node = problem.node;
+  const Value core = ir::unbroadcast(node->input(1));
+  if (node->rank() == 2 || core->element_count() != core->dim(-2) * core->dim(-1)) return;
+  problem.offer("batch as rows", kRequired, [&node, core] {
+    const Value& right = node->input(1);
+    const Dim rows = product(std::span(node->shape()).first(node->rank() - 1));
+    const Value matrix = ir::expand(ir::reshape(core, {core->dim(-2), core->dim(-1)}),
+                                    {right->dim(-2), right->dim(-1)});
+    return ir::reshape(ops::matmul(ir::reshape(node->input(0), {rows, right->dim(-2)}), matrix),
+                       node->shape());
+  });
 }
 
-bool is_worth_tiling(const ir::Node& product) {
-  return is_computed_as_float32(product.dtype()) && has_room_for_tiles(product);
+/// Lets the float kernels multiply small integers, in parts whose float sums are exact.
+void integers_as_floats(Problem& problem) {
+  constexpr int64_t kExactOperand = 1 << 11;  // Even if matrix units round it to float16.
+  constexpr int64_t kExactSum = 1 << 24;
+  constexpr int64_t kShortestPart = 64;
+  const Value& node = problem.node;
+  if (is_float(node->dtype()) || !has_room_for_tiles(*node)) return;
+  int64_t largest_term = 1;
+  for (const Value& operand : node->inputs()) {
+    const Interval& range = operand->range();
+    if (!Interval{-kExactOperand, kExactOperand}.contains(range)) return;
+    largest_term *= std::max({-range.min, range.max, int64_t{1}});
+  }
+  const int64_t longest_part = kExactSum / largest_term / kShortestPart * kShortestPart;
+  if (longest_part == 0) return;
+  const int64_t parts = ceil_div(node->input()->dim(-1).bounds().max, longest_part);
+  problem.offer("integers as floats", kRequired, [&node, parts] {
+    const Value partial = ir::cast(partial_products(node, parts, DType::F32), DType::I32);
+    return sum_of_parts(ir::cast(partial, node->dtype()), node);
+  });
 }
 
-bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
-  const double across = strides[strides.size() - 2 + side];
-  const double depth = strides[strides.size() - 1 - side];
-  return depth != 0 && (across == 0 || depth < across);
-}
+/// Tiles in shared memory, multiplied by plain arithmetic or on matrix units.
+void tiled_gemm(Problem& problem) {
+  const Value& node = problem.node;
+  if (!problem.has_workgroups() || !is_computed_as_float32(node->dtype())) return;
+  const auto offer = [&](const MatmulChoice& choice, double cost) {
+    problem.offer(name_of(choice), cost,
+                  [&node, choice] { return gemm(node, choice.tiling, choice.splits); });
+  };
+  const std::optional<MatmulChoice>& forced = problem.options.matmul;
+  if (forced && fits(forced->tiling, problem.target)) return offer(*forced, kRequired);
+  if (!is_worth_tiling(*node)) return;
 
-ir::Value mark_as_parts_of(const ir::Node& whole, const ir::Value& parts) {
-  return ir::Node::make(ir::Op::MatMul, parts->dtype(), parts->shape(), parts->inputs(),
-                        {.offsets = sizes_of(whole), .scalar = Scalar(0).to(whole.dtype())});
-}
-
-bool is_split(const ir::Node& product) { return !product.attributes().offsets.empty(); }
-
-std::optional<Chosen<MatmulChoice>> choose_matmul(const ir::Node& product, const Target& target,
-                                                  const Tuning& tuning) {
-  if (!is_computed_as_float32(product.dtype())) return std::nullopt;
-  if (tuning.matmul && fits(tuning.matmul->tiling, target)) return {{*tuning.matmul}};
-  if (!is_worth_tiling(product)) return std::nullopt;
-  const Dims sizes = sizes_of(product);
-  const ProductSizes problem{sizes[0].typical(), sizes[1].typical(), sizes[2].typical(),
-                             sizes[3].typical()};
-
-  std::multimap<double, MatmulChoice> by_time;
-  const DType dtype = is_split(product) ? product.attributes().scalar.dtype() : product.dtype();
-  const bool on_units = tuning.allows_matrix_units(dtype, sizes[3], target);
-  for (const TilingCost& candidate : tilings_for(target, on_units)) {
+  const Dim& depth = node->input()->dim(-1);
+  const GemmSizes sizes{product(std::span(node->shape()).first(node->rank() - 2)).typical(),
+                        node->dim(-2).typical(), node->dim(-1).typical(), depth.typical()};
+  const bool on_units = problem.allows_matrix_units(node->dtype(), depth);
+  problem.set_key(on_units ? "matmul f16" : "matmul f32",
+                  {sizes.batch, sizes.rows, sizes.columns, sizes.depth});
+  for (const TilingCost& cost : tilings_for(problem.target, on_units)) {
     for (const int splits : kSplits) {
-      if (splits > 1 && !can_split(sizes[3], candidate.tiling, splits)) continue;
-      by_time.emplace(estimate_time(problem, candidate, splits, target),
-                      MatmulChoice{candidate.tiling, splits});
+      if (splits > 1 && !can_split(depth, cost.tiling, splits)) continue;
+      offer({cost.tiling, splits}, estimate_time(sizes, cost, splits, problem.target));
     }
   }
-  if (by_time.empty()) return std::nullopt;
-  std::vector<std::string> names;
-  for (const auto& [time, choice] : by_time) names.push_back(name_of(choice));
-  Decision decision =
-      decide(on_units ? "matmul f16" : "matmul f32",
-             std::array{problem.batch, problem.rows, problem.columns, problem.depth},
-             std::move(names), tuning);
-  const MatmulChoice choice = std::next(by_time.begin(), static_cast<int>(decision.taken))->second;
-  return {{choice, std::move(decision)}};
 }
 
-}  // namespace weft::codegen
+/// Each thread computes a block straight from the buffers, in whole vectors.
+void register_gemm(Problem& problem) {
+  const Value& node = problem.node;
+  if (problem.has_workgroups() || !is_worth_tiling(*node)) return;
+  problem.offer("registers", kRequired, [&node, &target = problem.target] {
+    const Value& left = node->input(0);
+    const Value& right = node->input(1);
+    if (!left->dim(-1).divisible_by(kLanes)) {
+      constexpr int64_t kManyColumns = 16;  // From here on, aligned rows repay a copy.
+      const Value padded = pad_to_vectors(left, -1);
+      return ir::with_inputs(
+          node, {node->dim(-1).typical() < kManyColumns ? padded : ir::materialise(padded),
+                 pad_to_vectors(right, -2)});
+    }
+    if (!node->dim(-1).divisible_by(kLanes)) {
+      return ops::narrow(ops::matmul(left, pad_to_vectors(right, -1)), -1, 0, node->dim(-1));
+    }
+    const int64_t blocks = node->element_count().typical() / (int64_t{kLanes} * kLanes);
+    return gemm(node, std::nullopt,
+                parts_for_lone_threads(left->dim(-1).typical(), blocks, target));
+  });
+}
+
+/// GEMV, and whatever else no tiling suits. The reduction has candidates of its own.
+void matmul_as_reduction(Problem& problem) {
+  if (!problem.candidates.empty()) return;
+  problem.offer("reduction", kRequired, [&node = problem.node] { return ops::decompose(node); });
+}
+
+}  // namespace weft::selection

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/math.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 namespace {
 
 constexpr auto kPlainTilings = std::to_array<TilingCost>({
@@ -50,7 +51,7 @@ std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units) 
   return costs.empty() ? those_that_fit(kPlainTilings, target) : costs;
 }
 
-double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int splits,
+double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,
                      const Target& target) {
   const auto [rows, columns, depth] = tile_of(cost.tiling);
   const int64_t groups =
@@ -85,4 +86,4 @@ double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int spli
          (product + dispatch_time + sums * (splits + 1) * element_time / target.compute_units);
 }
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

@@ -1,11 +1,13 @@
 // How long a product should take under each tiling. docs/performance.md says how this was fitted.
 #pragma once
 
-#include "compiler/select/tuning.h"
+#include <vector>
 
-namespace weft::codegen {
+#include "compiler/select/tilings.h"
 
-struct ProductSizes {
+namespace weft::selection {
+
+struct GemmSizes {
   int64_t batch;
   int64_t rows;
   int64_t columns;
@@ -14,7 +16,7 @@ struct ProductSizes {
 
 /// A tiling, and how long its steps along the inner axis take, in microseconds.
 struct TilingCost {
-  ProductTiling tiling;
+  GemmTiling tiling;
   int resident;        // Workgroups that one compute unit runs at a time.
   double busy;         // How long a step occupies the unit.
   double latency;      // How long a step takes, however idle the unit.
@@ -25,7 +27,7 @@ struct TilingCost {
 std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units);
 
 /// In microseconds.
-double estimate_time(const ProductSizes& sizes, const TilingCost& cost, int splits,
+double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,
                      const Target& target);
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

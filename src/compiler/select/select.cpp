@@ -3,155 +3,154 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/codegen/launch.h"
-#include "compiler/select/attention.h"
-#include "compiler/select/matmul.h"
-#include "compiler/select/padding.h"
-#include "compiler/select/splitting.h"
-#include "compiler/select/unshared.h"
-#include "graph/ops/composites.h"
+#include "base/math.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "compiler/select/algorithm.h"
 #include "graph/ops/decompose.h"
 #include "graph/ops/update.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 namespace {
 
-using ir::Match;
-using ir::Op;
-using ir::Pattern;
-using ir::Value;
-
-Value decompose(const Match& match) { return ops::decompose(match.root()); }
-
-/// Where every matrix of the batch meets the same right operand, the batch is just more rows.
-Value fold_batch_into_rows(const Match& match) {
-  const Value& node = match.root();
-  const Value& right = node->input(1);
-  const Value core = ir::unbroadcast(right);
-  if (node->rank() == 2 || core->element_count() != core->dim(-2) * core->dim(-1)) return nullptr;
-  const Dim rows = product(std::span(node->shape()).first(node->rank() - 1));
-  const Value matrix = ir::expand(ir::reshape(core, {core->dim(-2), core->dim(-1)}),
-                                  {right->dim(-2), right->dim(-1)});
-  return ir::reshape(ops::matmul(ir::reshape(node->input(0), {rows, right->dim(-2)}), matrix),
-                     node->shape());
+/// For a composite whose algorithms are all graphs of simpler ops.
+void decompositions(Problem& problem) {
+  const Value& node = problem.node;
+  problem.set_key(ir::info(node->op()).name, {node->element_count().typical(),
+                                              node->inputs().back()->element_count().typical()});
+  for (ops::Decomposition& each : ops::decompositions(node)) {
+    problem.offer(std::string(each.name), kAlternative, std::move(each.build));
+  }
 }
 
-/// One workgroup folds a row. A few very long rows are folded in parts first.
-Value split_long_reduction(const Value& node, const Target& target) {
-  constexpr int64_t kLongRow = int64_t{1} << 17;
-  constexpr int64_t kPartLength = int64_t{1} << 13;
-  const int64_t columns = product(pick(node->input()->shape(), node->attributes().axes)).typical();
-  if (columns < kLongRow || node->element_count().typical() >= target.compute_units) return nullptr;
-  return split_reduction(node, std::min(columns / kPartLength, int64_t{8} * target.compute_units));
-}
-
-/// Whether a reduction is a vector times a matrix that is known at load.
-bool multiplies_weights(const ir::Node& reduction) {
-  const auto is_matrix = [](const Value& x) {
-    return x->known_at_load() && ir::unbroadcast(x) == x;
-  };
-  return reduction.input()->op() == Op::Mul &&
-         std::ranges::any_of(reduction.input()->inputs(), is_matrix);
-}
-
-/// A sum over a batch, as for a bias's gradient or a batch norm, has few results, which lie side by
-/// side. A workgroup takes several of them, so only parts of the batch can fill the device.
-Value split_reduction_over_batch(const Value& node, const Target& target) {
-  constexpr int64_t kLongRow = 8192;
-  constexpr int64_t kShortestPart = 128;
-  constexpr int64_t kThreadsPerResult = 8;
-  const int64_t results = node->element_count().typical();
-  const int64_t columns = product(pick(node->input()->shape(), node->attributes().axes)).typical();
-  const Dims& shape = node->shape();
-  const bool is_outermost = product(std::span(shape).first(node->axis())) == 1;
-  if (!is_outermost || results <= 1 || columns < kLongRow || multiplies_weights(*node))
-    return nullptr;
-  const int64_t parts =
-      std::min(threads_to_fill(target) / (results * kThreadsPerResult), columns / kShortestPart);
-  constexpr int64_t kFewestParts = 8;
-  if (parts < kFewestParts) return nullptr;
-  return split_reduction(node, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts))));
-}
-
-/// One workgroup scans a row, unless it is very long.
-Value split_long_scan(const Match& match) {
-  constexpr int64_t kLongRow = int64_t{1} << 16;
-  constexpr int64_t kPartLength = int64_t{1} << 12;
-  const Value& node = match.root();
-  return node->dim(node->axis()).typical() < kLongRow ? nullptr : split_scan(node, kPartLength);
+void copying_update(Problem& problem) {
+  if (problem.node->property<ops::UpdateMode>() != ops::UpdateMode::InPlace)
+    decompositions(problem);
 }
 
 /// A tree of narrow concats can be cut to fit the binding budget; one wide concat cannot.
-Value nest_wide_concat(const Value& node, const Target& target) {
-  const int widest = std::clamp(target.max_storage_buffers - 2, 2, 16);
-  const ir::Values& pieces = node->inputs();
-  if (std::ssize(pieces) <= widest) return nullptr;
-  ir::Values runs;
-  for (auto first = pieces.begin(); first != pieces.end();) {
-    const auto last = std::ranges::next(first, widest, pieces.end());
-    runs.push_back(ir::concat({first, last}, node->axis()));
-    first = last;
-  }
-  return ir::concat(runs, node->axis());
+void nested_concat(Problem& problem) {
+  const int widest = std::clamp(problem.target.max_storage_buffers - 2, 2, 16);
+  const Value& node = problem.node;
+  if (std::ssize(node->inputs()) <= widest) return;
+  problem.offer("nested", kRequired, [&node, widest] {
+    const ir::Values& pieces = node->inputs();
+    ir::Values runs;
+    for (auto first = pieces.begin(); first != pieces.end();) {
+      const auto last = std::ranges::next(first, widest, pieces.end());
+      runs.push_back(ir::concat({first, last}, node->axis()));
+      first = last;
+    }
+    return ir::concat(runs, node->axis());
+  });
 }
 
-std::vector<ir::Rule> workgroup_rules(const Target& target, const Tuning& tuning) {
-  const auto choose_program = [=](const Match& match) -> Value {
-    const auto choice = choose_matmul(*match.root(), target, tuning);
-    if (!choice) return decompose(match);
-    const int splits = choice->choice.splits;
-    return splits > 1 && !is_split(*match.root()) ? split_inner_axis(match.root(), splits)
-                                                  : nullptr;
+struct Algorithm {
+  Op op;
+  void (*offer)(Problem&);
+};
+
+/// Among candidates of equal cost, the earlier one wins.
+constexpr Algorithm kAlgorithms[] = {
+    {Op::MatMul, batch_as_rows},       {Op::MatMul, integers_as_floats},
+    {Op::MatMul, tiled_gemm},          {Op::MatMul, register_gemm},
+    {Op::MatMul, matmul_as_reduction}, {Op::Conv, packed_implicit_gemm},
+    {Op::Conv, implicit_gemm},         {Op::Attention, repeated_heads},
+    {Op::Attention, flash_attention},  {Op::Attention, unfused_attention},
+    {Op::Reduce, two_pass_reduction},  {Op::Reduce, one_pass_reduction},
+    {Op::Scan, two_pass_scan},         {Op::Scan, one_pass_scan},
+    {Op::Recurrence, two_pass_scan},   {Op::Recurrence, one_pass_scan},
+    {Op::ArgSort, decompositions},     {Op::Scatter, decompositions},
+    {Op::Softmax, decompositions},     {Op::Normalise, decompositions},
+    {Op::Rotary, decompositions},      {Op::Update, copying_update},
+    {Op::Concat, nested_concat},
+};
+
+/// Records decisions on the outermost nodes of a replacement that will be kernels of their own, so
+/// that the tuner knows which dispatches to time.
+class DecisionMarker {
+ public:
+  DecisionMarker(const ir::Node& replaced, std::vector<Decision> decisions)
+      : decisions_(std::move(decisions)) {
+    // An algorithm may look through one broadcast of an operand, but no further.
+    for (const Value& operand : replaced.inputs()) {
+      for (const Value& old : {operand, ir::unbroadcast(operand)}) marked_[old.get()] = old;
+    }
+  }
+
+  Value mark(const Value& node) {
+    if (const auto known = marked_.find(node.get()); known != marked_.end()) return known->second;
+    constexpr Op kAnchors[] = {Op::MatMul, Op::Conv, Op::Attention,
+                               Op::Reduce, Op::Scan, Op::Recurrence};
+    if (std::ranges::count(kAnchors, node->op()) > 0) {
+      return marked_[node.get()] = with_choice(node, {choice_of(*node).kernel, decisions_});
+    }
+    ir::Values inputs;
+    for (const Value& input : node->inputs()) inputs.push_back(mark(input));
+    return marked_[node.get()] = ir::with_inputs(node, std::move(inputs));
+  }
+
+ private:
+  std::vector<Decision> decisions_;
+  ir::NodeMap<Value> marked_;
+};
+
+Value select_for(const Value& node, const Target& target, const Options& options) {
+  if (choice_of(*node).kernel.index() != 0) return nullptr;
+  Problem problem{node, target, options};
+  std::vector<Candidate>& candidates = problem.candidates;
+  const auto is_settled = [&] {
+    return !candidates.empty() && candidates.back().cost == kRequired;
   };
-  const auto decompose_unless_tiled = [=](const Match& match) {
-    return choose_attention(*match.root(), target, tuning) ? nullptr : decompose(match);
-  };
-  // Gathering single elements would take far longer than matrix units do to multiply them.
-  const auto pack_for_matrix_units = [=](const Match& match) {
-    const Value& conv = match.root();
-    const Dim depth = product(std::span(conv->input(1)->shape()).subspan(1));
-    return tuning.allows_matrix_units(conv->dtype(), depth, target) ? pack_image(conv) : nullptr;
-  };
-  return {
-      ir::rule("pack_image", Pattern(Op::Conv), pack_for_matrix_units),
-      ir::rule("attention", Pattern(Op::Attention), decompose_unless_tiled),
-      ir::rule("choose_matmul_program", Pattern(Op::MatMul), choose_program),
-      ir::rule(
-          "split_reduction_over_batch", Pattern(Op::Reduce),
-          [=](const Match& match) { return split_reduction_over_batch(match.root(), target); }),
-      ir::rule("split_long_reduction", Pattern(Op::Reduce),
-               [=](const Match& match) { return split_long_reduction(match.root(), target); }),
-      ir::rule("split_long_scan", Pattern(Op::Scan), split_long_scan),
-      ir::rule("split_long_recurrence", Pattern(Op::Recurrence), split_long_scan),
-  };
+  for (const auto& [op, offer] : kAlgorithms) {
+    if (op == node->op() && !is_settled()) offer(problem);
+  }
+  if (candidates.empty()) return nullptr;
+  // Work at load time is not timed, and its constants are shared by every round of tuning.
+  const bool is_tunable = candidates.size() > 1 && !is_settled() && !node->known_at_load();
+  sort_by(candidates, std::less{}, &Candidate::cost);
+
+  std::vector<Decision> decisions = choice_of(*node).decisions;
+  size_t taken = 0;
+  if (is_tunable) {
+    std::vector<std::string> names;
+    for (Candidate& candidate : candidates) names.push_back(std::move(candidate.name));
+    taken = decisions.emplace_back(decide(problem.key, std::move(names), options.winners)).taken;
+  }
+  const Value result = candidates[taken].build();
+  return decisions.empty() ? result : DecisionMarker(*node, std::move(decisions)).mark(result);
 }
 
 }  // namespace
 
-std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning) {
-  const bool shares = target.has_compute && target.sharing_pays;
-  std::vector<ir::Rule> rules = shares ? workgroup_rules(target, tuning) : unshared_rules(target);
-  rules.insert(
-      rules.begin(),
-      {ir::rule("fold_batch_into_rows", Pattern(Op::MatMul), fold_batch_into_rows),
-       ir::rule("multiply_integers_as_floats", Pattern(Op::MatMul),
-                [](const Match& match) { return multiply_integers_as_floats(match.root()); })});
-  rules.push_back(ir::rule("nest_wide_concat", Pattern(Op::Concat), [=](const Match& match) {
-    return nest_wide_concat(match.root(), target);
-  }));
-  rules.push_back(ir::rule("update", Pattern(Op::Update), [](const Match& match) {
-    return ops::update_mode(*match.root()) == ops::UpdateMode::InPlace ? nullptr : decompose(match);
-  }));
-  // Composites that no template takes whole.
-  for (int i = 0; i < ir::kOpCount; ++i) {
-    const ir::OpInfo& info = ir::info(static_cast<Op>(i));
-    if (info.op_class != ir::OpClass::Composite || info.op == Op::MatMul ||
-        info.op == Op::Attention || info.op == Op::Update) {
-      continue;
-    }
-    rules.push_back(ir::rule(info.name, Pattern(info.op), decompose));
+void Problem::set_key(std::string_view work, std::initializer_list<int64_t> sizes) {
+  // Sizes that differ by an eighth can already want different tiles.
+  const auto bucket = [](int64_t size) {
+    constexpr uint64_t kStepsPerOctave = 8;
+    const uint64_t step = std::bit_floor(static_cast<uint64_t>(size)) / kStepsPerOctave;
+    return std::to_string(round_up(size, std::max<int64_t>(static_cast<int64_t>(step), 1)));
+  };
+  key = fmt::format("{} {}", work, join(sizes, "x", bucket));
+}
+
+bool Problem::allows_matrix_units(DType dtype, const Dim& depth) const {
+  // Weights are prepared exactly, and rounded once at the end.
+  const bool may_round = options.half_operands && dtype == DType::F32 &&
+                         is_deep_enough_to_round(depth) && !node->known_at_load();
+  return target.matrix && (dtype == DType::F16 || may_round);
+}
+
+std::vector<ir::Rule> rules(const Target& target, const Options& options) {
+  const auto select = [target,
+                       shared = std::make_shared<const Options>(options)](const ir::Match& match) {
+    return select_for(match.root(), target, *shared);
+  };
+  std::vector<ir::Rule> rules;
+  for (const Algorithm& algorithm : kAlgorithms) {
+    if (!rules.empty() && rules.back().pattern.op() == algorithm.op) continue;
+    rules.push_back(ir::rule(ir::info(algorithm.op).name, ir::Pattern(algorithm.op), select));
   }
   return rules;
 }
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

@@ -1,12 +1,14 @@
+// Algorithm selection: the one pass that decides how each matmul, convolution, attention,
+// reduction, scan, sort and scatter is computed. It leaves only nodes that have a kernel template.
 #pragma once
 
-#include "compiler/select/tuning.h"
+#include "compiler/select/choice.h"
 #include "graph/ir/pattern.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 
-/// Rules that leave only what the templates can run well on `target`: other composites are
-/// decomposed, and folds that are too long to fill the device are split in two.
-std::vector<ir::Rule> lowering_rules(const Target& target, const Tuning& tuning);
+/// A rule for each op that has algorithms. Dequantise is not among them, so that the matmuls and
+/// reductions that read it can still see it.
+std::vector<ir::Rule> rules(const Target& target, const Options& options);
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

@@ -1,13 +1,13 @@
 #include "compiler/select/splitting.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/math.h"
-#include "compiler/select/matmul.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/rearrange.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 namespace {
 
 using ir::Op;
@@ -15,34 +15,11 @@ using ir::Value;
 
 /// Cuts `axis` into `parts` of equal length, padding it if need be. The parts are a new axis there.
 Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
-  const Dim length = ceil_div(x->dim(axis), parts * kernel::kLanes) * kernel::kLanes;
+  const Dim length = ceil_div(x->dim(axis), parts * kLanes) * kLanes;
   Dims shape = x->shape();
   shape[axis] = length;
   shape.insert(shape.begin() + axis, parts);
   return ir::reshape(ops::pad_to(x, axis, length * parts, fill), shape);
-}
-
-/// The products over each part of the inner axis, in `dtype`, as [batch..., parts, M, N].
-Value partial_products(const Value& product, int64_t parts, DType dtype) {
-  const int parts_axis = product->rank() - 2;
-  const auto operand = [&](size_t side, int axis) {
-    return split_axis(ir::cast(product->input(side), dtype), axis, parts, 0);
-  };
-  return ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
-                     operand(1, parts_axis));
-}
-
-Value sum_of_parts(const Value& partial, const Value& product) {
-  const int parts_axis = product->rank() - 2;
-  const int64_t parts = partial->dim(parts_axis).constant().value();
-  // A short sum is elementwise work, which can run inside the kernel that uses it.
-  constexpr int kLongestSpelledOut = 16;
-  Value total = parts > kLongestSpelledOut ? ir::reduce(Op::Add, partial, {parts_axis})
-                                           : ops::narrow(partial, parts_axis, 0, 1);
-  for (int part = 1; parts <= kLongestSpelledOut && part < parts; ++part) {
-    total = ops::add(total, ops::narrow(partial, parts_axis, part, 1));
-  }
-  return ir::cast(ir::reshape(total, product->shape()), product->dtype());
 }
 
 /// The state in which each part of a recurrence ends, given that from zero in `ends`. The parts lie
@@ -69,27 +46,39 @@ Value states_after_parts(const Value& a, const Value& ends, int axis) {
 
 }  // namespace
 
-Value split_inner_axis(const Value& product, int64_t parts) {
-  const DType dtype = size_of(product->dtype()) < 4 ? DType::F32 : product->dtype();
-  return sum_of_parts(mark_as_parts_of(*product, partial_products(product, parts, dtype)), product);
+Value pad_to_vectors(const Value& x, int axis) {
+  return ops::pad_to(x, axis, ceil_div(x->dim(axis), kLanes) * kLanes, Scalar(0).to(x->dtype()));
 }
 
-Value multiply_integers_as_floats(const Value& product) {
-  constexpr int64_t kExactOperand = 1 << 11;  // Even if matrix units round it to float16.
-  constexpr int64_t kExactSum = 1 << 24;
-  constexpr int64_t kShortestPart = 64;
-  if (is_float(product->dtype()) || !has_room_for_tiles(*product)) return nullptr;
-  int64_t largest_term = 1;
-  for (const Value& operand : product->inputs()) {
-    const Interval& range = operand->range();
-    if (!Interval{-kExactOperand, kExactOperand}.contains(range)) return nullptr;
-    largest_term *= std::max({-range.min, range.max, int64_t{1}});
+int64_t parts_for_lone_threads(int64_t length, int64_t threads, const Target& target) {
+  constexpr int64_t kShortestPart = 256;
+  constexpr int64_t kLongestPart = 4096;  // It bounds the time of the smallest draw.
+  const int64_t to_fill = target.fragments_to_fill() / std::max<int64_t>(threads, 1);
+  const auto useful = static_cast<uint64_t>(std::min(to_fill, length / kShortestPart));
+  return std::max(
+      {static_cast<int64_t>(std::bit_floor(useful)), ceil_div(length, kLongestPart), int64_t{1}});
+}
+
+Value partial_products(const Value& matmul, int64_t parts, DType dtype) {
+  const int parts_axis = matmul->rank() - 2;
+  const auto operand = [&](size_t side, int axis) {
+    return split_axis(ir::cast(matmul->input(side), dtype), axis, parts, 0);
+  };
+  return ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
+                     operand(1, parts_axis));
+}
+
+Value sum_of_parts(const Value& partial, const Value& matmul) {
+  const int parts_axis = matmul->rank() - 2;
+  const int64_t parts = partial->dim(parts_axis).constant().value();
+  // A short sum is elementwise work, which can run inside the kernel that uses it.
+  constexpr int kLongestSpelledOut = 16;
+  Value total = parts > kLongestSpelledOut ? ir::reduce(Op::Add, partial, {parts_axis})
+                                           : ops::narrow(partial, parts_axis, 0, 1);
+  for (int part = 1; parts <= kLongestSpelledOut && part < parts; ++part) {
+    total = ops::add(total, ops::narrow(partial, parts_axis, part, 1));
   }
-  const int64_t longest_part = kExactSum / largest_term / kShortestPart * kShortestPart;
-  if (longest_part == 0) return nullptr;
-  const int64_t parts = ceil_div(product->input()->dim(-1).bounds().max, longest_part);
-  const Value partial = ir::cast(partial_products(product, parts, DType::F32), DType::I32);
-  return sum_of_parts(ir::cast(partial, product->dtype()), product);
+  return ir::cast(ir::reshape(total, matmul->shape()), matmul->dtype());
 }
 
 Value split_reduction(const Value& reduction, int64_t parts) {
@@ -143,4 +132,4 @@ Value split_scan(const Value& scan, int64_t part_length) {
                   scan->dtype());
 }
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

@@ -1,22 +1,29 @@
-// A long fold as several shorter ones, which run in more than one pass.
+// Graph rewrites that the algorithms share. Most turn one long reduction into several shorter ones,
+// which run in more than one pass.
 #pragma once
 
+#include "base/target.h"
 #include "graph/ir/node.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 
-/// Split-K: a batch of shorter products, and their sum.
-ir::Value split_inner_axis(const ir::Value& product, int64_t parts);
+/// Pads the end of `axis` with zeros, to a whole number of vectors.
+ir::Value pad_to_vectors(const ir::Value& x, int axis);
 
-/// Lets the tiled templates multiply small integers, in parts whose float sums are exact. Null if
-/// the operands are floats or too large, or the product is too narrow for tiles.
-ir::Value multiply_integers_as_floats(const ir::Value& product);
+/// Into how many parts to cut a reduction of `length` steps, on a target where `threads` threads
+/// would each reduce alone.
+int64_t parts_for_lone_threads(int64_t length, int64_t threads, const Target& target);
 
-/// Folds each of a row's parts, and then their results.
+/// The matmuls over each part of the inner axis, in `dtype`, as [batch..., parts, M, N].
+ir::Value partial_products(const ir::Value& matmul, int64_t parts, DType dtype);
+/// Their sum, in the type and shape of `matmul`.
+ir::Value sum_of_parts(const ir::Value& partial, const ir::Value& matmul);
+
+/// Reduces each of a row's parts, and then their results.
 ir::Value split_reduction(const ir::Value& reduction, int64_t parts);
 
-/// Scans each part of a row, which then takes in the total of those before it. Also for a
+/// Scans each part of a row, and adds in the total of the parts before it. It also takes a
 /// Recurrence.
 ir::Value split_scan(const ir::Value& scan, int64_t part_length);
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

@@ -1,9 +1,9 @@
 // What each tiling of a product takes of a target.
 #include <algorithm>
 
-#include "compiler/select/tuning.h"
+#include "compiler/select/tilings.h"
 
-namespace weft::codegen {
+namespace weft::selection {
 
 TileShape MatmulTiling::tile(int width, bool read_along_depth) const {
   // Keeping the depth in vectors saves a transpose, but takes registers that large tiles lack.
@@ -11,7 +11,7 @@ TileShape MatmulTiling::tile(int width, bool read_along_depth) const {
 }
 
 int MatmulTiling::shared_size() const {
-  const int partial_sums = slices > 1 ? slices * rows() * columns() / kernel::kLanes : 0;
+  const int partial_sums = slices > 1 ? slices * rows() * columns() / kLanes : 0;
   return std::max(tile(rows(), true).size() + tile(columns(), true).size(), partial_sums);
 }
 
@@ -35,7 +35,7 @@ int MatrixTiling::shared_size(const Target& target) const {
 bool MatrixTiling::fits(const Target& target) const {
   if (!target.matrix) return false;
   const MatrixShape& unit = *target.matrix;
-  const int strip = unit.rows * own_columns / kernel::kLanes;
+  const int strip = unit.rows * own_columns / kLanes;
   const int writers = slices * target.subgroup_size;
   return own_rows % unit.rows == 0 && own_columns % unit.columns == 0 &&
          depth % (slices * unit.depth) == 0 && (strip < writers || strip % writers == 0) &&
@@ -43,14 +43,14 @@ bool MatrixTiling::fits(const Target& target) const {
          shared_size(target) * kVectorBytes <= target.shared_memory_bytes;
 }
 
-std::array<int, 3> tile_of(const ProductTiling& any) {
+std::array<int, 3> tile_of(const GemmTiling& any) {
   return std::visit(
       [](const auto& tiling) { return std::array{tiling.rows(), tiling.columns(), tiling.depth}; },
       any);
 }
 
-bool fits(const ProductTiling& any, const Target& target) {
+bool fits(const GemmTiling& any, const Target& target) {
   return std::visit([&](const auto& tiling) { return tiling.fits(target); }, any);
 }
 
-}  // namespace weft::codegen
+}  // namespace weft::selection

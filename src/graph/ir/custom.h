@@ -26,8 +26,20 @@ struct CustomKernel {
   Dims uniforms;
   std::array<Dim, 3> workgroups;
   bool zero_outputs = false;
-  uint64_t hash = 0;  // Set by `custom`.
 };
+
+/// The property of a Custom node: which output of which shader it is.
+struct CustomOutput {
+  std::shared_ptr<const CustomKernel> kernel;
+  size_t position = 0;
+
+  bool operator==(const CustomOutput& other) const;
+  uint64_t hash() const;
+};
+
+inline std::string describe(const CustomOutput& output) {
+  return output.kernel->name + " #" + std::to_string(output.position);
+}
 
 /// The outputs of `kernel` on `inputs`. Kernels of equal content give the same nodes.
 Values custom(CustomKernel kernel, Values inputs);

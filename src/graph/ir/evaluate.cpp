@@ -92,6 +92,10 @@ Scalar evaluate(Op op, DType result, std::span<const Scalar> operands) {
     return Scalar::load(result, bits.data());
   }
   if (op == Op::Select) return operands[a.as_bool() ? 1 : 2];
+  if (op == Op::ExtractBits) {
+    const auto bits = [](const Scalar& x) { return std::min<int64_t>(x.as_int(), 8); };
+    return Scalar((a.as_int() >> bits(operands[1])) & ((1 << bits(b)) - 1)).to(result);
+  }
   if (op == Op::Not && result == DType::Bool) return !a.as_bool();
   if (is_float(a.dtype())) return evaluate_float(op, a.as_double(), b.as_double()).to(result);
   if (a.dtype() != DType::U64) return evaluate_integer(op, a.as_int(), b.as_int()).to(result);

@@ -9,7 +9,6 @@
 #include "base/limits.h"
 #include "base/math.h"
 #include "base/release.h"
-#include "graph/ir/custom.h"
 #include "graph/ir/range.h"
 
 namespace weft::ir {
@@ -48,7 +47,7 @@ uint64_t hash_structure(const Node& node) {
   for (const uint64_t part :
        {static_cast<uint64_t>(node.op()), static_cast<uint64_t>(node.dtype()),
         static_cast<uint64_t>(attributes.index), static_cast<uint64_t>(attributes.combiner),
-        attributes.scalar.hash(), attributes.custom ? attributes.custom->hash : 0}) {
+        attributes.scalar.hash(), attributes.property.hash()}) {
     hash = hash_combine(hash, part);
   }
   hash = hash_integers(hash, attributes.axes);

@@ -9,11 +9,11 @@
 #include "base/dims.h"
 #include "base/scalar.h"
 #include "graph/ir/op.h"
+#include "graph/ir/property.h"
 
 namespace weft::ir {
 
 class Node;
-struct CustomKernel;
 
 /// A tensor in a graph. Nodes are hash-consed: equal structure means equal pointers.
 using Value = std::shared_ptr<const Node>;
@@ -31,9 +31,10 @@ struct Attributes {
   std::vector<int64_t> steps;
   std::vector<int64_t> dilations;
   Scalar scalar;
-  int64_t index = 0;
+  int64_t index = 0;      // The number of an Input, Weight or Folded leaf.
   Op combiner = Op::Add;  // Add, Mul, Min or Max; for a Scatter, also ops::kReplace.
-  std::shared_ptr<const CustomKernel> custom;
+  Property property;      // What is particular to one op.
+  Property algorithm;     // The compiler's choice of how to compute the node.
 
   bool operator==(const Attributes&) const = default;
 };
@@ -62,6 +63,10 @@ class Node {
   const Values& inputs() const { return inputs_; }
   const Value& input(size_t i = 0) const { return inputs_.at(i); }
   const Attributes& attributes() const { return attributes_; }
+  template <typename T>
+  const T& property() const {
+    return attributes_.property.as<T>();
+  }
   /// The axis of an op that has just one.
   int axis() const { return attributes_.axes.at(0); }
 

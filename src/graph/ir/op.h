@@ -5,7 +5,7 @@
 
 namespace weft::ir {
 
-/// What a node computes. The comments name the Attributes that each op reads.
+/// What a node computes. The comments name the Attributes that each op reads, or its property.
 enum class Op : uint8_t {
   // Leaves.
   Input,   // Run-time argument number `index`.
@@ -44,8 +44,9 @@ enum class Op : uint8_t {
   And,
   Or,
   Xor,
-  ShiftLeft,   // Counts outside the type's width shift every bit out.
-  ShiftRight,  // Signed types fill with their sign.
+  ShiftLeft,    // Counts outside the type's width shift every bit out.
+  ShiftRight,   // Signed types fill with their sign.
+  ExtractBits,  // (x, offset, count) on uint8: `(x >> offset) & ((1 << count) - 1)`.
   Equal,
   Less,
   LessEqual,
@@ -65,17 +66,19 @@ enum class Op : uint8_t {
   Scan,         // Inclusive running `combiner` along `axes[0]`.
   Recurrence,   // (a, b) along `axes[0]`: h[t] = a[t] * h[t - 1] + b[t], from h[-1] = 0.
   Materialise,  // Its input, stored in row-major order.
-  Custom,       // What the user's shader `custom` writes.
+  Custom,       // What a user's shader writes; see graph/ir/custom.h.
 
   // Composites; graph/ops/decompose.h defines each in terms of the ops above.
-  MatMul,     // [batch..., M, K] by [batch..., K, N].
-  Conv,       // Padded [N, C, size...] by [O, C / index, taps...], with `steps` and `dilations`.
-  Softmax,    // Over `axes`.
-  Normalise,  // To zero mean and unit variance over `axes`, with `scalar` added to the variance.
-  Attention,  // See graph/ops/attention.h.
-  ArgSort,    // Int32 positions of the first elements of each row, in the SortOrder `index`.
-  Update,     // (base, patch, start) along `axes[0]`; see graph/ops/update.h.
-  Scatter,    // [B, N, W], with the rows at int32 [B, U] updated from [B, U, W] by `combiner`.
+  MatMul,      // [batch..., M, K] by [batch..., K, N].
+  Conv,        // Padded [N, C, size...] by [O, C / groups, taps...], with `steps` and `dilations`.
+  Softmax,     // Over `axes`.
+  Normalise,   // To zero mean and unit variance over `axes`, with `scalar` added to the variance.
+  Attention,   // See graph/ops/attention.h.
+  Rotary,      // See graph/ops/rotary.h.
+  Dequantise,  // See graph/ops/quantised.h.
+  ArgSort,     // Int32 positions of the first elements of each row, in a SortOrder.
+  Update,      // (base, patch, start) along `axes[0]`; see graph/ops/update.h.
+  Scatter,     // [B, N, W], with the rows at int32 [B, U] updated from [B, U, W] by `combiner`.
 };
 
 constexpr int kOpCount = static_cast<int>(Op::Scatter) + 1;

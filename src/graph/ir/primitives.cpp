@@ -134,6 +134,7 @@ Value elementwise(Op op, Values inputs) {
     }
   }
   check_domain(op, last);
+  ensure(op != Op::ExtractBits || last->dtype() == DType::U8, "bits are extracted from bytes");
   return Node::make(op, traits.predicate ? DType::Bool : last->dtype(), last->shape(),
                     std::move(inputs));
 }
@@ -263,23 +264,22 @@ Value gather(const Value& data, const Value& indices, int axis, Lookup lookup) {
     fail(ErrorKind::InvalidArgument, "gather: axis {} of {} is empty", axis, type_of(data));
   }
   return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices},
-                    {.axes = {axis}, .index = static_cast<int64_t>(lookup)});
+                    {.axes = {axis}, .property = Property::of(lookup)});
 }
 
 Value gather_unchecked(const Value& data, const Value& indices) {
   Dims shape = indices->shape();
   shape.insert(shape.end(), data->shape().begin() + 1, data->shape().end());
   return Node::make(Op::Gather, data->dtype(), std::move(shape), {data, indices},
-                    {.axes = {0}, .index = static_cast<int64_t>(Lookup::Unchecked)});
+                    {.axes = {0}, .property = Property::of(Lookup::Unchecked)});
 }
 
 bool is_unchecked_gather(const Node& node) {
-  return node.op() == Op::Gather &&
-         static_cast<Lookup>(node.attributes().index) == Lookup::Unchecked;
+  return node.op() == Op::Gather && node.property<Lookup>() == Lookup::Unchecked;
 }
 
 std::string describe_fault(const Node& gather) {
-  switch (static_cast<Lookup>(gather.attributes().index)) {
+  switch (gather.property<Lookup>()) {
     case Lookup::Scatter: return "scatter: an index is out of range";
     case Lookup::Element: return "an element is not a value of its type";
     default: break;

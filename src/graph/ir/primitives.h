@@ -3,6 +3,8 @@
 // input.
 #pragma once
 
+#include <array>
+
 #include "graph/ir/node.h"
 
 namespace weft::ir {
@@ -32,13 +34,18 @@ Value concat(Values pieces, int axis);
 Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vector<int64_t> steps,
              std::vector<int64_t> dilations);
 
-/// What it means if an index of a Gather is out of range. It is the node's `index`.
+/// What it means if an index of a Gather is out of range. It is the node's property.
 enum class Lookup : uint8_t {
   Gather,
   Unchecked,  // It cannot be.
   Scatter,    // The gather only checks a scatter's indices.
   Element,    // The gather only checks that elements fit a type of few bits.
 };
+
+inline std::string_view describe(Lookup value) {
+  return std::array{"checked", "unchecked", "scatter check", "element check"}.at(
+      static_cast<size_t>(value));
+}
 
 /// Negative indices count from the end.
 Value gather(const Value& data, const Value& indices, int axis, Lookup lookup = Lookup::Gather);

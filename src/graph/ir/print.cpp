@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "graph/ir/custom.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::ir {
@@ -12,8 +11,8 @@ namespace {
 std::string attributes_text(const Node& node) {
   const Attributes& attributes = node.attributes();
   const Op op = node.op();
-  std::string text = attributes.custom ? " " + attributes.custom->name : "";
-  if (is_argument(op) || attributes.index != 0) text += fmt::format(" #{}", attributes.index);
+  std::string text = is_argument(op) ? fmt::format(" #{}", attributes.index) : "";
+  if (attributes.property) text += " " + attributes.property.text();
   if (op == Op::Reduce || op == Op::Scan || op == Op::Scatter)
     text += fmt::format(" {}", info(attributes.combiner).name);
   if (op == Op::Const || op == Op::Pad || attributes.scalar != Scalar()) {
@@ -23,6 +22,7 @@ std::string attributes_text(const Node& node) {
   if (!attributes.offsets.empty()) text += " offsets=" + weft::to_string(attributes.offsets);
   if (!attributes.steps.empty()) text += " steps=" + list_of(attributes.steps);
   if (!attributes.dilations.empty()) text += " dilations=" + list_of(attributes.dilations);
+  if (const std::string how = attributes.algorithm.text(); !how.empty()) text += " by " + how;
   return text;
 }
 

@@ -20,7 +20,14 @@ Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Va
     for (const Value& input : node->inputs()) {
       std::ranges::copy(orphans.of(*input), std::back_inserter(names));
     }
-    const Value& image = images.at(node.get());
+    Value image = images.at(node.get());
+    // A decomposition may end in views that its users have absorbed. Its work lies beneath them.
+    Value work = image;
+    while (!live.contains(work.get()) && is_view(work->op()) && work->inputs().size() == 1) {
+      work = Value(work->input());
+    }
+    if (!is_view(node->op()) && live.contains(work.get()) && sources.of(*work).empty())
+      image = work;
     const bool is_live = live.contains(image.get());
     // A view that vanishes leaves its users no work to answer for.
     if (is_live || !is_view(image->op())) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/ir/custom.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::ir {
@@ -51,6 +52,7 @@ bool composite_fits(const Node& node) {
     return node.rank() == 3 && first->shape() == node.shape() && first->dtype() == node.dtype() &&
            node.input(1)->rank() == 2 && node.input(2)->dtype() == node.dtype();
   }
+  if (node.op() == Op::Dequantise) return is_float(node.dtype()) && first->rank() == node.rank();
   const auto same_rank = [&](const Value& input) { return input->rank() == node.rank(); };
   if (first->dtype() != node.dtype() || !std::ranges::all_of(node.inputs(), same_rank))
     return false;
@@ -66,7 +68,7 @@ bool is_well_formed(const Node& node) {
   if (traits.op_class == OpClass::Leaf) {
     return node.op() != Op::Const || node.attributes().scalar.dtype() == node.dtype();
   }
-  if (node.op() == Op::Custom) return node.attributes().custom != nullptr;
+  if (node.op() == Op::Custom) return node.property<CustomOutput>().kernel != nullptr;
   if (traits.op_class == OpClass::Composite) return composite_fits(node);
   try {
     const Value expected = reconstruct_primitive(node);

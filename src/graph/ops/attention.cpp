@@ -1,20 +1,37 @@
 #include "graph/ops/attention.h"
 
 #include "base/error.h"
+#include "graph/ops/composites.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::ops {
+namespace {
+
+constexpr int kHeadAxis = -3;
+
+void check_head_groups(const Value& x, const Value& queries) {
+  if (x->rank() < 3 || queries->rank() < 3 || decide_equal(x->dim(kHeadAxis), 0) ||
+      !decide_equal(queries->dim(kHeadAxis) % x->dim(kHeadAxis), 0)) {
+    fail(ErrorKind::InvalidArgument, "the heads of {} do not divide those of {}", ir::type_of(x),
+         ir::type_of(queries));
+  }
+}
+
+}  // namespace
+
+std::string describe(const AttentionParameters& parameters) {
+  return fmt::format("scale={}{}{}", parameters.scale,
+                     parameters.softcap > 0 ? fmt::format(" softcap={}", parameters.softcap) : "",
+                     parameters.zero_undefined_rows ? " zero undefined rows" : "");
+}
 
 Attention Attention::of(const ir::Node& node) {
   const Values& in = node.inputs();
-  const ir::Attributes& attributes = node.attributes();
-  return {in[0],
-          in[1],
-          in[2],
-          in[3],
-          in[4],
-          in[5],
-          attributes.scalar.as_double(),
-          attributes.index != 0};
+  const auto& [scale, softcap, zero_undefined_rows] = node.property<AttentionParameters>();
+  const bool is_grouped = node.rank() >= 3 && (in[1]->dim(kHeadAxis) != node.dim(kHeadAxis) ||
+                                               in[2]->dim(kHeadAxis) != node.dim(kHeadAxis));
+  return {in[0],     in[1], in[2], in[3], in[4], in[5], scale, softcap, zero_undefined_rows,
+          is_grouped};
 }
 
 Value attention(const Attention& parts) {
@@ -32,10 +49,17 @@ Value attention(const Attention& parts) {
 
   Dims batch;
   for (const Value& x : {q, k, v}) {
-    batch = broadcast_shapes("attention", batch, Dims(x->shape().begin(), x->shape().end() - 2));
+    Dims own(x->shape().begin(), x->shape().end() - 2);
+    if (parts.has_grouped_heads && x != q) {
+      check_head_groups(x, q);
+      own.back() = 1;
+    }
+    batch = broadcast_shapes("attention", batch, own);
   }
   const auto matrix = [&](const Value& x) {
-    return broadcast_to(x, with_matrix(batch, x->dim(-2), x->dim(-1)));
+    Dims own = batch;
+    if (parts.has_grouped_heads) own.back() = x->dim(kHeadAxis);
+    return broadcast_to(x, with_matrix(own, x->dim(-2), x->dim(-1)));
   };
   const auto mask = [&](const Value& x, const Scalar& absent) {
     if (x && x->dtype() != absent.dtype()) {
@@ -44,10 +68,40 @@ Value attention(const Attention& parts) {
     }
     return broadcast_to(x ? x : ir::full({}, absent), with_matrix(batch, q->dim(-2), k->dim(-2)));
   };
-  return ir::Node::make(Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
-                        {matrix(q), matrix(k), matrix(v), mask(parts.bias, Scalar(0).to(dtype)),
-                         mask(parts.keep, true), mask(parts.fill, Scalar::lowest(dtype))},
-                        {.scalar = parts.scale, .index = parts.zero_undefined_rows ? 1 : 0});
+  return ir::Node::make(
+      Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
+      {matrix(q), matrix(k), matrix(v), mask(parts.bias, Scalar(0).to(dtype)),
+       mask(parts.keep, true), mask(parts.fill, Scalar::lowest(dtype))},
+      {.property = ir::Property::of(AttentionParameters{parts.scale, std::max(parts.softcap, 0.0),
+                                                        parts.zero_undefined_rows})});
+}
+
+Value repeat_heads(const Value& x, const Value& queries) {
+  check_head_groups(x, queries);
+  return repeat_each(x, x->rank() + kHeadAxis, queries->dim(kHeadAxis) / x->dim(kHeadAxis));
+}
+
+Attention with_repeated_heads(Attention parts) {
+  if (!std::exchange(parts.has_grouped_heads, false)) return parts;
+  parts.keys = repeat_heads(parts.keys, parts.queries);
+  parts.values = repeat_heads(parts.values, parts.queries);
+  return parts;
+}
+
+AttentionScores attention_scores(const Attention& parts) {
+  const Value keys = widened(with_repeated_heads(parts).keys);
+  const Value scaled = mul(matmul(widened(parts.queries), swap_axes(keys, -1, -2)), parts.scale);
+  const double cap = parts.softcap;
+  const Value capped = cap > 0 ? mul(unary(Op::Tanh, div(scaled, cap)), cap) : scaled;
+  Value masked = parts.bias ? add(capped, widened(parts.bias)) : capped;
+  if (parts.keep) {
+    masked =
+        where(parts.keep, masked,
+              parts.fill ? widened(parts.fill) : ir::full({}, Scalar::lowest(masked->dtype())));
+  }
+  const Value weights = softmax(masked, {-1});
+  return {scaled, capped, masked,
+          parts.zero_undefined_rows ? where(unary(Op::IsNan, weights), 0, weights) : weights};
 }
 
 Value causal_mask(const Dim& queries, const Dim& keys, const Dim& offset) {

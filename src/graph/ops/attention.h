@@ -1,10 +1,24 @@
+// Scaled dot-product attention, as a composite.
 #pragma once
 
 #include "graph/ops/ops.h"
 
 namespace weft::ops {
 
-/// `softmax(where(keep, scale * queries @ keys^T + bias, fill)) @ values`
+/// The property of an Attention node.
+struct AttentionParameters {
+  double scale = 1;
+  /// If it is positive, a scaled product `s` becomes `softcap * tanh(s / softcap)`.
+  double softcap = 0;
+  /// Gives zeros where softmax gives NaN, as it does for a row of minus infinities.
+  bool zero_undefined_rows = false;
+
+  bool operator==(const AttentionParameters&) const = default;
+};
+
+std::string describe(const AttentionParameters& parameters);
+
+/// `softmax(where(keep, softcap(scale * queries @ keys^T) + bias, fill)) @ values`
 struct Attention {
   Value queries;  // [batch..., Q, D]
   Value keys;     // [batch..., K, D]
@@ -13,15 +27,33 @@ struct Attention {
   Value bias;
   Value keep;
   Value fill;
+  // As in AttentionParameters.
   double scale = 1;
-  /// Gives zeros where softmax gives NaN, as it does for a row of minus infinities.
+  double softcap = 0;
   bool zero_undefined_rows = false;
+  /// Grouped-query attention: the last batch axis is the heads, and each head of the keys and
+  /// values serves a run of query heads.
+  bool has_grouped_heads = false;
 
   /// The parts of an Attention node, in which all batch axes are broadcast already.
   static Attention of(const ir::Node& node);
 };
 
 Value attention(const Attention& parts);
+
+/// Repeats each head of `x` for the query heads that share it. Heads are the third axis from last.
+Value repeat_heads(const Value& x, const Value& queries);
+/// The same attention, with a head of keys and values for each query head.
+Attention with_repeated_heads(Attention parts);
+
+/// The steps from the queries and keys to the weights of the values, in at least float32.
+struct AttentionScores {
+  Value scaled;
+  Value capped;
+  Value masked;
+  Value weights;
+};
+AttentionScores attention_scores(const Attention& parts);
 
 /// A `keep` mask that lets query q see the keys up to `q + offset`.
 Value causal_mask(const Dim& queries, const Dim& keys, const Dim& offset = 0);

@@ -78,7 +78,9 @@ Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t
   shape.resize(x->rank());
   shape[1] = weights->dim(0);
   return ir::Node::make(Op::Conv, x->dtype(), std::move(shape), {padded, weights},
-                        {.steps = full.strides, .dilations = full.dilations, .index = groups});
+                        {.steps = full.strides,
+                         .dilations = full.dilations,
+                         .property = ir::Property::of(ConvGroups{groups})});
 }
 
 Value pool(Op combiner, const Value& x, const Dims& taps, const Sliding& sliding) {

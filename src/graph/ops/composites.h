@@ -19,6 +19,15 @@ struct Sliding {
 /// `sliding` with its empty lists filled in. `op` is for the error message.
 Sliding complete(std::string_view op, const Value& x, Sliding sliding);
 
+/// The property of a Conv node.
+struct ConvGroups {
+  int64_t count = 1;
+
+  bool operator==(const ConvGroups&) const = default;
+};
+
+inline std::string describe(ConvGroups groups) { return std::to_string(groups.count) + " groups"; }
+
 /// Cross-correlates [N, C, size...] with [O, C / groups, taps...].
 Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t groups = 1);
 

@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
+#include "graph/ops/rotary.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/sort.h"
 #include "graph/ops/update.h"
@@ -49,7 +51,7 @@ Value decompose_conv(const ir::Node& node) {
   const Value& weights = node.input(1);
   const int rank = node.rank();
   const int spatial = rank - 2;
-  const Dim groups = node.attributes().index;
+  const Dim groups = node.property<ConvGroups>().count;
   const Dims taps(weights->shape().begin() + 2, weights->shape().end());
   const Value windows = ir::window(node.input(0), axis_range(2, rank), taps,
                                    node.attributes().steps, node.attributes().dilations);
@@ -99,7 +101,8 @@ Value decompose_normalise(const Value& x, const std::vector<int>& axes, const Sc
 }
 
 Value decompose_attention(const Attention& parts) {
-  return ir::cast(matmul(attention_weights(parts), widened(parts.values)), parts.values->dtype());
+  const Value values = with_repeated_heads(parts).values;
+  return ir::cast(matmul(attention_scores(parts).weights, widened(values)), values->dtype());
 }
 
 }  // namespace
@@ -109,12 +112,10 @@ Value inverse_deviation(const Value& x, const std::vector<int>& axes, const Scal
   return div(1, sqrt(add(mean(mul(centred, centred), axes, true), epsilon)));
 }
 
-Value attention_weights(const Attention& parts) {
-  const Value products = matmul(widened(parts.queries), swap_axes(widened(parts.keys), -1, -2));
-  const Value scores =
-      where(parts.keep, add(mul(products, parts.scale), widened(parts.bias)), widened(parts.fill));
-  const Value weights = softmax(scores, {-1});
-  return parts.zero_undefined_rows ? where(ops::apply(Op::IsNan, {weights}), 0, weights) : weights;
+std::vector<Decomposition> decompositions(const Value& composite) {
+  if (composite->op() == Op::ArgSort) return argsort_decompositions(*composite);
+  if (composite->op() == Op::Scatter) return scatter_decompositions(*composite);
+  return {{"decomposition", [&composite] { return decompose(composite); }}};
 }
 
 Value decompose(const Value& composite) {
@@ -127,9 +128,11 @@ Value decompose(const Value& composite) {
     case Op::Normalise:
       return decompose_normalise(node.input(), attributes.axes, attributes.scalar);
     case Op::Attention: return decompose_attention(Attention::of(node));
-    case Op::ArgSort: return decompose_argsort(node);
+    case Op::Rotary: return decompose_rotary(node);
+    case Op::Dequantise: return decompose_dequantise(node);
     case Op::Update: return decompose_update(node);
-    case Op::Scatter: return decompose_scatter(node);
+    case Op::ArgSort:
+    case Op::Scatter: return decompositions(composite).front().build();
     default: internal_error("not a composite");
   }
 }

@@ -30,12 +30,10 @@ Value alternating_series(const Value& t, int step, int terms) {
 Value as_function(Function function, const Value& x, const Value& result) {
   return ir::Node::make(Op::Select, x->dtype(), x->shape(),
                         {ir::full(x->shape(), Scalar(true)), result, x},
-                        {.index = static_cast<int64_t>(function)});
+                        {.property = ir::Property::of(function)});
 }
 
-Function function_of(const Value& y) {
-  return y->op() == Op::Select ? static_cast<Function>(y->attributes().index) : Function::None;
-}
+Function function_of(const Value& y) { return y->property<Function>(); }
 
 Value exp_minus_one(const Value& x) {
   return as_function(Function::ExpMinusOne, x, mul(unary(Op::Tanh, mul(x, 0.5)), add(exp(x), 1)));

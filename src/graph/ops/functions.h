@@ -31,6 +31,10 @@ enum class Function : uint8_t {
   GeluTanh,
 };
 
+inline std::string describe(Function function) {
+  return "function " + std::to_string(static_cast<int>(function));
+}
+
 /// `result`, marked as `function` of `x`. The mark is a Select that always takes `result` over `x`,
 /// so it evaluates like any other node, and the simplifier drops it.
 Value as_function(Function function, const Value& x, const Value& result);

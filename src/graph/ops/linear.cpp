@@ -4,6 +4,7 @@
 
 #include "graph/ir/rewrite.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/quantised.h"
 
 namespace weft::ops {
 namespace {
@@ -63,29 +64,31 @@ struct Merged {
   Dim first_column;  // Of the projection that this entry replaces.
 };
 
-/// The axis of a view's input that is its `axis` unchanged, if the view leaves that alone.
+/// The axis of each input of `node` that is its `axis` unchanged, if the node leaves that alone.
 std::optional<int> source_axis(const ir::Node& node, int axis) {
   const Value& input = node.input();
   if (node.op() == Op::Permute) return node.attributes().axes[axis];
   if (ir::is_elementwise(node.op())) return axis;
-  const bool keeps_axis = node.op() == Op::Expand || (node.op() == Op::Reshape && axis == 0) ||
-                          (node.op() == Op::Slice && node.attributes().steps[axis] == 1);
+  if (node.op() == Op::Dequantise) {
+    const bool is_linear = node.property<Quantisation>().scheme == Quantisation::Scheme::Linear;
+    return is_linear || axis < node.rank() - 1 ? std::optional(axis) : std::nullopt;
+  }
+  const bool keeps_axis = node.op() == Op::Expand || (node.op() == Op::Reshape && axis == 0);
   if (keeps_axis && input->rank() > axis && input->dim(axis) == node.dim(axis)) return axis;
   return std::nullopt;
 }
 
-/// A concat, moved below what all the pieces compute alike. Quantised matrices so are joined while
-/// they are still packed. Unpacking takes few steps, so the search stops after `depth`.
-Value concat_at_sources(const Values& pieces, int axis, int depth = 12) {
+/// A concat of weights, moved below the transposes, casts and dequantisation that all the pieces
+/// share. The weights are then joined at load in their stored form, and not widened.
+Value concat_at_sources(const Values& pieces, int axis, int depth = 6) {
   Value whole = ir::concat(pieces, axis);
   const ir::Node& first = *pieces.front();
   const auto is_alike = [&](const Value& piece) {
-    return piece->op() == first.op() && piece->attributes() == first.attributes();
+    return piece->op() == first.op() && piece->attributes() == first.attributes() &&
+           piece->inputs().size() == first.inputs().size();
   };
   if (depth == 0 || !std::ranges::all_of(pieces, is_alike)) return whole;
-  if (first.op() == Op::Const || (first.op() == Op::Iota && first.axis() != axis)) {
-    return ir::Node::make(first.op(), first.dtype(), whole->shape(), {}, first.attributes());
-  }
+  if (const auto value = first.constant()) return ir::full(whole->shape(), *value);
   if (first.inputs().empty()) return whole;
 
   const std::optional<int> inner = source_axis(first, axis);
@@ -96,15 +99,17 @@ Value concat_at_sources(const Values& pieces, int axis, int depth = 12) {
   };
   Values joined;
   for (size_t i = 0; i < first.inputs().size(); ++i) {
+    // A Dequantise's tables and block numbers serve all its rows.
+    const bool is_shared = first.op() == Op::Dequantise && is_shared_by_rows(first, i);
     Values sources;
     for (const Value& piece : pieces) {
-      if (!inner || source_axis(*piece, axis) != inner ||
-          other_extents(piece->input(i)) != other_extents(first.input(i))) {
+      const Value& source = sources.emplace_back(piece->input(i));
+      if (!inner || source_axis(*piece, axis) != inner) return whole;
+      if (is_shared ? source != first.input(i)
+                    : other_extents(source) != other_extents(first.input(i)))
         return whole;
-      }
-      sources.push_back(piece->input(i));
     }
-    joined.push_back(concat_at_sources(sources, *inner, depth - 1));
+    joined.push_back(is_shared ? first.input(i) : concat_at_sources(sources, *inner, depth - 1));
   }
   return ir::Node::make(first.op(), first.dtype(), whole->shape(), std::move(joined),
                         first.attributes());

@@ -89,7 +89,7 @@ Value in_float32(const Value& x, const std::function<Value(const Value&)>& compu
 Value extremum(Op op, const Operand& a, const Operand& b, Tie tie) {
   const Value y = ops::apply(op, {a, b});
   return ir::Node::make(op, y->dtype(), y->shape(), y->inputs(),
-                        {.index = static_cast<int64_t>(tie)});
+                        {.property = ir::Property::of(tie)});
 }
 
 Value sigmoid(const Value& x) {

@@ -60,8 +60,12 @@ inline Value sqrt(const Value& x) { return ops::apply(Op::Sqrt, {x}); }
 inline Value detach(const Value& x) { return ops::apply(Op::Detach, {x}); }
 
 /// Which operand of a Min or Max gets the gradient where the two are equal. It is the node's
-/// `index`.
+/// property.
 enum class Tie : uint8_t { Both, First, Second };
+
+inline std::string_view describe(Tie value) {
+  return std::array{"tie to both", "tie to first", "tie to second"}.at(static_cast<size_t>(value));
+}
 
 /// A Min or Max of operands that broadcast.
 Value extremum(Op op, const Operand& a, const Operand& b, Tie tie);

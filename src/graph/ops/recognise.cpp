@@ -65,7 +65,8 @@ void add_condition(Attention& parts, const Value& keep, const Value& fill) {
   parts.keep = parts.keep ? ops::apply(Op::And, {parts.keep, keep}) : keep;
 }
 
-/// Reads `x` as a product that is scaled, biased and masked, in any order.
+/// Reads `x` as a product that is scaled and capped, and then scaled, biased and masked in any
+/// order.
 std::optional<Attention> parse_scores(const Match& match, const Value& x, int steps_left) {
   if (steps_left == 0 || match.is_shared(x)) return std::nullopt;
   if (x->op() == Op::MatMul) return from_product(x);
@@ -78,7 +79,12 @@ std::optional<Attention> parse_scores(const Match& match, const Value& x, int st
     parts = parse(scaled->value);
     if (!parts) return parts;
     parts->scale *= scaled->factor;
+    parts->softcap *= std::abs(scaled->factor);
     update_masks(*parts, [&](const Value& mask) { return mul(mask, scaled->factor); });
+  } else if (x->op() == Op::Tanh) {
+    parts = parse(x->input());
+    if (!parts || parts->bias || parts->keep || parts->softcap > 0) return std::nullopt;
+    parts->softcap = 1;
   } else if (x->op() == Op::Add) {
     for (size_t side = 0; side < 2 && !parts; ++side) {
       parts = parse(x->input(side));

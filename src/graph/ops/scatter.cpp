@@ -99,8 +99,9 @@ Arrivals sort_and_search(const Value& rows, const Value& updates, const Dim& ext
   return {equal(look_up(targets, last), own), look_up(totals, last)};
 }
 
+constexpr int64_t kFewUpdates = 32;
+
 bool has_few_updates(const ir::Node& scatter) {
-  constexpr int64_t kFewUpdates = 32;
   const Dim& count = scatter.input(1)->dim(1);
   const Dim searchers = scatter.attributes().combiner == kReplace ? scatter.dim(0) * scatter.dim(1)
                                                                   : scatter.element_count();
@@ -178,17 +179,25 @@ Value scatter_elements(const Value& data, const Value& indices, const Value& upd
   return move_axis(ir::reshape(result, shape), -1, axis);
 }
 
-Value decompose_scatter(const ir::Node& node) {
-  const Op combiner = node.attributes().combiner;
-  const auto gather_updates = has_few_updates(node) ? compare_all : sort_and_search;
-  // Stored, so that one small kernel checks the indices.
-  const Value rows = ir::materialise(node.input(1));
-  return in_float32(node.input(0), [&](const Value& data) {
-    const Value updates = ir::cast(node.input(2), data->dtype());
-    const auto [any, total] = gather_updates(rows, updates, node.dim(1), combiner);
-    return where(unsqueeze(any, 2),
-                 combiner == kReplace ? total : ops::apply(combiner, {data, total}), data);
-  });
+std::vector<Decomposition> scatter_decompositions(const ir::Node& node) {
+  const auto with = [&node](decltype(&compare_all) gather_updates) {
+    return [&node, gather_updates] {
+      const Op combiner = node.attributes().combiner;
+      // Stored, so that one small kernel checks the indices.
+      const Value rows = ir::materialise(node.input(1));
+      return in_float32(node.input(0), [&](const Value& data) {
+        const Value updates = ir::cast(node.input(2), data->dtype());
+        const auto [any, total] = gather_updates(rows, updates, node.dim(1), combiner);
+        return where(unsqueeze(any, 2),
+                     combiner == kReplace ? total : ops::apply(combiner, {data, total}), data);
+      });
+    };
+  };
+  const Decomposition sorting{"sort and search", with(sort_and_search)};
+  if (!has_few_updates(node)) return {sorting};
+  const Decomposition comparing{"compare all", with(compare_all)};
+  return longest(node.input(1)->dim(1)) > kFewUpdates ? std::vector{comparing, sorting}
+                                                      : std::vector{comparing};
 }
 
 }  // namespace weft::ops

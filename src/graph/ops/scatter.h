@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/ops/ops.h"
+#include "graph/ops/decompose.h"
 
 namespace weft::ops {
 
@@ -26,6 +26,6 @@ Value scatter_rows(const Value& data, const Value& rows, const Value& updates, O
 Value scatter_elements(const Value& data, const Value& indices, const Value& updates, int axis,
                        Op combiner);
 
-Value decompose_scatter(const ir::Node& node);
+std::vector<Decomposition> scatter_decompositions(const ir::Node& node);
 
 }  // namespace weft::ops

@@ -140,7 +140,7 @@ int64_t power_of_two_below(double value) {
 
 Value argsort_rows(const Value& matrix, SortOrder order, const Dim& count) {
   return ir::Node::make(Op::ArgSort, DType::I32, {matrix->dim(0), count}, {matrix},
-                        {.index = static_cast<int64_t>(order)});
+                        {.property = ir::Property::of(order)});
 }
 
 Sorted sort(const Value& x, int axis, SortOrder order, const Dim& count) {
@@ -160,26 +160,34 @@ Sorted sort(const Value& x, int axis, SortOrder order, const Dim& count) {
   return {restore(look_up_in_rows(matrix, positions)), restore(ir::cast(positions, DType::I64))};
 }
 
-Value decompose_argsort(const ir::Node& node) {
+std::vector<Decomposition> argsort_decompositions(const ir::Node& node) {
   constexpr int64_t kShortestRun = 32;
   constexpr int64_t kSmallestBlock = 4;
-  const auto order = static_cast<SortOrder>(node.attributes().index);
+  const SortOrder order = node.property<SortOrder>();
   const Dim& count = node.dim(1);
   const Dim& length = node.input()->dim(1);
-  if (longest(length) <= 1 || node.element_count() == 0)
-    return ir::full(node.shape(), Scalar(0).to(DType::I32));
+  if (longest(length) <= 1 || node.element_count() == 0) {
+    return {{"nothing", [&node] { return ir::full(node.shape(), Scalar(0).to(DType::I32)); }}};
+  }
   const Value keys = stored_keys(node.input());
-  if (count == 1) return find_leader(keys, order);
+  if (count == 1) return {{"reduction", [=] { return find_leader(keys, order); }}};
 
   const auto elements = static_cast<double>(keys->element_count().typical());
   const int64_t run =
       std::max(kShortestRun, power_of_two_below(kFewPairs / std::max(elements, 1.0)));
-  if (longest(length) <= 2 * run) return sort_by_counting(keys, order, count);
+  if (longest(length) <= 2 * run)
+    return {{"rank sort", [=] { return sort_by_counting(keys, order, count); }}};
+  std::vector<Decomposition> all;
   // With blocks of this size, the two sorts that remain are about equally long.
   const int64_t block =
       power_of_two_below(std::sqrt(2 * std::max<int64_t>(length.bounds().min, 0) / longest(count)));
-  if (block >= kSmallestBlock) return select_from_best_blocks(keys, order, count, block);
-  return narrow(sort_by_merging(keys, order, run), 1, 0, count);
+  if (block >= kSmallestBlock) {
+    all.push_back(
+        {"best blocks", [=] { return select_from_best_blocks(keys, order, count, block); }});
+  }
+  all.push_back(
+      {"merge sort", [=] { return narrow(sort_by_merging(keys, order, run), 1, 0, count); }});
+  return all;
 }
 
 }  // namespace weft::ops

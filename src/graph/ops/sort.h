@@ -1,11 +1,15 @@
 #pragma once
 
-#include "graph/ops/ops.h"
+#include "graph/ops/decompose.h"
 
 namespace weft::ops {
 
 /// In both, equal elements keep their order, NaN is greater than any number, and -0 equals 0.
 enum class SortOrder : uint8_t { Ascending, Descending };
+
+inline std::string_view describe(SortOrder value) {
+  return std::array{"ascending", "descending"}.at(static_cast<size_t>(value));
+}
 
 struct Sorted {
   Value values;
@@ -18,6 +22,6 @@ Sorted sort(const Value& x, int axis, SortOrder order, const Dim& count);
 /// The ArgSort of a matrix: int32 [rows, count].
 Value argsort_rows(const Value& matrix, SortOrder order, const Dim& count);
 
-Value decompose_argsort(const ir::Node& node);
+std::vector<Decomposition> argsort_decompositions(const ir::Node& node);
 
 }  // namespace weft::ops

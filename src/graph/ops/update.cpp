@@ -20,11 +20,7 @@ Value update(const Value& base, const Value& patch, const Value& start, int axis
   aligned[0] = starts;
   return ir::Node::make(Op::Update, base->dtype(), base->shape(),
                         {base, patch, ir::reshape(start, aligned)},
-                        {.axes = {axis}, .index = static_cast<int64_t>(mode)});
-}
-
-UpdateMode update_mode(const ir::Node& node) {
-  return static_cast<UpdateMode>(node.attributes().index);
+                        {.axes = {axis}, .property = ir::Property::of(mode)});
 }
 
 Value decompose_update(const ir::Node& node) {
@@ -53,7 +49,8 @@ Value decompose_update(const ir::Node& node) {
   Dims aligned = node.input(2)->shape();
   aligned[node.axis()] = length;
   const Value place = ir::reshape(offset, aligned);
-  const Value rest = update_mode(node) == UpdateMode::ClearRest ? ir::full_like(base, 0) : base;
+  const Value rest =
+      node.property<UpdateMode>() == UpdateMode::ClearRest ? ir::full_like(base, 0) : base;
   return where(less(place, 0), base, where(less(place, count), moved, rest));
 }
 

@@ -5,7 +5,7 @@
 
 namespace weft::ops {
 
-/// An Update's `index`.
+/// The property of an Update node.
 enum class UpdateMode : uint8_t {
   Copy,
   ClearRest,  // What follows the patch becomes zero.
@@ -14,12 +14,15 @@ enum class UpdateMode : uint8_t {
   InPlace,
 };
 
+inline std::string_view describe(UpdateMode value) {
+  return std::array{"copy", "clear rest", "in place"}.at(static_cast<size_t>(value));
+}
+
 /// `base`, with `patch` over it from `start` on along `axis`; their other extents agree. `start` is
 /// int32, and is one number, or one for each element of the first axis. What falls outside is
 /// dropped.
 Value update(const Value& base, const Value& patch, const Value& start, int axis, UpdateMode mode);
 
-UpdateMode update_mode(const ir::Node& node);
 Value decompose_update(const ir::Node& node);
 
 }  // namespace weft::ops

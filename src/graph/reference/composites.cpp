@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "graph/ops/attention.h"
+#include "graph/ops/composites.h"
 #include "graph/reference/ops.h"
 
 namespace weft::reference {
@@ -77,7 +79,7 @@ Array conv(const Call& call) {
 
   const auto images = call.operands[0].to_vector<T>();
   const auto filters = call.operands[1].to_vector<T>();
-  const int64_t groups = attributes.index;
+  const int64_t groups = attributes.property.as<ops::ConvGroups>().count;
   const ProductSize size{filter_shape[0] / groups, std::ssize(taps), std::ssize(windows)};
   std::vector<T> sums(element_count(call.shape));
   std::vector<T> patches;
@@ -133,8 +135,8 @@ Array attention(const Call& call) {
   const Array& bias = call.operands[3];
   const Array& keep = call.operands[4];
   const Array& fill = call.operands[5];
-  const double scale = call.node.attributes().scalar.as_double();
-  const bool zero_undefined_rows = call.node.attributes().index != 0;
+  const auto& [scale, softcap, zero_undefined_rows] =
+      call.node.property<ops::AttentionParameters>();
   const int64_t query_count = extent_from_end(call.operands[0], 2);
   const int64_t key_count = extent_from_end(call.operands[1], 2);
   const int64_t depth = extent_from_end(call.operands[1], 1);
@@ -143,22 +145,28 @@ Array attention(const Call& call) {
   std::vector<double> sums(element_count(call.shape));
   std::vector<double> scores(key_count);
   for (int64_t row = 0; row < matrix_count(call.shape) * query_count; ++row) {
-    const int64_t first_key = row / query_count * key_count;
+    // With grouped heads, a matrix of keys or values serves several matrices of queries in a row.
+    const auto first_row_of = [&](const Array& operand) {
+      return row / query_count / (matrix_count(call.shape) / matrix_count(operand.shape())) *
+             key_count;
+    };
+    const int64_t first_key = first_row_of(call.operands[1]);
     const double* const query = queries.data() + row * depth;
     for (int64_t k = 0; k < key_count; ++k) {
       const int64_t cell = row * key_count + k;
       const double* const key = keys.data() + (first_key + k) * depth;
-      const double product = std::inner_product(query, query + depth, key, 0.0);
+      double product = std::inner_product(query, query + depth, key, 0.0) * scale;
+      if (softcap > 0) product = softcap * std::tanh(product / softcap);
       // Rounded, because models rely on a bias of -1e9 swallowing the product.
-      const Scalar score = Scalar(product * scale + element(bias, cell).as_double()).to(call.dtype);
+      const Scalar score = Scalar(product + element(bias, cell).as_double()).to(call.dtype);
       scores[k] = (element(keep, cell).as_bool() ? score : element(fill, cell)).as_double();
     }
     softmax(scores);
     if (zero_undefined_rows) {
       std::ranges::replace_if(scores, [](double weight) { return std::isnan(weight); }, 0.0);
     }
-    add_product(scores.data(), values.data() + first_key * width, sums.data() + row * width,
-                {1, key_count, width});
+    add_product(scores.data(), values.data() + first_row_of(call.operands[2]) * width,
+                sums.data() + row * width, {1, key_count, width});
   }
   return to_result(call, sums);
 }

@@ -11,6 +11,8 @@
 #include "base/too_large.h"
 #include "graph/ir/evaluate.h"
 #include "graph/ir/primitives.h"
+#include "graph/ir/rewrite.h"
+#include "graph/ops/decompose.h"
 #include "graph/reference/ops.h"
 
 namespace weft::reference {
@@ -128,6 +130,10 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
   }
 }
 
+bool is_defined_by_decomposition(const ir::Value& node) {
+  return node->op() == Op::Rotary || node->op() == Op::Dequantise;
+}
+
 /// Holds each computed value until its last reader has taken it.
 class LiveValues {
  public:
@@ -154,6 +160,13 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
                             std::span<const Array> weights, const SymbolValues& sizes,
                             const ir::Sources& sources, const Observer& observe) {
   const ir::Values order = ir::topological_order(outputs);
+  if (std::ranges::any_of(order, is_defined_by_decomposition)) {
+    const ir::Graph expanded =
+        ir::transform({outputs, sources}, [](const auto&, const ir::Value& node) {
+          return is_defined_by_decomposition(node) ? ops::decompose(node) : node;
+        });
+    return evaluate(expanded.outputs, inputs, weights, sizes, expanded.sources, observe);
+  }
   LiveValues live;
   for (const ir::Value& output : outputs) live.expect_read(output);
   for (const ir::Value& node : order) {

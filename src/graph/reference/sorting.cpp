@@ -29,8 +29,7 @@ Array evaluate_argsort(const Call& call) {
   const Array& matrix = call.operands[0];
   const int64_t length = matrix.shape()[1];
   const int64_t count = call.shape[1];
-  const bool descending =
-      static_cast<ops::SortOrder>(call.node.attributes().index) == ops::SortOrder::Descending;
+  const bool descending = call.node.property<ops::SortOrder>() == ops::SortOrder::Descending;
   ArrayBuilder result = call.new_result();
   std::vector<Scalar> keys(length);
   Positions order(length);

@@ -9,7 +9,7 @@ Array evaluate_update(const Call& call) {
   const Array& patch = call.operands[1];
   const Array& starts = call.operands[2];
   const int axis = call.node.axis();
-  const bool clears = ops::update_mode(call.node) == ops::UpdateMode::ClearRest;
+  const bool clears = call.node.property<ops::UpdateMode>() == ops::UpdateMode::ClearRest;
   const Lanes targets(call.shape, {axis});
   const Lanes sources(patch.shape(), {axis});
   ArrayBuilder result = call.new_result();

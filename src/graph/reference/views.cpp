@@ -100,8 +100,7 @@ Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
     const Scalar index = element(indices, i);
     const int64_t row = index.as_int() + (index.as_double() < 0 ? extent : 0);
     if (row < 0 || row >= extent) {
-      const bool is_index =
-          static_cast<ir::Lookup>(call.node.attributes().index) != ir::Lookup::Element;
+      const bool is_index = call.node.property<ir::Lookup>() != ir::Lookup::Element;
       fail(ErrorKind::InvalidArgument, "{}{}{}", names.empty() ? "" : join(names, ", ") + ": ",
            ir::describe_fault(call.node),
            is_index ? fmt::format(" (index {}, extent {})", index.to_string(), extent) : "");

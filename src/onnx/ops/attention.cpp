@@ -78,22 +78,22 @@ Values attention(Call& call) {
   const DType common = mixed && values->dtype() == DType::F64 ? DType::F64
                        : mixed                                ? widened(queries)->dtype()
                                                               : queries->dtype();
-  ops::Attention parts{ir::cast(queries, common),
-                       for_each_query_head(mixed ? ir::cast(keys, common) : keys, queries),
-                       for_each_query_head(ir::cast(values, common), queries)};
+  ops::Attention parts{ir::cast(queries, common), mixed ? ir::cast(keys, common) : keys,
+                       ir::cast(values, common)};
+  parts.has_grouped_heads = true;
+  parts.softcap = call.real("softcap", 0);
   parts.scale = call.has("scale") ? call.real("scale") : usual_scale(queries);
   const Value sees_a_key = add_masks(call, parts);
   const auto guarded = [&](const Value& x) { return sees_a_key ? where(sees_a_key, x, 0) : x; };
 
-  const double cap = call.real("softcap", 0);
-  const Scores scores = scores_of(parts, cap);
+  const ops::AttentionScores scores = ops::attention_scores(parts);
   const Values stages{scores.scaled, scores.capped, scores.masked, guarded(scores.weights)};
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages)) {
     fail(ErrorKind::Unsupported, "qk_matmul_output_mode {} is not supported", stage);
   }
-  return {ir::cast(join_heads(call, guarded(attend(parts, cap))), queries->dtype()), keys, values,
-          ir::cast(stages[stage], queries->dtype())};
+  return {ir::cast(join_heads(call, guarded(ops::attention(parts))), queries->dtype()), keys,
+          values, ir::cast(stages[stage], queries->dtype())};
 }
 
 Value rotary_embedding(Call& call) {
@@ -122,8 +122,8 @@ Value flex_attention(Call& call) {
   for (const Value& input : call.inputs()) check_rank(input, 4, 4);
   const Value queries = widened(call[0]);
   const DType precision = call.dtype("softmax_precision", queries->dtype());
-  const Value keys = for_each_query_head(widened(call[1]), queries);
-  const Value values = for_each_query_head(widened(call[2]), queries);
+  const Value keys = ops::repeat_heads(widened(call[1]), queries);
+  const Value values = ops::repeat_heads(widened(call[2]), queries);
   const double scale = call.real("scale", usual_scale(queries));
   const Value scores =
       ir::cast(mul(ops::matmul(queries, ops::swap_axes(keys, -1, -2)), scale), precision);
@@ -152,9 +152,9 @@ Values linear_attention(Call& call) {
   const bool has_value_heads = call.integer("v_num_heads", 0) != 0;
   const int64_t value_heads = has_value_heads ? head_count(call, "v_num_heads") : key_heads;
   const Value values = by_head(2, value_heads);
-  const Value keys = for_each_query_head(by_head(1, key_heads), values);
+  const Value keys = ops::repeat_heads(by_head(1, key_heads), values);
   Value queries = by_head(0, head_count(call, "q_num_heads"));
-  if (has_value_heads) queries = for_each_query_head(queries, values);
+  if (has_value_heads) queries = ops::repeat_heads(queries, values);
   const Value decay = call.has(4) ? ops::exp(by_head(4, value_heads)) : nullptr;
   const Value beta =
       call.has(5) ? ops::broadcast_to(ops::unsqueeze(ops::swap_axes(widened(call[5]), 1, 2), 3),
@@ -175,11 +175,11 @@ Values linear_attention(Call& call) {
     Value written = row(values);
     if (beta) written = mul(row(beta), sub(written, ops::matmul(row(keys), state)));
     state = ir::materialise(add(state, mul(ops::swap_axes(row(keys), 2, 3), written)));
-    outputs.push_back(ops::matmul(row(queries), for_each_query_head(state, queries)));
+    outputs.push_back(ops::matmul(row(queries), ops::repeat_heads(state, queries)));
     states.push_back(ops::unsqueeze(state, 1));
   }
-  const Value y = length == 0 ? for_each_query_head(values, queries)
-                              : ir::concat(std::move(outputs), kSequence);
+  const Value y =
+      length == 0 ? ops::repeat_heads(values, queries) : ir::concat(std::move(outputs), kSequence);
   const Value history = length == 0 ? ops::narrow(ops::unsqueeze(state, 1), 1, 0, 0)
                                     : ir::concat(std::move(states), 1);
   return {ir::cast(join_heads(call, mul(y, stated_scale(call, queries))), call[0]->dtype()),

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/functions.h"
+#include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
 #include "onnx/ops/table.h"
 

@@ -3,7 +3,6 @@
 #include "graph/ops/scatter.h"
 #include "graph/ops/update.h"
 #include "onnx/ops/heads.h"
-#include "onnx/ops/packing.h"
 #include "onnx/ops/quantisation.h"
 
 namespace weft::onnx {
@@ -68,14 +67,15 @@ class CacheFormat {
     const Value steps = div(widened(x), where(ops::equal(scale_, 0), 1, scale_));
     Value levels = quantised(steps, ir::full({}, bits_ == 4 ? kZero : 0, DType::I8));
     if (bits_ == 8) return levels;
-    return ir::cast(regroup_bits(clamp(levels, 0, 15), 4, 8, ceil_div(features_, 2)), DType::U8);
+    return ir::cast(ops::regroup_bits(clamp(levels, 0, 15), 4, 8, ceil_div(features_, 2)),
+                    DType::U8);
   }
 
   Value decode(const Value& cache) const {
     if (!scale_) return cache;
     const Value levels =
         bits_ == 8 ? ir::cast(cache, DType::F32)
-                   : sub(ir::cast(regroup_bits(cache, 8, 4, features_), DType::F32), kZero);
+                   : sub(ir::cast(ops::regroup_bits(cache, 8, 4, features_), DType::F32), kZero);
     return ir::cast(mul(levels, scale_), dtype_);
   }
 
@@ -155,11 +155,10 @@ Values attend_in_window(Call& call, ops::Attention parts, const Value& places, c
     add_sink_key(parts, call.has(SinkInput) ? call[SinkInput] : ir::full({}, 0, call[0]->dtype()));
   }
   const auto guarded = [&](const Value& x) { return sees_a_key ? where(sees_a_key, x, 0) : x; };
-  const double cap = call.real("softcap", 0);
-  const Value y = join_heads(call, guarded(attend(parts, cap)));
+  const Value y = join_heads(call, guarded(ops::attention(parts)));
   const int64_t stage = call.integer("qk_output", 0);
   if (stage != 1 && stage != 2) return {y, nullptr};
-  const Scores scores = scores_of(parts, cap);
+  const ops::AttentionScores scores = ops::attention_scores(parts);
   const Value chosen = stage == 1 ? where(parts.keep, scores.masked, 0) : guarded(scores.weights);
   return {y, ir::cast(chosen, y->dtype())};
 }
@@ -227,13 +226,15 @@ Values group_query_attention(Call& call) {
     const Value cache =
         updated_cache(has_past ? call[input] : nullptr, format.encode(x), kept, length);
     presents.push_back(slides ? entries_from(cache, kSequence, newly_evicted, past) : cache);
-    return for_each_query_head(format.decode(shares ? call[input] : cache), in.queries);
+    return format.decode(shares ? call[input] : cache);
   };
   const Value keys = cached(in.keys, PastKeyInput, {call, "k_quant_type", KeyScaleInput, in.keys});
   const Value values =
       cached(in.values, PastValueInput, {call, "v_quant_type", ValueScaleInput, in.values});
   ops::Attention parts{in.queries, keys, values, bias};
   parts.scale = stated_scale(call, in.queries);
+  parts.softcap = call.real("softcap", 0);
+  parts.has_grouped_heads = true;
   const Values results = attend_in_window(call, parts, places, last);
   const Value scores = results[1] && !slides ? ops::narrow(results[1], 3, 0, total) : nullptr;
   return {results[0], presents[0], presents[1], scores};

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "graph/ops/rotary.h"
+
 namespace weft::onnx {
 
 Value counting(const Dim& count, int axis, int rank) {
@@ -33,35 +35,11 @@ Value with_past(const Value& past, const Value& x) {
   return past->dim(kSequence) == 0 ? x : whole;
 }
 
-Value for_each_query_head(const Value& x, const Value& queries) {
-  if (decide_equal(x->dim(kHeads), 0) || !decide_equal(queries->dim(kHeads) % x->dim(kHeads), 0)) {
-    fail(ErrorKind::InvalidArgument, "the heads of {} do not divide those of {}", ir::type_of(x),
-         ir::type_of(queries));
-  }
-  return repeat_each(x, kHeads, queries->dim(kHeads) / x->dim(kHeads));
-}
-
 double usual_scale(const Value& queries) { return 1 / std::sqrt(decide_value(queries->dim(-1))); }
 
 double stated_scale(Call& call, const Value& queries) {
   const double scale = call.real("scale", 0);
   return scale != 0 ? scale : usual_scale(queries);
-}
-
-Scores scores_of(const ops::Attention& parts, double cap) {
-  const Value scaled =
-      mul(ops::matmul(widened(parts.queries), ops::swap_axes(widened(parts.keys), -1, -2)),
-          parts.scale);
-  const Value capped = cap > 0 ? mul(unary(Op::Tanh, div(scaled, cap)), cap) : scaled;
-  Value masked = parts.bias ? add(capped, widened(parts.bias)) : capped;
-  if (parts.keep) masked = where(parts.keep, masked, Scalar::lowest(masked->dtype()));
-  return {scaled, capped, masked, ops::softmax(masked, {-1})};
-}
-
-Value attend(const ops::Attention& parts, double cap) {
-  if (cap <= 0) return ops::attention(parts);
-  return ir::cast(ops::matmul(scores_of(parts, cap).weights, widened(parts.values)),
-                  parts.values->dtype());
 }
 
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,
@@ -71,22 +49,12 @@ Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Val
     fail(ErrorKind::InvalidArgument, "cannot rotate {} features of {}", rotated.to_string(),
          ir::type_of(x));
   }
-  const Value real = ops::narrow(x, -1, 0, half, interleaved ? 2 : 1);
-  const Value imaginary = ops::narrow(x, -1, interleaved ? 1 : half, half, interleaved ? 2 : 1);
   const auto for_each_head = [&](const Value& rows) {
     check_rank(rows, 3, 3);
-    return ops::broadcast_to(ops::unsqueeze(rows, kHeads), real->shape());
+    return ops::unsqueeze(rows, kHeads);
   };
-  const Value cosine = for_each_head(cosines);
-  const Value sine = for_each_head(sines);
-  const int pair_axis = interleaved ? 4 : 3;
-  const Value pairs =
-      ir::concat({ops::unsqueeze(sub(mul(cosine, real), mul(sine, imaginary)), pair_axis),
-                  ops::unsqueeze(add(mul(sine, real), mul(cosine, imaginary)), pair_axis)},
-                 pair_axis);
-  Values pieces{merge_axes(pairs, 3, 5)};
-  if (rotated != x->dim(-1)) pieces.push_back(ops::narrow(x, -1, rotated, x->dim(-1) - rotated));
-  return ir::concat(std::move(pieces), 3);
+  return ops::rotary(x, half, for_each_head(cosines), for_each_head(sines),
+                     interleaved ? ops::RotaryLayout::Interleaved : ops::RotaryLayout::Halves);
 }
 
 Value rotate_at(const Value& x, const Value& positions, const Value& cosines, const Value& sines,

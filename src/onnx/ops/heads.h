@@ -25,23 +25,10 @@ Value split_heads(const Value& x, const Dim& heads);
 Value join_heads(Call& call, const Value& y);
 /// `past`, which may be null, and then `x`.
 Value with_past(const Value& past, const Value& x);
-/// Repeats each head of keys or values for the group of query heads that shares it.
-Value for_each_query_head(const Value& x, const Value& queries);
 
 double usual_scale(const Value& queries);
 /// The attribute "scale", where zero stands for the usual one.
 double stated_scale(Call& call, const Value& queries);
-
-/// The steps from the queries and keys to the weights of the values, in at least float32.
-struct Scores {
-  Value scaled;
-  Value capped;
-  Value masked;
-  Value weights;
-};
-Scores scores_of(const ops::Attention& parts, double cap);
-/// Attention whose scores level off at `cap`, if that is positive.
-Value attend(const ops::Attention& parts, double cap);
 
 /// Turns the first `rotated` features in pairs, by angles given as [batch, sequence, pairs].
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,

@@ -156,7 +156,7 @@ Values multi_head_attention(Call& call) {
                        cached(7, prepared(given.values, biases.values))};
   const ops::Attention parts = with_padding(call, in, past, call.optional(4), call.optional(5));
   // ONNX Runtime hides later tokens by the lowest finite number.
-  const Value scores = maximum(scores_of(parts, 0).masked, -FLT_MAX);
+  const Value scores = maximum(ops::attention_scores(parts).masked, -FLT_MAX);
   return {join_heads(call, ops::attention(parts)), presents[0], presents[1],
           ir::cast(scores, in.queries->dtype())};
 }

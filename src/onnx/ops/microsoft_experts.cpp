@@ -6,7 +6,7 @@
 #include "graph/ops/scatter.h"
 #include "graph/ops/search.h"
 #include "graph/ops/sort.h"
-#include "onnx/ops/microsoft_quantised.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {
@@ -101,18 +101,18 @@ struct ExpertLayer {
       check_shape("a tensor of all experts", part, joined({experts}, extents(part, 1)));
     }
     // Older files state the shape transposed, but order the elements alike.
-    const Dim row = scales ? inputs / Packing(bits, 1).per_byte() : inputs;
+    const Dim row = scales ? inputs / ops::codes_per_byte(bits) : inputs;
     const Dim outputs = weights->element_count() / max(experts * row, 1);
     Value matrices = chosen(ir::reshape(weights, {experts, outputs, row}));
     if (scales) {
       const Dim blocks = scales->rank() == 3 ? max(scales->dim(2), 1) : 1;
-      const Packing packing(bits,
-                            block_size > 0 ? block_size : decide_value(ceil_div(inputs, blocks)));
+      const int64_t block = block_size > 0 ? block_size : decide_value(ceil_div(inputs, blocks));
+      const auto width = static_cast<int>(bits);
       Value zeros = zero_points ? chosen(zero_points) : nullptr;
       if (zeros && zeros->rank() == 2) {
-        zeros = ir::cast(unpacked(zeros, packing, outputs), scales->dtype());
+        zeros = ir::cast(ops::unpack_codes(zeros, width, outputs), scales->dtype());
       }
-      matrices = dequantised_rows(matrices, chosen(scales), zeros, packing, inputs);
+      matrices = ops::dequantise_blocks(matrices, chosen(scales), zeros, width, block, inputs);
     }
     const Value y = ops::matmul(x, ops::swap_axes(ir::cast(matrices, x->dtype()), 1, 2));
     if (!bias) return widened(y);

@@ -83,7 +83,7 @@ Value integer_matmul_to_float(Call& call) {
 
 Value dynamically_quantised_matmul(Call& call) {
   const Values a = quantise_dynamically(call);
-  return plus_optional(scaled_product(call, centred(a[0], a[2]), a[1], 1, 2, 3), call, 4);
+  return plus_optional(scaled_product(call, ops::centred(a[0], a[2]), a[1], 1, 2, 3), call, 4);
 }
 
 Values linear_attention_block(Call& call) {
@@ -110,7 +110,7 @@ Values linear_lstm(Call& call) {
       check_rank(x, 1, 2);
       return ops::unsqueeze(x->rank() == 1 ? ops::unsqueeze(x, 1) : x, 2);
     };
-    const Value steps = centred(ops::swap_axes(call[levels], 1, 2), by_gate(call[scale + 1]));
+    const Value steps = ops::centred(ops::swap_axes(call[levels], 1, 2), by_gate(call[scale + 1]));
     return mul(ir::cast(steps, DType::F32), by_gate(call[scale]));
   };
   Values inputs{call[0], weights(1, 8), weights(2, 10)};

@@ -1,19 +1,23 @@
-// Unpacking is plain arithmetic on views, so it fuses into the kernel that reads the weights, which
-// stay packed.
-#include "onnx/ops/microsoft_quantised.h"
-
+// ONNX Runtime's weights of a few bits, packed into bytes and scaled in blocks.
 #include "onnx/ops/narrow.h"
 #include "onnx/ops/quantisation.h"
 
 namespace weft::onnx {
 namespace {
 
+struct Packing {
+  int bits;
+  int64_t block_size;
+
+  int per_byte() const { return 8 / bits; }
+};
+
 Packing packing_of(Call& call, std::optional<int64_t> usual_block_size) {
   const int64_t block_size = call.integer("block_size", usual_block_size);
   if (block_size < 16 || (block_size & (block_size - 1)) != 0) {
     fail(ErrorKind::InvalidArgument, "block_size {} is not a power of two from 16 up", block_size);
   }
-  return {call.integer("bits", 4), block_size};
+  return {8 / ops::codes_per_byte(call.integer("bits", 4)), block_size};
 }
 
 std::pair<int64_t, int64_t> matrix_size_of(Call& call) {
@@ -34,8 +38,9 @@ Value matmul_n_bits(Call& call) {
   const auto [inner, columns] = matrix_size_of(call);
   const Dim row_bytes =
       ceil_div(Dim(inner), packing.block_size) * (packing.block_size / packing.per_byte());
-  const Value weights = dequantised_rows(ir::reshape(call[1], {columns, row_bytes}), call[2],
-                                         call.optional(3), packing, inner, call.optional(4));
+  const Value weights =
+      ops::dequantise_blocks(ir::reshape(call[1], {columns, row_bytes}), call[2], call.optional(3),
+                             packing.bits, packing.block_size, inner, call.optional(4));
   return plus_optional(ops::matmul(call[0], ops::swap_axes(weights, 0, 1)), call, 5);
 }
 
@@ -63,12 +68,15 @@ Value matmul_bnb4(Call& call) {
   const Value bytes = ir::reshape(call[1], {ceil_div(count, 2)});
   const Value swapped = ops::apply(
       Op::Or, {ops::apply(Op::ShiftLeft, {bytes, 4}), ops::apply(Op::ShiftRight, {bytes, 4})});
-  const Value codes = ir::cast(unpacked(swapped, packing, count), DType::I32);
+  const Value codes = ir::cast(ops::unpack_codes(swapped, packing.bits, count), DType::I32);
   const Value table = call.constant(Array({16}, four_bit_levels(call.integer("quant_type"))));
   const Value scales = ir::reshape(call[2], {ceil_div(count, packing.block_size)});
-  const Value flat = mul(ir::cast(ir::gather(table, codes, 0), scales->dtype()),
-                         ops::narrow(repeat_each(scales, 0, packing.block_size), 0, 0, count));
-  return ops::matmul(call[0], ops::swap_axes(ir::reshape(flat, {columns, inner}), 0, 1));
+  const Value weights = ops::dequantise_linear(
+      ir::reshape(ir::cast(ir::gather(table, codes, 0), scales->dtype()), {columns, inner}),
+      ir::reshape(ops::narrow(repeat_each(scales, 0, packing.block_size), 0, 0, count),
+                  {columns, inner}),
+      nullptr, packing.bits);
+  return ops::matmul(call[0], ops::swap_axes(weights, 0, 1));
 }
 
 /// The data of a narrow type is unpacked already, and its blocks may lie along any axis.
@@ -79,7 +87,7 @@ Value dequantised_blocks(Call& call, int axis) {
   const int64_t block = stated > 0 ? stated : decide_value(max(data->dim(axis), 1));
   const auto spread = [&](int input) { return for_each_in_block(call[input], data, axis, block); };
   const Value scale = widened(spread(2));
-  const Value steps = centred(data, call.has(3) ? spread(3) : nullptr);
+  const Value steps = ops::centred(data, call.has(3) ? spread(3) : nullptr);
   return ir::cast(mul(ir::cast(steps, scale->dtype()), scale), call[2]->dtype());
 }
 
@@ -96,60 +104,13 @@ Value gather_block_quantised(Call& call) {
     fail(ErrorKind::Unsupported, "quantize_axis must be the last axis of uint8 data");
   }
   const Packing packing = packing_of(call, 128);
-  const Value table = dequantised_rows(data, call[2], call.optional(3), packing,
-                                       data->dim(-1) * packing.per_byte());
+  const Value table =
+      ops::dequantise_blocks(data, call[2], call.optional(3), packing.bits, packing.block_size,
+                             data->dim(-1) * packing.per_byte());
   return ir::gather(table, call[1], along);
 }
 
 }  // namespace
-
-Packing::Packing(int64_t bits_each, int64_t weights_in_block)
-    : bits(bits_each), block_size(weights_in_block) {
-  if (bits != 2 && bits != 4 && bits != 8) {
-    fail(ErrorKind::Unsupported, "bits {} is not supported, only 2, 4, 8", bits);
-  }
-}
-
-Value unpacked(const Value& bytes, const Packing& packing, const Dim& count) {
-  if (bytes->dtype() != DType::U8) {
-    fail(ErrorKind::Unsupported, "packed values must be uint8, but are {}", ir::type_of(bytes));
-  }
-  const int last = bytes->rank() - 1;
-  Value levels = bytes;
-  if (packing.per_byte() > 1) {
-    // Of the whole shape: a short list of shifts would become a weight, and be loaded.
-    const Value places =
-        ir::iota(joined(bytes->shape(), {packing.per_byte()}), last + 1, DType::U8);
-    const Value shifted =
-        ops::apply(Op::ShiftRight, {ops::unsqueeze(bytes, last + 1), mul(places, packing.bits)});
-    levels = merge_axes(ops::apply(Op::And, {shifted, (1 << packing.bits) - 1}), last, last + 2);
-  }
-  return ops::narrow(levels, last, 0, count);
-}
-
-Value dequantised_rows(const Value& bytes, const Value& scales, const Value& zero_points,
-                       const Packing& packing, const Dim& count, const Value& block_of) {
-  const int last = bytes->rank() - 1;
-  const DType dtype = scales->dtype();
-  const Dim blocks = ceil_div(count, packing.block_size);
-  const auto in_rows = [&](const Value& x, const Dim& width) {
-    return ir::reshape(x, joined(extents(bytes, 0, last), {width}));
-  };
-  const auto for_each_weight = [&](const Value& x) {
-    if (block_of) return ir::gather(ir::cast(x, dtype), ops::narrow(block_of, 0, 0, count), last);
-    return ops::narrow(repeat_each(ir::cast(x, dtype), last, packing.block_size), last, 0, count);
-  };
-  Value zero = ir::full({}, 1 << (packing.bits - 1), dtype);
-  if (zero_points) {
-    zero =
-        for_each_weight(is_float(zero_points->dtype())
-                            ? in_rows(zero_points, blocks)
-                            : unpacked(in_rows(zero_points, ceil_div(blocks, packing.per_byte())),
-                                       packing, blocks));
-  }
-  const Value steps = sub(ir::cast(unpacked(bytes, packing, count), dtype), zero);
-  return mul(steps, for_each_weight(in_rows(scales, blocks)));
-}
 
 OpTable microsoft_quantised_ops() {
   return {

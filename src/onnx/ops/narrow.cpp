@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "onnx/ops/packing.h"
 #include "onnx/widen.h"
 
 namespace weft::onnx {
@@ -49,10 +48,11 @@ Value unpack_narrow(Call& call) {
   const Dims shape = to_dims(call.integers("shape"));
   check_rank(call[0], 1, 1);
   check_fits("the shape", product(shape), call[0]->dim(0) * 8 / type.bits);
-  const Value patterns = ir::reshape(regroup_bits(call[0], 8, type.bits, product(shape)), shape);
+  const Value patterns =
+      ir::reshape(ops::regroup_bits(call[0], 8, type.bits, product(shape)), shape);
   if (type.held != DType::F32) return ir::cast(low_bits(patterns, type), type.held);
-  return decode_by_table(call, patterns, 1 << type.bits,
-                         [&](int pattern) { return type.decode(pattern); });
+  return ops::decode_by_table([&](const Array& table) { return call.constant(table); }, patterns,
+                              1 << type.bits, [&](int pattern) { return type.decode(pattern); });
 }
 
 Value check_narrow(Call& call) {

@@ -1,7 +1,8 @@
-#include "onnx/ops/packing.h"
-
+// Pack, Unpack and DequantizePacked: integers whose width is no whole number of bytes.
 #include <bit>
-#include <numeric>
+
+#include "graph/ops/ggml.h"
+#include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {
@@ -62,7 +63,8 @@ Value pack(Call& call) {
   const Value numbers =
       ops::reduce(Op::Add, mul(ir::cast(digits, worth->dtype()), worth), {-1}, false);
   const int bits = storage_bits(storage);
-  const Value words = regroup_bits(numbers, groups.bits, bits, groups.word_count(length, bits));
+  const Value words =
+      ops::regroup_bits(numbers, groups.bits, bits, groups.word_count(length, bits));
   return move_axis(ir::cast(words, storage), last, axis);
 }
 
@@ -77,7 +79,7 @@ Value unpack(Call& call) {
     fail(ErrorKind::InvalidArgument, "axis {} of {} does not hold {} codes", axis,
          ir::type_of(call[0]), length.to_string());
   }
-  Value codes = regroup_bits(words, bits, groups.bits, ceil_div(length, groups.size));
+  Value codes = ops::regroup_bits(words, bits, groups.bits, ceil_div(length, groups.size));
   if (groups.size > 1) {
     const Value shifted = div(ops::unsqueeze(codes, last + 1), groups.place_values(call));
     codes = merge_axes(ops::apply(Op::Rem, {shifted, groups.radix}), last, last + 2);
@@ -85,42 +87,34 @@ Value unpack(Call& call) {
   return move_axis(ir::cast(ops::narrow(codes, last, 0, length), DType::U8), last, axis);
 }
 
+Value dequantise_packed(Call& call) {
+  constexpr std::string_view kPrefix = "gguf:";
+  const std::string_view name = call.text("format");
+  const std::string_view format = name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : "";
+  const std::optional<ops::GgmlBlock> block = ops::find_ggml_block(format);
+  if (!block) fail(ErrorKind::Unsupported, "format '{}' is not supported", name);
+  Dims shape = to_dims(call.integers("shape"));
+  const auto is_negative = [](const Dim& extent) { return decide_less(extent, 0); };
+  if (shape.empty() || std::ranges::any_of(shape, is_negative) ||
+      shape.back() % block->elements != 0 || call[0]->dtype() != DType::U8) {
+    fail(ErrorKind::InvalidArgument, "{} cannot hold the shape {} in blocks of {}",
+         ir::type_of(call[0]), to_string(shape), block->elements);
+  }
+  shape.back() = shape.back() / block->elements * block->bytes;
+  check_shape("the input", call[0], {product(shape)});
+  const Value weights =
+      ops::dequantise_ggml(ir::reshape(call[0], shape), format,
+                           [&](const Array& table) { return call.constant(table); });
+  return ir::cast(weights, call.dtype("output_dtype", DType::F32));
+}
+
 }  // namespace
 
-Value regroup_bits(const Value& fields, int from_bits, int to_bits, const Dim& count) {
-  const DType dtype = std::max(from_bits, to_bits) > 32 ? DType::U64 : DType::U32;
-  const int last = fields->rank() - 1;
-  // Fields of both widths start together after each period, so views can pick their pieces.
-  const int period = std::lcm(from_bits, to_bits);
-  const int sources = period / from_bits;
-  const int targets = period / to_bits;
-  const Dim periods = ceil_div(fields->dim(last), sources);
-  const Value rows = split_axis(ops::pad_to(ir::cast(fields, dtype), last, periods * sources, 0),
-                                last, {periods, sources});
-  const Value starts = mul(ir::iota({targets}, 0, dtype), to_bits);
-  Value joined_bits;
-  for (int i = 0; i < sources; ++i) {
-    // Of the two shifts, the one whose count is negative gives zero.
-    const Value source = ops::narrow(rows, -1, i, 1);
-    Value piece = ops::apply(Op::ShiftRight, {source, sub(starts, i * from_bits)});
-    if (i > 0) {
-      const Value raised = ops::apply(Op::ShiftLeft, {source, sub(i * from_bits, starts)});
-      piece = ops::apply(Op::Or, {joined_bits, ops::apply(Op::Or, {piece, raised})});
-    }
-    joined_bits = piece;
-  }
-  const Value masked =
-      both(joined_bits, ir::full({}, Scalar(~uint64_t{0} >> (64 - to_bits)).to(dtype)));
-  return ops::narrow(merge_axes(masked, last, last + 2), last, 0, count);
+OpTable packing_ops() {
+  return {{"DequantizePacked", dequantise_packed,
+           "Refuses the `iq1`, `iq2` and `iq3` formats, which need codebooks"},
+          {"Pack", pack},
+          {"Unpack", unpack}};
 }
-
-Value decode_by_table(Call& call, const Value& codes, int count,
-                      const std::function<double(int)>& meaning) {
-  std::vector<float> table(count);
-  for (int i = 0; i < count; ++i) table[i] = static_cast<float>(meaning(i));
-  return ir::gather_unchecked(call.constant(Array({count}, table)), ir::cast(codes, DType::I32));
-}
-
-OpTable packing_ops() { return {{"Pack", pack}, {"Unpack", unpack}}; }
 
 }  // namespace weft::onnx

@@ -37,9 +37,11 @@ Value quantise(Call& call) {
 
 Value dequantise(Call& call) {
   const Value scale = widened(granular(call, 1));
-  const Value steps = centred(call[0], call.has(2) ? granular(call, 2) : nullptr);
-  return ir::cast(mul(ir::cast(steps, scale->dtype()), scale),
-                  call.dtype("output_dtype", call[1]->dtype()));
+  const NarrowType* narrow = narrow_type_of(call);
+  const int bits = narrow ? narrow->bits : static_cast<int>(8 * size_of(call[0]->dtype()));
+  const Value y =
+      ops::dequantise_linear(call[0], scale, call.has(2) ? granular(call, 2) : nullptr, bits);
+  return ir::cast(y, call.dtype("output_dtype", call[1]->dtype()));
 }
 
 Value integer_matmul(Call& call) {
@@ -78,11 +80,6 @@ Value quantised(const Value& steps, const Value& zero) {
   return ir::cast(clamp(level, Scalar::lowest(dtype), Scalar::highest(dtype)), dtype);
 }
 
-Value centred(const Value& levels, const Value& zero) {
-  const Value wide = is_float(levels->dtype()) ? levels : ir::cast(levels, DType::I32);
-  return zero ? sub(wide, ir::cast(zero, wide->dtype())) : wide;
-}
-
 Value listed_along(Call& call, int input, const Value& x, int axis) {
   const Value& parameter = call[input];
   if (decide_equal(parameter->element_count(), 1)) return ir::reshape(parameter, {});
@@ -91,8 +88,8 @@ Value listed_along(Call& call, int input, const Value& x, int axis) {
 }
 
 Value centred_input(Call& call, int levels, int zero, int axis) {
-  return centred(call[levels],
-                 call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
+  return ops::centred(call[levels],
+                      call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
 }
 
 Value for_each_in_block(const Value& parameter, const Value& x, int axis, int64_t block) {

@@ -7,8 +7,6 @@ namespace weft::onnx {
 
 /// Rounds `steps`, a float, moves it by `zero` and saturates to the type of `zero`.
 Value quantised(const Value& steps, const Value& zero);
-/// `levels - zero`, as int32 unless they are floats. `zero` may be null.
-Value centred(const Value& levels, const Value& zero);
 
 /// A parameter that may be a list along `axis` of `x`; negative axes count from the end.
 Value listed_along(Call& call, int input, const Value& x, int axis);

@@ -87,7 +87,7 @@ class Layer {
   Value project(Value x, Input matrix, int first, int count) const {
     if (call_.op() == "com.microsoft.DynamicQuantizeLSTM") {
       const Values parts = call_.delegate("DynamicQuantizeLinear", {x});
-      x = mul(ir::cast(centred(parts[0], parts[2]), x->dtype()), parts[1]);
+      x = mul(ir::cast(ops::centred(parts[0], parts[2]), x->dtype()), parts[1]);
     }
     const Value all = ops::swap_axes((*this)[matrix], 0, 1);
     Value y = ops::matmul(x, gate(all, first, count));

@@ -14,7 +14,6 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               control_ops,
                               elementwise_ops,
                               generator_ops,
-                              gguf_ops,
                               group_query_attention_ops,
                               indexing_ops,
                               loss_ops,

@@ -43,7 +43,6 @@ OpTable attention_ops();
 OpTable control_ops();
 OpTable elementwise_ops();
 OpTable generator_ops();
-OpTable gguf_ops();
 OpTable group_query_attention_ops();
 OpTable indexing_ops();
 OpTable loss_ops();

@@ -8,7 +8,7 @@
 namespace weft::tools::tuning {
 
 struct Launch {
-  Decision decision;
+  std::vector<Decision> decisions;
   double time_us = 0;  ///< Zero without timestamps.
 };
 

@@ -213,7 +213,7 @@ class DeviceBench final : public Bench {
     constexpr double kNever = std::numeric_limits<double>::infinity();
     TimedRun timed;
     for (const plan::Dispatch* dispatch : executable.dispatches(workload_.sizes)) {
-      timed.launches.push_back({dispatch->decision, has_timestamps() ? kNever : 0});
+      timed.launches.push_back({dispatch->decisions, has_timestamps() ? kNever : 0});
     }
     if (!has_timestamps()) {
       timed.total_us = kNever;

@@ -103,14 +103,16 @@ class Search {
 
  private:
   void find_keys() {
-    for (const auto& [decision, time_us] : defaults_.launches) {
-      if (decision.candidates.size() < 2) continue;
-      Key& key = keys_[decision.key];
-      if (key.dispatches++ > 0) continue;
-      key.candidates = decision.candidates;
-      for (size_t rank = 1; rank < key.candidates.size(); ++rank) {
-        is_earlier_winner(decision.key, key.candidates[rank]) ? key.untried.push_front(rank)
-                                                              : key.untried.push_back(rank);
+    for (const Launch& launch : defaults_.launches) {
+      for (const Decision& decision : launch.decisions) {
+        if (decision.candidates.size() < 2) continue;
+        Key& key = keys_[decision.key];
+        if (key.dispatches++ > 0) continue;
+        key.candidates = decision.candidates;
+        for (size_t rank = 1; rank < key.candidates.size(); ++rank) {
+          is_earlier_winner(decision.key, key.candidates[rank]) ? key.untried.push_front(rank)
+                                                                : key.untried.push_back(rank);
+        }
       }
     }
     note_defaults();
@@ -131,18 +133,29 @@ class Search {
     return found != earlier_.end() && found->second == candidate;
   }
 
-  // A candidate may leave work to the kernels after it, as a split product leaves its sum.
+  // A candidate may leave work to the kernels after it, as split-K leaves its sum. It may also add
+  // work before it, as a convolution that packs its image does; only a round of one key shows that.
   Cost cost_of(const std::string& name, const TimedRun& run, const Winners& round) const {
     Cost cost;
     bool follows_key = false;
-    for (const auto& [decision, time_us] : run.launches) {
-      if (decision.key == name) {
+    double before_us = 0;
+    for (const auto& [decisions, time_us] : run.launches) {
+      const auto is_in = [&all = decisions](const auto& keys) {
+        return std::ranges::any_of(all,
+                                   [&](const Decision& each) { return keys.contains(each.key); });
+      };
+      if (std::ranges::count(decisions, name, &Decision::key) > 0) {
         follows_key = true;
         ++cost.dispatches;
         cost.kernel_us += time_us;
-      } else if (keys_.contains(decision.key)) {
-        if (follows_key && !round.contains(decision.key)) cost.charged_us += time_us;
+        if (round.size() == 1) cost.charged_us += before_us;
+        before_us = 0;
+      } else if (is_in(keys_)) {
+        if (follows_key && !is_in(round)) cost.charged_us += time_us;
         follows_key = false;
+        before_us = 0;
+      } else if (!follows_key) {
+        before_us += time_us;
       }
       if (!follows_key) continue;
       cost.own_us += time_us;

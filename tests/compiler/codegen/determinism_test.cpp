@@ -33,8 +33,8 @@ ir::Graph order_sensitive_graph(Arguments& arguments) {
 
 TEST(Determinism, EachCompilationRunAndDeviceInstanceGivesTheSameBits) {
   const compiler::Options options{
-      .tuning = {.matmul = codegen::MatmulChoice{codegen::MatmulTiling{4, 4, 1, 1, 16, 2}, 3},
-                 .attention = codegen::AttentionTiling{2, 2}}};
+      .tuning = {.matmul = selection::MatmulChoice{selection::MatmulTiling{4, 4, 1, 1, 16, 2}, 3},
+                 .attention = selection::AttentionTiling{2, 2}}};
   for (const TestDevice& device : TestDevice::all()) {
     SCOPED_TRACE(device.backend());
     // Each graph is built anew, so that its nodes lie elsewhere in memory.

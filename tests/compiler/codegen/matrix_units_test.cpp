@@ -33,7 +33,7 @@ class MatrixUnits : public ::testing::Test {
   }
 
   /// Each output takes at least one kernel on matrix units.
-  void check(const Values& outputs, Tuning tuning, double tolerance = 1e-5) const {
+  void check(const Values& outputs, selection::Options tuning, double tolerance = 1e-5) const {
     tuning.half_operands = true;
     const compiler::Options options{.verify = true, .tuning = tuning};
     const plan::Plan plan = compiler::compile({outputs}, target(), options).plan;
@@ -61,10 +61,11 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
       relu(add(matmul(swapped(exact({2, 72, 40})), swapped(exact({2, 36, 72}))), exact({36}))),
       matmul(exact({varying(21), depth}), exact({depth, 19})),
   };
-  const std::vector<MatmulChoice> choices{{MatrixTiling{2, 1, 16, 32, 32}},
-                                          {MatrixTiling{1, 2, 32, 16, 16}},
-                                          {MatrixTiling{1, 2, 16, 16, 64, 4}},
-                                          {MatrixTiling{1, 1, 16, 16, 16}, 3}};
+  const std::vector<selection::MatmulChoice> choices{
+      {selection::MatrixTiling{2, 1, 16, 32, 32}},
+      {selection::MatrixTiling{1, 2, 32, 16, 16}},
+      {selection::MatrixTiling{1, 2, 16, 16, 64, 4}},
+      {selection::MatrixTiling{1, 1, 16, 16, 16}, 3}};
   for (size_t i = 0; i < choices.size(); ++i) {
     SCOPED_TRACE(i);
     check(products, {.matmul = choices[i]});
@@ -104,7 +105,7 @@ TEST_F(MatrixUnits, Convolutions) {
   const Value channels_last = ir::permute(exact({2, varying(9), 7, 16}), {0, 3, 1, 2});
   check({conv(exact({2, 3, 11, 9}), exact({12, 3, 3, 3}), sliding),
          relu(conv(channels_last, exact({24, 16, 3, 2}), sliding))},
-        {.matmul = MatmulChoice{MatrixTiling{2, 1, 16, 16, 32}}});
+        {.matmul = selection::MatmulChoice{selection::MatrixTiling{2, 1, 16, 16, 32}}});
 }
 
 TEST_F(MatrixUnits, AttentionWithAnyHeadSize) {
@@ -116,8 +117,8 @@ TEST_F(MatrixUnits, AttentionWithAnyHeadSize) {
                       .bias = arguments_.input({2, 1, keys}),
                       .scale = 0.25});
   };
-  check({heads(6, 3), heads(32, 32), heads(80, 24)}, {.attention = MatrixAttentionTiling{2, 32}},
-        kRoundedWeights);
+  check({heads(6, 3), heads(32, 32), heads(80, 24)},
+        {.attention = selection::MatrixAttentionTiling{2, 32}}, kRoundedWeights);
 }
 
 TEST_F(MatrixUnits, AttentionMasks) {
@@ -135,7 +136,7 @@ TEST_F(MatrixUnits, AttentionMasks) {
   const Value late = causal_mask(length, length, -20);
   check({masked(causal_mask(length, length), kMasked), masked(late, kMasked),
          masked(late, kMasked, true), masked(late, std::numeric_limits<float>::lowest())},
-        {.attention = MatrixAttentionTiling{2, 16}}, kRoundedWeights);
+        {.attention = selection::MatrixAttentionTiling{2, 16}}, kRoundedWeights);
 }
 
 }  // namespace

@@ -14,10 +14,10 @@
 namespace weft::testing {
 namespace {
 
-using codegen::MatmulTiling;
-using codegen::MatrixTiling;
 using ir::Op;
 using ir::Value;
+using selection::MatmulTiling;
+using selection::MatrixTiling;
 
 constexpr uint64_t kUsualRounds = 1;
 constexpr uint64_t kSmallRounds = 4;
@@ -70,11 +70,11 @@ struct Trial {
   bool is_small;
   Target target;
   Arguments arguments;
-  codegen::Tuning tuning;
+  selection::Options tuning;
   double tolerance = 0;
 };
 
-Value swept_product(Trial& trial, const codegen::ProductTiling& tiling, int splits, DType dtype) {
+Value swept_product(Trial& trial, const selection::GemmTiling& tiling, int splits, DType dtype) {
   trial.tuning.matmul = {tiling, splits};
   const auto [rows, columns, depth] = tile_of(tiling);
   const Dims sizes{trial.one_of({1, 1, 3}), trial.extent(rows), trial.extent(columns),
@@ -87,12 +87,12 @@ Value swept_product(Trial& trial, const codegen::ProductTiling& tiling, int spli
 }
 
 Value plain_product(Trial& trial, bool sliced, int splits) {
-  std::vector<codegen::ProductTiling> tilings{MatmulTiling{4, 2, 1, 1, 8, sliced ? 2 : 1}};
-  for (const codegen::TilingCost& cost : codegen::tilings_for(trial.target, false)) {
+  std::vector<selection::GemmTiling> tilings{MatmulTiling{4, 2, 1, 1, 8, sliced ? 2 : 1}};
+  for (const selection::TilingCost& cost : selection::tilings_for(trial.target, false)) {
     const bool has_slices = std::get<MatmulTiling>(cost.tiling).slices > 1;
     if (!trial.is_small && has_slices == sliced) tilings.push_back(cost.tiling);
   }
-  const codegen::ProductTiling tiling = trial.one_of(tilings);
+  const selection::GemmTiling tiling = trial.one_of(tilings);
   return swept_product(trial, tiling, splits, trial.one_in(4) ? DType::F16 : DType::F32);
 }
 
@@ -112,11 +112,11 @@ Value unshared_product(Trial& trial) {
 }
 
 Value product_on_units(Trial& trial) {
-  std::vector<codegen::ProductTiling> tilings{MatrixTiling{2, 1, 16, 16, 16}};
-  for (const codegen::TilingCost& cost : codegen::tilings_for(trial.target, true)) {
+  std::vector<selection::GemmTiling> tilings{MatrixTiling{2, 1, 16, 16, 16}};
+  for (const selection::TilingCost& cost : selection::tilings_for(trial.target, true)) {
     if (!trial.is_small) tilings.push_back(cost.tiling);
   }
-  const codegen::ProductTiling tiling = trial.one_of(tilings);
+  const selection::GemmTiling tiling = trial.one_of(tilings);
   return swept_product(trial, tiling, trial.one_of({1, 1, 3}), DType::F16);
 }
 
@@ -144,7 +144,7 @@ Value swept_windows(Trial& trial, bool has_filters) {
   return ops::conv(image, trial.input({channels, 1, taps[0], taps[1]}, dtype), sliding, channels);
 }
 
-Value swept_attention(Trial& trial, const codegen::AttentionChoice& tiling, int queries, int keys,
+Value swept_attention(Trial& trial, const selection::AttentionChoice& tiling, int queries, int keys,
                       DType dtype) {
   trial.tuning.attention = tiling;
   trial.tolerance = dtype == DType::F32 ? 1e-5 : 1e-3;
@@ -161,7 +161,7 @@ Value swept_attention(Trial& trial, const codegen::AttentionChoice& tiling, int 
 }
 
 Value tiled_attention(Trial& trial) {
-  using Tiling = codegen::AttentionTiling;
+  using Tiling = selection::AttentionTiling;
   const Tiling tiling =
       trial.is_small
           ? Tiling{2, 2}
@@ -171,11 +171,11 @@ Value tiled_attention(Trial& trial) {
 
 Value attention_by_rows(Trial& trial) {
   const int threads = trial.is_small ? 64 : trial.one_of({64, 128, 256, 512, 1024});
-  return swept_attention(trial, codegen::RowAttentionTiling{threads}, 1, threads / 4, DType::F32);
+  return swept_attention(trial, selection::RowAttentionTiling{threads}, 1, threads / 4, DType::F32);
 }
 
 Value attention_on_units(Trial& trial) {
-  const codegen::MatrixAttentionTiling tiling{
+  const selection::MatrixAttentionTiling tiling{
       trial.is_small ? 2 : trial.one_of({2, 4, 8, 16}),
       trial.is_small ? 16 : trial.one_of({16, 32, 64, 128})};
   const int queries = tiling.subgroups * trial.target.matrix->rows;

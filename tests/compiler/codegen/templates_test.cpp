@@ -24,12 +24,13 @@ class Templates : public ::testing::Test {
     return arguments_.size("s" + std::to_string(value), {2, 200}, value);
   }
 
-  ::testing::AssertionResult agree(const Values& outputs, const Tuning& tuning = {}) const {
+  ::testing::AssertionResult agree(const Values& outputs,
+                                   const selection::Options& tuning = {}) const {
     return arguments_.device_agrees({outputs}, {.tuning = tuning});
   }
 
   /// Small tilings, which a software device compiles quickly.
-  static MatmulTiling tiling(int slices) {
+  static selection::MatmulTiling tiling(int slices) {
     return {.thread_rows = 4,
             .thread_columns = 4,
             .row_quads = 1,
@@ -49,7 +50,7 @@ TEST_F(Templates, MatMulWithEachKindOfTiling) {
       // The padding of the inner axis must be zero, not exp(0).
       matmul(exp(input({symbolic(21), depth})), exp(input({depth, 4 * symbolic(9)}))),
   };
-  const std::vector<MatmulChoice> choices{{tiling(1)}, {tiling(2)}, {tiling(1), 3}};
+  const std::vector<selection::MatmulChoice> choices{{tiling(1)}, {tiling(2)}, {tiling(1), 3}};
   for (size_t i = 0; i < choices.size(); ++i) {
     EXPECT_TRUE(agree(products, {.matmul = choices[i]})) << "choice " << i;
   }
@@ -57,7 +58,7 @@ TEST_F(Templates, MatMulWithEachKindOfTiling) {
 
 TEST_F(Templates, SplitKAppliesWhatFollowsOnce) {
   const Value y = relu(add(matmul(input({5, 301}), input({301, 7})), input({7})));
-  EXPECT_TRUE(agree({y}, {.matmul = MatmulChoice{tiling(1), 32}}));
+  EXPECT_TRUE(agree({y}, {.matmul = selection::MatmulChoice{tiling(1), 32}}));
 }
 
 TEST_F(Templates, MatMulUpdatesInPlace) {
@@ -65,8 +66,8 @@ TEST_F(Templates, MatMulUpdatesInPlace) {
   const ir::Graph graph{.outputs = {add(old, matmul(input({19, 40}), input({40, 21})))},
                         .donations = {{0, 0}}};
   for (const int slices : {1, 2}) {
-    EXPECT_TRUE(
-        arguments_.device_agrees(graph, {.tuning = {.matmul = MatmulChoice{tiling(slices)}}}));
+    EXPECT_TRUE(arguments_.device_agrees(
+        graph, {.tuning = {.matmul = selection::MatmulChoice{tiling(slices)}}}));
   }
 }
 
@@ -77,12 +78,12 @@ TEST_F(Templates, Convolutions) {
       relu(conv(image, arguments_.weight({12, 4, 3, 2}), {.pad_before = {1, 0}}, 2));
   const Values outputs{conv(grouped, arguments_.weight({5, 12, 1, 3}), sliding),
                        conv(image, arguments_.weight({16, 1, 3, 3}), sliding, 8)};
-  EXPECT_TRUE(agree(outputs, {.matmul = MatmulChoice{tiling(1), 2}}));
+  EXPECT_TRUE(agree(outputs, {.matmul = selection::MatmulChoice{tiling(1), 2}}));
 }
 
 TEST_F(Templates, AttentionWithAnyHeadSize) {
   struct Case {
-    AttentionTiling tiling;
+    selection::AttentionTiling tiling;
     int64_t head;
     int64_t value_head;
   };
@@ -95,7 +96,7 @@ TEST_F(Templates, AttentionWithAnyHeadSize) {
                                .bias = input({2, 1, keys}),
                                .scale = head == 6 ? -0.5 : 0.25});
     EXPECT_TRUE(agree({y}, {.attention = tiling})) << "head " << head;
-    EXPECT_TRUE(agree({y}, {.attention = RowAttentionTiling{64}})) << "head " << head;
+    EXPECT_TRUE(agree({y}, {.attention = selection::RowAttentionTiling{64}})) << "head " << head;
   }
 }
 
@@ -130,8 +131,8 @@ TEST_F(Templates, AttentionMasks) {
       biased(only_last_keys, -kInfinity),
       masked(arguments_.input({2, 1, length}, DType::Bool), kLowest),
   };
-  EXPECT_TRUE(agree(outputs, {.attention = AttentionTiling{2, 2}}));
-  EXPECT_TRUE(agree(outputs, {.attention = RowAttentionTiling{2}}));
+  EXPECT_TRUE(agree(outputs, {.attention = selection::AttentionTiling{2, 2}}));
+  EXPECT_TRUE(agree(outputs, {.attention = selection::RowAttentionTiling{2}}));
 }
 
 TEST_F(Templates, VectorByPackedMatrices) {

@@ -56,6 +56,8 @@ std::string code_of(const ir::Attributes& with) {
   if (with.scalar != Scalar()) fields.push_back(".scalar = " + code_of(with.scalar));
   if (with.index != 0) fields.push_back(fmt::format(".index = {}", with.index));
   if (with.combiner != ir::Op::Add) fields.push_back(".combiner = " + code_of(with.combiner));
+  if (with.property)
+    fields.push_back(".property = ir::Property::of(/* " + with.property.text() + " */)");
   return "{" + join(fields, ", ") + "}";
 }
 

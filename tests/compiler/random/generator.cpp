@@ -5,6 +5,8 @@
 #include "compiler/random/conditioning.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/quantised.h"
+#include "graph/ops/rotary.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/sort.h"
 #include "graph/ops/update.h"
@@ -340,6 +342,7 @@ class Generator {
       case 11: return ops::softmax(x, axes);
       case 12: return ops::normalise(x, axes, 0.25);
       case 13: return ir::recurrence(partner(x), x, axis);
+      case 14: return one_in(2) ? rotate(x) : multiply_by_quantised(x);
       default: return x->rank() < 2 ? nullptr : attend(x);
     }
   }
@@ -366,11 +369,34 @@ class Generator {
     return tamed(ops::conv(x, leaf(taps, x->dtype()), sliding, groups));
   }
 
+  Value rotate(const Value& x) {
+    const Dim pairs = x->dim(-1) / one_of({2, 2, 4});
+    const auto layout = one_of({ops::RotaryLayout::Halves, ops::RotaryLayout::Interleaved});
+    const Value cosines = partner({pairs}, x->dtype());
+    return ops::rotary(x, pairs, cosines, partner({pairs}, x->dtype()), layout);
+  }
+
+  Value multiply_by_quantised(const Value& x) {
+    const int bits = one_of({2, 4, 8});
+    const Dim rows = extent();
+    const Dim blocks = ceil_div(x->dim(-1), 16);
+    const Value bytes = leaf({rows, blocks * 2 * bits}, DType::U8);
+    const Value scales = leaf({rows, blocks}, x->dtype());
+    const Value weights =
+        one_in(3) ? ir::cast(ops::unpack_codes(bytes, bits, x->dim(-1)), x->dtype())
+                  : ops::dequantise_blocks(bytes, scales, nullptr, bits, 16, x->dim(-1));
+    return tamed(ops::matmul(x, ops::swap_axes(weights, 0, 1)));
+  }
+
   Value attend(const Value& queries) {
     const DType dtype = queries->dtype();
     Dims extents = queries->shape();
     const Dim keys = extents[extents.size() - 2] = extent();
+    const bool is_grouped = extents.size() > 2 && queries->dim(-3).divisible_by(2) && one_in(2);
+    if (is_grouped) extents[extents.size() - 3] = queries->dim(-3) / 2;
     ops::Attention parts{queries, partner(extents, dtype)};
+    parts.has_grouped_heads = is_grouped;
+    if (one_in(3)) parts.softcap = 1.5;
     if (one_in(3)) extents.back() = extent();
     parts.values = partner(extents, dtype);
     parts.scale = 0.25;

@@ -27,9 +27,9 @@ void force_tilings(uint64_t seed, Target& target, compiler::Options& options) {
   const int slices = seed % 7 < 3 ? 2 : 1;
   target.sharing_pays = target.has_compute;
   options.tuning = {
-      .matmul = codegen::MatmulChoice{codegen::MatmulTiling{2, 2, 1, 1, 4 * slices, slices},
-                                      seed % 11 < 4 ? 2 : 1},
-      .attention = codegen::AttentionTiling{2, 2}};
+      .matmul = selection::MatmulChoice{selection::MatmulTiling{2, 2, 1, 1, 4 * slices, slices},
+                                        seed % 11 < 4 ? 2 : 1},
+      .attention = selection::AttentionTiling{2, 2}};
 }
 
 /// WebGPU's default limits, and WebGL2's one plane.

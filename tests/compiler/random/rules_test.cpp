@@ -220,11 +220,11 @@ TEST(EveryRule, ThatFoldsIntoConvolutions) {
 
 TEST(EveryRule, ThatLowersForWorkgroups) {
   const Target target{.subgroup_size = 32, .matrix = MatrixShape{16, 16, 16}};
-  check_rules(codegen::lowering_rules(target, {}), Claim::Rounds);
+  check_rules(selection::rules(target, {}), Claim::Rounds);
 }
 
 TEST(EveryRule, ThatLowersForLoneThreads) {
-  check_rules(codegen::lowering_rules({.has_compute = false}, {}), Claim::Rounds);
+  check_rules(selection::rules({.has_compute = false}, {}), Claim::Rounds);
 }
 
 }  // namespace

@@ -8,8 +8,11 @@
 #include "graph/ir/simplify.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/decompose.h"
 #include "graph/ops/linear.h"
+#include "graph/ops/quantised.h"
 #include "graph/ops/recognise.h"
+#include "graph/ops/rotary.h"
 #include "support/arguments.h"
 #include "support/arrays.h"
 #include "support/errors.h"
@@ -82,6 +85,8 @@ TEST_F(Rewrites, FindAttention) {
       softmax(add(ir::reshape(matmul(join_heads(q), join_heads(k)), scores->shape()), bias), {-1}),
       where(ops::apply(Op::IsNan, {undefined}), 0, undefined),
       undefined,
+      softmax(add(mul(unary(Op::Tanh, div(scores, 3)), 3), bias), {-1}),
+      softmax(mul(unary(Op::Tanh, scores), -2), {-1}),
       spelled_softmax(mul(scores, 0.5)),
   };
   for (const Value& weights : recognised) {
@@ -93,6 +98,7 @@ TEST_F(Rewrites, FindAttention) {
   const std::vector<Values> left_alone{
       {matmul(softmax(scores, {-2}), v)},
       {matmul(softmax(mul(scores, bias), {-1}), v)},
+      {matmul(softmax(unary(Op::Tanh, add(scores, bias)), {-1}), v)},
       {matmul(weights, v), weights},
       {matmul(weights, v), scores},
   };
@@ -137,6 +143,36 @@ TEST_F(Rewrites, MergeSiblingProducts) {
   // As many elements as one matrix has, but a row for each of the batch.
   const Value rows = ir::expand(arguments_.weight({4, 1, 2}), {4, 4, 2});
   EXPECT_EQ(products({biased, viewed(matmul(x, rows))}), 2);
+}
+
+TEST_F(Rewrites, JoinQuantisedSiblingsWhilePacked) {
+  const Value x = arguments_.input({3, 64});
+  const auto project = [&](const Dim& rows) {
+    const Value bytes = arguments_.weight({rows, 32}, DType::U8);
+    const Value weights =
+        dequantise_blocks(bytes, arguments_.weight({rows, 2}), nullptr, 4, 32, 64);
+    return swap_axes(matmul(x, swap_axes(weights, 0, 1)), 0, 1);
+  };
+  const ir::Graph merged = merge_sibling_products({{project(8), project(4)}});
+  const Values nodes = ir::topological_order(merged.outputs);
+  EXPECT_EQ(std::ranges::count(nodes, Op::Dequantise, &ir::Node::op), 1);
+  EXPECT_EQ(std::ranges::count(nodes, Op::MatMul, &ir::Node::op), 1);
+}
+
+TEST_F(Rewrites, LeaveADecompositionItsNameWhenItsLastViewIsAbsorbed) {
+  const Value angles = arguments_.input({4});
+  const Value rotated = rotary(arguments_.input({3, 8}), 4, angles, angles, RotaryLayout::Halves);
+  ir::Graph graph{{exp(ir::reshape(rotated, {24}))}};
+  graph.sources.attribute(rotated, {"rotary"});
+  graph.sources.attribute(graph.outputs[0], {"exp"});
+  const auto expand = [](const ir::Match& match) { return decompose(match.root()); };
+  const ir::Graph expanded =
+      rewritten(graph, {ir::rule("rotary", ir::Pattern(Op::Rotary), expand)});
+  for (const Value& node : ir::topological_order(expanded.outputs)) {
+    if (node->op() != Op::Mul) continue;
+    EXPECT_EQ(expanded.sources.of(*node), ir::Sources::Names{"rotary"});
+  }
+  EXPECT_EQ(std::ranges::count(ir::topological_order(expanded.outputs), Op::Mul, &ir::Node::op), 4);
 }
 
 TEST(Ops, ErrorsNameTheOpAndTheShapes) {

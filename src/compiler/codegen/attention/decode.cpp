@@ -5,13 +5,11 @@
 
 #include "compiler/codegen/attention/frame.h"
 #include "compiler/codegen/reduce/team.h"
-#include "compiler/select/attention.h"
 
 namespace weft::codegen {
 
 void emit_row_attention(const Context& context, const RowAttentionTiles& tiles) {
   using kernel::Expr;
-  using kernel::kLanes;
   kernel::Builder& builder = context.builder;
   const AttentionFrame frame(context, 1, tiles.teams * tiles.team_size);
   const Team features(builder, frame.thread(), tiles.team_size, tiles.teams, false);

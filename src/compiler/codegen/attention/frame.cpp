@@ -53,14 +53,19 @@ Expr AttentionFrame::scores(const Dim& query, const Dim& first_key, const Expr& 
   const Dim row = builder_.clamp(first_query_ + query, node_.dim(-2));
   const Dim keys = first_key + kernel::lane();
   // Keys past the end are kept, with a bias of minus infinity.
-  const Expr biased =
-      fma(products, parts_.scale, read(parts_.bias, row, keys, static_cast<float>(kMinusInfinity)));
+  const Expr bias = read(parts_.bias, row, keys, static_cast<float>(kMinusInfinity));
+  const double cap = parts_.softcap;
+  const auto tanh_of = [](const Expr& x) {
+    return compute(ir::Op::Tanh, std::array{kernel::Element{DType::F32, x}}).value;
+  };
+  const Expr biased = cap > 0 ? fma(tanh_of(products * (parts_.scale / cap)), cap, bias)
+                              : fma(products, parts_.scale, bias);
   if (parts_.keep == ir::full_like(parts_.keep, true)) return biased;
   return select(read(parts_.keep, row, keys, true), biased, read(parts_.fill, row, keys));
 }
 
 Expr AttentionFrame::may_attend(const Dim& query, const Dim& first_key, const Expr& peak) const {
-  constexpr kernel::Type kVector{kernel::Base::F32, kernel::kLanes};
+  constexpr kernel::Type kVector{kernel::Base::F32, kLanes};
   const Expr mask = scores(query, first_key, builder_.number(kVector, 0));
   const Expr highest_weightless =
       select(peak > kOrdinaryScore, builder_.number(kVector, kMaskedScore), kMinusInfinity);

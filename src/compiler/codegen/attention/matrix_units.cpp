@@ -3,7 +3,8 @@
 #include <limits>
 
 #include "compiler/codegen/attention/frame.h"
-#include "compiler/select/attention.h"
+#include "compiler/codegen/half_tile.h"
+#include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using kernel::Base;
 using kernel::Expr;
 using kernel::Form;
-using kernel::kLanes;
 using kernel::MemoryRef;
 
 class MatrixAttentionEmitter {

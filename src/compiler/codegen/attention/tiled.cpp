@@ -7,14 +7,13 @@
 #include "base/math.h"
 #include "base/os/platform.h"
 #include "compiler/codegen/attention/frame.h"
-#include "compiler/select/attention.h"
+#include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
 
 using kernel::Base;
 using kernel::Expr;
-using kernel::kLanes;
 using kernel::MemoryRef;
 
 class AttentionEmitter {
@@ -194,19 +193,17 @@ class AttentionEmitter {
 }  // namespace
 
 std::string emit_attention(const Context& context) {
-  auto chosen =
-      choose_attention(*context.item.anchors.front(), context.builder.target(), context.tuning);
-  if (!chosen) internal_error("an attention without a tiling was not decomposed");
-  context.decision = std::move(chosen->decision);
-  if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen->choice)) {
+  const auto& chosen = std::get<selection::AnyAttentionTiles>(
+      selection::choice_of(*context.item.anchors.front()).kernel);
+  if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_attention(context, *tiles);
     return "attention_units";
   }
-  if (const auto* tiles = std::get_if<RowAttentionTiles>(&chosen->choice)) {
+  if (const auto* tiles = std::get_if<RowAttentionTiles>(&chosen)) {
     emit_row_attention(context, *tiles);
     return "attention_rows";
   }
-  AttentionEmitter(context, std::get<AttentionTiles>(chosen->choice)).emit();
+  AttentionEmitter(context, std::get<AttentionTiles>(chosen)).emit();
   return "attention";
 }
 

@@ -11,7 +11,6 @@ namespace {
 
 using kernel::Element;
 using kernel::Expr;
-using kernel::kLanes;
 
 /// Folds the anchor's input at `count` points, with lanes if `vectors`. `point` gives each of them,
 /// and may leave some out by narrowing `inside`.

@@ -1,6 +1,5 @@
 // The product, a block of results for each thread. Lowering has made the inner axis and the columns
 // multiples of four.
-#include "compiler/select/matmul.h"
 #include "compiler/codegen/fragment/texel.h"
 #include "compiler/codegen/matmul/register_block.h"
 
@@ -12,7 +11,7 @@ std::string emit_matmul(const Context& context, const Texel& texel) {
   const Dims batch = unflatten(origin[0], std::span(product->shape()).first(product->rank() - 2));
   const int width = texel.packing().blocks.value().width;
   const Accumulators sums =
-      multiply_block(context, {batch, origin[1], origin[2], 1, width / kernel::kLanes});
+      multiply_block(context, {batch, origin[1], origin[2], 1, width / kLanes});
 
   for (int i = 0; i < sums.rows(); ++i) {
     const Dim row = context.builder.clamp(origin[1] + i, product->dim(-2));
@@ -22,7 +21,8 @@ std::string emit_matmul(const Context& context, const Texel& texel) {
                                     i * width + kernel::quad_lanes(j));
     }
   }
-  return is_split(*product) ? "matmul_split_k" : "matmul_packed";
+  return selection::kernel_of<selection::MatmulKernel>(*product).is_split_k ? "matmul_split_k"
+                                                                            : "matmul_packed";
 }
 
 }  // namespace weft::codegen::fragment

@@ -4,8 +4,6 @@
 
 namespace weft::codegen::fragment {
 
-using kernel::kLanes;
-
 Texel::Texel(const Context& context)
     : context_(context),
       output_(*context.item.outputs.front().value),

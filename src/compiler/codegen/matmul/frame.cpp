@@ -1,7 +1,6 @@
 #include "compiler/codegen/matmul/frame.h"
 
 #include "compiler/codegen/launch.h"
-#include "compiler/select/matmul.h"
 
 namespace weft::codegen {
 

@@ -1,13 +1,14 @@
 // The product on matrix units. Operands pass through the readers into float16 tiles, and the sums
 // pass through shared memory to the writer, since only the driver knows which thread holds which.
+#include "compiler/codegen/half_tile.h"
 #include "compiler/codegen/matmul/frame.h"
+#include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
 
 using kernel::Expr;
 using kernel::Form;
-using kernel::kLanes;
 
 class MatrixMatmulEmitter {
  public:

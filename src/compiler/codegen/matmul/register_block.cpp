@@ -1,12 +1,9 @@
 #include "compiler/codegen/matmul/register_block.h"
 
 #include "compiler/codegen/launch.h"
-#include "compiler/select/matmul.h"
 
 namespace weft::codegen {
 namespace {
-
-using kernel::kLanes;
 
 /// The longest run of the inner axis over which only one coordinate of the operand's source moves:
 /// in a convolution, the channels of one tap. Looping over runs keeps divisions and edge checks out

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/codegen/templates.h"
+#include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 

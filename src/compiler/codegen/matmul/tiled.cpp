@@ -2,13 +2,13 @@
 #include "base/error.h"
 #include "base/os/platform.h"
 #include "compiler/codegen/matmul/frame.h"
-#include "compiler/select/matmul.h"
+#include "compiler/codegen/matmul/register_block.h"
+#include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
 
 using kernel::Expr;
-using kernel::kLanes;
 
 class MatmulEmitter {
  public:
@@ -138,17 +138,16 @@ class MatmulEmitter {
 }  // namespace
 
 std::string emit_matmul(const Context& context) {
-  const ir::Node& product = *context.item.anchors.front();
-  auto chosen = choose_matmul(product, context.builder.target(), context.tuning);
-  if (!chosen) internal_error("a product without a tiling was not decomposed");
-  context.decision = std::move(chosen->decision);
-  if (const auto* tiling = std::get_if<MatrixTiling>(&chosen->choice.tiling)) {
+  const auto [chosen, is_split_k] =
+      selection::kernel_of<selection::MatmulKernel>(*context.item.anchors.front());
+  if (!chosen) return emit_unshared_matmul(context);
+  if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);
-    return is_split(product) ? "matmul_units_split_k" : "matmul_units";
+    return is_split_k ? "matmul_units_split_k" : "matmul_units";
   }
-  const auto& tiling = std::get<MatmulTiling>(chosen->choice.tiling);
+  const auto& tiling = std::get<MatmulTiling>(*chosen);
   MatmulEmitter(context, tiling).emit();
-  if (is_split(product)) return "matmul_split_k";
+  if (is_split_k) return "matmul_split_k";
   return tiling.slices > 1 ? "matmul_small_output" : "matmul_packed";
 }
 

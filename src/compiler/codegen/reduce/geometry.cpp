@@ -6,11 +6,11 @@
 #include "base/math.h"
 #include "compiler/codegen/launch.h"
 #include "compiler/codegen/reader.h"
+#include "compiler/select/choice.h"
 
 namespace weft::codegen {
 namespace {
 
-using kernel::kLanes;
 using Lanes = ReduceGeometry::Lanes;
 
 constexpr int kColumnsInRegisters = 8;
@@ -54,9 +54,12 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
   const int64_t columns = geometry.columns.typical() / geometry.run;
   const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
   if (!target.sharing_pays) return 1;
+  const int tuned =
+      selection::kernel_of<selection::ReduceKernel>(*item.anchors.front()).threads_per_row;
+  if (tuned > 0) return std::min(tuned, most_threads(item, target, geometry));
   if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
 
-  int64_t wanted = threads_to_fill(target) / rows;
+  int64_t wanted = target.threads_to_fill() / rows;
   // Enough to read whole cache lines, and to keep a row that is read again in registers.
   if (!geometry.rows_innermost) wanted = std::max<int64_t>(wanted, 32);
   if (geometry.run == 1 && (item.anchors.size() > 1 || !item.outputs.back().per_row)) {
@@ -79,20 +82,11 @@ int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
   const Dim& positions = frame[geometry.row_axes[geometry.row_axes.size() - 2]];
   for (const int count : {4, 2}) {
     if (positions.divisible_by(count) &&
-        geometry.rows.typical() / count >= threads_to_fill(target)) {
+        geometry.rows.typical() / count >= target.threads_to_fill()) {
       return count;
     }
   }
   return 1;
-}
-
-/// How many bits the largest input of bytes holds for each point of the frame.
-int64_t packed_bits_per_point(const schedule::Item& item) {
-  int64_t bytes = 0;
-  for (const ir::Value& input : item.inputs) {
-    if (size_of(input->dtype()) == 1) bytes = std::max(bytes, input->element_count().typical());
-  }
-  return 8 * bytes / std::max<int64_t>(product(item.frame).typical(), 1);
 }
 
 /// A packed matrix is read in whole words. Loading the vector that it multiplies would then cost
@@ -102,9 +96,9 @@ void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, con
   constexpr int64_t kBitsPerLoad = 64;
   if (geometry.lanes != Lanes::Columns || geometry.over_windows || geometry.row_axes.empty())
     return;
-  const ir::Node& anchor = *item.anchors.front();
-  const int64_t bits = packed_bits_per_point(item);
-  if (anchor.input()->op() != ir::Op::Mul || bits < 2 || bits > kWidestPacked) return;
+  const int64_t bits =
+      selection::kernel_of<selection::ReduceKernel>(*item.anchors.front()).packed_bits;
+  if (bits < 2 || bits > kWidestPacked) return;
   int run = static_cast<int>(std::bit_floor<uint64_t>(kBitsPerLoad / (kLanes * bits)));
   while (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) run /= 2;
   if (run == 1) return;

@@ -14,7 +14,6 @@ namespace {
 using kernel::Element;
 using kernel::ElementMemory;
 using kernel::Expr;
-using kernel::kLanes;
 using Lanes = ReduceGeometry::Lanes;
 
 class ReduceEmitter {

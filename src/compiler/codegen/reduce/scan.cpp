@@ -76,7 +76,7 @@ class ScanEmitter {
     const Target& target = builder_.target();
     const int64_t rows = std::max<int64_t>(rows_.typical(), 1);
     const int64_t most = std::min<int64_t>(kMostThreads, target.max_workgroup_threads);
-    const int64_t wanted = threads_to_fill(target) / rows;
+    const int64_t wanted = target.threads_to_fill() / rows;
     if (rows_innermost && wanted < kLeastGain) return;
     if (rows_innermost) {
       group_rows_ = power_of_two_within(rows / target.compute_units, kRowsInCacheLine);

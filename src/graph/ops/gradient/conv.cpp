@@ -24,7 +24,7 @@ std::vector<int> chain(std::initializer_list<std::vector<int>> lists) {
 Value filter_gradient(const Value& y, const Value& g) {
   const Value& filters = y->input(1);
   const int rank = y->rank();
-  const Dim groups = y->attributes().index;
+  const Dim groups = y->property<ConvGroups>().count;
   const Dims taps = extents(filters, kFirstSpatial);
   const std::vector<int> spatial = axis_range(kFirstSpatial, rank);
   const Value windows =
@@ -52,7 +52,7 @@ Value filter_gradient(const Value& y, const Value& g) {
 /// reach those, and they form an unstrided convolution of `g`. `before` is the input's padding.
 Value phase_gradient(const Value& y, const Value& g, const Dims& before, const Dims& phase,
                      const Dims& shape) {
-  const int64_t groups = y->attributes().index;
+  const int64_t groups = y->property<ConvGroups>().count;
   Dims swapped = y->input(1)->shape();
   swapped[0] = shape[1];
   swapped[1] = y->dim(1) / groups;

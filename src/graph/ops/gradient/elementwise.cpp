@@ -138,7 +138,7 @@ Shares of_extremum(const Value& y, const Value& g) {
   const auto loses = [&](Op order, const Value& x, const Value& other) {
     return y->op() == Op::Max ? ops::apply(order, {x, other}) : ops::apply(order, {other, x});
   };
-  if (const auto tie = static_cast<Tie>(y->attributes().index); tie != Tie::Both) {
+  if (const auto tie = y->property<Tie>(); tie != Tie::Both) {
     // A rectifier asks its result, so that its input need not be kept.
     const Value to_second = tie == Tie::First ? loses(Op::Less, a, b) : loses(Op::LessEqual, y, b);
     return {{a, where(to_second, 0, g)}, {b, where(to_second, g, 0)}};

@@ -56,7 +56,8 @@ Shares of_normalise(const Value& y, const Value& g) {
 /// The forward kernel keeps no weights, so they are computed again: five products in all.
 Shares of_attention(const Value& y, const Value& g) {
   const Attention parts = Attention::of(*y);
-  const Value weights = attention_weights(parts);
+  if (parts.has_grouped_heads || parts.softcap > 0) return of_decomposition(y, g);
+  const Value weights = attention_scores(parts).weights;
   // A row's sum of weights times their cotangents is also that of the result times its own, which
   // is far shorter.
   const Value mixed = reduce(Op::Add, mul(widened(g), widened(y)), {-1}, true);

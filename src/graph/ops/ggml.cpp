@@ -1,12 +1,12 @@
-// DequantizePacked: the block formats of GGUF. Decoding is arithmetic on views, so it fuses into
-// the kernel that reads a weight.
+#include "graph/ops/ggml.h"
+
 #include <array>
 #include <cmath>
 
-#include "onnx/narrow_type.h"
-#include "onnx/ops/packing.h"
+#include "base/error.h"
+#include "graph/ops/rearrange.h"
 
-namespace weft::onnx {
+namespace weft::ops {
 namespace {
 
 /// Fields of `bits` each, in `bytes` of a block from `offset` on. Each run of `stride` bytes gives
@@ -51,37 +51,37 @@ struct BlockFormat {
 
 // clang-format off
 constexpr auto kBlockFormats = std::to_array<BlockFormat>({
-    {"gguf:q1_0",   128,  18,   0, BlockKind::Sign,             {{2, 16, 1, 1}}},
-    {"gguf:q2_0",    64,  18,   0, BlockKind::Plain,            {{2, 16, 2, 1}, {}, 1}},
-    {"gguf:q4_0",    32,  18,   0, BlockKind::Plain,            {{2, 16, 4, 16}, {}, 8}},
-    {"gguf:q4_1",    32,  20,   0, BlockKind::Offset,           {{4, 16, 4, 16}}},
-    {"gguf:q5_0",    32,  22,   0, BlockKind::Plain,            {{6, 16, 4, 16}, {2, 4, 1, 1}, 16}},
-    {"gguf:q5_1",    32,  24,   0, BlockKind::Offset,           {{8, 16, 4, 16}, {4, 4, 1, 1}}},
-    {"gguf:q8_0",    32,  34,   0, BlockKind::Plain,            {{2, 32}}},
-    {"gguf:q8_1",    32,  36,   0, BlockKind::Plain,            {{4, 32}}},
-    {"gguf:q2_k",   256,  84,  80, BlockKind::SplitOffsets,     {{16, 64, 2, 32}}, {{0, 16, 4, 16}}},
-    {"gguf:q3_k",   256, 110, 108, BlockKind::Plain,            {{32, 64, 2, 32}, {0, 32, 1, 32}, 4},
-                                                                {{96, 8, 4, 8}, {104, 4, 2, 4}, 32}},
-    {"gguf:q4_k",   256, 144,   0, BlockKind::SixBitOffsets,    {{16, 128, 4, 32}}},
-    {"gguf:q5_k",   256, 176,   0, BlockKind::SixBitOffsets,    {{48, 128, 4, 32}, {16, 32, 1, 32}}},
-    {"gguf:q6_k",   256, 210, 208, BlockKind::Plain,            {{0, 128, 4, 64}, {128, 64, 2, 32}, 32},
-                                                                {{192, 16}}},
-    {"gguf:q8_k",   256, 292,   0, BlockKind::Float32Scale,     {{4, 256}}},
-    {"gguf:iq4_nl",  32,  18,   0, BlockKind::NonLinear,        {{2, 16, 4, 16}}},
-    {"gguf:iq4_xs", 256, 136,   0, BlockKind::NonLinear,        {{8, 128, 4, 16}},
-                                                                {{4, 4, 4, 1}, {2, 2, 2, 1}, 32}},
-    {"gguf:tq1_0",  256,  54,  52, BlockKind::Ternary,          {}},
-    {"gguf:tq2_0",  256,  66,  64, BlockKind::Plain,            {{0, 64, 2, 32}, {}, 1}},
-    {"gguf:mxfp4",   32,  17,   0, BlockKind::MicroscaledFloat, {{1, 16, 4, 16}}},
-    {"gguf:nvfp4",   64,  36,   0, BlockKind::SubscaledFloat,   {{4, 32, 4, 8}}},
+    {"q1_0",   128,  18,   0, BlockKind::Sign,             {{2, 16, 1, 1}}},
+    {"q2_0",    64,  18,   0, BlockKind::Plain,            {{2, 16, 2, 1}, {}, 1}},
+    {"q4_0",    32,  18,   0, BlockKind::Plain,            {{2, 16, 4, 16}, {}, 8}},
+    {"q4_1",    32,  20,   0, BlockKind::Offset,           {{4, 16, 4, 16}}},
+    {"q5_0",    32,  22,   0, BlockKind::Plain,            {{6, 16, 4, 16}, {2, 4, 1, 1}, 16}},
+    {"q5_1",    32,  24,   0, BlockKind::Offset,           {{8, 16, 4, 16}, {4, 4, 1, 1}}},
+    {"q8_0",    32,  34,   0, BlockKind::Plain,            {{2, 32}}},
+    {"q8_1",    32,  36,   0, BlockKind::Plain,            {{4, 32}}},
+    {"q2_k",   256,  84,  80, BlockKind::SplitOffsets,     {{16, 64, 2, 32}}, {{0, 16, 4, 16}}},
+    {"q3_k",   256, 110, 108, BlockKind::Plain,            {{32, 64, 2, 32}, {0, 32, 1, 32}, 4},
+                                                           {{96, 8, 4, 8}, {104, 4, 2, 4}, 32}},
+    {"q4_k",   256, 144,   0, BlockKind::SixBitOffsets,    {{16, 128, 4, 32}}},
+    {"q5_k",   256, 176,   0, BlockKind::SixBitOffsets,    {{48, 128, 4, 32}, {16, 32, 1, 32}}},
+    {"q6_k",   256, 210, 208, BlockKind::Plain,            {{0, 128, 4, 64}, {128, 64, 2, 32}, 32},
+                                                           {{192, 16}}},
+    {"q8_k",   256, 292,   0, BlockKind::Float32Scale,     {{4, 256}}},
+    {"iq4_nl",  32,  18,   0, BlockKind::NonLinear,        {{2, 16, 4, 16}}},
+    {"iq4_xs", 256, 136,   0, BlockKind::NonLinear,        {{8, 128, 4, 16}},
+                                                           {{4, 4, 4, 1}, {2, 2, 2, 1}, 32}},
+    {"tq1_0",  256,  54,  52, BlockKind::Ternary,          {}},
+    {"tq2_0",  256,  66,  64, BlockKind::Plain,            {{0, 64, 2, 32}, {}, 1}},
+    {"mxfp4",   32,  17,   0, BlockKind::MicroscaledFloat, {{1, 16, 4, 16}}},
+    {"nvfp4",   64,  36,   0, BlockKind::SubscaledFloat,   {{4, 32, 4, 8}}},
 });
 // clang-format on
 
 /// Every value here is a matrix with a row for each block.
 class BlockDecoder {
  public:
-  BlockDecoder(Call& call, const BlockFormat& format, Value blocks)
-      : call_(call), format_(format), blocks_(std::move(blocks)) {}
+  BlockDecoder(const MakeConstant& constant, const BlockFormat& format, Value blocks)
+      : constant_(constant), format_(format), blocks_(std::move(blocks)) {}
 
   Value decode() const {
     const Value sub = subscales();
@@ -89,8 +89,8 @@ class BlockDecoder {
     const BlockKind kind = format_.kind;
     if (kind == BlockKind::SplitOffsets || kind == BlockKind::SixBitOffsets) {
       const Dim count = sub->dim(1) / 2;
-      const Value steps = mul(scale, ops::narrow(sub, 1, 0, count));
-      const Value offsets = mul(half(format_.scale_offset + 2), ops::narrow(sub, 1, count, count));
+      const Value steps = mul(scale, narrow(sub, 1, 0, count));
+      const Value offsets = mul(half(format_.scale_offset + 2), narrow(sub, 1, count, count));
       return ops::sub(mul(spread(steps), levels()), spread(offsets));
     }
     const Value y = mul(spread(mul(scale, sub)), levels());
@@ -99,11 +99,11 @@ class BlockDecoder {
 
  private:
   Value bytes(int offset, int count) const {
-    return ir::cast(ops::narrow(blocks_, 1, offset, count), DType::I32);
+    return ir::cast(narrow(blocks_, 1, offset, count), DType::I32);
   }
 
   Value number(int offset, int size) const {
-    return regroup_bits(ops::narrow(blocks_, 1, offset, size), 8, 8 * size, 1);
+    return regroup_bits(narrow(blocks_, 1, offset, size), 8, 8 * size, 1);
   }
 
   Value half(int offset) const {
@@ -131,8 +131,8 @@ class BlockDecoder {
 
   Value ternary_digits(int offset, int count, int digits) const {
     const std::vector<int32_t> powers{1, 3, 9, 27, 81};
-    const Value moved = mul(ops::unsqueeze(bytes(offset, count), 1),
-                            ops::narrow(call_.constant(Array({5, 1}, powers)), 0, 0, digits));
+    const Value moved = mul(unsqueeze(bytes(offset, count), 1),
+                            narrow(constant_(Array({5, 1}, powers)), 0, 0, digits));
     return merge_axes(sub(div(mul(ops::apply(Op::And, {moved, 255}), 3), 256), 1), 1, 3);
   }
 
@@ -147,11 +147,12 @@ class BlockDecoder {
     switch (format_.kind) {
       case BlockKind::Sign: return ir::cast(sub(mul(codes, 2), 1), DType::F32);
       case BlockKind::NonLinear:
-        return decode_by_table(call_, codes, 16, [](int code) { return kNonLinear.at(code); });
+        return decode_by_table(constant_, codes, 16, [](int code) { return kNonLinear.at(code); });
       case BlockKind::MicroscaledFloat:
       case BlockKind::SubscaledFloat:  // Doubled, so that the largest power of two is a float32.
-        return decode_by_table(call_, codes, 16, [](int code) {
-          return 2 * find_narrow_type("float4e2m1")->decode(code);
+        return decode_by_table(constant_, codes, 16, [](int code) {
+          constexpr std::array kMagnitudes{0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0};
+          return kMagnitudes.at(code % 8) * (code < 8 ? 1 : -1);
         });
       default: return ir::cast(codes, DType::F32);
     }
@@ -162,7 +163,7 @@ class BlockDecoder {
       case BlockKind::Float32Scale: return ir::bitcast(number(0, 4), DType::F32);
       case BlockKind::SubscaledFloat: return ir::full({}, 0.5F);
       case BlockKind::MicroscaledFloat:
-        return decode_by_table(call_, bytes(0, 1), 256,
+        return decode_by_table(constant_, bytes(0, 1), 256,
                                [](int code) { return std::ldexp(1.0, code - 128); });
       default: return half(format_.scale_offset);
     }
@@ -171,10 +172,10 @@ class BlockDecoder {
   Value subscales() const {
     if (format_.kind == BlockKind::SubscaledFloat) {
       // The sign bit is unused, and NaN's pattern stands for zero.
-      return decode_by_table(call_, bytes(0, 4), 256, [](int code) {
-        return code == 127   ? 0
-               : code == 255 ? 480
-                             : find_narrow_type("float8e4m3fn")->decode(code % 128);
+      return decode_by_table(constant_, bytes(0, 4), 256, [](int code) {
+        const int exponent = code / 8 % 16;
+        if (code == 127) return 0.0;
+        return exponent == 0 ? std::ldexp(code % 8, -9) : std::ldexp(8 + code % 8, exponent - 10);
       });
     }
     if (format_.kind == BlockKind::SixBitOffsets) {
@@ -189,35 +190,47 @@ class BlockDecoder {
     return ir::cast(integers(format_.subscales), DType::F32);
   }
 
-  Call& call_;
+  const MakeConstant& constant_;
   const BlockFormat& format_;
   Value blocks_;
 };
 
-Value dequantise_packed(Call& call) {
-  const std::string_view name = call.text("format");
-  const auto format = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
-  if (format == kBlockFormats.end()) {
-    fail(ErrorKind::Unsupported, "format '{}' is not supported", name);
-  }
-  const Dims shape = to_dims(call.integers("shape"));
-  const auto is_negative = [](const Dim& extent) { return decide_less(extent, 0); };
-  if (shape.empty() || std::ranges::any_of(shape, is_negative) ||
-      shape.back() % format->elements != 0 || call[0]->dtype() != DType::U8) {
-    fail(ErrorKind::InvalidArgument, "{} cannot hold the shape {} in blocks of {}",
-         ir::type_of(call[0]), to_string(shape), format->elements);
-  }
-  const Dim count = product(shape) / format->elements;
-  check_shape("the input", call[0], {count * format->bytes});
-  const BlockDecoder decoder(call, *format, ir::reshape(call[0], {count, format->bytes}));
-  return ir::cast(ir::reshape(decoder.decode(), shape), call.dtype("output_dtype", DType::F32));
+const BlockFormat* find_format(std::string_view name) {
+  const auto found = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
+  return found == kBlockFormats.end() ? nullptr : &*found;
+}
+
+Value decode(const Value& bytes, const BlockFormat& format, const MakeConstant& constant) {
+  Dims shape = bytes->shape();
+  shape.back() = shape.back() / format.bytes * format.elements;
+  const Value blocks = ir::reshape(bytes, {bytes->element_count() / format.bytes, format.bytes});
+  return ir::reshape(BlockDecoder(constant, format, blocks).decode(), shape);
 }
 
 }  // namespace
 
-OpTable gguf_ops() {
-  return {{"DequantizePacked", dequantise_packed,
-           "Refuses the `iq1`, `iq2` and `iq3` formats, which need codebooks"}};
+std::optional<GgmlBlock> find_ggml_block(std::string_view format) {
+  const BlockFormat* found = find_format(format);
+  return found != nullptr ? std::optional(GgmlBlock{found->elements, found->bytes}) : std::nullopt;
 }
 
-}  // namespace weft::onnx
+Value dequantise_ggml(const Value& bytes, std::string_view format, const MakeConstant& constant) {
+  const BlockFormat* found = find_format(format);
+  ensure(found != nullptr && bytes->dtype() == DType::U8, "not the blocks of a ggml format");
+  // The format's lookup tables become further inputs, in the order in which decoding asks for them.
+  Values inputs{bytes};
+  const Value y = decode(bytes, *found,
+                         [&](const Array& table) { return inputs.emplace_back(constant(table)); });
+  const Quantisation quantisation{Quantisation::Scheme::Ggml, 8 * found->bytes / found->elements,
+                                  found->elements, found->name};
+  return ir::Node::make(Op::Dequantise, DType::F32, y->shape(), std::move(inputs),
+                        {.property = ir::Property::of(quantisation)});
+}
+
+Value decompose_ggml(const ir::Node& node) {
+  size_t table = 0;
+  return decode(node.input(0), *find_format(node.property<Quantisation>().format),
+                [&](const Array& /*elements*/) { return node.input(++table); });
+}
+
+}  // namespace weft::ops

@@ -1,0 +1,73 @@
+// Choice: the result of algorithm selection, as an attribute of a node. Code generation reads the
+// kernel from it, and chooses nothing again.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "base/decision.h"
+#include "compiler/select/tilings.h"
+#include "graph/ir/node.h"
+
+namespace weft::selection {
+
+/// What steers selection, besides the target.
+struct Options {
+  /// Whether matmuls and attention may round float32 operands to float16.
+  bool half_operands = false;
+  Winners winners;
+  /// For tests: these are taken for every matmul or attention in a graph, if they fit.
+  std::optional<MatmulChoice> matmul;
+  std::optional<AttentionChoice> attention;
+};
+
+struct MatmulKernel {
+  /// Absent where threads share no memory, and each computes a block of the result alone.
+  std::optional<GemmTiling> tiling;
+  bool is_split_k = false;  // Whether the innermost batch axis is the parts of a longer matmul.
+
+  bool operator==(const MatmulKernel&) const = default;
+};
+
+struct ReduceKernel {
+  int threads_per_row = 0;  // Zero leaves it to the layout of the fused kernel.
+  int packed_bits = 0;      // For a matrix-vector product on quantised weights, the bits of each.
+
+  bool operator==(const ReduceKernel&) const = default;
+};
+
+struct Choice {
+  /// Empty until the node itself has been selected. A scan has nothing to put in a ReduceKernel.
+  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel> kernel;
+  /// Those that led to this node, the outermost first: a convolution's, say, and then its matmul's.
+  std::vector<Decision> decisions;
+
+  bool operator==(const Choice&) const = default;
+};
+
+std::string describe(const Choice& choice);
+
+inline const Choice& choice_of(const ir::Node& node) {
+  return node.attributes().algorithm.as<Choice>();
+}
+
+/// The node's kernel, or the default one if selection left the node as it was.
+template <typename Kernel>
+Kernel kernel_of(const ir::Node& node) {
+  const Kernel* kernel = std::get_if<Kernel>(&choice_of(node).kernel);
+  return kernel != nullptr ? *kernel : Kernel{};
+}
+
+ir::Value with_choice(const ir::Value& node, Choice choice);
+
+/// Takes the winner of `key` if it is among the candidates, or else the first of them.
+Decision decide(std::string key, std::vector<std::string> candidates, const Winners& winners);
+
+/// Whether a sum of `depth` products may round its operands to float16. A shorter one works on
+/// coordinates, positions or angles, which need all their digits, and has little time to save.
+inline bool is_deep_enough_to_round(const Dim& depth) {
+  constexpr int64_t kMostCoordinates = 8;
+  return depth.typical() > kMostCoordinates;
+}
+
+}  // namespace weft::selection

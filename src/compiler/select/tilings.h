@@ -1,0 +1,184 @@
+// Tilings: how a workgroup shares out a matmul or an attention, and the shared memory that takes.
+// Sizes of shared memory are counted in vectors.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <variant>
+
+#include "base/target.h"
+
+namespace weft::selection {
+
+constexpr int kVectorBytes = 16;
+
+/// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
+/// Both are multiples of four. Shared memory is only ever accessed as whole vectors.
+struct TileShape {
+  int width;
+  int depth;
+  /// Whether the source is read in vectors along the depth, and not along the width.
+  bool read_along_depth;
+  /// The same for shared memory. If they differ, threads transpose 4 x 4 blocks on the way.
+  bool kept_along_depth;
+
+  /// An odd number of vectors between rows spreads them over the banks.
+  int pitch() const { return depth / kLanes | 1; }
+  /// Shifts each quad of steps, so that the threads that transpose them store to different banks.
+  int skew() const { return read_along_depth ? std::max(32 / depth, 1) : 0; }
+  /// In vectors.
+  int size() const {
+    return kept_along_depth ? width * pitch()
+                            : depth * (width / kLanes) + skew() * (depth / kLanes - 1);
+  }
+  bool operator==(const TileShape&) const = default;
+};
+
+/// The halves in one vector of shared memory.
+constexpr int kOctet = 8;
+
+/// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
+/// It is kept in the direction in which it is read, since the matrix units load either.
+struct HalfTileShape {
+  int width;
+  int depth;
+  bool along_depth;
+
+  int lines() const { return along_depth ? width : depth; }
+  int line_vectors() const { return (along_depth ? depth : width) / kOctet; }
+  /// An odd number of vectors between lines spreads them over the banks.
+  int pitch() const { return line_vectors() | 1; }
+  int size() const { return lines() * pitch(); }
+  bool operator==(const HalfTileShape&) const = default;
+};
+
+/// How a workgroup computes a tile of a matrix product.
+struct MatmulTiling {
+  /// The grid of threads over the tile, and the quads of rows and columns that each computes.
+  int thread_rows;
+  int thread_columns;
+  int row_quads;
+  int column_quads;
+  /// Steps of the inner axis that are in shared memory at a time.
+  int depth;
+  /// Copies of the grid of threads, which share those steps. They keep small tiles busy.
+  int slices = 1;
+
+  int rows() const { return 4 * thread_rows * row_quads; }
+  int columns() const { return 4 * thread_columns * column_quads; }
+  int threads() const { return thread_rows * thread_columns * slices; }
+  /// The tile of an operand that is `width` rows or columns wide.
+  TileShape tile(int width, bool read_along_depth) const;
+  /// In vectors, for the worst directions of the operands.
+  int shared_size() const;
+  bool fits(const Target& target) const;
+  bool operator==(const MatmulTiling&) const = default;
+};
+
+/// The same on matrix units.
+struct MatrixTiling {
+  /// The grid of subgroups over the tile, and the rows and columns that each computes.
+  int subgroup_rows;
+  int subgroup_columns;
+  int own_rows;
+  int own_columns;
+  int depth;
+  int slices = 1;
+
+  int rows() const { return subgroup_rows * own_rows; }
+  int columns() const { return subgroup_columns * own_columns; }
+  int subgroups() const { return subgroup_rows * subgroup_columns * slices; }
+  int threads(const Target& target) const { return subgroups() * target.subgroup_size; }
+  /// Each subgroup hands over its sums a strip at a time. In vectors; the pad spreads the banks.
+  int strip_pitch() const { return own_columns / kLanes + 2; }
+  int strips_size(const Target& target) const;
+  /// In vectors, for the worst directions of the operands.
+  int shared_size(const Target& target) const;
+  bool fits(const Target& target) const;
+  bool operator==(const MatrixTiling&) const = default;
+};
+
+using GemmTiling = std::variant<MatmulTiling, MatrixTiling>;
+
+/// A workgroup's rows, columns and depth.
+std::array<int, 3> tile_of(const GemmTiling& any);
+bool fits(const GemmTiling& any, const Target& target);
+
+struct MatmulChoice {
+  GemmTiling tiling;
+  /// Into how many parts the inner axis is cut, each with workgroups of its own.
+  int splits = 1;
+};
+
+/// The grid of threads that computes attention. Each has four queries, and four keys at a time.
+struct AttentionTiling {
+  int thread_rows;
+  int thread_columns;
+
+  int queries() const { return 4 * thread_rows; }
+  int keys() const { return 4 * thread_columns; }
+  int threads() const { return thread_rows * thread_columns; }
+  bool operator==(const AttentionTiling&) const = default;
+};
+
+/// The same on matrix units. Each subgroup has one strip of queries.
+struct MatrixAttentionTiling {
+  int subgroups;
+  int keys;
+};
+
+/// The same with a workgroup for each query.
+struct RowAttentionTiling {
+  int threads;
+};
+
+using AttentionChoice = std::variant<AttentionTiling, MatrixAttentionTiling, RowAttentionTiling>;
+
+/// The tiles of an attention kernel. Keys and values take turns in one stretch of shared memory.
+struct AttentionTiles {
+  AttentionTiling tiling;
+  TileShape queries;
+  TileShape keys;
+  TileShape values;
+  TileShape weights;
+
+  // Where each starts in shared memory, in vectors. The queries are first.
+  int keys_and_values_base() const { return queries.size(); }
+  int weights_base() const { return keys_and_values_base() + std::max(keys.size(), values.size()); }
+  /// One vector for each thread, to fold maxima and sums along rows.
+  int statistics_base() const { return weights_base() + weights.size(); }
+  int statistics_pitch() const { return tiling.thread_columns + 1; }
+  int shared_size() const { return statistics_base() + tiling.thread_rows * statistics_pitch(); }
+  bool operator==(const AttentionTiles&) const = default;
+};
+
+/// The same on matrix units. The queries pass through the start of shared memory once; keys and
+/// values then lie there side by side.
+struct MatrixAttentionTiles {
+  int subgroups;
+  HalfTileShape queries;
+  HalfTileShape keys;
+  HalfTileShape values;
+
+  int strip_rows() const { return queries.width / subgroups; }
+  HalfTileShape weights() const { return {strip_rows(), keys.width, true}; }
+  // Each subgroup's strip of scores or results, in vectors.
+  int strips_base() const { return keys.size() + values.size(); }
+  int strip_pitch() const { return keys.width / kLanes | 1; }
+  int strip_size() const { return strip_rows() * strip_pitch(); }
+  int shared_size() const {
+    return std::max(queries.size(), strips_base() + subgroups * strip_size());
+  }
+  bool operator==(const MatrixAttentionTiles&) const = default;
+};
+
+/// For one query: each team has four keys at a time, and each of its threads four features.
+struct RowAttentionTiles {
+  int teams;
+  int team_size;
+  bool operator==(const RowAttentionTiles&) const = default;
+};
+
+using AnyAttentionTiles = std::variant<AttentionTiles, MatrixAttentionTiles, RowAttentionTiles>;
+
+}  // namespace weft::selection

@@ -1,0 +1,43 @@
+#include "graph/ops/rotary.h"
+
+#include "base/error.h"
+#include "graph/ops/rearrange.h"
+
+namespace weft::ops {
+
+Value rotary(const Value& x, const Dim& pairs, const Value& cosines, const Value& sines,
+             RotaryLayout layout) {
+  if (x->rank() == 0 || decide_less(x->dim(-1), pairs * 2) || cosines->dtype() != x->dtype() ||
+      sines->dtype() != x->dtype()) {
+    fail(ErrorKind::InvalidArgument, "cannot rotate {} features of {} by {}",
+         (pairs * 2).to_string(), ir::type_of(x), ir::type_of(cosines));
+  }
+  ir::check_domain(Op::Rotary, x);
+  Dims angles = x->shape();
+  angles.back() = pairs;
+  return ir::Node::make(Op::Rotary, x->dtype(), x->shape(),
+                        {x, broadcast_to(cosines, angles), broadcast_to(sines, angles)},
+                        {.property = ir::Property::of(layout)});
+}
+
+Value decompose_rotary(const ir::Node& node) {
+  const Value& x = node.input(0);
+  const Value& cosine = node.input(1);
+  const Value& sine = node.input(2);
+  const Dim& pairs = cosine->dim(-1);
+  const int last = node.rank() - 1;
+  const bool interleaved = node.property<RotaryLayout>() == RotaryLayout::Interleaved;
+  const Value real = narrow(x, last, 0, pairs, interleaved ? 2 : 1);
+  const Value imaginary = narrow(x, last, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
+  const int pair_axis = interleaved ? last + 1 : last;
+  const Value rotated =
+      ir::concat({unsqueeze(sub(mul(cosine, real), mul(sine, imaginary)), pair_axis),
+                  unsqueeze(add(mul(sine, real), mul(cosine, imaginary)), pair_axis)},
+                 pair_axis);
+  Values pieces{merge_axes(rotated, last, last + 2)};
+  if (pairs * 2 != x->dim(last))
+    pieces.push_back(narrow(x, last, pairs * 2, x->dim(last) - pairs * 2));
+  return ir::concat(std::move(pieces), last);
+}
+
+}  // namespace weft::ops
