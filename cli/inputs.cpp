@@ -1,7 +1,7 @@
 #include "inputs.h"
 
-#include <unistd.h>
 #include <weft/io.h>
+#include <filesystem>
 
 #include <random>
 
@@ -64,9 +64,10 @@ NamedArrays read_argument(const ModelInfo& model, const Assignment& argument,
 /// For an argument with a '=' that follows no input's name.
 bool looks_like_a_path(const std::string& text) {
   const size_t slash = text.rfind('/');
+  std::error_code unknown;
   const bool is_in_folder =
-      slash != std::string::npos && slash > 0 && access(text.substr(0, slash).c_str(), F_OK) == 0;
-  return is_in_folder || access(text.c_str(), F_OK) == 0;
+      slash != std::string::npos && std::filesystem::exists(text.substr(0, slash), unknown);
+  return is_in_folder || std::filesystem::exists(text, unknown);
 }
 
 NamedArrays read_given(const ModelInfo& model, const Flags& flags) {

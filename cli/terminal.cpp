@@ -1,7 +1,5 @@
 #include "terminal.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -9,6 +7,7 @@
 #include <mutex>
 #include <new>
 
+#include "base/os/files.h"
 #include "base/printable.h"
 
 namespace weft::cli {
@@ -83,7 +82,7 @@ void report_warning(std::string_view message) { report("warning", message); }
 void report_error(std::string_view message) { report("error", message); }
 
 void show_progress(const Progress& progress) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!is_terminal(stderr)) return;
   const std::string count =
       progress.total > 0 ? fmt::format(" {}%", 100 * progress.done / progress.total) : "";
   const std::scoped_lock lock(progress_mutex);

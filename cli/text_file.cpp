@@ -1,13 +1,8 @@
 #include "text_file.h"
 
-#include <fcntl.h>
 #include <iconv.h>
-#include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <cstring>
-
+#include "base/os/files.h"
 #include "base/placeholder.h"
 #include "terminal.h"
 
@@ -16,24 +11,6 @@ namespace {
 
 constexpr size_t kMostTextBytes = size_t{64} << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
-std::string read_bytes(const std::string& path) {
-  // Without O_NONBLOCK, opening a pipe that has no writer would never return.
-  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  ssize_t count = file < 0 || fcntl(file, F_SETFL, 0) != 0 ? -1 : 1;
-  std::string bytes;
-  std::array<char, 4096> block{};
-  while (count > 0 && bytes.size() <= kMostTextBytes) {
-    count = read(file, block.data(), block.size());
-    if (count > 0) bytes.append(block.data(), count);
-  }
-  const int cause = errno;
-  if (file >= 0) close(file);
-  if (count < 0) fail("cannot read {}: {}", path, std::strerror(cause));
-  if (count > 0)
-    fail("{}: it is larger than {} MiB, too much for text", path, kMostTextBytes >> 20);
-  return bytes;
-}
 
 std::string from_utf16(std::string bytes, const std::string& path) {
   std::string text(2 * bytes.size(), '\0');
@@ -54,7 +31,10 @@ std::string from_utf16(std::string bytes, const std::string& path) {
 }  // namespace
 
 std::string read_text_file(const std::string& path) {
-  std::string text = read_bytes(path);
+  std::string text = read_stream(path, kMostTextBytes);
+  if (text.size() > kMostTextBytes) {
+    fail("{}: it is larger than {} MiB, too much for text", path, kMostTextBytes >> 20);
+  }
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text, path);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   check_not_placeholder(std::as_bytes(std::span(text)), path + ": the file");

@@ -29,6 +29,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS ${binding_sources})
 weft_compile_by_folder(weft_python)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(weft_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_python PRIVATE weft_commands)
 target_compile_definitions(weft_python PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # The process may hold other versions of fmt or stb, so the module exports only its entry point.

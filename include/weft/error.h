@@ -19,12 +19,15 @@ enum class ErrorKind {
 /// or drive a terminal, as a name in a file may have, appear as `\xNN`.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message);
+  Error(ErrorKind kind, const std::string& message, int system_error = 0);
 
   ErrorKind kind() const { return kind_; }
+  /// The `errno` of the system call that failed, or zero if that was not the cause.
+  int system_error() const { return system_error_; }
 
  private:
   ErrorKind kind_;
+  int system_error_;
 };
 
 }  // namespace weft

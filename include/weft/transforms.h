@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -88,21 +89,27 @@ void isolate(Tensors& tensors);
 
 class Step;
 
-/// The captures of one compiled function.
+/// The cache of one compiled function's captures, by the signature of its arguments. A front whose
+/// functions depend on more than their tensors, as Python's do, tells those cases apart by `key`.
 class Captures {
  public:
   using Body = std::function<Packed(Packed)>;
 
   Captures();
-  Packed call(const Body& body, const Packed& arguments) const;
-  Explanation explain(const Body& body, const Packed& arguments,
-                      const ExplainOptions& options) const;
+  Packed call(const Body& body, const Packed& arguments, int64_t key = 0) const;
+  Explanation explain(const Body& body, const Packed& arguments, const ExplainOptions& options,
+                      int64_t key = 0) const;
+
+  /// The keys of the captures for such arguments, or of all of them. The last used comes first.
+  std::vector<int64_t> keys(const std::optional<Packed>& arguments) const;
+  void forget(int64_t key) const;
 
  private:
   class State;
   State& state() const;
   /// The step that a call would run.
-  std::shared_ptr<const Step> step_for(const Body& body, const Packed& arguments) const;
+  std::shared_ptr<const Step> step_for(const Body& body, const Packed& arguments,
+                                       int64_t key) const;
 
   std::shared_ptr<State> state_;
 };

@@ -11,6 +11,7 @@
 #include <weft/kernel.h>
 #include <weft/measure.h>
 #include <weft/model.h>
+#include <weft/model_info.h>
 #include <weft/nn.h>
 #include <weft/ops.h>
 #include <weft/optim.h>

@@ -21,7 +21,6 @@ void bind_transforms(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_model(nb::module_& module);
-void bind_metadata(nb::module_& module);
 void bind_files(nb::module_& module);
 
 /// A new tensor of the value that `x` has now.

@@ -1,20 +1,18 @@
 #include "calls.h"
 
-#include <pthread.h>
-#include <unistd.h>
 #include <weft/error.h>
 
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
 #include <string>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "base/os/fork.h"
 
 namespace weft::python {
 namespace {
@@ -24,16 +22,6 @@ constexpr std::chrono::milliseconds kSignalInterval{20};
 /// Messages quote files, which may hold any bytes.
 nb::object decode(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
-
-/// The library names a failed system call's error at the end of its message.
-int system_error_in(std::string_view message) {
-  if (message.ends_with(": it is a folder")) return EISDIR;
-  for (const int code : {ENOENT, EACCES, EPERM, EISDIR, ENOTDIR, ENOSPC, EROFS, EDQUOT, EIO, ELOOP,
-                         EMFILE, EFBIG, ENAMETOOLONG}) {
-    if (message.ends_with(": " + std::generic_category().message(code))) return code;
-  }
-  return 0;
 }
 
 PyObject* exception_type(ErrorKind kind) {
@@ -53,8 +41,8 @@ void translate(const std::exception_ptr& thrown, void*) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object message = decode(error.what());
-    const int code = error.kind() == ErrorKind::InvalidFile ? system_error_in(error.what()) : 0;
-    if (code != 0) {  // OSError turns itself into the subclass for that code.
+    if (const int code =
+            error.system_error()) {  // OSError turns itself into the subclass for that code.
       PyErr_SetObject(PyExc_OSError, nb::make_tuple(code, message).ptr());
     } else {
       PyErr_SetObject(exception_type(error.kind()), message.ptr());
@@ -129,7 +117,7 @@ class ReleasedGil {
       PyEval_RestoreThread(state_);
     } catch (...) {
       // An interpreter that is exiting unwinds its daemon threads, which would abort the process.
-      while (true) pause();
+      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
     }
   }
 
@@ -200,11 +188,11 @@ void watch(Job& job, const Watchers& watchers) {
 void prepare_calls() {
   nb::register_exception_translator(translate);
   Py_AtExit(wait_for_calls_at_exit);
-  pthread_atfork([] { Backlog::get().lock(); }, [] { Backlog::get().unlock(); },
-                 [] {
-                   Backlog::get().unlock();
-                   calls_under_way = 0;  // Their threads stay with the parent.
-                 });
+  on_fork([] { Backlog::get().lock(); }, [] { Backlog::get().unlock(); },
+          [] {
+            Backlog::get().unlock();
+            calls_under_way = 0;  // Their threads stay with the parent.
+          });
 }
 
 SharedObject share(nb::handle object) {

@@ -43,6 +43,14 @@ struct PacedModel {
 struct LockedStream {
   LockedStream(const Model& model, const StreamOptions& options) : stream(model, options) {}
 
+  /// Calls `action` with the stream, under its lock and without the GIL.
+  auto use(const auto& action) {
+    return without_gil([&] {
+      const std::lock_guard lock(mutex);
+      return std::invoke(action, stream);
+    });
+  }
+
   std::mutex mutex;
   Stream stream;
 };
@@ -124,27 +132,19 @@ void bind_stream(nb::module_& module) {
                 to_numpy(self.pacer.run(run, arrays, {on_progress, should_stop}), self.outputs));
           },
           "inputs"_a, "should_stop"_a.none(), "on_progress"_a.none())
+      .def(
+          "run_tensors",
+          [](const PacedStream& self, const NamedTensors& inputs) {
+            return self.locked->use([&](Stream& stream) { return stream.run(inputs); });
+          },
+          "inputs"_a)
       .def("state",
            [](const PacedStream& self) {
-             const NamedArrays state = without_gil([&] {
-               const std::lock_guard lock(self.locked->mutex);
-               return self.locked->stream.state();
-             });
-             return NumpyArrays(to_numpy(state, Elements::Copied));
+             return NumpyArrays(to_numpy(self.locked->use(&Stream::state), Elements::Copied));
            })
       .def("copied_bytes",
-           [](const PacedStream& self) {
-             return without_gil([&] {
-               const std::lock_guard lock(self.locked->mutex);
-               return self.locked->stream.copied_bytes();
-             });
-           })
-      .def("reset", [](const PacedStream& self) {
-        without_gil([&] {
-          const std::lock_guard lock(self.locked->mutex);
-          self.locked->stream.reset();
-        });
-      });
+           [](const PacedStream& self) { return self.locked->use(&Stream::copied_bytes); })
+      .def("reset", [](const PacedStream& self) { self.locked->use(&Stream::reset); });
 }
 
 }  // namespace

@@ -28,7 +28,6 @@ void bind_all(nb::module_& module) {
   bind_training(module);
   bind_kernels(module);
   bind_model(module);
-  bind_metadata(module);
   bind_files(module);
 
   module.def(

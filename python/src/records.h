@@ -54,8 +54,10 @@ WEFT_RECORD(BenchmarkResult, it.times_ms, it.median_ms, it.mean_ms, it.min_ms, i
 
 WEFT_RECORD(ValueInfo, it.name, it.other_type.empty() ? std::optional(it.dtype) : std::nullopt,
             weft::python::declared_shape(it), it.type());
+WEFT_RECORD(ModelMetadata, it.producer_name, it.graph_name, it.graph_description, it.domain,
+            it.description, it.version.value_or(INT64_MAX), it.properties);
 WEFT_RECORD(ModelInfo, it.inputs, it.outputs, it.producer, it.opset, it.op_counts, it.weight_bytes,
-            it.unsupported, it.overridable_inputs, it.opset_warning);
+            it.unsupported, it.overridable_inputs, it.opset_warning, it.metadata);
 WEFT_RECORD(ModelStatistics, it.dispatches, it.programs, it.peak_bytes, it.weight_bytes,
             it.live_activation_bytes, it.tuned_decisions);
 

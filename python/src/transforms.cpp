@@ -14,34 +14,17 @@ std::function<Tensors(const Lists&...)> to_function(nb::handle function) {
   };
 }
 
-/// A compiled function that is lent its body for each call. Were it to keep the body, it would hide
-/// that reference from the garbage collector, and a cycle through it would never be freed.
-class Step {
- public:
-  Tensors call(nb::handle body, const Tensors& arguments) const {
-    return lending(body, [&] { return compiled_(arguments); });
-  }
+detail::Packed pack(const Tensors& tensors) {
+  detail::Packed packed;
+  packed.add(tensors);
+  return packed;
+}
 
-  Explanation explain(nb::handle body, const Tensors& arguments) const {
-    return lending(body, [&] { return compiled_.explain(arguments); });
-  }
-
- private:
-  template <typename Work>
-  static auto lending(nb::handle body, const Work& work) -> decltype(work()) {
-    const TensorFunction function = to_function<Tensors>(body);
-    // The body may call other steps, and then be captured a second time.
-    const auto restore = [](const TensorFunction* const* outer) { lent = *outer; };
-    const TensorFunction* const outer = std::exchange(lent, &function);
-    const std::unique_ptr<const TensorFunction* const, decltype(restore)> guard(&outer, restore);
-    return without_gil(work);
-  }
-
-  static Tensors call_lent(const Tensors& arguments) { return (*lent)(arguments); }
-
-  static inline thread_local const TensorFunction* lent = nullptr;
-  Compiled<TensorFunction> compiled_{call_lent};
-};
+detail::Captures::Body to_body(nb::handle body) {
+  return [function = to_function<Tensors>(body)](const detail::Packed& arguments) {
+    return pack(function(arguments.tensors));
+  };
+}
 
 struct Pullback {
   TensorFunction function;
@@ -107,10 +90,37 @@ void bind_transforms(nb::module_& module) {
       },
       "forward"_a, "backward"_a, "inputs"_a);
 
-  nb::class_<Step>(module, "Step")
+  // The body comes with each call: a reference kept here would be hidden from the garbage
+  // collector.
+  using detail::Captures;
+  nb::class_<Captures>(module, "Captures")
       .def(nb::init<>())
-      .def("call", &Step::call, "body"_a, "arguments"_a)
-      .def("explain", &Step::explain, "body"_a, "arguments"_a);
+      .def(
+          "call",
+          [](const Captures& self, nb::handle body, const Tensors& arguments, int64_t key) {
+            return without_gil([&, function = to_body(body)] {
+              return self.call(function, pack(arguments), key).tensors;
+            });
+          },
+          "body"_a, "arguments"_a, "key"_a)
+      .def(
+          "explain",
+          [](const Captures& self, nb::handle body, const Tensors& arguments, int64_t key) {
+            return without_gil([&, function = to_body(body)] {
+              return self.explain(function, pack(arguments), {}, key);
+            });
+          },
+          "body"_a, "arguments"_a, "key"_a)
+      .def(
+          "keys",
+          [](const Captures& self, const std::optional<Tensors>& arguments) {
+            return self.keys(arguments ? std::optional(pack(*arguments)) : std::nullopt);
+          },
+          "arguments"_a = nb::none())
+      .def(
+          "forget",
+          [](const Captures& self, int64_t key) { without_gil([&] { self.forget(key); }); },
+          "key"_a);
 }
 
 }  // namespace weft::python

@@ -207,6 +207,11 @@ class Stream:
         outputs = self._native.run(model._typed(inputs), should_stop, model._on_progress)
         return model._in_order(outputs)
 
+    def run_on_device(self, inputs: Mapping[str, TensorLike]) -> dict[str, Tensor]:
+        """Starts a run whose outputs stay on the device, and does not wait for it."""
+        model = self._model
+        return model._in_order(self._native.run_tensors(model._on_device(inputs)))
+
     def state(self) -> dict[str, Array]:
         """A copy of the inputs that the stream holds. As `initial`, it forks the stream."""
         return self._native.state()

@@ -123,6 +123,19 @@ class ValueInfo:
 
 
 @dataclass(frozen=True)
+class ModelMetadata:
+    """The descriptive fields of a model's file, by the names that ONNX Runtime gives them."""
+
+    producer_name: str = ""
+    graph_name: str = ""
+    graph_description: str = ""
+    domain: str = ""
+    description: str = ""
+    version: int = 2**63 - 1
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     """A model's file. `unsupported` has each op or type that keeps Weft from running it."""
 
@@ -136,6 +149,7 @@ class ModelInfo:
     # Further inputs, with an initializer as their default.
     overridable_inputs: list[ValueInfo] = field(default_factory=list)
     opset_warning: str = ""  # If the opset is later than Weft knows, what it cannot check.
+    metadata: ModelMetadata = field(default_factory=ModelMetadata)
 
 
 @dataclass(frozen=True)

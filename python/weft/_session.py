@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-import numpy as np
 
 from weft import _core
 from weft._model import Model
-from weft._records import ValueInfo
+from weft._records import ModelMetadata, ValueInfo
 from weft._support import warn
 from weft._types import Array, ArrayLike, PathLike
 
@@ -99,17 +98,6 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-@dataclass(frozen=True)
-class ModelMetadata:
-    producer_name: str = ""
-    graph_name: str = ""
-    graph_description: str = ""
-    domain: str = ""
-    description: str = ""
-    version: int = 2**63 - 1
-    custom_metadata_map: dict[str, str] = field(default_factory=dict)
-
-
 class InferenceSession:
     """A `Model` behind the interface of `onnxruntime.InferenceSession`.
 
@@ -167,9 +155,7 @@ class InferenceSession:
         return [_node_arg(value) for value in self._model.info.overridable_inputs]
 
     def get_modelmeta(self) -> ModelMetadata:
-        source = self._model._source
-        file = source if isinstance(source, bytes) else np.memmap(source, mode="r")
-        return ModelMetadata(**_core.read_metadata(file))
+        return self._model.info.metadata
 
     def get_session_options(self) -> SessionOptions:
         return self._session_options

@@ -4,6 +4,7 @@ Arguments and results may be trees: tensors within lists, tuples and dicts.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, cast, runtime_checkable
@@ -19,7 +20,6 @@ __all__ = ["Compiled", "compile", "custom_gradient", "grad", "value_and_grad", "
 P = ParamSpec("P")
 R = TypeVar("R")
 
-MOST_SIGNATURES = 32
 MOST_ENVIRONMENTS = 8  # For each signature of arguments.
 
 
@@ -133,9 +133,12 @@ def custom_gradient(
 
 
 @dataclass(eq=False)
-class _Capture:
+class _Variant:
+    """What a capture depends on besides its tensors. `key` stands for it in the library's cache."""
+
+    arguments: Structure
     environment: Environment
-    step: _core.Step = field(default_factory=_core.Step)
+    key: int = field(default_factory=itertools.count().__next__)
     result: Structure | None = None
 
 
@@ -145,33 +148,30 @@ class Compiled(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function: Callable[..., R] = function
-        # By the signature of the arguments. In both, the one used last comes last.
-        self._captures: dict[Any, list[_Capture]] = {}
+        self._captures = _core.Captures()
+        self._variants: dict[int, _Variant] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         tensors, arguments = flatten((args, kwargs))
-        known = self._captures_for(tensors, arguments)
-        capture = self._choose(known, arguments)
+        known = self._variants_for(tensors, arguments)
+        variant = self._choose(known, arguments)
         body = _Flattened(self._call_with, arguments)
-        outputs = capture.step.call(body, tensors)
+        outputs = self._captures.call(body, tensors, variant.key)
         if body.has_run:
-            capture.result = body.result
+            variant.result = body.result
         else:
-            capture.environment.repeat_changes()
-        if capture in known:
-            known[:] = [*(other for other in known if other is not capture), capture]
-        elif capture.environment.note_changes():
-            kept = [other for other in known if not other.environment.is_outdated()]
-            known[:] = [*kept, capture][-MOST_ENVIRONMENTS:]
-        assert capture.result is not None
-        result: R = capture.result.build(outputs)
+            variant.environment.repeat_changes()
+        if variant not in known:
+            self._admit(variant, known)
+        assert variant.result is not None
+        result: R = variant.result.build(outputs)
         return result
 
     def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """The kernels that a call would run. Nothing is run or assigned."""
         tensors, arguments = flatten((args, kwargs))
-        capture = self._choose(self._captures_for(tensors, arguments), arguments)
-        return capture.step.explain(_Flattened(self._call_with, arguments), tensors)
+        variant = self._choose(self._variants_for(tensors, arguments), arguments)
+        return self._captures.explain(_Flattened(self._call_with, arguments), tensors, variant.key)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Compiled[..., R]":
         """As a method, it keeps its captures in the instance."""
@@ -184,24 +184,35 @@ class Compiled(Generic[P, R]):
             vars(instance)[name] = instance, bound
         return cast("Compiled[..., R]", bound)
 
-    def _captures_for(self, tensors: list[Tensor], arguments: Structure) -> list[_Capture]:
-        signature = arguments, tuple((x.shape, x.dtype, x.device) for x in tensors)
+    def _variants_for(self, tensors: list[Tensor], arguments: Structure) -> list[_Variant]:
+        """The one used last comes first."""
         try:
-            known = self._captures[signature] = self._captures.pop(signature, [])
+            hash(arguments)
         except TypeError as error:
             raise TypeError(
                 f"an argument of a compiled function must be a tensor or hashable: {error}; "
                 "an array is passed as weft.Tensor(array)"
             ) from None
-        if len(self._captures) > MOST_SIGNATURES:
-            self._captures.pop(next(iter(self._captures)), None)
-        return known
+        found = map(self._variants.get, self._captures.keys(tensors))
+        return [variant for variant in found if variant and variant.arguments == arguments]
 
-    def _choose(self, known: list[_Capture], arguments: Structure) -> _Capture:
-        for capture in known[::-1]:
-            if capture.environment.is_unchanged():
-                return capture
-        return _Capture(Environment([self._function, *arguments.other_leaves()]))
+    def _choose(self, known: list[_Variant], arguments: Structure) -> _Variant:
+        for variant in known:
+            if variant.environment.is_unchanged():
+                return variant
+        return _Variant(arguments, Environment([self._function, *arguments.other_leaves()]))
+
+    def _admit(self, variant: _Variant, siblings: list[_Variant]) -> None:
+        """Keeps a new variant if it can be replayed, and drops those that it displaces."""
+        kept = siblings
+        if variant.environment.note_changes():
+            current = [other for other in siblings if not other.environment.is_outdated()]
+            kept = [variant, *current][:MOST_ENVIRONMENTS]
+        for dropped in {variant, *siblings}.difference(kept):
+            self._captures.forget(dropped.key)
+        variants = self._variants | {variant.key: variant}
+        live = self._captures.keys()
+        self._variants = {key: variants[key] for key in live if key in variants}
 
     def _call_with(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> R:
         return self._function(*args, **kwargs)

@@ -14,7 +14,7 @@ auto about(std::string_view subject, Action action) {
   try {
     return action();
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", subject, error.what());
+    throw with_subject(subject, error);
   } catch (const std::bad_alloc&) {
     fail(ErrorKind::OutOfMemory, "{}: the host has no room for it", subject);
   }

@@ -15,6 +15,9 @@ template <typename... Args>
   throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// The same error, with `subject` in front of its message.
+Error with_subject(std::string_view subject, const Error& error);
+
 /// Reports a fault in Weft itself.
 [[noreturn]] void internal_error(std::string_view what,
                                  std::source_location where = std::source_location::current());

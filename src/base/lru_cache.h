@@ -38,6 +38,9 @@ class LruCache {
   }
 
   void remove(const Entry& entry) { entries_.remove(entry); }
+  void remove_if(const auto& matches) { entries_.remove_if(matches); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
   void clear() { entries_.clear(); }
   size_t size() const { return entries_.size(); }
 

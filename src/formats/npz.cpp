@@ -1,6 +1,5 @@
 #include "formats/npz.h"
 
-#include "base/about.h"
 #include "formats/npy.h"
 #include "formats/zip.h"
 
@@ -10,9 +9,9 @@ namespace {
 constexpr std::string_view kMemberSuffix = ".npy";
 
 /// Zip tools add entries for folders, and that of macOS some for its own attributes.
-bool is_bookkeeping(const ZipMember& member) {
-  return (member.name.ends_with('/') && member.size == 0) ||
-         (member.name.starts_with("__MACOSX/") && member.name.find("/._") != std::string::npos);
+bool is_bookkeeping(std::string_view name, Bytes contents) {
+  return (name.ends_with('/') && contents.empty()) ||
+         (name.starts_with("__MACOSX/") && name.find("/._") != std::string::npos);
 }
 
 /// NumPy answers the key "a.npy" with the member of that name, so beside such a key, the array "a"
@@ -29,17 +28,13 @@ std::string member_name(const std::string& name, const NamedArrays& arrays) {
 
 NamedArrays decode_npz(Bytes file) {
   NamedArrays arrays;
-  for (const ZipMember& member : list_zip(file)) {
-    about(fmt::format("member '{}'", member.name), [&] {
-      const std::vector<std::byte> contents = extract(member);
-      if (is_bookkeeping(member) && !is_npy(contents)) return;
-      std::string_view name = member.name;
-      if (name.ends_with(kMemberSuffix)) name.remove_suffix(kMemberSuffix.size());
-      if (!arrays.emplace(name, decode_npy(contents)).second) {
-        fail(ErrorKind::InvalidFile, "the archive has two arrays of this name");
-      }
-    });
-  }
+  read_zip(file, [&](std::string_view name, Bytes contents) {
+    if (is_bookkeeping(name, contents) && !is_npy(contents)) return;
+    if (name.ends_with(kMemberSuffix)) name.remove_suffix(kMemberSuffix.size());
+    if (!arrays.emplace(name, decode_npy(contents)).second) {
+      fail(ErrorKind::InvalidFile, "the archive has two arrays of this name");
+    }
+  });
   return arrays;
 }
 

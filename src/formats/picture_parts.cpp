@@ -1,6 +1,6 @@
 // The segments of a JPEG and the chunks of a PNG, for what the decoder passes over.
+#include <zlib.h>
 #include "formats/picture.h"
-#include "formats/zip.h"
 
 namespace weft::formats {
 namespace {
@@ -81,7 +81,9 @@ int orientation_in(Bytes exif) {
 void check_whole(Bytes file) {
   if (is_png(file)) {
     for_each_chunk(file, [](const PngChunk& chunk) {
-      if (chunk.is_critical() && update_crc(0, chunk.checked) != chunk.crc) refuse_damaged();
+      const auto* checked = reinterpret_cast<const Bytef*>(chunk.checked.data());
+      if (chunk.is_critical() && crc32_z(0, checked, chunk.checked.size()) != chunk.crc)
+        refuse_damaged();
     });
   } else {
     constexpr std::string_view kEndOfImage = "\xff\xd9";

@@ -1,48 +1,37 @@
+// ZIP archives, the container of .npz files, through minizip.
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include <functional>
+#include <memory>
 #include <string_view>
-#include <vector>
 
 #include "base/os/atomic_file.h"
 #include "formats/bytes.h"
 
-/// The part of the ZIP format that .npz files use: stored and deflated members, and zip64.
 namespace weft::formats {
-
-/// The CRC-32 of ZIP and PNG, which starts at zero.
-uint32_t update_crc(uint32_t crc, Bytes bytes);
 
 bool is_zip(Bytes file);
 
-/// Refers to the archive's bytes.
-struct ZipMember {
-  std::string_view name;
-  Bytes packed;
-  bool deflated = false;
-  uint64_t size = 0;
-  uint32_t crc = 0;
-};
-
-std::vector<ZipMember> list_zip(Bytes file);
-
-/// The member's contents, checked against its size and checksum.
-std::vector<std::byte> extract(const ZipMember& member);
+/// Calls `visit` with each member, once its size and checksum are verified. Errors name the member.
+void read_zip(Bytes file, const std::function<void(std::string_view name, Bytes contents)>& visit);
 
 /// Writes uncompressed members. The same members give the same bytes.
 class ZipWriter {
  public:
-  explicit ZipWriter(AtomicFile& file) : file_(file) {}
+  explicit ZipWriter(AtomicFile& file);
+  ~ZipWriter();
 
   /// Adds a member that holds `parts`, one after another.
   void add(std::string_view name, std::initializer_list<Bytes> parts);
   void finish();
 
  private:
+  struct Archive;
+
+  void flush();
+
   AtomicFile& file_;
-  std::string directory_;
-  uint64_t count_ = 0;
+  std::unique_ptr<Archive> archive_;
 };
 
 }  // namespace weft::formats

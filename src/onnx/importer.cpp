@@ -50,7 +50,7 @@ void check_output_types(const proto::Graph& graph, const Values& outputs) {
 
 /// An error that names its node already.
 struct NodeError : Error {
-  using Error::Error;
+  explicit NodeError(const Error& error) : Error(error) {}
 };
 
 class Importer {
@@ -115,7 +115,7 @@ class Importer {
       } catch (const NodeError&) {
         throw;
       } catch (const Error& error) {
-        throw NodeError(error.kind(), fmt::format("{}: {}", place(), error.what()));
+        throw NodeError(with_subject(place(), error));
       }
     }
     Values outputs;

@@ -106,19 +106,6 @@ Declaration read_value_info(Message message) {
   return info;
 }
 
-void read_property(Message message, std::map<std::string, std::string>& properties) {
-  std::string key;
-  std::string value;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case bytes(1): key = text(message); break;
-      case bytes(2): value = text(message); break;
-      default: message.skip();
-    }
-  }
-  properties[key] = value;
-}
-
 [[noreturn]] void refuse_truncated(std::string_view what) {
   fail(ErrorKind::InvalidFile,
        "the file is truncated, or is not an ONNX {}; download or export it again", what);
@@ -176,7 +163,11 @@ class Reader {
         case bytes(4): metadata.domain = text(message); break;
         case varint(5): metadata.version = message.get_int64(); break;
         case bytes(6): metadata.description = text(message); break;
-        case bytes(14): read_property(message.get_message(), metadata.properties); break;
+        case bytes(14): {
+          const auto [key, value] = wire::read_entry(message.get_message());
+          metadata.properties[std::string(key)] = value;
+          break;
+        }
         case bytes(7):
           model_.graph = graph(message.get_message());
           has_graph = true;

@@ -52,18 +52,6 @@ struct Fields {
   std::map<std::string_view, std::string_view> external;
 };
 
-std::pair<std::string_view, std::string_view> read_entry(wire::Message message) {
-  std::pair<std::string_view, std::string_view> entry;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case wire::bytes(1): entry.first = wire::text(message); break;
-      case wire::bytes(2): entry.second = wire::text(message); break;
-      default: message.skip();
-    }
-  }
-  return entry;
-}
-
 Fields read_fields(wire::Message message) {
   using wire::append, wire::bytes, wire::fixed32, wire::fixed64, wire::text, wire::varint;
   Fields fields;
@@ -84,7 +72,7 @@ Fields read_fields(wire::Message message) {
       case bytes(9): fields.raw = text(message); break;
       case fixed64(10):
       case bytes(10): append(message, fields.doubles); break;
-      case bytes(13): fields.external.insert(read_entry(message.get_message())); break;
+      case bytes(13): fields.external.insert(wire::read_entry(message.get_message())); break;
       case varint(14): fields.is_external = message.get_int64() == 1; break;
       default: message.skip();
     }
@@ -199,7 +187,7 @@ proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, Externa
       tensor.array = typed_array(*dtype, fields);
     }
   } catch (const Error& error) {
-    fail(error.kind(), "tensor '{}': {}", fields.name, error.what());
+    throw with_subject(fmt::format("tensor '{}'", fields.name), error);
   }
   return tensor;
 }

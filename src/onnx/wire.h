@@ -29,6 +29,19 @@ inline std::string_view text(Message& message) {
   return {view.data(), view.size()};
 }
 
+/// The key and the value of a StringStringEntryProto.
+inline std::pair<std::string_view, std::string_view> read_entry(Message message) {
+  std::pair<std::string_view, std::string_view> entry;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): entry.first = text(message); break;
+      case bytes(2): entry.second = text(message); break;
+      default: message.skip();
+    }
+  }
+  return entry;
+}
+
 inline bool is_packed(const Message& message) {
   return message.wire_type() == protozero::pbf_wire_type::length_delimited;
 }

@@ -158,8 +158,8 @@ Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& op
 }
 
 Explanation detail::Captures::explain(const Body& body, const Packed& arguments,
-                                      const ExplainOptions& options) const {
-  const std::shared_ptr<const Step> step = step_for(body, arguments);
+                                      const ExplainOptions& options, int64_t key) const {
+  const std::shared_ptr<const Step> step = step_for(body, arguments, key);
   const std::optional<Device>& device = step->device();
   return device ? explain_tensors(step->graph(), *device, options) : Explanation{};
 }

@@ -1,4 +1,5 @@
-import { type Backend, type DeviceChoice, type DeviceInfo, openBackend } from "./backend.js";
+import type { Backend, DeviceChoice, DeviceInfo } from "./backend.js";
+import { openBackend } from "./open-backend.js";
 import { messageOf, WeftError } from "./error.js";
 import type { Argument } from "./inputs.js";
 import type { Progress } from "./reports.js";

@@ -1,4 +1,5 @@
-import type { Backend, Listener } from "./backend.js";
+import type { Backend } from "./backend.js";
+import type { Listener } from "./listener.js";
 import { makeContext } from "./canvas.js";
 import { WeftError } from "./error.js";
 import type { Wasm } from "./wasm.js";

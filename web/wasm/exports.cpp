@@ -51,13 +51,15 @@ DType dtype_named(std::string_view name) {
   fail(ErrorKind::InvalidArgument, "there is no type '{}'", name);
 }
 
-const char* open_session(std::unique_ptr<device::Device> (*open_device)()) {
+const char* open_session(const auto& open_device) {
   return answer([&] { return to_json(the_session.emplace(open_device()).engine().info()); });
 }
 
 }  // namespace
 
-WEFT_EXPORT weft_open_webgpu() { return open_session(device::browser::open); }
+WEFT_EXPORT weft_open_webgpu(const char* name, const char* vendor, bool is_fallback) {
+  return open_session([&] { return device::browser::open(name, vendor, is_fallback); });
+}
 
 /// Takes the context that is current.
 WEFT_EXPORT weft_open_webgl() {

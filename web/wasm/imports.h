@@ -20,7 +20,7 @@ size_t weft_shortest_decimal(double value, bool is_float32, char* text);
 
 // web/src/webgpu/device.ts describes these.
 double weft_gpu_limit(const char* name);
-bool weft_gpu_has(const char* trait);
+bool weft_gpu_has(const char* feature);
 Handle weft_gpu_allocate(double size, bool holds_uniforms);
 Handle weft_gpu_compile(const char* json);
 Handle weft_gpu_bind(Handle program, const double* ranges, size_t count);

@@ -3,7 +3,7 @@ addToLibrary({
   weft_event: (json) => Module.onEvent(json),
   weft_shortest_decimal: (value, isFloat32, text) => Module.writeDecimal(value, isFloat32, text),
   weft_gpu_limit: (name) => Module.gpu.limit(name),
-  weft_gpu_has: (trait) => Module.gpu.has(trait),
+  weft_gpu_has: (feature) => Module.gpu.has(feature),
   weft_gpu_allocate: (size, holdsUniforms) => Module.gpu.allocate(size, holdsUniforms),
   weft_gpu_compile: (json) => Module.gpu.compile(json),
   weft_gpu_bind: (program, ranges, count) => Module.gpu.bind(program, ranges, count),

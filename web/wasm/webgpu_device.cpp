@@ -1,7 +1,6 @@
 #include "web/wasm/webgpu_device.h"
 
 #include <algorithm>
-#include <climits>
 #include <map>
 
 #include "runtime/device/drivers.h"
@@ -59,38 +58,6 @@ struct Encoding {
 };
 
 int64_t limit(const char* name) { return static_cast<int64_t>(weft_gpu_limit(name)); }
-int int_limit(const char* name) {
-  return static_cast<int>(std::min<int64_t>(limit(name), INT_MAX));
-}
-
-// A browser does not tell a discrete GPU from an integrated one.
-DeviceKind adapter_kind() {
-  return weft_gpu_has("software") ? DeviceKind::Software : DeviceKind::Integrated;
-}
-
-Target adapter_target() {
-  const int64_t buffer_bytes = limit("maxBufferSize");
-  Target target;
-  target.max_workgroup_threads = std::min(int_limit("maxComputeInvocationsPerWorkgroup"),
-                                          int_limit("maxComputeWorkgroupSizeX"));
-  target.max_workgroups_per_axis = int_limit("maxComputeWorkgroupsPerDimension");
-  target.shared_memory_bytes = int_limit("maxComputeWorkgroupStorageSize");
-  // One binding is left for the uniforms.
-  target.max_storage_buffers = std::min(int_limit("maxStorageBuffersPerShaderStage"),
-                                        int_limit("maxBindingsPerBindGroup") - 1);
-  target.max_binding_bytes =
-      std::min(limit("maxStorageBufferBindingSize"), buffer_bytes) / 256 * 256;
-  target.max_buffer_bytes = buffer_bytes / 256 * 256;
-  target.binding_alignment = std::max(int_limit("minStorageBufferOffsetAlignment"),
-                                      int_limit("minUniformBufferOffsetAlignment"));
-  if (weft_gpu_has("llvmpipe")) target.max_loop_steps = kMesaLoopSteps;
-  // SwiftShader also takes seconds to compile each kernel that has tiles in shared memory.
-  target.sharing_pays = !weft_gpu_has("swiftshader");
-  target.subgroup_size = int_limit("subgroupMinSize");
-  target.max_subgroup_size = int_limit("subgroupMaxSize");
-  target.compute_units = int_limit("computeUnits");
-  return target;
-}
 
 std::optional<Error> device_failure() {
   std::array<char, 1024> message{};
@@ -101,6 +68,12 @@ std::optional<Error> device_failure() {
 
 class WebGpuDevice final : public Device {
  public:
+  explicit WebGpuDevice(const AdapterTraits& traits)
+      : info_{.backend = "webgpu", .kind = traits.kind}, target_(webgpu_target(limit, traits)) {
+    target_.subgroup_size = static_cast<int>(limit("subgroupMinSize"));
+    target_.max_subgroup_size = static_cast<int>(limit("subgroupMaxSize"));
+  }
+
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
 
@@ -191,14 +164,17 @@ class WebGpuDevice final : public Device {
     while (const auto bytes = static_cast<int64_t>(weft_gpu_staging_change())) on_staging_(bytes);
   }
 
-  DeviceInfo info_{.backend = "webgpu", .kind = adapter_kind()};
-  Target target_ = adapter_target();
+  DeviceInfo info_;
+  Target target_;
   std::map<Handle, ReadCallback> requests_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open() { return std::make_unique<WebGpuDevice>(); }
+std::unique_ptr<Device> open(const char* name, const char* vendor, bool is_fallback) {
+  const auto kind = is_fallback ? std::optional(DeviceKind::Software) : std::nullopt;
+  return std::make_unique<WebGpuDevice>(traits_of({.name = name, .kind = kind, .vendor = vendor}));
+}
 
 Handle handle_of(const Buffer& buffer) { return remote(buffer); }
 

@@ -30,7 +30,9 @@ constexpr time_t kMinute = 60;
 
 void check(bool succeeded) {
   if (succeeded) return;
-  fail(ErrorKind::InvalidFile, "cannot write: {}", std::generic_category().message(errno));
+  const int code = errno;
+  throw Error(ErrorKind::InvalidFile, "cannot write: " + std::generic_category().message(code),
+              code);
 }
 
 /// It ends in a slash.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,11 +23,13 @@ constexpr size_t kSmallFileBytes = 4 << 20;
 
 thread_local ReadLog* innermost_read_log = nullptr;
 
-[[noreturn]] void cannot_read(const std::string& path, std::string_view cause) {
-  fail(ErrorKind::InvalidFile, "cannot read {}: {}", path, cause);
+[[noreturn]] void cannot_read(const std::string& path, std::string_view cause, int code = 0) {
+  throw Error(ErrorKind::InvalidFile, fmt::format("cannot read {}: {}", path, cause), code);
 }
 
-std::string text_of_errno(int code) { return std::generic_category().message(code); }
+[[noreturn]] void cannot_read(const std::string& path, int code) {
+  cannot_read(path, std::generic_category().message(code), code);
+}
 
 /// A model may have a file for each of its tensors.
 bool are_descriptors_scarce(int newest) {
@@ -70,28 +73,39 @@ bool is_same_time(const timespec& a, const timespec& b) {
 
 }  // namespace
 
-FileImage::Descriptor::~Descriptor() {
-  if (number >= 0) close(number);
-}
+struct FileImage::OpenFile {
+  explicit OpenFile(int opened) : number(opened) {}
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() {
+    if (number >= 0) close(number);
+  }
+
+  int number;
+  struct stat status{};  // When it was opened.
+};
+
+FileImage::~FileImage() = default;
 
 void FileImage::Unmap::operator()(std::byte* memory) const { munmap(memory, size); }
 
 FileImage::FileImage(std::string path) : path_(std::move(path)) {
   if (path_.find('\0') != std::string::npos) cannot_read(path_, "a path cannot contain NUL");
   // Without O_NONBLOCK, opening a pipe that has no writer would never return.
-  file_ = std::make_unique<Descriptor>(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (file_->number < 0 || fstat(file_->number, &opened_) != 0) {
-    cannot_read(path_, text_of_errno(errno));
+  file_ = std::make_unique<OpenFile>(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file_->number < 0 || fstat(file_->number, &file_->status) != 0) {
+    cannot_read(path_, errno);
   }
-  if (S_ISDIR(opened_.st_mode)) cannot_read(path_, "it is a folder");
-  if (!S_ISREG(opened_.st_mode)) cannot_read(path_, "it is a pipe or a device; save it as a file");
+  if (S_ISDIR(file_->status.st_mode)) cannot_read(path_, "it is a folder", EISDIR);
+  if (!S_ISREG(file_->status.st_mode))
+    cannot_read(path_, "it is a pipe or a device; save it as a file");
   if (innermost_read_log != nullptr) innermost_read_log->paths_.push_back(path_);
 
-  const auto size = static_cast<size_t>(opened_.st_size);
+  const auto size = static_cast<size_t>(file_->status.st_size);
   if (size == 0) return;
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) cannot_read(path_, text_of_errno(errno));
+  if (memory == MAP_FAILED) cannot_read(path_, errno);
   memory_ = {static_cast<std::byte*>(memory), {size}};
   madvise(memory, size, MADV_NOHUGEPAGE);  // Or each block would take a huge page.
   if (size <= kSmallFileBytes || are_descriptors_scarce(file_->number)) bytes();
@@ -143,20 +157,21 @@ void FileImage::read(size_t offset, std::span<std::byte> destination) const {
   const int error = read_in_parallel(file_->number, offset, destination);
   // Afterwards, as a writer sets the file's times before it changes any byte.
   if (has_changed()) cannot_read(path_, "it has changed since it was opened; load it again");
-  if (error != 0) cannot_read(path_, text_of_errno(error));
+  if (error != 0) cannot_read(path_, error);
 }
 
 bool FileImage::has_changed() const {
+  const struct stat& opened = file_->status;
   struct stat now{};
-  if (fstat(file_->number, &now) != 0) cannot_read(path_, text_of_errno(errno));
-  if (now.st_size != opened_.st_size || !is_same_time(now.st_mtim, opened_.st_mtim)) return true;
-  if (is_same_time(now.st_ctim, opened_.st_ctim)) return false;
+  if (fstat(file_->number, &now) != 0) cannot_read(path_, errno);
+  if (now.st_size != opened.st_size || !is_same_time(now.st_mtim, opened.st_mtim)) return true;
+  if (is_same_time(now.st_ctim, opened.st_ctim)) return false;
   // A writer may have put the old time back, as `cp -p` can. But the time of the last status change
   // also moves with a new name, link, mode or owner.
   struct stat named{};
   const bool has_moved = stat(path_.c_str(), &named) != 0 || named.st_ino != now.st_ino;
-  return !has_moved && now.st_nlink == opened_.st_nlink && now.st_mode == opened_.st_mode &&
-         now.st_uid == opened_.st_uid && now.st_gid == opened_.st_gid;
+  return !has_moved && now.st_nlink == opened.st_nlink && now.st_mode == opened.st_mode &&
+         now.st_uid == opened.st_uid && now.st_gid == opened.st_gid;
 }
 
 ReadLog::ReadLog() : outer_(std::exchange(innermost_read_log, this)) {}

@@ -2,8 +2,6 @@
 // whatever is written to the file later, and raises SIGBUS once the file is truncated.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <atomic>
 #include <map>
@@ -21,6 +19,7 @@ class FileImage final : public DeferredBytes {
  public:
   /// Throws InvalidFile, naming `path` and the cause, unless it is a readable regular file.
   explicit FileImage(std::string path);
+  ~FileImage() override;
 
   /// Where the contents lie. A part that is not loaded holds zeros.
   Bytes place() const { return {memory_.get(), memory_.get_deleter().size}; }
@@ -33,15 +32,7 @@ class FileImage final : public DeferredBytes {
   Bytes peek(Bytes part, std::vector<std::byte>& buffer) const override;
 
  private:
-  struct Descriptor {
-    explicit Descriptor(int opened) : number(opened) {}
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor();
-
-    int number;
-  };
-
+  struct OpenFile;
   struct Unmap {
     void operator()(std::byte* memory) const;
     size_t size;
@@ -55,11 +46,10 @@ class FileImage final : public DeferredBytes {
   bool has_changed() const;
 
   std::string path_;
-  struct stat opened_{};
   std::unique_ptr<std::byte, Unmap> memory_{nullptr, {0}};
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<Descriptor> file_;  // Null once all is loaded.
-  mutable std::map<size_t, size_t> loaded_;   // Each range's end, by its start. No two touch.
+  mutable std::unique_ptr<OpenFile> file_;   // Null once all is loaded.
+  mutable std::map<size_t, size_t> loaded_;  // Each range's end, by its start. No two touch.
   mutable std::atomic<bool> is_whole_ = false;
 };
 

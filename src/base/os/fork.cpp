@@ -39,10 +39,14 @@ void abandon_drivers() {
 
 }  // namespace
 
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
 void start_using_drivers() {
   check_drivers_usable();
   static std::once_flag once;
-  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, abandon_drivers); });
+  std::call_once(once, [] { on_fork(nullptr, nullptr, abandon_drivers); });
 }
 
 bool are_drivers_usable() { return !is_forked_with_drivers; }

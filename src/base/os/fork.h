@@ -6,6 +6,9 @@
 
 namespace weft {
 
+/// Registers handlers that run before each fork, and after it in the parent and in the child.
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
 /// Call this before any use of a driver. It throws as `check_drivers_usable` does.
 void start_using_drivers();
 

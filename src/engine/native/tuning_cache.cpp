@@ -1,39 +1,17 @@
 #include "engine/native/tuning_cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <filesystem>
 #include <sstream>
 
 #include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/os/files.h"
 #include "base/text.h"
 
 namespace weft::engine {
 namespace {
 
 constexpr int64_t kMostStoredBytes = int64_t{16} << 20;
-
-/// Readers need none, as a file is replaced whole. Where the file system has no locks, the worst
-/// case is that one of two simultaneous updates is lost.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& folder)
-      : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) continue;
-  }
-  ~FolderLock() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-
- private:
-  int descriptor_;
-};
 
 std::string identity_of(const DeviceInfo& device) {
   const auto limit = [](const auto& each) { return fmt::format("{}={}", each.first, each.second); };
@@ -61,7 +39,7 @@ bool TuningCache::update(const std::function<void(Winners&)>& change) const {
   if (folder_.empty()) return false;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
-  const FolderLock lock(folder_);
+  const FolderLock lock(folder_);  // Readers need no lock, as a file is replaced whole.
   Winners winners = load();
   change(winners);
   std::string lines;

@@ -1,13 +1,12 @@
 #include "graph/ir/node.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/math.h"
+#include "base/os/fork.h"
 #include "base/release.h"
 #include "graph/ir/range.h"
 
@@ -29,7 +28,7 @@ InternTable& intern_table() {
   static auto* const table = [] {
     // A forked child drops nodes too, so no other thread may hold the lock at that moment.
     const auto unlock = [] { intern_table().mutex.unlock(); };
-    pthread_atfork([] { intern_table().mutex.lock(); }, unlock, unlock);
+    on_fork([] { intern_table().mutex.lock(); }, unlock, unlock);
     return new InternTable;
   }();
   return *table;

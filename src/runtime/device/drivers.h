@@ -1,25 +1,41 @@
-// What is known of drivers beyond what they tell. The functions are about Vulkan's, for the devices
-// that reach them directly or through wgpu.
+// What Weft knows of GPUs and their drivers beyond what they report: one table for every backend.
 #pragma once
 
 #include <weft/device_info.h>
 
-#include <utility>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "base/target.h"
 
 namespace weft::device {
 
-/// Mesa's software driver guards against endless loops in this way, and reports nothing.
-constexpr int64_t kMesaLoopSteps = 65535;
+/// As much as an API tells of its adapter. GL tells only the name.
+struct AdapterIdentity {
+  std::string_view name;
+  std::optional<DeviceKind> kind;
+  uint32_t vendor_id = 0;   // A PCI or Khronos id.
+  std::string_view vendor;  // As a browser's WebGPU names it.
+};
 
-/// For Target::compute_units, where the driver does not tell. `vendor` is a PCI or Khronos id.
-int estimate_compute_units(DeviceKind kind, uint32_t vendor);
-/// For Target::max_loop_steps.
-int64_t max_loop_steps(DeviceKind kind, uint32_t vendor);
-/// The least and the most threads that a subgroup may have, where the driver does not tell.
-std::pair<int, int> subgroup_size_range(uint32_t vendor);
+/// Estimates for the fields of Target, to be used where the driver reports nothing.
+struct AdapterTraits {
+  DeviceKind kind = DeviceKind::Integrated;
+  int compute_units = 64;
+  int min_subgroup_size = 4;  // The range that WebGPU allows.
+  int max_subgroup_size = 128;
+  int64_t max_loop_steps = INT64_MAX;
+  bool sharing_pays = true;
+};
 
-/// Mesa's layer that sorts adapters looks for a Wayland display, and where there is no session it
-/// prints an error for that. Weft ranks the adapters itself. Call this before the drivers start.
+AdapterTraits traits_of(const AdapterIdentity& adapter);
+
+/// The target of a WebGPU device, native or in a browser. `limit` takes a name from the standard.
+Target webgpu_target(const std::function<int64_t(const char*)>& limit, const AdapterTraits& traits);
+
+/// Mesa's device-select layer looks for a Wayland display, and libwayland prints an error where
+/// there is no desktop session. This mutes it there. Call it before the Vulkan drivers start.
 void silence_device_select_layer();
 
 }  // namespace weft::device

@@ -1,10 +1,10 @@
 #include <weft/transforms.h>
 
 #include <algorithm>
-#include <list>
 #include <mutex>
 
 #include "base/error.h"
+#include "base/lru_cache.h"
 #include "tensor/assignment.h"
 #include "tensor/tape.h"
 #include "tensor/transforms/step.h"
@@ -32,6 +32,8 @@ struct Signature {
 };
 
 namespace {
+
+constexpr size_t kMostCaptures = 64;
 
 /// One run of a function under a Capture.
 struct Recording {
@@ -83,6 +85,7 @@ class Captures::State {
  public:
   struct Entry {
     Signature signature;
+    int64_t key;
     std::shared_ptr<Step> step;  // Null after a run that made lasting tensors.
     Packed layout;
     std::vector<Capture::Flag> flags;
@@ -104,29 +107,24 @@ class Captures::State {
   };
 
   /// Replays the function, after capturing it if need be.
-  Packed run(const Body& body, const Packed& arguments);
+  Packed run(const Body& body, const Packed& arguments, int64_t key);
 
-  std::shared_ptr<const Entry> find(const Signature& signature) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(entries_, [&](const auto& known) {
-      return known->signature == signature && known->applies();
+  std::shared_ptr<const Entry> find(const Signature& signature, int64_t key) {
+    const std::lock_guard lock(mutex);
+    const auto* found = entries.find([&](const auto& known) {
+      return known->key == key && known->signature == signature && known->applies();
     });
-    if (found == entries_.end()) return nullptr;
-    entries_.splice(entries_.begin(), entries_, found);
-    return entries_.front();
+    return found != nullptr ? *found : nullptr;
   }
 
   std::shared_ptr<const Entry> put(Entry entry, const std::shared_ptr<const Entry>& replaced) {
-    constexpr size_t kMostSignatures = 64;
-    const std::lock_guard lock(mutex_);
-    entries_.remove(replaced);
-    if (entries_.size() == kMostSignatures) entries_.pop_back();
-    return entries_.emplace_front(std::make_shared<const Entry>(std::move(entry)));
+    const std::lock_guard lock(mutex);
+    entries.remove(replaced);
+    return entries.add(std::make_shared<const Entry>(std::move(entry)));
   }
 
- private:
-  std::mutex mutex_;
-  std::list<std::shared_ptr<const Entry>> entries_;  // The one used last comes first.
+  std::mutex mutex;
+  LruCache<std::shared_ptr<const Entry>> entries{kMostCaptures};
 };
 
 Captures::Captures() : state_(std::make_shared<State>()) {}
@@ -136,7 +134,22 @@ Captures::State& Captures::state() const {
   return *state_;
 }
 
-Packed Captures::call(const Body& body, const Packed& arguments) const {
+std::vector<int64_t> Captures::keys(const std::optional<Packed>& arguments) const {
+  const std::optional<Signature> signature(arguments);
+  const std::lock_guard lock(state().mutex);
+  std::vector<int64_t> found;
+  for (const auto& entry : state().entries) {
+    if (!signature || entry->signature == signature) found.push_back(entry->key);
+  }
+  return found;
+}
+
+void Captures::forget(int64_t key) const {
+  const std::lock_guard lock(state().mutex);
+  state().entries.remove_if([&](const auto& entry) { return entry->key == key; });
+}
+
+Packed Captures::call(const Body& body, const Packed& arguments, int64_t key) const {
   State& known = state();
   if (Capture::current() != nullptr || Tape::is_open()) return body(arguments);
   // The function sees stand-ins for its arguments, which are no views.
@@ -144,17 +157,17 @@ Packed Captures::call(const Body& body, const Packed& arguments) const {
   for (const Tensor& x : arguments.tensors) {
     if (!TensorState::of(x).bases().empty()) views.emplace_back(x, TensorState::expression_of(x));
   }
-  Packed results = known.run(body, arguments);
+  Packed results = known.run(body, arguments, key);
   for (const auto& [view, before] : views) {
     if (before.lock() != TensorState::expression_of(view)) write_to_bases(view);
   }
   return results;
 }
 
-Packed Captures::State::run(const Body& body, const Packed& arguments) {
+Packed Captures::State::run(const Body& body, const Packed& arguments, int64_t key) {
   const Signature signature(arguments);
   // It lives to the end, so that a new capture of the same graph takes over its plan.
-  const auto known = find(signature);
+  const auto known = find(signature, key);
   auto entry = known;
   // What the function reached stays alive for this call, even if the function let go of it.
   std::vector<std::shared_ptr<TensorState>> reached;
@@ -167,12 +180,12 @@ Packed Captures::State::run(const Body& body, const Packed& arguments) {
              "cannot; return the tensor, or use assign in place of =");
       }
       Packed results = recording.carry_out(arguments);
-      put({.signature = signature, .flags = recording.capture.flags()}, entry);
+      put({.signature = signature, .key = key, .flags = recording.capture.flags()}, entry);
       return results;
     }
     const auto step =
         std::make_shared<Step>(recording.capture, arguments.tensors.size(), recording.results);
-    entry = put({signature, step, recording.layout, recording.capture.flags()}, entry);
+    entry = put({signature, key, step, recording.layout, recording.capture.flags()}, entry);
     for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
       reached.push_back(recording.capture.outers()[i].tensor);
     }
@@ -183,11 +196,12 @@ Packed Captures::State::run(const Body& body, const Packed& arguments) {
   return results;
 }
 
-std::shared_ptr<const Step> Captures::step_for(const Body& body, const Packed& arguments) const {
+std::shared_ptr<const Step> Captures::step_for(const Body& body, const Packed& arguments,
+                                               int64_t key) const {
   if (Capture::current() != nullptr) {
     fail(ErrorKind::InvalidArgument, "explain: not within a compiled function");
   }
-  const auto entry = state().find(Signature(arguments));
+  const auto entry = state().find(Signature(arguments), key);
   if (entry && entry->step && !entry->step->is_stale()) return entry->step;
   const Recording recording(body, arguments);
   return std::make_shared<Step>(recording.capture, arguments.tensors.size(), recording.results);

@@ -160,8 +160,9 @@ TEST_F(Rewrites, JoinQuantisedSiblingsWhilePacked) {
 }
 
 TEST_F(Rewrites, LeaveADecompositionItsNameWhenItsLastViewIsAbsorbed) {
-  const Value angles = arguments_.input({4});
-  const Value rotated = rotary(arguments_.input({3, 8}), 4, angles, angles, RotaryLayout::Halves);
+  const Value cosines = arguments_.input({4});
+  const Value sines = arguments_.input({4});
+  const Value rotated = rotary(arguments_.input({3, 8}), 4, cosines, sines, RotaryLayout::Halves);
   ir::Graph graph{{exp(ir::reshape(rotated, {24}))}};
   graph.sources.attribute(rotated, {"rotary"});
   graph.sources.attribute(graph.outputs[0], {"exp"});

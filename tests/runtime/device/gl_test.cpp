@@ -307,12 +307,5 @@ TEST(GlAdapters, OpenByIndexWithTheirFullLimits) {
   EXPECT_THAT(error_of([] { open({.adapter = 99}); }), HasSubstr("there is no GL adapter 99"));
 }
 
-TEST(GlAdapters, GetTheirKindFromTheirName) {
-  EXPECT_EQ(kind_of_renderer("NVIDIA H200/PCIe/SSE2"), DeviceKind::Discrete);
-  EXPECT_EQ(kind_of_renderer("NVIDIA Tegra X1"), DeviceKind::Integrated);
-  EXPECT_EQ(kind_of_renderer("Mali-G52"), DeviceKind::Integrated);
-  EXPECT_EQ(kind_of_renderer("ANGLE (Google, Vulkan (SwiftShader Device))"), DeviceKind::Software);
-}
-
 }  // namespace
 }  // namespace weft::device::gl

@@ -1,4 +1,5 @@
-import type { Backend, Listener } from "../backend.js";
+import type { Backend } from "../backend.js";
+import type { Listener } from "../listener.js";
 import type { Wasm } from "../wasm.js";
 import { Device } from "./device.js";
 import { Transfer } from "./transfer.js";
@@ -35,12 +36,14 @@ export async function requestDevice(): Promise<GPUDevice> {
 function attach(gpu: GPUDevice, isOwned: boolean, wasm: Wasm, listener: Listener): Backend {
   const device = new Device(gpu, wasm, listener);
   wasm.exports.gpu = device;
-  wasm.call("open_webgpu");
+  const { vendor = "", isFallbackAdapter = false } = gpu.adapterInfo ?? {};
+  const adapter = [device.name, vendor, Number(isFallbackAdapter)];
+  const { isSoftware } = wasm.call<{ isSoftware: boolean }>("open_webgpu", ...adapter);
   return {
     info: {
       backend: "webgpu",
       name: device.name,
-      isSoftware: device.has("software"),
+      isSoftware,
       limits: numbersOf(gpu.limits),
       features: [...gpu.features].sort(),
     },

@@ -1,4 +1,4 @@
-import type { Listener } from "../backend.js";
+import type { Listener } from "../listener.js";
 import { NATIVE_KINDS, type WeftError } from "../error.js";
 import { wholeWords } from "../tensor.js";
 import type { Wasm } from "../wasm.js";
@@ -38,27 +38,20 @@ export class Device {
     this.#staging = new Staging(gpu);
   }
 
-  /** One of WebGPU's limits, "subgroupMinSize", "subgroupMaxSize" or "computeUnits". */
+  /** One of WebGPU's limits, "subgroupMinSize" or "subgroupMaxSize". */
   limit(address: number): number {
     const name = this.#wasm.text(address);
-    if (name === "subgroupMinSize" || name === "subgroupMaxSize") {
-      // Kernels number their threads by subgroup.
-      const usable = this.has("subgroups") && navigator.gpu.wgslLanguageFeatures.has("subgroup_id");
-      return (usable && this.gpu.adapterInfo?.[name]) || 0;
+    if (name !== "subgroupMinSize" && name !== "subgroupMaxSize") {
+      return Number(this.gpu.limits[name as keyof GPUSupportedLimits]);
     }
-    if (name !== "computeUnits") return Number(this.gpu.limits[name as keyof GPUSupportedLimits]);
-    if (this.has("software")) return navigator.hardwareConcurrency;
-    // Only the vendor hints at the size of a GPU.
-    return { nvidia: 128, amd: 64 }[this.gpu.adapterInfo?.vendor] ?? 16;
+    // Kernels number their threads by subgroup.
+    const usable =
+      this.gpu.features.has("subgroups") && navigator.gpu.wgslLanguageFeatures.has("subgroup_id");
+    return (usable && this.gpu.adapterInfo?.[name]) || 0;
   }
 
-  /** One of WebGPU's features, "software", "llvmpipe" or "swiftshader". */
-  has(trait: number | string): boolean {
-    const name = typeof trait === "string" ? trait : this.#wasm.text(trait);
-    if (name === "llvmpipe") return /llvmpipe|^mesa software/i.test(this.name);
-    if (name === "swiftshader") return /swiftshader/i.test(this.name);
-    if (name !== "software") return this.gpu.features.has(name);
-    return this.gpu.adapterInfo?.isFallbackAdapter || /swiftshader|llvmpipe/i.test(this.name);
+  has(feature: number): boolean {
+    return this.gpu.features.has(this.#wasm.text(feature));
   }
 
   allocate(size: number, holdsUniforms: boolean): number {

@@ -42,7 +42,9 @@ const char* add_device(std::unique_ptr<device::Device> device) {
 
 const NamedDevices& gpu_devices() { return opened; }
 
-WEFT_EXPORT const char* weft_open_webgpu() { return add_device(device::browser::open()); }
+WEFT_EXPORT const char* weft_open_webgpu(const char* name, const char* vendor, bool is_fallback) {
+  return add_device(device::browser::open(name, vendor, is_fallback));
+}
 WEFT_EXPORT const char* weft_open_webgl() { return add_device(device::gl::open()); }
 
 /// Gives the number of tests that passed, or zero if any failed.

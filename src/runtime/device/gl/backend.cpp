@@ -136,7 +136,7 @@ class GlDevice final : public Device {
     const Current current(*context_);
     flush();
     if (wait) {
-      if (!kInBrowser && can_stop()) wait_stoppably();
+      if (!kIsBrowser && can_stop()) wait_stoppably();
       gl().Finish();
       is_busy_ = false;
     }
@@ -172,7 +172,7 @@ class GlDevice final : public Device {
     gl().Flush();
     is_busy_ = true;
     // Asking stalls a browser, and what GL accepted once it accepts again.
-    if (!kInBrowser || !batch.has_run) context_->check("cannot submit work to the device");
+    if (!kIsBrowser || !batch.has_run) context_->check("cannot submit work to the device");
     batch.has_run = true;
   }
 
@@ -202,7 +202,7 @@ class GlDevice final : public Device {
     buffer.upload(offset, bytes);
     is_busy_ = true;
     // Some drivers find memory for a texture only when it is first used.
-    if (!kInBrowser) context_->check("cannot write {} bytes to the device", bytes.size());
+    if (!kIsBrowser) context_->check("cannot write {} bytes to the device", bytes.size());
   }
 
   /// A write that throws stays held, as its caller has been told that it was done.

@@ -49,7 +49,7 @@ GLuint Texture::framebuffer() {
     }
     gl().DrawBuffers(planes, attachments.data());
   }
-  if (!kInBrowser) context_.check("cannot draw to a texture");
+  if (!kIsBrowser) context_.check("cannot draw to a texture");
   framebuffer_ = std::move(made);
   return framebuffer_.get();
 }

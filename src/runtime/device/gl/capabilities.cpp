@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/parallel.h"
 #include "runtime/device/drivers.h"
 #include "runtime/device/gl/texture_layout.h"
 
@@ -14,31 +13,7 @@ constexpr int64_t kLargestBuffer = int64_t{2} << 30;
 // A weak phone does this in about a tenth of the two seconds that watchdogs allow.
 constexpr int64_t kDrawWork = 2'000'000'000;
 
-bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
-}
-
-int estimate_compute_units(const DeviceInfo& info) {
-  if (info.kind == DeviceKind::Discrete) return mentions(info.name, {"NVIDIA"}) ? 128 : 64;
-  if (info.kind == DeviceKind::Integrated) return 16;
-  if constexpr (kInBrowser) {
-    return 4;
-  } else {
-    return host_threads();
-  }
-}
-
 }  // namespace
-
-DeviceKind kind_of_renderer(std::string_view name) {
-  if (mentions(name, {"llvmpipe", "softpipe", "SwiftShader", "Basic Render", "Software"})) {
-    return DeviceKind::Software;
-  }
-  const bool is_card = mentions(name, {"NVIDIA", "GeForce", "Quadro", "Tesla", "Radeon RX",
-                                       "Radeon Pro", "Radeon PRO", "Arc(TM) A", "Arc(tm) A"});
-  return is_card && !mentions(name, {"Tegra"}) ? DeviceKind::Discrete : DeviceKind::Integrated;
-}
 
 Capabilities query_capabilities(Context& context, bool full_limits) {
   const Current current(context);
@@ -46,7 +21,8 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
                   .adapter = context.adapter(),
                   .name = context.renderer(),
                   .driver = get_string(GL_VERSION)};
-  info.kind = kind_of_renderer(info.name);
+  const AdapterTraits traits = traits_of({info.name});
+  info.kind = traits.kind;
 
   const auto limit = [&](const char* name, GLenum id, int guaranteed) {
     std::array<GLint, 2> values = {guaranteed, INT32_MAX};  // The viewport's limit has two.
@@ -70,7 +46,7 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
     return is_there;
   };
   const bool has_timer =
-      feature(kInBrowser ? "EXT_disjoint_timer_query_webgl2" : "EXT_disjoint_timer_query");
+      feature(kIsBrowser ? "EXT_disjoint_timer_query_webgl2" : "EXT_disjoint_timer_query");
   GLint clock_bits = 0;
   if (has_timer) gl().GetQueryiv(GL_TIMESTAMP_EXT, GL_QUERY_COUNTER_BITS_EXT, &clock_bits);
   feature("KHR_parallel_shader_compile");
@@ -88,8 +64,8 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
       .max_binding_bytes = bytes,
       .max_buffer_bytes = bytes,
       .binding_alignment = std::max(alignment, static_cast<int>(kTexelBytes)),
-      .max_loop_steps = mentions(info.name, {"llvmpipe"}) ? kMesaLoopSteps : INT64_MAX,
-      .compute_units = estimate_compute_units(info),
+      .max_loop_steps = traits.max_loop_steps,
+      .compute_units = traits.compute_units,
   };
   return {std::move(info), target, max_side, has_timer, clock_bits > 0};
 }

@@ -19,7 +19,4 @@ struct Capabilities {
 /// Without `full_limits`, only what OpenGL ES 3.0 guarantees.
 Capabilities query_capabilities(Context& context, bool full_limits);
 
-/// GL tells nothing of a GPU but its name.
-DeviceKind kind_of_renderer(std::string_view name);
-
 }  // namespace weft::device::gl

@@ -5,8 +5,8 @@
 #define EGL_EGLEXT_PROTOTYPES
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
-#include <dlfcn.h>
 
+#include "base/os/shared_library.h"
 #include "base/parallel.h"
 #include "runtime/device/adapters.h"
 #include "runtime/device/gl/backend.h"
@@ -38,12 +38,11 @@ struct Library {
   Functions common;
 };
 
-// The library stays loaded: drivers leave threads and exit handlers behind.
 Library load() {
-  void* handle = dlopen("libEGL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail(ErrorKind::Device, "cannot load EGL; install libegl1: {}", dlerror());
-  const auto look_up =
-      reinterpret_cast<decltype(&::eglGetProcAddress)>(dlsym(handle, "eglGetProcAddress"));
+  const SharedLibrary egl("libEGL.so.1");
+  if (!egl.failure().empty())
+    fail(ErrorKind::Device, "cannot load EGL; install libegl1: {}", egl.failure());
+  const auto look_up = egl.find<decltype(&::eglGetProcAddress)>("eglGetProcAddress");
   const auto find = [&]<typename F>(F& function, const std::string& name) {
     function = look_up != nullptr ? reinterpret_cast<F>(look_up(name.c_str())) : nullptr;
     if (function == nullptr && !name.ends_with("EXT")) {

@@ -72,6 +72,8 @@
   X(UseProgram)                \
   X(Viewport)
 
+#include "base/os/platform.h"
+
 namespace weft::device::gl {
 
 /// The functions, by their names without "gl". They act on the thread's current context.
@@ -88,10 +90,8 @@ struct Functions {
 };
 
 #ifdef __EMSCRIPTEN__
-constexpr bool kInBrowser = true;
 constexpr Functions gl() { return {}; }
 #else
-constexpr bool kInBrowser = false;
 /// Loads the library on first use. Throws if it is missing.
 const Functions& gl();
 #endif

@@ -21,7 +21,7 @@ void Readback::start(Texture& texture, int64_t offset, std::span<std::byte> dest
   while (!destination.empty()) {
     const int64_t skipped = offset % kTexelBytes;
     const int64_t size = std::min<int64_t>(std::ssize(destination), kLargestPart - skipped);
-    while (!kInBrowser && busy_bytes_ + size > kMostBusyBytes) finish_oldest();
+    while (!kIsBrowser && busy_bytes_ + size > kMostBusyBytes) finish_oldest();
     parts_.push_back({reading, size == std::ssize(destination), destination.first(size), skipped});
     try {
       start(texture, offset, parts_.back());
@@ -46,7 +46,7 @@ void Readback::start(Texture& texture, int64_t offset, Part& part) {
                     reinterpret_cast<void*>(position));  // NOLINT(performance-no-int-to-ptr)
     position += each.texels() * kTexelBytes;
   }
-  if (!kInBrowser) context_.check("a device read failed");
+  if (!kIsBrowser) context_.check("a device read failed");
   part.fence = {context_, gl().FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0)};
 }
 

@@ -47,13 +47,12 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
   return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceKind::Software : DeviceKind::Integrated;
 }
 
-int compute_units_of(const Properties& properties) {
+/// Zero if the driver does not tell.
+int reported_compute_units(const Properties& properties) {
   const auto& amd = properties.amd;
-  const uint32_t reported = std::max(
+  return static_cast<int>(std::max(
       properties.nvidia.shaderSMCount,
-      amd.shaderEngineCount * amd.shaderArraysPerEngineCount * amd.computeUnitsPerShaderArray);
-  if (reported > 0) return static_cast<int>(reported);
-  return estimate_compute_units(kind_of(properties.core.deviceType), properties.core.vendorID);
+      amd.shaderEngineCount * amd.shaderArraysPerEngineCount * amd.computeUnitsPerShaderArray));
 }
 
 Target target_of(const Properties& properties) {
@@ -72,12 +71,16 @@ Target target_of(const Properties& properties) {
   const auto binding_bytes =
       std::min<uint64_t>({limits.maxStorageBufferRange, buffer_bytes, INT32_MAX});
   constexpr uint64_t kVectorBytes = 16;
+  const AdapterTraits traits = traits_of(
+      {properties.core.deviceName, kind_of(properties.core.deviceType), properties.core.vendorID});
+  const int compute_units = reported_compute_units(properties);
   return {
       .language = Language::SpirV,
       .max_workgroup_threads = to_int(
           std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
       .max_workgroups_per_axis = to_int(std::ranges::min(limits.maxComputeWorkGroupCount)),
       .shared_memory_bytes = to_int(limits.maxComputeSharedMemorySize),
+      .sharing_pays = traits.sharing_pays,
       // One resource is left for the uniforms.
       .max_storage_buffers = to_int(
           std::min({limits.maxPerStageDescriptorStorageBuffers,
@@ -87,9 +90,8 @@ Target target_of(const Properties& properties) {
       .binding_alignment =
           to_int(std::max<uint64_t>({limits.minStorageBufferOffsetAlignment,
                                      limits.minUniformBufferOffsetAlignment, kVectorBytes})),
-      .max_loop_steps =
-          max_loop_steps(kind_of(properties.core.deviceType), properties.core.vendorID),
-      .compute_units = compute_units_of(properties),
+      .max_loop_steps = traits.max_loop_steps,
+      .compute_units = compute_units > 0 ? compute_units : traits.compute_units,
   };
 }
 

@@ -1,11 +1,10 @@
 #include "runtime/device/vulkan/library.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/os/shared_library.h"
 #include "runtime/device/drivers.h"
 
 namespace weft::device::vulkan {
@@ -79,11 +78,11 @@ void make_validating_instance(Library& library) {
 
 // The loader and the instance stay for good: at exit, the drivers may be gone already.
 Library load() {
-  void* loader = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (loader == nullptr) fail(ErrorKind::Device, "cannot load the Vulkan library: {}", dlerror());
+  const SharedLibrary loader("libvulkan.so.1");
+  if (!loader.failure().empty())
+    fail(ErrorKind::Device, "cannot load the Vulkan library: {}", loader.failure());
   Library library;
-  library.find =
-      reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
+  library.find = loader.find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");
   if (library.find == nullptr) fail(ErrorKind::Device, "libvulkan.so.1 is not a Vulkan loader");
 
   silence_device_select_layer();

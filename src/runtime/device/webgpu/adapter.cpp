@@ -59,6 +59,7 @@ std::map<std::string, int64_t> describe(const WGPULimits& limits) {
     return static_cast<int64_t>(std::min<uint64_t>(limit, std::numeric_limits<int64_t>::max()));
   };
   return {
+      {"maxBindingsPerBindGroup", limits.maxBindingsPerBindGroup},
       {"maxBufferSize", bounded(limits.maxBufferSize)},
       {"maxComputeInvocationsPerWorkgroup", limits.maxComputeInvocationsPerWorkgroup},
       {"maxComputeWorkgroupSizeX", limits.maxComputeWorkgroupSizeX},
@@ -135,30 +136,6 @@ const Machine& machine() {
     return machine.release();
   }();
   return *found;
-}
-
-Target target_of(const WGPULimits& limits, DeviceKind kind, uint32_t vendor) {
-  const auto to_int = [](uint32_t limit) {
-    return static_cast<int>(std::min<uint32_t>(limit, std::numeric_limits<int>::max()));
-  };
-  const uint64_t buffer_bytes =
-      std::min<uint64_t>(limits.maxBufferSize, std::numeric_limits<int64_t>::max());
-  const uint64_t binding_bytes = std::min(limits.maxStorageBufferBindingSize, buffer_bytes);
-  return {
-      .max_workgroup_threads = to_int(
-          std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX)),
-      .max_workgroups_per_axis = to_int(limits.maxComputeWorkgroupsPerDimension),
-      .shared_memory_bytes = to_int(limits.maxComputeWorkgroupStorageSize),
-      // One binding is left for the uniforms.
-      .max_storage_buffers = to_int(
-          std::min(limits.maxStorageBuffersPerShaderStage, limits.maxBindingsPerBindGroup - 1)),
-      .max_binding_bytes = static_cast<int64_t>(binding_bytes / 256 * 256),
-      .max_buffer_bytes = static_cast<int64_t>(buffer_bytes / 256 * 256),
-      .binding_alignment = to_int(
-          std::max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment)),
-      .max_loop_steps = max_loop_steps(kind, vendor),
-      .compute_units = estimate_compute_units(kind, vendor),
-  };
 }
 
 // wgpu-native tells of a call that fails for a loss only here, and then gives a bad object.
@@ -248,9 +225,11 @@ Context::Context(const DeviceOptions& options) {
   WGPULimits limits{};
   wgpu().DeviceGetLimits(device.get(), &limits);
   info.limits = describe(limits);
-  target = target_of(limits, info.kind, adapter.vendor);
+  const AdapterTraits traits = traits_of({info.name, info.kind, adapter.vendor});
+  target = webgpu_target([&](const char* name) { return info.limits.at(name); }, traits);
   if (std::ranges::count(info.features, "subgroups") > 0) {
-    std::tie(target.subgroup_size, target.max_subgroup_size) = subgroup_size_range(adapter.vendor);
+    target.subgroup_size = traits.min_subgroup_size;
+    target.max_subgroup_size = traits.max_subgroup_size;
   }
 }
 

@@ -1,12 +1,12 @@
 #include "runtime/device/webgpu/library.h"
 
-#include <dlfcn.h>
-
 #include <cctype>
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
 #include <vector>
+
+#include "base/os/shared_library.h"
 
 namespace weft::device::webgpu {
 namespace {
@@ -16,34 +16,18 @@ constexpr uint32_t kMajorVersion = 29;
 
 thread_local std::optional<Error> first_error;
 
-std::vector<std::string> candidate_paths() {
-  const std::filesystem::path configured = WEFT_WGPU_LIBRARY;
-  std::vector<std::string> paths;
-  std::error_code unknown;
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
-  if (!unknown) {
-    for (const char* relative : {".", "../lib", "../lib64"}) {
-      paths.push_back(folder / relative / configured.filename());
-    }
-  }
-  // Weft may be part of a shared library, as in the Python package.
-  if (Dl_info self; dladdr(&kMajorVersion, &self) != 0 && self.dli_fname[0] == '/') {
-    paths.insert(paths.begin(),
-                 std::filesystem::path(self.dli_fname).replace_filename(configured.filename()));
-  }
-  paths.insert(paths.end(), {configured, configured.filename(), "libwgpu_native.so"});
-  return paths;
-}
-
-// The library stays loaded: drivers leave threads and exit handlers behind.
-std::pair<void*, std::string> open_library() {
-  constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
+std::pair<SharedLibrary, std::string> open_library() {
   if (const char* path = std::getenv("WEFT_WGPU_LIBRARY"); path != nullptr && *path != '\0') {
-    if (void* handle = dlopen(path, kMode)) return {handle, path};
-    fail(ErrorKind::Device, "cannot load WEFT_WGPU_LIBRARY: {}", dlerror());
+    const SharedLibrary library(path);
+    if (library.failure().empty()) return {library, path};
+    fail(ErrorKind::Device, "cannot load WEFT_WGPU_LIBRARY: {}", library.failure());
   }
-  for (const std::string& path : candidate_paths()) {
-    if (void* handle = dlopen(path.c_str(), kMode)) return {handle, path};
+  const std::filesystem::path configured = WEFT_WGPU_LIBRARY;
+  std::vector<std::filesystem::path> paths = bundled_library_folders();
+  for (std::filesystem::path& folder : paths) folder /= configured.filename();
+  paths.insert(paths.end(), {configured, configured.filename(), "libwgpu_native.so"});
+  for (const std::filesystem::path& path : paths) {
+    if (const SharedLibrary library(path); library.failure().empty()) return {library, path};
   }
   fail(ErrorKind::Device, "wgpu-native {} was not found; set WEFT_WGPU_LIBRARY to its path",
        kMajorVersion);
@@ -52,7 +36,7 @@ std::pair<void*, std::string> open_library() {
 Library load() {
   const auto [handle, path] = open_library();
   const auto find = [&handle = handle, &path = path]<typename F>(F& function, const char* name) {
-    function = reinterpret_cast<F>(dlsym(handle, name));
+    function = handle.template find<F>(name);
     if (function == nullptr) {
       fail(ErrorKind::Device, "{} is not wgpu-native {}: it lacks {}", path, kMajorVersion, name);
     }
