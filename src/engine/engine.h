@@ -76,7 +76,7 @@ class Module {
   virtual int64_t program_count() const { return 0; }
 };
 
-/// What a read brings back. A read of the status alone gives empty arrays, or a run's error.
+/// What a read copies to the host. Status gives empty arrays, or the error of a failed run.
 enum class Read : bool { Elements, Status };
 
 class GpuEngine;

@@ -71,7 +71,7 @@ std::vector<const plan::Dispatch*> GpuExecutable::dispatches(const SymbolValues&
 }
 
 std::vector<double> GpuExecutable::time(std::span<const Array> inputs, const SymbolValues& sizes) {
-  const auto lock = runtime_.take_turn();
+  const auto lock = runtime_.lock_cancellably();
   const auto times = std::make_shared<std::vector<double>>();
   const Readback outputs = executor_->run(inputs, sizes, [times](auto spans) {
     for (const auto [start, end] : spans) times->push_back(static_cast<double>(end - start) / 1e3);
@@ -87,7 +87,7 @@ std::unique_ptr<Executable> GpuModule::prepare(const ir::Graph& graph,
   if (options.on_progress) options.on_progress({.stage = "generating kernels"});
   compiler::Compilation compilation =
       compiler::compile(graph, workspace_.runtime().target(), compile_options(options));
-  const auto lock = workspace_.runtime().take_turn();
+  const auto lock = workspace_.runtime().lock_cancellably();
   const auto note_programs = [&](const plan::Plan& plan) {
     for (const plan::Program& program : plan.programs) {
       source_hashes_.insert(std::hash<std::string>{}(program.source));
@@ -143,12 +143,12 @@ void GpuEngine::confirm(const DeviceArrayPtr& array) {
 }
 
 void GpuEngine::synchronize() {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   runtime_->catch_up();
 }
 
 void GpuEngine::trim() {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   runtime_->free_spare_memory();
   runtime_->programs().trim();
 }
@@ -160,7 +160,7 @@ void GpuEngine::warn(const std::string& message) {
 
 void GpuEngine::build_programs(std::span<const plan::Plan* const> plans) {
   const auto lock = runtime_->lock();
-  runtime_->with_room([&] { runtime_->programs().compile(plans); });
+  runtime_->retry_on_oom([&] { runtime_->programs().compile(plans); });
 }
 
 }  // namespace weft::engine

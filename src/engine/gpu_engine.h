@@ -10,7 +10,7 @@
 
 namespace weft::engine {
 
-/// The compiler's options. It verifies each stage if the environment has WEFT_VERIFY=1.
+/// With WEFT_VERIFY=1 in the environment, the options make the compiler verify each stage.
 compiler::Options compile_options(const PrepareOptions& options);
 
 struct GpuArray final : DeviceArray {
@@ -39,7 +39,7 @@ class GpuExecutable final : public Executable {
 
   /// The dispatches that have work at these sizes, in order.
   std::vector<const plan::Dispatch*> dispatches(const SymbolValues& sizes) const;
-  /// Runs, waits, and gives the microseconds that each of those took. It needs timestamps.
+  /// Runs, waits, and returns the microseconds of each of `dispatches`. Needs timestamp queries.
   std::vector<double> time(std::span<const Array> inputs, const SymbolValues& sizes);
 
  private:
@@ -91,7 +91,7 @@ class GpuEngine final : public Engine {
   void warn(const std::string& message) override;
 
   bool has_timestamps() const { return runtime_->device().has_timestamps(); }
-  /// Builds the plans' shaders side by side, and keeps them for the loads that follow.
+  /// Compiles the plans' shaders in parallel, and caches them for the loads that follow.
   void build_programs(std::span<const plan::Plan* const> plans);
   /// For the other classes of this folder, and for a front that implements a device.
   const runtime::RuntimePtr& runtime() const { return runtime_; }

@@ -1,3 +1,4 @@
+// Helpers for binary file formats: a bounds-checked reader, and integer encoding.
 #pragma once
 
 #include <bit>
@@ -39,7 +40,6 @@ class ByteReader {
   }
 
   Bytes rest() const { return rest_; }
-  bool at_end() const { return rest_.empty(); }
 
   Bytes take(uint64_t count) {
     if (count > rest_.size()) refuse_damaged();

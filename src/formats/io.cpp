@@ -45,7 +45,7 @@ formats::ShardIndex read_shard_index(const FileImage& file) {
   return formats::decode_shard_index(file.bytes());
 }
 
-/// Shards are held to their index's folder, as a model's external data is to the model's.
+/// Shards must lie within the index's folder, by the same rule as an ONNX model's external data.
 NamedArrays read_shards(const formats::ShardIndex& index, const std::string& path) {
   onnx::ExternalData folder(onnx::files_beside(path));
   NamedArrays arrays;

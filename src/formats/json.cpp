@@ -5,7 +5,7 @@
 namespace weft::formats {
 namespace {
 
-/// Parsing takes a hundred times the text for brackets within brackets, so they are counted first.
+/// Deeply nested JSON costs a hundred times its size to parse, so the depth is checked first.
 bool nests_too_deeply(std::string_view json) {
   constexpr int kDeepest = 16;  // A .safetensors header needs three.
   int depth = 0;

@@ -1,3 +1,4 @@
+// Parses untrusted JSON, with a limit on its nesting.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -7,7 +8,7 @@ namespace weft::formats {
 
 using Json = nlohmann::json;
 
-/// Parses untrusted text. Throws InvalidFile, about `subject`, unless it is a JSON object.
+/// Throws InvalidFile, naming `subject`, unless `text` is a JSON object.
 Json parse_object(std::string_view text, std::string_view subject);
 
 }  // namespace weft::formats

@@ -68,17 +68,14 @@ class HeaderParser {
         shape = extents();
       }
     });
-    if (!descr || !fortran_order || !shape) malformed();
+    require(descr.has_value() && fortran_order.has_value() && shape.has_value());
     return {parse_type(*descr), descr->starts_with('>'), *fortran_order, *shape};
   }
 
  private:
-  [[noreturn]] static void malformed() {
-    fail(ErrorKind::InvalidFile, "the .npy header is malformed; save it again with numpy.save");
-  }
-
   static void require(bool holds) {
-    if (!holds) malformed();
+    if (holds) return;
+    fail(ErrorKind::InvalidFile, "the .npy header is malformed; save it again with numpy.save");
   }
 
   static DType parse_type(std::string_view descr) {
@@ -92,12 +89,8 @@ class HeaderParser {
     return type->dtype;
   }
 
-  void skip_spaces() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-  }
-
   bool accept(std::string_view token) {
-    skip_spaces();
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
     if (!rest_.starts_with(token)) return false;
     rest_.remove_prefix(token.size());
     return true;
@@ -144,7 +137,7 @@ class HeaderParser {
 std::vector<std::byte> from_fortran_order(Bytes source, const Shape& shape, size_t width) {
   std::vector<std::byte> result(source.size());
   for (size_t element = 0; element < source.size() / width; ++element) {
-    size_t rest = element;  // Its first coordinate varies fastest.
+    size_t rest = element;  // The first coordinate varies fastest.
     size_t position = 0;
     for (const int64_t extent : shape) {
       const auto radix = static_cast<size_t>(extent);

@@ -1,3 +1,4 @@
+// Reads and writes NumPy's .npy format.
 #pragma once
 
 #include <weft/array.h>
@@ -19,7 +20,7 @@ struct EncodedNpy {
   Array array;
 };
 
-/// NumPy has no bfloat16, so that is widened to float32, which is exact.
+/// NumPy has no bfloat16, so a bfloat16 array is widened, exactly, to float32.
 EncodedNpy encode_npy(const Array& array);
 
 }  // namespace weft::formats

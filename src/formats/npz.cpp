@@ -8,14 +8,14 @@ namespace {
 
 constexpr std::string_view kMemberSuffix = ".npy";
 
-/// Zip tools add entries for folders, and that of macOS some for its own attributes.
+/// Zip tools add entries for folders, and the macOS one adds entries for file attributes.
 bool is_bookkeeping(std::string_view name, Bytes contents) {
   return (name.ends_with('/') && contents.empty()) ||
          (name.starts_with("__MACOSX/") && name.find("/._") != std::string::npos);
 }
 
-/// NumPy answers the key "a.npy" with the member of that name, so beside such a key, the array "a"
-/// goes without the suffix.
+/// NumPy resolves the key "a.npy" to the member of exactly that name. So if the arrays include both
+/// "a" and "a.npy", the member for "a" gets no suffix.
 std::string member_name(const std::string& name, const NamedArrays& arrays) {
   std::string usual = name + std::string(kMemberSuffix);
   if (!arrays.contains(usual)) return usual;
@@ -39,12 +39,12 @@ NamedArrays decode_npz(Bytes file) {
 }
 
 void write_npz(AtomicFile& file, const NamedArrays& arrays) {
-  ZipWriter zip(file);
-  for (const auto& [name, array] : arrays) {
-    const EncodedNpy npy = encode_npy(array);
-    zip.add(member_name(name, arrays), {as_bytes(npy.header), npy.array.bytes()});
-  }
-  zip.finish();
+  write_zip(file, [&](const AddZipMember& add) {
+    for (const auto& [name, array] : arrays) {
+      const EncodedNpy npy = encode_npy(array);
+      add(member_name(name, arrays), {as_bytes(npy.header), npy.array.bytes()});
+    }
+  });
 }
 
 }  // namespace weft::formats

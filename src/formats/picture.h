@@ -1,3 +1,4 @@
+// Decodes PNG and JPEG pictures, and preprocesses them into model inputs.
 #pragma once
 
 #include <weft/io.h>
@@ -9,7 +10,7 @@
 
 namespace weft::formats {
 
-/// Pixels row by row, with their channels together. Values run from 0 to 255.
+/// Row-major pixels with interleaved channels. Values run from 0 to 255.
 struct Picture {
   Picture(int64_t height, int64_t width, int64_t channels)
       : height(height),
@@ -30,20 +31,20 @@ struct Picture {
   bool was_transparent = false;  // Whether any pixel was laid over the background.
 };
 
-/// Larger pictures are refused before memory is taken.
+/// Larger pictures are refused before any memory is allocated.
 constexpr int64_t kMaxPixels = int64_t{1} << 27;
 
 bool is_png(Bytes file);
 bool is_jpeg(Bytes file);
 
-/// Decodes a PNG or JPEG, upright, as grey (1 channel), RGB (3) or RGBA (4). The first two are laid
-/// over `background`, which is as in ImageOptions.
+/// Decodes a PNG or JPEG as grey (1 channel), RGB (3) or RGBA (4), and applies its EXIF
+/// orientation. Grey and RGB are composited over `background`, which is as in ImageOptions.
 Picture decode_picture(Bytes file, int channels, std::span<const float> background);
 
-/// Throws if a PNG or JPEG is cut short, or fails a checksum. The decoder might fill in the rest.
+/// Throws if a PNG or JPEG is truncated or fails a checksum, which the decoder might not report.
 void check_whole(Bytes file);
 
-/// The EXIF orientation of a PNG or JPEG, from 1 to 8. Where it is missing or unreadable, 1.
+/// The EXIF orientation of a PNG or JPEG, from 1 to 8. It is 1 if missing or unreadable.
 int exif_orientation(Bytes file);
 
 struct DecodedImage {

@@ -28,8 +28,8 @@ constexpr uint16_t kOpaque = UINT16_MAX;
        is_png(file) ? "PNG" : "JPEG");
 }
 
-/// Converts grey and alpha, or RGBA, to the wanted channels, as Pillow does. Without a channel for
-/// it, alpha blends the pixel with `background`.
+/// Converts grey and alpha, or RGBA, to the wanted channels, as Pillow does. If the result has no
+/// alpha channel, the pixel is blended with `background`.
 void convert_pixel(std::span<const uint16_t> source, std::span<const float> background,
                    std::span<float> result) {
   const auto sample = [&](size_t i) { return static_cast<float>(source[i]) * kSixteenToEightBits; };

@@ -1,5 +1,6 @@
-// The segments of a JPEG and the chunks of a PNG, for what the decoder passes over.
+// Walks a JPEG's markers and a PNG's chunks for what stb_image ignores: EXIF data and damage.
 #include <zlib.h>
+
 #include "formats/picture.h"
 
 namespace weft::formats {
@@ -11,7 +12,7 @@ constexpr int kUpright = 1;
 
 struct JpegParts {
   Bytes exif;
-  Bytes scans;  // From the first to the end of the file.
+  Bytes scans;  // From the first scan to the end of the file.
 };
 
 JpegParts parts_of_jpeg(Bytes file) {
@@ -35,7 +36,7 @@ JpegParts parts_of_jpeg(Bytes file) {
 struct PngChunk {
   std::string_view type;
   Bytes data;
-  Bytes checked;  // Both of them.
+  Bytes checked;  // The type and the data, which the CRC covers.
   uint64_t crc;
 
   bool is_critical() const { return (type[0] & 0x20) == 0; }

@@ -7,11 +7,11 @@
 
 namespace weft::formats {
 
-/// Whether a file that starts so is a JSON object.
+/// Whether `head` is the start of a JSON object.
 bool may_be_shard_index(Bytes head);
 
 struct ShardIndex {
-  /// The names of the arrays in each shard, by its path within the index's folder.
+  /// The names of the arrays in each shard, keyed by the shard's path within the index's folder.
   std::map<std::string, std::vector<std::string>> shards;
   /// Values other than strings are given as JSON.
   Metadata metadata;

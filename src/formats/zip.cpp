@@ -4,6 +4,7 @@
 #include <minizip/zip.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "base/about.h"
@@ -18,7 +19,7 @@ constexpr size_t kEntryBytes = 46;  // Of a directory entry, before its name.
 constexpr size_t kMostNameBytes = 0xffff;
 constexpr uLong kEncryptedFlag = 1;
 constexpr uLong kUtf8Flag = 1 << 11;
-/// Deflate cannot do better, so a member that claims more is refused before memory is taken.
+/// Deflate's best ratio. A member that claims more is refused before memory is allocated.
 constexpr uint64_t kMaxCompressionRatio = 1032;
 constexpr size_t kChunkBytes = 1 << 20;
 
@@ -59,8 +60,6 @@ std::vector<std::byte> extract(unzFile archive, const unz_file_info64& member,
   check_read(unzCloseCurrentFile(archive));
   return contents;
 }
-
-}  // namespace
 
 /// The file that minizip sees. It reads `input`, or appends to `output`.
 struct MemoryFile {
@@ -104,6 +103,35 @@ struct MemoryFile {
   }
 };
 
+void write_member(zipFile zip, MemoryFile& memory, std::string_view name,
+                  std::initializer_list<Bytes> parts) {
+  if (name.size() > kMostNameBytes || name.find('\0') != std::string_view::npos) {
+    fail(ErrorKind::InvalidArgument,
+         "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
+         "arrays as .safetensors",
+         kMostNameBytes);
+  }
+  size_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  memory.output.reserve(size + kChunkBytes);
+  const zip_fileinfo times{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
+  // Python refuses a whole archive in which a name is wrongly marked as UTF-8.
+  const uLong flags = is_utf8(name) ? kUtf8Flag : 0;
+  check_written(zipOpenNewFileInZip4_64(zip, std::string(name).c_str(), &times, nullptr, 0, nullptr,
+                                        0, nullptr, /*method=*/0, 0, 0, 0, 0, 0, nullptr, 0, 0,
+                                        flags,
+                                        /*zip64=*/size >= UINT32_MAX));
+  for (const Bytes part : parts) {
+    for (size_t done = 0; done < part.size(); done += kChunkBytes) {
+      check_written(
+          zipWriteInFileInZip(zip, &part[done], std::min(part.size() - done, kChunkBytes)));
+    }
+  }
+  check_written(zipCloseFileInZip(zip));
+}
+
+}  // namespace
+
 bool is_zip(Bytes file) {
   return as_text(file).starts_with("PK\3\4") || as_text(file).starts_with(kEndRecord);
 }
@@ -117,7 +145,7 @@ void read_zip(Bytes file, const std::function<void(std::string_view, Bytes)>& vi
   unz_global_info64 directory{};
   check_read(unzGetGlobalInfo64(archive.get(), &directory));
   std::string buffer(kMostNameBytes, '\0');
-  uint64_t unclaimed_bytes = file.size();  // Members that overlap could fill any memory.
+  uint64_t unclaimed_bytes = file.size();  // Members that overlap could exhaust memory.
   uint64_t directory_end = unzGetOffset64(archive.get());
   for (uint64_t i = 0; i < directory.number_entry; ++i) {
     if (i > 0) check_read(unzGoToNextFile(archive.get()));
@@ -136,57 +164,22 @@ void read_zip(Bytes file, const std::function<void(std::string_view, Bytes)>& vi
   if (as_text(ByteReader(file).at(directory_end).rest()).starts_with("PK\1\2")) refuse_damaged();
 }
 
-/// minizip goes back to fill in a member's header, and the file may be a pipe. So each member is
-/// assembled in memory.
-struct ZipWriter::Archive {
+// minizip seeks back to fill in a member's header, and the file may be a pipe. So each member is
+// assembled in memory.
+void write_zip(AtomicFile& file, const std::function<void(const AddZipMember&)>& add_members) {
   MemoryFile memory;
   zlib_filefunc64_def callbacks = memory.callbacks();
-  std::unique_ptr<void, int (*)(zipFile)> handle{
+  std::unique_ptr<void, int (*)(zipFile)> archive(
       zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &callbacks),
-      [](zipFile zip) { return zipClose(zip, nullptr); }};
-};
-
-ZipWriter::ZipWriter(AtomicFile& file) : file_(file), archive_(std::make_unique<Archive>()) {}
-ZipWriter::~ZipWriter() = default;
-
-void ZipWriter::add(std::string_view name, std::initializer_list<Bytes> parts) {
-  if (name.size() > kMostNameBytes || name.find('\0') != std::string_view::npos) {
-    fail(ErrorKind::InvalidArgument,
-         "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
-         "arrays as .safetensors",
-         kMostNameBytes);
-  }
-  size_t size = 0;
-  for (const Bytes part : parts) size += part.size();
-  archive_->memory.output.reserve(size + kChunkBytes);
-  zipFile zip = archive_->handle.get();
-  const zip_fileinfo times{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
-  // Python refuses a whole archive in which a name is wrongly marked as UTF-8.
-  const uLong flags = is_utf8(name) ? kUtf8Flag : 0;
-  check_written(zipOpenNewFileInZip4_64(zip, std::string(name).c_str(), &times, nullptr, 0, nullptr,
-                                        0, nullptr, /*method=*/0, 0, 0, 0, 0, 0, nullptr, 0, 0,
-                                        flags,
-                                        /*zip64=*/size >= UINT32_MAX));
-  for (const Bytes part : parts) {
-    for (size_t done = 0; done < part.size(); done += kChunkBytes) {
-      check_written(
-          zipWriteInFileInZip(zip, &part[done], std::min(part.size() - done, kChunkBytes)));
-    }
-  }
-  check_written(zipCloseFileInZip(zip));
-  flush();
-}
-
-void ZipWriter::finish() {
-  check_written(zipClose(archive_->handle.release(), nullptr));
-  flush();
-}
-
-void ZipWriter::flush() {
-  MemoryFile& memory = archive_->memory;
-  file_.write(memory.output);
-  memory.flushed += memory.output.size();
-  memory.output.clear();
+      [](zipFile zip) { return zipClose(zip, nullptr); });
+  add_members([&](std::string_view name, std::initializer_list<Bytes> parts) {
+    write_member(archive.get(), memory, name, parts);
+    file.write(memory.output);
+    memory.flushed += memory.output.size();
+    memory.output.clear();
+  });
+  check_written(zipClose(archive.release(), nullptr));
+  file.write(memory.output);
 }
 
 }  // namespace weft::formats

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string_view>
 
 #include "base/os/atomic_file.h"
@@ -15,23 +14,10 @@ bool is_zip(Bytes file);
 /// Calls `visit` with each member, once its size and checksum are verified. Errors name the member.
 void read_zip(Bytes file, const std::function<void(std::string_view name, Bytes contents)>& visit);
 
-/// Writes uncompressed members. The same members give the same bytes.
-class ZipWriter {
- public:
-  explicit ZipWriter(AtomicFile& file);
-  ~ZipWriter();
+/// Adds a member that holds `parts`, one after another.
+using AddZipMember = std::function<void(std::string_view name, std::initializer_list<Bytes> parts)>;
 
-  /// Adds a member that holds `parts`, one after another.
-  void add(std::string_view name, std::initializer_list<Bytes> parts);
-  void finish();
-
- private:
-  struct Archive;
-
-  void flush();
-
-  AtomicFile& file_;
-  std::unique_ptr<Archive> archive_;
-};
+/// Writes, uncompressed, the members that `add_members` adds. The same members give the same bytes.
+void write_zip(AtomicFile& file, const std::function<void(const AddZipMember&)>& add_members);
 
 }  // namespace weft::formats

@@ -1,7 +1,6 @@
 #include "runtime/allocation.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/math.h"
 #include "base/sort.h"
@@ -21,7 +20,7 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
   const device::Usage usage{purpose == Purpose::Uniforms, format};
-  buffer_ = runtime_->with_room([&] {
+  buffer_ = runtime_->retry_on_oom([&] {
     return purpose == Purpose::Weights ? runtime_->device().allocate(size, usage)
                                        : runtime_->pool().acquire(size, usage);
   });
@@ -40,24 +39,21 @@ Allocation::~Allocation() {
 }
 
 void Allocation::write(int64_t offset, std::span<const std::byte> bytes) {
-  runtime_->with_room([&] { runtime_->device().write(buffer_, offset, bytes); });
+  runtime_->retry_on_oom([&] { runtime_->device().write(buffer_, offset, bytes); });
 }
 
 std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
-  std::vector<size_t> order(requests.size());
-  std::iota(order.begin(), order.end(), 0);
-  sort_by(order, std::greater{}, [&](size_t i) { return requests[i].bytes; });
-
+  const auto is_larger = [&](size_t a, size_t b) { return requests[a].bytes > requests[b].bytes; };
   std::vector<AllocationPtr> lent(requests.size());
   std::map<TexelFormat, size_t> taken;
-  for (const size_t i : order) {
+  for (const size_t i : sorted_positions(requests.size(), is_larger)) {
     const auto [bytes, format] = requests[i];
     std::vector<AllocationPtr>& buffers = buffers_[format];
     const size_t rank = taken[format]++;
     if (rank == buffers.size()) buffers.emplace_back();
     AllocationPtr& buffer = buffers[rank];
     if (!buffer || buffer->buffer()->size() < bytes) {
-      buffer.reset();  // First, so that the two never add up.
+      buffer.reset();  // Freed first, to lower peak memory.
       buffer = std::make_shared<Allocation>(runtime_, bytes, Purpose::Activations, format);
     }
     lent[i] = buffer;

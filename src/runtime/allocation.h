@@ -1,3 +1,4 @@
+// Device memory: Allocation owns one buffer, and Scratch shares buffers between plans.
 #pragma once
 
 #include <map>
@@ -8,9 +9,9 @@ namespace weft::runtime {
 
 /// What a buffer is for, which decides how it is sized, freed and counted.
 enum class Purpose {
-  Weights,      // Exact in size, as they stay as they are.
-  Activations,  // Rounded up to a size class, so that they outlast small changes of shape.
-  Tensors,      // The caller's values, which come and go: from the pool, and back to it.
+  Weights,      // Exact in size, because weights never change.
+  Activations,  // Rounded up to a size class, to be reusable after a small change of shape.
+  Tensors,      // The caller's short-lived values. Taken from the pool and returned to it.
   Uniforms,     // From the pool too.
 };
 
@@ -24,6 +25,9 @@ class Allocation {
   ~Allocation();
 
   const device::BufferPtr& buffer() const { return buffer_; }
+  device::Range range(int64_t offset, int64_t size) const { return {buffer_.get(), offset, size}; }
+  /// The range runs to the buffer's end, so that a binding does not depend on the tensor's size.
+  device::Range range_from(int64_t offset) const { return range(offset, buffer_->size() - offset); }
   /// As `Device::write`. The caller holds the runtime's lock.
   void write(int64_t offset, std::span<const std::byte> bytes);
 
@@ -45,10 +49,10 @@ class Scratch {
     TexelFormat format;
   };
 
-  /// A distinct buffer for each request, whose contents last until the next call. The n-th largest
-  /// of a format gets that format's n-th buffer, which is replaced only if it is too small.
+  /// Returns a distinct buffer for each request; the contents last until the next call. The n-th
+  /// largest request of a format gets that format's n-th buffer, which is replaced if too small.
   std::vector<AllocationPtr> lend(std::span<const Request> requests);
-  /// Frees those that no run holds. It may be called from within `lend`.
+  /// Frees the buffers that no run holds. `lend` may call this when memory runs out.
   void trim();
 
  private:

@@ -1,3 +1,4 @@
+// BufferPool: keeps released buffers for reuse, by size class and usage, up to a limit in bytes.
 #pragma once
 
 #include <weft/measure.h>
@@ -9,10 +10,8 @@
 
 namespace weft::runtime {
 
-/// Keeps released buffers for reuse, by size class and usage, up to a limit in bytes.
-///
-/// A buffer may be released while submitted work still uses it: whatever its next owner asks of the
-/// device comes later in the device's order.
+/// A buffer may be released while submitted work still uses it, because the device executes
+/// commands in order and the next owner's commands come later.
 class BufferPool {
  public:
   /// `memory` counts the free buffers, as "pool".

@@ -40,7 +40,7 @@ Executor::Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::P
   for (const Constant& constant : constants_) {
     if (!constant) continue;
     statistics_.constant_bytes += stored_bytes(constant->dtype, constant->shape);
-    inherit(constant_outcomes_, constant->outcomes);
+    inherit_outcomes(constant_outcomes_, constant->outcomes);
   }
   recorder_ = std::make_unique<Recorder>(runtime_, *plan_);
 }
@@ -56,7 +56,7 @@ Executor::~Executor() {
 
 std::vector<Value> Executor::run(std::span<const Value* const> inputs, const SymbolValues& sizes,
                                  Purpose results) {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   const Layout& layout = recorder_->select(sizes);
   std::vector<Place> places(plan_->slots.size());
   Outcomes outcomes;
@@ -72,18 +72,18 @@ std::vector<Value> Executor::run(std::span<const Value* const> inputs, const Sym
                                                  std::ranges::count(inputs, input) > 1);
       places[i] = needs_copy ? copy_of(*input) : Place{input->memory, input->offset};
       overwrites = overwrites || (is_written_[i] && !needs_copy);
-      inherit(outcomes, input->outcomes);
+      inherit_outcomes(outcomes, input->outcomes);
     }
   }
   fill_remaining(places, layout);
   std::vector<Value> outputs = launch(places, layout, sizes, std::move(outcomes), overwrites);
-  runtime_->with_room([&] { runtime_->device().flush(); });
+  runtime_->retry_on_oom([&] { runtime_->device().flush(); });
   return outputs;
 }
 
 Readback Executor::run(std::span<const Array> inputs, const SymbolValues& sizes,
                        const device::TimingCallback& on_times) {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   const Layout& layout = recorder_->select(sizes);
   std::vector<Place> places(plan_->slots.size());
   fill_remaining(places, layout);
@@ -98,23 +98,17 @@ Readback Executor::run(std::span<const Array> inputs, const SymbolValues& sizes,
 }
 
 Executor::Statistics Executor::statistics() const {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   return statistics_;
-}
-
-// To the buffer's end, so that a binding does not depend on the sizes.
-device::Range Executor::range_of(const Place& place) const {
-  device::Buffer* buffer = place.memory->buffer().get();
-  return {buffer, place.offset, buffer->size() - place.offset};
 }
 
 Executor::Place Executor::copy_of(const Value& value) {
   const int64_t bytes = round_up(stored_bytes(value.dtype, value.shape), plan::kBufferGranule);
   Place copy{std::make_shared<Allocation>(runtime_, bytes, Purpose::Tensors)};
   device::Device& device = runtime_->device();
-  const device::Copy command{{value.memory->buffer().get(), value.offset, bytes},
-                             {copy.memory->buffer().get(), 0, bytes}};
-  runtime_->with_room([&] { device.submit(device.record({command})); });
+  const device::Copy command{value.memory->range(value.offset, bytes),
+                             copy.memory->range(0, bytes)};
+  runtime_->retry_on_oom([&] { device.submit(device.record({command})); });
   return copy;
 }
 
@@ -134,19 +128,20 @@ void Executor::fill_remaining(std::vector<Place>& places, const Layout& layout) 
 std::vector<Value> Executor::launch(std::span<const Place> places, const Layout& layout,
                                     const SymbolValues& sizes, Outcomes outcomes, bool overwrites,
                                     const device::TimingCallback& on_times) {
-  inherit(outcomes, constant_outcomes_);
+  inherit_outcomes(outcomes, constant_outcomes_);
   if (!layout.launches.empty()) {
     std::vector<device::Range> ranges;
     ranges.reserve(places.size());
-    for (const Place& place : places) ranges.push_back(range_of(place));
+    for (const Place& place : places) ranges.push_back(place.memory->range_from(place.offset));
     const device::BatchPtr& batch = recorder_->batch(ranges);
     if (on_times) {
-      runtime_->with_room([&] { runtime_->device().submit_timed(batch, on_times); });
+      runtime_->retry_on_oom([&] { runtime_->device().submit_timed(batch, on_times); });
     } else {
       runtime_->submit(batch, [&] { return describe_launches(*plan_, sizes, layout); });
     }
   }
-  // A word that was computed at load holds even if nothing runs; a Fault slot was then not cleared.
+  // A fault word that was constant-folded is valid even if nothing runs. A Fault slot is not,
+  // because only a batch clears it.
   if (const auto slot = plan_->fault_slot;
       slot && (!layout.launches.empty() || constants_[*slot])) {
     outcomes.push_back(read_fault(places[*slot], overwrites));
@@ -183,10 +178,10 @@ std::shared_ptr<const Outcome> Executor::read_fault(const Place& place, bool ove
   };
   const auto bytes = std::as_writable_bytes(std::span(fault.get(), 1));
   try {
-    runtime_->with_room(
+    runtime_->retry_on_oom(
         [&] { runtime_->device().read(place.memory->buffer(), 0, bytes, on_read); });
   } catch (const Error& error) {
-    // The caller would take a run that throws for one that left its inputs as they were.
+    // If a run throws, the caller assumes that its inputs were not overwritten.
     if (!overwrites || error.kind() != ErrorKind::OutOfMemory) throw;
     on_read(error);
   }

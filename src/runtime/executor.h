@@ -1,3 +1,5 @@
+// Executor: runs a plan on a device. A run whose sizes and buffers the executor has seen before
+// creates no device objects.
 #pragma once
 
 #include "runtime/recorder.h"
@@ -8,7 +10,6 @@ namespace weft::runtime {
 /// A weight or a folded constant on the device.
 using Constant = std::shared_ptr<const Value>;
 
-/// Runs a plan. A run with sizes and buffers that it has seen makes nothing on the device.
 class Executor {
  public:
   struct Statistics {
@@ -17,25 +18,23 @@ class Executor {
     int64_t live_bytes = 0;
   };
 
-  /// `constants` has an entry for each slot, which is null unless it is a Weight or Folded one. The
-  /// plan's programs must be in the runtime's cache.
+  /// `constants` has an entry for each slot, null except for Weight and Folded slots. The plan's
+  /// programs must be in the runtime's cache.
   Executor(RuntimePtr runtime, std::shared_ptr<Scratch> scratch, plan::Plan plan,
            std::vector<Constant> constants);
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
   ~Executor();
 
   /// Starts a run. An input that the plan overwrites is copied first, unless no other value shares
   /// its memory.
   std::vector<Value> run(std::span<const Value* const> inputs, const SymbolValues& sizes,
                          Purpose results = Purpose::Tensors);
-  /// Starts a run whose inputs and results only pass through the device, in scratch buffers. If
-  /// `on_times` is set, it gets the time of each launch, and the monitor does not.
+  /// Starts a run from host to host, with inputs and results in scratch buffers. If `on_times` is
+  /// set, the time of each launch goes there instead of to the monitor.
   Readback run(std::span<const Array> inputs, const SymbolValues& sizes,
                const device::TimingCallback& on_times = {});
 
   const plan::Plan& plan() const { return *plan_; }
-  /// Of the last run.
+  /// Describes the last run.
   Statistics statistics() const;
 
  private:
@@ -45,7 +44,6 @@ class Executor {
     int64_t offset = 0;
   };
 
-  device::Range range_of(const Place& place) const;
   Place copy_of(const Value& value);
   void fill_remaining(std::vector<Place>& places, const Layout& layout);
   /// `overwrites` is whether the run writes to memory that the caller holds.
@@ -56,7 +54,7 @@ class Executor {
 
   RuntimePtr runtime_;
   std::shared_ptr<Scratch> scratch_;
-  std::shared_ptr<const plan::Plan> plan_;  // Reads that are under way share it.
+  std::shared_ptr<const plan::Plan> plan_;  // Shared with reads in flight.
   std::vector<Constant> constants_;
   Outcomes constant_outcomes_;    // Of folded constants that the loader could not wait for.
   std::vector<bool> is_written_;  // For each slot.

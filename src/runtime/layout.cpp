@@ -18,20 +18,20 @@ constexpr int64_t kWord = sizeof(int32_t);
 
 LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
   std::unordered_map<Dim, size_t, DimHash> known;
-  const auto places_of = [&](std::span<const Dim> dims) {
-    Places places;
+  const auto indices_of = [&](std::span<const Dim> dims) {
+    Indices indices;
     for (const Dim& dim : dims) {
       const auto [entry, is_new] = known.try_emplace(dim, expressions_.size());
       if (is_new) expressions_.push_back(dim);
-      places.push_back(entry->second);
+      indices.push_back(entry->second);
     }
-    return places;
+    return indices;
   };
   Dims fixed;
   Dims symbolic;
   for (const plan::Dispatch& dispatch : plan.dispatches) {
-    dispatches_.push_back({places_of(dispatch.workgroups), places_of(dispatch.uniforms),
-                           places_of({&dispatch.loop_steps, 1})});
+    dispatches_.push_back({indices_of(dispatch.workgroups), indices_of(dispatch.uniforms),
+                           indices_of({&dispatch.loop_steps, 1})});
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const plan::Operand& operand : *operands) {
         const Dim bytes = operand.bytes();
@@ -39,18 +39,20 @@ LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
       }
     }
   }
-  for (const plan::Slot& slot : plan.slots) slots_.push_back(places_of(slot.sizes));
-  for (const plan::Output& output : plan.outputs) output_shapes_.push_back(places_of(output.shape));
-  live_bytes_ = places_of(plan.live_bytes);
-  fixed_operand_bytes_ = places_of(fixed);
-  symbolic_operand_bytes_ = places_of(symbolic);
+  for (const plan::Slot& slot : plan.slots) slots_.push_back(indices_of(slot.sizes));
+  for (const plan::Output& output : plan.outputs) {
+    output_shapes_.push_back(indices_of(output.shape));
+  }
+  live_bytes_ = indices_of(plan.live_bytes);
+  fixed_operand_bytes_ = indices_of(fixed);
+  symbolic_operand_bytes_ = indices_of(symbolic);
 }
 
 Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) const {
   const Shape values = weft::evaluate(expressions_, sizes);
-  const auto largest = [&](const Places& places) {
+  const auto largest = [&](const Indices& indices) {
     int64_t most = 0;
-    for (const size_t place : places) most = std::max(most, values[place]);
+    for (const size_t position : indices) most = std::max(most, values[position]);
     return most;
   };
   if (largest(fixed_operand_bytes_) > target.max_buffer_bytes ||
@@ -59,12 +61,12 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     plan::check_operand_sizes(plan_, sizes, target);
   }
   Layout layout{.live_bytes = largest(live_bytes_)};
-  for (const Places& slot : slots_) {
+  for (const Indices& slot : slots_) {
     layout.slot_bytes.push_back(round_up(largest(slot), plan::kBufferGranule));
   }
-  for (const Places& output : output_shapes_) {
+  for (const Indices& output : output_shapes_) {
     Shape& shape = layout.output_shapes.emplace_back();
-    for (const size_t place : output) shape.push_back(values[place]);
+    for (const size_t position : output) shape.push_back(values[position]);
   }
 
   for (size_t index = 0; index < dispatches_.size(); ++index) {
@@ -87,8 +89,7 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     for (size_t axis = 0; axis < grid.size(); ++axis) {
       if (grid[axis] < 0 || grid[axis] > target.max_workgroups_per_axis) {
         refuse(fmt::format("{} needs {} workgroups, but the device allows {} on an axis", kernel(),
-                           list_of(Shape(grid.begin(), grid.end())),
-                           target.max_workgroups_per_axis));
+                           list_of(grid), target.max_workgroups_per_axis));
       }
       launch.workgroups[axis] = static_cast<uint32_t>(grid[axis]);
     }
@@ -99,12 +100,12 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     }
 
     int64_t word = launch.uniform_offset / kWord;
-    for (const size_t place : dispatch.uniforms) {
-      if (!std::in_range<int32_t>(values[place])) {
+    for (const size_t position : dispatch.uniforms) {
+      if (!std::in_range<int32_t>(values[position])) {
         refuse(fmt::format("the tensors of {} are too large: {} does not fit in 32 bits", kernel(),
-                           values[place]));
+                           values[position]));
       }
-      layout.uniforms[word++] = static_cast<int32_t>(values[place]);
+      layout.uniforms[word++] = static_cast<int32_t>(values[position]);
     }
     layout.launches.push_back(launch);
   }

@@ -1,3 +1,4 @@
+// Evaluates a plan's symbolic sizes into buffer sizes, dispatch grids and uniforms.
 #pragma once
 
 #include <weft/measure.h>
@@ -12,7 +13,7 @@ struct Layout {
   struct Launch {
     size_t dispatch;
     std::array<uint32_t, 3> workgroups;
-    /// Its part of the uniforms, in bytes. That does not depend on the symbols.
+    /// The launch's range of the uniform buffer, in bytes. It does not depend on the symbols.
     int64_t uniform_offset;
     int64_t uniform_size;
 
@@ -26,33 +27,33 @@ struct Layout {
   int64_t live_bytes = 0;
 };
 
-/// Works out a plan's layouts. A decoder needs one for each token, and its layers have the same few
-/// sizes, so each distinct expression is evaluated once.
+/// Computes a plan's layouts. A decoder needs a layout for each token, and its layers repeat the
+/// same few sizes, so each distinct expression is evaluated only once.
 class LayoutFormula {
  public:
-  /// `plan` must outlive it.
+  /// `plan` must outlive this object.
   explicit LayoutFormula(const plan::Plan& plan);
 
   /// Throws if the sizes are too large for the target.
   Layout evaluate(const SymbolValues& sizes, const Target& target) const;
 
  private:
-  using Places = std::vector<size_t>;  // In `expressions_`.
+  using Indices = std::vector<size_t>;  // Into `expressions_`.
 
   struct Dispatch {
-    Places grid;
-    Places uniforms;
-    Places loop_steps;
+    Indices grid;
+    Indices uniforms;
+    Indices loop_steps;
   };
 
   const plan::Plan& plan_;
   Dims expressions_;
   std::vector<Dispatch> dispatches_;
-  std::vector<Places> slots_;
-  std::vector<Places> output_shapes_;
-  Places live_bytes_;
-  Places fixed_operand_bytes_;
-  Places symbolic_operand_bytes_;
+  std::vector<Indices> slots_;
+  std::vector<Indices> output_shapes_;
+  Indices live_bytes_;
+  Indices fixed_operand_bytes_;
+  Indices symbolic_operand_bytes_;
 };
 
 /// What is known of each launch before it is timed.

@@ -1,9 +1,9 @@
 #include "runtime/program_cache.h"
 
+#include <unordered_set>
+
 #include "base/sort.h"
 #include "base/stop.h"
-
-#include <unordered_set>
 
 namespace weft::runtime {
 
@@ -47,7 +47,7 @@ void ProgramCache::drop_oldest() {
     if (entry.is_idle() && entry.last_call < calls_) calls.push_back(entry.last_call);
   }
   if (calls.size() <= kMostIdle) return;
-  // Those of one call stay or go together, so the many that a tuner compiles ahead are not cut.
+  // The programs of one call are evicted together, so a tuner's large precompiled set survives.
   sort_by(calls, std::greater{}, [](uint64_t call) { return call; });
   std::erase_if(programs_, [&](const auto& entry) {
     return entry.second.is_idle() && entry.second.last_call < calls[kMostIdle - 1];

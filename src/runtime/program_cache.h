@@ -1,3 +1,4 @@
+// ProgramCache: a device's compiled shaders, keyed by their source.
 #pragma once
 
 #include <string>
@@ -8,15 +9,14 @@
 
 namespace weft::runtime {
 
-/// A device's compiled programs, by source.
 class ProgramCache {
  public:
-  /// How many it keeps that nothing else holds. A driver may spend 100 KB or more on each.
+  /// The limit on cached programs that nothing else holds. Each may cost a driver 100 KB or more.
   static constexpr size_t kMostIdle = 256;
 
   explicit ProgramCache(device::Device& device) : device_(device) {}
 
-  /// Compiles, side by side, those of the plans' programs that it lacks.
+  /// Compiles, in parallel, the plans' programs that are not yet cached.
   void compile(std::span<const plan::Plan* const> plans, const ProgressCallback& on_progress = {});
   /// The program must have been in the last call of `compile`.
   device::ProgramPtr get(const plan::Program& program) const {
@@ -28,7 +28,7 @@ class ProgramCache {
  private:
   struct Entry {
     device::ProgramPtr program;
-    uint64_t last_call;  // Of `compile`.
+    uint64_t last_call;  // The last call of `compile` that asked for the program.
 
     bool is_idle() const { return program.use_count() == 1; }
   };

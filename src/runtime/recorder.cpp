@@ -6,7 +6,7 @@ namespace weft::runtime {
 namespace {
 
 constexpr size_t kMostSizes = 32;
-// Results that stay on the device take turns in a few buffers.
+// Results that stay on the device rotate through a few buffers.
 constexpr size_t kMostBufferSets = 8;
 
 }  // namespace
@@ -49,7 +49,7 @@ const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
   Recorded& recorded =
       recorded_.get([&](const Recorded& known) { return known.launches == launches; }, make);
   return look_up(recorded.batches, slots,
-                 [&] { return runtime_->with_room([&] { return record(slots); }); });
+                 [&] { return runtime_->retry_on_oom([&] { return record(slots); }); });
 }
 
 void Recorder::write_uniforms() {
@@ -90,7 +90,7 @@ device::BindingPtr Recorder::bind(const Layout::Launch& launch,
   std::vector<device::Range> ranges;
   for (const plan::Binding& binding : dispatch.bindings) ranges.push_back(range_of(binding, slots));
   if (launch.uniform_size > 0) {
-    ranges.push_back({uniforms_->buffer().get(), launch.uniform_offset, launch.uniform_size});
+    ranges.push_back(uniforms_->range(launch.uniform_offset, launch.uniform_size));
   }
   return look_up(bindings_[launch.dispatch], ranges,
                  [&] { return runtime_->device().bind(programs_[dispatch.program], ranges); });

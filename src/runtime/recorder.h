@@ -1,3 +1,5 @@
+// Recorder: turns a plan into command batches, and caches the batches and their bindings by
+// launches and buffers.
 #pragma once
 
 #include "base/lru_cache.h"
@@ -6,9 +8,8 @@
 
 namespace weft::runtime {
 
-/// Turns a plan into batches, and keeps them and their bindings for as long as the same launches
-/// and buffers keep coming. Sizes that change only the uniforms, as a growing cache's do, share a
-/// batch. The caller holds the runtime's lock.
+/// Sizes that change only the uniforms, as a growing KV cache's do, share a batch. The caller holds
+/// the runtime's lock.
 class Recorder {
  public:
   /// `plan` must outlive the recorder, and its programs be in the runtime's cache.
@@ -16,8 +17,8 @@ class Recorder {
 
   /// Makes `sizes` the current ones. The result is valid until the next call.
   const Layout& select(const SymbolValues& sizes);
-  /// The batch for the current sizes and these ranges, one for each slot. It must be submitted
-  /// before the next call, as all share one uniform buffer.
+  /// The batch for the current sizes and these ranges, one for each slot. Submit it before the next
+  /// call, because all batches share one uniform buffer.
   const device::BatchPtr& batch(std::span<const device::Range> slots);
 
  private:

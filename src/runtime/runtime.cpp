@@ -19,7 +19,7 @@ Runtime::Runtime(std::unique_ptr<device::Device> device, const DeviceOptions& op
   });
 }
 
-Runtime::Lock Runtime::take_turn() {
+Runtime::Lock Runtime::lock_cancellably() {
   check_drivers_usable();
   Lock turn = lock_or_stop(mutex_);
   if (has_cleanups_) {
@@ -30,7 +30,7 @@ Runtime::Lock Runtime::take_turn() {
   return turn;
 }
 
-void Runtime::put_off(std::function<void()> cleanup) {
+void Runtime::defer(std::function<void()> cleanup) {
   const std::lock_guard held(cleanups_mutex_);
   cleanups_.push_back(std::move(cleanup));
   has_cleanups_ = true;
@@ -41,7 +41,7 @@ void Runtime::free_spare_memory() {
     if (const auto scratch = known.lock()) scratch->trim();
   }
   pool_.clear();
-  device_->poll(waiting_ == Waiting::Allowed);  // A buffer goes only when its work is done.
+  device_->poll(waiting_ == Waiting::Allowed);  // Buffers are freed only once their work ends.
   device_->trim();
 }
 
@@ -51,7 +51,7 @@ void Runtime::add_scratch(const std::shared_ptr<Scratch>& scratch) {
 }
 
 void Runtime::catch_up() {
-  with_room([&] { device_->poll(waiting_ == Waiting::Allowed); });
+  retry_on_oom([&] { device_->poll(waiting_ == Waiting::Allowed); });
 }
 
 void Runtime::submit(const device::BatchPtr& batch,
@@ -60,7 +60,7 @@ void Runtime::submit(const device::BatchPtr& batch,
     if (monitor_.enabled()) {
       warn("this device has no timestamp queries, so its kernels cannot be timed");
     }
-    return with_room([&] { device_->submit(batch); });
+    return retry_on_oom([&] { device_->submit(batch); });
   }
   const auto untimed = std::make_shared<std::deque<Measurement>>();
   std::ranges::move(describe(), std::back_inserter(*untimed));
@@ -73,7 +73,7 @@ void Runtime::submit(const device::BatchPtr& batch,
       untimed->pop_front();
     }
   };
-  with_room([&] { device_->submit_timed(batch, record); });
+  retry_on_oom([&] { device_->submit_timed(batch, record); });
   catch_up();
 }
 

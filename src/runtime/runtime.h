@@ -1,3 +1,5 @@
+// Runtime: a device and what all work on it shares: the lock, buffer pool, program cache and
+// measurements.
 #pragma once
 
 #include <weft/measure.h>
@@ -19,8 +21,7 @@ class Scratch;
 /// `poll(false)` from its event loop, until what it started is ready.
 enum class Waiting : bool { Forbidden, Allowed };
 
-/// A device, and what all the work on it shares. Everything in this folder holds the lock while it
-/// uses them, and keeps the runtime alive.
+/// Users of a runtime keep it alive, and hold its lock while they use it.
 class Runtime {
  public:
   using Lock = std::unique_lock<std::recursive_timed_mutex>;
@@ -33,15 +34,15 @@ class Runtime {
     check_drivers_usable();
     return Lock(mutex_);
   }
-  /// The same lock, but the wait for it can be cancelled.
-  Lock take_turn();
-  /// Calls `cleanup` under the lock. A thread that can be stopped does not wait for that, but
-  /// leaves it to whoever takes the next turn.
+  /// Like `lock`, but the wait can be cancelled, and deferred cleanups run.
+  Lock lock_cancellably();
+  /// Calls `cleanup` under the lock. A cancellable thread does not wait for the lock, but defers
+  /// `cleanup` to the next `lock_cancellably`.
   template <typename Cleanup>
   void clean_up(Cleanup cleanup) {
     if (!are_drivers_usable()) return leak(std::move(cleanup));
     const Lock held = can_stop() ? Lock(mutex_, std::try_to_lock) : lock();
-    held ? cleanup() : put_off(std::move(cleanup));
+    held ? cleanup() : defer(std::move(cleanup));
   }
 
   device::Device& device() { return *device_; }
@@ -51,10 +52,9 @@ class Runtime {
   PerformanceMonitor& monitor() { return monitor_; }
   MemoryTracker& memory() { return memory_; }
 
-  /// Calls `action`, which uses the device. If memory runs out, it is called once more after
-  /// `free_spare_memory`.
+  /// Calls `action`, which uses the device. On OutOfMemory, frees spare memory and retries once.
   template <typename Action>
-  auto with_room(const Action& action) {
+  auto retry_on_oom(const Action& action) {
     try {
       return action();
     } catch (const Error& error) {
@@ -67,8 +67,8 @@ class Runtime {
   void free_spare_memory();
   void add_scratch(const std::shared_ptr<Scratch>& scratch);
 
-  /// Waits for the device if that is allowed. It is for bounding what piles up: as the device keeps
-  /// to the order of the calls, no result depends on it.
+  /// Waits for the device if waiting is allowed. This only bounds the work in flight: the device
+  /// executes calls in order, so no result depends on the wait.
   void catch_up();
 
   /// Submits `batch`. While the monitor is on, it also times each dispatch and records it as the
@@ -79,13 +79,13 @@ class Runtime {
   void warn(const std::string& message) { warnings_.warn(message); }
 
  private:
-  /// A time on the device's clock, as milliseconds since the first that was given.
+  /// Converts a device timestamp to milliseconds since the first timestamp seen.
   double elapsed_ms(uint64_t nanoseconds);
-  void put_off(std::function<void()> cleanup);
+  void defer(std::function<void()> cleanup);
 
   std::recursive_timed_mutex mutex_;
   Waiting waiting_;
-  // The device's callbacks use these three, until it is closed.
+  // The device's callbacks use these three members, so they must outlive `device_`.
   std::optional<uint64_t> epoch_;
   PerformanceMonitor monitor_;
   MemoryTracker memory_;

@@ -22,7 +22,7 @@ void check_buffer_limit(const Runtime& runtime, const Array& array) {
 }
 
 Value upload(const RuntimePtr& runtime, const Array& array) {
-  const auto lock = runtime->take_turn();
+  const auto lock = runtime->lock_cancellably();
   check_buffer_limit(*runtime, array);
   auto memory = std::make_shared<Allocation>(runtime, array.bytes().size(), Purpose::Tensors);
   memory->write(0, array.bytes());
@@ -30,8 +30,8 @@ Value upload(const RuntimePtr& runtime, const Array& array) {
 }
 
 Readback read(Runtime& runtime, std::span<const Value> values) {
-  const auto lock = runtime.take_turn();
-  return runtime.with_room([&] {
+  const auto lock = runtime.lock_cancellably();
+  return runtime.retry_on_oom([&] {
     std::vector<Array> arrays;
     Outcomes outcomes;
     for (const Value& value : values) {
@@ -48,20 +48,20 @@ Readback read(Runtime& runtime, std::span<const Value> values) {
       outcomes.push_back(outcome);
       arrays.push_back(Array::borrow(value.dtype, value.shape, {bytes.get(), size}, bytes));
     }
-    for (const Value& value : values) inherit(outcomes, value.outcomes);
+    for (const Value& value : values) inherit_outcomes(outcomes, value.outcomes);
     runtime.device().flush();
     return Readback(std::move(arrays), std::move(outcomes));
   });
 }
 
 Array download(Runtime& runtime, const Value& value) {
-  const auto lock = runtime.take_turn();
+  const auto lock = runtime.lock_cancellably();
   const Readback readback = read(runtime, {&value, 1});
   runtime.catch_up();
   return readback.arrays().front();
 }
 
-void inherit(Outcomes& outcomes, const Outcomes& more) {
+void inherit_outcomes(Outcomes& outcomes, const Outcomes& more) {
   const auto has_failed = [](const auto& outcome) { return outcome->error.has_value(); };
   if (more.empty() || std::ranges::any_of(outcomes, has_failed)) return;
   // Values of one run list the same outcomes in the same order, so each is found at once.

@@ -1,4 +1,4 @@
-// Tensors on a device, and their way there and back.
+// Value: a tensor on a device, with its upload and readback.
 #pragma once
 
 #include <weft/array.h>
@@ -14,7 +14,7 @@ struct Value {
   int64_t offset = 0;
   DType dtype = DType::F32;
   Shape shape;
-  /// Of the runs that it came from. It is good only if they all succeeded.
+  /// The outcomes of the runs that produced the value, which is valid only if all succeeded.
   Outcomes outcomes;
 };
 
@@ -28,7 +28,7 @@ Readback read(Runtime& runtime, std::span<const Value> values);
 /// Reads one value and waits for it. Throws if it came from a run that failed.
 Array download(Runtime& runtime, const Value& value);
 
-/// Adds those of `more` that can still matter.
-void inherit(Outcomes& outcomes, const Outcomes& more);
+/// Adds the outcomes in `more` that are pending or failed, up to the first failure.
+void inherit_outcomes(Outcomes& outcomes, const Outcomes& more);
 
 }  // namespace weft::runtime

@@ -12,8 +12,8 @@ namespace {
 
 using Kind = plan::Slot::Kind;
 
-// Staging buffers and unpacked weights pile up until the loader waits for the device. It does so
-// after each such part of the whole.
+// Staging buffers and unpacked weights accumulate until the loader waits for the device, so a load
+// is split into about this many steps, with a wait after each.
 constexpr int64_t kStepsPerLoad = 32;
 constexpr int64_t kSmallestStep = 256 << 10;
 constexpr int64_t kLargestStep = 32 << 20;
@@ -34,7 +34,7 @@ Constant find(const std::map<Key, std::weak_ptr<const Value>>& cache, const Key&
 
 }  // namespace
 
-/// Puts one plan's constants on the device, keeping the peak near their final size.
+/// Puts one plan's constants on the device, keeping peak memory near their final size.
 class Workspace::Loader {
  public:
   Loader(Workspace& workspace, std::span<const plan::Constant> folded,
@@ -63,10 +63,10 @@ class Workspace::Loader {
         plans.push_back(&source.plan);
       }
     }
-    runtime_->with_room([&] { runtime_->programs().compile(plans, on_progress_); });
+    runtime_->retry_on_oom([&] { runtime_->programs().compile(plans, on_progress_); });
     if (jobs.empty()) return constants;
 
-    // Folding needs room for its weights as well as its result, and there is most room early on.
+    // Constant folding needs memory for its weights and its result, so it goes first.
     sort_by(jobs, std::greater{},
             [](const Job& job) { return std::pair(!!job.source, job.bytes); });
     Progress progress{.stage = "loading weights"};
@@ -78,7 +78,7 @@ class Workspace::Loader {
       progress.done += job.bytes;
       if (on_progress_) on_progress_(progress);
     }
-    settle();
+    drain();
     runtime_->device().trim();
     for (const Constant& constant : constants) {
       if (constant) check(constant->outcomes);
@@ -115,9 +115,9 @@ class Workspace::Loader {
     const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
-      if (unsettled_bytes_ + count > step_bytes_) settle();
+      if (bytes_in_flight_ + count > step_bytes_) drain();
       memory->write(offset, DeferredBytes::peek(array, offset, count, buffer_));
-      unsettled_bytes_ += count;
+      bytes_in_flight_ += count;
     }
     auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});
     workspace_.weights_[index] = constant;
@@ -125,7 +125,7 @@ class Workspace::Loader {
   }
 
   Constant fold(const plan::Constant& source) {
-    if (unsettled_bytes_ + bytes_of(weights_of(source.plan)) > step_bytes_) settle();
+    if (bytes_in_flight_ + bytes_of(weights_of(source.plan)) > step_bytes_) drain();
     std::vector<Constant> operands;
     for (const plan::Slot& slot : source.plan.slots) {
       operands.push_back(slot.kind == Kind::Weight ? weight(slot.index) : nullptr);
@@ -135,7 +135,7 @@ class Workspace::Loader {
     const auto folded = std::make_shared<const Folded>(
         Folded{executor->run({}, {}, Purpose::Weights).at(0), source.identity});
     // All of the weights count again, as they are held until the plan has run.
-    unsettled_bytes_ = std::max(unsettled_bytes_, executor->statistics().constant_bytes);
+    bytes_in_flight_ = std::max(bytes_in_flight_, executor->statistics().constant_bytes);
     running_.push_back(std::move(executor));
 
     Constant constant(folded, &folded->value);
@@ -143,11 +143,11 @@ class Workspace::Loader {
     return constant;
   }
 
-  void settle() {
+  void drain() {
     check_stop();
     runtime_->catch_up();
     running_.clear();
-    unsettled_bytes_ = 0;
+    bytes_in_flight_ = 0;
   }
 
   Workspace& workspace_;
@@ -156,22 +156,22 @@ class Workspace::Loader {
   std::span<const Array> weights_;
   const ProgressCallback& on_progress_;
   int64_t step_bytes_ = 0;
-  int64_t unsettled_bytes_ = 0;
-  std::vector<std::byte> buffer_;  // Weights pass through it from their file to the device.
-  // They hold the weights that they read, which so count as allocated until they really are free.
+  int64_t bytes_in_flight_ = 0;
+  std::vector<std::byte> buffer_;  // Carries weights from their file to the device.
+  // Unfinished constant folds. They keep their weights counted until the memory is really free.
   std::vector<std::unique_ptr<Executor>> running_;
 };
 
 Workspace::Workspace(RuntimePtr runtime)
     : runtime_(std::move(runtime)), scratch_(std::make_shared<Scratch>(runtime_)) {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   runtime_->add_scratch(scratch_);
 }
 
 std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const plan::Constant> folded,
                                           std::span<const Array> weights,
                                           const ProgressCallback& on_progress) {
-  const auto lock = runtime_->take_turn();
+  const auto lock = runtime_->lock_cancellably();
   std::erase_if(folded_, [](const auto& entry) { return entry.second.expired(); });
   std::vector<Constant> constants = Loader(*this, folded, weights, on_progress).load(plan);
   return std::make_unique<Executor>(runtime_, scratch_, std::move(plan), std::move(constants));

@@ -1,3 +1,5 @@
+// Workspace: the constants and scratch memory that the plans of one model share. A constant stays
+// on the device for as long as an executor uses it.
 #pragma once
 
 #include <map>
@@ -6,8 +8,6 @@
 
 namespace weft::runtime {
 
-/// What the plans of one model share: their constants, and their scratch memory. A constant stays
-/// on the device for as long as an executor uses it.
 class Workspace {
  public:
   explicit Workspace(RuntimePtr runtime);
@@ -19,7 +19,7 @@ class Workspace {
                                  const ProgressCallback& on_progress = {});
 
   Runtime& runtime() const { return *runtime_; }
-  /// It may outlive the workspace, in its executors.
+  /// Executors share the scratch memory, so it may outlive the workspace.
   const std::shared_ptr<Scratch>& scratch() const { return scratch_; }
 
  private:

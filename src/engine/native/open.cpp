@@ -36,8 +36,9 @@ const Backend* find_backend(std::string_view name) {
   return found;
 }
 
-// The first with a GPU, so that the later ones' drivers need not start. On a software
-// driver Vulkan gains nothing, so there WebGPU comes before the first with any adapter.
+// Returns the first backend that has a GPU, so that later backends need not start their drivers.
+// Without a GPU, Vulkan gains nothing, so WebGPU is preferred, and then any backend with an
+// adapter.
 const Backend* best_backend() {
   start_using_drivers();
   const Backend* software = nullptr;
@@ -81,8 +82,8 @@ class OpenEngines {
   std::vector<std::weak_ptr<Engine>> engines_;
 };
 
-/// A driver that is still working when its statics are destroyed crashes. The main thread's
-/// `thread_local` objects are destroyed before any static, so one of those waits.
+/// A driver crashes if its statics are destroyed while it is working. The main thread's
+/// `thread_local` objects are destroyed before any static, so a `thread_local` does the waiting.
 struct FinalWait {
   ~FinalWait() {
     if (are_drivers_usable()) OpenEngines::get().synchronize();

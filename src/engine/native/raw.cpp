@@ -11,10 +11,6 @@ RawBuffer::RawBuffer(const GpuEngine& engine, int64_t size, bool holds_uniforms)
       runtime_, size, holds_uniforms ? Purpose::Uniforms : Purpose::Tensors);
 }
 
-RawRange RawBuffer::range(int64_t offset, int64_t size) const {
-  return {memory_->buffer().get(), offset, size};
-}
-
 void RawBuffer::start(device::Command command) const {
   const auto lock = runtime_->lock();
   device::Device& device = runtime_->device();
@@ -35,14 +31,14 @@ Array RawBuffer::read(int64_t offset, int64_t size) const {
 
 void RawBuffer::copy_from(const DeviceArrayPtr& array, int64_t size) const {
   const runtime::Value& value = GpuArray::of(array);
-  start(device::Copy{{value.memory->buffer().get(), value.offset, size}, range(0, size)});
+  start(device::Copy{value.memory->range(value.offset, size), range(0, size)});
 }
 
 DeviceArrayPtr RawBuffer::copy_to_array(int64_t offset, int64_t size, DType dtype,
                                         Shape shape) const {
   const auto lock = runtime_->lock();
   const auto copy = std::make_shared<runtime::Allocation>(runtime_, size, Purpose::Tensors);
-  if (size > 0) start(device::Copy{range(offset, size), {copy->buffer().get(), 0, size}});
+  if (size > 0) start(device::Copy{range(offset, size), copy->range(0, size)});
   return std::make_shared<GpuArray>(runtime::Value{copy, 0, dtype, std::move(shape)});
 }
 

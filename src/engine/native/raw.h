@@ -14,7 +14,7 @@ class RawBuffer {
   /// The contents are undefined at first.
   RawBuffer(const GpuEngine& engine, int64_t size, bool holds_uniforms);
 
-  RawRange range(int64_t offset, int64_t size) const;
+  RawRange range(int64_t offset, int64_t size) const { return memory_->range(offset, size); }
   void clear(int64_t size) const;
   void write(int64_t offset, std::span<const std::byte> bytes) const;
   Array read(int64_t offset, int64_t size) const;

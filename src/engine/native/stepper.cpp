@@ -14,7 +14,7 @@ namespace {
 
 using SlotKind = plan::Slot::Kind;
 
-/// Copies the words of a texture, which the host can read only in the default format.
+/// A shader that copies a texture into the default texel format, the only one the host can read.
 plan::Program reformatting_program(TexelFormat format) {
   constexpr std::string_view kShader = R"(#version 300 es
 precision highp int;
@@ -45,7 +45,7 @@ void main() {{
 /// The elements of a buffer in their axis order, without the packing's gaps and blocks.
 std::vector<std::byte> unpack(std::span<const std::byte> buffer, const schedule::Packing& packing,
                               int64_t count, int64_t element_bytes) {
-  int64_t run = packing.spacing == 1 ? count : 1;  // Of elements that stay together.
+  int64_t run = packing.spacing == 1 ? count : 1;  // Contiguous elements.
   if (packing.blocks) run = packing.blocks->width;
   std::vector<std::byte> elements(count * element_bytes);
   for (int64_t first = 0; first < count; first += run) {
@@ -77,11 +77,6 @@ Stepper::Stepper(const GpuEngine& engine, const plan::Plan& plan, const SymbolVa
   }
 }
 
-device::Range Stepper::range_of(const runtime::Value& place) const {
-  device::Buffer* buffer = place.memory->buffer().get();
-  return {buffer, place.offset, buffer->size() - place.offset};
-}
-
 bool Stepper::run(size_t dispatch) {
   if (std::ranges::count(layout_.launches, dispatch, &runtime::Layout::Launch::dispatch) == 0) {
     return false;
@@ -89,7 +84,7 @@ bool Stepper::run(size_t dispatch) {
   step_.dispatches = {plan_.dispatches[dispatch]};
   step_.programs = {plan_.programs[std::exchange(step_.dispatches.front().program, 0)]};
   std::vector<device::Range> ranges;
-  for (const runtime::Value& place : places_) ranges.push_back(range_of(place));
+  for (const auto& place : places_) ranges.push_back(place.memory->range_from(place.offset));
 
   const auto lock = runtime_->lock();
   runtime_->programs().compile(std::array<const plan::Plan*, 1>{&step_});
@@ -102,7 +97,8 @@ bool Stepper::run(size_t dispatch) {
 
 runtime::Value Stepper::in_default_format(int slot, int64_t bytes) {
   const TexelFormat format = plan_.slots[slot].format;
-  if (format == TexelFormat()) return places_[slot];
+  const runtime::Value& place = places_[slot];
+  if (format == TexelFormat()) return place;
   const plan::Plan copying{.programs = {reformatting_program(format)}};
   const auto lock = runtime_->lock();
   runtime_->programs().compile(std::array{&copying});
@@ -111,7 +107,7 @@ runtime::Value Stepper::in_default_format(int slot, int64_t bytes) {
   device::Device& device = runtime_->device();
   const device::BindingPtr binding =
       device.bind(runtime_->programs().get(copying.programs.front()),
-                  std::array{range_of(copy), range_of(places_[slot])});
+                  std::array{copy.memory->range_from(0), place.memory->range_from(place.offset)});
   const auto texels = static_cast<uint32_t>(ceil_div(bytes, plan::kBufferGranule));
   device.submit(device.record({device::Dispatch{binding, {texels, 1, 1}}}));
   device.flush();

@@ -21,7 +21,6 @@ class Stepper {
   DeviceArrayPtr output(size_t index) const;
 
  private:
-  device::Range range_of(const runtime::Value& place) const;
   runtime::Value in_default_format(int slot, int64_t bytes);
 
   runtime::RuntimePtr runtime_;

@@ -9,7 +9,7 @@
 
 namespace weft::engine {
 
-/// Raise it when kernels change so much that old timings mislead: stored winners then lapse.
+/// Increment this when kernels change so much that old timings mislead. It invalidates the cache.
 constexpr uint32_t kKernelVersion = 1;
 
 /// The winners for one device, with its driver, limits and features, in the user's cache folder.
@@ -17,9 +17,10 @@ class TuningCache {
  public:
   explicit TuningCache(const DeviceInfo& device, uint32_t version = kKernelVersion);
 
-  /// Empty if they are missing, damaged or stale.
+  /// Empty if the file is missing, damaged or stale.
   Winners load() const;
-  /// Applies `change` to what is stored now, while other processes wait. Returns whether it could.
+  /// Applies `change` to the stored winners, under a lock between processes. Returns whether the
+  /// result was written.
   bool update(const std::function<void(Winners&)>& change) const;
   /// Throws if there are winners and they cannot be deleted.
   void clear() const;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
-
 namespace weft::device {
 
 size_t choose_adapter(std::string_view api, std::span<const DeviceInfo> adapters,

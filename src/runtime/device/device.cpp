@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "base/math.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 
 std::string_view weft::name_of(DeviceKind kind) {
   constexpr std::string_view kNames[] = {"discrete", "integrated", "software", "reference"};
@@ -26,10 +26,10 @@ std::vector<ProgramPtr> compile_in_parallel(
     std::span<const ProgramSource> sources,
     const std::function<ProgramPtr(const ProgramSource&)>& compile,
     const std::function<void(size_t)>& on_progress) {
-  // The longest go first, so that no thread is left with one at the end.
-  std::vector<size_t> order(sources.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater{}, [&](size_t i) { return sources[i].code.size(); });
+  // The longest shaders go first, to balance the threads.
+  const std::vector<size_t> order = sorted_positions(sources.size(), [&](size_t a, size_t b) {
+    return sources[a].code.size() > sources[b].code.size();
+  });
 
   std::vector<ProgramPtr> programs(sources.size());
   parallel_for(

@@ -1,3 +1,5 @@
+// Device: the small asynchronous interface that each GPU backend implements, with its buffers,
+// programs and commands.
 #pragma once
 
 #include <weft/device_info.h>
@@ -81,18 +83,18 @@ struct ProgramSource {
   std::string_view code;
   std::vector<bool> writes;  // For each storage buffer.
   bool has_uniforms = false;
-  /// If set, its subgroups must be full, and of a size that the target states.
+  /// If set, subgroups must be full, and of a size that the target states.
   bool uses_subgroups = false;
-  /// Set for a user's WGSL, which then says what is bound, and is not trusted to stay in bounds.
+  /// Set for a user's WGSL, which declares its own bindings and is not trusted to stay in bounds.
   const ShaderSignature* signature = nullptr;
-  /// If set, its last storage buffer is a flag that such programs may set in any order.
+  /// If set, the last storage buffer is the fault word, which programs may set in any order.
   bool reports_faults = false;
 };
 
 struct Dispatch {
   BindingPtr binding;
-  /// For a fragment shader: the texels that one draw should cover at most, and how many such runs
-  /// of texels there are.
+  /// For a fragment shader: the most texels that one draw should cover, and the number of such runs
+  /// of texels.
   std::array<uint32_t, 3> workgroups;
 };
 
@@ -107,17 +109,24 @@ struct Clear {
 
 using Command = std::variant<Dispatch, Copy, Clear>;
 
+inline bool is_dispatch(const Command& command) {
+  return std::holds_alternative<Dispatch>(command);
+}
+
 /// Nanoseconds on the device's clock.
 struct TimeSpan {
   uint64_t start = 0;
   uint64_t end = 0;
 };
 
-/// These are called from within the device's own functions, and must not throw or call them.
+/// Callbacks run inside the device's functions. They must neither throw nor call the device.
 using ReadCallback = std::function<void(const std::optional<Error>& error)>;
 using TimingCallback = std::function<void(std::span<const TimeSpan> dispatches)>;
 
-/// How many things a device has made so far.
+/// Gets the size of each staging buffer that is made, and minus that size when it is freed.
+using StagingObserver = std::function<void(int64_t bytes)>;
+
+/// How many objects a device has made so far.
 struct Counters {
   int64_t buffers = 0;
   int64_t bindings = 0;
@@ -132,8 +141,8 @@ struct Counters {
 /// Writes, submissions and reads take effect in the order of the calls. A call throws if it knows
 /// at once that it failed; a failure that shows only later goes to the next read.
 ///
-/// A call that throws OutOfMemory may be made again: it has dropped no work, and has done none that
-/// must not be done twice. Once work is dropped the device is lost, and its calls throw for good.
+/// A call that throws OutOfMemory may be retried: it has dropped no work, and has done nothing that
+/// is unsafe to repeat. If work is dropped, the device is lost and every later call throws.
 class Device : public Object {
  public:
   virtual const DeviceInfo& info() const = 0;
@@ -141,15 +150,14 @@ class Device : public Object {
 
   /// `size` is a positive multiple of four, as all offsets are multiples of four.
   virtual BufferPtr allocate(int64_t size, Usage usage) = 0;
-  /// Compiles side by side. `on_progress`, if set, is told how many are done.
+  /// Compiles in parallel. `on_progress`, if set, is told how many are done.
   virtual std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
                                           const std::function<void(size_t)>& on_progress) = 0;
   virtual BindingPtr bind(const ProgramPtr& program, std::span<const Range> ranges) = 0;
   virtual BatchPtr record(std::vector<Command> commands) = 0;
 
-  /// Copies `bytes` before it returns, and pads them with zeros to a whole word. A device that
-  /// keeps buffers in textures pads to a whole texel, and its writes and copies take no part of
-  /// one.
+  /// Copies `bytes` before returning, and pads them with zeros to a whole word. A device that keeps
+  /// buffers in textures pads to a whole texel, and writes and copies only whole texels.
   virtual void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) = 0;
   /// The batch's buffers must live until the next `flush` or `poll`.
   virtual void submit(const BatchPtr& batch) = 0;
@@ -161,22 +169,37 @@ class Device : public Object {
   virtual void read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> destination,
                     ReadCallback on_done) = 0;
 
-  /// Starts the writes and reads that were held back to go together.
+  /// Starts the writes and reads that were deferred for batching.
   virtual void flush() = 0;
-  /// Flushes, and calls back for what has finished. With `wait`, that is everything, and the wait
-  /// has stopping points.
+  /// Flushes, and runs the callbacks of finished work. With `wait`, waits for all work, and the
+  /// wait can be cancelled.
   virtual void poll(bool wait) = 0;
   /// Frees the idle staging buffers.
   virtual void trim() = 0;
 
   const Counters& counters() const { return counters_; }
-  /// `observer` gets the size of each staging buffer that is made, and minus that when it is freed.
-  void observe_staging(std::function<void(int64_t)> observer) { on_staging_ = std::move(observer); }
+  void observe_staging(StagingObserver observer) { on_staging_ = std::move(observer); }
 
  protected:
+  /// For a backend's staging pool: counts each new buffer, and tells `on_staging_`.
+  StagingObserver staging_counter() {
+    return [this](int64_t bytes) {
+      if (bytes > 0) ++counters_.buffers;
+      on_staging_(bytes);
+    };
+  }
+
   Counters counters_;
-  std::function<void(int64_t)> on_staging_ = [](int64_t) {};
+  StagingObserver on_staging_ = [](int64_t) {};
 };
+
+/// Larger transfers go through staging buffers in parts of this size.
+constexpr int64_t kLargestTransfer = 32 << 20;
+/// With this much staging memory in flight, a transfer waits for earlier ones where it may.
+constexpr int64_t kMostBytesInFlight = 64 << 20;
+/// Small transfers share a staging buffer of at least this size, each on its own cache lines.
+constexpr int64_t kSmallestChunk = 16 << 10;
+constexpr int64_t kCacheLine = 64;
 
 /// A size in bytes, rounded up to a multiple of four.
 constexpr int64_t whole_words(size_t bytes) { return (static_cast<int64_t>(bytes) + 3) / 4 * 4; }

@@ -14,7 +14,7 @@ namespace weft::device {
 namespace {
 
 struct Family {
-  std::array<std::string_view, 4> keywords;  // In lower case. Any of them is in an adapter's name.
+  std::array<std::string_view, 4> keywords;  // Lower case. Sought in the adapter's name.
   uint32_t vendor_id = 0;
   std::string_view vendor;
   AdapterTraits traits;

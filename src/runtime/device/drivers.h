@@ -11,7 +11,7 @@
 
 namespace weft::device {
 
-/// As much as an API tells of its adapter. GL tells only the name.
+/// What an API reports of its adapter. GL reports only the name.
 struct AdapterIdentity {
   std::string_view name;
   std::optional<DeviceKind> kind;

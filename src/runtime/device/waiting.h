@@ -1,3 +1,4 @@
+// How the native backends wait for the GPU: spin briefly, then sleep.
 #pragma once
 
 #include <weft/device_info.h>
@@ -10,15 +11,15 @@
 
 namespace weft::device {
 
-/// Calls `poll` until it says that the work is done. If that takes long it gives up, for the caller
-/// to sleep in the driver; but a thread that can be stopped stays here, between stopping points.
+/// Calls `poll` until it returns true. After a short spin this returns early, so that the caller
+/// can block in the driver. A cancellable thread instead keeps polling, and checks for a stop.
 template <typename Poll>
 void poll_for_a_while(const DeviceInfo& device, const Poll& poll) {
   using Clock = std::chrono::steady_clock;
   // To sleep and be woken costs tens of microseconds, which matters only to short runs. A software
   // device needs the core that spinning takes.
   const std::chrono::microseconds spin_time(device.is_hardware() ? 5000 : 100);
-  constexpr int kNapsPerWait = 128;  // The last one makes the result late.
+  constexpr int kNapsPerWait = 128;  // Short naps, because the last one delays the result.
 
   const Clock::time_point start = Clock::now();
   while (!poll()) {

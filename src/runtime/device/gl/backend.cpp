@@ -10,20 +10,16 @@
 namespace weft::device::gl {
 namespace {
 
-// To copy this much costs about as much as to switch contexts.
-constexpr int64_t kMostHeldBytes = 256 << 10;
+// Copying this much costs about as much as a context switch.
+constexpr int64_t kMostDeferredBytes = 256 << 10;
 
 struct GlBatch final : Batch {
   std::vector<Step> steps;
   bool has_run = false;
 };
 
-bool is_word_aligned(const std::byte* bytes) {
-  return reinterpret_cast<uintptr_t>(bytes) % alignof(GLuint) == 0;
-}
-
-// Reads and small writes are held back until another call needs the context, so that a run makes it
-// current about twice: to submit and to poll.
+// Reads and small writes are deferred until another call needs the context. A run therefore makes
+// the context current only about twice: to submit and to poll.
 class GlDevice final : public Device {
  public:
   explicit GlDevice(const DeviceOptions& options)
@@ -31,10 +27,7 @@ class GlDevice final : public Device {
         capabilities_(query_capabilities(*context_, options.full_limits)),
         vertex_shader_(make_vertex_shader(*context_)),
         timer_(*context_, capabilities_.has_clock),
-        readback_(*context_, [this](int64_t bytes) {
-          if (bytes > 0) ++counters_.buffers;
-          on_staging_(bytes);
-        }) {}
+        readback_(*context_, staging_counter()) {}
 
   const DeviceInfo& info() const override { return capabilities_.info; }
   const Target& target() const override { return capabilities_.target; }
@@ -85,16 +78,17 @@ class GlDevice final : public Device {
     ensure(offset + std::ssize(bytes) <= buffer->size(), "a write ends beyond its buffer");
     context_->check_known_loss();
     const auto ours = std::static_pointer_cast<GlBuffer>(buffer);
-    if (std::ssize(bytes) <= kMostHeldBytes) return hold_write(ours, offset, bytes);
+    if (std::ssize(bytes) <= kMostDeferredBytes) return defer_write(ours, offset, bytes);
 
     const Current current(*context_);
-    start_held();
-    const int64_t direct =
-        is_word_aligned(bytes.data()) ? std::ssize(bytes) / kTexelBytes * kTexelBytes : 0;
+    run_deferred();
+    const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % alignof(GLuint) == 0;
+    const int64_t direct = is_aligned ? std::ssize(bytes) / kTexelBytes * kTexelBytes : 0;
     if (direct > 0) upload(*ours, offset, bytes.first(direct));
-    for (int64_t done = direct; done < std::ssize(bytes); done += kMostHeldBytes) {
-      hold_write(ours, offset + done,
-                 bytes.subspan(done, std::min<int64_t>(kMostHeldBytes, std::ssize(bytes) - done)));
+    for (int64_t done = direct; done < std::ssize(bytes); done += kMostDeferredBytes) {
+      defer_write(
+          ours, offset + done,
+          bytes.subspan(done, std::min<int64_t>(kMostDeferredBytes, std::ssize(bytes) - done)));
     }
   }
 
@@ -117,20 +111,21 @@ class GlDevice final : public Device {
             ReadCallback on_done) override {
     if (destination.empty()) return on_done(std::nullopt);
     Texture& texture = plain_texture({buffer.get(), offset, std::ssize(destination)});
-    held_.emplace_back([this, buffer, &texture, offset, destination, on_done = std::move(on_done)] {
-      readback_.start(texture, offset, destination, on_done);
-    });
+    deferred_.emplace_back(
+        [this, buffer, &texture, offset, destination, on_done = std::move(on_done)] {
+          readback_.start(texture, offset, destination, on_done);
+        });
   }
 
   void flush() override {
-    if (held_.empty()) return;
+    if (deferred_.empty()) return;
     const Current current(*context_);
-    start_held();
+    run_deferred();
     gl().Flush();
   }
 
   void poll(bool wait) override {
-    if (held_.empty() && readback_.is_idle() && timer_.is_idle() && !(wait && is_busy_)) {
+    if (deferred_.empty() && readback_.is_idle() && timer_.is_idle() && !(wait && is_busy_)) {
       return context_->check_known_loss();
     }
     const Current current(*context_);
@@ -141,7 +136,7 @@ class GlDevice final : public Device {
       is_busy_ = false;
     }
     timer_.collect();
-    // Whoever has a run's results expects its times too.
+    // A caller that has a run's results expects its times too, so reads finish after the timer.
     if (wait || timer_.is_idle()) readback_.collect(wait);
     context_->check_loss();
   }
@@ -167,11 +162,11 @@ class GlDevice final : public Device {
   void submit(GlBatch& batch, const std::function<void(std::span<const Step>)>& run) {
     const Current current(*context_);
     context_->check_loss();
-    start_held();
+    run_deferred();
     run(batch.steps);
     gl().Flush();
     is_busy_ = true;
-    // Asking stalls a browser, and what GL accepted once it accepts again.
+    // glGetError stalls a browser, and a batch that GL accepted once is accepted again.
     if (!kIsBrowser || !batch.has_run) context_->check("cannot submit work to the device");
     batch.has_run = true;
   }
@@ -185,30 +180,31 @@ class GlDevice final : public Device {
     }
   }
 
-  void hold_write(const std::shared_ptr<GlBuffer>& buffer, int64_t offset,
-                  std::span<const std::byte> bytes) {
+  void defer_write(const std::shared_ptr<GlBuffer>& buffer, int64_t offset,
+                   std::span<const std::byte> bytes) {
     if (bytes.empty()) return;
     std::vector<std::byte> padded(round_up(std::ssize(bytes), kTexelBytes));
     std::copy(bytes.begin(), bytes.end(), padded.begin());
-    held_bytes_ += std::ssize(padded);
-    held_.emplace_back([this, target = std::weak_ptr(buffer), offset, padded = std::move(padded)] {
-      if (const auto alive = target.lock()) upload(*alive, offset, padded);
-    });
-    if (held_bytes_ >= kMostHeldBytes) flush();
+    deferred_bytes_ += std::ssize(padded);
+    deferred_.emplace_back(
+        [this, target = std::weak_ptr(buffer), offset, padded = std::move(padded)] {
+          if (const auto alive = target.lock()) upload(*alive, offset, padded);
+        });
+    if (deferred_bytes_ >= kMostDeferredBytes) flush();
   }
 
   void upload(GlBuffer& buffer, int64_t offset, std::span<const std::byte> bytes) {
-    if (context_->loss()) return;  // The reads that are held behind this must learn of it.
+    if (context_->loss()) return;  // No throw: the deferred reads must report the loss.
     buffer.upload(offset, bytes);
     is_busy_ = true;
     // Some drivers find memory for a texture only when it is first used.
     if (!kIsBrowser) context_->check("cannot write {} bytes to the device", bytes.size());
   }
 
-  /// A write that throws stays held, as its caller has been told that it was done.
-  void start_held() {
-    held_bytes_ = 0;
-    for (; !held_.empty(); held_.pop_front()) held_.front()();
+  /// A write that throws stays queued, because its caller was told that it succeeded.
+  void run_deferred() {
+    deferred_bytes_ = 0;
+    for (; !deferred_.empty(); deferred_.pop_front()) deferred_.front()();
   }
 
   std::unique_ptr<Context> context_;
@@ -216,8 +212,8 @@ class GlDevice final : public Device {
   ShaderHandle vertex_shader_;
   Timer timer_;
   Readback readback_;
-  std::deque<std::function<void()>> held_;
-  int64_t held_bytes_ = 0;
+  std::deque<std::function<void()>> deferred_;
+  int64_t deferred_bytes_ = 0;
   bool is_busy_ = false;  // Whether work was started since the last wait.
 };
 

@@ -1,4 +1,4 @@
-// Buffers, as GL objects. All but their destructors need the context to be current.
+// Buffers as GL textures and uniform buffers. All but the destructors need a current context.
 #pragma once
 
 #include "runtime/device/gl/context.h"

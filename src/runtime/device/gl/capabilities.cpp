@@ -10,7 +10,7 @@ namespace weft::device::gl {
 namespace {
 
 constexpr int64_t kLargestBuffer = int64_t{2} << 30;
-// A weak phone does this in about a tenth of the two seconds that watchdogs allow.
+// A slow phone does this much work in about a tenth of the two seconds that GPU watchdogs allow.
 constexpr int64_t kDrawWork = 2'000'000'000;
 
 }  // namespace

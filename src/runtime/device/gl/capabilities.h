@@ -1,3 +1,4 @@
+// Queries a GL context's limits and extensions, and derives the compiler's Target from them.
 #pragma once
 
 #include "runtime/device/gl/context.h"
@@ -7,7 +8,6 @@ namespace weft::device::gl {
 constexpr int kMostPlanes = 8;
 constexpr int kMostTextureUnits = 32;
 
-/// What a device may use of its context.
 struct Capabilities {
   DeviceInfo info;
   Target target;

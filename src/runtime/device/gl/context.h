@@ -1,4 +1,4 @@
-// A GL context, and the ownership of what is made in it.
+// A GL context, the scope that makes it current, and RAII handles for GL objects.
 #pragma once
 
 #include <utility>
@@ -16,12 +16,12 @@ class Context : public Object {
   virtual bool enable(std::string_view extension) = 0;
   /// The name of the GPU.
   virtual std::string renderer() = 0;
-  /// Its index in `list_adapters`.
+  /// The adapter's index in `list_adapters`.
   virtual int adapter() const = 0;
   /// Copies from the bound pixel pack buffer. False if that failed.
   virtual bool read_pack_buffer(int64_t offset, std::span<std::byte> destination) = 0;
 
-  /// Set for good once the context is lost or reset.
+  /// Set permanently once the context is lost or reset.
   const std::optional<Error>& loss();
   void check_loss();
   /// Does not ask the driver, and so needs no current context.
@@ -40,7 +40,7 @@ class Context : public Object {
 
   /// Makes the context current on this thread. False if it cannot.
   virtual bool enter() = 0;
-  /// Brings back what was current before.
+  /// Restores the context that was current before.
   virtual void leave() = 0;
   virtual bool is_lost() = 0;
 
@@ -53,8 +53,8 @@ class Context : public Object {
 /// The context of the adapter that `options` ask for.
 std::unique_ptr<Context> make_context(const DeviceOptions& options);
 
-/// Keeps a context current for a scope. Between the device's calls no thread holds the context, so
-/// any may make the next, and the application has its own context back. Nested scopes cost nothing.
+/// Keeps a context current for a scope. Between device calls no thread holds the context, so any
+/// thread may make the next call, and the application's own context is restored. Nesting is free.
 class Current {
  public:
   explicit Current(Context& context);

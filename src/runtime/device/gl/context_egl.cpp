@@ -1,4 +1,4 @@
-// Contexts without a window, through EGL.
+// Headless GL contexts, through EGL.
 #ifndef __EMSCRIPTEN__
 
 #define EGL_NO_X11
@@ -82,7 +82,7 @@ EGLContext create_context(EGLDisplay display) {
   egl().eglChooseConfig(display, kWanted, &config, 1, &count);
   if (count == 0) return EGL_NO_CONTEXT;
 
-  // Not every driver can tell of a reset.
+  // Not every driver can report a reset.
   constexpr EGLint kWatched[] = {EGL_CONTEXT_CLIENT_VERSION, 3,
                                  EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT,
                                  EGL_LOSE_CONTEXT_ON_RESET_EXT, EGL_NONE};
@@ -146,83 +146,66 @@ class EglContext final : public Context {
   }
 
   bool is_lost() override {
-    if (!tells_of_resets_) tells_of_resets_ = enable("EXT_robustness");
-    return *tells_of_resets_ && gl().GetGraphicsResetStatusEXT() != GL_NO_ERROR;
+    if (!reports_resets_) reports_resets_ = enable("EXT_robustness");
+    return *reports_resets_ && gl().GetGraphicsResetStatusEXT() != GL_NO_ERROR;
   }
 
   State ours_;
   State theirs_;
   int adapter_;
-  std::optional<bool> tells_of_resets_;
+  std::optional<bool> reports_resets_;
 };
 
-struct Machine {
-  std::vector<EGLDisplay> displays;
-  std::vector<DeviceInfo> infos;  // One for each display.
-  std::string unavailable_reason =
-      "no EGL driver was found; install the GPU's driver, or libegl-mesa0 and libgl1-mesa-dri for "
-      "a software one";
-};
-
-void add_adapter(Machine& machine, EGLenum platform, void* native) {
+// A display is never terminated, because the application may share it.
+void add_adapter(AdapterList<EGLDisplay>& list, EGLenum platform, void* native) {
   EGLDisplay display = egl().eglGetPlatformDisplayEXT(platform, native, nullptr);
   if (display == EGL_NO_DISPLAY || egl().eglInitialize(display, nullptr, nullptr) == EGL_FALSE ||
       !has_extension(display, "EGL_KHR_surfaceless_context")) {
     return;
   }
   try {
-    EglContext context(display, static_cast<int>(machine.displays.size()));
-    machine.infos.push_back(query_capabilities(context, /*full_limits=*/true).info);
-    machine.displays.push_back(display);
+    EglContext context(display, static_cast<int>(list.adapters.size()));
+    list.infos.push_back(query_capabilities(context, /*full_limits=*/true).info);
+    list.adapters.push_back(display);
   } catch (const Error& error) {
-    machine.unavailable_reason = error.what();  // Another adapter may still work.
+    list.unavailable_reason = error.what();  // Another adapter may still work.
   }
 }
 
-void add_adapters(Machine& machine) {
+void find_adapters(AdapterList<EGLDisplay>& list) {
+  list.unavailable_reason =
+      "no EGL driver was found; install the GPU's driver, or libegl-mesa0 and libgl1-mesa-dri for "
+      "a software one";
   if (has_extension(EGL_NO_DISPLAY, "EGL_EXT_platform_device")) {
     EGLint count = 0;
     egl().eglQueryDevicesEXT(0, nullptr, &count);
     std::vector<EGLDeviceEXT> devices(count);
     if (count > 0) egl().eglQueryDevicesEXT(count, devices.data(), &count);
-    for (EGLDeviceEXT device : devices) add_adapter(machine, EGL_PLATFORM_DEVICE_EXT, device);
+    for (EGLDeviceEXT device : devices) add_adapter(list, EGL_PLATFORM_DEVICE_EXT, device);
   }
-  // This is one of the devices again, if Mesa lists any.
-  if (machine.infos.empty() && has_extension(EGL_NO_DISPLAY, "EGL_MESA_platform_surfaceless")) {
-    add_adapter(machine, EGL_PLATFORM_SURFACELESS_MESA, nullptr);
+  // The surfaceless platform duplicates one of the devices, if Mesa lists any.
+  if (list.infos.empty() && has_extension(EGL_NO_DISPLAY, "EGL_MESA_platform_surfaceless")) {
+    add_adapter(list, EGL_PLATFORM_SURFACELESS_MESA, nullptr);
   }
+  if (!list.infos.empty()) list.unavailable_reason.clear();
 }
 
-// Starting the drivers is slow, so it happens once. The displays are never terminated, because the
-// application may share them.
-const Machine& machine() {
-  static const Machine* const found = [] {
-    auto machine = std::make_unique<Machine>();
-    try {
-      add_adapters(*machine);
-    } catch (const Error& error) {
-      machine->unavailable_reason = error.what();
-    }
-    if (!machine->infos.empty()) machine->unavailable_reason.clear();
-    return machine.release();
-  }();
-  return *found;
+const AdapterList<EGLDisplay>& installed() {
+  static const auto* const list = new AdapterList<EGLDisplay>(find_adapters);
+  return *list;
 }
 
 }  // namespace
 
 const Functions& gl() { return egl().common; }
 
-std::vector<DeviceInfo> list_adapters() { return machine().infos; }
+std::vector<DeviceInfo> list_adapters() { return installed().infos; }
 
-const std::string& unavailable_reason() { return machine().unavailable_reason; }
+const std::string& unavailable_reason() { return installed().unavailable_reason; }
 
 std::unique_ptr<Context> make_context(const DeviceOptions& options) {
-  if (!unavailable_reason().empty()) {
-    fail(ErrorKind::Device, "GL is not available: {}", unavailable_reason());
-  }
-  const size_t index = choose_adapter("GL", machine().infos, options);
-  return std::make_unique<EglContext>(machine().displays[index], static_cast<int>(index));
+  const size_t index = installed().choose("GL", options);
+  return std::make_unique<EglContext>(installed().adapters[index], static_cast<int>(index));
 }
 
 }  // namespace weft::device::gl

@@ -69,7 +69,7 @@ void GlProgram::finish() {
   }
   shader_ = {};
 
-  // The block of sizes needs nothing: it starts out at binding point 0.
+  // The uniform block needs no setup: its default binding point is 0.
   gl().UseProgram(handle());
   width_bits_location_ = gl().GetUniformLocation(handle(), "width_bits");
   for (size_t i = 0; i < storage_count_; ++i) {

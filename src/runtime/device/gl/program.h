@@ -1,4 +1,4 @@
-// Compiled shaders, and the buffers that they are run on. Making them needs the context current.
+// Fragment shader programs and their bindings. Creating either needs a current context.
 #pragma once
 
 #include "runtime/device/gl/buffers.h"
@@ -33,7 +33,7 @@ class GlProgram final : public Program {
   size_t written_;
   std::vector<size_t> sampled_;  // The storage buffer on each texture unit.
   GLint width_bits_location_ = -1;
-  std::vector<GLuint> width_bits_;  // As the program has them now.
+  std::vector<GLuint> width_bits_;  // The uniform's current value.
 };
 
 /// A texture as a texture unit holds it.

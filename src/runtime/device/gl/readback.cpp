@@ -5,10 +5,6 @@
 namespace weft::device::gl {
 namespace {
 
-constexpr int64_t kLargestPart = 32 << 20;
-// Beyond this, a read waits for earlier ones where it may.
-constexpr int64_t kMostBusyBytes = 64 << 20;
-
 bool has_passed(GLsync fence) {
   return fence == nullptr || gl().ClientWaitSync(fence, 0, 0) != GL_TIMEOUT_EXPIRED;
 }
@@ -20,8 +16,8 @@ void Readback::start(Texture& texture, int64_t offset, std::span<std::byte> dest
   const auto reading = std::make_shared<Reading>(Reading{std::move(on_done)});
   while (!destination.empty()) {
     const int64_t skipped = offset % kTexelBytes;
-    const int64_t size = std::min<int64_t>(std::ssize(destination), kLargestPart - skipped);
-    while (!kIsBrowser && busy_bytes_ + size > kMostBusyBytes) finish_oldest();
+    const int64_t size = std::min<int64_t>(std::ssize(destination), kLargestTransfer - skipped);
+    while (!kIsBrowser && busy_bytes_ + size > kMostBytesInFlight) finish_oldest();
     parts_.push_back({reading, size == std::ssize(destination), destination.first(size), skipped});
     try {
       start(texture, offset, parts_.back());
@@ -56,7 +52,7 @@ std::pair<int64_t, BufferHandle> Readback::take_buffer(int64_t bytes) {
     gl().BindBuffer(GL_PIXEL_PACK_BUFFER, node.mapped().get());
     return {node.key(), std::move(node.mapped())};
   }
-  // The idle ones are too small. Without them, there are no more than were once in use.
+  // The idle buffers are too small. Freeing them keeps the pool within its peak use.
   trim();
   BufferHandle buffer(context_, generate(gl().GenBuffers));
   gl().BindBuffer(GL_PIXEL_PACK_BUFFER, buffer.get());

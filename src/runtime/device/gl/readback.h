@@ -1,3 +1,5 @@
+// Readback: reads textures asynchronously, into a pixel buffer and from there to the host once a
+// fence has signalled. The context must be current.
 #pragma once
 
 #include <deque>
@@ -7,11 +9,9 @@
 
 namespace weft::device::gl {
 
-/// Reads textures without waiting: into a pixel buffer, and from there once a fence has passed.
-/// The context must be current.
 class Readback {
  public:
-  Readback(Context& context, std::function<void(int64_t)> on_staging)
+  Readback(Context& context, StagingObserver on_staging)
       : context_(context), on_staging_(std::move(on_staging)) {}
 
   /// Failures go to `on_done`.
@@ -28,7 +28,7 @@ class Readback {
     std::optional<Error> error;
   };
 
-  /// As much of a read as one pixel buffer takes.
+  /// The part of a read that fits one pixel buffer.
   struct Part {
     std::shared_ptr<Reading> reading;
     bool is_last = false;
@@ -40,12 +40,12 @@ class Readback {
   };
 
   void start(Texture& texture, int64_t offset, Part& part);
-  /// One of at least `bytes`, with its size. Leaves it bound.
+  /// Returns a pixel buffer of at least `bytes`, and its size. Leaves the buffer bound.
   std::pair<int64_t, BufferHandle> take_buffer(int64_t bytes);
   void finish_oldest();
 
   Context& context_;
-  std::function<void(int64_t)> on_staging_;
+  StagingObserver on_staging_;
   std::deque<Part> parts_;
   int64_t busy_bytes_ = 0;
   std::multimap<int64_t, BufferHandle> idle_;  // By size.

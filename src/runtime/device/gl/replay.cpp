@@ -5,7 +5,7 @@
 namespace weft::device::gl {
 namespace {
 
-// A watchdog times all that was flushed together.
+// A GPU watchdog times all the draws of one flush together.
 constexpr int kMostUnflushedDraws = 8;
 constexpr unsigned kAllChannels = 0xf;
 
@@ -30,7 +30,7 @@ Step step_for(const Clear& clear) {
   Texture& texture = plain_texture(clear.range);
   ClearStep step{.framebuffer = texture.framebuffer()};
   const int64_t end = (clear.range.offset + clear.range.size) / 4;
-  // Some channels of a texel, whole texels, and again some channels.
+  // The range is a partial texel, then whole texels, then another partial texel.
   for (int64_t word = clear.range.offset / 4; word < end;) {
     const int64_t channel = word % 4;
     const int64_t channels = std::min(4 - channel, end - word);
@@ -75,7 +75,7 @@ void Replay::run(const DrawStep& step) {
     if (unit < binding.inputs.size()) {
       bind_texture(unit, binding.inputs[unit]);
     } else if (units_[unit].name == binding.output) {
-      bind_texture(unit, {});  // A browser may take it for a feedback loop.
+      bind_texture(unit, {});  // A browser may see a feedback loop.
     }
   }
   bind_framebuffer(binding.framebuffer);

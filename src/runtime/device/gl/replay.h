@@ -1,4 +1,4 @@
-// Commands, as GL calls.
+// Translates device commands into GL draws, copies and clears, and replays them.
 #pragma once
 
 #include "runtime/device/gl/capabilities.h"
@@ -32,8 +32,8 @@ using Step = std::variant<DrawStep, CopyStep, ClearStep>;
 /// The context must be current.
 Step prepare(const Command& command);
 
-/// Runs steps, and leaves out the state changes that would change nothing. No other calls may bind
-/// anything while it lives. It finds the texture units empty and leaves them so.
+/// Runs steps, skipping redundant state changes. Nothing else may bind GL objects while a Replay
+/// lives. The texture units must start empty, and are left empty.
 class Replay {
  public:
   Replay() = default;

@@ -49,7 +49,7 @@ std::vector<Rectangle> TextureLayout::bands(int64_t run, int64_t runs) const {
 
   const auto band_width = static_cast<int>(std::min<int64_t>(run, width));
   auto band_height = static_cast<int>(run / band_width);
-  if (band_height > 1) band_height &= ~1;  // Fragments are shaded in squares of four.
+  if (band_height > 1) band_height &= ~1;  // Fragments are shaded in 2x2 quads.
   std::vector<Rectangle> rectangles;
   for (int y = 0; y < rows; y += band_height) {
     for (int x = 0; x < width && int64_t{y} * width + x < total; x += band_width) {

@@ -8,7 +8,7 @@
 
 namespace weft::device::gl {
 
-/// Of the default format.
+/// The size of a texel in the default format.
 constexpr int64_t kTexelBytes = 16;
 
 struct Rectangle {
@@ -43,10 +43,10 @@ struct TextureLayout {
 
   /// The texels that hold any part of these bytes.
   TexelRange texels_of(int64_t offset, int64_t bytes) const;
-  /// Exactly `range`, in order: the end of a row, whole rows, and the start of a row.
+  /// Rectangles that cover exactly `range`: the end of a row, whole rows, and the start of a row.
   std::vector<Rectangle> cover(TexelRange range) const;
-  /// The draws for the first `run * runs` texels, with at most `run` of those in each. The last may
-  /// go on to the end of its row.
+  /// The draws for the first `run * runs` texels, each with at most `run` of those texels. The last
+  /// draw may extend to the end of its row.
   std::vector<Rectangle> bands(int64_t run, int64_t runs) const;
 };
 

@@ -15,13 +15,13 @@ uint64_t nanoseconds_of(const QueryHandle& query) {
   return nanoseconds;
 }
 
-// Asking resets the answer.
+// Reading the flag clears it.
 bool was_disturbed() { return get_integer(GL_GPU_DISJOINT_EXT) != 0; }
 
 }  // namespace
 
 void Timer::run(std::span<const Step> steps, TimingCallback on_times) {
-  if (is_idle()) was_disturbed();  // What happened before does not matter.
+  if (is_idle()) was_disturbed();  // Clears a stale flag.
 
   Run run{.on_times = std::move(on_times)};
   const auto new_query = [&] {

@@ -1,3 +1,4 @@
+// Timer: times draws with EXT_disjoint_timer_query. The context must be current.
 #pragma once
 
 #include <deque>
@@ -6,16 +7,15 @@
 
 namespace weft::device::gl {
 
-/// Times draws with EXT_disjoint_timer_query. The context must be current.
 class Timer {
  public:
-  /// Without a clock, the driver tells only how long a dispatch took, and they are laid end to end.
+  /// Without a clock, the driver reports only durations, so the dispatches are laid end to end.
   Timer(Context& context, bool has_clock) : context_(context), has_clock_(has_clock) {}
 
   /// Runs the steps, with queries around each dispatch.
   void run(std::span<const Step> steps, TimingCallback on_times);
-  /// Calls back for the runs whose times are there. If the driver says that its clock was
-  /// disturbed, they are dropped.
+  /// Calls back for the runs whose times are available. If the driver reports that its clock was
+  /// disturbed (disjoint), the runs are dropped.
   void collect();
   bool is_idle() const { return runs_.empty(); }
 

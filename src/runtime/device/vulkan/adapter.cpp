@@ -6,48 +6,17 @@
 
 #include "runtime/device/adapters.h"
 #include "runtime/device/drivers.h"
-#include "runtime/device/vulkan/arithmetic.h"
 #include "runtime/device/vulkan/backend.h"
-#include "runtime/device/vulkan/features.h"
 
 namespace weft::device::vulkan {
 namespace {
-
-/// The structures of extensions that the adapter lacks stay zero.
-struct Properties {
-  explicit Properties(VkPhysicalDevice adapter) {
-    const Extensions present = extensions_of(adapter);
-    VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-    const auto ask = [&](const char* extension, auto& properties) {
-      if (present.contains(extension)) chain(head, properties);
-    };
-    chain(head, allocations);
-    ask(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, buffers);
-    ask(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
-    ask(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidia);
-    ask(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME, amd);
-    vk().GetPhysicalDeviceProperties2(adapter, &head);
-    core = head.properties;
-  }
-
-  VkPhysicalDeviceProperties core{};
-  VkPhysicalDeviceMaintenance3Properties allocations{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  VkPhysicalDeviceMaintenance4PropertiesKHR buffers{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR};
-  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
-  VkPhysicalDeviceShaderCorePropertiesAMD amd{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
-};
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {
   if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return DeviceKind::Discrete;
   return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceKind::Software : DeviceKind::Integrated;
 }
 
-/// Zero if the driver does not tell.
+/// Zero if the driver does not report the count.
 int reported_compute_units(const Properties& properties) {
   const auto& amd = properties.amd;
   return static_cast<int>(std::max(
@@ -95,7 +64,7 @@ Target target_of(const Properties& properties) {
   };
 }
 
-/// WebGPU's default limits, as far as the adapter reaches them.
+/// WebGPU's default limits, lowered where the adapter's are smaller.
 Target with_default_limits(const Target& full) {
   Target target{.language = full.language,
                 .max_loop_steps = full.max_loop_steps,
@@ -126,7 +95,7 @@ std::string describe_driver(const Properties& properties) {
   return fmt::format("{}, {} {}", text, properties.driver.driverName, properties.driver.driverInfo);
 }
 
-/// Nothing, if Weft cannot use it.
+/// Empty if Weft cannot use the physical device.
 std::optional<Adapter> inspect(VkPhysicalDevice handle, int index) {
   VkPhysicalDeviceProperties core;
   vk().GetPhysicalDeviceProperties(handle, &core);
@@ -155,41 +124,30 @@ std::optional<Adapter> inspect(VkPhysicalDevice handle, int index) {
       .has_unified_memory = core.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU ||
                             core.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
   };
-  find_arithmetic(adapter);
+  find_arithmetic(adapter, properties);
   if (adapter.timestamp_bits > 0) adapter.info.features.emplace_back("timestamp-query");
   if (adapter.has_unified_memory) adapter.info.features.emplace_back("unified-memory");
   return adapter;
 }
 
-struct Machine {
-  std::vector<Adapter> adapters;
-  std::string unavailable_reason;
-};
-
-// Starting the drivers is slow, so it happens once.
-const Machine& machine() {
-  static const Machine* const found = [] {
-    auto machine = std::make_unique<Machine>();
-    try {
-      for (VkPhysicalDevice handle :
-           enumerate<VkPhysicalDevice>(vk().EnumeratePhysicalDevices, vk().instance)) {
-        const auto index = static_cast<int>(machine->adapters.size());
-        if (auto adapter = inspect(handle, index)) machine->adapters.push_back(*std::move(adapter));
-      }
-      if (machine->adapters.empty()) machine->unavailable_reason = kNoDriver;
-    } catch (const Error& error) {
-      machine->unavailable_reason = error.what();
+void find_adapters(AdapterList<Adapter>& list) {
+  for (VkPhysicalDevice handle :
+       enumerate<VkPhysicalDevice>(vk().EnumeratePhysicalDevices, vk().instance)) {
+    if (const auto adapter = inspect(handle, static_cast<int>(list.adapters.size()))) {
+      list.adapters.push_back(*adapter);
+      list.infos.push_back(adapter->info);
     }
-    return machine.release();
-  }();
-  return *found;
+  }
+  if (list.adapters.empty()) list.unavailable_reason = kNoDriver;
+}
+
+const AdapterList<Adapter>& installed() {
+  static const auto* const list = new AdapterList<Adapter>(find_adapters);
+  return *list;
 }
 
 Adapter adapter_for(const DeviceOptions& options) {
-  if (!unavailable_reason().empty()) {
-    fail(ErrorKind::Device, "Vulkan is not available: {}", unavailable_reason());
-  }
-  Adapter adapter = machine().adapters[choose_adapter("Vulkan", list_adapters(), options)];
+  Adapter adapter = installed().adapters[installed().choose("Vulkan", options)];
   if (!options.full_limits) {
     adapter.target = with_default_limits(adapter.target);
     adapter.info.limits = describe(adapter.target);
@@ -202,13 +160,9 @@ Adapter adapter_for(const DeviceOptions& options) {
 
 }  // namespace
 
-std::vector<DeviceInfo> list_adapters() {
-  std::vector<DeviceInfo> infos;
-  for (const Adapter& adapter : machine().adapters) infos.push_back(adapter.info);
-  return infos;
-}
+std::vector<DeviceInfo> list_adapters() { return installed().infos; }
 
-const std::string& unavailable_reason() { return machine().unavailable_reason; }
+const std::string& unavailable_reason() { return installed().unavailable_reason; }
 
 Context::Context(const DeviceOptions& options) : adapter(adapter_for(options)) {
   const float priority = 1;

@@ -1,8 +1,6 @@
-#include "runtime/device/vulkan/arithmetic.h"
-
 #include <algorithm>
 
-#include "runtime/device/vulkan/features.h"
+#include "runtime/device/vulkan/adapter.h"
 
 namespace weft::device::vulkan {
 namespace {
@@ -11,25 +9,15 @@ bool has_feature(const Adapter& adapter, std::string_view name) {
   return std::ranges::count(adapter.info.features, name) > 0;
 }
 
-template <typename Properties>
-Properties properties_of(const Adapter& adapter, VkStructureType type) {
-  Properties properties{type};
-  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
-  vk().GetPhysicalDeviceProperties2(adapter.handle, &head);
-  return properties;
-}
-
-/// Only size control promises full subgroups.
-void find_subgroups(Adapter& adapter) {
-  const auto subgroups = properties_of<VkPhysicalDeviceSubgroupProperties>(
-      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+/// Only VK_EXT_subgroup_size_control guarantees full subgroups.
+void find_subgroups(Adapter& adapter, const Properties& properties) {
+  const auto& subgroups = properties.subgroups;
   if (!has_feature(adapter, "subgroup-size-control") ||
       (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
       (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) {
     return;
   }
-  const auto sizes = properties_of<VkPhysicalDeviceSubgroupSizeControlPropertiesEXT>(
-      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT);
+  const auto& sizes = properties.subgroup_sizes;
   constexpr uint32_t kUsualSize = 32;
   adapter.sets_subgroup_size =
       (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
@@ -46,10 +34,9 @@ void find_subgroups(Adapter& adapter) {
   adapter.info.limits["subgroupMinSize"] = adapter.info.limits["subgroupMaxSize"] = size;
 }
 
-bool rounds_to_half(const Adapter& adapter) {
+bool rounds_to_half(const Adapter& adapter, const Properties& properties) {
   if (!has_feature(adapter, "shader-f16") || !has_feature(adapter, "float-controls")) return false;
-  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
-      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  const auto& controls = properties.float_controls;
   // Kernels set these modes for float16 alone.
   return controls.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
          controls.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
@@ -57,17 +44,16 @@ bool rounds_to_half(const Adapter& adapter) {
           controls.shaderSignedZeroInfNanPreserveFloat16) != VK_FALSE;
 }
 
-bool has_float64(const Adapter& adapter) {
+bool has_float64(const Adapter& adapter, const Properties& properties) {
   if (!has_feature(adapter, "shader-f64") || !has_feature(adapter, "float-controls")) return false;
-  const auto controls = properties_of<VkPhysicalDeviceFloatControlsProperties>(
-      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  const auto& controls = properties.float_controls;
   // A GPU keeps float64 subnormals, since Direct3D demands it. A software driver flushes them along
   // with float32's.
   return controls.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE &&
          adapter.info.kind != DeviceKind::Software;
 }
 
-/// The largest shape that the templates can use.
+/// The largest cooperative matrix shape that the kernel templates can use.
 std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
   std::optional<MatrixShape> best;
   const int threads = adapter.target.subgroup_size;
@@ -96,10 +82,10 @@ std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
 
 }  // namespace
 
-void find_arithmetic(Adapter& adapter) {
-  find_subgroups(adapter);
-  adapter.target.rounds_to_half = rounds_to_half(adapter);
-  adapter.target.has_float64 = has_float64(adapter);
+void find_arithmetic(Adapter& adapter, const Properties& properties) {
+  find_subgroups(adapter, properties);
+  adapter.target.rounds_to_half = rounds_to_half(adapter, properties);
+  adapter.target.has_float64 = has_float64(adapter, properties);
   adapter.target.matrix = find_matrix_shape(adapter);
   if (const auto& shape = adapter.target.matrix) {
     adapter.info.limits["matrixRows"] = shape->rows;

@@ -10,13 +10,12 @@
 namespace weft::device::vulkan {
 namespace {
 
-constexpr size_t kLargestTransfer = 32 << 20;
-// Once this much is staged, it is worth a submission to move it while the host stages more.
+// Once this much is staged, it is submitted, so that the copy overlaps with further staging.
 constexpr int64_t kOverlappedBytes = 4 << 20;
 
 std::byte* bytes_at(const Range& range) { return buffer_of(range).mapped() + range.offset; }
 
-/// Zeroes what `size` bytes leave of the last word of a mapped range.
+/// Zeroes the rest of the last word of a mapped range, after `size` bytes.
 void pad_to_word(const Range& range, size_t size) {
   std::fill(bytes_at(range) + size, bytes_at(range) + range.size, std::byte{0});
 }
@@ -66,7 +65,7 @@ class GpuDevice final : public Device {
       return pad_to_word(whole, bytes.size());
     }
     for (size_t done = 0; done < bytes.size(); done += kLargestTransfer) {
-      upload(bytes.subspan(done, std::min(bytes.size() - done, kLargestTransfer)), *buffer,
+      upload(bytes.subspan(done, std::min<size_t>(bytes.size() - done, kLargestTransfer)), *buffer,
              offset + static_cast<int64_t>(done));
     }
   }
@@ -80,7 +79,6 @@ class GpuDevice final : public Device {
   void submit_timed(const BatchPtr& batch, TimingCallback on_times) override {
     ensure(has_timestamps(), "the device has no timestamps");
     const std::vector<Command>& commands = static_cast<const GpuBatch&>(*batch).commands;
-    const auto is_dispatch = [](const Command& c) { return std::holds_alternative<Dispatch>(c); };
     const auto count = static_cast<uint32_t>(std::ranges::count_if(commands, is_dispatch));
     if (count == 0) return submit(batch);
 
@@ -103,7 +101,7 @@ class GpuDevice final : public Device {
     const auto shared = std::make_shared<ReadCallback>(std::move(on_done));
     for (size_t done = 0; done < destination.size(); done += kLargestTransfer) {
       const auto part =
-          destination.subspan(done, std::min(destination.size() - done, kLargestTransfer));
+          destination.subspan(done, std::min<size_t>(destination.size() - done, kLargestTransfer));
       const Range staged = reserve(downloads_, whole_words(part.size()));
       const Range source{buffer.get(), offset + static_cast<int64_t>(done), staged.size};
       queue_.add(Copy{source, staged}, /*for_host=*/true);
@@ -130,13 +128,6 @@ class GpuDevice final : public Device {
   }
 
  private:
-  StagingPool make_staging(Residence residence) {
-    return {allocator_, residence, [this](int64_t bytes) {
-              if (bytes > 0) ++counters_.buffers;
-              on_staging_(bytes);
-            }};
-  }
-
   Range reserve(StagingPool& pool, int64_t size) {
     if (!pool.has_room(size)) queue_.poll();
     while (!pool.has_room(size) && pool.is_congested(size)) {
@@ -165,7 +156,7 @@ class GpuDevice final : public Device {
     send_until(staged.size);
   }
 
-  /// Empty if the driver fails to give them.
+  /// Empty if the driver fails to return the timestamps.
   std::vector<TimeSpan> read_times(VkQueryPool queries, uint32_t dispatches) const {
     std::vector<TimeSpan> spans(dispatches);
     const VkResult result = vk().GetQueryPoolResults(
@@ -189,10 +180,10 @@ class GpuDevice final : public Device {
   Compiler compiler_{context_};
   Binder binder_{context_.device};
   Encoder encoder_{context_};
-  StagingPool uploads_ = make_staging(Residence::Upload);
-  StagingPool downloads_ = make_staging(Residence::Download);
+  StagingPool uploads_{allocator_, Residence::Upload, staging_counter()};
+  StagingPool downloads_{allocator_, Residence::Download, staging_counter()};
   int64_t staged_bytes_ = 0;  // Since the last flush.
-  // Last, so that it has waited for the device before anything else goes.
+  // Declared last, so that its destructor waits for the device before the other members go.
   Queue queue_{context_, allocator_, encoder_};
 };
 

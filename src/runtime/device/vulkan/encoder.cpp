@@ -13,9 +13,7 @@ constexpr Stages kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr Stages kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr Stages kHost = VK_PIPELINE_STAGE_HOST_BIT;
 
-Stages stage_of(const Command& command) {
-  return std::holds_alternative<Dispatch>(command) ? kCompute : kTransfer;
-}
+Stages stage_of(const Command& command) { return is_dispatch(command) ? kCompute : kTransfer; }
 
 VkAccessFlags writes_in(Stages stages) {
   VkAccessFlags flags = 0;
@@ -32,7 +30,7 @@ VkAccessFlags reads_in(Stages stages) {
   return flags;
 }
 
-// One barrier for all memory: no driver does less for a list of buffers.
+// A global memory barrier: per-buffer barriers are no cheaper on any driver.
 void add_barrier(VkCommandBuffer target, Stages before, Stages after) {
   const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                 .srcAccessMask = writes_in(before),
@@ -55,7 +53,7 @@ Access access_to(const Range& range, bool writes) {
   return {range.buffer->id(), range.offset, range.size, writes};
 }
 
-/// Calls `visit` with each range that the command uses, and whether it writes that.
+/// Calls `visit` with each range that the command uses, and whether the range is written.
 void for_each_range(const Command& command, const auto& visit) {
   if (const auto* copy = std::get_if<Copy>(&command)) {
     visit(copy->from, false);
@@ -71,8 +69,8 @@ void for_each_range(const Command& command, const auto& visit) {
   }
 }
 
-/// Its place among the command's ranges. At precision f16 most kernels bind the fault word, which
-/// must not keep them from overlapping. The validation layer would take that for a race.
+/// The fault word's index among the command's ranges. At precision f16 most kernels bind that word,
+/// and it must not serialise them. Empty under the validation layer, which would report a race.
 std::optional<size_t> fault_word_of(const Command& command) {
   const auto* dispatch = std::get_if<Dispatch>(&command);
   if (dispatch == nullptr || vk().is_validated) return std::nullopt;

@@ -19,11 +19,11 @@ using CommandBufferHandle =
 
 struct GpuBatch final : Batch {
   std::vector<Command> commands;
-  std::vector<GpuBuffer*> buffers;  // Each that the commands use, once.
+  std::vector<GpuBuffer*> buffers;  // The distinct buffers that the commands use.
   CommandBufferHandle recorded;
 };
 
-/// Every command buffer begins with a barrier, so they take effect in the order of submission.
+/// Every command buffer begins with a barrier, so work takes effect in the order of submission.
 class Encoder {
  public:
   explicit Encoder(const Context& context);

@@ -1,9 +1,15 @@
 #include "runtime/device/vulkan/features.h"
 
-namespace weft::device::vulkan {
+#include <set>
 
-Extensions extensions_of(VkPhysicalDevice adapter) {
-  Extensions names;
+namespace weft::device::vulkan {
+namespace {
+
+/// Puts `link` into the pNext chain that starts at `head`.
+void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
+
+std::set<std::string> extensions_of(VkPhysicalDevice adapter) {
+  std::set<std::string> names;
   for (const VkExtensionProperties& extension : enumerate<VkExtensionProperties>(
            vk().EnumerateDeviceExtensionProperties, adapter, nullptr)) {
     names.emplace(extension.extensionName);
@@ -11,8 +17,28 @@ Extensions extensions_of(VkPhysicalDevice adapter) {
   return names;
 }
 
+}  // namespace
+
+Properties::Properties(VkPhysicalDevice adapter) {
+  const auto present = extensions_of(adapter);
+  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  const auto ask = [&](const char* extension, auto& properties) {
+    if (present.contains(extension)) chain(head, properties);
+  };
+  chain(head, allocations);
+  chain(head, subgroups);
+  ask(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroup_sizes);
+  ask(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, float_controls);
+  ask(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, buffers);
+  ask(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
+  ask(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidia);
+  ask(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME, amd);
+  vk().GetPhysicalDeviceProperties2(adapter, &head);
+  core = head.properties;
+}
+
 Features::Features(VkPhysicalDevice adapter) {
-  const Extensions present = extensions_of(adapter);
+  const auto present = extensions_of(adapter);
   const auto ask = [&](const char* extension, auto& features) {
     if (!present.contains(extension)) return;
     extensions_.push_back(extension);
@@ -25,9 +51,9 @@ Features::Features(VkPhysicalDevice adapter) {
   ask(kMatrixExtension, matrices_);
   vk().GetPhysicalDeviceFeatures2(adapter, &head_);
 
-  // Kernels guard their own accesses, and the driver's checks would slow them.
+  // Kernels guard their own accesses, and robust buffer access would slow them.
   head_.features = {.shaderFloat64 = head_.features.shaderFloat64};
-  // Atomics have the device's scope, which the memory model forbids unless it has that too.
+  // Atomics use device scope, which the Vulkan memory model allows only with this feature.
   if (memory_model_.vulkanMemoryModelDeviceScope == VK_FALSE) {
     memory_model_.vulkanMemoryModel = VK_FALSE;
     memory_model_.vulkanMemoryModelAvailabilityVisibilityChains = VK_FALSE;

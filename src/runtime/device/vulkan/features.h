@@ -1,22 +1,34 @@
-// The optional parts of Vulkan that Weft's shaders can use.
+// Queries an adapter's properties, and the optional Vulkan features that Weft's shaders can use.
 #pragma once
-
-#include <set>
-#include <utility>
 
 #include "runtime/device/vulkan/library.h"
 #include "runtime/device/vulkan/matrix_extension.h"
 
 namespace weft::device::vulkan {
 
-using Extensions = std::set<std::string, std::less<>>;
+/// An adapter's properties. The structures of extensions that the adapter lacks stay zero.
+struct Properties {
+  explicit Properties(VkPhysicalDevice adapter);
 
-Extensions extensions_of(VkPhysicalDevice adapter);
+  VkPhysicalDeviceProperties core{};
+  VkPhysicalDeviceMaintenance3Properties allocations{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  VkPhysicalDeviceSubgroupProperties subgroups{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT subgroup_sizes{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
+  VkPhysicalDeviceFloatControlsProperties float_controls{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+  VkPhysicalDeviceMaintenance4PropertiesKHR buffers{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR};
+  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCorePropertiesAMD amd{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
+};
 
-/// Puts `link` into the chain of structures that starts at `head`.
-void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
-
-/// Those that an adapter has, in the form that enables them on a device.
+/// The features that an adapter has, in the form that enables them on a device.
 class Features {
  public:
   explicit Features(VkPhysicalDevice adapter);

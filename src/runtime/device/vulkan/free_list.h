@@ -1,3 +1,4 @@
+// FreeList: a best-fit allocator for the bytes of one block of memory.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace weft::device::vulkan {
 
-/// Hands out the bytes of one block of memory, from the smallest gap that fits.
 class FreeList {
  public:
   explicit FreeList(int64_t size) : size_(size), gaps_{{0, size}} {}

@@ -1,3 +1,5 @@
+// Hazard tracking: finds where a sequence of commands needs barriers. Commands between two barriers
+// may overlap.
 #pragma once
 
 #include <cstdint>
@@ -12,17 +14,16 @@ struct Access {
   int64_t offset;
   int64_t size;
   bool writes;
-  /// Whether it only sets a flag. The order of two such writes does not matter.
+  /// Whether the command only sets a flag. The order of two such writes does not matter.
   bool sets_flag = false;
 };
 
-/// Finds where a sequence of commands needs barriers. Commands between two barriers may overlap.
 class Hazards {
  public:
   /// Takes the next command, and says whether a barrier must come before it: whether it shares
   /// bytes with a command since the last barrier, and one of the two writes them.
   bool needs_barrier(std::span<const Access> command);
-  /// Notes a barrier that stands for another reason.
+  /// Notes a barrier that was recorded for another reason.
   void clear() { since_barrier_.clear(); }
 
  private:

@@ -17,15 +17,10 @@ Function find_function(const Library& library, const char* name) {
   return function;
 }
 
-bool validation_is_wanted() {
-  const char* setting = std::getenv("WEFT_VULKAN_VALIDATE");
-  return setting != nullptr && std::string_view(setting) == "1";
-}
-
-VKAPI_ATTR VkBool32 VKAPI_CALL stop_at_complaint(VkDebugUtilsMessageSeverityFlagBitsEXT,
-                                                 VkDebugUtilsMessageTypeFlagsEXT,
-                                                 const VkDebugUtilsMessengerCallbackDataEXT* data,
-                                                 void*) {
+VKAPI_ATTR VkBool32 VKAPI_CALL abort_on_message(VkDebugUtilsMessageSeverityFlagBitsEXT,
+                                                VkDebugUtilsMessageTypeFlagsEXT,
+                                                const VkDebugUtilsMessengerCallbackDataEXT* data,
+                                                void*) {
   std::fprintf(stderr, "Vulkan validation: %s\n", data->pMessage);
   std::abort();
 }
@@ -69,14 +64,14 @@ void make_validating_instance(Library& library) {
                          VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
                      VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
-      .pfnUserCallback = stop_at_complaint};
+      .pfnUserCallback = abort_on_message};
   const auto listen =
       find_function<PFN_vkCreateDebugUtilsMessengerEXT>(library, "vkCreateDebugUtilsMessengerEXT");
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
   check(listen(library.instance, &listener, nullptr, &messenger), "cannot start validation");
 }
 
-// The loader and the instance stay for good: at exit, the drivers may be gone already.
+// The loader and the instance are never released: at exit, the drivers may be gone already.
 Library load() {
   const SharedLibrary loader("libvulkan.so.1");
   if (!loader.failure().empty())
@@ -86,7 +81,8 @@ Library load() {
   if (library.find == nullptr) fail(ErrorKind::Device, "libvulkan.so.1 is not a Vulkan loader");
 
   silence_device_select_layer();
-  library.is_validated = validation_is_wanted();
+  const char* validate = std::getenv("WEFT_VULKAN_VALIDATE");
+  library.is_validated = validate != nullptr && std::string_view(validate) == "1";
   library.is_validated ? make_validating_instance(library) : make_instance(library, {});
 #define WEFT_FIND(name) library.name = find_function<PFN_vk##name>(library, "vk" #name);
   WEFT_VULKAN_FUNCTIONS(WEFT_FIND)

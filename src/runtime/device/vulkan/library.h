@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 
-// All of them are part of Vulkan 1.1.
+// All of these functions are part of Vulkan 1.1.
 #define WEFT_VULKAN_FUNCTIONS(X)            \
   X(AllocateCommandBuffers)                 \
   X(AllocateDescriptorSets)                 \
@@ -91,7 +91,7 @@ struct Library {
 /// Starts Vulkan on first use. Throws if the loader or every driver is missing.
 ///
 /// `WEFT_VULKAN_VALIDATE=1` adds the validation layer, with its checks of synchronisation. Its
-/// first complaint ends the process.
+/// first message aborts the process.
 const Library& vk();
 
 /// An OutOfMemory or Device error that says `what` failed, and why.

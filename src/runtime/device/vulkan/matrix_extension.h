@@ -1,5 +1,5 @@
-// What Weft needs of VK_KHR_cooperative_matrix. Distributions' headers may predate it, and a build
-// must not be slower for that.
+// Declarations from VK_KHR_cooperative_matrix. A distribution's headers may predate the extension,
+// and a build against them must still use tensor cores.
 #pragma once
 
 #include "runtime/device/vulkan/library.h"

@@ -7,14 +7,14 @@
 namespace weft::device::vulkan {
 namespace {
 
-// Blocks double in size between these, so that a small model takes little.
+// Blocks double in size between these limits, so that a small model takes little.
 constexpr int64_t kSmallestBlock = 1 << 20;
 constexpr int64_t kLargestBlock = 64 << 20;
-// A larger buffer has a block to itself, which goes when it does.
-constexpr int64_t kLargestShare = kLargestBlock / 4;
+// A larger buffer gets a dedicated block, which is freed with the buffer.
+constexpr int64_t kLargestSuballocation = kLargestBlock / 4;
 
-// As much of a discrete card as the host can map without a resizable BAR.
-constexpr VkDeviceSize kBusWindow = 256 << 20;
+// How much of a discrete GPU's memory the host can map without a resizable BAR.
+constexpr VkDeviceSize kSmallBarBytes = 256 << 20;
 
 constexpr VkMemoryPropertyFlags kOnDevice = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
@@ -51,14 +51,14 @@ std::vector<uint32_t> Allocator::rank_types(uint32_t allowed, Residence residenc
     }
     // Writing straight across the bus saves a second crossing, if all of the card can be mapped.
     const VkDeviceSize heap = properties_.memoryHeaps[properties_.memoryTypes[type].heapIndex].size;
-    const bool wants_device = residence == Residence::Upload && heap > kBusWindow;
+    const bool wants_device = residence == Residence::Upload && heap > kSmallBarBytes;
     return std::pair(has_all(flags_of(type), kCached) == (residence == Residence::Download),
                      on_device ? (wants_device ? 1 : -1) : 0);
   });
   return types;
 }
 
-Allocator::Piece Allocator::allocate(int64_t size, Residence residence) {
+Allocator::Suballocation Allocator::allocate(int64_t size, Residence residence) {
   const std::string failure = fmt::format("cannot allocate {} bytes on the device", size);
   if (const int64_t most = context_.adapter.target.max_buffer_bytes; size > most) {
     fail(ErrorKind::OutOfMemory, "{}: its largest buffer has {}", failure, most);
@@ -70,12 +70,12 @@ Allocator::Piece Allocator::allocate(int64_t size, Residence residence) {
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = static_cast<VkDeviceSize>(size),
                                 .usage = usage};
-  Piece piece{create<BufferHandle>(vk().CreateBuffer, context_.device, info, failure)};
+  Suballocation piece{create<BufferHandle>(vk().CreateBuffer, context_.device, info, failure)};
   VkMemoryRequirements needs;
   vk().GetBufferMemoryRequirements(context_.device, piece.buffer.get(), &needs);
   // Rows of a tensor then start on whole lines of the GPU's cache.
   const auto alignment = std::max<int64_t>(static_cast<int64_t>(needs.alignment), 256);
-  // Rounded, so that it leaves no sliver for every later search to pass over.
+  // Rounding up leaves no tiny gaps to slow down later searches.
   piece.size = round_up(static_cast<int64_t>(needs.size), alignment);
 
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
@@ -97,7 +97,7 @@ Allocator::Piece Allocator::allocate(int64_t size, Residence residence) {
   return piece;
 }
 
-VkResult Allocator::place(Piece& piece, int64_t alignment, uint32_t type) {
+VkResult Allocator::place(Suballocation& piece, int64_t alignment, uint32_t type) {
   const auto take_from = [&](std::list<Block>::iterator block) {
     const std::optional<int64_t> offset = block->space.take(piece.size, alignment);
     piece.block = block;
@@ -105,7 +105,7 @@ VkResult Allocator::place(Piece& piece, int64_t alignment, uint32_t type) {
     return offset.has_value();
   };
   int64_t block_size = piece.size;
-  if (piece.size <= kLargestShare) {
+  if (piece.size <= kLargestSuballocation) {
     int64_t held = 0;
     for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
       if (block->type != type) continue;
@@ -141,13 +141,13 @@ VkResult Allocator::add_block(int64_t size, uint32_t type) {
   return VK_SUCCESS;
 }
 
-void Allocator::free(Piece& piece) {
+void Allocator::free(Suballocation& piece) {
   piece.buffer.reset();
   piece.block->space.give_back(piece.offset, piece.size);
   if (piece.block->space.is_unused()) blocks_.erase(piece.block);
 }
 
-void Allocator::release(Piece piece, Serial last_use) {
+void Allocator::release(Suballocation piece, Serial last_use) {
   if (last_use <= finished_) return free(piece);
   in_use_.emplace_back(last_use, std::move(piece));
 }

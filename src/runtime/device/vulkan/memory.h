@@ -1,5 +1,5 @@
-// Buffers, and the blocks of device memory that they are cut from. A driver may allow as few as
-// 4096 allocations, and takes long over each.
+// Buffers, suballocated from blocks of device memory. A driver may allow as few as 4096
+// allocations, and each is slow.
 #pragma once
 
 #include <list>
@@ -28,7 +28,7 @@ class Allocator {
   };
 
  public:
-  struct Piece {
+  struct Suballocation {
     BufferHandle buffer;
     std::byte* mapped;  // Null, or coherent with the device.
     std::list<Block>::iterator block;
@@ -38,26 +38,26 @@ class Allocator {
 
   explicit Allocator(const Context& context);
 
-  Piece allocate(int64_t size, Residence residence);
-  /// Frees the piece once submission `last_use` has finished.
-  void release(Piece piece, Serial last_use);
+  Suballocation allocate(int64_t size, Residence residence);
+  /// Frees the memory once submission `last_use` has finished.
+  void release(Suballocation piece, Serial last_use);
 
   /// The last submission that has finished.
   Serial finished() const { return finished_; }
   void note_finished(Serial serial);
 
  private:
-  /// The memory types that will do, the best first.
+  /// The memory types that are suitable, the best first.
   std::vector<uint32_t> rank_types(uint32_t allowed, Residence residence) const;
   /// Finds room in a block of this type, or in a new one.
-  VkResult place(Piece& piece, int64_t alignment, uint32_t type);
+  VkResult place(Suballocation& piece, int64_t alignment, uint32_t type);
   VkResult add_block(int64_t size, uint32_t type);
-  void free(Piece& piece);
+  void free(Suballocation& piece);
 
   const Context& context_;
   VkPhysicalDeviceMemoryProperties properties_{};
   std::list<Block> blocks_;
-  std::list<std::pair<Serial, Piece>> in_use_;  // Released, but not finished with.
+  std::list<std::pair<Serial, Suballocation>> in_use_;  // Released, but still in flight.
   Serial finished_ = 0;
 };
 
@@ -76,7 +76,7 @@ class GpuBuffer final : public Buffer {
 
  private:
   Allocator& allocator_;
-  Allocator::Piece piece_;
+  Allocator::Suballocation piece_;
   Serial last_use_ = 0;
 };
 

@@ -18,7 +18,7 @@ std::string key_of(const Adapter& adapter) {
   std::string key = fmt::format("{:x}:{:x} {:x} ", properties.vendorID, properties.deviceID,
                                 properties.driverVersion);
   for (const uint8_t byte : properties.pipelineCacheUUID) key += fmt::format("{:02x}", byte);
-  // A driver may compile otherwise when other features are enabled.
+  // A driver may compile differently when other features are enabled.
   for (const std::string& feature : adapter.info.features) key += " " + feature;
   return key;
 }
@@ -124,8 +124,8 @@ PipelineHandle Compiler::make_pipeline(const ProgramSource& source, VkPipelineLa
         failure);
   PipelineHandle pipeline(handle, {device_});
 
-  const std::string learnt = contents_of(device_, cache.get());
-  if (!learnt.empty() && learnt.size() != known.size()) disk_.store(key, learnt);
+  const std::string updated = contents_of(device_, cache.get());
+  if (!updated.empty() && updated.size() != known.size()) disk_.store(key, updated);
   return pipeline;
 }
 

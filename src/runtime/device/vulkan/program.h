@@ -16,8 +16,8 @@ struct GpuProgram final : Program {
   PipelineHandle pipeline;
 };
 
-/// Makes programs, on any number of threads, and keeps the driver's work on disk. Each program has
-/// a cache file to itself: a process reads only what it needs, and overwrites nobody's additions.
+/// Compiles programs on any number of threads, and keeps pipeline caches on disk. Each program has
+/// its own cache file, so a process reads only what it needs and overwrites no other's entries.
 class Compiler {
  public:
   explicit Compiler(const Context& context);
@@ -41,8 +41,8 @@ struct GpuBinding final : Binding {
   VkDescriptorSet set = VK_NULL_HANDLE;
 };
 
-/// Makes bindings. It fills one descriptor pool after another, and a pool goes with the last of its
-/// bindings.
+/// Makes bindings. It fills one descriptor pool after another, and a pool is freed with its last
+/// binding.
 class Binder {
  public:
   explicit Binder(VkDevice device) : device_(device) {}

@@ -6,7 +6,7 @@ namespace weft::device::vulkan {
 namespace {
 
 // These keep a caller that never flushes, or never waits, from queueing work without end.
-constexpr size_t kMostGathered = 256;
+constexpr size_t kMostPending = 256;
 constexpr size_t kMostRunning = 64;
 
 constexpr std::string_view kWorkFailed = "work on the device failed";
@@ -23,7 +23,7 @@ void Queue::throw_if_lost() const {
   if (loss_) throw Error(*loss_);
 }
 
-void Queue::or_lose(const auto& action) {
+void Queue::or_mark_lost(const auto& action) {
   throw_if_lost();
   try {
     action();
@@ -32,28 +32,28 @@ void Queue::or_lose(const auto& action) {
     // Not OutOfMemory, which callers answer by trying again.
     loss_.emplace(ErrorKind::Device, fmt::format("{}; open the device again", error.what()));
     vk().DeviceWaitIdle(context_.device);
-    running_.splice(running_.end(), gathering_);
+    running_.splice(running_.end(), pending_);
     while (!running_.empty()) retire_oldest();
     throw_if_lost();
   }
 }
 
-Queue::Submission& Queue::gathering() {
-  if (!gathering_.empty()) return gathering_.front();
+Queue::Submission& Queue::pending() {
+  if (!pending_.empty()) return pending_.front();
   if (idle_.empty()) {
     const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     idle_.push_back({.fence = create<FenceHandle>(vk().CreateFence, context_.device, info,
                                                   "cannot make a fence")});
   }
-  gathering_.splice(gathering_.end(), idle_, idle_.begin());
-  gathering_.front().serial = ++last_serial_;
-  return gathering_.front();
+  pending_.splice(pending_.end(), idle_, idle_.begin());
+  pending_.front().serial = ++last_serial_;
+  return pending_.front();
 }
 
 Queue::Submission& Queue::next_with_space() {
   throw_if_lost();
-  if (gathering().commands >= kMostGathered) flush();
-  return gathering();
+  if (pending().commands >= kMostPending) flush();
+  return pending();
 }
 
 void Queue::add(const Copy& copy, bool for_host) {
@@ -77,28 +77,28 @@ void Queue::add(const Copy& copy, bool for_host) {
 void Queue::end_transfers() {
   if (transfers_ == VK_NULL_HANDLE) return;
   encoder_.end_transfers(transfers_, std::exchange(transfers_are_for_host_, false));
-  gathering().command_buffers.push_back(std::exchange(transfers_, VK_NULL_HANDLE));
+  pending().command_buffers.push_back(std::exchange(transfers_, VK_NULL_HANDLE));
 }
 
 void Queue::add(std::shared_ptr<const GpuBatch> batch) {
   Submission& next = next_with_space();
-  or_lose([&] { end_transfers(); });
+  or_mark_lost([&] { end_transfers(); });
   for (GpuBuffer* buffer : batch->buffers) buffer->note_use(next.serial);
   next.command_buffers.push_back(batch->recorded.get());
   next.batches.push_back(std::move(batch));
   ++next.commands;
 }
 
-void Queue::when_finished(Callback callback) {
+void Queue::when_finished(ReadCallback callback) {
   throw_if_lost();
-  gathering().callbacks.push_back(std::move(callback));
+  pending().callbacks.push_back(std::move(callback));
 }
 
 void Queue::flush() {
-  or_lose([&] {
-    if (gathering_.empty()) return;
+  or_mark_lost([&] {
+    if (pending_.empty()) return;
     end_transfers();
-    const Submission& next = gathering();
+    const Submission& next = pending();
     const VkSubmitInfo info{
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
         .commandBufferCount = static_cast<uint32_t>(next.command_buffers.size()),
@@ -106,13 +106,13 @@ void Queue::flush() {
     VkFence fence = next.fence.get();
     check(vk().ResetFences(context_.device, 1, &fence), "cannot submit work to the device");
     check(vk().QueueSubmit(context_.queue, 1, &info, fence), "cannot submit work to the device");
-    running_.splice(running_.end(), gathering_);
+    running_.splice(running_.end(), pending_);
     if (running_.size() > kMostRunning) wait_for_oldest();
   });
 }
 
 void Queue::poll() {
-  or_lose([&] {
+  or_mark_lost([&] {
     while (!running_.empty()) {
       const VkResult status = vk().GetFenceStatus(context_.device, running_.front().fence.get());
       check(status, "{}", kWorkFailed);
@@ -123,7 +123,7 @@ void Queue::poll() {
 }
 
 void Queue::wait_for_oldest() {
-  or_lose([&] {
+  or_mark_lost([&] {
     if (running_.empty()) return;
     VkFence fence = running_.front().fence.get();
     check(vk().WaitForFences(context_.device, 1, &fence, VK_TRUE, UINT64_MAX), "{}", kWorkFailed);
@@ -141,8 +141,8 @@ void Queue::wait_for_all() {
 
 void Queue::retire_oldest() {
   Submission& oldest = running_.front();
-  // First, as they read staging memory that is free for reuse afterwards.
-  for (const Callback& callback : oldest.callbacks) callback(loss_);
+  // Callbacks run first, because they read staging memory that is then free for reuse.
+  for (const ReadCallback& callback : oldest.callbacks) callback(loss_);
   oldest.callbacks.clear();
   oldest.batches.clear();
   oldest.command_buffers.clear();

@@ -1,3 +1,5 @@
+// Queue: batches copies and commands, in order, into few Vulkan submissions, and tracks those until
+// they finish. After a failure the queue is lost, and every call throws.
 #pragma once
 
 #include <list>
@@ -6,13 +8,8 @@
 
 namespace weft::device::vulkan {
 
-/// Gathers copies and batches, in order, into as few submissions as it can, and follows those until
-/// they finish. Once the queue has failed, it counts as lost, and every call throws.
 class Queue {
  public:
-  /// Gets an error if the work did not finish.
-  using Callback = ReadCallback;
-
   Queue(const Context& context, Allocator& allocator, Encoder& encoder)
       : context_(context), allocator_(allocator), encoder_(encoder) {}
   ~Queue();
@@ -24,18 +21,18 @@ class Queue {
   /// With `for_host`, the host will read the destination.
   void add(const Copy& copy, bool for_host);
   void add(std::shared_ptr<const GpuBatch> batch);
-  /// Calls back when all that was added so far has finished.
-  void when_finished(Callback callback);
+  /// Calls back when all work added so far has finished, or with an error if that work failed.
+  void when_finished(ReadCallback callback);
 
   /// Submits what was added.
   void flush();
-  /// These three call back for what has finished. They do not flush.
+  /// These three run the callbacks of finished work. They do not flush.
   void poll();
   void wait_for_oldest();
   void wait_for_all();
 
  private:
-  /// Used again and again, so that a warm run makes nothing.
+  /// Recycled, so that a warm run creates no Vulkan objects.
   struct Submission {
     Serial serial = 0;
     FenceHandle fence;
@@ -44,24 +41,24 @@ class Queue {
     std::vector<CommandBufferHandle> transfer_buffers;
     size_t transfer_buffers_used = 0;
     size_t commands = 0;
-    std::vector<Callback> callbacks;
+    std::vector<ReadCallback> callbacks;
   };
 
   /// The submission that is being gathered.
-  Submission& gathering();
-  /// The same, after a flush if it is full.
+  Submission& pending();
+  /// Like `pending`, but flushes first if the submission is full.
   Submission& next_with_space();
   void end_transfers();
   void retire_oldest();
   /// Runs `action`. If that fails, work has been dropped, and so the queue is lost.
-  void or_lose(const auto& action);
+  void or_mark_lost(const auto& action);
 
   const Context& context_;
   Allocator& allocator_;
   Encoder& encoder_;
-  // A submission goes round these three lists. The second holds at most one.
+  // A submission cycles through these three lists. The second holds at most one.
   std::list<Submission> idle_;
-  std::list<Submission> gathering_;
+  std::list<Submission> pending_;
   std::list<Submission> running_;
   Serial last_serial_ = 0;
   VkCommandBuffer transfers_ = VK_NULL_HANDLE;  // Open for more copies.

@@ -5,13 +5,6 @@
 #include "base/math.h"
 
 namespace weft::device::vulkan {
-namespace {
-
-constexpr int64_t kSmallestChunk = 16 << 10;
-constexpr int64_t kCacheLine = 64;
-constexpr int64_t kMostBytesUnderWay = 64 << 20;
-
-}  // namespace
 
 int64_t StagingPool::busy_bytes() const {
   int64_t bytes = 0;
@@ -23,7 +16,7 @@ int64_t StagingPool::busy_bytes() const {
 
 bool StagingPool::is_congested(int64_t size) const {
   const int64_t busy = busy_bytes();
-  return busy > 0 && busy + size > kMostBytesUnderWay;
+  return busy > 0 && busy + size > kMostBytesInFlight;
 }
 
 StagingPool::Chunk* StagingPool::find_room(int64_t size) {
@@ -39,7 +32,7 @@ StagingPool::Chunk* StagingPool::find_room(int64_t size) {
 Range StagingPool::reserve(int64_t size) {
   Chunk* chunk = find_room(size);
   if (chunk == nullptr) {
-    // The idle ones are too small. Without them, the pool holds no more than was once in use.
+    // The idle buffers are too small. Freeing them keeps the pool within its peak use.
     trim();
     // Growing with the demand keeps the chunks few when transfers are many and small.
     const int64_t capacity = size_class(std::max({size, kSmallestChunk, busy_bytes() / 8}));
@@ -52,11 +45,10 @@ Range StagingPool::reserve(int64_t size) {
 }
 
 void StagingPool::trim() {
-  const auto is_idle = [](const Chunk& chunk) { return chunk.buffer->is_idle(); };
-  for (const Chunk& chunk : chunks_) {
-    if (is_idle(chunk)) on_resize_(-chunk.buffer->size());
-  }
-  std::erase_if(chunks_, is_idle);
+  std::erase_if(chunks_, [&](const Chunk& chunk) {
+    if (chunk.buffer->is_idle()) on_resize_(-chunk.buffer->size());
+    return chunk.buffer->is_idle();
+  });
 }
 
 }  // namespace weft::device::vulkan

@@ -1,20 +1,19 @@
+// StagingPool: the mapped buffers that carry uploads or downloads. Transfers are packed into a
+// buffer, which is reused from its start once no work uses it.
 #pragma once
 
 #include "runtime/device/vulkan/memory.h"
 
 namespace weft::device::vulkan {
 
-/// The mapped buffers that carry data in one direction. Transfers are packed into a buffer, which
-/// starts again from its beginning when no work uses it.
 class StagingPool {
  public:
-  /// `on_resize` gets the size of each buffer that is made, and minus that when it is freed.
-  StagingPool(Allocator& allocator, Residence residence, std::function<void(int64_t)> on_resize)
+  StagingPool(Allocator& allocator, Residence residence, StagingObserver on_resize)
       : allocator_(allocator), residence_(residence), on_resize_(std::move(on_resize)) {}
 
   /// Whether `reserve` could do without a new buffer.
   bool has_room(int64_t size) { return find_room(size) != nullptr; }
-  /// Whether so much is under way that waiting is better than another buffer of this size.
+  /// Whether so much is in flight that waiting is better than another buffer of this size.
   bool is_congested(int64_t size) const;
   /// The range is the caller's until the next call, and then for as long as work uses its buffer.
   Range reserve(int64_t size);
@@ -31,7 +30,7 @@ class StagingPool {
 
   Allocator& allocator_;
   Residence residence_;
-  std::function<void(int64_t)> on_resize_;
+  StagingObserver on_resize_;
   std::vector<Chunk> chunks_;
 };
 

@@ -1,7 +1,6 @@
 #include "runtime/device/webgpu/adapter.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "runtime/device/adapters.h"
 #include "runtime/device/drivers.h"
@@ -16,7 +15,7 @@ struct Feature {
   bool requested = true;
 };
 
-// Those that matter to compute shaders.
+// The features that matter to compute shaders.
 constexpr Feature kFeatures[] = {
     {WGPUFeatureName_ShaderF16, "shader-f16"},
     {WGPUFeatureName_TimestampQuery, "timestamp-query"},
@@ -31,13 +30,6 @@ struct Adapter {
   WGPUAdapter handle;
   uint32_t vendor;
   WGPULimits limits;
-};
-
-struct Machine {
-  WGPUInstance instance = nullptr;
-  std::vector<Adapter> adapters;
-  std::vector<DeviceInfo> infos;  // One for each adapter.
-  std::string unavailable_reason;
 };
 
 bool has(WGPUAdapter adapter, const Feature& feature) {
@@ -56,7 +48,7 @@ std::string_view api_of(WGPUBackendType type) {
 
 std::map<std::string, int64_t> describe(const WGPULimits& limits) {
   const auto bounded = [](uint64_t limit) {
-    return static_cast<int64_t>(std::min<uint64_t>(limit, std::numeric_limits<int64_t>::max()));
+    return static_cast<int64_t>(std::min<uint64_t>(limit, INT64_MAX));
   };
   return {
       {"maxBindingsPerBindGroup", limits.maxBindingsPerBindGroup},
@@ -87,26 +79,14 @@ WGPUInstance make_instance() {
   return instance;
 }
 
-std::vector<WGPUAdapter> enumerate_adapters(WGPUInstance instance) {
-  const WGPUInstanceEnumerateAdapterOptions options{.backends = WGPUInstanceBackend_Primary};
-  std::vector<WGPUAdapter> adapters(wgpu().InstanceEnumerateAdapters(instance, &options, nullptr));
-  if (adapters.empty()) {
-    fail(ErrorKind::Device,
-         "no Vulkan adapter was found; install the GPU's driver, or mesa-vulkan-drivers for a "
-         "software one");
-  }
-  wgpu().InstanceEnumerateAdapters(instance, &options, adapters.data());
-  return adapters;
-}
-
-void add_adapter(Machine& machine, WGPUAdapter handle) {
+void add_adapter(AdapterList<Adapter>& list, WGPUAdapter handle) {
   WGPUAdapterInfo native{};
   WGPULimits limits{};
   wgpu().AdapterGetInfo(handle, &native);
   wgpu().AdapterGetLimits(handle, &limits);
   DeviceInfo info{
       .backend = "webgpu",
-      .adapter = static_cast<int>(machine.adapters.size()),
+      .adapter = static_cast<int>(list.adapters.size()),
       .name = to_line(native.device),
       .kind = kind_of(native.adapterType),
       .driver = fmt::format("{}, {} {}", api_of(native.backendType), to_line(native.vendor),
@@ -116,29 +96,30 @@ void add_adapter(Machine& machine, WGPUAdapter handle) {
   for (const Feature& feature : kFeatures) {
     if (has(handle, feature)) info.features.emplace_back(feature.name);
   }
-  machine.adapters.push_back({handle, native.vendorID, limits});
-  machine.infos.push_back(std::move(info));
+  list.adapters.push_back({handle, native.vendorID, limits});
+  list.infos.push_back(std::move(info));
   wgpu().AdapterInfoFreeMembers(native);
 }
 
-// Starting the drivers is slow, so it happens once. They are never shut down, because at exit they
-// may be gone already.
-const Machine& machine() {
-  static const Machine* const found = [] {
-    auto machine = std::make_unique<Machine>();
-    try {
-      machine->instance = make_instance();
-      for (WGPUAdapter handle : enumerate_adapters(machine->instance))
-        add_adapter(*machine, handle);
-    } catch (const Error& error) {
-      machine->unavailable_reason = error.what();
-    }
-    return machine.release();
-  }();
-  return *found;
+void find_adapters(AdapterList<Adapter>& list) {
+  static WGPUInstance instance = make_instance();  // Never released.
+  const WGPUInstanceEnumerateAdapterOptions options{.backends = WGPUInstanceBackend_Primary};
+  std::vector<WGPUAdapter> handles(wgpu().InstanceEnumerateAdapters(instance, &options, nullptr));
+  if (handles.empty()) {
+    fail(ErrorKind::Device,
+         "no Vulkan adapter was found; install the GPU's driver, or mesa-vulkan-drivers for a "
+         "software one");
+  }
+  wgpu().InstanceEnumerateAdapters(instance, &options, handles.data());
+  for (WGPUAdapter handle : handles) add_adapter(list, handle);
 }
 
-// wgpu-native tells of a call that fails for a loss only here, and then gives a bad object.
+const AdapterList<Adapter>& installed() {
+  static const auto* const list = new AdapterList<Adapter>(find_adapters);
+  return *list;
+}
+
+// If a call fails on a lost device, wgpu-native calls only this, and then returns a bad object.
 void note_loss(const WGPUDevice* device, WGPUDeviceLostReason, WGPUStringView message, void* loss,
                void*) {
   const std::string cause = "the device was lost: " + to_line(message);
@@ -176,9 +157,9 @@ DeviceHandle request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor& des
 
 }  // namespace
 
-std::vector<DeviceInfo> list_adapters() { return machine().infos; }
+std::vector<DeviceInfo> list_adapters() { return installed().infos; }
 
-const std::string& unavailable_reason() { return machine().unavailable_reason; }
+const std::string& unavailable_reason() { return installed().unavailable_reason; }
 
 void Loss::set(std::string_view cause) {
   std::call_once(once_, [&] {
@@ -194,12 +175,9 @@ Context::~Context() {
 }
 
 Context::Context(const DeviceOptions& options) {
-  if (!unavailable_reason().empty()) {
-    fail(ErrorKind::Device, "WebGPU is not available: {}", unavailable_reason());
-  }
-  const size_t index = choose_adapter("WebGPU", machine().infos, options);
-  const Adapter& adapter = machine().adapters[index];
-  info = machine().infos[index];
+  const size_t index = installed().choose("WebGPU", options);
+  const Adapter& adapter = installed().adapters[index];
+  info = installed().infos[index];
 
   info.features.clear();
   std::vector<WGPUFeatureName> features;

@@ -1,17 +1,17 @@
+// Opens a wgpu device, and tracks whether it was lost.
 #pragma once
 
 #include <mutex>
 
-#include "base/target.h"
 #include "runtime/device/device.h"
 #include "runtime/device/webgpu/library.h"
 
 namespace weft::device::webgpu {
 
-/// Why a device is of no more use. Threads that compile side by side may each find out.
+/// Why a device was lost. Several compiling threads may report a loss at once.
 class Loss {
  public:
-  /// The first cause stays.
+  /// Only the first cause is kept.
   void set(std::string_view cause);
   std::optional<Error> get() const { return is_set_ ? error_ : std::nullopt; }
   void throw_if_set() const {
@@ -27,14 +27,12 @@ class Loss {
 /// An open wgpu device, and what is known of it.
 struct Context {
   explicit Context(const DeviceOptions& options);
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
   ~Context();
 
   DeviceInfo info;
   Target target;
   bool has_timestamps = false;
-  /// A callback may set it, up to the moment that `device` closes.
+  /// A callback may set the loss, up to the moment that `device` closes.
   Loss loss;
   DeviceHandle device;
   QueueHandle queue;

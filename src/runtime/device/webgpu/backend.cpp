@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
 #include "runtime/device/webgpu/encoder.h"
 #include "runtime/device/webgpu/queue.h"
 
@@ -12,9 +11,9 @@ namespace {
 // A query set holds at most 4096 timestamps.
 constexpr size_t kMostTimedCommands = 2048;
 
-// WebGPU submits a command buffer only once, and wgpu-native 29 never frees one that is not
-// submitted, nor its device. So nothing is encoded ahead of its run. Instead a batch goes in
-// doubling parts, each encoded while the device works on those before.
+// WebGPU submits a command buffer only once, and wgpu-native 29 leaks an unsubmitted one and its
+// device. So nothing is encoded ahead of its run. Instead a batch is submitted in parts that double
+// in size, each encoded while the device runs the earlier parts.
 constexpr size_t kFirstPart = 10;
 
 struct GpuBatch final : Batch {
@@ -31,10 +30,7 @@ std::span<const Command> take_front(std::span<const Command>& rest, size_t most)
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(const DeviceOptions& options)
-      : context_(options), queue_(context_, [this](int64_t bytes) {
-          if (bytes > 0) ++counters_.buffers;
-          on_staging_(bytes);
-        }) {}
+      : context_(options), queue_(context_, staging_counter()) {}
 
   const DeviceInfo& info() const override { return context_.info; }
   const Target& target() const override { return context_.target; }
@@ -79,11 +75,11 @@ class GpuDevice final : public Device {
   void submit(const BatchPtr& batch) override {
     auto& ours = static_cast<GpuBatch&>(*batch);
     std::span<const Command> rest = ours.commands;
-    // The first time it goes whole, so that a refused command does not leave it half done.
+    // A batch's first run is one submission, so that a refused command cannot leave it half done.
     size_t part = ours.has_run ? kFirstPart : rest.size();
     queue_.submit(take_front(rest, part));
     ours.has_run = true;
-    queue_.or_lose([&] {
+    queue_.or_mark_lost([&] {
       while (!rest.empty()) queue_.submit(take_front(rest, part *= 2));
     });
   }
@@ -94,7 +90,7 @@ class GpuDevice final : public Device {
     ensure(has_timestamps(), "the device has no timestamps");
     std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
     // A failure may leave the batch half done.
-    queue_.or_lose([&] {
+    queue_.or_mark_lost([&] {
       while (!rest.empty()) submit_timed(take_front(rest, kMostTimedCommands), on_times);
     });
   }
@@ -120,7 +116,6 @@ class GpuDevice final : public Device {
   }
 
   void submit_timed(std::span<const Command> commands, const TimingCallback& on_times) {
-    const auto is_dispatch = [](const Command& c) { return std::holds_alternative<Dispatch>(c); };
     const auto count = static_cast<uint32_t>(std::ranges::count_if(commands, is_dispatch));
     if (count == 0) return queue_.submit(commands);
 

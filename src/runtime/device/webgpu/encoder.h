@@ -1,16 +1,16 @@
+// Encoder: builds one WebGPU command buffer. Consecutive dispatches share a compute pass.
 #pragma once
 
 #include "runtime/device/webgpu/objects.h"
 
 namespace weft::device::webgpu {
 
-/// Builds one command buffer. Consecutive dispatches share a compute pass.
 class Encoder {
  public:
   explicit Encoder(WGPUDevice device);
 
   void add(const Command& command);
-  /// In a pass of its own, between the timestamps `query` and `query + 1`.
+  /// Adds the dispatch in its own pass, between the timestamps `query` and `query + 1`.
   void add_timed(const Dispatch& dispatch, WGPUQuerySet queries, uint32_t query);
   void resolve(WGPUQuerySet queries, uint32_t count, const GpuBuffer& destination);
 
@@ -26,7 +26,7 @@ class Encoder {
 
   EncoderHandle encoder_;
   PassHandle pass_;
-  WGPUComputePipeline pipeline_ = nullptr;  // The one that is set in the pass.
+  WGPUComputePipeline pipeline_ = nullptr;  // The pipeline that is set in the pass.
 };
 
 /// Throws if a command is invalid, naming its kernel.

@@ -81,7 +81,7 @@ std::string to_line(WGPUStringView text) {
 void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
   if (first_error) return;
   const std::string line = to_line(message);
-  // wgpu-native files most shortages under validation, and only their text tells them apart.
+  // wgpu-native reports most out-of-memory errors as validation errors; only the text differs.
   const bool is_shortage =
       type == WGPUErrorType_OutOfMemory || line.ends_with("Not enough memory left.");
   first_error.emplace(is_shortage ? ErrorKind::OutOfMemory : ErrorKind::Device, line);

@@ -9,13 +9,12 @@
 namespace weft::device::webgpu {
 namespace {
 
-constexpr size_t kLargestTransfer = 32 << 20;
 // Keeps a caller that never waits from queueing work without end.
 constexpr size_t kMostUnfinished = 64;
 
 }  // namespace
 
-Queue::Queue(Context& context, const std::function<void(int64_t)>& on_staging)
+Queue::Queue(Context& context, const StagingObserver& on_staging)
     : context_(context),
       uploads_(context.device.get(), StagingPool::Direction::Upload, on_staging),
       downloads_(context.device.get(), StagingPool::Direction::Download, on_staging) {}
@@ -27,7 +26,7 @@ Queue::~Queue() {
 void Queue::write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) {
   context_.loss.throw_if_set();
   while (!bytes.empty()) {
-    const auto part = bytes.first(std::min(bytes.size(), kLargestTransfer));
+    const auto part = bytes.first(std::min<size_t>(bytes.size(), kLargestTransfer));
     const int64_t size = whole_words(part.size());
     make_room(uploads_, size);
     const StagingPool::Space space = uploads_.reserve(size);
@@ -53,7 +52,7 @@ void Queue::read(const BufferPtr& buffer, int64_t offset, std::span<std::byte> d
   };
   const auto reading = std::make_shared<Reading>(Reading{std::move(on_done), destination.size()});
   while (!destination.empty()) {
-    const auto part = destination.first(std::min(destination.size(), kLargestTransfer));
+    const auto part = destination.first(std::min<size_t>(destination.size(), kLargestTransfer));
     const auto deliver = [this, reading, part](const std::byte* bytes) {
       if (bytes != nullptr && !context_.loss.get()) {
         copy_bytes({bytes, part.size()}, part.data());
@@ -100,14 +99,14 @@ void Queue::submit(std::span<const Command> commands) {
 }
 
 void Queue::flush() {
-  or_lose([&] { submit({}); });
+  or_mark_lost([&] { submit({}); });
 }
 
 void Queue::send(const CommandBufferHandle& commands) {
-  or_lose([&] {
+  or_mark_lost([&] {
     uploads_.before_submit();
     check("cannot write to the device");
-    context_.loss.throw_if_set();  // To submit now would abort.
+    context_.loss.throw_if_set();  // Submitting to a lost device aborts.
     WGPUCommandBuffer buffer = commands.get();
     const auto submission = wgpu().QueueSubmitForIndex(context_.queue.get(), 1, &buffer);
     unfinished_.push_back(submission);
@@ -143,7 +142,7 @@ void Queue::wait_for(WGPUSubmissionIndex submission) {
 }
 
 void Queue::collect() {
-  // To look into a lost device's buffers would abort.
+  // Accessing a lost device's buffers aborts.
   const bool is_lost = context_.loss.get().has_value();
   downloads_.collect(is_lost);
   uploads_.collect(is_lost);

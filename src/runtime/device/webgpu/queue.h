@@ -1,3 +1,5 @@
+// Queue: sends transfers and command buffers to a wgpu device in call order. Transfers wait for the
+// next submission, because each submission costs tens of microseconds.
 #pragma once
 
 #include <deque>
@@ -7,11 +9,9 @@
 
 namespace weft::device::webgpu {
 
-/// Sends transfers and command buffers to the device in the order of the calls. Transfers wait for
-/// the next submission, as each submission costs tens of microseconds.
 class Queue {
  public:
-  Queue(Context& context, const std::function<void(int64_t)>& on_staging);
+  Queue(Context& context, const StagingObserver& on_staging);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();
@@ -27,13 +27,13 @@ class Queue {
   void send(const CommandBufferHandle& commands);
 
   void poll();
-  /// Until everything that was submitted is done and delivered.
+  /// Waits until everything that was submitted is done and delivered.
   void wait();
   void trim();
 
   /// Runs `action`. If that fails, work has been dropped, and so the device counts as lost.
   template <typename Action>
-  void or_lose(const Action& action) {
+  void or_mark_lost(const Action& action) {
     try {
       context_.loss.throw_if_set();
       action();

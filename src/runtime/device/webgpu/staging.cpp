@@ -5,20 +5,13 @@
 #include "base/math.h"
 
 namespace weft::device::webgpu {
-namespace {
-
-constexpr int64_t kSmallestChunk = 16 << 10;
-constexpr int64_t kAlignment = 64;  // A cache line.
-constexpr int64_t kMostBytesUnderWay = 64 << 20;
-constexpr size_t kMostChunksUnderWay = 8;
-
-}  // namespace
 
 bool StagingPool::is_congested() const {
+  constexpr size_t kMostChunksInFlight = 8;
   int64_t bytes = 0;
   for (const Chunk& chunk : filling_) bytes += chunk.used;
   for (const Chunk& chunk : submitted_) bytes += chunk.used;
-  return bytes >= kMostBytesUnderWay || submitted_.size() >= kMostChunksUnderWay;
+  return bytes >= kMostBytesInFlight || submitted_.size() >= kMostChunksInFlight;
 }
 
 StagingPool::Chunk* StagingPool::find_room(int64_t size) {
@@ -52,7 +45,7 @@ void StagingPool::map_for_writing(Chunk& chunk) const {
 StagingPool::Space StagingPool::reserve(int64_t size, Delivery delivery) {
   const Chunk* room = find_room(size);
   if (room == nullptr) {
-    // The idle ones are too small. Without them, the pool holds no more than was once in use.
+    // The idle buffers are too small. Freeing them keeps the pool within its peak use.
     trim();
     filling_.push_back(make_chunk(size));
   } else if (room->used == 0) {
@@ -60,7 +53,7 @@ StagingPool::Space StagingPool::reserve(int64_t size, Delivery delivery) {
     filling_.splice(filling_.end(), idle_, std::ranges::find_if(idle_, is_room));
   }
   Chunk& chunk = filling_.back();
-  const int64_t offset = std::exchange(chunk.used, round_up(chunk.used + size, kAlignment));
+  const int64_t offset = std::exchange(chunk.used, round_up(chunk.used + size, kCacheLine));
   if (delivery) chunk.deliveries.emplace_back(offset, std::move(delivery));
   return {{chunk.buffer.get(), offset, size}, chunk.bytes ? chunk.bytes + offset : nullptr};
 }
@@ -120,8 +113,6 @@ void StagingPool::collect(bool is_lost) {
     idle_.splice(idle_.end(), arrived);
   }
 }
-
-void StagingPool::trim() { free(idle_); }
 
 void StagingPool::free(std::list<Chunk>& chunks) {
   for (const Chunk& chunk : chunks) on_resize_(-chunk.buffer->size());

@@ -1,3 +1,5 @@
+// StagingPool: the mappable buffers that carry uploads or downloads. Transfers are packed into a
+// buffer until it is submitted; once the device is done, the buffer is mapped and reused.
 #pragma once
 
 #include <list>
@@ -6,8 +8,6 @@
 
 namespace weft::device::webgpu {
 
-/// The mappable buffers that carry data in one direction. Transfers are packed into a buffer until
-/// it is submitted; when the device is done with it, it is mapped and comes round again.
 class StagingPool {
  public:
   enum class Direction { Upload, Download };
@@ -20,17 +20,16 @@ class StagingPool {
   /// Gets the downloaded bytes, or null if they were lost.
   using Delivery = std::function<void(const std::byte* bytes)>;
 
-  /// `on_resize` gets the size of each buffer that is made, and minus that when it is freed.
-  StagingPool(WGPUDevice device, Direction direction, std::function<void(int64_t)> on_resize)
+  StagingPool(WGPUDevice device, Direction direction, StagingObserver on_resize)
       : device_(device), direction_(direction), on_resize_(std::move(on_resize)) {}
 
   /// Whether `reserve` could do without a new buffer.
   bool has_room(int64_t size) { return find_room(size) != nullptr; }
-  /// Whether so much is under way that waiting is better than another buffer.
+  /// Whether so much is in flight that waiting is better than another buffer.
   bool is_congested() const;
   Space reserve(int64_t size, Delivery delivery = {});
 
-  /// These two go around the submission that uses what was reserved.
+  /// Call these before and after the submission that uses what was reserved.
   void before_submit();
   void after_submit(WGPUSubmissionIndex submission);
   /// Gives up what was reserved and never submitted.
@@ -40,7 +39,7 @@ class StagingPool {
   /// Delivers the downloads that have arrived, in order, and takes their buffers back.
   /// If the device `is_lost`, they fail.
   void collect(bool is_lost);
-  void trim();
+  void trim() { free(idle_); }
 
  private:
   struct Chunk {
@@ -59,7 +58,7 @@ class StagingPool {
 
   WGPUDevice device_;
   Direction direction_;
-  std::function<void(int64_t)> on_resize_;
+  StagingObserver on_resize_;
   // Lists, because callbacks hold a chunk's address while it moves from one to the next.
   std::list<Chunk> idle_;
   std::list<Chunk> filling_;
