@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kModelFile = "model.onnx";
 constexpr std::string_view kDataSetPrefix = "test_data_set_";
 
-/// What in `folder` has a name that starts with `prefix`, sorted. Nothing, if it is no folder.
+/// The sorted entries of `folder` whose names start with `prefix`. Empty if it is not a folder.
 std::vector<fs::path> entries_of(const fs::path& folder, std::string_view prefix = "") {
   std::vector<fs::path> entries;
   std::error_code unreadable;
@@ -37,12 +37,12 @@ std::vector<fs::path> numbered_entries_of(const fs::path& folder, std::string_vi
   return entries;
 }
 
-/// Either part makes a case, so that one which lacks the other fails instead of going unseen.
+/// A model or a data set alone makes a case, so that an incomplete case fails and is not skipped.
 bool is_case(const fs::path& folder) {
   return !entries_of(folder, kModelFile).empty() || !entries_of(folder, kDataSetPrefix).empty();
 }
 
-/// A folder without cases stands as one itself, and fails.
+/// A folder without cases counts as one case, which fails.
 std::vector<fs::path> cases_in(const fs::path& folder) {
   if (is_case(folder)) return {folder};
   std::vector<fs::path> cases = entries_of(folder);

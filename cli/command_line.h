@@ -1,8 +1,9 @@
+// The whole `weft` command, shared by the executable and the Python package.
 #pragma once
 
 namespace weft::cli {
 
-/// The whole `weft` command, for the executable and the Python package. Returns the exit status.
+/// Returns the exit status.
 int run_command_line(int argc, char** argv);
 
 }  // namespace weft::cli

@@ -1,3 +1,4 @@
+// The subcommands of `weft`, and their parsed flags.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,7 @@ struct PictureFlags {
   std::vector<float> background;
 };
 
-/// The command line. Each command reads the flags that it declares in main.cpp.
+/// The command line. Each command reads the flags that command_line.cpp declares for it.
 struct Flags {
   std::string model;
   DeviceFlags device;

@@ -1,3 +1,4 @@
+// Compares an output with its expected value, for `weft check`.
 #pragma once
 
 #include <weft/array.h>

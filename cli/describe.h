@@ -1,3 +1,4 @@
+// Formats sizes, types, devices and lists for the commands' reports.
 #pragma once
 
 #include <weft/array.h>
@@ -9,7 +10,6 @@
 
 #include "base/text.h"
 
-/// How the commands spell sizes, types, devices and lists.
 namespace weft::cli {
 
 template <typename Range, typename ToString>

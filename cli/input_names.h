@@ -1,3 +1,4 @@
+// Resolves which of a model's inputs a flag refers to.
 #pragma once
 
 #include <weft/model.h>
@@ -5,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-/// Which of a model's inputs a flag means.
 namespace weft::cli {
 
 /// An argument of the form "[NAME=]VALUE".

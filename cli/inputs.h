@@ -1,3 +1,4 @@
+// Builds a model's inputs from `--input` files or random data.
 #pragma once
 
 #include <weft/model.h>
@@ -9,7 +10,7 @@ namespace weft::cli {
 /// The arrays of the `--input` flags, in the model's types. Every input must have one.
 NamedArrays read_inputs(const ModelInfo& model, const Flags& flags);
 
-/// The same, but inputs that have none are random, and the same on every run. Floats lie between
+/// As `read_inputs`, but a missing input is random, with a fixed seed. Floats lie between
 /// -1 and 1. Integers are 0 or 1, which serve both as indices and as masks.
 NamedArrays read_or_make_inputs(const ModelInfo& model, const Flags& flags);
 

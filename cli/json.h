@@ -1,3 +1,4 @@
+// All the JSON that the commands read and write. The output is ASCII.
 #pragma once
 
 #include <weft/explain.h>
@@ -9,7 +10,6 @@
 #include "compare.h"
 #include "reports.h"
 
-/// All the JSON that the commands read and write. What they write is ASCII.
 namespace weft::cli {
 
 std::string bench_json(const BenchReport& report);

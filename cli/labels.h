@@ -1,3 +1,4 @@
+// Reads class labels, and prints a classifier's top classes.
 #pragma once
 
 #include <weft/array.h>

@@ -15,7 +15,7 @@ namespace weft::cli {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) return;
   if (is_standard_output(path_)) print_to_standard_error();
-  // A pipe's reader would take the trial below for the end of the data.
+  // A pipe's reader would take the trial open below for the end of the data.
   if (std::error_code unknown; std::filesystem::is_fifo(path_, unknown)) return;
   about(path_, [&] { const AtomicFile trial(path_); });
 }

@@ -1,3 +1,4 @@
+// OutputFile: the file that a command saves, with checks against overwriting the command's inputs.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace weft::cli {
 
-/// The file that a command saves, if its path is not empty. Make it before reading any other.
+/// An empty path means no file. Construct it before reading any other file.
 class OutputFile {
  public:
   /// Throws if `path` cannot be written. If it is standard output, the command's report goes to

@@ -1,3 +1,4 @@
+// Loads a PNG or JPEG picture as a model's input.
 #pragma once
 
 #include <weft/model.h>

@@ -1,3 +1,4 @@
+// The results of `weft bench` and `weft profile`, which are printed as text or as JSON.
 #pragma once
 
 #include <weft/measure.h>
@@ -5,7 +6,6 @@
 
 #include <vector>
 
-/// What the measuring commands find. Each is shown either as text or as JSON.
 namespace weft::cli {
 
 struct BenchReport {

@@ -1,3 +1,4 @@
+// Opens the device and loads the model that the flags name.
 #pragma once
 
 #include <weft/model.h>
@@ -9,10 +10,10 @@
 
 namespace weft::cli {
 
-/// Says so if `auto` finds no GPU.
+/// Tells the user if `auto` finds no GPU.
 Device open_device(const DeviceFlags& flags);
 
-/// They show progress. Compiling waits for the first run, so that a bad input is reported at once.
+/// Both show progress. Compiling waits for the first run, so that a bad input is reported at once.
 ModelOptions model_options(const Flags& flags);
 Model load_model(const std::string& path, const Device& device, const Flags& flags);
 

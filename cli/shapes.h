@@ -1,3 +1,4 @@
+// Parses `--shape` flags, and resolves the dynamic axes of a model's inputs.
 #pragma once
 
 #include <weft/model.h>
@@ -8,7 +9,7 @@
 
 namespace weft::cli {
 
-/// Whether the input's declaration allows it.
+/// Whether the input's declaration allows `shape`.
 bool has_shape(const ValueInfo& input, const Shape& shape);
 
 /// Parses "1x3x224x224". Errors name `flag`.

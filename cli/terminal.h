@@ -1,3 +1,5 @@
+// Terminal output. All text for people goes through here, so that names from a file cannot inject
+// escape sequences.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-/// All text for people goes through here, so that names from a file cannot drive the terminal.
 namespace weft::cli {
 
 /// Prints one line to standard output, with `printable` applied.
@@ -25,7 +26,7 @@ void say(fmt::format_string<Args...> format, Args&&... args) {
 /// Prints indented columns. `alignment` has a '<' or a '>' for each.
 void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
 
-/// From now on, these all leave standard output to a file that is saved there.
+/// Redirects the functions above to standard error, for when a file is saved to standard output.
 void print_to_standard_error();
 
 /// Throws if standard output could not take everything.

@@ -1,3 +1,4 @@
+// Reads text files in UTF-8 or UTF-16.
 #pragma once
 
 #include <string>

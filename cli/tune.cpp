@@ -57,7 +57,7 @@ int tune_command(const Flags& flags) {
   }
   const Model model = load_model(flags.model, device, flags);
   const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
-  if (flags.forget) forget();  // Only now, so that a mistyped name costs nothing.
+  if (flags.forget) forget();  // After loading, so that a mistyped name deletes nothing.
 
   catch_one_interrupt();
   const TuneResult result =

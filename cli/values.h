@@ -1,3 +1,4 @@
+// Values: reads the elements of an array of any type as numbers.
 #pragma once
 
 #include <weft/array.h>
@@ -6,7 +7,6 @@
 
 namespace weft::cli {
 
-/// Reads the elements of an array of any type as numbers.
 class Values {
  public:
   /// Wide enough for every int64 and every double.

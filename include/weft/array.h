@@ -1,3 +1,4 @@
+/// Array: an immutable array in host memory, for inputs, outputs and files.
 #pragma once
 
 #include <weft/dtype.h>

@@ -1,4 +1,4 @@
-/// What a binding for another language needs of tensors. It is no part of the API.
+/// Tensor internals for language bindings: write-through views and autodiff state. Not public API.
 #pragma once
 
 #include <weft/tensor.h>
@@ -22,10 +22,10 @@ Tensor view_of(const Tensor& base, Lens lens);
 Tensor view_of(const Tensor& base);
 /// What an update such as `+=` starts from: `x`, or for a view the elements that its base has now.
 Tensor latest(const Tensor& x);
-/// Whether `x` is no view, or one by contiguous lenses alone.
+/// Whether `x` is not a view, or is a view made only of contiguous lenses.
 bool is_contiguous(const Tensor& x);
 
-/// Makes the value of `x` state of its own: a later `grad` does not ask what it came from.
+/// Makes `x` a leaf: a later `grad` does not look at the ops that computed it.
 void start_afresh(const Tensor& x);
 /// Whether a gradient that this thread is taking could flow through `x`.
 bool is_differentiated(const Tensor& x);

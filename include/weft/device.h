@@ -1,3 +1,4 @@
+/// Device: opens a GPU, or the reference evaluator, for tensors and models.
 #pragma once
 
 #include <weft/device_info.h>
@@ -38,7 +39,7 @@ class Device {
   void synchronize() const;
   /// Frees the memory that is kept only for reuse.
   void trim() const;
-  /// Deletes the winners that `Model::tune` has stored for this device.
+  /// Deletes the autotuning results that `Model::tune` has stored for this device.
   void forget_tuning() const;
 
   bool operator==(const Device&) const = default;

@@ -1,3 +1,4 @@
+/// Descriptions of adapters, the options for opening a device, and progress reports.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +47,7 @@ struct DeviceOptions {
   int64_t pool_bytes = int64_t{256} << 20;
   /// Gets each warning as one line. If unset, warnings go to standard error.
   std::function<void(std::string_view message)> on_warning;
-  /// If false, the device opens without the winners that `Model::tune` has stored for it.
+  /// If false, the device opens without the results that `Model::tune` has stored for it.
   bool load_tuning = true;
 };
 

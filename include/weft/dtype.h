@@ -1,3 +1,4 @@
+/// DType: the element types of arrays and tensors.
 #pragma once
 
 #include <cstddef>

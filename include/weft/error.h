@@ -1,3 +1,4 @@
+/// Error: the exception that Weft throws, and its kinds.
 #pragma once
 
 #include <stdexcept>

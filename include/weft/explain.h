@@ -1,3 +1,4 @@
+/// The result of `explain`: the fused kernels of a plan, with their operands and shaders.
 #pragma once
 
 #include <weft/array.h>

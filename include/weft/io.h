@@ -66,7 +66,8 @@ struct ImageOptions {
   /// With 1 or 3 channels, a picture that has transparent pixels is laid over this colour: one grey
   /// level, or red, green and blue, from 0 to 255. If it is empty, white is taken.
   std::vector<float> background;
-  /// Is told when that happens. Without it, standard error is, unless `background` was given.
+  /// Called when a picture is laid over the background. If unset, the warning goes to standard
+  /// error, unless `background` was given.
   std::function<void(std::string_view)> on_warning;
 };
 

@@ -50,7 +50,7 @@ struct KernelSource {
   std::string glsl = {};
 };
 
-/// What a kernel is to give.
+/// The shape and type of a kernel's output.
 struct TensorType {
   Shape shape = {};
   DType dtype = DType::F32;
@@ -60,7 +60,7 @@ struct TensorType {
 struct KernelCall {
   /// At least one.
   std::vector<TensorType> outputs = {};
-  /// WGSL needs it. GLSL has a call for each element instead.
+  /// Required for WGSL. A GLSL function is called once for each element instead.
   std::optional<Extent> workgroups = {};
   /// Passed as uniforms, so new values compile no new shader.
   std::map<std::string, Number> parameters = {};

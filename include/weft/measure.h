@@ -1,3 +1,4 @@
+/// Profiling: kernel times, memory use, and a benchmark helper.
 #pragma once
 
 #include <array>

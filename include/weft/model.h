@@ -49,7 +49,7 @@ struct ModelOptions {
   Precision precision = Precision::F32;
   /// By domain and name, as "com.example.Swish". They come before Weft's own ops of the same name.
   std::map<std::string, CustomOp> custom_ops;
-  /// Cancels `load`, as that of RunOptions cancels a run. It is not asked afterwards.
+  /// Cancels `load`, as `RunOptions::should_stop` cancels a run. It is not called after loading.
   std::function<bool()> should_stop;
 };
 
@@ -93,17 +93,17 @@ class Model {
   /// tensors. What is assigned to them counts for every later call and `run` of this model; after a
   /// change, `run` prepares its weights anew.
   NamedTensors parameters() const;
-  /// In the same way, those that are masks, position tables and the like, and so are not trained.
+  /// As `parameters`, for untrained initialisers such as masks and position tables.
   NamedTensors buffers() const;
 
   ModelStatistics statistics() const;
 
   /// The kernels for inputs of these shapes; static inputs may be left out. Nothing is uploaded or
-  /// run. On the `cpu` device, they are those for WebGPU's default limits.
+  /// run. The `cpu` device lists the kernels for WebGPU's default limits.
   Explanation explain(const NamedShapes& shapes = {}, const ExplainOptions& options = {}) const;
 
-  /// Times other kernels for inputs like these, and stores those that are faster and give the same
-  /// outputs. This model takes them from now on, as does all that the device compiles later.
+  /// Autotunes: times other kernels for such inputs, and stores the faster ones that give the same
+  /// outputs. This model uses them from then on, as does all that the device compiles later.
   TuneResult tune(const NamedArrays& inputs, const TuneOptions& options = {}) const;
 
  private:

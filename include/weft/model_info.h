@@ -63,7 +63,7 @@ struct ModelStatistics {
   int64_t peak_bytes = 0;    ///< Of the whole device: see `Device::memory`.
   int64_t weight_bytes = 0;  ///< Of the weights that the last run read, as the device holds them.
   int64_t live_activation_bytes = 0;  ///< The most that was alive at once in the last run.
-  int64_t tuned_decisions = 0;        ///< The keys for which the last run took a winner of `tune`.
+  int64_t tuned_decisions = 0;        ///< The choices in the last run that came from `tune`.
 };
 
 }  // namespace weft

@@ -35,7 +35,7 @@ class Module {
     return child;
   }
 
-  /// Those of the whole tree, by paths such as "encoder.0.weight". A shared one is listed once.
+  /// The whole tree's parameters, by paths such as "encoder.0.weight". Shared ones appear once.
   NamedTensors parameters() const;
   /// Parameters and buffers, by every path that they have.
   NamedTensors state() const;
@@ -63,7 +63,7 @@ class Module {
 
 }  // namespace weft::nn
 
-// The namespace is no part of the API. What the layers inherit publicly from it is.
+// This namespace is not public API, but the members that layers inherit from it are.
 namespace weft::detail {
 
 /// A module with the parameters "weight" and, if it is not left out, "bias".
@@ -107,7 +107,7 @@ class Conv : public detail::Layer {
   Conv(int64_t inputs, int64_t outputs, const Shape& taps, Generator generator,
        ConvOptions sliding = {}, const LayerOptions& options = {});
   Tensor operator()(const Tensor& x) const;
-  /// A layer with the same parameters that slides differently. The groups must stay.
+  /// A layer with the same parameters and other strides, padding or dilations. Groups must match.
   Conv with_sliding(ConvOptions sliding) const;
 
  private:
@@ -188,7 +188,7 @@ class MultiHeadAttention : public Module {
   /// A mask broadcasts to [batch..., heads, Q, K]; if bool, it is true where a query sees a key.
   Tensor operator()(const Tensor& queries, const Tensor& keys, const Tensor& values,
                     const AttentionOptions& options = {}) const;
-  /// Self-attention, with one product for all three projections.
+  /// Self-attention, with one GEMM for all three projections.
   Tensor operator()(const Tensor& x, const AttentionOptions& options = {}) const;
 
  private:
@@ -201,7 +201,7 @@ class MultiHeadAttention : public Module {
 };
 
 /// In training, zeroes each element with `probability`, and scales the rest to keep the mean.
-/// It shares `generator`, whose state is not among its own.
+/// It shares `generator`, whose state is not part of this module's state.
 class Dropout : public Module {
  public:
   Dropout(double probability, Generator generator);
@@ -214,12 +214,12 @@ class Dropout : public Module {
 
 // Losses. They compute in at least float32, and return that. Shapes must match, not broadcast.
 
-/// What becomes of the losses of all the places: a scalar, or with `None`, nothing.
+/// How the per-element losses are reduced to a scalar. `None` returns them unreduced.
 enum class Reduction { Mean, Sum, None };
 
 /// As the arguments of PyTorch's `cross_entropy`.
 struct CrossEntropyOptions {
-  /// Places with this label give no loss, and do not count in the mean.
+  /// Targets with this label give no loss, and do not count in the mean.
   int64_t ignore_index = -100;
   /// The share of each target that is spread evenly over all classes.
   double label_smoothing = 0;

@@ -213,7 +213,7 @@ std::vector<Tensor> split_at(const Tensor& x, const std::vector<int64_t>& positi
 Tensor take(const Tensor& x, const Tensor& indices, int axis);
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
 
-/// What becomes of an element and the values put there. With `Replace`, the last value wins.
+/// How an element is combined with the values put there. With `Replace`, the last value wins.
 enum class PutMode { Replace, Add, Multiply, Min, Max };
 
 /// A copy of `x` with `values` put where `take_along_axis` would read. `values` take the type of
@@ -269,7 +269,7 @@ Tensor prod(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
 /// The variance. It divides by the number of elements less `ddof`.
 Tensor var(const Tensor& x, const Axes& axes = {}, bool keep_dims = false, int64_t ddof = 0);
-/// Its square root: NumPy's `std`.
+/// The standard deviation: NumPy's `std`.
 Tensor stddev(const Tensor& x, const Axes& axes = {}, bool keep_dims = false, int64_t ddof = 0);
 /// `log(sum(exp(x)))`, which never overflows.
 Tensor logsumexp(const Tensor& x, const Axes& axes = {}, bool keep_dims = false);
@@ -342,7 +342,7 @@ struct AttentionOptions {
   /// Broadcasts to [batch..., Q, K]. If bool, it is true where a query sees a key; if float, it is
   /// added to the scores.
   std::optional<Tensor> mask = {};
-  /// Hides later keys. The last query lines up with the last key, as with a key-value cache.
+  /// Hides later keys. The last query lines up with the last key, as with a KV cache.
   bool causal = false;
   std::optional<double> scale = {};  ///< By default, `1 / sqrt(D)`.
 };

@@ -23,10 +23,10 @@ class Optimizer : public nn::Module {
   /// If a gradient depends on an index that is out of range, this throws and changes nothing.
   void step(const NamedTensors& gradients);
 
-  /// The present rate, as a scalar that keeps that value. Assigning to it sets the optimiser's rate
-  /// too, which unlike a C++ number is no part of a plan.
+  /// A snapshot of the rate, as a scalar. Assigning to it also sets the optimiser's rate. The rate
+  /// is data, not a constant in a plan, so changing it recompiles nothing.
   Tensor learning_rate() const;
-  /// In the same way, how many steps have been taken.
+  /// How many steps have been taken, with the same snapshot semantics.
   Tensor step_count() const;
 
  protected:

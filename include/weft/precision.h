@@ -1,3 +1,4 @@
+/// Precision: whether a model's weights and activations are stored as float32 or float16.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +9,8 @@ namespace weft {
 /// either way, and sums accumulate in float32.
 enum class Precision : uint8_t {
   F32,
-  /// The weights and activations that products, convolutions and attention read are float16, as are
-  /// embedding tables. That halves their memory, and lets a GPU use its matrix units. An activation
+  /// The weights and activations that matmuls, convolutions and attention read are float16, as are
+  /// embedding tables. That halves their memory, and lets a GPU use its tensor cores. An activation
   /// beyond float16's range fails its run. On `gl`, activations stay float32.
   F16,
 };

@@ -1,3 +1,4 @@
+/// Generator: seeded random tensors.
 #pragma once
 
 #include <weft/tensor.h>
@@ -26,7 +27,7 @@ class Generator {
   Tensor integers(const Shape& shape, int64_t low, int64_t high, DType dtype = DType::I64);
   /// Bools that are true with `probability`, which broadcasts to `shape`.
   Tensor bernoulli(const Shape& shape, const Operand& probability = 0.5);
-  /// An int64 position along `axis`, which goes, with the probabilities `softmax(logits, axis)`.
+  /// An int64 position along `axis`, drawn from `softmax(logits, axis)`. The result lacks `axis`.
   Tensor categorical(const Tensor& logits, int axis = -1);
   /// The int64 numbers below `count`, in random order.
   Tensor permutation(int64_t count);

@@ -1,3 +1,4 @@
+/// Stream: runs of a model that carry state, such as a KV cache, from one to the next.
 #pragma once
 
 #include <weft/model.h>
@@ -19,7 +20,7 @@ struct StreamOptions {
 };
 
 /// Runs of a model that each carry on from the last, as a decoder's do. What is carried stays on
-/// the device, and a key-value cache grows in place.
+/// the device, and a KV cache grows in place.
 ///
 /// It is for one thread at a time. A model may have many streams, which share its weights.
 class Stream {
@@ -30,7 +31,7 @@ class Stream {
   ~Stream();
 
   /// Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
-  /// A run that throws does not count.
+  /// A run that throws leaves the stream unchanged.
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options = {});
   /// Starts a run whose inputs and outputs stay on the device, and does not wait for it. An error
   /// that only running can find, such as an index out of range, is thrown when an output is read,

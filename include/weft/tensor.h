@@ -1,3 +1,4 @@
+/// Tensor: a lazy array on a device, and the numbers and operands that ops take.
 #pragma once
 
 #include <weft/array.h>
@@ -31,7 +32,7 @@ class Tensor {
   Tensor() = default;
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
-  /// A compiled function that reached the old tensor is captured again.
+  /// A compiled function that used the old tensor through this handle is captured again.
   Tensor& operator=(Tensor other) noexcept;
   ~Tensor() = default;
 
@@ -142,7 +143,7 @@ class Operand {
 /// fails as it runs, they all do.
 void realize(const std::vector<Tensor>& tensors);
 
-/// The kernels that `realize` would run. Nothing is run. On the `cpu` device, they are those for
+/// The kernels that `realize` would run. Nothing is run. The `cpu` device lists the kernels for
 /// WebGPU's default limits.
 Explanation explain(const std::vector<Tensor>& tensors, const ExplainOptions& options = {});
 

@@ -1,4 +1,4 @@
-/// Functions that take a function of tensors: gradients, and capturing a step to replay it.
+/// Function transforms: reverse-mode autodiff, and `compile`, which captures a step to replay it.
 #pragma once
 
 #include <weft/tensor.h>
@@ -34,7 +34,7 @@ struct ValueAndGrad {
   T grad;
 };
 
-/// What the templates below are made of. It is no part of the API.
+/// Helpers for the templates below. Not public API.
 namespace detail {
 
 /// Groups of tensors in one list.

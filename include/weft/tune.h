@@ -10,13 +10,13 @@
 
 namespace weft {
 
-/// When the search ends, and who follows it.
+/// When the autotuning search ends, and how it reports progress.
 struct TuneOptions {
-  /// For the search. Loading the model and confirming the winners come on top.
+  /// For the search. Loading the model and confirming the best candidates take extra time.
   double budget_seconds = 60;
   /// Asked between steps. Once it says true the search ends, as at the end of the budget.
   std::function<bool()> should_stop = {};
-  /// It must not use the model.
+  /// The callback must not use the model.
   ProgressCallback on_progress = {};
 };
 
@@ -26,13 +26,13 @@ struct TuneTrial {
   std::string candidate;
   int64_t rank = 0;        ///< In the heuristics' order; 0 is the default.
   int64_t dispatches = 0;  ///< How many of a run's dispatches have this key.
-  /// For each of them: the kernel, and the kernels up to the next one that has a key. Without
+  /// Per dispatch: the time of the kernel and of those up to the next one with a key. Without
   /// timestamps it is the time of a whole run.
   double time_us = 0;
   double kernel_us = 0;  ///< The kernel alone; zero without timestamps.
 };
 
-/// A winner, and the default that it replaces.
+/// The candidate that tuning chose, and the default that it replaces.
 struct TuneChange {
   TuneTrial before;
   TuneTrial after;
@@ -40,11 +40,11 @@ struct TuneChange {
 
 /// What `Model::tune` gives. Its lists go stage by stage.
 struct TuneResult {
-  /// The median run, from host inputs to host outputs, with the defaults and with the winners.
+  /// The median run, from host inputs to host outputs, before and after tuning.
   /// For a model that runs in stages, these are sums over its distinct stages.
   double default_ms = 0;
   double tuned_ms = 0;
-  std::vector<TuneChange> changes;  ///< The winners, the largest gain first.
+  std::vector<TuneChange> changes;  ///< The largest gain first.
   std::vector<TuneTrial> trials;    ///< By key and rank.
   bool complete = true;             ///< False if the budget or `should_stop` cut the search short.
 };

@@ -31,15 +31,15 @@ struct Finding {
   int64_t count = 0;     ///< Of the elements that are wrong, infinite or NaN.
   int64_t elements = 0;  ///< Of the whole value.
   double max_error = 0;  ///< The largest absolute difference; infinite if one side is not finite.
-  std::string message;   ///< All of it, as one line.
+  std::string message;   ///< The whole finding, as one line.
 };
 
 /// How far an output of a normal run is from the reference's, with all errors accumulated.
 struct OutputError {
   std::string name;
-  /// In the L2 norm, over the elements that are finite on both sides, and are no mask's.
+  /// In the L2 norm, over the elements that are finite on both sides, leaving out mask values.
   double relative_error = 0;
-  double max_error = 0;  ///< As that of a Finding.
+  double max_error = 0;  ///< As `Finding::max_error`.
 };
 
 /// What `verify` gives.

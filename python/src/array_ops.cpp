@@ -5,18 +5,6 @@
 namespace weft::python {
 namespace {
 
-/// Defines an op both as a function of `x` and as a method.
-struct OpsAndMethods {
-  nb::module_& ops;
-  nb::class_<Tensor>& tensor;
-
-  template <typename Function, typename... Extra>
-  void def(const char* name, Function function, const Extra&... extra) const {
-    ops.def(name, function, "x"_a, extra...);
-    tensor.def(name, function, extra...);
-  }
-};
-
 DType natural_type(const Number& number) {
   constexpr DType kTypes[] = {DType::Bool, DType::I64, DType::U64, DType::F32};
   return kTypes[number.value().index()];
@@ -68,7 +56,7 @@ void bind_creation(nb::module_& ops) {
 
 /// The integers of `x.reshape(2, 3)` or of `x.reshape((2, 3))`.
 template <typename T>
-std::vector<T> spread_or_listed(const nb::args& arguments) {
+std::vector<T> varargs_or_sequence(const nb::args& arguments) {
   const bool is_listed = arguments.size() == 1 && PySequence_Check(arguments[0].ptr()) != 0;
   std::vector<T> list;
   if (nb::try_cast(is_listed ? arguments[0] : arguments, list)) return list;
@@ -92,21 +80,21 @@ Tensor pad_as_numpy(const Tensor& x, const PadWidths& given, const std::string& 
 
 void bind_views(const OpsAndMethods& both) {
   auto& [ops, tensor] = both;
-  ops.def(
-      "reshape", [](const Tensor& x, const Integers& shape) { return views::reshape(x, shape); },
-      "x"_a, "shape"_a);
+  using TakingIntegers = std::function<Tensor(const Tensor&, const Integers&)>;
+  ops.def("reshape", TakingIntegers(views::reshape), "x"_a, "shape"_a);
   ops.def("transpose", views::transpose, "x"_a, "axes"_a = nb::none());
   tensor
       .def(
           "reshape",
           [](const Tensor& x, const nb::args& shape) {
-            return views::reshape(x, spread_or_listed<int64_t>(shape));
+            return views::reshape(x, varargs_or_sequence<int64_t>(shape));
           },
           nb::sig("def reshape(self, *shape: weft._types.Integers) -> weft._core.Tensor"))
       .def(
           "transpose",
           [](const Tensor& x, const nb::args& axes) {
-            return views::transpose(x, axes.empty() ? Axes() : Axes(spread_or_listed<int>(axes)));
+            return views::transpose(x,
+                                    axes.empty() ? Axes() : Axes(varargs_or_sequence<int>(axes)));
           },
           nb::sig("def transpose(self, *axes: weft._types.Integers) -> weft._core.Tensor"))
       .def_prop_ro(
@@ -122,11 +110,8 @@ void bind_views(const OpsAndMethods& both) {
   ops.def("flip", views::flip, "x"_a, "axis"_a = nb::none());
   ops.def("roll", roll, "x"_a, "shift"_a, "axis"_a = nb::none());
   ops.def("repeat", repeat, "x"_a, "repeats"_a, "axis"_a = nb::none());
-  ops.def(
-      "broadcast_to", [](const Tensor& x, const Integers& shape) { return broadcast_to(x, shape); },
-      "x"_a, "shape"_a);
-  ops.def(
-      "tile", [](const Tensor& x, const Integers& reps) { return tile(x, reps); }, "x"_a, "reps"_a);
+  ops.def("broadcast_to", TakingIntegers(broadcast_to), "x"_a, "shape"_a);
+  ops.def("tile", TakingIntegers(tile), "x"_a, "reps"_a);
   ops.def("diagonal", diagonal, "x"_a, "offset"_a = 0, "Of the last two axes.");
   ops.def("tril", tril, "x"_a, "k"_a = 0);
   ops.def("triu", triu, "x"_a, "k"_a = 0);

@@ -38,7 +38,7 @@ Array copy_of(const Array& array) {
   return {array.dtype(), array.shape(), {array.bytes().begin(), array.bytes().end()}};
 }
 
-/// Refers to the elements of `array`, as those of `dtype`.
+/// A zero-copy view that reinterprets the elements of `array` as `dtype`.
 template <typename... Traits>
 nb::object view_of(Array array, DType dtype) {
   if (array.shape().size() > PyBUF_MAX_NDIM) {  // nanobind would end the process.
@@ -86,7 +86,7 @@ nb::object numpy_from_dlpack(nb::handle object) {
 nb::handle to_numpy(DType dtype) { return imports.types.at(dtype); }
 
 std::optional<DType> to_dtype(nb::handle object) noexcept {
-  if (object.is_none()) return std::nullopt;  // To NumPy, that is float64.
+  if (object.is_none()) return std::nullopt;  // NumPy would take None for float64.
   try {
     const nb::object wanted = imports.dtype(object);
     for (const auto& [dtype, code] : kTypes) {

@@ -1,4 +1,4 @@
-// Types and arrays, to and from NumPy's.
+// Converts dtypes and arrays to and from NumPy and DLPack.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -12,14 +12,14 @@ namespace weft::python {
 namespace nb = nanobind;
 
 nb::handle to_numpy(DType dtype);
-/// Absent if `object` is nothing that `numpy.dtype` makes one of Weft's types from.
+/// Absent unless `numpy.dtype(object)` is one of Weft's types.
 std::optional<DType> to_dtype(nb::handle object) noexcept;
 
 /// Whether an array's elements are copied as it crosses between the languages.
 enum class Elements { Shared, Copied };
 
-/// A GPU moves the elements to or from its own memory. The `cpu` device keeps and hands out the
-/// arrays themselves, which NumPy could then change.
+/// Shared for a GPU, which copies to its own memory anyway. Copied for the `cpu` device, which
+/// keeps the arrays themselves, so NumPy could otherwise change them.
 Elements elements_for(const Device& device);
 
 /// From anything that NumPy or DLPack can make an array of.

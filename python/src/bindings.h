@@ -23,10 +23,22 @@ void bind_kernels(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_files(nb::module_& module);
 
-/// A new tensor of the value that `x` has now.
+/// Defines an op both as a function of `x` and as a method.
+struct OpsAndMethods {
+  nb::module_& ops;
+  nb::class_<Tensor>& tensor;
+
+  template <typename Function, typename... Extra>
+  void def(const char* name, Function function, const Extra&... extra) const {
+    ops.def(name, function, "x"_a, extra...);
+    tensor.def(name, function, extra...);
+  }
+};
+
+/// A new tensor with the current value of `x`, which later assignments to `x` do not change.
 inline Tensor snapshot(const Tensor& x) { return astype(x, x.dtype()); }
 
-/// Where the library has a default-constructed Tensor for one that is left out, Python has None.
+/// An omitted tensor is a default-constructed Tensor in the library, and None in Python.
 nb::list to_optional_tensors(const Tensors& tensors);
 Tensors from_optional_tensors(nb::handle tensors);
 

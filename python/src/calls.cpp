@@ -41,8 +41,8 @@ void translate(const std::exception_ptr& thrown, void*) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object message = decode(error.what());
-    if (const int code =
-            error.system_error()) {  // OSError turns itself into the subclass for that code.
+    if (const int code = error.system_error()) {
+      // OSError turns itself into the subclass for that code.
       PyErr_SetObject(PyExc_OSError, nb::make_tuple(code, message).ptr());
     } else {
       PyErr_SetObject(exception_type(error.kind()), message.ptr());
@@ -50,7 +50,7 @@ void translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-/// What awaits a thread that holds the GIL and none of the library's locks.
+/// Warnings and dropped references, queued until a thread holds the GIL and no library lock.
 class Backlog {
  public:
   /// Never destroyed, as threads may outlive the static objects.
@@ -69,7 +69,7 @@ class Backlog {
     references_.push_back(object);
   }
 
-  /// Around a fork, so that the child does not inherit the lock from a thread that it lacks.
+  /// Called around `fork`, so that the child does not inherit a mutex that another thread holds.
   void lock() { mutex_.lock(); }
   void unlock() { mutex_.unlock(); }
 
@@ -99,8 +99,8 @@ struct CallUnderWay {
   ~CallUnderWay() { --calls_under_way; }
 };
 
-/// A driver's exit handlers would pull the device from under a daemon thread, or from under work
-/// that was left behind. This one is registered last, so it runs before them.
+/// A driver's exit handlers would destroy the device while a daemon thread or abandoned work still
+/// uses it. This handler is registered last, so it runs before the driver's.
 void wait_for_calls_at_exit() {
   std::atexit([] {
     while (calls_under_way > 0) std::this_thread::sleep_for(kSignalInterval);
@@ -160,7 +160,7 @@ void work_on(Job& job, std::function<void()> work) {
   job.finished.notify_one();
 }
 
-void ask(Job& job, const Watchers& watchers) {
+void check_for_stop(Job& job, const Watchers& watchers) {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   if (!watchers.should_stop.is_none() && nb::bool_(watchers.should_stop())) job.should_stop = true;
 }
@@ -179,7 +179,7 @@ void watch(Job& job, const Watchers& watchers) {
         watchers.on_progress(progress(stage, done, total));
       }
     }
-    if (!is_finished) ask(job, watchers);
+    if (!is_finished) check_for_stop(job, watchers);
   }
 }
 
@@ -191,7 +191,7 @@ void prepare_calls() {
   on_fork([] { Backlog::get().lock(); }, [] { Backlog::get().unlock(); },
           [] {
             Backlog::get().unlock();
-            calls_under_way = 0;  // Their threads stay with the parent.
+            calls_under_way = 0;  // The child has none of the calling threads.
           });
 }
 
@@ -218,7 +218,7 @@ void call_without_gil(const std::function<void()>& work) {
 
 void call_interruptibly(std::function<void()> work, const Watchers& watchers) {
   const auto job = std::make_shared<Job>();
-  ask(*job, watchers);
+  check_for_stop(*job, watchers);
   std::thread([call = std::make_unique<CallUnderWay>(), job, work = std::move(work)]() mutable {
     work_on(*job, std::exchange(work, nullptr));
   }).detach();
@@ -233,7 +233,7 @@ void call_interruptibly(std::function<void()> work, const Watchers& watchers) {
 
 void report_progress(const Progress& progress) {
   if (current_job == nullptr) return;
-  // For `tune`, whose `should_stop` would keep its findings, and `verify`, whose run has none.
+  // Throwing stops `verify`, which has no `should_stop`, and keeps `tune` from storing results.
   if (current_job->is_abandoned) throw Error(ErrorKind::Cancelled, "the call was interrupted");
   const std::lock_guard lock(current_job->mutex);
   current_job->reports.push_back({std::string(progress.stage), progress.done, progress.total});

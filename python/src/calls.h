@@ -18,14 +18,14 @@ namespace weft::python {
 
 namespace nb = nanobind;
 
-/// Translates `weft::Error`, and makes the process wait at its exit for calls that are under way.
+/// Translates `weft::Error`, and makes the process wait at its exit for calls in progress.
 void prepare_calls();
 
 /// A reference to a Python object that any thread may copy and drop, without the GIL.
 using SharedObject = std::shared_ptr<PyObject>;
 SharedObject share(nb::handle object);
 
-/// For `DeviceOptions::on_warning`. Python gets it at the end of the call.
+/// For `DeviceOptions::on_warning`. Python gets the warning at the end of the call.
 void queue_warning(std::string_view message);
 
 void call_without_gil(const std::function<void()>& work);
@@ -42,7 +42,17 @@ auto without_gil(const Work& work) {
   }
 }
 
-/// Python callables that follow an interruptible call. Each may be None.
+/// Wraps a const method so that nanobind calls it without the GIL. `Self` is the bound class, if
+/// that derives from the method's class.
+template <typename Self = void, typename Result, typename Class, typename... Parameters>
+auto gil_free(Result (Class::*method)(Parameters...) const) {
+  using Bound = std::conditional_t<std::is_void_v<Self>, Class, Self>;
+  return [method](const Bound& self, Parameters... arguments) {
+    return without_gil([&] { return (self.*method)(arguments...); });
+  };
+}
+
+/// The Python callbacks of an interruptible call. Each may be None.
 struct Watchers {
   nb::handle on_progress = nb::none();
   nb::handle should_stop = nb::none();
@@ -50,8 +60,8 @@ struct Watchers {
 
 void call_interruptibly(std::function<void()> work, const Watchers& watchers);
 
-/// Runs `work` on a thread of its own, while this one attends to signals and to `watchers`. If
-/// either raises, the work is left behind, and is asked to stop. So it must own all that it uses.
+/// Runs `work` on a new thread, while the caller handles signals and calls `watchers`. If either
+/// raises, the work is abandoned and asked to stop, so `work` must own everything that it uses.
 template <typename Work>
 auto interruptibly(Work work, const Watchers& watchers) {
   const auto result = std::make_shared<std::optional<decltype(work())>>();
@@ -59,7 +69,7 @@ auto interruptibly(Work work, const Watchers& watchers) {
   return std::move(**result);
 }
 
-/// The library's callbacks for such work. In any other call they do nothing.
+/// The library callbacks for interruptible work. In any other call they do nothing.
 void report_progress(const Progress& progress);
 bool is_asked_to_stop();
 

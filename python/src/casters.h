@@ -1,4 +1,4 @@
-// How arguments and results cross between the languages. The names are those of the type stubs.
+// nanobind type casters and argument conversions. Type names are spelled as in the type stubs.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -15,7 +15,7 @@
 
 namespace weft::python {
 
-// Whether None gets as far as these is up to each argument.
+// Type checks. None reaches them only for an argument that is declared to accept it.
 inline bool is_anything(PyObject*) { return true; }
 inline bool is_callable(PyObject* object) { return object == Py_None || PyCallable_Check(object); }
 bool is_tensor_like(PyObject* object);
@@ -59,9 +59,9 @@ std::string to_path(nb::handle object);
 std::optional<Number> to_number(nb::handle object) noexcept;
 /// A tensor stays as it is, and anything else is copied to `device`.
 Tensor to_tensor(nb::handle object, const Device& device);
-/// The same, but a number stays one.
+/// As `to_tensor`, but a number stays a number.
 Operand to_operand(nb::handle object, const Device& device);
-/// That of the first tensor among `objects`, or else the default device.
+/// The device of the first tensor among `objects`, or else the default device.
 Device device_among(std::initializer_list<nb::handle> objects);
 std::vector<Index> to_indices(nb::handle subscript, const Device& device);
 

@@ -15,10 +15,10 @@ struct Choice {
   auto operator<=>(const Choice&) const = default;
 };
 
-/// The devices of this process. The GIL guards it.
+/// The open devices of this process. Guarded by the GIL.
 class Devices {
  public:
-  /// Never destroyed: at exit, the drivers may be gone before it.
+  /// Never destroyed: at exit, the drivers may already be unloaded.
   static Devices& get() {
     static auto* const devices = new Devices;
     return *devices;
@@ -57,11 +57,6 @@ class Devices {
   std::map<Choice, Device> shared_;
   std::optional<Device> default_;
 };
-
-nb::tuple choice_as_tuple(const Choice& it) {
-  return nb::make_tuple(it.backend, it.adapter, it.power, it.full_limits, it.pool_bytes,
-                        it.load_tuning);
-}
 
 void bind_measurement(nb::module_& module) {
   nb::class_<PerformanceMonitor>(module, "PerformanceMonitor",
@@ -132,15 +127,11 @@ void bind_device(nb::module_& module) {
       .def_prop_ro("info", &Device::info, "With the limits and features that are in force.")
       .def_prop_ro("monitor", &Device::monitor)
       .def_prop_ro("memory", &Device::memory)
-      .def(
-          "synchronize", [](const Device& self) { without_gil([&] { self.synchronize(); }); },
-          "Waits for all the work that was started.")
-      .def(
-          "trim", [](const Device& self) { without_gil([&] { self.trim(); }); },
-          "Frees the memory that is kept only for reuse.")
-      .def(
-          "forget_tuning", [](const Device& self) { without_gil([&] { self.forget_tuning(); }); },
-          "Deletes the winners that `Model.tune` has stored for this device.")
+      .def("synchronize", gil_free(&Device::synchronize),
+           "Waits for all the work that was started.")
+      .def("trim", gil_free(&Device::trim), "Frees the memory that is kept only for reuse.")
+      .def("forget_tuning", gil_free(&Device::forget_tuning),
+           "Deletes the winners that `Model.tune` has stored for this device.")
       .def(
           "__eq__",
           [](const Device& self, nb::handle other) {
@@ -155,8 +146,10 @@ void bind_device(nb::module_& module) {
       .def(
           "__deepcopy__", [](const Device& self, nb::handle) { return self; }, "memo"_a)
       .def("__reduce__", [](const Device& self) {
-        return AnyObject(
-            nb::make_tuple(nb::type<Device>(), choice_as_tuple(Devices::get().choice_of(self))));
+        const Choice& it = Devices::get().choice_of(self);
+        const nb::tuple arguments = nb::make_tuple(it.backend, it.adapter, it.power, it.full_limits,
+                                                   it.pool_bytes, it.load_tuning);
+        return AnyObject(nb::make_tuple(nb::type<Device>(), arguments));
       });
 
   module.def(

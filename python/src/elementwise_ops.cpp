@@ -69,7 +69,7 @@ struct BinaryOp {
   const char* name;
   Binary function;
   const char* method = nullptr;  // "add" stands for `__add__`, `__radd__` and `__iadd__`.
-  bool is_comparison = false;    // Those have only the first.
+  bool is_comparison = false;    // A comparison has no reflected or in-place form.
 };
 
 constexpr BinaryOp kBinaryOps[] = {
@@ -125,7 +125,7 @@ void bind_operators(nb::class_<Tensor>& tensor, const BinaryOp& op) {
       nb::is_operator(), nb::rv_policy::none);
 }
 
-/// Of two numbers, the first becomes a tensor: the library would put them on a device of its own.
+/// If both are numbers, `a` becomes a tensor, so that Python's default device is used, not C++'s.
 std::pair<Operand, Operand> to_operands(nb::handle a, nb::handle b) {
   const Device device = device_among({a, b});
   Operand second = to_operand(b, device);
@@ -155,10 +155,9 @@ void bind_elementwise_ops(nb::module_& ops, nb::class_<Tensor>& tensor) {
     if (op.method != nullptr) bind_operators(tensor, op);
   }
 
-  ops.def("clip", clip_between, "x"_a, "min"_a = nb::none(), "max"_a = nb::none());
-  tensor.def("clip", clip_between, "min"_a = nb::none(), "max"_a = nb::none());
-  ops.def("astype", astype, "x"_a, "dtype"_a);
-  tensor.def("astype", astype, "dtype"_a);
+  const OpsAndMethods both{ops, tensor};
+  both.def("clip", clip_between, "min"_a = nb::none(), "max"_a = nb::none());
+  both.def("astype", astype, "dtype"_a);
   ops.def("leaky_relu", leaky_relu, "x"_a, "slope"_a = 0.01);
   ops.def(
       "where",

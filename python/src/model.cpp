@@ -8,38 +8,38 @@
 namespace weft::python {
 namespace {
 
-/// Makes runs interruptible, unless the last one of a like size was too short for that to be worth
-/// a thread. The GIL guards it.
-class Pacer {
+/// Runs a model on a worker thread, so that Ctrl-C can interrupt it, unless the last run with
+/// inputs of similar sizes was too short to be worth a thread. Guarded by the GIL.
+class InterruptibleRunner {
  public:
   using Run = std::function<NamedArrays(const NamedArrays&, const RunOptions&)>;
 
-  NamedArrays run(const Run& run, const NamedArrays& inputs, const Watchers& watchers) {
+  NumpyArrays run(const Run& run, const NamedArrays& inputs, Elements output_elements,
+                  const Watchers& watchers) {
     constexpr std::chrono::milliseconds kQuick{50};
     std::vector<int> sizes;  // To a factor of two, as a decoder's mask grows with each run.
     for (const auto& [name, input] : inputs) sizes.push_back(std::bit_width(input.bytes().size()));
 
-    // They count as slow until this run ends, as one that is left behind holds up the next.
+    // These sizes count as slow until this run ends, since an abandoned run delays the next.
     const bool was_quick =
         quick_.erase(sizes) > 0 && watchers.on_progress.is_none() && watchers.should_stop.is_none();
     const auto start = std::chrono::steady_clock::now();
-    NamedArrays outputs =
+    const NamedArrays outputs =
         was_quick ? without_gil([&] { return run(inputs, {}); })
                   : interruptibly([=] { return run(inputs, {is_asked_to_stop}); }, watchers);
     if (std::chrono::steady_clock::now() - start < kQuick) quick_.insert(std::move(sizes));
-    return outputs;
+    return NumpyArrays(to_numpy(outputs, output_elements));
   }
 
  private:
   std::set<std::vector<int>> quick_;
 };
 
-struct PacedModel {
-  Model model;
-  Pacer pacer;
+struct BoundModel : Model {
+  InterruptibleRunner runner;
 };
 
-/// A run that Ctrl-C left behind may still be using the stream.
+/// A stream with a lock, since a run that Ctrl-C abandoned may still be using the stream.
 struct LockedStream {
   LockedStream(const Model& model, const StreamOptions& options) : stream(model, options) {}
 
@@ -55,10 +55,10 @@ struct LockedStream {
   Stream stream;
 };
 
-struct PacedStream {
+struct BoundStream {
   std::shared_ptr<LockedStream> locked;
   Elements outputs;
-  Pacer pacer;
+  InterruptibleRunner runner;
 };
 
 nb::dict to_dict(const OpAttributes& attributes) {
@@ -107,44 +107,43 @@ Model load_model(nb::handle source, const Device& device, const ModelOptions& op
 }
 
 void bind_stream(nb::module_& module) {
-  nb::class_<PacedStream>(module, "Stream")
+  nb::class_<BoundStream>(module, "Stream")
       .def(
           "__init__",
-          [](PacedStream* self, const PacedModel& model,
+          [](BoundStream* self, const BoundModel& model,
              const std::map<std::string, std::string>& carried, const ArraysLike& initial) {
             const StreamOptions options = {carried, to_arrays(initial, Elements::Copied)};
-            new (self) PacedStream{
-                without_gil([&] { return std::make_shared<LockedStream>(model.model, options); }),
-                elements_for(model.model.device())};
+            new (self) BoundStream{
+                without_gil([&] { return std::make_shared<LockedStream>(model, options); }),
+                elements_for(model.device())};
           },
           "model"_a, "carried"_a, "initial"_a)
       .def(
           "run",
-          [](PacedStream& self, const ArraysLike& inputs, const Callable& should_stop,
+          [](BoundStream& self, const ArraysLike& inputs, const Callable& should_stop,
              const OnProgress& on_progress) {
             const auto run = [locked = self.locked](const NamedArrays& arrays,
                                                     const RunOptions& options) {
               const std::lock_guard lock(locked->mutex);
               return locked->stream.run(arrays, options);
             };
-            const NamedArrays arrays = to_arrays(inputs, Elements::Copied);
-            return NumpyArrays(
-                to_numpy(self.pacer.run(run, arrays, {on_progress, should_stop}), self.outputs));
+            return self.runner.run(run, to_arrays(inputs, Elements::Copied), self.outputs,
+                                   {on_progress, should_stop});
           },
           "inputs"_a, "should_stop"_a.none(), "on_progress"_a.none())
       .def(
           "run_tensors",
-          [](const PacedStream& self, const NamedTensors& inputs) {
+          [](const BoundStream& self, const NamedTensors& inputs) {
             return self.locked->use([&](Stream& stream) { return stream.run(inputs); });
           },
           "inputs"_a)
       .def("state",
-           [](const PacedStream& self) {
+           [](const BoundStream& self) {
              return NumpyArrays(to_numpy(self.locked->use(&Stream::state), Elements::Copied));
            })
       .def("copied_bytes",
-           [](const PacedStream& self) { return self.locked->use(&Stream::copied_bytes); })
-      .def("reset", [](const PacedStream& self) { self.locked->use(&Stream::reset); });
+           [](const BoundStream& self) { return self.locked->use(&Stream::copied_bytes); })
+      .def("reset", [](const BoundStream& self) { self.locked->use(&Stream::reset); });
 }
 
 }  // namespace
@@ -154,65 +153,52 @@ void bind_model(nb::module_& module) {
   module.def("model_options", to_model_options, "prepare"_a, "fuse"_a, "precision"_a,
              "custom_ops"_a);
 
-  nb::class_<PacedModel>(module, "Model")
+  nb::class_<BoundModel>(module, "Model")
       .def(
           "__init__",
-          [](PacedModel* self, nb::handle source, const Device& device, const ModelOptions& options,
+          [](BoundModel* self, nb::handle source, const Device& device, const ModelOptions& options,
              const OnProgress& on_progress) {
-            new (self) PacedModel{load_model(source, device, options, {on_progress})};
+            new (self) BoundModel{load_model(source, device, options, {on_progress})};
           },
           "source"_a, "device"_a, "options"_a, "on_progress"_a.none())
-      .def("info", [](const PacedModel& self) { return self.model.info(); })
+      .def("info", [](const BoundModel& self) { return self.info(); })
       .def(
           "run",
-          [](PacedModel& self, const ArraysLike& inputs, const Callable& should_stop,
+          [](BoundModel& self, const ArraysLike& inputs, const Callable& should_stop,
              const OnProgress& on_progress) {
-            const Elements elements = elements_for(self.model.device());
-            const auto run = [model = self.model](const NamedArrays& arrays,
-                                                  const RunOptions& options) {
+            const Elements elements = elements_for(self.device());
+            const auto run = [model = Model(self)](const NamedArrays& arrays,
+                                                   const RunOptions& options) {
               return model.run(arrays, options);
             };
-            const NamedArrays outputs =
-                self.pacer.run(run, to_arrays(inputs, elements), {on_progress, should_stop});
-            return NumpyArrays(to_numpy(outputs, elements));
+            return self.runner.run(run, to_arrays(inputs, elements), elements,
+                                   {on_progress, should_stop});
           },
           "inputs"_a, "should_stop"_a.none(), "on_progress"_a.none())
       .def(
           "run_tensors",
-          [](const PacedModel& self, const NamedTensors& inputs) {
-            return without_gil([&] { return self.model.run(inputs); });
+          [](const BoundModel& self, const NamedTensors& inputs) {
+            return without_gil([&] { return self.run(inputs); });
           },
           "inputs"_a)
-      .def(
-          "call",
-          [](const PacedModel& self, const NamedTensors& inputs) {
-            return without_gil([&] { return self.model(inputs); });
-          },
-          "inputs"_a)
-      .def("parameters",
-           [](const PacedModel& self) {
-             return without_gil([&] { return self.model.parameters(); });
-           })
-      .def("buffers",
-           [](const PacedModel& self) { return without_gil([&] { return self.model.buffers(); }); })
-      .def("statistics",
-           [](const PacedModel& self) {
-             return without_gil([&] { return self.model.statistics(); });
-           })
+      .def("call", gil_free<BoundModel>(&Model::operator()), "inputs"_a)
+      .def("parameters", gil_free<BoundModel>(&Model::parameters))
+      .def("buffers", gil_free<BoundModel>(&Model::buffers))
+      .def("statistics", gil_free<BoundModel>(&Model::statistics))
       .def(
           "explain",
-          [](const PacedModel& self, const NamedShapes& shapes, bool passes) {
+          [](const BoundModel& self, const NamedShapes& shapes, bool passes) {
             return interruptibly(
-                [=, model = self.model] { return model.explain(shapes, {passes}); }, {});
+                [=, model = Model(self)] { return model.explain(shapes, {passes}); }, {});
           },
           "shapes"_a, "passes"_a)
       .def(
           "tune",
-          [](const PacedModel& self, const ArraysLike& inputs, double budget_seconds,
+          [](const BoundModel& self, const ArraysLike& inputs, double budget_seconds,
              const Callable& should_stop, const OnProgress& on_progress) {
             const TuneOptions options = {budget_seconds, is_asked_to_stop, report_progress};
             return interruptibly(
-                [options, model = self.model, arrays = to_arrays(inputs, Elements::Shared)] {
+                [options, model = Model(self), arrays = to_arrays(inputs, Elements::Shared)] {
                   return model.tune(arrays, options);
                 },
                 {on_progress, should_stop});

@@ -4,11 +4,13 @@
 namespace weft::python {
 namespace {
 
-int run_command(std::vector<std::string> arguments) {
+int run_command(const std::vector<PathLike>& arguments) {
+  std::vector<std::string> encoded;
+  for (const PathLike& argument : arguments) encoded.push_back(to_path(argument));
   std::vector<char*> pointers;
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  for (std::string& argument : encoded) pointers.push_back(argument.data());
   pointers.push_back(nullptr);
-  return cli::run_command_line(static_cast<int>(arguments.size()), pointers.data());
+  return cli::run_command_line(static_cast<int>(encoded.size()), pointers.data());
 }
 
 void bind_all(nb::module_& module) {
@@ -30,14 +32,7 @@ void bind_all(nb::module_& module) {
   bind_model(module);
   bind_files(module);
 
-  module.def(
-      "run_command",
-      [](const std::vector<PathLike>& arguments) {
-        std::vector<std::string> encoded;
-        for (const PathLike& argument : arguments) encoded.push_back(to_path(argument));
-        return run_command(std::move(encoded));
-      },
-      "arguments"_a);
+  module.def("run_command", run_command, "arguments"_a);
 }
 
 }  // namespace

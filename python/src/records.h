@@ -1,5 +1,5 @@
-// The library's plain results become the dataclasses of weft/_records.py, which list the same
-// fields in the same order.
+// Type casters from the library's result structs to the dataclasses of weft/_records.py, which list
+// the same fields in the same order.
 #pragma once
 
 #include <weft/weft.h>

@@ -1,5 +1,5 @@
-// Takes the place of <nanobind/stl/string.h>. Names in a file need not be UTF-8, so bytes that are
-// not stand as lone surrogates, as they do in Python's file names, and come back unchanged.
+// Replaces <nanobind/stl/string.h>. Names in a file need not be UTF-8, so invalid bytes round-trip
+// as lone surrogates (`surrogateescape`), as they do in Python's file names.
 #pragma once
 
 #include <nanobind/nanobind.h>

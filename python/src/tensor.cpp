@@ -14,14 +14,14 @@ NumpyArray read_numpy(const Tensor& tensor) {
   return NumpyArray(to_numpy(read(tensor), elements_for(tensor.device())));
 }
 
-/// Marks the array if a gradient would have to flow through it.
+/// Gives a `MarkedArray` (see weft/_host.py) if a gradient would have to flow through the array.
 NumpyArray read_marked(const Tensor& tensor) {
   NumpyArray array = read_numpy(tensor);
   if (!detail::is_differentiated(tensor)) return array;
   return NumpyArray(nb::module_::import_("weft._host").attr("mark")(array));
 }
 
-/// For the protocols by which other libraries take an array, and whose results bear no mark.
+/// For export protocols such as DLPack, whose results cannot be marked as `read_marked` does.
 void refuse_differentiated(const Tensor& tensor, const char* taker) {
   if (detail::is_differentiated(tensor)) nb::module_::import_("weft._host").attr("refuse")(taker);
 }
@@ -50,7 +50,7 @@ Tensor make_tensor(nb::handle data, std::optional<DType> dtype, nb::handle devic
   return to_tensor(array, to_device(device));
 }
 
-/// The library cannot tell a wrong subscript from other wrong arguments.
+/// Raises IndexError for a bad subscript, which the library reports as any other bad argument.
 Tensor get_item(const Tensor& tensor, const Subscript& subscript) {
   const std::vector<Index> indices = to_indices(subscript, tensor.device());
   const auto is_mask = [](const Index& index) {
@@ -89,7 +89,7 @@ std::string describe(const Tensor& tensor) {
       if (text.back() == '\n' && letter != '\n') text += indent;
       text += letter;
     }
-  } catch (const Error&) {  // As within `compile`, where it has no values to read.
+  } catch (const Error&) {  // Within `compile`, for example, there are no values to read.
     text += std::string("shape=") + nb::repr(nb::detail::to_tuple(tensor.shape())).c_str();
   }
   return text + ", dtype=" + std::string(name_of(tensor.dtype())) + ", device='" +

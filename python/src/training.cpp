@@ -1,8 +1,12 @@
-// Generators, and what weft/nn.py and weft/optim.py are made of.
+// Random generators, and the native layers, losses and optimisers behind weft.nn and weft.optim.
 #include "bindings.h"
 
 namespace weft::python {
 namespace {
+
+/// A Generator method with two parameters of type `T`, whose shape may also be a single integer.
+template <typename T>
+using Draw = std::function<Tensor(Generator&, const Integers&, T, T, DType)>;
 
 void bind_generator(nb::module_& module) {
   nb::class_<Generator>(module, "Generator",
@@ -18,24 +22,12 @@ void bind_generator(nb::module_& module) {
           "state", [](const Generator& self) { return detail::view_of(self.state()); },
           "As it is now. Assigning to it a value that it had, or a seed, repeats the draws after "
           "that.")
-      .def(
-          "uniform",
-          [](Generator& self, const Integers& shape, double low, double high, DType dtype) {
-            return self.uniform(shape, low, high, dtype);
-          },
-          "shape"_a, "low"_a = 0.0, "high"_a = 1.0, "dtype"_a = "float32")
-      .def(
-          "normal",
-          [](Generator& self, const Integers& shape, double mean, double stddev, DType dtype) {
-            return self.normal(shape, mean, stddev, dtype);
-          },
-          "shape"_a, "mean"_a = 0.0, "std"_a = 1.0, "dtype"_a = "float32")
-      .def(
-          "integers",
-          [](Generator& self, const Integers& shape, int64_t low, int64_t high, DType dtype) {
-            return self.integers(shape, low, high, dtype);
-          },
-          "shape"_a, "low"_a, "high"_a, "dtype"_a = "int64", "From `low`, and below `high`.")
+      .def("uniform", Draw<double>(&Generator::uniform), "shape"_a, "low"_a = 0.0, "high"_a = 1.0,
+           "dtype"_a = "float32")
+      .def("normal", Draw<double>(&Generator::normal), "shape"_a, "mean"_a = 0.0, "std"_a = 1.0,
+           "dtype"_a = "float32")
+      .def("integers", Draw<int64_t>(&Generator::integers), "shape"_a, "low"_a, "high"_a,
+           "dtype"_a = "int64", "From `low`, and below `high`.")
       .def(
           "bernoulli",
           [](Generator& self, const Integers& shape, const TensorLike& probability) {
@@ -83,12 +75,12 @@ void bind_module(nb::module_& module) {
           "path"_a);
 }
 
-/// Any layer from one tensor to another.
+/// A type-erased layer from one tensor to another.
 struct AnyLayer : nn::Module {
   template <typename Layer>
   explicit AnyLayer(const Layer& layer) : Module(layer), function(layer) {}
 
-  /// Null unless it is of that class.
+  /// Null unless the wrapped layer is a `Layer`.
   template <typename Layer>
   const Layer* as() const {
     return function.target<Layer>();
@@ -192,7 +184,7 @@ void bind_losses(nb::module_& module) {
   }
 }
 
-/// Any optimiser.
+/// A type-erased optimiser.
 struct AnyOptimizer : nn::Module {
   template <typename Optimizer>
   explicit AnyOptimizer(const Optimizer& copied)

@@ -4,7 +4,7 @@
 namespace weft::python {
 namespace {
 
-/// `function` may be called, copied and dropped with or without the GIL.
+/// The result may be called, copied and destroyed with or without the GIL.
 template <typename... Lists>
 std::function<Tensors(const Lists&...)> to_function(nb::handle function) {
   return [shared = share(function)](const Lists&... lists) {
@@ -90,8 +90,7 @@ void bind_transforms(nb::module_& module) {
       },
       "forward"_a, "backward"_a, "inputs"_a);
 
-  // The body comes with each call: a reference kept here would be hidden from the garbage
-  // collector.
+  // Each call passes the body, since the garbage collector could not see a reference kept in C++.
   using detail::Captures;
   nb::class_<Captures>(module, "Captures")
       .def(nb::init<>())
@@ -117,10 +116,7 @@ void bind_transforms(nb::module_& module) {
             return self.keys(arguments ? std::optional(pack(*arguments)) : std::nullopt);
           },
           "arguments"_a = nb::none())
-      .def(
-          "forget",
-          [](const Captures& self, int64_t key) { without_gil([&] { self.forget(key); }); },
-          "key"_a);
+      .def("forget", gil_free(&Captures::forget), "key"_a);
 }
 
 }  // namespace weft::python

@@ -10,16 +10,16 @@ namespace {
 
 using Rearrangement = std::function<Tensor(const Tensor&)>;
 
-Tensor rearranged(const Tensor& x, Rearrangement there, Rearrangement back, bool is_contiguous) {
-  const auto write = [back = std::move(back)](const Tensor&, const Tensor& view) {
-    return back(view);
+Tensor rearranged(const Tensor& x, Rearrangement apply, Rearrangement undo, bool is_contiguous) {
+  const auto write = [undo = std::move(undo)](const Tensor&, const Tensor& view) {
+    return undo(view);
   };
-  return detail::view_of(x, {std::move(there), write, is_contiguous});
+  return detail::view_of(x, {std::move(apply), write, is_contiguous});
 }
 
-Tensor reshaped(const Tensor& x, Rearrangement there) {
-  const auto back = [shape = x.shape()](const Tensor& view) { return weft::reshape(view, shape); };
-  return rearranged(x, std::move(there), back, /*is_contiguous=*/true);
+Tensor reshaped(const Tensor& x, Rearrangement apply) {
+  const auto undo = [shape = x.shape()](const Tensor& view) { return weft::reshape(view, shape); };
+  return rearranged(x, std::move(apply), undo, /*is_contiguous=*/true);
 }
 
 /// How many elements lie before each boundary between axes.
@@ -30,8 +30,9 @@ std::set<int64_t> boundaries_of(const Shape& shape) {
   return boundaries;
 }
 
-/// Numbers, then at most one slice without gaps, and then only whole axes.
-bool picks_one_run(const std::vector<Index>& indices) {
+/// Whether the subscript selects contiguous elements: integers, then at most one slice of step 1,
+/// and then only whole axes.
+bool is_contiguous_subscript(const std::vector<Index>& indices) {
   bool is_within_run = false;
   for (const Index& index : indices) {
     if (std::holds_alternative<NewAxis>(index)) continue;
@@ -58,7 +59,7 @@ Tensor at(const Tensor& x, std::vector<Index> indices) {
   for (Index& index : indices) {
     if (Tensor* tensor = std::get_if<Tensor>(&index)) {
       if (tensor->rank() > 0 || tensor->dtype() == DType::Bool) return weft::at(x, indices);
-      *tensor = astype(*tensor, tensor->dtype());  // The view must not follow an assignment to it.
+      *tensor = astype(*tensor, tensor->dtype());  // A copy, in case the index is assigned later.
     }
     numbers += std::holds_alternative<Tensor>(index) || std::holds_alternative<int64_t>(index);
   }
@@ -66,16 +67,16 @@ Tensor at(const Tensor& x, std::vector<Index> indices) {
   return detail::view_of(
       x, {[indices](const Tensor& base) { return weft::at(base, indices); },
           [indices](const Tensor& base, const Tensor& view) { return put(base, indices, view); },
-          picks_one_run(indices)});
+          is_contiguous_subscript(indices)});
 }
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
-  const auto there = [shape](const Tensor& base) { return weft::reshape(base, shape); };
+  const auto apply = [shape](const Tensor& base) { return weft::reshape(base, shape); };
   if (!detail::is_contiguous(x)) {
-    Tensor copy = there(x);
+    Tensor copy = apply(x);
     if (!std::ranges::includes(boundaries_of(copy.shape()), boundaries_of(x.shape()))) return copy;
   }
-  return reshaped(x, there);
+  return reshaped(x, apply);
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
@@ -87,7 +88,7 @@ Tensor unsqueeze(const Tensor& x, int axis) {
 }
 
 Tensor transpose(const Tensor& x, const Axes& axes) {
-  const auto back = [axes](const Tensor& view) {
+  const auto undo = [axes](const Tensor& view) {
     if (!axes.list()) return weft::transpose(view);
     std::vector<int> inverse(view.rank());
     for (int i = 0; i < view.rank(); ++i)
@@ -95,7 +96,7 @@ Tensor transpose(const Tensor& x, const Axes& axes) {
     return weft::transpose(view, inverse);
   };
   return rearranged(
-      x, [axes](const Tensor& base) { return weft::transpose(base, axes); }, back, x.rank() < 2);
+      x, [axes](const Tensor& base) { return weft::transpose(base, axes); }, undo, x.rank() < 2);
 }
 
 Tensor swap_axes(const Tensor& x, int a, int b) {

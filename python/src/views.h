@@ -1,4 +1,4 @@
-// The ops that give views in NumPy. An assignment to their result reaches their operand.
+// The ops that give views in NumPy. An assignment to a view writes through to its base.
 #pragma once
 
 #include <weft/ops.h>

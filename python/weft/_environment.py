@@ -1,8 +1,8 @@
-"""What a Python function may read besides its arguments, for `compile` to watch.
+"""Guards for `compile`: the values that a Python function may read besides its arguments.
 
 The search starts at the function, and follows the names in its bytecode: through closures and
-globals, into the functions and methods that those hold, and into objects and containers. It errs
-towards too much, which costs only another capture.
+globals, into the functions and methods that those hold, and into objects and containers. It may
+find too much, which costs only another capture.
 """
 
 import dis
@@ -38,7 +38,7 @@ _PLAIN = (
     np.dtype,
     Device,
 )
-# What syntax calls without naming it.
+# Methods that Python's syntax calls without naming them in the bytecode.
 _IMPLICIT = {
     "__call__",
     "__getitem__",
@@ -62,7 +62,7 @@ class _Place:
 
 
 class Environment:
-    """The values that some functions and objects lead to, as they were when this was made."""
+    """A snapshot of the values that are reachable from some functions and objects."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
         search = _Search(roots)
@@ -78,7 +78,7 @@ class Environment:
         return not all(_is_plain(old) and _is_plain(new) for _, old, new in self._differences())
 
     def note_changes(self) -> bool:
-        """For after a run of the function. Returns whether a replay could stand in for that run.
+        """Call this after running the function. Returns whether a replay can reproduce that run.
 
         What the function only counts or collects, as in `calls += 1`, is no longer watched.
         """
@@ -172,7 +172,7 @@ def _names_in(code: CodeType) -> _Names:
 
 
 class _Search:
-    """Finds places until the code that it has met names no more of them."""
+    """Collects places to a fixed point: until the code that was found names no new ones."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.places: dict[tuple[int, Any], _Place] = {}
@@ -181,7 +181,7 @@ class _Search:
         self._methods = set(_IMPLICIT)
         self._own_packages: set[str] = set()
         self._seen: dict[int, Any] = {}
-        self._owners: list[Any] = []  # Of attributes.
+        self._owners: list[Any] = []  # Objects whose attributes are searched.
         self._pending = list(roots)
         while self._pending:
             while self._pending:
@@ -233,7 +233,7 @@ class _Search:
         if isinstance(value, type):
             self._pending.append(vars(value).get("__init__") if self._is_own_class(value) else None)
         elif callable(value) or isinstance(value, classmethod):
-            # As a compiled function has, and whatever else `functools.wraps` made.
+            # Compiled functions and other results of `functools.wraps` have `__wrapped__`.
             self._pending.append(inspect.getattr_static(value, "__wrapped__", None))
             self._pending.append(
                 value.__func__ if isinstance(value, staticmethod | classmethod) else None
@@ -266,9 +266,10 @@ class _Search:
                 self._add_item(function.__globals__, name)
 
     def _find_attributes(self, owner: Any) -> None:
+        is_module = isinstance(owner, Module)
         own = None if isinstance(owner, type) else getattr(owner, "__dict__", None)
         for name, value in list(own.items()) if type(own) is dict else ():
-            if self._is_named(name, value) or (isinstance(owner, Module) and _has_members(value)):
+            if self._is_named(name, value) or (is_module and any(members_in("", value))):
                 self._add_attribute(owner, name)
         for kind in (owner if isinstance(owner, type) else type(owner)).__mro__:
             if not (self._is_own_class(kind) or issubclass(kind, Module)):
@@ -308,10 +309,6 @@ def _contents_of(cell: CellType) -> Any:
         return cell.cell_contents
     except ValueError:
         return _ABSENT
-
-
-def _has_members(value: Any) -> bool:
-    return next(members_in("", value), None) is not None
 
 
 def _is_from_weft(value: Any) -> bool:

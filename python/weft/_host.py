@@ -1,4 +1,4 @@
-"""No gradient flows through the host, so values that went there must not come back unnoticed."""
+"""Detects values that pass through NumPy within `grad`, which would lose their gradient."""
 
 import contextlib
 import threading
@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 
 class _Thread(threading.local):
-    gradient: object = None  # Stands for the outermost one that is being taken.
+    gradient: object = None  # A token for the outermost `grad` call in progress.
 
 
 _thread = _Thread()
@@ -64,7 +64,7 @@ def refuse(taker: str) -> NoReturn:
 
 
 def refuse_marked(data: Any) -> None:
-    """For what is about to become a tensor."""
+    """Raises if `data`, which is about to become a tensor, came from a differentiated tensor."""
     if _is_marked(data) and has_floats(data):
         refuse("a NumPy array")
 

@@ -1,4 +1,4 @@
-"""ONNX models."""
+"""`Model`, an ONNX model on a device, and `Stream`, which carries state from run to run."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -25,8 +25,8 @@ class Model:
     they are needed; if their file has been overwritten in place by then, that call raises.
 
     With `prepare`, a model whose inputs are all static is compiled now; otherwise the first run
-    does that. `on_progress` follows either. `custom_ops` build the outputs of nodes such as
-    "com.example.Swish" from `(inputs, attributes)`.
+    does that. `on_progress` is called in both cases. `custom_ops` build the outputs of nodes such
+    as "com.example.Swish" from `(inputs, attributes)`.
 
     A pickle holds the absolute path or the bytes, the choice of device, and the options other than
     `on_progress`. Once `parameters` or `buffers` has been called, it holds their values too.
@@ -98,12 +98,12 @@ class Model:
         return self._in_order(self._native.call(self._on_device(inputs)))
 
     def parameters(self) -> dict[str, Tensor]:
-        """The weights. What is assigned to them counts for every later call and run."""
+        """The weights. Assignments to them affect every later call and run."""
         self._parameters = self._parameters or self._native.parameters()
         return dict(self._parameters)
 
     def buffers(self) -> dict[str, Tensor]:
-        """In the same way, the masks, position tables and the like, which are not trained."""
+        """As `parameters`, for untrained tensors such as masks and position tables."""
         self._buffers = self._buffers or self._native.buffers()
         return dict(self._buffers)
 
@@ -186,7 +186,7 @@ class Stream:
 
     `carried` names the input that each of some outputs feeds on the next run. By default "present"
     feeds "past_key_values" or "past". They start as zeros, or as `initial` says; any other input
-    that is given there stays on the device as it is. A key-value cache grows in place.
+    that is given there stays on the device as it is. A KV cache grows in place.
     """
 
     def __init__(

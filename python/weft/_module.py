@@ -1,4 +1,4 @@
-"""Trees of named tensors."""
+"""`Module`: a tree of named parameters and buffers, as in PyTorch."""
 
 from collections.abc import Iterator, Mapping
 from numbers import Number
@@ -30,7 +30,7 @@ class Module:
     """
 
     training = True
-    # The library's own module, if this stands for one.
+    # The C++ module that this one wraps, if any.
     _native: _core.Module | None = None
 
     def __init__(self, **members: Any) -> None:
@@ -46,7 +46,7 @@ class Module:
     forward: Any = _no_forward
 
     def parameters(self) -> dict[str, Tensor]:
-        """Those of the whole tree, by path. A shared one is listed once."""
+        """The parameters of the whole tree, by path. A shared parameter is listed once."""
         return self._gathered().parameters()
 
     def state(self) -> dict[str, Tensor]:
@@ -69,7 +69,7 @@ class Module:
         self._gathered().save(path)
 
     def modules(self) -> list["Module"]:
-        """This one and all below it, each once."""
+        """This module and all its descendants, each once."""
         found, seen = [self], {id(self)}
         for module in found:
             for _, member in module._members():
@@ -130,7 +130,7 @@ class Module:
 
 
 class Configured(Module):
-    """One of the library's modules. Setting an option takes effect, or is an error."""
+    """Wraps a C++ module that has options. Setting an option takes effect, or is an error."""
 
     # The constructor's options that can be changed afterwards.
     _settable: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""What `weft.nn` exports."""
+"""The layers of `weft.nn`, which wrap those of the C++ library."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -47,7 +47,7 @@ class _Layer(Configured):
         self._set_options(**options)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """The library's layer would go on using the old tensor."""
+        """Refuses to replace a parameter, since the C++ layer would keep using the old tensor."""
         is_own = self._native is not None and name in ("bias", *self._native.state())
         if is_own and value is not getattr(self, name):
             raise AttributeError(f"a layer's {name} cannot be replaced; use {name}.assign(...)")
@@ -76,8 +76,8 @@ class Linear(_Layer):
         device: DeviceLike | None = None,
         generator: Generator | None = None,
     ) -> None:
-        drawing = _generator(generator, device)
-        native = _core.linear(in_features, out_features, bias, dtype, drawing)
+        rng = _generator(generator, device)
+        native = _core.linear(in_features, out_features, bias, dtype, rng)
         self._adopt(native, in_features=in_features, out_features=out_features)
 
 
@@ -107,9 +107,9 @@ class _Conv(_Layer):
         if len(taps) != self._axes:
             raise ValueError(f"{type(self).__name__}: the kernel size {taps} has {len(taps)} axes")
         sliding = stride, padding, dilation, groups
-        drawing = _generator(generator, device)
+        rng = _generator(generator, device)
         self._adopt(
-            _core.conv(in_channels, out_channels, taps, *sliding, bias, dtype, drawing),
+            _core.conv(in_channels, out_channels, taps, *sliding, bias, dtype, rng),
             in_channels=in_channels,
             out_channels=out_channels,
             kernel_size=kernel_size,
@@ -155,8 +155,8 @@ class Embedding(_Layer):
         device: DeviceLike | None = None,
         generator: Generator | None = None,
     ) -> None:
-        drawing = _generator(generator, device)
-        native = _core.embedding(num_embeddings, embedding_dim, dtype, drawing)
+        rng = _generator(generator, device)
+        native = _core.embedding(num_embeddings, embedding_dim, dtype, rng)
         self._adopt(native, num_embeddings=num_embeddings, embedding_dim=embedding_dim)
 
     def forward(self, x: TensorLike) -> Tensor:
@@ -197,7 +197,7 @@ class RMSNorm(_Norm):
 class BatchNorm(_Norm):
     """Over each channel of [N, channels, size...].
 
-    In training it uses the batch's statistics, and updates its running ones; else it uses those.
+    Training uses the batch's statistics and updates the running ones, which evaluation uses.
     """
 
     running_mean: Tensor
@@ -265,8 +265,8 @@ class MultiHeadAttention(Configured):
         device: DeviceLike | None = None,
         generator: Generator | None = None,
     ) -> None:
-        drawing = _generator(generator, device)
-        self._native = _core.MultiHeadAttention(width, heads, bias, dtype, drawing)
+        rng = _generator(generator, device)
+        self._native = _core.MultiHeadAttention(width, heads, bias, dtype, rng)
         self._set_options(width=width, heads=heads)
 
     def forward(

@@ -1,4 +1,4 @@
-"""What `weft.optim` exports."""
+"""The optimisers of `weft.optim`, which wrap those of the C++ library."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -22,7 +22,7 @@ class Optimizer(Configured):
 
     @property
     def lr(self) -> Tensor:
-        """The learning rate as it is now. Setting it compiles nothing anew."""
+        """The current learning rate. Setting it causes no recompilation."""
         return self._native.learning_rate()
 
     @lr.setter
@@ -30,7 +30,7 @@ class Optimizer(Configured):
         if isinstance(value, int | float) and not value >= 0:
             raise ValueError(f"the learning rate must be at least 0, but is {value}")
         rate = self._native.learning_rate()
-        # As data: a number would be a constant, for which a kernel is compiled.
+        # Assign a tensor: a number would be compiled into a new kernel as a constant.
         if not isinstance(value, Tensor):
             value = Tensor(value, dtype=rate.dtype, device=rate.device)
         rate.assign(value)
@@ -42,8 +42,15 @@ class Optimizer(Configured):
     def _start(
         self, parameters: Mapping[str, Tensor] | Module | Model, lr: float, **options: Any
     ) -> None:
+        if isinstance(parameters, Module | Model):
+            parameters = parameters.parameters()
+        elif not isinstance(parameters, Mapping):
+            raise TypeError(
+                "an optimiser takes a module, a model or a dict of tensors by name, "
+                f"not a {type(parameters).__name__}"
+            )
         # Unlike a dict, this does not make the parameters members of the optimiser.
-        self._parameters = MappingProxyType(dict(_named(parameters)))
+        self._parameters = MappingProxyType(dict(parameters))
         self._native = self._make(lr, options)
         self._set_options(**options)
 
@@ -126,14 +133,3 @@ class AdamW(_Adam):
         weight_decay: float = 0.01,
     ) -> None:
         self._start(parameters, lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
-
-
-def _named(parameters: Mapping[str, Tensor] | Module | Model) -> Mapping[str, Tensor]:
-    if isinstance(parameters, Module | Model):
-        return parameters.parameters()
-    if not isinstance(parameters, Mapping):
-        raise TypeError(
-            "an optimiser takes a module, a model or a dict of tensors by name, "
-            f"not a {type(parameters).__name__}"
-        )
-    return parameters

@@ -1,4 +1,4 @@
-"""What `weft.random` exports."""
+"""The functions of `weft.random`, and the default generator of each device."""
 
 import operator
 import secrets
@@ -14,7 +14,7 @@ _generators: dict[Device, Generator] = {}
 
 
 def seed(value: int) -> None:
-    """Starts every default generator again. Without this, each process draws other numbers."""
+    """Reseeds every default generator. Without this, each process draws different numbers."""
     global _seed
     value = operator.index(value)
     if not 0 <= value < 2**64:
@@ -25,7 +25,7 @@ def seed(value: int) -> None:
 
 
 def default_generator(device: DeviceLike | None = None) -> Generator:
-    """The one that these functions use, as do layers that are given none."""
+    """The generator that `weft.random` uses, as do layers that are given none."""
     chosen = _core.to_device(device)
     if chosen not in _generators:
         _generators.setdefault(chosen, Generator(_seed, chosen))

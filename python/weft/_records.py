@@ -1,4 +1,4 @@
-"""Plain results. The extension module fills in their fields by position."""
+"""Dataclasses for results. The extension module fills in their fields by position."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -154,7 +154,7 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class ModelStatistics:
-    """Of the last run, but for `programs` (so far) and `peak_bytes` (of the whole device)."""
+    """Figures of the last run, except `programs` (so far) and `peak_bytes` (the whole device)."""
 
     dispatches: int
     programs: int
@@ -220,7 +220,7 @@ class TuneTrial:
 
 @dataclass(frozen=True)
 class TuneChange:
-    """A winner, and the default that it replaces."""
+    """The candidate that tuning chose, and the default that it replaces."""
 
     before: TuneTrial
     after: TuneTrial

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-
 from weft import _core
 from weft._model import Model
 from weft._records import ModelMetadata, ValueInfo
@@ -81,7 +80,7 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
-    """Of these, only `terminate` counts: any thread may set it, to cancel the runs."""
+    """Only `terminate` has an effect: any thread may set it, to cancel the runs."""
 
     terminate: bool = False
     logid: str = ""
@@ -120,11 +119,11 @@ class InferenceSession:
             warn("enable_profiling is ignored; use `device.monitor`, or `weft profile`")
         if self._session_options.optimized_model_filepath:
             warn("optimized_model_filepath is ignored, as Weft writes no optimised model")
-        self._load(path_or_bytes, providers, provider_options)
+        self._model = Model(path_or_bytes, **_own_options(providers or (), provider_options))
 
     @property
     def model(self) -> Model:
-        """For what ONNX Runtime has no call for, such as `tune`."""
+        """The underlying model, for calls that ONNX Runtime lacks, such as `tune`."""
         return self._model
 
     def run(
@@ -171,26 +170,17 @@ class InferenceSession:
         self, providers: Providers | None = None, provider_options: Sequence[Options] | None = None
     ) -> None:
         """Loads the model again."""
-        self._load(self._model._source, providers, provider_options)
+        self._model = Model(self._model._source, **_own_options(providers or (), provider_options))
 
     def disable_fallback(self) -> None:
         """Weft never falls back."""
-
-    def _load(
-        self,
-        source: PathLike | bytes,
-        providers: Providers | None,
-        provider_options: Sequence[Options] | None,
-    ) -> None:
-        self._model = Model(source, **_own_options(providers or (), provider_options))
 
 
 def get_available_providers() -> list[str]:
     return [PROVIDER]
 
 
-def get_all_providers() -> list[str]:
-    return [PROVIDER]
+get_all_providers = get_available_providers
 
 
 def get_device() -> str:

@@ -1,4 +1,4 @@
-"""What the extension module leaves to Python."""
+"""Helpers that the extension module calls, for work that is easier in Python."""
 
 import sys
 import warnings

@@ -47,7 +47,7 @@ def call_on_host(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """NumPy's functions get copies of tensors as arrays, and so never call a tensor's methods."""
     tensors, structure = flatten((args, kwargs))
     if not tensors:
-        return NotImplemented  # They are in a container that is no tree.
+        return NotImplemented  # The tensors are in a container that `flatten` does not open.
     arrays = [np.asarray(tensor.numpy()) for tensor in tensors]
     for array in arrays:
         array.flags.writeable = False  # Or a write, as by `out=`, would be lost in silence.

@@ -1,4 +1,4 @@
-"""Functions of functions of tensors: gradients, and capturing a step to replay it.
+"""Function transforms: reverse-mode autodiff, and `compile`, which captures a step to replay it.
 
 Arguments and results may be trees: tensors within lists, tuples and dicts.
 """
@@ -38,9 +38,9 @@ def value_and_grad(
 ) -> Callable[P, tuple[R, Any]]:
     """A function that gives the result of `function`, a float scalar, and its gradient.
 
-    `wrt` is the position of an argument, or a tuple of them. Or it is what `function` reaches by
-    itself: a module or a model, for its parameters, or a tree of tensors. The gradient has the form
-    of its variables. With `has_aux`, the result is a tuple that starts with the scalar.
+    `wrt` is the position of an argument, or a tuple of them. Or it is something that `function`
+    closes over: a module or a model, for its parameters, or a tree of tensors. The gradient has the
+    same structure. With `has_aux`, the result is a tuple that starts with the scalar.
     """
 
     @functools.wraps(function, updated=())
@@ -58,7 +58,6 @@ def value_and_grad(
                 wrt.parameters() if isinstance(wrt, HasParameters) else wrt
             )
             value, gradients = _core.value_and_grad_of_parameters(lambda: scalar(args), tensors)
-            gradient = structure.build(gradients)
         else:
             tensors, structure = _variables(tuple(args[position] for position in positions))
 
@@ -67,9 +66,9 @@ def value_and_grad(
                 return scalar([replaced.get(position, arg) for position, arg in enumerate(args)])
 
             value, gradients = _core.value_and_grad_of_arguments(of_variables, tensors)
-            gradient = structure.build(gradients)
-            if isinstance(wrt, int):
-                (gradient,) = gradient
+        gradient = structure.build(gradients)
+        if isinstance(wrt, int):
+            (gradient,) = gradient
         return (value, *results[-1][1:]) if has_aux else value, gradient
 
     return differentiated
@@ -110,8 +109,8 @@ def custom_gradient(
 ) -> Callable[..., R]:
     """`forward`, whose gradient is `backward(args, result, cotangent)`.
 
-    That returns a cotangent for each argument, with None for zeros. Whatever is differentiated must
-    reach `forward` as a positional argument.
+    `backward` returns a cotangent for each argument, with None for zeros. What is differentiated
+    must reach `forward` as a positional argument.
     """
 
     @functools.wraps(forward, updated=())
@@ -179,13 +178,13 @@ class Compiled(Generic[P, R]):
             return self
         name = f"_compiled_{id(self)}"
         owner_of_captures, bound = vars(instance).get(name, (None, None))
-        if owner_of_captures is not instance:  # A copy of an instance has the original's.
+        if owner_of_captures is not instance:  # A copied instance must not share the captures.
             bound = Compiled(functools.partial(self._function, instance))
             vars(instance)[name] = instance, bound
         return cast("Compiled[..., R]", bound)
 
     def _variants_for(self, tensors: list[Tensor], arguments: Structure) -> list[_Variant]:
-        """The one used last comes first."""
+        """The variants for these arguments, the most recently used first."""
         try:
             hash(arguments)
         except TypeError as error:
@@ -223,14 +222,14 @@ def compile(function: Callable[P, R]) -> Compiled[P, R]:
 
     A signature is the shapes and types of the tensors among the arguments, the values of the other
     arguments, and the numbers, modes and objects that `function` reads from its closure, its
-    globals and their attributes. Tensors that it reaches by itself are read anew by each call, and
+    globals and their attributes. Tensors that it closes over are read anew by each call, and
     those that it assigns are updated in place. Within it, reading a tensor's value is an error.
     """
     return Compiled(function)
 
 
 class _Flattened:
-    """A function of trees, as one of flat lists. A call leaves the form of its result behind."""
+    """Adapts a function of trees to flat lists. Each call stores the structure of its `result`."""
 
     result: Structure
     has_run = False
@@ -260,14 +259,10 @@ def _positions_in(wrt: Variables, count: int) -> list[int] | None:
 
 
 def _variables(tree: Any) -> tuple[list[Tensor], Structure]:
-    """Refuses other leaves, which would pass for their own gradients."""
+    """Refuses leaves other than tensors and None: they would be returned as their own gradients."""
     tensors, structure = flatten(tree)
-    pending = [structure]
-    while pending:
-        part = pending.pop()
-        pending += part.children or ()
-        if part.children is None and part.kind not in (Tensor, type(None)):
-            raise TypeError(f"a gradient is for tensors, not for a {part.kind.__name__}")
+    if others := [leaf for leaf in structure.other_leaves() if leaf is not None]:
+        raise TypeError(f"a gradient is for tensors, not for a {type(others[-1]).__name__}")
     return tensors, structure
 
 

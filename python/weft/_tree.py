@@ -13,10 +13,16 @@ class Structure:
 
     kind: type
     children: "tuple[Structure, ...] | None" = None  # None for a leaf.
-    fixed: Any = None  # A dict's keys, or a leaf that is no tensor.
+    fixed: Any = None  # A dict's keys, or a leaf that is not a tensor.
 
     def build(self, tensors: Iterable[Any]) -> Any:
-        return self._build(iter(tensors))
+        remaining = iter(tensors)  # The children share this iterator.
+        if self.children is None:
+            return next(remaining) if self.kind is Tensor else self.fixed
+        parts = [child.build(remaining) for child in self.children]
+        if self.kind is dict:
+            return dict(zip(self.fixed, parts, strict=True))
+        return self.kind(*parts) if hasattr(self.kind, "_fields") else self.kind(parts)
 
     def select(self, tree: Any, what: str) -> list[Tensor | None]:
         """What `tree` has in the places of the tensors. None stands for all the places below it."""
@@ -39,19 +45,11 @@ class Structure:
         return [tensor for child, part in pairs for tensor in child.select(part, what)]
 
     def other_leaves(self) -> Iterator[Any]:
-        """Those that are no tensors."""
+        """The leaves that are not tensors."""
         if self.children is None and self.kind is not Tensor:
             yield self.fixed
         for child in self.children or ():
             yield from child.other_leaves()
-
-    def _build(self, tensors: Iterator[Any]) -> Any:
-        if self.children is None:
-            return next(tensors) if self.kind is Tensor else self.fixed
-        parts = [child._build(tensors) for child in self.children]
-        if self.kind is dict:
-            return dict(zip(self.fixed, parts, strict=True))
-        return self.kind(*parts) if hasattr(self.kind, "_fields") else self.kind(parts)
 
 
 TENSOR = Structure(Tensor)

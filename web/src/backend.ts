@@ -1,4 +1,4 @@
-// What a session needs of a device, whether that is WebGPU or WebGL2.
+// The interface between a session and its device, which is WebGPU or WebGL2.
 import type { WeftError } from "./error.js";
 import type { Transfer } from "./webgpu/transfer.js";
 
@@ -21,11 +21,11 @@ export interface DeviceInfo {
 /** A device that the module has opened. */
 export interface Backend {
   info: Omit<DeviceInfo, "hasTimestamps">;
-  /** Only on the caller's own GPUDevice. */
+  /** Present only if the caller supplied the GPUDevice. */
   beginTransfer?(): Transfer;
-  /** A job is unfinished, so `onFinished` must be called some time. */
+  /** Tells a backend without completion events that a job is pending, so that it polls. */
   expectResult?(): void;
-  /** Set if the device is lost, even before its event has come. */
+  /** The error if the device is lost, even before the browser fires the event. */
   loss?(): WeftError | undefined;
   close(reason: WeftError): void;
 }

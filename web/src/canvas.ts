@@ -1,6 +1,6 @@
+// Makes a context on a new canvas. Some browsers have OffscreenCanvas, but not every context on it.
 import { WeftError } from "./error.js";
 
-/** A context on a new canvas. Some browsers have OffscreenCanvas, but not every context on it. */
 export function makeContext(type: "2d", size: Size, options: object): CanvasRenderingContext2D;
 export function makeContext(type: "webgl2", size: Size, options: object): WebGL2RenderingContext;
 export function makeContext(type: "2d" | "webgl2", size: Size, options: object): unknown {

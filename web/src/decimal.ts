@@ -1,4 +1,4 @@
-/** The fewest digits that read back as `value`, spelled as the native build's fmt spells them. */
+// Prints a float with the fewest digits that round-trip, spelled as the native build's fmt does.
 export function shortestDecimal(value: number, isFloat32: boolean): string {
   if (!Number.isFinite(value)) return String(value).replace("inity", "").toLowerCase();
   if (value === 0) return Object.is(value, -0) ? "-0" : "0";

@@ -1,4 +1,5 @@
-import { messageOf, WeftError } from "./error.js";
+// Reads a model's file and its external data, from URLs or from bytes.
+import { messageOf, refuse, WeftError } from "./error.js";
 import type { Progress } from "./reports.js";
 import { bytesOf, classOf } from "./tensor.js";
 
@@ -12,7 +13,7 @@ function isUrl(source: Source): source is string | URL {
   return typeof source === "string" || classOf(source) === "URL";
 }
 
-/** What errors call the file. A URL's query is left out, as it may hold a secret. */
+/** The file's name in error messages. A URL's query is left out, as it may hold a secret. */
 export function nameOf(source: Source): string {
   if (!isUrl(source)) return (source as Partial<File> | null)?.name ?? "model";
   return /^data:/i.test(String(source)) ? "model" : String(source).replace(/[?#].*/s, "");
@@ -32,41 +33,21 @@ export function locate(location: string, model: Source, given: ExternalData = {}
   );
 }
 
-/** Reads files, and reports one progress for all of them. */
-export class Downloader {
-  readonly #signal: AbortSignal;
-  readonly #onProgress: (progress: Progress) => void;
-  #done = 0;
-  #total = 0;
-  #isTotalKnown = true;
+/**
+ * Gives a function that reads a file, and reports the combined progress of its downloads. A file
+ * comes in pieces, so that it is put together only once: in the module's memory.
+ */
+export function makeDownloader(signal: AbortSignal, onProgress: (progress: Progress) => void) {
+  let done = 0;
+  let total = 0;
+  let isTotalKnown = true;
 
-  constructor(signal: AbortSignal, onProgress: (progress: Progress) => void) {
-    this.#signal = signal;
-    this.#onProgress = onProgress;
-  }
-
-  /** The file in pieces, so that it is put together only once: in the module's memory. */
-  async read(source: Source): Promise<Uint8Array[]> {
-    if (ArrayBuffer.isView(source)) return [bytesOf(source)];
-    if (classOf(source) === "ArrayBuffer") return [new Uint8Array(source as ArrayBuffer)];
-    if (!isUrl(source) && !["Blob", "File"].includes(classOf(source))) {
-      throw new WeftError("invalid-argument", `a file is a URL or bytes, not ${classOf(source)}`);
-    }
-    try {
-      if (isUrl(source)) return await this.#fetch(source);
-      return [new Uint8Array(await (source as Blob).arrayBuffer())];
-    } catch (cause) {
-      const message = `cannot read ${nameOf(source)}: ${messageOf(cause)}`;
-      throw new WeftError("invalid-file", message, { cause });
-    }
-  }
-
-  async #fetch(url: string | URL): Promise<Uint8Array[]> {
-    const response = await fetch(url, { signal: this.#signal });
+  async function download(url: string | URL): Promise<Uint8Array[]> {
+    const response = await fetch(url, { signal });
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     const length = Number(response.headers.get("Content-Length"));
-    this.#total += length;
-    this.#isTotalKnown &&= length > 0 && !response.headers.has("Content-Encoding");
+    total += length;
+    isTotalKnown &&= length > 0 && !response.headers.has("Content-Encoding");
 
     const pieces: Uint8Array[] = [];
     const reader = response.body?.getReader();
@@ -74,11 +55,25 @@ export class Downloader {
       const piece = (await reader?.read())?.value;
       if (!piece) return pieces;
       pieces.push(piece);
-      this.#done += piece.length;
-      // Another origin hides that it compresses, and its length then falls short.
-      this.#isTotalKnown &&= this.#done <= this.#total;
-      const total = this.#isTotalKnown ? this.#total : 0;
-      this.#onProgress({ stage: "downloading", done: this.#done, total });
+      done += piece.length;
+      // A cross-origin response hides its Content-Encoding, so its length may be too small.
+      isTotalKnown &&= done <= total;
+      onProgress({ stage: "downloading", done, total: isTotalKnown ? total : 0 });
     }
   }
+
+  return async (source: Source): Promise<Uint8Array[]> => {
+    if (ArrayBuffer.isView(source)) return [bytesOf(source)];
+    if (classOf(source) === "ArrayBuffer") return [new Uint8Array(source as ArrayBuffer)];
+    if (!isUrl(source) && !["Blob", "File"].includes(classOf(source))) {
+      refuse(`a file is a URL or bytes, not ${classOf(source)}`);
+    }
+    try {
+      if (isUrl(source)) return await download(source);
+      return [new Uint8Array(await (source as Blob).arrayBuffer())];
+    } catch (cause) {
+      const message = `cannot read ${nameOf(source)}: ${messageOf(cause)}`;
+      throw new WeftError("invalid-file", message, { cause });
+    }
+  };
 }

@@ -1,4 +1,4 @@
-/** The loader that Emscripten writes beside the module. */
+// The type of the loader that Emscripten writes beside the module.
 declare module "weft-loader" {
   export default function createModule(settings: object): Promise<unknown>;
 }

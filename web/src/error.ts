@@ -1,4 +1,5 @@
-/** Those of the C++ `ErrorKind`, in its order. An aborted run rejects with its signal's reason. */
+// WeftError, and helpers for errors and aborts.
+/** The C++ `ErrorKind`s, in order. An aborted run rejects with its signal's reason. */
 export const NATIVE_KINDS = [
   "invalid-argument",
   "invalid-file",
@@ -19,6 +20,10 @@ export class WeftError extends Error {
     super(message.trim().replace(/\s*\n\s*/g, " "), options);
     this.kind = kind;
   }
+}
+
+export function refuse(cause: string): never {
+  throw new WeftError("invalid-argument", cause);
 }
 
 export function messageOf(error: unknown): string {

@@ -1,4 +1,5 @@
-import { WeftError } from "./error.js";
+// Resizes and normalises a picture to fit a model's input.
+import { refuse } from "./error.js";
 import { rgbaOf } from "./pixels.js";
 import { classOf, type ValueInfo } from "./tensor.js";
 
@@ -35,10 +36,6 @@ const ELEMENT_TYPES: Record<string, ElementsType | undefined> = {
 
 export function isImage(value: unknown): value is ImageBitmap | ImageData {
   return classOf(value) === "ImageBitmap" || classOf(value) === "ImageData";
-}
-
-function refuse(cause: string): never {
-  throw new WeftError("invalid-argument", cause);
 }
 
 function layoutOf(axes: (number | string)[]): "nchw" | "nhwc" {

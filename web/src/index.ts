@@ -1,3 +1,4 @@
+// The public API of the package.
 export type { DeviceChoice, DeviceInfo } from "./backend.js";
 export type { Bytes, ExternalData, Source } from "./download.js";
 export { type ErrorKind, WeftError } from "./error.js";

@@ -1,4 +1,5 @@
-import { WeftError } from "./error.js";
+// Checks a caller's inputs, and converts them to bytes or GPUBuffers with a type and a shape.
+import { refuse, WeftError } from "./error.js";
 import { type ImageInput, imageToArray, isImage } from "./image.js";
 import {
   ARRAY_TYPES,
@@ -6,6 +7,7 @@ import {
   classOf,
   type DType,
   elementCount,
+  type ModelInfo,
   type ValueInfo,
   wholeWords,
 } from "./tensor.js";
@@ -13,8 +15,8 @@ import {
 type Elements = ArrayBufferView | GPUBuffer;
 
 /**
- * Without a `shape`, it is the declared one, of which a typed array's length can settle one dynamic
- * axis. Without a `dtype`, it is the declared one if the array can hold that.
+ * `shape` defaults to the declared shape; a typed array's length can settle one dynamic axis.
+ * `dtype` defaults to the declared type, if the array can hold that type.
  */
 export type Input =
   | Elements
@@ -27,10 +29,6 @@ export type Argument = { dtype: DType; shape: readonly number[] } & (
   | { bytes: Uint8Array }
   | { buffer: GPUBuffer; size: number }
 );
-
-function refuse(cause: string): never {
-  throw new WeftError("invalid-argument", cause);
-}
 
 function isGpuBuffer(value: unknown): value is GPUBuffer {
   return classOf(value) === "GPUBuffer";
@@ -106,9 +104,10 @@ function convert(input: Input, declared: ValueInfo, warn: Warn): Argument {
 /** Checks what only JavaScript can get wrong. The module checks the rest against the model. */
 export function toArguments(
   inputs: Record<string, Input>,
-  declared: readonly ValueInfo[],
+  model: ModelInfo,
   warn: Warn,
 ): [string, Argument][] {
+  const declared = [...model.inputs, ...model.overridableInputs];
   if (classOf(inputs) !== "Object") refuse("inputs are given by name, as { name: tensor }");
   return Object.entries(inputs).map(([name, input]) => {
     const info = declared.find((value) => value.name === name);

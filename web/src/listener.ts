@@ -1,11 +1,11 @@
+// The callbacks through which a device notifies its session.
 import type { WeftError } from "./error.js";
 import type { Progress } from "./reports.js";
 
-/** What a device tells its session. */
 export interface Listener {
-  /** The module has something to collect. */
+  /** A request may have finished, so the session should poll the module. */
   onFinished(): void;
-  /** The device is of no more use. */
+  /** The device has failed for good. */
   onFailure(error: WeftError): void;
   onProgress(progress: Progress): void;
 }

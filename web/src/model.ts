@@ -1,11 +1,12 @@
+// Model, the entry point: loads an ONNX model onto a device and runs it.
 import type { DeviceChoice, DeviceInfo } from "./backend.js";
-import { Downloader, type ExternalData, locate, nameOf, type Source } from "./download.js";
-import { WeftError, whenAborted } from "./error.js";
+import { type ExternalData, locate, makeDownloader, nameOf, type Source } from "./download.js";
+import { refuse, WeftError, whenAborted } from "./error.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
-import { type ModelInfo, type Precision, Session } from "./session.js";
+import { type Precision, Session } from "./session.js";
 import { openStream, type Stream, type StreamOptions } from "./stream.js";
-import type { GpuTensor, Tensor, ValueInfo } from "./tensor.js";
+import type { GpuTensor, ModelInfo, Tensor, ValueInfo } from "./tensor.js";
 
 export interface LoadOptions {
   /** "auto" by default. A device that is named and missing is an error. */
@@ -58,7 +59,7 @@ export class Model {
   static async load(source: Source, options: LoadOptions = {}): Promise<Model> {
     const { device = "auto", precision = "f32", signal, externalData, wasmUrl } = options;
     if (precision !== "f32" && precision !== "f16") {
-      throw new WeftError("invalid-argument", `precision is "f32" or "f16", not "${precision}"`);
+      refuse(`precision is "f32" or "f16", not "${precision}"`);
     }
     signal?.throwIfAborted();
     const onProgress = deferred(options.onProgress);
@@ -67,16 +68,13 @@ export class Model {
     );
     const session = new Session({ onProgress, onWarning });
     const ended = new AbortController();
-    const downloader = new Downloader(ended.signal, onProgress);
+    const read = makeDownloader(ended.signal, onProgress);
 
     const load = async () => {
-      const [deviceInfo, pieces] = await Promise.all([
-        session.open(device, wasmUrl),
-        downloader.read(source),
-      ]);
+      const [deviceInfo, pieces] = await Promise.all([session.open(device, wasmUrl), read(source)]);
       if (deviceInfo.fallbackReason) onWarning(`using WebGL2, as ${deviceInfo.fallbackReason}`);
       const info = await session.load(nameOf(source), pieces, precision, (location) =>
-        downloader.read(locate(location, source, externalData)),
+        read(locate(location, source, externalData)),
       );
       return new Model(session, deviceInfo, info);
     };
@@ -107,15 +105,14 @@ export class Model {
     this.#session.throwIfClosed();
     signal?.throwIfAborted();
     if (output !== "host" && output !== "gpu") {
-      throw new WeftError("invalid-argument", `\`output\` is "host" or "gpu", not '${output}'`);
+      refuse(`\`output\` is "host" or "gpu", not '${output}'`);
     }
-    const declared = [...this.inputs, ...this.overridableInputs];
-    const given = toArguments(inputs, declared, this.#session.warn);
+    const given = toArguments(inputs, this, this.#session.warn);
     const results = await this.#session.run(given, output === "gpu", signal);
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
   }
 
-  /** For a decoder: its cache stays on the device. Streams share the model's weights. */
+  /** For a decoder: its KV cache stays on the device. Streams share the model's weights. */
   stream(options: StreamOptions = {}): Stream {
     return openStream(this.#session, this, options);
   }

@@ -1,11 +1,11 @@
 // Opens the device that a caller chose, with the fallback from WebGPU to WebGL2.
 import type { Backend, DeviceChoice } from "./backend.js";
+import { messageOf, refuse, WeftError } from "./error.js";
 import type { Listener } from "./listener.js";
-import { messageOf, WeftError } from "./error.js";
 import { classOf } from "./tensor.js";
 import type { Wasm } from "./wasm.js";
 import { openWebGl } from "./webgl.js";
-import { adoptWebGpu, openWebGpu } from "./webgpu/backend.js";
+import { openWebGpu } from "./webgpu/backend.js";
 
 async function openNamed(name: "webgpu" | "webgl2", wasm: Wasm, listener: Listener) {
   try {
@@ -21,11 +21,10 @@ export async function openBackend(
   wasm: Wasm,
   listener: Listener,
 ): Promise<Backend> {
-  if (classOf(choice) === "GPUDevice") return adoptWebGpu(choice as GPUDevice, wasm, listener);
+  if (classOf(choice) === "GPUDevice") return openWebGpu(wasm, listener, choice as GPUDevice);
   if (choice === "webgpu" || choice === "webgl2") return openNamed(choice, wasm, listener);
   if (choice !== "auto") {
-    const message = `there is no device '${choice}'; choose auto, webgpu, webgl2 or a GPUDevice`;
-    throw new WeftError("invalid-argument", message);
+    refuse(`there is no device '${choice}'; choose auto, webgpu, webgl2 or a GPUDevice`);
   }
   try {
     return await openNamed("webgpu", wasm, listener);

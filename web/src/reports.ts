@@ -1,3 +1,4 @@
+// The types of progress, memory and profiling reports.
 export interface Progress {
   /** Such as "downloading" or "compiling shaders". */
   stage: string;

@@ -1,9 +1,11 @@
+// A WebAssembly instance with a device: the JavaScript half of web/wasm/session.h. Each model has
+// its own, since dropping an instance is the only way to give WebAssembly's memory back.
 import type { Backend, DeviceChoice, DeviceInfo } from "./backend.js";
-import { openBackend } from "./open-backend.js";
-import { messageOf, WeftError } from "./error.js";
+import { messageOf, refuse, WeftError } from "./error.js";
 import type { Argument } from "./inputs.js";
+import { openBackend } from "./open-backend.js";
 import type { Progress } from "./reports.js";
-import { type DType, type GpuTensor, makeTensor, type Tensor, type ValueInfo } from "./tensor.js";
+import { type DType, type GpuTensor, type ModelInfo, makeTensor, type Tensor } from "./tensor.js";
 import { type NativeError, toError, Wasm } from "./wasm.js";
 import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
 
@@ -16,7 +18,7 @@ interface HostOutput {
   size: number;
 }
 
-/** What the module tells from within a call. */
+/** An event that the module emits during a call. */
 type Event =
   | { type: "progress"; value: Progress }
   | { type: "warning"; value: string }
@@ -29,12 +31,6 @@ export interface Observers {
   onWarning(message: string): void;
 }
 
-export interface ModelInfo {
-  inputs: readonly ValueInfo[];
-  overridableInputs: readonly ValueInfo[];
-  outputs: readonly ValueInfo[];
-}
-
 interface Job {
   result: Promise<Tensor[]>;
   resolve(outputs: Tensor[]): void;
@@ -42,10 +38,6 @@ interface Job {
   transfer?: Transfer;
 }
 
-/**
- * An instance of the module with a device: the other half of web/wasm/session.h. Each model has its
- * own, since dropping an instance is the only way to give WebAssembly's memory back.
- */
 export class Session {
   readonly #observers: Observers;
   readonly #jobs = new Map<number, Job>();
@@ -129,7 +121,7 @@ export class Session {
     const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
     const transfer = usesBuffers ? this.#beginTransfer() : undefined;
     try {
-      const job = this.#with(
+      const job = this.#withInputs(
         inputs,
         (wasm) => wasm.call<number>("run", Number(onDevice)),
         transfer,
@@ -145,7 +137,7 @@ export class Session {
 
   /** Gives the stream's number, and the names of the outputs that it does not carry. */
   openStream(carried: [string, string][], initial: [string, Argument][]) {
-    return this.#with(initial, (wasm) => {
+    return this.#withInputs(initial, (wasm) => {
       for (const pair of carried) wasm.call("carry", ...pair);
       return wasm.call<{ id: number; outputs: string[] }>("open_stream");
     });
@@ -153,7 +145,7 @@ export class Session {
 
   /** The stream's last run must have ended. */
   runStream(id: number, inputs: [string, Argument][], signal?: AbortSignal): Promise<Tensor[]> {
-    const job = this.#with(inputs, (wasm) => wasm.call<number>("run_stream", id));
+    const job = this.#withInputs(inputs, (wasm) => wasm.call<number>("run_stream", id));
     return this.#resultOf(job, signal);
   }
 
@@ -169,11 +161,11 @@ export class Session {
   #beginTransfer(): Transfer {
     this.throwIfClosed();
     if (this.#backend?.beginTransfer) return this.#backend.beginTransfer();
-    throw new WeftError("invalid-argument", "GPUBuffers need a model loaded on your own GPUDevice");
+    refuse("GPUBuffers need a model loaded on your own GPUDevice");
   }
 
-  /** Gives the module the inputs for as long as `action` takes. */
-  #with<T>(inputs: [string, Argument][], action: (wasm: Wasm) => T, transfer?: Transfer): T {
+  /** Sets the inputs in the module, calls `action`, and clears them again. */
+  #withInputs<T>(inputs: [string, Argument][], action: (wasm: Wasm) => T, transfer?: Transfer): T {
     return this.#use((wasm) => {
       this.#transfer = transfer;
       try {
@@ -242,7 +234,7 @@ export class Session {
     } else if (type === "warning") {
       this.warn(value);
     } else if (type === "output") {
-      // A run of one stage gives its outputs before its job is known here.
+      // A single-stage run emits its outputs before `#resultOf` has registered its job.
       (this.#jobs.get(value.job)?.transfer ?? this.#transfer)?.copyOut(value);
     } else {
       const job = this.#jobs.get(value.job);

@@ -1,7 +1,8 @@
-import { WeftError, whenAborted } from "./error.js";
+// Stream: runs that carry state, such as a KV cache, from one to the next.
+import { refuse, WeftError, whenAborted } from "./error.js";
 import { type Argument, type Input, toArguments } from "./inputs.js";
-import type { ModelInfo, Session } from "./session.js";
-import { classOf, type Tensor } from "./tensor.js";
+import type { Session } from "./session.js";
+import { classOf, type ModelInfo, type Tensor } from "./tensor.js";
 
 export interface StreamOptions {
   /**
@@ -21,8 +22,8 @@ export interface StreamOptions {
 export interface Stream {
   /**
    * Takes the inputs that the stream does not hold, and gives the outputs that it does not carry.
-   * Inputs are copied before this returns. Runs happen in order, and one that fails does not count.
-   * Nor does one that `signal` ends, which rejects with the signal's reason.
+   * Inputs are copied before this returns. Runs happen in order, and a failed run leaves the state
+   * unchanged. So does a run that `signal` aborts, which rejects with the signal's reason.
    */
   run(
     inputs: Record<string, Input>,
@@ -34,23 +35,6 @@ export interface Stream {
   dispose(): void;
 }
 
-function refuse(cause: string): never {
-  throw new WeftError("invalid-argument", cause);
-}
-
-/** A run may start long after its caller has reused the arrays. */
-function copied(
-  inputs: Record<string, Input>,
-  info: ModelInfo,
-  session: Session,
-): [string, Argument][] {
-  const declared = [...info.inputs, ...info.overridableInputs];
-  return toArguments(inputs, declared, session.warn).map(([name, input]) => {
-    if (!("bytes" in input)) refuse(`input '${name}': a stream takes no GPUBuffer`);
-    return [name, { dtype: input.dtype, shape: [...input.shape], bytes: input.bytes.slice() }];
-  });
-}
-
 export function openStream(session: Session, info: ModelInfo, options: StreamOptions): Stream {
   session.throwIfClosed();
   if (classOf(options) !== "Object") refuse("a stream's options are { carried, initial }");
@@ -58,10 +42,16 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
   if (classOf(carried) !== "Object" || Object.values(carried).some((x) => typeof x !== "string")) {
     refuse('`carried` is given by names, as { output: "input" }');
   }
-  const { id, outputs } = session.openStream(
-    Object.entries(carried),
-    copied(initial, info, session),
-  );
+
+  /** Copies the inputs, since a run may start long after its caller has reused the arrays. */
+  function copied(inputs: Record<string, Input>): [string, Argument][] {
+    return toArguments(inputs, info, session.warn).map(([name, input]) => {
+      if (!("bytes" in input)) refuse(`input '${name}': a stream takes no GPUBuffer`);
+      return [name, { dtype: input.dtype, shape: [...input.shape], bytes: input.bytes.slice() }];
+    });
+  }
+
+  const { id, outputs } = session.openStream(Object.entries(carried), copied(initial));
 
   let last: Promise<unknown> = Promise.resolve();
   let disposal: WeftError | undefined;
@@ -71,7 +61,7 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
     session.throwIfClosed();
   }
 
-  /** A run takes what the one before it gave, and so must know whether that one failed. */
+  /** Queues `action` behind the pending runs: each run needs the outcome of the previous one. */
   function inTurn<T>(action: () => T | Promise<T>): Promise<T> {
     const result = last.then(async () => {
       throwIfClosed();
@@ -87,7 +77,7 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
     async run(inputs, { signal } = {}) {
       throwIfClosed();
       signal?.throwIfAborted();
-      const given = copied(inputs, info, session);
+      const given = copied(inputs);
       // Once the run has started, only the session knows whether an abort has come in time.
       const waiting = new AbortController();
       const turn = inTurn(() => {

@@ -1,3 +1,4 @@
+// Tensor types, and helpers for typed arrays.
 /** The typed array that holds each type. 16-bit floats are held as their bits. */
 export const ARRAY_TYPES = {
   int8: Int8Array,
@@ -39,6 +40,12 @@ export interface ValueInfo {
   shape: (number | string)[] | null;
 }
 
+export interface ModelInfo {
+  inputs: readonly ValueInfo[];
+  overridableInputs: readonly ValueInfo[];
+  outputs: readonly ValueInfo[];
+}
+
 export function makeTensor(dtype: DType, shape: number[], bytes: ArrayBuffer): Tensor {
   return { dtype, shape, data: new ARRAY_TYPES[dtype](bytes) } as Tensor;
 }
@@ -47,6 +54,7 @@ export function elementCount(shape: readonly number[]): number {
   return shape.reduce((count, extent) => count * extent, 1);
 }
 
+/** Rounds up to a multiple of four, as WebGPU's copies require. */
 export function wholeWords(bytes: number): number {
   return Math.ceil(bytes / 4) * 4;
 }

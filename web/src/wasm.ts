@@ -1,3 +1,4 @@
+// Loads weft.wasm, and marshals the calls into it.
 import createModule from "weft-loader";
 import { shortestDecimal } from "./decimal.js";
 import { messageOf, NATIVE_KINDS, WeftError } from "./error.js";
@@ -62,10 +63,7 @@ function compile(url?: string | URL): Promise<WebAssembly.Module> {
 
 /** An instance of the module, with a memory of its own. Addresses may come as signed integers. */
 export class Wasm {
-  readonly exports: Exports;
-
-  constructor(exports: Exports) {
-    this.exports = exports;
+  constructor(readonly exports: Exports) {
     exports.writeDecimal = (value, isFloat32, address) => {
       const text = shortestDecimal(value, isFloat32 !== 0);
       return new TextEncoder().encodeInto(text, this.bytes(address, text.length)).written;
@@ -105,7 +103,7 @@ export class Wasm {
     return JSON.parse(this.text(address));
   }
 
-  /** Copies the pieces to a new block, for a function that takes it over. */
+  /** Copies the pieces into one `malloc` block, for an export that takes ownership of it. */
   block(pieces: readonly Uint8Array[]): [address: number, size: number] {
     const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
     const address = size < 2 ** 32 ? this.exports._malloc(size) >>> 0 : 0;
@@ -122,17 +120,18 @@ export class Wasm {
 
   /** Calls a function of web/wasm/exports.cpp. An array goes as its address and its length. */
   call<T = void>(name: string, ...parameters: (number | string | readonly number[])[]): T {
-    const borrowed: number[] = [];
-    const lend = (bytes: Uint8Array) => {
+    const temporaries: number[] = [];
+    const copyIn = (bytes: Uint8Array) => {
       const [address] = this.block([bytes]);
-      borrowed.push(address);
+      temporaries.push(address);
       return address;
     };
     try {
       const numbers = parameters.flatMap((parameter) => {
         if (typeof parameter === "number") return parameter;
-        if (typeof parameter === "string") return lend(new TextEncoder().encode(`${parameter}\0`));
-        return [lend(new Uint8Array(new Float64Array(parameter).buffer)), parameter.length];
+        if (typeof parameter === "string")
+          return copyIn(new TextEncoder().encode(`${parameter}\0`));
+        return [copyIn(new Uint8Array(new Float64Array(parameter).buffer)), parameter.length];
       });
       const reply = this.json<{ value: T; error?: NativeError }>(
         this.exports[`_weft_${name}`](...numbers),
@@ -140,7 +139,7 @@ export class Wasm {
       if (reply.error) throw toError(reply.error);
       return reply.value;
     } finally {
-      for (const address of borrowed) this.exports._free(address);
+      for (const address of temporaries) this.exports._free(address);
     }
   }
 }

@@ -1,7 +1,8 @@
+// The WebGL2 backend. It only makes a context: the module's GL device does all the drawing.
 import type { Backend } from "./backend.js";
-import type { Listener } from "./listener.js";
 import { makeContext } from "./canvas.js";
 import { WeftError } from "./error.js";
+import type { Listener } from "./listener.js";
 import type { Wasm } from "./wasm.js";
 
 interface NativeInfo {
@@ -18,7 +19,6 @@ const ATTRIBUTES: WebGLContextAttributes = {
   powerPreference: "high-performance",
 };
 
-/** Makes a context for the module's GL device, which does all the drawing. */
 export function openWebGl(wasm: Wasm, listener: Listener): Backend {
   const gl = makeContext("webgl2", { width: 1, height: 1 }, ATTRIBUTES);
   const loss = () =>

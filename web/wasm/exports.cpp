@@ -1,7 +1,7 @@
-// What JavaScript calls. An instance of the module serves one model, and is dropped with it.
+// The exported functions. An instance of the module serves one model, and is dropped with it.
 //
 // Each function returns JSON, {"value": ...} or {"error": ...}, which is valid until the next call.
-// One that is given a `block` takes over that memory from malloc.
+// A function with a `block` parameter takes ownership of that memory, which comes from malloc.
 
 #include <cstdlib>
 
@@ -61,7 +61,7 @@ WEFT_EXPORT weft_open_webgpu(const char* name, const char* vendor, bool is_fallb
   return open_session([&] { return device::browser::open(name, vendor, is_fallback); });
 }
 
-/// Takes the context that is current.
+/// Uses the current WebGL context.
 WEFT_EXPORT weft_open_webgl() {
   return open_session([] { return device::gl::open(); });
 }
@@ -147,7 +147,7 @@ WEFT_EXPORT weft_has_timestamps() {
   return answer([] { return session().engine().has_timestamps(); });
 }
 
-/// Switching it on starts afresh.
+/// Enabling the profiler clears earlier measurements.
 WEFT_EXPORT weft_set_profiling(bool enabled) {
   return perform([&] {
     PerformanceMonitor& monitor = session().engine().monitor();

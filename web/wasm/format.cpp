@@ -1,5 +1,5 @@
-// fmt::vformat, which fmt/core.h declares and all formatting comes to. fmt's own is 20 KB of the
-// download. This one leaves numbers to printf and JavaScript, and has no alignment or custom types.
+// A small fmt::vformat, which all formatting calls. fmt's own would add 20 KB to the download. This
+// version leaves numbers to printf and JavaScript, and has no alignment or custom types.
 
 #include <fmt/core.h>
 

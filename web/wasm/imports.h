@@ -1,4 +1,4 @@
-// What the module asks of JavaScript. imports.js forwards each call to web/src.
+// The functions imported from JavaScript. imports.js forwards each call to web/src.
 #pragma once
 
 #include <cstddef>

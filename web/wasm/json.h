@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -25,15 +26,10 @@ class Json {
 
   static Json object(std::initializer_list<std::pair<std::string_view, Json>> members);
 
-  template <typename Range, typename ToJson>
-  static Json array(const Range& items, const ToJson& to_json) {
+  template <typename Range, typename ToJson = std::identity>
+  static Json array(const Range& items, const ToJson& to_json = {}) {
     const auto to_text = [&](const auto& item) { return Json(to_json(item)).text_; };
     return verbatim("[" + join(items, ",", to_text) + "]");
-  }
-
-  template <typename Range>
-  static Json array(const Range& items) {
-    return array(items, [](const auto& item) { return Json(item); });
   }
 
   const char* c_str() const { return text_.c_str(); }

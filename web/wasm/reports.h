@@ -1,4 +1,4 @@
-// Weft's values as the types of web/src.
+// Converts Weft's results and errors to JSON that matches the TypeScript types of web/src.
 #pragma once
 
 #include <weft/device_info.h>

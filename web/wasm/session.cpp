@@ -7,7 +7,7 @@
 namespace weft::web {
 namespace {
 
-void offer(uint32_t job, const runtime::Value& output) {
+void emit_output(uint32_t job, const runtime::Value& output) {
   emit("output", Json::object({
                      {"job", job},
                      {"buffer", device::browser::handle_of(*output.memory->buffer())},
@@ -95,7 +95,7 @@ bool Session::advance(uint32_t id, Job& job) {
       if (job.placement == model::Placement::Host) return true;
       std::vector<engine::DeviceArrayPtr> outputs;
       for (const model::RunValue& output : job.run->take_outputs()) {
-        offer(id, engine::GpuArray::of(outputs.emplace_back(output.device)));
+        emit_output(id, engine::GpuArray::of(outputs.emplace_back(output.device)));
       }
       job.run.reset();
       job.status = engine_.read(outputs, engine::Read::Status);

@@ -23,15 +23,15 @@ class Session {
   void add_file(std::string location, onnx::FileBytes file);
   uint32_t load(std::string name, const onnx::FileBytes& file, Precision precision);
 
-  /// These give the next run an input. For one that is on the device already, the second returns
-  /// the buffer that the caller must fill.
+  /// Both give the next run an input. `reserve_input` is for data that is already on the device,
+  /// and returns the buffer that the caller must fill.
   void set_input(std::string name, Array array);
   const device::Buffer& reserve_input(std::string name, DType dtype, Shape shape);
-  /// Gives the next `open_stream` a carried pair. That takes the inputs as its initial values.
+  /// Adds a carried pair for the next `open_stream`, which takes the inputs as initial values.
   void carry(std::string output, std::string input);
   void clear_arguments();
 
-  /// Outputs that are left on the device are offered for copying, as events.
+  /// Emits an "output" event for each output left on the device, so that JavaScript can copy it.
   uint32_t run(model::Placement placement);
 
   uint32_t open_stream();
@@ -40,7 +40,7 @@ class Session {
   uint32_t run_stream(uint32_t id);
   void close_stream(uint32_t id) { streams_.erase(id); }
 
-  /// Drops a job, which is then never reported. What it has given the device still runs.
+  /// Drops a job, which is then never reported. Work that it has submitted still runs.
   void cancel(uint32_t job) { jobs_.erase(job); }
   void poll();
 
@@ -49,7 +49,7 @@ class Session {
     std::shared_ptr<model::Stream> stream;  // Kept alive for the run.
     std::optional<model::Run> run;
     model::Placement placement = model::Placement::Host;
-    /// A job that gives no arrays ends with this in place of a run.
+    /// For a job without host outputs, the readback that signals completion. Replaces `run`.
     std::optional<Readback> status;
     std::optional<Json> error;
   };

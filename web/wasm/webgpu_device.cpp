@@ -83,7 +83,7 @@ class WebGpuDevice final : public Device {
     return std::make_shared<Remote<Buffer>>(made, size, usage);
   }
 
-  // This only starts them. JavaScript reports their progress, and holds back what needs them.
+  // Only starts compiling. JavaScript reports progress, and delays work that needs the programs.
   std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
                                   const std::function<void(size_t)>&) override {
     std::vector<ProgramPtr> programs;

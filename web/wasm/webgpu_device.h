@@ -1,3 +1,4 @@
+// The browser's WebGPU device. It forwards to `Module.gpu`: see web/src/webgpu/device.ts.
 #pragma once
 
 #include "runtime/device/device.h"
@@ -5,11 +6,10 @@
 
 namespace weft::device::browser {
 
-/// The browser's WebGPU device, which is `Module.gpu`: an instance of web/src/webgpu/device.ts.
-/// The arguments come from its GPUAdapterInfo.
+/// The arguments come from the device's GPUAdapterInfo.
 std::unique_ptr<Device> open(const char* name, const char* vendor, bool is_fallback);
 
-/// `buffer` must be that device's.
+/// `buffer` must belong to a device from `open`.
 Handle handle_of(const Buffer& buffer);
 
 }  // namespace weft::device::browser

@@ -1,3 +1,4 @@
+// The WebGPU backend: requests a GPUDevice or takes the caller's, and hands it to the module.
 import type { Backend } from "../backend.js";
 import type { Listener } from "../listener.js";
 import type { Wasm } from "../wasm.js";
@@ -16,7 +17,7 @@ function numbersOf(limits: GPUSupportedLimits): Record<string, number> {
 }
 
 /** Opens a device with all of its adapter's limits. */
-export async function requestDevice(): Promise<GPUDevice> {
+async function requestDevice(): Promise<GPUDevice> {
   const api = globalThis.navigator?.gpu;
   if (!api) {
     throw new Error(
@@ -33,7 +34,13 @@ export async function requestDevice(): Promise<GPUDevice> {
   });
 }
 
-function attach(gpu: GPUDevice, isOwned: boolean, wasm: Wasm, listener: Listener): Backend {
+/** Without `borrowed`, the caller's own device, this requests a device and later destroys it. */
+export async function openWebGpu(
+  wasm: Wasm,
+  listener: Listener,
+  borrowed?: GPUDevice,
+): Promise<Backend> {
+  const gpu = borrowed ?? (await requestDevice());
   const device = new Device(gpu, wasm, listener);
   wasm.exports.gpu = device;
   const { vendor = "", isFallbackAdapter = false } = gpu.adapterInfo ?? {};
@@ -47,18 +54,10 @@ function attach(gpu: GPUDevice, isOwned: boolean, wasm: Wasm, listener: Listener
       limits: numbersOf(gpu.limits),
       features: [...gpu.features].sort(),
     },
-    beginTransfer: isOwned ? undefined : () => new Transfer(device),
+    beginTransfer: borrowed && (() => new Transfer(device)),
     close(reason) {
       device.close(reason);
-      if (isOwned) gpu.destroy();
+      if (!borrowed) gpu.destroy();
     },
   };
-}
-
-export async function openWebGpu(wasm: Wasm, listener: Listener): Promise<Backend> {
-  return attach(await requestDevice(), true, wasm, listener);
-}
-
-export function adoptWebGpu(gpu: GPUDevice, wasm: Wasm, listener: Listener): Backend {
-  return attach(gpu, false, wasm, listener);
 }

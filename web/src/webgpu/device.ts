@@ -1,8 +1,11 @@
-import type { Listener } from "../listener.js";
+// The Device of src/runtime/device/device.h, as web/wasm/imports.h calls it. Objects and requests
+// are numbers, and memory is an address in the module. No call waits, and errors arrive later.
+
 import { NATIVE_KINDS, type WeftError } from "../error.js";
+import type { Listener } from "../listener.js";
 import { wholeWords } from "../tensor.js";
 import type { Wasm } from "../wasm.js";
-import { Batch, Binding, Buffer, Decoder, Program, type ProgramSource, submit } from "./objects.js";
+import { Batch, Binding, Buffer, decode, Program, type ProgramSource, submit } from "./objects.js";
 import { Queue } from "./queue.js";
 import { Staging } from "./staging.js";
 
@@ -10,10 +13,6 @@ import { Staging } from "./staging.js";
 const SPANS_PER_SET = 2048;
 const SPAN_BYTES = 16;
 
-/**
- * The Device of src/runtime/device/device.h, as web/wasm/imports.h calls it: objects and requests are
- * numbers, and memory is an address in the module. No call waits, and none fails at once.
- */
 export class Device {
   readonly gpu: GPUDevice;
   readonly queue: Queue;
@@ -25,7 +24,7 @@ export class Device {
   readonly #buffers = new Set<GPUBuffer>();
   readonly #finished: number[] = [];
   #lastHandle = 0;
-  /** The pipelines that were started since there last were none. */
+  /** Progress of the pipelines being compiled. Unset once all have finished. */
   #compiling?: { done: number; total: number; all: Promise<unknown> };
 
   constructor(gpu: GPUDevice, wasm: Wasm, listener: Listener) {
@@ -65,7 +64,7 @@ export class Device {
     return this.#keep(buffer);
   }
 
-  /** Starts at once, beside any others. Submissions wait until all are done. */
+  /** Starts compiling at once, in parallel with other pipelines. Submissions wait for them all. */
   compile(json: number): number {
     const source = this.#wasm.json<ProgramSource>(json);
     const program = new Program(source.name);
@@ -85,7 +84,7 @@ export class Device {
 
   bind(handle: number, address: number, count: number): number {
     const binding = new Binding(this.get(handle));
-    const ranges = this.#decode(address, count).ranges();
+    const ranges = decode(this.#wasm.numbers(address, count), this.#objects).ranges();
     this.queue.add(`cannot bind the buffers of kernel ${binding.program.name}`, () => {
       binding.group = this.gpu.createBindGroup({
         label: binding.program.name,
@@ -100,10 +99,12 @@ export class Device {
   }
 
   record(address: number, count: number): number {
-    return this.#keep(new Batch(this.#decode(address, count).commands()));
+    return this.#keep(
+      new Batch(decode(this.#wasm.numbers(address, count), this.#objects).commands()),
+    );
   }
 
-  /** A buffer goes in its turn. WebGPU then keeps its memory for the work that was submitted. */
+  /** Destroys a buffer in queue order. WebGPU keeps the memory until submitted work finishes. */
   release(handle: number): void {
     const object = this.#objects.get(handle);
     this.#objects.delete(handle);
@@ -133,7 +134,7 @@ export class Device {
     this.queue.add("the device refused a command", step, this.#compiling?.all);
   }
 
-  /** A request that leaves two 64-bit times for each dispatch at `address`. */
+  /** Returns a request, which writes two 64-bit timestamps per dispatch to `address`. */
   submitTimed(handle: number, address: number): number {
     const batch = this.get<Batch>(handle);
     return this.#request("cannot time the kernels", () => {
@@ -161,7 +162,7 @@ export class Device {
     });
   }
 
-  /** A request. With no bytes, it still tells whether all before it went well. */
+  /** Returns a request. A read of no bytes is a fence, which still reports earlier errors. */
   read(handle: number, offset: number, address: number, size: number): number {
     const buffer = this.get<Buffer>(handle);
     return this.#request("cannot read from the device", () =>
@@ -169,7 +170,7 @@ export class Device {
     );
   }
 
-  /** Zero if there is none. Requests finish in order. */
+  /** The next finished request, or zero. Requests finish in order. */
   nextFinished(): number {
     return this.#finished.shift() ?? 0;
   }
@@ -183,7 +184,7 @@ export class Device {
     return kinds.indexOf(kinds.includes(failure.kind) ? failure.kind : "device");
   }
 
-  /** Zero if there is none. */
+  /** The next change in staging memory, in bytes, or zero. */
   stagingChange(): number {
     return this.#staging.changes.shift() ?? 0;
   }
@@ -211,10 +212,6 @@ export class Device {
   #keep(object: object): number {
     this.#objects.set(++this.#lastHandle, object);
     return this.#lastHandle;
-  }
-
-  #decode(address: number, count: number): Decoder {
-    return new Decoder(this.#wasm.numbers(address, count), this.#objects);
   }
 
   #request(what: string, step: () => Promise<void>): number {

@@ -1,9 +1,10 @@
+// Catches WebGPU's asynchronous errors with error scopes.
 import { type ErrorKind, messageOf, WeftError } from "../error.js";
 
 const FILTERS: GPUErrorFilter[] = ["internal", "validation", "out-of-memory"];
 
 /**
- * Does `action` now, and gives the error that it led to, if any, as "`what`: cause". No scope stays
+ * Runs `action` now, and gives any error that it causes as "`what`: cause". No error scope stays
  * open afterwards, since the device may be the caller's.
  */
 export async function attempt(

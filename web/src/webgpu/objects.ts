@@ -1,5 +1,5 @@
-// The objects of src/runtime/device/device.h. The queue fills in their WebGPU halves, in its own time.
-
+// The buffers, programs, bindings and batches of src/runtime/device/device.h. Their WebGPU objects
+// are created later, when the queue reaches them.
 import { messageOf, WeftError } from "../error.js";
 import { attempt } from "./errors.js";
 
@@ -15,13 +15,10 @@ export interface ProgramSource {
 }
 
 export class Program {
-  readonly name: string;
   layout!: GPUBindGroupLayout;
   pipeline!: GPUComputePipeline;
 
-  constructor(name: string) {
-    this.name = name;
-  }
+  constructor(readonly name: string) {}
 
   /** Gives the error, if there is one. */
   async compile(gpu: GPUDevice, source: ProgramSource): Promise<WeftError | undefined> {
@@ -60,12 +57,9 @@ export class Program {
 }
 
 export class Binding {
-  readonly program: Program;
   group!: GPUBindGroup;
 
-  constructor(program: Program) {
-    this.program = program;
-  }
+  constructor(readonly program: Program) {}
 }
 
 export interface Range {
@@ -80,47 +74,29 @@ type Command =
   | { clear: Range };
 
 /** Reads what `Encoding` in web/wasm/webgpu_device.cpp wrote. */
-export class Decoder {
-  readonly #numbers: number[];
-  readonly #objects: ReadonlyMap<number, object>;
-  #position = 0;
+export function decode(numbers: number[], objects: ReadonlyMap<number, object>) {
+  let position = 0;
+  const next = () => numbers[position++];
+  const object = <T>() => objects.get(next()) as T;
+  const range = (): Range => ({ buffer: object(), offset: next(), size: next() });
 
-  constructor(numbers: number[], objects: ReadonlyMap<number, object>) {
-    this.#numbers = numbers;
-    this.#objects = objects;
+  function command(): Command {
+    const type = next();
+    if (type === 1) return { from: range(), to: range() };
+    if (type === 2) return { clear: range() };
+    return { binding: object(), workgroups: [next(), next(), next()] };
   }
 
-  ranges(): Range[] {
-    return this.#all(() => this.#range());
-  }
-
-  commands(): Command[] {
-    return this.#all(() => {
-      const type = this.#next();
-      if (type === 1) return { from: this.#range(), to: this.#range() };
-      if (type === 2) return { clear: this.#range() };
-      const binding = this.#objects.get(this.#next()) as Binding;
-      return { binding, workgroups: [this.#next(), this.#next(), this.#next()] };
-    });
-  }
-
-  #all<T>(read: () => T): T[] {
+  function all<T>(read: () => T): T[] {
     const items: T[] = [];
-    while (this.#position < this.#numbers.length) items.push(read());
+    while (position < numbers.length) items.push(read());
     return items;
   }
 
-  #next(): number {
-    return this.#numbers[this.#position++];
-  }
-
-  #range(): Range {
-    const buffer = this.#objects.get(this.#next()) as Buffer;
-    return { buffer, offset: this.#next(), size: this.#next() };
-  }
+  return { ranges: () => all(range), commands: () => all(command) };
 }
 
-/** Commands that stay on this side, so that a run costs the module one call. */
+/** Recorded commands. JavaScript keeps them, so that a run costs the module one call. */
 export class Batch {
   readonly #commands: Command[];
   readonly dispatches: number;
@@ -130,7 +106,7 @@ export class Batch {
     this.dispatches = commands.filter((command) => "binding" in command).length;
   }
 
-  /** With `timestamps`, dispatch `i` has a pass of its own, between those that it gives. */
+  /** With `timestamps`, dispatch `i` gets its own compute pass, timed by `timestamps(i)`. */
   encode(encoder: GPUCommandEncoder, timestamps?: (i: number) => GPUComputePassTimestampWrites) {
     let pass: GPUComputePassEncoder | undefined;
     let dispatch = 0;

@@ -1,3 +1,5 @@
+// Keeps device calls in order, though some must wait for a pipeline to compile. A step runs at once
+// if nothing is ahead of it. The first failure ends the queue.
 import { messageOf, WeftError } from "../error.js";
 import { attempt } from "./errors.js";
 
@@ -8,17 +10,13 @@ function watchForLoss(gpu: GPUDevice, queue: WeakRef<Queue>): void {
   });
 }
 
-/**
- * Keeps steps in the order of their calls, though some must wait for a pipeline. A step is done at
- * once if nothing is ahead of it. The first failure ends the queue.
- */
 export class Queue {
   readonly #gpu: GPUDevice;
   readonly #onFailure: (error: WeftError) => void;
   #failure?: WeftError;
   /** The last step that is held back. */
   #last?: Promise<void>;
-  /** All that was done so far has reported its errors. */
+  /** Resolves once every step so far has reported its errors. */
   #checked: Promise<unknown> = Promise.resolve();
 
   constructor(gpu: GPUDevice, onFailure: (error: WeftError) => void) {
@@ -81,7 +79,7 @@ export class Queue {
     if (!this.#failure) this.#expect(attempt(this.#gpu, what, step));
   }
 
-  // In order, so that the failure is the cause and not one of its consequences.
+  // Checks outcomes in order, so that the reported failure is the cause and not a consequence.
   #expect(outcome?: Promise<WeftError | undefined>): void {
     this.#checked = this.#checked.then(() => outcome).then((error) => error && this.fail(error));
   }

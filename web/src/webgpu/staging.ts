@@ -1,10 +1,10 @@
+// Reads buffers back to the host through a pool of mappable staging buffers.
 import { wholeWords } from "../tensor.js";
 import { submit } from "./objects.js";
 
 const MOST_IDLE = 8;
 const SMALLEST_SIZE = 256;
 
-/** Reads buffers back, through mappable ones that it keeps for the next time. */
 export class Staging {
   /** The size of each buffer that was made, and minus that of each that was freed. */
   readonly changes: number[] = [];

@@ -1,10 +1,12 @@
+// One run's device-side copies between the caller's buffers and the model's. Copying keeps the
+// run's bind groups the same, and lets a bad buffer fail only that run.
 import type { WeftError } from "../error.js";
 import { type DType, type GpuTensor, wholeWords } from "../tensor.js";
 import type { Device } from "./device.js";
 import { attempt } from "./errors.js";
 import { type Buffer, submit } from "./objects.js";
 
-/** Where a run leaves an output, until the module's call returns. */
+/** The location of a run's output. Valid until the module's call returns. */
 export interface DeviceOutput {
   buffer: number;
   offset: number;
@@ -13,10 +15,6 @@ export interface DeviceOutput {
   shape: number[];
 }
 
-/**
- * One run's copies between the caller's buffers and the model's, on the device. Copying keeps a
- * run's bind groups the same, and a bad buffer fails only that run.
- */
 export class Transfer {
   readonly #device: Device;
   readonly #outputs: GpuTensor[] = [];
@@ -26,7 +24,7 @@ export class Transfer {
     this.#device = device;
   }
 
-  /** Takes what `source` holds now, as the caller may reuse it before a queued copy has its turn. */
+  /** Snapshots `source` if the queue is blocked, since the caller may reuse it before the copy. */
   copyIn(name: string, source: GPUBuffer, handle: number, size: number): void {
     const { gpu, queue } = this.#device;
     const what = `input '${name}'`;
@@ -56,7 +54,7 @@ export class Transfer {
     });
   }
 
-  /** Once the run has finished. */
+  /** Call this once the run has finished. */
   async finish(): Promise<GpuTensor[]> {
     const error = (await Promise.all(this.#outcomes)).find((outcome) => outcome);
     if (error) throw error;

@@ -1,5 +1,5 @@
 // Runs op_suite.wasm on the package's own devices. GoogleTest prints to the console.
-import { openBackend } from "../../src/backend.ts";
+import { openBackend } from "../../src/open-backend.ts";
 import { Wasm } from "../../src/wasm.ts";
 
 export async function runSuite(device, filter) {
