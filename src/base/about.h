@@ -1,4 +1,4 @@
-// Adds context, such as a file's name, to the errors of an action.
+// Adds context, such as a file's name, in front of the message of any error from an action.
 #pragma once
 
 #include <new>
@@ -8,7 +8,6 @@
 
 namespace weft {
 
-/// Runs `action`, and puts `subject` in front of the message of any error.
 template <typename Action>
 auto about(std::string_view subject, Action action) {
   try {

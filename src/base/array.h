@@ -1,3 +1,4 @@
+// Size and index arithmetic for the row-major shapes of host arrays.
 #pragma once
 
 #include <weft/array.h>
@@ -6,11 +7,11 @@
 
 namespace weft {
 
-/// What the elements take. Absent if an extent is negative, or if those other than zero multiply to
-/// more than int64 holds: strides must not overflow even in an empty array.
+/// The size of an array in bytes. Absent if an extent is negative, or if the product of the nonzero
+/// extents overflows int64: strides must not overflow even in an empty array.
 std::optional<size_t> byte_count(DType dtype, const Shape& shape);
 
-/// Of the element at `index` in row-major order.
+/// The coordinates of the element at `index` in row-major order.
 Shape coordinates_of(int64_t index, Shape shape);
 
 }  // namespace weft

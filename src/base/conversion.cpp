@@ -10,7 +10,7 @@
 namespace weft {
 namespace {
 
-/// The largest 64-bit integers round up to a double that converts back to them.
+/// The type's maximum needs its own test: it rounds up to a double that saturates back to it.
 bool fits_a_double(const Scalar& value) {
   if (is_float(value.dtype()) || size_of(value.dtype()) < sizeof(double)) return true;
   return Scalar(value.as_double()).to(value.dtype()) == value &&

@@ -1,3 +1,4 @@
+// Checked conversion of a user's array to the type that a model's input takes.
 #pragma once
 
 #include <weft/array.h>
@@ -7,11 +8,10 @@
 
 namespace weft {
 
-/// `array` in the type that the model's `input` takes. Floats may round to another float type,
-/// short of overflow. Any other change of a value is an error.
+/// Floats may round to another float type, short of overflow. Any other change of value throws.
 Array convert_input(const Array& array, DType dtype, std::string_view input);
 
-/// What the user is told about it.
+/// The message that tells the user about a conversion.
 std::string describe_conversion(DType from, DType to, std::string_view input);
 
 }  // namespace weft

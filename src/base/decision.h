@@ -1,3 +1,4 @@
+// Autotuning decisions: points at which the compiler can choose among equivalent kernels.
 #pragma once
 
 #include <map>
@@ -6,18 +7,17 @@
 
 namespace weft {
 
-/// A point at which the compiler could have generated one of several kernels with the same result.
 struct Decision {
   /// The kind of work and its sizes, rounded to buckets. Equal keys get the same candidate.
   std::string key;
-  /// Those that fit the target, by name, the heuristics' favourite first.
+  /// The names of the candidates that fit the target, the heuristics' choice first.
   std::vector<std::string> candidates;
   size_t taken = 0;
 
   bool operator==(const Decision&) const = default;
 };
 
-/// The name of the candidate to take, by key. A name that is no candidate is passed over.
+/// Autotuning results: the candidate to take for each key. Unknown names are ignored.
 using Winners = std::map<std::string, std::string, std::less<>>;
 
 }  // namespace weft

@@ -1,12 +1,12 @@
-// Arrays whose elements stay in a file until they are needed. `Array::bytes` loads all of them for
-// good, so code that needs only a part, or needs it only once, uses the functions here.
+// Lazily loaded arrays, whose elements stay in a file until needed. `Array::bytes` loads and keeps
+// all of them, so code that needs only a part, or needs it only once, uses the functions here.
 #pragma once
 
 #include <weft/array.h>
 
 namespace weft {
 
-/// Memory that has its addresses, but not yet its contents. Safe to use from several threads.
+/// Memory that is reserved, but filled only on demand. Safe to use from several threads.
 class DeferredBytes {
  public:
   using Bytes = std::span<const std::byte>;
@@ -15,7 +15,7 @@ class DeferredBytes {
 
   /// Fills `part` of the memory, if that has not been done, and returns it.
   virtual Bytes load(Bytes part) const = 0;
-  /// The contents of `part`. Unless it is loaded, they are read into `buffer` instead.
+  /// The contents of `part`. A part that is not loaded is read into `buffer`, and stays unloaded.
   virtual Bytes peek(Bytes part, std::vector<std::byte>& buffer) const = 0;
 
   /// Marks an array that borrows from the memory of `source`, if there is one.
@@ -24,11 +24,11 @@ class DeferredBytes {
     return array;
   }
 
-  // These take any array. Offsets and counts are in bytes.
+  // The functions below take any array, deferred or not. Offsets and counts are in bytes.
 
-  /// Where the elements lie. They may not be there yet.
+  /// The array's address range, which may not be loaded yet.
   static Bytes place_of(const Array& array) { return array.bytes_; }
-  /// The same array, whose `bytes` is as quick as any other's.
+  /// Loads the array, and returns a handle whose `bytes()` no longer checks for loading.
   static Array loaded(const Array& array) {
     array.bytes();
     return defer(array, nullptr);

@@ -1,3 +1,4 @@
+// Dim: a symbolic integer expression over bounded symbols, for tensor extents and indices.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +17,9 @@ namespace weft {
 /// The run-time value of each size symbol, by name.
 using SymbolValues = std::map<std::string, int64_t, std::less<>>;
 
-/// An integer expression over bounded symbols: a tensor's extent, or a coordinate within one.
-///
-/// It is kept as a sorted polynomial whose factors are symbols, or quotients, remainders, minima
-/// and maxima that do not simplify. `==` compares that form, so it proves equality but not its
-/// opposite. Division rounds down, and divisors are positive.
+/// A Dim is kept as a sorted polynomial whose factors (atoms) are symbols, or quotients,
+/// remainders, minima and maxima that do not simplify. `==` compares that form, so it can prove
+/// equality but not inequality. Division rounds down, and divisors are positive.
 class Dim {
  public:
   struct Atom;
@@ -37,15 +36,14 @@ class Dim {
   explicit Dim(const AtomPtr& atom);
   Dim(std::vector<Term> terms, int64_t offset);
 
-  /// A size that is known when a plan runs. One that is a multiple of four is `4 * Dim::size(...)`.
+  /// A size that is known only at run time. For a multiple of four, use `4 * Dim::size(...)`.
   static Dim size(std::string name, Interval bounds);
-  /// A coordinate below `extent`. Positive ids tell coordinates apart; inner loops take higher
-  /// ones.
+  /// A coordinate below `extent`, identified by a positive id. Inner loops take higher ids.
   static Dim index(int id, const Dim& extent);
 
   std::span<const Term> terms() const;
   int64_t offset() const { return offset_; }
-  /// The atom that this is, if it is just one.
+  /// Null unless the expression is a single atom.
   const Atom* atom() const;
 
   std::optional<int64_t> constant() const;
@@ -55,7 +53,7 @@ class Dim {
   bool divisible_by(int64_t divisor) const;
   /// The highest id of a coordinate in the expression; zero if it holds only sizes.
   int depth() const;
-  /// How many atoms it has when written out. A walk over it takes as many steps.
+  /// The number of atoms in the expression as a tree, which is the cost of traversing it.
   int64_t length() const;
   bool depends_on(const Dim& symbol) const;
   /// The distinct size and coordinate symbols.
@@ -104,7 +102,7 @@ Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
 
-/// Joins the digits of a number again: `x / 8 * 8 + x % 8` becomes `x`.
+/// Merges matching quotients and remainders: `x / 8 * 8 + x % 8` becomes `x`.
 Dim recombine(const Dim& sum);
 
 /// An expression in sizes alone that `value` never exceeds.

@@ -1,4 +1,4 @@
-// Proofs about the order of Dims, and the minimum and maximum that rest on them.
+// Proofs of inequalities between Dims, and `min` and `max`, which simplify by those proofs.
 #include <algorithm>
 
 #include "base/dim.h"
@@ -44,7 +44,7 @@ Dim bound(const Dim& value, Side side) {
     if (monotonic) {
       for (const auto& factor : term.factors) {
         const Dim end = atom_bound(factor, factor_side);
-        // A loose lower bound may be negative, and two such would make a large product.
+        // A loose lower bound may be negative, and two negative bounds make a large product.
         const bool is_loose =
             factor_side == Side::Lower && term.factors.size() > 1 && end.bounds().min < 0;
         product = product * (is_loose ? factor->bounds.min : end);
@@ -75,7 +75,7 @@ bool proves_non_negative(const Dim& sizes, int steps_left) {
         return true;
       }
     } else if (atom.kind == Kind::Div && atom.right.constant()) {
-      // d * (x / d) lies between x - d + 1 and x. The sum is whole, so exceeding -1 is enough.
+      // d * (x / d) lies between x - d + 1 and x. The sum is an integer, so > -1 is enough.
       const Dim& d = atom.right;
       const Dim scaled = term.coefficient > 0 ? atom.left - d + 1 : atom.left;
       if (proves_non_negative(rest * d + scaled * term.coefficient + d - 1, steps_left - 1)) {
@@ -86,7 +86,15 @@ bool proves_non_negative(const Dim& sizes, int steps_left) {
   return false;
 }
 
-Dim extremum(Kind kind, const Dim& a, const Dim& b, Interval bounds) {
+Dim extremum(Kind kind, const Dim& a, const Dim& b) {
+  const bool is_min = kind == Kind::Min;
+  if (proves_at_most(a, b)) return is_min ? a : b;
+  if (proves_at_most(b, a)) return is_min ? b : a;
+  const auto choose = [&](int64_t x, int64_t y) {
+    return is_min ? std::min(x, y) : std::max(x, y);
+  };
+  const Interval bounds{choose(a.bounds().min, b.bounds().min),
+                        choose(a.bounds().max, b.bounds().max)};
   const bool ordered = a.hash() < b.hash();
   return Atom::make(
       {.kind = kind, .left = ordered ? a : b, .right = ordered ? b : a, .bounds = bounds});
@@ -107,20 +115,7 @@ bool proves_within(const Dim& value, const Dim& extent) {
   return proves_at_most(0, value) && proves_at_most(value + 1, extent);
 }
 
-Dim min(const Dim& a, const Dim& b) {
-  if (proves_at_most(a, b)) return a;
-  if (proves_at_most(b, a)) return b;
-  const Interval x = a.bounds();
-  const Interval y = b.bounds();
-  return extremum(Kind::Min, a, b, {std::min(x.min, y.min), std::min(x.max, y.max)});
-}
-
-Dim max(const Dim& a, const Dim& b) {
-  if (proves_at_most(a, b)) return b;
-  if (proves_at_most(b, a)) return a;
-  const Interval x = a.bounds();
-  const Interval y = b.bounds();
-  return extremum(Kind::Max, a, b, {std::max(x.min, y.min), std::max(x.max, y.max)});
-}
+Dim min(const Dim& a, const Dim& b) { return extremum(Kind::Min, a, b); }
+Dim max(const Dim& a, const Dim& b) { return extremum(Kind::Max, a, b); }
 
 }  // namespace weft

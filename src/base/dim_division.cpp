@@ -1,4 +1,4 @@
-// Quotients and remainders of Dims. Reshapes make them, and this is where most of them vanish.
+// Division and modulo of Dims. Reshapes produce them, and the rules here simplify most away.
 #include <algorithm>
 #include <numeric>
 
@@ -43,7 +43,7 @@ struct Division {
   Dim rest;
 };
 
-/// Takes the evident multiples of `divisor` out of `value`.
+/// Takes the terms that are plain multiples of `divisor` out of `value`.
 Division take_multiples(const Dim& value, const Dim& divisor) {
   if (const auto d = divisor.constant()) {
     std::vector<Term> multiples;
@@ -145,7 +145,7 @@ Dim divide_rest(const Dim& rest, const Dim& divisor) {
                      .bounds = quotient_bounds(rest, divisor)});
 }
 
-Dim reduce_rest(const Dim& rest, const Dim& divisor) {
+Dim remainder_of_rest(const Dim& rest, const Dim& divisor) {
   if (const auto quotient = only_quotient(rest, divisor)) return rest - divisor * *quotient;
   if (const auto digits = split_low_digits(rest, divisor)) {
     return digits->high % digits->reduced_divisor * digits->radix + digits->low;
@@ -197,7 +197,7 @@ Dim operator%(const Dim& a, const Dim& b) {
   ensure(b.bounds().max >= 0, "a Dim's divisor is negative");
   if (b.bounds().max <= 1) return 0;
   const Dim rest = take_multiples(a, b).rest;
-  return rest == 0 ? rest : reduce_rest(rest, b);
+  return rest == 0 ? rest : remainder_of_rest(rest, b);
 }
 
 Dim ceil_div(const Dim& a, const Dim& b) { return (a + b - 1) / b; }

@@ -1,3 +1,4 @@
+// Symbolic shapes and coordinates, and decisions about sizes that may depend on run-time values.
 #pragma once
 
 #include <weft/array.h>
@@ -11,7 +12,6 @@
 
 namespace weft {
 
-/// A symbolic shape, or coordinates within one.
 using Dims = std::vector<Dim>;
 
 Dims to_dims(const Shape& shape);
@@ -44,8 +44,8 @@ std::vector<T> pick(const std::vector<T>& items, const std::vector<int>& axes) {
 std::vector<int> axis_range(int begin, int end);
 std::vector<int> inverse_permutation(const std::vector<int>& axes);
 
-/// A question about sizes whose answer depends on their run-time values. Whoever chose the symbols
-/// catches this, narrows them to fit the actual inputs, and builds the graph again.
+/// Thrown when a question about sizes depends on their run-time values. The code that chose the
+/// symbols catches it, narrows them to fit the actual inputs, and builds the graph again.
 class UndecidedSize : public Error {
  public:
   enum class Question { IsZero, IsNegative, Value };
@@ -60,7 +60,7 @@ class UndecidedSize : public Error {
   Dim subject_;
 };
 
-/// These give an answer that holds for all values of the symbols, or throw UndecidedSize.
+/// Each gives an answer that holds for all values of the symbols, or throws UndecidedSize.
 bool decide_equal(const Dim& a, const Dim& b);
 bool decide_less(const Dim& a, const Dim& b);
 int64_t decide_value(const Dim& dim);

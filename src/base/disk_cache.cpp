@@ -24,7 +24,7 @@ std::string_view environment_variable(const char* name) {
 }
 
 fs::path user_cache_folder() {
-  // The XDG specification has relative paths ignored.
+  // The XDG specification says to ignore relative paths.
   if (fs::path xdg = environment_variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg;
 #if defined(_WIN32)
   return environment_variable("LOCALAPPDATA");
@@ -39,7 +39,7 @@ fs::path user_cache_folder() {
 #endif
 }
 
-/// What a file takes on most disks.
+/// The space that a file takes on most disks.
 int64_t occupied_bytes(uintmax_t size) { return round_up(static_cast<int64_t>(size), 4096); }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   const std::string path = path_of(key);
   std::error_code ignored;
-  // The size is -1 for what is not a regular file.
+  // The size is -1 for anything but a regular file.
   const auto size = static_cast<int64_t>(fs::file_size(path, ignored));
   if (size < 0 || size > most_bytes_) return std::nullopt;
   std::ostringstream stream;
@@ -86,7 +86,7 @@ bool DiskCache::store(std::string_view key, std::string_view value) {
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
   const std::string path = path_of(key);
-  // A link or a pipe in its place would be written through.
+  // AtomicFile would write through a link or a pipe at this path, so remove it.
   const fs::file_status old = fs::symlink_status(path, ignored);
   if (fs::exists(old) && !fs::is_regular_file(old)) fs::remove(path, ignored);
   try {
@@ -96,7 +96,7 @@ bool DiskCache::store(std::string_view key, std::string_view value) {
   } catch (const Error&) {
     return false;
   }
-  // Listing the folder is slow, so it may overflow by a sixteenth between two looks.
+  // Listing the folder is slow, so the cache may overflow by a sixteenth between evictions.
   if (bytes_until_eviction_.fetch_sub(bytes) < bytes) {
     bytes_until_eviction_ = most_bytes_ / 16;
     evict();

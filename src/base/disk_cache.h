@@ -1,3 +1,4 @@
+// A key-value cache on disk, one file for each entry, shared between processes.
 #pragma once
 
 #include <atomic>
@@ -12,13 +13,11 @@ namespace weft {
 /// if that variable is "off", or if the user has no such folder.
 std::string cache_folder(std::string_view name);
 
-/// Values that are costly to compute, kept between processes in a file each. Any thread and any
-/// process may use a folder at any time. Trouble with a file is never an error: the value is
-/// absent.
+/// Any thread or process may use a folder at any time. An I/O failure is a miss, never an error.
 class DiskCache {
  public:
   /// With an empty `folder`, nothing is kept. Values stored under another `version` are absent.
-  /// Beyond about `most_bytes`, those used longest ago are deleted.
+  /// Beyond about `most_bytes`, the least recently used entries are deleted.
   DiskCache(std::string folder, uint32_t version, int64_t most_bytes)
       : folder_(std::move(folder)), version_(version), most_bytes_(most_bytes) {}
 

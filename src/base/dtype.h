@@ -1,3 +1,4 @@
+// Properties of element types, beyond those in the public <weft/array.h>.
 #pragma once
 
 #include <weft/array.h>
@@ -11,7 +12,7 @@ namespace weft {
 /// Neither a float type nor Bool.
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);
-/// Whether a GPU holds the type's elements as float32, as its tiled kernels need.
+/// Whether a GPU computes the type as float32, which tiled kernels require.
 inline bool is_computed_as_float32(DType dtype) { return is_float(dtype) && dtype != DType::F64; }
 
 /// The values of an integer type or Bool. U64's are seen as the I64 with the same bits.

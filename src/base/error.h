@@ -1,3 +1,4 @@
+// Throwing weft::Error: `fail` for users' errors, and `ensure` and `internal_error` for Weft's own.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,7 +10,7 @@
 
 namespace weft {
 
-/// Reports something that the user can mend. Name the op or file, and the offending value.
+/// Reports an error that the user can fix. Name the op or file, and the offending value.
 template <typename... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
   throw Error(kind, fmt::format(format, std::forward<Args>(args)...));

@@ -1,3 +1,4 @@
+// Interval arithmetic on int64. An operation that overflows gives the whole range.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 
 namespace weft {
 
-/// The integers from `min` to `max`. Arithmetic that overflows gives the whole range.
+/// The integers from `min` to `max`, both included.
 struct Interval {
   int64_t min = std::numeric_limits<int64_t>::min();
   int64_t max = std::numeric_limits<int64_t>::max();

@@ -23,7 +23,7 @@ class LruCache {
     return &*found;
   }
 
-  /// The oldest entry is evicted only now, so that it can share what it holds with `entry`.
+  /// Evicts only after `entry` is built, so that `entry` can share the oldest one's resources.
   Entry& add(Entry entry) {
     entries_.push_front(std::move(entry));
     if (entries_.size() > capacity_) entries_.pop_back();

@@ -1,3 +1,4 @@
+// Integer division with floor and ceiling rounding, and portable hashes.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ constexpr int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, b) *
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
-/// Hashes order things in generated code, so they are the same on every platform.
+/// Hashes decide the order of generated code, so they must be the same on every platform.
 constexpr uint64_t hash_combine(uint64_t seed, uint64_t value) {
   uint64_t mixed = (seed ^ (value + 0x9e3779b97f4a7c15)) * 0xbf58476d1ce4e5b9;
   mixed ^= mixed >> 31;

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstring>
 #include <exception>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -44,7 +43,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
 
 void copy_bytes(std::span<const std::byte> from, std::byte* to,
                 const std::function<void(size_t)>& on_progress) {
-  // Less than this is copied in about the time that it takes to start and join a thread.
+  // Copying less than this takes about as long as starting and joining a thread.
   constexpr size_t kSmallestShare = size_t{1} << 20;
   constexpr size_t kMostThreads = 6;
   constexpr size_t kPiece = kSmallestShare / 4;

@@ -15,9 +15,9 @@ int host_threads();
 void parallel_for(size_t count, const std::function<void(size_t)>& work,
                   const std::function<void(size_t)>& on_progress = {});
 
-/// A memcpy that shares a large copy between a few threads, as one cannot saturate memory.
-/// `on_progress`, if set, is told on the calling thread how many of the first bytes have arrived,
-/// while more are still to come.
+/// A memcpy that splits a large copy between a few threads, as one cannot saturate the memory bus.
+/// `on_progress`, if set, gets the length of the prefix copied so far. It is called on the calling
+/// thread, while the copy is unfinished.
 void copy_bytes(std::span<const std::byte> from, std::byte* to,
                 const std::function<void(size_t)>& on_progress = {});
 

@@ -1,3 +1,4 @@
+// Detects the remains of a failed download: an empty file, a Git LFS pointer or a web page.
 #pragma once
 
 #include <cstddef>
@@ -6,10 +7,10 @@
 
 namespace weft {
 
-/// How much of a file tells its format.
+/// How many leading bytes identify a file's format.
 constexpr size_t kSignatureBytes = 128;
 
-/// Throws if `bytes` are what a failed download leaves: nothing, a Git LFS pointer or a web page.
+/// Throws InvalidFile if `bytes` are such a placeholder.
 void check_not_placeholder(std::span<const std::byte> bytes, std::string_view subject);
 
 }  // namespace weft

@@ -1,3 +1,5 @@
+// Plan: the compiler's output and the runtime's input. It holds the shaders, buffers and dispatches
+// that run a graph, for any values of its size symbols.
 #pragma once
 
 #include <array>
@@ -26,7 +28,7 @@ struct Program {
   std::vector<bool> writes;  // For each storage buffer.
   int uniform_count = 0;
   bool uses_subgroups = false;
-  std::shared_ptr<const ShaderSignature> signature;  // Of a user's WGSL, which has its own scheme.
+  std::shared_ptr<const ShaderSignature> signature;  // Set only for a user's WGSL shader.
   bool reports_faults = false;  // Whether its last storage buffer is the fault word.
 };
 
@@ -43,8 +45,8 @@ struct Slot {
 
   Kind kind;
   int64_t index = 0;
-  /// The size in bytes of each value that it holds at some time. It needs room for the largest,
-  /// rounded up to kBufferGranule.
+  /// The size in bytes of each value that the slot holds at some time. The buffer needs room for
+  /// the largest, rounded up to kBufferGranule.
   Dims sizes;
   TexelFormat format;
 };
@@ -58,8 +60,8 @@ struct Operand {
   Dim bytes() const { return product(shape) * stored_size_of(dtype); }
 };
 
-/// A slot from `byte_offset` on, for as far as the target can bind. A value of static size that
-/// goes further has several bindings, which follow each other; one of symbolic size has one.
+/// A slot from `byte_offset` on, as far as the target can bind. A larger value of static size is
+/// bound in segments, with one binding each, in order. A value of symbolic size has one binding.
 struct Binding {
   int slot;
   int64_t byte_offset = 0;
@@ -73,18 +75,18 @@ struct Dispatch {
   std::vector<Binding> bindings;  // One for each of the program's storage buffers.
   /// Each must fit in 32 signed bits, or the tensors are too large to index.
   Dims uniforms;
-  /// No axis exceeds the target's limit. If one is zero, there is nothing to do.
+  /// No axis exceeds the target's limit. If any is zero, the dispatch is skipped.
   std::array<Dim, 3> workgroups;
-  Dim loop_steps;  // Of one thread, at most.
+  Dim loop_steps;  // The most loop iterations that one thread runs.
 
-  // What follows is for reports and checks.
+  // The remaining members are for reports and checks.
   std::string kind;  // "map", "reduce", "scan", "matmul" or "attention".
   std::vector<std::string> sources;
   std::vector<Operand> reads;
   std::vector<Operand> writes;
   Dim flops;
   Dim bytes;
-  std::vector<Decision> decisions;  // Those that led to this kernel, and had several candidates.
+  std::vector<Decision> decisions;  // The choices among several candidates behind this kernel.
 
   /// The name of the node whose result the kernel writes. It may be empty.
   std::string last_source() const { return sources.empty() ? "" : sources.back(); }
@@ -99,7 +101,6 @@ struct Output {
   Dims shape;
 };
 
-/// Everything that a device needs to run a graph, for any values of its size symbols.
 struct Plan {
   std::vector<Program> programs;
   std::vector<Slot> slots;
@@ -129,7 +130,7 @@ void check_operand_sizes(const Plan& plan, const SymbolValues& sizes, const Targ
 
 /// The distinct byte sizes of the plan's operands that are symbolic and could exceed a binding.
 Dims symbolic_operand_bytes(const Plan& plan, const Target& target);
-/// Whether the largest of those sizes is too large for one binding, yet fits a buffer.
+/// Whether the largest of `bytes` is too large for one binding, yet fits a buffer.
 bool outgrows_binding(const Dims& bytes, const SymbolValues& sizes, const Target& target);
 
 }  // namespace weft::plan

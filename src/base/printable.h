@@ -1,3 +1,4 @@
+// UTF-8 validation, and escaping of untrusted text for terminals.
 #pragma once
 
 #include <string>
@@ -7,8 +8,8 @@ namespace weft {
 
 bool is_utf8(std::string_view text);
 
-/// One line of UTF-8 that cannot drive a terminal: control characters, marks that reorder text and
-/// malformed bytes become `\xNN`. Applying it again changes nothing.
+/// Escapes control characters, bidirectional marks and malformed bytes as `\xNN`, which leaves one
+/// line of UTF-8 that cannot control a terminal. Applying it again changes nothing.
 std::string printable(std::string_view text);
 
 }  // namespace weft

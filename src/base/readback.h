@@ -36,7 +36,7 @@ class Readback {
     return std::ranges::all_of(outcomes_, [](const auto& each) { return each->known.load(); });
   }
 
-  /// Call it once the readback is ready. Throws if a value came from a run that failed.
+  /// Requires `is_ready()`. Throws if a value came from a run that failed.
   const std::vector<Array>& arrays() const {
     ensure(is_ready(), "the device has not finished what was waited for");
     check(outcomes_);

@@ -1,3 +1,4 @@
+// Destroys long chains of shared_ptr without recursion, which would overflow the stack.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +8,8 @@
 
 namespace weft {
 
-/// For the destructor of a T that owns others of its kind, in chains too long for recursion. The
-/// outermost destructor releases them all in a loop, and the inner ones hand theirs over to it.
+/// Call this from the destructor of a T that owns other Ts. The outermost destructor releases them
+/// all in a loop, and the inner ones hand their children over to it.
 template <typename T>
 void release_iteratively(std::vector<std::shared_ptr<T>>& owned) {
   thread_local std::vector<std::shared_ptr<T>>* pending = nullptr;

@@ -1,3 +1,4 @@
+// Scalar: one exact value of any DType, with the conversions between types.
 #pragma once
 
 #include <bit>
@@ -9,7 +10,7 @@
 
 namespace weft {
 
-/// One value of a DType, exactly. Equal scalars have equal bits, so NaN equals NaN and -0 is not 0.
+/// Equal scalars have equal bits, so NaN equals NaN and -0 is not 0.
 class Scalar {
  public:
   Scalar() = default;
@@ -51,7 +52,7 @@ class Scalar {
   Scalar(DType dtype, int64_t bits) : dtype_(dtype), bits_(bits) {}
 
   DType dtype_ = DType::I64;
-  int64_t bits_ = 0;  // Of a double for every float type.
+  int64_t bits_ = 0;  // Every float type holds the bits of a double.
 };
 
 }  // namespace weft

@@ -1,3 +1,5 @@
+// The entry point and bindings of a user's WGSL shader. Generated shaders all follow one
+// convention, and need no signature.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +8,6 @@
 
 namespace weft {
 
-/// How a user's WGSL shader is called. Generated shaders need none, as they all keep to one scheme.
 struct ShaderSignature {
   enum class Access : uint8_t { Write, Read, Uniform };
 
@@ -18,7 +19,7 @@ struct ShaderSignature {
   };
 
   std::string entry_point;
-  std::vector<Buffer> buffers;  // Sorted, which is the order in which they are bound.
+  std::vector<Buffer> buffers;  // Sorted, and bound in this order.
 };
 
 }  // namespace weft

@@ -1,3 +1,4 @@
+// A stable sort with one shared instantiation, as each of std::stable_sort's is kilobytes of code.
 #pragma once
 
 #include <functional>
@@ -5,11 +6,10 @@
 
 namespace weft {
 
-/// The numbers below `count`, in a stable order.
+/// Argsort: the numbers below `count`, stably sorted.
 std::vector<size_t> sorted_positions(size_t count,
                                      const std::function<bool(size_t, size_t)>& is_before);
 
-/// As std::ranges::stable_sort, whose every instance is kilobytes of code. These share one.
 template <typename T, typename Compare, typename Key>
 void sort_by(std::vector<T>& items, Compare compare, Key key) {
   const auto is_before = [&](size_t a, size_t b) {

@@ -21,7 +21,7 @@ bool can_stop() { return innermost_stop_scope != nullptr; }
 void check_stop() {
   StopScope* scope = innermost_stop_scope;
   if (scope == nullptr) return;
-  // For good, as some callers answer an error by trying another way.
+  // Cancellation is sticky, as some callers catch an error and try another way.
   scope->has_stopped_ = scope->has_stopped_ || scope->should_stop_();
   if (scope->has_stopped_) throw Error(ErrorKind::Cancelled, "the work was cancelled");
 }

@@ -1,5 +1,4 @@
-// Cancellation. A call of the public API opens a scope, and long work within it has stopping
-// points.
+// Cooperative cancellation. A public API call opens a StopScope, and long work polls `check_stop`.
 #pragma once
 
 #include <chrono>
@@ -8,8 +7,8 @@
 
 namespace weft {
 
-/// While it lives, the stopping points of this thread ask `should_stop`, which must outlive it. An
-/// empty one changes nothing.
+/// While the scope lives, `check_stop` on this thread asks `should_stop`, which must outlive the
+/// scope. An empty function changes nothing.
 class StopScope {
  public:
   explicit StopScope(const std::function<bool()>& should_stop);
@@ -25,15 +24,15 @@ class StopScope {
   bool has_stopped_ = false;
 };
 
-/// How long a wait goes on between two stopping points.
+/// How often a blocking wait polls for cancellation.
 constexpr std::chrono::milliseconds kStopInterval{1};
 
 /// Whether this thread is within a scope.
 bool can_stop();
-/// A stopping point: throws a `Cancelled` error if the scope says so.
+/// Throws a `Cancelled` error if the innermost scope asks to stop.
 void check_stop();
 
-/// Takes a timed mutex, with stopping points while it waits.
+/// Locks a timed mutex, and polls for cancellation while it waits.
 template <typename Mutex>
 std::unique_lock<Mutex> lock_or_stop(Mutex& mutex) {
   if (!can_stop()) return std::unique_lock(mutex);

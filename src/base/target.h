@@ -1,3 +1,4 @@
+// Target: the capabilities and limits of a device, which are all that the compiler may know of it.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +11,8 @@ constexpr int kLanes = 4;
 
 enum class Language : uint8_t { Wgsl, Glsl, SpirV };
 
-/// One step of a matrix unit: float16 operands, `rows` by `depth` and `depth` by `columns`, into
-/// float32 sums. Each size is a multiple of eight.
+/// The tile of one tensor core (cooperative matrix) operation: float16 operands, `rows` by `depth`
+/// and `depth` by `columns`, with float32 accumulators. Each size is a multiple of eight.
 struct MatrixShape {
   int rows;
   int columns;
@@ -20,17 +21,17 @@ struct MatrixShape {
   bool operator==(const MatrixShape&) const = default;
 };
 
-/// What the compiler may know of a device. The defaults are WebGPU's default limits.
+/// The defaults are WebGPU's default limits.
 struct Target {
-  /// Only the choice of a renderer depends on it. Passes ask about what a device can do.
+  /// Selects the renderer, and nothing else. Passes ask about capabilities instead.
   Language language = Language::Wgsl;
 
   /// If false, a kernel is a fragment shader. It has no workgroups and no shared memory, and each
   /// of its threads writes one texel of one texture, which the kernel cannot read.
   bool has_compute = true;
-  /// The most planes that such a texel may have.
+  /// The most planes that a texel may have; see TexelFormat.
   int max_planes = 1;
-  /// About how many instructions one draw may take in all, so that no watchdog ends it.
+  /// About how many instructions one draw may take in all, to stay clear of the GPU's watchdog.
   int64_t max_draw_work = INT64_MAX;
 
   int max_workgroup_threads = 256;
@@ -40,28 +41,26 @@ struct Target {
   /// thread work alone where they can.
   bool sharing_pays = true;
   int max_storage_buffers = 8;
-  /// A multiple of the alignment. A larger value is bound as consecutive windows of this size.
+  /// A multiple of `binding_alignment`. A larger value is bound in segments of this size.
   int64_t max_binding_bytes = int64_t{128} << 20;
   int64_t max_buffer_bytes = int64_t{256} << 20;
-  /// What the offset of a binding within its buffer must be a multiple of.
+  /// The required alignment of a binding's offset within its buffer.
   int binding_alignment = 256;
-  /// How many steps a thread may take over all of its loops. Some drivers end them early beyond it.
+  /// The most iterations of all loops of one thread. Some drivers cut loops short beyond it.
   int64_t max_loop_steps = INT64_MAX;
 
-  /// The fewest threads that a subgroup has, or zero if they cannot exchange values.
+  /// The minimum subgroup size, or zero if the device has no subgroup operations.
   int subgroup_size = 0;
-  /// A kernel that uses subgroups has a multiple of this many threads, so that all of them are
-  /// full.
+  /// A kernel that uses subgroups has a multiple of this many threads, so every subgroup is full.
   int max_subgroup_size = 0;
-  /// Set if a subgroup can multiply matrices. Its size is then fixed, and a multiple of the rows.
+  /// Set if there are tensor cores. The subgroup size is then fixed, and a multiple of `rows`.
   std::optional<MatrixShape> matrix;
   /// Whether one instruction rounds to float16 as IEEE 754 does.
   bool rounds_to_half = false;
   /// Whether instructions add and multiply float64 as IEEE 754 does, subnormals included.
   bool has_float64 = false;
 
-  /// How many workgroups run side by side, each with a core to itself. No API tells; a device
-  /// estimates it from its kind.
+  /// The number of cores (SMs, CUs). No API reports it, so it is estimated from the kind of device.
   int compute_units = 32;
 
   /// About how many threads keep the device busy, in compute shaders and in fragment shaders.

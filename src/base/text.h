@@ -1,3 +1,4 @@
+// Joins ranges into strings, for messages and listings.
 #pragma once
 
 #include <string>

@@ -35,7 +35,7 @@ void check(bool succeeded) {
               code);
 }
 
-/// It ends in a slash.
+/// The result ends in a slash.
 std::string folder_of(const std::string& path) {
   const size_t slash = path.rfind('/');
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
@@ -45,8 +45,7 @@ bool names_a_descriptor(std::string_view path) {
   return path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
 }
 
-/// Renaming onto a symbolic link would replace the link instead of its target, which need not
-/// exist.
+/// Renaming onto a symbolic link would replace the link, not its target. The target need not exist.
 std::string follow_links(std::string path) {
   constexpr int kMostLinks = 40;
   std::array<char, PATH_MAX> buffer{};
@@ -61,7 +60,7 @@ std::string follow_links(std::string path) {
   return path;
 }
 
-/// Listing a large folder is slow, so a process looks at each at most once a minute.
+/// Listing a large folder is slow, so a process sweeps each folder at most once a minute.
 bool is_due_for_sweeping(const std::string& folder) {
   struct Swept {
     std::mutex mutex;
@@ -75,8 +74,8 @@ bool is_due_for_sweeping(const std::string& folder) {
   return swept.folders.insert(folder).second;
 }
 
-/// A writer holds a lock on its file for as long as it lives. The file's age covers the moment
-/// before it has the lock, and writers on other machines whose locks do not show here.
+/// A live writer holds a lock on its file. The age test covers the moment before a writer takes the
+/// lock, and writers on other machines, whose locks do not show here.
 void remove_if_abandoned(const std::string& path) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (descriptor < 0) return;
@@ -104,7 +103,7 @@ std::string temporary_name() {
   return fmt::format("{}{}-{}{}", kTemporaryPrefix, getpid(), count++, kTemporarySuffix);
 }
 
-/// As far as the user and the file system allow.
+/// Best effort: the user or the file system may not allow it.
 void copy_permissions(const struct stat& old, int descriptor) {
   if (fchown(descriptor, old.st_uid, old.st_gid) != 0) {
     std::ignore = fchown(descriptor, static_cast<uid_t>(-1), old.st_gid);
@@ -165,7 +164,7 @@ void AtomicFile::commit() {
 void AtomicFile::commit_durably() {
   if (temporary_.empty()) return;
   commit();
-  // Not every file system can do this, and it is too late to fail.
+  // Not every file system can sync a folder, and it is too late to report an error.
   const int folder = open(folder_of(destination_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
   fsync(folder);

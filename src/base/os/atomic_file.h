@@ -1,3 +1,4 @@
+// Writes a file atomically: the new contents replace `path` on commit, with the old permissions.
 #pragma once
 
 #include <cstddef>
@@ -7,9 +8,8 @@
 
 namespace weft {
 
-/// A file that takes the place of `path` only when committed, and then whole, with the old one's
-/// permissions. What cannot be replaced is written directly: a device, a pipe, or an open
-/// descriptor such as /dev/stdout. Errors do not name the path.
+/// Paths that cannot be replaced are written directly: a device, a pipe, or an open descriptor such
+/// as /dev/stdout. Errors do not name the path.
 ///
 /// A process that is killed leaves a hidden file beside `path`, which a later writer deletes.
 class AtomicFile {
@@ -22,7 +22,7 @@ class AtomicFile {
   void write(std::span<const std::byte> bytes);
   /// After a loss of power, `path` has either the old contents or the new.
   void commit();
-  /// After a loss of power, it has the new.
+  /// After a loss of power, `path` has the new contents.
   void commit_durably();
 
   /// The number of bytes written so far.

@@ -18,7 +18,7 @@ namespace weft {
 namespace {
 
 constexpr size_t kBlockBytes = 16 << 10;
-/// A file this small is read at once, and so no later change to it matters.
+/// A file this small is read at once, so later changes to it do not matter.
 constexpr size_t kSmallFileBytes = 4 << 20;
 
 thread_local ReadLog* innermost_read_log = nullptr;
@@ -31,7 +31,7 @@ thread_local ReadLog* innermost_read_log = nullptr;
   cannot_read(path, std::generic_category().message(code), code);
 }
 
-/// A model may have a file for each of its tensors.
+/// A model may have a file for each tensor, and so run out of descriptors.
 bool are_descriptors_scarce(int newest) {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest) > limit.rlim_cur / 2;
@@ -50,7 +50,7 @@ int read_fully(int file, size_t offset, std::span<std::byte> destination) {
   return 0;
 }
 
-/// The same on a few threads, as one cannot saturate memory.
+/// `read_fully` on a few threads, as one cannot saturate the memory bus.
 int read_in_parallel(int file, size_t offset, std::span<std::byte> destination) {
   constexpr size_t kSmallestShare = 1 << 20;
   constexpr size_t kMostThreads = 6;
@@ -155,7 +155,7 @@ void FileImage::mark_loaded(size_t start, size_t end) const {
 
 void FileImage::read(size_t offset, std::span<std::byte> destination) const {
   const int error = read_in_parallel(file_->number, offset, destination);
-  // Afterwards, as a writer sets the file's times before it changes any byte.
+  // Checked after the read, as a writer sets the file's times before it changes any byte.
   if (has_changed()) cannot_read(path_, "it has changed since it was opened; load it again");
   if (error != 0) cannot_read(path_, error);
 }
@@ -166,8 +166,8 @@ bool FileImage::has_changed() const {
   if (fstat(file_->number, &now) != 0) cannot_read(path_, errno);
   if (now.st_size != opened.st_size || !is_same_time(now.st_mtim, opened.st_mtim)) return true;
   if (is_same_time(now.st_ctim, opened.st_ctim)) return false;
-  // A writer may have put the old time back, as `cp -p` can. But the time of the last status change
-  // also moves with a new name, link, mode or owner.
+  // A writer may have restored mtime, as `cp -p` can. A new ctime shows that, unless a new name,
+  // link, mode or owner explains it.
   struct stat named{};
   const bool has_moved = stat(path_.c_str(), &named) != 0 || named.st_ino != now.st_ino;
   return !has_moved && now.st_nlink == opened.st_nlink && now.st_mode == opened.st_mode &&

@@ -1,5 +1,5 @@
-// A file's contents in memory, read as they are needed. A mapping would do that too, but it shows
-// whatever is written to the file later, and raises SIGBUS once the file is truncated.
+// FileImage: a file's contents in memory, read on demand. It avoids mmap of the file, which would
+// show later writes to the file, and raise SIGBUS once the file is truncated.
 #pragma once
 
 #include <algorithm>
@@ -13,15 +13,15 @@
 
 namespace weft {
 
-/// Every byte that it gives is of the version that was opened. To read a further part of a file
-/// that has changed in place since then throws InvalidFile.
+/// All bytes come from the version of the file that was opened. Reading a new part of a file that
+/// has since changed in place throws InvalidFile.
 class FileImage final : public DeferredBytes {
  public:
   /// Throws InvalidFile, naming `path` and the cause, unless it is a readable regular file.
   explicit FileImage(std::string path);
   ~FileImage() override;
 
-  /// Where the contents lie. A part that is not loaded holds zeros.
+  /// The address range of the contents. A part that is not loaded holds zeros.
   Bytes place() const { return {memory_.get(), memory_.get_deleter().size}; }
   /// Loads all of the file.
   Bytes bytes() const { return load(place()); }
@@ -38,8 +38,7 @@ class FileImage final : public DeferredBytes {
     size_t size;
   };
 
-  // These need the lock.
-  /// The first byte from `offset` on that is not loaded.
+  /// The first byte from `offset` on that is not loaded. These four methods need `mutex_` held.
   size_t next_gap(size_t offset) const;
   void mark_loaded(size_t start, size_t end) const;
   void read(size_t offset, std::span<std::byte> destination) const;
@@ -53,7 +52,7 @@ class FileImage final : public DeferredBytes {
   mutable std::atomic<bool> is_whole_ = false;
 };
 
-/// While it lives, it lists the files that this thread opens as a FileImage.
+/// Records the paths that this thread opens as a FileImage during the log's lifetime.
 class ReadLog {
  public:
   ReadLog();

@@ -1,4 +1,4 @@
-// Questions about files and standard streams, and locks on folders, which C++ has no calls for.
+// File and stream queries, and folder locks, which the C++ library lacks.
 #pragma once
 
 #include <cstdio>
@@ -8,16 +8,14 @@ namespace weft {
 
 bool is_terminal(std::FILE* stream);
 
-/// Whether both paths lead to one file or pipe. A character device, such as /dev/null, never
-/// counts.
+/// Whether both paths lead to one file or pipe. Character devices, such as /dev/null, never match.
 bool is_same_file(const std::string& a, const std::string& b);
 bool is_standard_output(const std::string& path);
 
 /// Reads a file or a pipe to its end, but stops once it has more than `limit` bytes.
 std::string read_stream(const std::string& path, size_t limit);
 
-/// Excludes other processes that lock the same folder. It does nothing on a file system without
-/// locks.
+/// An exclusive lock between processes. It does nothing on a file system without locks.
 class FolderLock {
  public:
   explicit FolderLock(const std::string& folder);

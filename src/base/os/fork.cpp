@@ -25,8 +25,8 @@ void abandon_drivers() {
   is_forked_with_drivers = true;
 #ifdef __GLIBC__
   // A driver's exit handlers join threads that the child lacks, which crashes, and a handler cannot
-  // be removed. This one comes before them. It runs those of the program that Weft is linked into,
-  // and then ends the process.
+  // be removed. This handler runs first: it runs the handlers of the program that Weft is linked
+  // into, and then ends the process.
   const auto finish = [](int status, void* /*unused*/) {
     abi::__cxa_finalize(static_cast<void*>(&__dso_handle));
     std::cout.flush();

@@ -14,7 +14,7 @@ void start_using_drivers();
 
 /// False in a process that was forked after `start_using_drivers`.
 bool are_drivers_usable();
-/// Throws a Device error that says to use spawn, unless they are.
+/// Unless drivers are usable, throws a Device error that says to use spawn.
 void check_drivers_usable();
 
 /// Keeps `object` from ever being destroyed.

@@ -1,4 +1,4 @@
-// Users' shaders in a graph. A call has one Custom node for each output, all with the same inputs.
+// Custom kernels in a graph. A call has one Custom node for each output, all with the same inputs.
 #pragma once
 
 #include <array>

@@ -49,7 +49,7 @@ uint64_t integer_power(T base, T exponent) {
   return result;
 }
 
-/// T is int64_t or uint64_t. Whatever can overflow is done unsigned, where it wraps.
+/// T is int64_t or uint64_t. Arithmetic that can overflow is done unsigned, where it wraps.
 template <typename T>
 Scalar evaluate_integer(Op op, T a, T b) {
   const auto x = static_cast<uint64_t>(a);

@@ -1,3 +1,4 @@
+// Evaluates an elementwise op on scalars, giving the type `result`. This defines the ops' meaning.
 #pragma once
 
 #include <span>
@@ -7,7 +8,6 @@
 
 namespace weft::ir {
 
-/// One element of an elementwise op, as a value of type `result`. This defines what the ops mean.
 Scalar evaluate(Op op, DType result, std::span<const Scalar> operands);
 
 }  // namespace weft::ir

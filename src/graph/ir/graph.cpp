@@ -18,7 +18,7 @@ void Sources::attribute(const Value& value, const Names& names) {
 
 void Sources::add(const Value& value, const Names& names) {
   if (value->inputs().empty()) return;
-  // A long chain can fold into one node; the bound keeps that linear.
+  // A long chain can simplify to one node. The limit keeps the cost linear.
   constexpr size_t kMostNames = 32;
   Names& known = entries_.try_emplace(value.get(), Entry{value}).first->second.names;
   for (const std::string& name : names) {

@@ -1,3 +1,4 @@
+// Graph: the outputs to compute, the source names of their nodes, and the donated input buffers.
 #pragma once
 
 #include <string>
@@ -7,12 +8,12 @@
 
 namespace weft::ir {
 
-/// Where nodes came from: ONNX node names, or users' labels. It is no part of a node's identity.
+/// Where nodes came from: ONNX node names, or users' labels. Names do not affect a node's identity.
 class Sources {
  public:
   using Names = std::vector<std::string>;
 
-  /// Gives `names` to `value`, and to each node beneath it that has none yet, leaves aside.
+  /// Gives `names` to `value`, and to each non-leaf node beneath it that has no names yet.
   void attribute(const Value& value, const Names& names);
   /// Adds to the names of `value` alone.
   void add(const Value& value, const Names& names);

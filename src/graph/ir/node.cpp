@@ -8,7 +8,6 @@
 #include "base/math.h"
 #include "base/os/fork.h"
 #include "base/release.h"
-#include "graph/ir/range.h"
 
 namespace weft::ir {
 namespace {
@@ -24,9 +23,9 @@ struct InternTable {
 };
 
 InternTable& intern_table() {
-  // Never destroyed, so that nodes in static storage may outlive this file's.
+  // Never destroyed, because nodes in static storage may be destroyed after it.
   static auto* const table = [] {
-    // A forked child drops nodes too, so no other thread may hold the lock at that moment.
+    // A forked child destroys nodes too, so no other thread may hold the lock during the fork.
     const auto unlock = [] { intern_table().mutex.unlock(); };
     on_fork([] { intern_table().mutex.lock(); }, unlock, unlock);
     return new InternTable;

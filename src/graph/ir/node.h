@@ -1,3 +1,5 @@
+// Node: an immutable op in a tensor graph. Nodes are hash-consed, so equal structure means equal
+// pointers, and common subexpression elimination is automatic.
 #pragma once
 
 #include <memory>
@@ -15,7 +17,7 @@ namespace weft::ir {
 
 class Node;
 
-/// A tensor in a graph. Nodes are hash-consed: equal structure means equal pointers.
+/// A tensor in a graph.
 using Value = std::shared_ptr<const Node>;
 using Values = std::vector<Value>;
 
@@ -33,7 +35,7 @@ struct Attributes {
   Scalar scalar;
   int64_t index = 0;      // The number of an Input, Weight or Folded leaf.
   Op combiner = Op::Add;  // Add, Mul, Min or Max; for a Scatter, also ops::kReplace.
-  Property property;      // What is particular to one op.
+  Property property;      // The op's own typed parameters.
   Property algorithm;     // The compiler's choice of how to compute the node.
 
   bool operator==(const Attributes&) const = default;
@@ -43,8 +45,8 @@ class Node {
   struct Key {};
 
  public:
-  /// The one node of this structure. Checks nothing: build graphs with graph/ir/primitives.h or
-  /// ops/.
+  /// Returns the unique node of this structure, without checking operands. Build graphs with
+  /// graph/ir/primitives.h or graph/ops/ instead.
   static Value make(Op op, DType dtype, Dims shape, Values inputs, Attributes attributes = {});
 
   Node(Key key, Op op, DType dtype, Dims shape, Values inputs, Attributes attributes);
@@ -93,6 +95,9 @@ class Node {
 
 /// The same op on other inputs of the same types and shapes.
 Value with_inputs(const Value& node, Values inputs);
+
+/// Bounds on a node's elements, from those of its inputs. They let int64 be computed in 32 bits.
+Interval infer_range(const Node& node);
 
 /// Every node that `roots` depend on, each after its inputs.
 Values topological_order(const Values& roots);

@@ -1,3 +1,4 @@
+// The ops of the graph IR, their semantics, and a table of their traits.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@ enum class Op : uint8_t {
   // Leaves.
   Input,   // Run-time argument number `index`.
   Weight,  // Load-time constant number `index`.
-  Folded,  // Number `index` of the values that were computed from weights at load time.
+  Folded,  // Constant number `index` of those folded from weights at load time.
   Const,   // `scalar` in every element.
   Size,    // The value of `offsets[0]` in every element.
   Iota,    // Each element's coordinate along `axes[0]`.
@@ -18,7 +19,7 @@ enum class Op : uint8_t {
   // Elementwise; all inputs have the node's shape. Integers wrap. Floats follow IEEE 754.
   Cast,     // As Scalar::to.
   Bitcast,  // The same bits, in another type of the same width.
-  Detach,   // Its input, through which no gradient flows.
+  Detach,   // The identity, but stops gradients.
   Neg,
   Abs,
   Not,  // Logical on Bool, bitwise on integers; so are And, Or and Xor.
@@ -62,7 +63,7 @@ enum class Op : uint8_t {
   Window,   // Appends one axis for each of `axes`: position p, tap t reads `p*steps + t*dilations`.
 
   Gather,       // (data, indices) along `axes[0]`, as ONNX's. An index out of range is an error.
-  Reduce,       // Folds `axes` with `combiner`; they stay, with extent one.
+  Reduce,       // Reduces `axes` with `combiner`; they stay, with extent one.
   Scan,         // Inclusive running `combiner` along `axes[0]`.
   Recurrence,   // (a, b) along `axes[0]`: h[t] = a[t] * h[t - 1] + b[t], from h[-1] = 0.
   Materialise,  // Its input, stored in row-major order.

@@ -53,31 +53,10 @@ Value Pattern::build(const Match& match, const Value& like) const {
   return elementwise(*op_, std::move(inputs));
 }
 
-Pattern operator+(const Pattern& a, const Pattern& b) { return Pattern(Op::Add, {a, b}); }
-Pattern operator-(const Pattern& a, const Pattern& b) { return Pattern(Op::Sub, {a, b}); }
-Pattern operator*(const Pattern& a, const Pattern& b) { return Pattern(Op::Mul, {a, b}); }
-Pattern operator/(const Pattern& a, const Pattern& b) { return Pattern(Op::Div, {a, b}); }
-Pattern operator&(const Pattern& a, const Pattern& b) { return Pattern(Op::And, {a, b}); }
-Pattern operator|(const Pattern& a, const Pattern& b) { return Pattern(Op::Or, {a, b}); }
-Pattern operator-(const Pattern& a) { return Pattern(Op::Neg, {a}); }
-Pattern operator~(const Pattern& a) { return Pattern(Op::Not, {a}); }
-
-Pattern select(const Pattern& condition, const Pattern& if_true, const Pattern& if_false) {
-  return Pattern(Op::Select, {condition, if_true, if_false});
-}
-
 Rule rule(std::string_view name, const Pattern& from, const Pattern& to, const Condition& when) {
   return {name, from, [to, when](const Match& match) {
             return !when || when(match) ? to.build(match, match.root()) : nullptr;
           }};
-}
-
-Rule rule(std::string_view name, const Pattern& from, Replacement to) {
-  return {name, from, std::move(to)};
-}
-
-Rule rule(std::string_view name, bool (*applies_to)(Op), Replacement to) {
-  return {name, Pattern::any(0), std::move(to), applies_to};
 }
 
 }  // namespace weft::ir

@@ -1,4 +1,4 @@
-// Patterns are data, built with operators, so that a rewrite rule is one line.
+// Graph patterns and rewrite rules. Patterns are built with operators, so a rule is one line.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ class Pattern {
 
   /// Matches any value, and the same one wherever it appears.
   static Pattern any(int slot);
-  /// This pattern, whose match can be looked up like that of `any(slot)`.
+  /// The same pattern, with its match captured in `slot`.
   Pattern as(int slot) const;
 
   std::optional<Op> op() const { return op_; }
@@ -42,15 +42,18 @@ class Pattern {
   std::vector<Pattern> operands_;
 };
 
-Pattern operator+(const Pattern& a, const Pattern& b);
-Pattern operator-(const Pattern& a, const Pattern& b);
-Pattern operator*(const Pattern& a, const Pattern& b);
-Pattern operator/(const Pattern& a, const Pattern& b);
-Pattern operator&(const Pattern& a, const Pattern& b);
-Pattern operator|(const Pattern& a, const Pattern& b);
-Pattern operator-(const Pattern& a);
-Pattern operator~(const Pattern& a);
-Pattern select(const Pattern& condition, const Pattern& if_true, const Pattern& if_false);
+inline Pattern operator+(const Pattern& a, const Pattern& b) { return Pattern(Op::Add, {a, b}); }
+inline Pattern operator-(const Pattern& a, const Pattern& b) { return Pattern(Op::Sub, {a, b}); }
+inline Pattern operator*(const Pattern& a, const Pattern& b) { return Pattern(Op::Mul, {a, b}); }
+inline Pattern operator/(const Pattern& a, const Pattern& b) { return Pattern(Op::Div, {a, b}); }
+inline Pattern operator&(const Pattern& a, const Pattern& b) { return Pattern(Op::And, {a, b}); }
+inline Pattern operator|(const Pattern& a, const Pattern& b) { return Pattern(Op::Or, {a, b}); }
+inline Pattern operator-(const Pattern& a) { return Pattern(Op::Neg, {a}); }
+inline Pattern operator~(const Pattern& a) { return Pattern(Op::Not, {a}); }
+
+inline Pattern select(const Pattern& condition, const Pattern& if_true, const Pattern& if_false) {
+  return Pattern(Op::Select, {condition, if_true, if_false});
+}
 
 /// What a pattern captured.
 class Match {
@@ -84,7 +87,11 @@ struct Rule {
 
 Rule rule(std::string_view name, const Pattern& from, const Pattern& to,
           const Condition& when = {});
-Rule rule(std::string_view name, const Pattern& from, Replacement to);
-Rule rule(std::string_view name, bool (*applies_to)(Op), Replacement to);
+inline Rule rule(std::string_view name, const Pattern& from, Replacement to) {
+  return {name, from, std::move(to)};
+}
+inline Rule rule(std::string_view name, bool (*applies_to)(Op), Replacement to) {
+  return {name, Pattern::any(0), std::move(to), applies_to};
+}
 
 }  // namespace weft::ir

@@ -114,7 +114,7 @@ Value bitcast(const Value& x, DType dtype) {
     fail(ErrorKind::InvalidArgument, "bitcast: {} cannot be read as {}", type_of(x),
          name_of(dtype));
   }
-  // A float on the way might lose a NaN's bits.
+  // An intermediate float might lose a NaN's payload bits.
   if (x->op() == Op::Bitcast) return bitcast(x->input(), dtype);
   if (!is_float(x->dtype()) && !is_float(dtype)) return cast(x, dtype);
   return Node::make(Op::Bitcast, dtype, x->shape(), {x});
@@ -284,7 +284,7 @@ std::string describe_fault(const Node& gather) {
     case Lookup::Element: return "an element is not a value of its type";
     default: break;
   }
-  // A gather of positions checks the indices for another tensor, whose shape it does not know.
+  // A gather from an Iota only checks the indices for another tensor, whose shape is unknown here.
   if (const Value& data = gather.input(); data->op() == Op::Iota) {
     return fmt::format("gather: an index is out of range for an axis of {} elements",
                        data->dim(gather.axis()).to_string());

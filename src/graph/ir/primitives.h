@@ -1,6 +1,5 @@
 // Checked constructors of the primitive ops. They neither broadcast nor promote, and axes are
-// non-negative; graph/ops/ops.h has the NumPy-like forms. A view that changes nothing returns its
-// input.
+// non-negative; graph/ops/ops.h has the NumPy-like forms. A no-op view returns its input.
 #pragma once
 
 #include <array>
@@ -34,10 +33,10 @@ Value concat(Values pieces, int axis);
 Value window(const Value& x, std::vector<int> axes, const Dims& taps, std::vector<int64_t> steps,
              std::vector<int64_t> dilations);
 
-/// What it means if an index of a Gather is out of range. It is the node's property.
+/// The property of a Gather node: which error an index out of range reports.
 enum class Lookup : uint8_t {
   Gather,
-  Unchecked,  // It cannot be.
+  Unchecked,  // The indices are known to be in range.
   Scatter,    // The gather only checks a scatter's indices.
   Element,    // The gather only checks that elements fit a type of few bits.
 };
@@ -49,10 +48,10 @@ inline std::string_view describe(Lookup value) {
 
 /// Negative indices count from the end.
 Value gather(const Value& data, const Value& indices, int axis, Lookup lookup = Lookup::Gather);
-/// A gather from the first axis, whose maker vouches that no index is out of range.
+/// A gather from the first axis. The caller guarantees that every index is in range.
 Value gather_unchecked(const Value& data, const Value& indices);
 bool is_unchecked_gather(const Node& node);
-/// What to tell the user if one of the indices is out of range.
+/// The error message for an index out of range.
 std::string describe_fault(const Node& gather);
 Value reduce(Op combiner, const Value& x, std::vector<int> axes);
 Value scan(Op combiner, const Value& x, int axis);
@@ -63,7 +62,7 @@ Value materialise(const Value& x);
 /// `x` before it was broadcast: of the same rank, with extent one on the axes that repeat.
 Value unbroadcast(const Value& x);
 
-/// What `combiner` gives for no elements.
+/// The identity element of `combiner`.
 Scalar identity_of(Op combiner, DType dtype);
 
 /// A value's type and shape for messages, as "float32[2, 3]".

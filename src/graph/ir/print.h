@@ -1,3 +1,4 @@
+// Prints a graph as text.
 #pragma once
 
 #include <string>

@@ -10,8 +10,7 @@
 namespace weft::ir {
 
 /// Holds an immutable value of any type that has `==`, and a function `describe(value)` that gives
-/// its text for listings. A default-constructed value is not stored, so it equals an empty
-/// Property.
+/// its text for listings. A default-constructed value is not stored: it equals an empty Property.
 class Property {
  public:
   Property() = default;
@@ -31,7 +30,7 @@ class Property {
   }
 
   explicit operator bool() const { return held_ != nullptr; }
-  /// Zero unless the type has a member `hash()`, which it needs only if many nodes differ in it
+  /// Zero unless the type has a member `hash()`. It needs one only if many nodes differ in it
   /// alone.
   uint64_t hash() const { return held_ ? held_->hash : 0; }
   std::string text() const { return held_ ? held_->text() : ""; }

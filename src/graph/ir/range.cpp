@@ -1,4 +1,5 @@
-#include "graph/ir/range.h"
+// Interval analysis: bounds on the elements of integer nodes.
+#include "graph/ir/node.h"
 
 namespace weft::ir {
 namespace {
@@ -44,7 +45,7 @@ Interval exact_range(const Node& node) {
       for (const Value& input : node.inputs()) range = range.hull(input->range());
       return range;
     }
-    // Never a single value: what reads it would be folded, and the indices never checked.
+    // Never a single value, or users would be constant-folded and the indices never checked.
     case Op::Gather: return of(0).min == of(0).max ? of(0) + Interval{0, 1} : of(0);
     case Op::Cast:
     case Op::Detach:

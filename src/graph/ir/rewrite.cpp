@@ -9,33 +9,33 @@
 namespace weft::ir {
 namespace {
 
-Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Value>& images,
+Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Value>& replacements,
                       const Values& outputs) {
   NodeSet live;
   for (const Value& node : topological_order(outputs)) live.insert(node.get());
   Sources sources;
-  Sources orphans;  // Names on their way to a user that is still there.
+  Sources orphans;  // Names of removed nodes, which pass to their surviving users.
   for (const Value& node : order) {
     Sources::Names names;
     for (const Value& input : node->inputs()) {
       std::ranges::copy(orphans.of(*input), std::back_inserter(names));
     }
-    Value image = images.at(node.get());
-    // A decomposition may end in views that its users have absorbed. Its work lies beneath them.
-    Value work = image;
+    Value replacement = replacements.at(node.get());
+    // A decomposition may end in views that its users have absorbed. Name the node beneath them.
+    Value work = replacement;
     while (!live.contains(work.get()) && is_view(work->op()) && work->inputs().size() == 1) {
       work = Value(work->input());
     }
     if (!is_view(node->op()) && live.contains(work.get()) && sources.of(*work).empty())
-      image = work;
-    const bool is_live = live.contains(image.get());
-    // A view that vanishes leaves its users no work to answer for.
-    if (is_live || !is_view(image->op())) {
+      replacement = work;
+    const bool is_live = live.contains(replacement.get());
+    // A removed view did no work, so its users do not inherit its names.
+    if (is_live || !is_view(replacement->op())) {
       std::ranges::copy(before.sources.of(*node), std::back_inserter(names));
     }
     if (is_live) {
-      sources.attribute(image, names);
-    } else if (!image->known_at_load()) {
+      sources.attribute(replacement, names);
+    } else if (!replacement->known_at_load()) {
       orphans.add(node, names);
     }
   }
@@ -43,20 +43,20 @@ Sources carry_sources(const Graph& before, const Values& order, const NodeMap<Va
 }
 
 Graph transform_in_order(const Graph& graph, const Values& order, const Transform& replace) {
-  NodeMap<Value> images(order.size());
-  const auto images_of = [&](const Values& nodes) {
+  NodeMap<Value> replacements(order.size());
+  const auto replacements_of = [&](const Values& nodes) {
     Values mapped;
     mapped.reserve(nodes.size());
-    for (const Value& node : nodes) mapped.push_back(images.at(node.get()));
+    for (const Value& node : nodes) mapped.push_back(replacements.at(node.get()));
     return mapped;
   };
   for (const Value& node : order) {
     check_stop();
-    images[node.get()] = replace(node, with_inputs(node, images_of(node->inputs())));
+    replacements[node.get()] = replace(node, with_inputs(node, replacements_of(node->inputs())));
   }
-  Values outputs = images_of(graph.outputs);
+  Values outputs = replacements_of(graph.outputs);
   if (outputs == graph.outputs) return graph;
-  Sources sources = carry_sources(graph, order, images, outputs);
+  Sources sources = carry_sources(graph, order, replacements, outputs);
   return {std::move(outputs), std::move(sources), graph.donations};
 }
 
@@ -83,7 +83,7 @@ class Normaliser {
 
  private:
   const RuleSet& rules_;
-  NodeMap<std::pair<Value, Value>> done_;  // The first keeps the key alive.
+  NodeMap<std::pair<Value, Value>> done_;  // `first` keeps the key's node alive.
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Graph traversals that replace nodes: by a callback, or by rules until none matches.
 #pragma once
 
 #include "graph/ir/graph.h"
@@ -18,13 +19,12 @@ class RuleSet {
   std::array<std::vector<size_t>, kOpCount> by_op_;
 };
 
-/// Gives the node that stands for `original`. `rebuilt` is `original` on its inputs' replacements.
+/// Returns the replacement for `original`. `rebuilt` is the same op on the replaced inputs.
 using Transform = std::function<Value(const Value& original, const Value& rebuilt)>;
 
 /// Replaces each node, inputs first. The source names of nodes that vanish pass to their users.
 Graph transform(const Graph& graph, const Transform& replace);
 
-/// Applies rules until none matches.
 Graph rewrite(const Graph& graph, const RuleSet& rules);
 
 /// The distinct users of each node in `order`, in that order.

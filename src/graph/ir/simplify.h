@@ -1,10 +1,11 @@
+// The rule sets of the simplifier: constant folding, algebraic identities and view merging.
 #pragma once
 
 #include "graph/ir/pattern.h"
 
 namespace weft::ir {
 
-/// Algebra that leaves every bit of the result as it was.
+/// Constant folding, and algebra that leaves every bit of the result unchanged.
 const std::vector<Rule>& exact_rules();
 
 /// Algebra that may change rounding, or the sign of a zero.

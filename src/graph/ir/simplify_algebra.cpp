@@ -112,7 +112,7 @@ const std::vector<Rule>& rounding_rules() {
         rule("sub_zero", x - 0, x),
         rule("pow_three", pow(x, 3), x * x * x),
         rule("pow_minus_one", pow(x, -1), 1 / x, on_floats),
-        // An exact division is dear, and GELU has no use for it.
+        // An exact division is expensive, and GELU does not need one.
         rule("erf_of_quotient", erf(x / c), erf(x * (1 / c)), has_normal_inverse(c)),
     };
   }();

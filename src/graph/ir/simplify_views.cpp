@@ -7,11 +7,6 @@ namespace weft::ir {
 namespace {
 
 bool is_empty(const Value& x) { return std::ranges::count(x->shape(), Dim(0)) > 0; }
-bool is_splat(const Value& x) { return x->op() == Op::Const || x->op() == Op::Size; }
-
-Value with_shape(const Value& splat, Dims shape) {
-  return Node::make(splat->op(), splat->dtype(), std::move(shape), {}, splat->attributes());
-}
 
 Dims without_ones(Dims shape) {
   std::erase(shape, Dim(1));
@@ -39,9 +34,10 @@ Value remove_empty(const Match& match) {
 
 Value view_of_splat(const Match& match) {
   const Value& view = match.root();
+  const Value& x = view->input();
   const bool adds_elements = view->op() == Op::Pad || view->op() == Op::Concat;
-  return !adds_elements && is_splat(view->input()) ? with_shape(view->input(), view->shape())
-                                                   : nullptr;
+  if (adds_elements || (x->op() != Op::Const && x->op() != Op::Size)) return nullptr;
+  return Node::make(x->op(), x->dtype(), view->shape(), {}, x->attributes());
 }
 
 Value merge_reshapes(const Match& match) {
@@ -95,7 +91,7 @@ Value reshape_before_expand(const Match& match) {
   return expand(reshape(expanded->input(), small), shape);
 }
 
-/// Where all operands repeat along an axis, so does the result.
+/// Moves a broadcast that all operands share after the elementwise op.
 Value compute_before_expand(const Match& match) {
   const Value& node = match.root();
   Dims small(node->rank(), 1);

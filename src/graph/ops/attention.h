@@ -8,7 +8,7 @@ namespace weft::ops {
 /// The property of an Attention node.
 struct AttentionParameters {
   double scale = 1;
-  /// If it is positive, a scaled product `s` becomes `softcap * tanh(s / softcap)`.
+  /// If positive, a scaled score `s` becomes `softcap * tanh(s / softcap)`.
   double softcap = 0;
   /// Gives zeros where softmax gives NaN, as it does for a row of minus infinities.
   bool zero_undefined_rows = false;
@@ -23,7 +23,7 @@ struct Attention {
   Value queries;  // [batch..., Q, D]
   Value keys;     // [batch..., K, D]
   Value values;   // [batch..., K, V]
-  // These broadcast to [batch..., Q, K]. Left out, they are zero, true and minus infinity.
+  // The masks broadcast to [batch..., Q, K]. They default to zero, true and minus infinity.
   Value bias;
   Value keep;
   Value fill;
@@ -32,7 +32,7 @@ struct Attention {
   double softcap = 0;
   bool zero_undefined_rows = false;
   /// Grouped-query attention: the last batch axis is the heads, and each head of the keys and
-  /// values serves a run of query heads.
+  /// values serves several consecutive query heads.
   bool has_grouped_heads = false;
 
   /// The parts of an Attention node, in which all batch axes are broadcast already.
@@ -46,7 +46,7 @@ Value repeat_heads(const Value& x, const Value& queries);
 /// The same attention, with a head of keys and values for each query head.
 Attention with_repeated_heads(Attention parts);
 
-/// The steps from the queries and keys to the weights of the values, in at least float32.
+/// The intermediates from `queries @ keys^T` to the softmax weights, in at least float32.
 struct AttentionScores {
   Value scaled;
   Value capped;

@@ -3,18 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::ops {
 namespace {
 
-constexpr int kLeadingAxes = 2;  // Batch and channel.
+Dims batch_of(const Value& matrix) { return extents(matrix, 0, matrix->rank() - 2); }
 
-Dims batch_of(const Value& matrix) { return {matrix->shape().begin(), matrix->shape().end() - 2}; }
-
-Value pad_spatial(const Value& x, Sliding sliding, const Scalar& fill) {
-  sliding.pad_before.insert(sliding.pad_before.begin(), kLeadingAxes, 0);
-  sliding.pad_after.insert(sliding.pad_after.begin(), kLeadingAxes, 0);
-  return ir::pad(x, sliding.pad_before, sliding.pad_after, fill);
+/// The sliding windows over `x` after padding with `fill`.
+Value padded_windows(const Value& x, const Dims& taps, const Sliding& sliding, const Scalar& fill) {
+  const Value padded =
+      ir::pad(x, joined({0, 0}, sliding.pad_before), joined({0, 0}, sliding.pad_after), fill);
+  return ir::window(padded, axis_range(kFirstSpatial, x->rank()), taps, sliding.strides,
+                    sliding.dilations);
 }
 
 Value over_axes(Op op, const Value& x, const std::vector<int>& axes, const Scalar& scalar) {
@@ -27,11 +28,11 @@ Value over_axes(Op op, const Value& x, const std::vector<int>& axes, const Scala
 }  // namespace
 
 Sliding complete(std::string_view op, const Value& x, Sliding sliding) {
-  if (x->rank() <= kLeadingAxes) {
+  if (x->rank() <= kFirstSpatial) {
     fail(ErrorKind::InvalidArgument, "{}: the input must be [batch, channels, size...], but is {}",
          op, ir::type_of(x));
   }
-  const size_t count = x->rank() - kLeadingAxes;
+  const size_t count = x->rank() - kFirstSpatial;
   const auto fill = [&](auto& list, int64_t absent, std::string_view what) {
     if (list.empty()) list.assign(count, absent);
     if (list.size() != count) {
@@ -70,14 +71,10 @@ Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t
          ir::type_of(weights), groups, ir::type_of(x));
   }
   ir::check_domain(Op::Conv, x);
-  const Value padded = pad_spatial(x, full, 0);
-  const Dims taps(weights->shape().begin() + kLeadingAxes, weights->shape().end());
-  Dims shape =
-      ir::window(padded, axis_range(kLeadingAxes, x->rank()), taps, full.strides, full.dilations)
-          ->shape();
-  shape.resize(x->rank());
+  const Value windows = padded_windows(x, extents(weights, kFirstSpatial), full, 0);
+  Dims shape = extents(windows, 0, x->rank());
   shape[1] = weights->dim(0);
-  return ir::Node::make(Op::Conv, x->dtype(), std::move(shape), {padded, weights},
+  return ir::Node::make(Op::Conv, x->dtype(), std::move(shape), {windows->input(), weights},
                         {.steps = full.strides,
                          .dilations = full.dilations,
                          .property = ir::Property::of(ConvGroups{groups})});
@@ -85,9 +82,7 @@ Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t
 
 Value pool(Op combiner, const Value& x, const Dims& taps, const Sliding& sliding) {
   const Sliding full = complete("pool", x, sliding);
-  const Value windows =
-      ir::window(pad_spatial(x, full, ir::identity_of(combiner, x->dtype())),
-                 axis_range(kLeadingAxes, x->rank()), taps, full.strides, full.dilations);
+  const Value windows = padded_windows(x, taps, full, ir::identity_of(combiner, x->dtype()));
   return reduce(combiner, windows, axis_range(x->rank(), windows->rank()), false);
 }
 
@@ -98,7 +93,7 @@ Value softmax(const Value& x, const std::vector<int>& axes) {
 Value log_softmax(const Value& x, const std::vector<int>& axes) {
   return in_float32(x, [&](const Value& v) {
     const Value shifted = sub(v, detach(reduce(Op::Max, v, axes, true)));
-    return sub(shifted, ops::apply(Op::Log, {reduce(Op::Add, exp(shifted), axes, true)}));
+    return sub(shifted, unary(Op::Log, reduce(Op::Add, exp(shifted), axes, true)));
   });
 }
 

@@ -1,4 +1,5 @@
-// Ops that stay whole until a kernel template is chosen. Each has a decomposition.
+// Matmul, convolution, pooling, softmax and normalisation. Composite ops stay whole until an
+// algorithm is selected for them, and each has a decomposition.
 #pragma once
 
 #include "graph/ops/ops.h"
@@ -7,6 +8,8 @@ namespace weft::ops {
 
 /// NumPy's matmul: batch axes broadcast, and a vector on either side counts as a matrix.
 Value matmul(const Value& a, const Value& b);
+
+constexpr int kFirstSpatial = 2;  // The axis after batch and channel.
 
 /// How a window moves over the axes after batch and channel. Empty lists mean ones, or no padding.
 struct Sliding {
@@ -31,13 +34,13 @@ inline std::string describe(ConvGroups groups) { return std::to_string(groups.co
 /// Cross-correlates [N, C, size...] with [O, C / groups, taps...].
 Value conv(const Value& x, const Value& weights, const Sliding& sliding, int64_t groups = 1);
 
-/// Folds each window of [N, C, size...] with `combiner`. Padding does not count.
+/// Reduces each window of [N, C, size...] with `combiner`. Padding does not count.
 Value pool(Op combiner, const Value& x, const Dims& taps, const Sliding& sliding);
 
 Value softmax(const Value& x, const std::vector<int>& axes);
 Value log_softmax(const Value& x, const std::vector<int>& axes);
 
-/// `(x - mean) / sqrt(variance + epsilon)` over `axes`: layer, group and instance norm's core.
+/// `(x - mean) / sqrt(variance + epsilon)` over `axes`: the core of layer, group and instance norm.
 Value normalise(const Value& x, const std::vector<int>& axes, double epsilon);
 
 }  // namespace weft::ops

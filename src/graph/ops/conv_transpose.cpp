@@ -11,19 +11,17 @@
 namespace weft::ops {
 namespace {
 
-constexpr int kFirstSpatialAxis = 2;  // After batch and channel.
-
 /// Along one axis, the outputs `phase + stride * q` of one phase see every `period`th tap, so they
 /// are a plain convolution. Neighbouring phases that see equally many taps are a group.
 struct PhaseGroup {
-  int64_t phase;      // The first.
-  int64_t phases;     // How many there are. Each sees the taps after those of the one before.
+  int64_t phase;      // The group's first phase.
+  int64_t phases;     // The count. Each phase sees the taps after the previous phase's.
   int64_t first_tap;  // Of the first phase.
   int64_t taps;       // Of each phase.
   int64_t shift;      // The first q that any input reaches.
 };
 
-/// Each group has a kernel of its own.
+/// Limits the number of groups, as each becomes a kernel.
 void check_group_count(int64_t count) {
   if (count > kMostUnrolledSteps) {
     fail(ErrorKind::Unsupported, "these strides and dilations need more than {} convolutions",
@@ -31,8 +29,7 @@ void check_group_count(int64_t count) {
   }
 }
 
-/// In order of phase. Without dilation there are at most two, and one if the stride divides the
-/// size.
+/// Sorted by phase. Without dilation there are at most two groups; one if `stride` divides `size`.
 std::vector<PhaseGroup> phase_groups(int64_t size, int64_t stride, int64_t dilation) {
   const int64_t period = stride / std::gcd(stride, dilation);
   std::vector<PhaseGroup> groups;
@@ -46,19 +43,18 @@ std::vector<PhaseGroup> phase_groups(int64_t size, int64_t stride, int64_t dilat
   return groups;
 }
 
-/// The transposed convolution before any cropping. Each group of phases is one convolution, with
-/// the phases as channels. Nothing is multiplied by a zero between inputs or between taps, which
-/// would waste work, and make NaN of an infinity.
-class Transposition {
+/// The transposed convolution before cropping. Each group of phases is one convolution, with the
+/// phases as channels. No zeros are inserted between inputs or taps: multiplying by them would
+/// waste work, and turn an infinity into NaN.
+class TransposedConv {
  public:
-  Transposition(const Value& x, const Sliding& window, int64_t groups)
-      : x_(x), window_(window), groups_(groups), count_(x->rank() - kFirstSpatialAxis) {}
+  TransposedConv(const Value& x, const Sliding& window, int64_t groups)
+      : x_(x), window_(window), groups_(groups), count_(x->rank() - kFirstSpatial) {}
 
   Value operator()(const Value& filters) {
-    Value y = by_phases(split_axis(filters, 0, {groups_, filters->dim(0) / groups_}), {});
+    Value y = by_phases(split_groups(filters, 0, groups_), {});
     for (int i = 0; i < count_; ++i) {
-      y = merge_axes(move_axis(y, kFirstSpatialAxis, kFirstSpatialAxis + count_), 1 + count_,
-                     3 + count_);
+      y = merge_axes(move_axis(y, kFirstSpatial, kFirstSpatial + count_), 1 + count_, 3 + count_);
     }
     return y;
   }
@@ -72,7 +68,7 @@ class Transposition {
     const auto i = static_cast<int>(sliding.dilations.size());
     if (i == count_) return convolved(filters, sliding);
     const int tap_axis = kFirstTapAxis + 2 * i;
-    const int phase_axis = kFirstSpatialAxis + i;
+    const int phase_axis = kFirstSpatial + i;
     const int64_t size = decide_value(filters->dim(tap_axis));
     const int64_t stride = window_.strides[i];
     const int64_t dilation = window_.dilations[i];
@@ -125,11 +121,11 @@ Value conv_transpose(const Value& x, const Value& filters, const Sliding& window
     fail(ErrorKind::InvalidArgument, "weights {} in {} group(s) do not fit the input {}",
          ir::type_of(filters), groups, ir::type_of(x));
   }
-  const Value y = Transposition(x, window, groups)(filters);
+  const Value y = TransposedConv(x, window, groups)(filters);
   Dims before(y->rank());
   Dims after(y->rank());
-  for (int axis = kFirstSpatialAxis; axis < x->rank(); ++axis) {
-    const int i = axis - kFirstSpatialAxis;
+  for (int axis = kFirstSpatial; axis < x->rank(); ++axis) {
+    const int i = axis - kFirstSpatial;
     const Dim whole =
         (x->dim(axis) - 1) * window.strides[i] + (filters->dim(axis) - 1) * window.dilations[i] + 1;
     before[axis] = -window.pad_before[i];

@@ -1,7 +1,6 @@
 #include "graph/ops/decompose.h"
 
 #include "base/error.h"
-#include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
@@ -23,20 +22,10 @@ Value decompose_matmul(const Value& a, const Value& b) {
 /// Each output channel reads one input channel, so there is no matrix to multiply.
 Value depthwise_conv(const Value& windows, const Value& weights) {
   const int rank = weights->rank();
-  const Dim multiplier = weights->dim(0) / windows->dim(1);
-  Dims repeated = windows->shape();
-  repeated.insert(repeated.begin() + 2, multiplier);
-  Dims merged = windows->shape();
-  merged[1] = weights->dim(0);
-  const Value inputs =
-      multiplier == 1 ? windows : ir::reshape(ir::expand(unsqueeze(windows, 2), repeated), merged);
-
+  const Value inputs = repeat_each(windows, 1, weights->dim(0) / windows->dim(1));
   // Stored with channels innermost, the weights are read as vectors, like the input.
-  std::vector<int> channels_last = axis_range(1, rank);
-  channels_last.push_back(0);
-  const Value packed = ir::permute(ir::materialise(ir::permute(weights, channels_last)),
-                                   inverse_permutation(channels_last));
-  Dims aligned(merged.size(), 1);
+  const Value packed = move_axis(ir::materialise(move_axis(weights, 0, -1)), -1, 0);
+  Dims aligned(windows->rank(), 1);
   aligned[1] = weights->dim(0);
   std::copy(weights->shape().begin() + 2, weights->shape().end(), aligned.begin() + rank);
   return in_float32(inputs, [&](const Value& wide) {
@@ -45,46 +34,32 @@ Value depthwise_conv(const Value& windows, const Value& weights) {
   });
 }
 
-/// For each group, [batch * positions, taps * channels] by [taps * channels, outputs]. Channels are
-/// innermost in both the inner axis and the result, so chains of convolutions are channels-last.
+/// Convolution as an implicit GEMM: for each group, [batch * positions, taps * channels] by [taps *
+/// channels, outputs]. Channels are innermost in both the inner axis and the result, so chains of
+/// convolutions are channels-last.
 Value decompose_conv(const ir::Node& node) {
   const Value& weights = node.input(1);
   const int rank = node.rank();
-  const int spatial = rank - 2;
   const Dim groups = node.property<ConvGroups>().count;
-  const Dims taps(weights->shape().begin() + 2, weights->shape().end());
-  const Value windows = ir::window(node.input(0), axis_range(2, rank), taps,
-                                   node.attributes().steps, node.attributes().dilations);
-  if (weights->dim(1) == 1 && groups != 1) return depthwise_conv(windows, weights);
+  if (weights->dim(1) == 1 && groups != 1) return depthwise_conv(conv_windows(node), weights);
 
-  const auto grouped = [&](const Value& x, int axis) {
-    return split_axis(x, axis, {groups, x->dim(axis) / groups});
-  };
-  // The axes `before`, then `count` axes from `first` on, then the axes `after`.
-  const auto reorder = [](const Value& x, std::vector<int> before, int first, int count,
-                          const std::vector<int>& after) {
-    for (const int axis : axis_range(first, first + count)) before.push_back(axis);
-    before.insert(before.end(), after.begin(), after.end());
-    return ir::permute(x, before);
-  };
-  const Dims positions(node.shape().begin() + 2, node.shape().end());
-  const Dim inner = product(taps) * weights->dim(1);
+  const Value rows = im2col(node);
   const Dim outputs = weights->dim(0) / groups;
-  const Value rows = ir::reshape(reorder(grouped(windows, 1), {1, 0}, 3, 2 * spatial, {2}),
-                                 {groups, node.dim(0) * product(positions), inner});
-  Value columns =
-      ir::reshape(reorder(grouped(weights, 0), {0}, 3, spatial, {2, 1}), {groups, inner, outputs});
+  const Value filters = ir::permute(split_groups(weights, 0, groups),
+                                    joined_axes({{0}, axis_range(3, rank + 1), {2, 1}}));
+  Value columns = ir::reshape(filters, {groups, rows->dim(2), outputs});
   // Filters that change cannot be packed at load, but many positions repay packing them each run.
   constexpr int64_t kManyPositions = 1024;
-  if (!weights->known_at_load() && product(taps) != 1 && rows->dim(1).typical() >= kManyPositions) {
+  if (!weights->known_at_load() && product(extents(weights, kFirstSpatial)) != 1 &&
+      rows->dim(1).typical() >= kManyPositions) {
     columns = ir::materialise(columns);
   }
 
-  Dims unfolded{groups, node.dim(0)};
-  unfolded.insert(unfolded.end(), positions.begin(), positions.end());
-  unfolded.push_back(outputs);
-  const Value result = ir::reshape(matmul(rows, columns), unfolded);
-  return ir::reshape(reorder(result, {1, 0, rank}, 2, spatial, {}), node.shape());
+  const Dims positions(node.shape().begin() + kFirstSpatial, node.shape().end());
+  const Value result = ir::reshape(matmul(rows, columns),
+                                   joined(joined({groups, node.dim(0)}, positions), {outputs}));
+  return ir::reshape(ir::permute(result, joined_axes({{1, 0, rank}, axis_range(2, rank)})),
+                     node.shape());
 }
 
 Value decompose_softmax(const Value& x, const std::vector<int>& axes) {
@@ -96,7 +71,7 @@ Value decompose_softmax(const Value& x, const std::vector<int>& axes) {
 
 Value decompose_normalise(const Value& x, const std::vector<int>& axes, const Scalar& epsilon) {
   return in_float32(x, [&](const Value& v) {
-    return mul(sub(v, mean(v, axes, true)), inverse_deviation(v, axes, epsilon));
+    return mul(sub(v, mean(v, axes, true)), inverse_stddev(v, axes, epsilon));
   });
 }
 
@@ -107,7 +82,21 @@ Value decompose_attention(const Attention& parts) {
 
 }  // namespace
 
-Value inverse_deviation(const Value& x, const std::vector<int>& axes, const Scalar& epsilon) {
+Value conv_windows(const ir::Node& conv) {
+  return ir::window(conv.input(0), axis_range(kFirstSpatial, conv.rank()),
+                    extents(conv.input(1), kFirstSpatial), conv.attributes().steps,
+                    conv.attributes().dilations);
+}
+
+Value im2col(const ir::Node& conv) {
+  const Value x = split_groups(conv_windows(conv), 1, conv.property<ConvGroups>().count);
+  const Value patches = ir::permute(x, joined_axes({{1, 0}, axis_range(3, x->rank()), {2}}));
+  const int first_tap = conv.rank();
+  return ir::reshape(patches, {x->dim(1), product(extents(patches, 1, first_tap)),
+                               product(extents(patches, first_tap))});
+}
+
+Value inverse_stddev(const Value& x, const std::vector<int>& axes, const Scalar& epsilon) {
   const Value centred = sub(x, mean(x, axes, true));
   return div(1, sqrt(add(mean(mul(centred, centred), axes, true), epsilon)));
 }

@@ -1,4 +1,4 @@
-// Decompositions: what each composite means, in simpler ops. Those may be composites themselves.
+// Decompositions: the definition of each composite in simpler ops, which may be composites too.
 #pragma once
 
 #include <functional>
@@ -7,7 +7,7 @@
 
 namespace weft::ops {
 
-/// One way to compute a composite. It is valid while the composite's handle is.
+/// One way to compute a composite. It refers to the composite's Value, which must outlive it.
 struct Decomposition {
   std::string_view name;
   std::function<Value()> build;
@@ -15,10 +15,15 @@ struct Decomposition {
 
 /// The decompositions that suit the composite's sizes, the best first. There is at least one.
 std::vector<Decomposition> decompositions(const Value& composite);
-/// The first of them.
+/// Builds the best decomposition.
 Value decompose(const Value& composite);
 
-/// What Normalise multiplies the centred `x` by. Its gradient needs that too.
-Value inverse_deviation(const Value& x, const std::vector<int>& axes, const Scalar& epsilon);
+/// The sliding windows that a Conv node reads: [N, C, positions..., taps...].
+Value conv_windows(const ir::Node& conv);
+/// The same windows as a view of shape [groups, N * positions, taps * channels of a group].
+Value im2col(const ir::Node& conv);
+
+/// `1 / sqrt(variance + epsilon)`, shared by Normalise and its gradient.
+Value inverse_stddev(const Value& x, const std::vector<int>& axes, const Scalar& epsilon);
 
 }  // namespace weft::ops

@@ -16,7 +16,7 @@ using Labels = std::string;
 bool contains(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
 template <typename Predicate>
-Labels those(Labels labels, Predicate keep) {
+Labels filter_labels(Labels labels, Predicate keep) {
   std::erase_if(labels, [&](char label) { return !keep(label); });
   return labels;
 }
@@ -66,9 +66,10 @@ struct Term {
   }
 
   void sum_all_but(const Labels& needed) {
-    const Labels summed = those(labels, [&](char label) { return !contains(needed, label); });
+    const Labels summed =
+        filter_labels(labels, [&](char label) { return !contains(needed, label); });
     value = reduce(Op::Add, value, axes_of(summed), false);
-    labels = those(labels, [&](char label) { return contains(needed, label); });
+    labels = filter_labels(labels, [&](char label) { return contains(needed, label); });
   }
 
   /// As [batch..., rows, columns].
@@ -83,12 +84,13 @@ struct Term {
 Term contract(Term a, Term b, const Labels& needed) {
   a.sum_all_but(needed + b.labels);
   b.sum_all_but(needed + a.labels);
-  const Labels shared = those(a.labels, [&](char label) { return contains(b.labels, label); });
+  const Labels shared =
+      filter_labels(a.labels, [&](char label) { return contains(b.labels, label); });
   const auto is_own = [&](char label) { return !contains(shared, label); };
-  const Labels batch = those(shared, [&](char label) { return contains(needed, label); });
-  const Labels inner = those(shared, [&](char label) { return !contains(needed, label); });
-  const Labels rows = those(a.labels, is_own);
-  const Labels columns = those(b.labels, is_own);
+  const Labels batch = filter_labels(shared, [&](char label) { return contains(needed, label); });
+  const Labels inner = filter_labels(shared, [&](char label) { return !contains(needed, label); });
+  const Labels rows = filter_labels(a.labels, is_own);
+  const Labels columns = filter_labels(b.labels, is_own);
 
   const Dims depth = broadcast_shapes("einsum", a.extents_of(inner), b.extents_of(inner));
   for (Term* term : {&a, &b}) {
@@ -122,16 +124,16 @@ std::vector<Term> parse_operands(std::string_view text, const Values& values) {
   return terms;
 }
 
-/// Without `text`, it is the ellipsis and then the letters that occur once, in alphabetical order.
+/// Without `text`, the result is the ellipsis and then the letters that occur once, sorted.
 Labels parse_result(std::optional<std::string_view> text, const Labels& given) {
   Labels all = given;
   std::ranges::sort(all);
   all.erase(std::unique(all.begin(), all.end()), all.end());
   if (!text) {
-    return those(all,
-                 [&](char label) { return label < 'A' || std::ranges::count(given, label) == 1; });
+    return filter_labels(
+        all, [&](char label) { return label < 'A' || std::ranges::count(given, label) == 1; });
   }
-  const Labels ellipsis = those(all, [](char label) { return label < 'A'; });
+  const Labels ellipsis = filter_labels(all, [](char label) { return label < 'A'; });
   Labels result = parse_labels(*text, static_cast<int>(ellipsis.size()));
   for (const char label : result) {
     if (!contains(all, label) || std::ranges::count(result, label) > 1) {
@@ -152,7 +154,7 @@ Value einsum(std::string_view text, const Values& values) {
   std::optional<std::string> result_text;
   if (arrow != std::string::npos) result_text = equation.substr(arrow + 2);
   const auto is_label = [](unsigned char c) { return std::isalpha(c) != 0 || c == '.'; };
-  if (!std::ranges::all_of(those(operands, [](char c) { return c != ','; }), is_label) ||
+  if (!std::ranges::all_of(filter_labels(operands, [](char c) { return c != ','; }), is_label) ||
       !std::ranges::all_of(result_text.value_or(""), is_label)) {
     fail(ErrorKind::InvalidArgument, "'{}' is not an equation", equation);
   }

@@ -40,7 +40,7 @@ Value exp_minus_one(const Value& x) {
 }
 
 Value log_of_one_plus(const Value& x) {
-  // The series stands in where adding one would round most of x away.
+  // The Taylor series takes over where adding one would round most of x away.
   const Value series = mul(x, alternating_series(x, 1, x->dtype() == DType::F64 ? 10 : 4));
   return as_function(Function::LogOfOnePlus, x,
                      where(less(unary(Op::Abs, x), 0.03), series, unary(Op::Log, add(x, 1))));
@@ -67,7 +67,7 @@ Value atan2(const Value& y, const Value& x) {
   const auto both_are = [&](const Scalar& size) {
     return ops::apply(Op::And, {equal(height, size), equal(width, size)});
   };
-  // Zeros and infinities have no ratio, so a point in the same direction stands in.
+  // 0/0 and inf/inf are NaN, so use another point in the same direction.
   const Value far = both_are(Scalar::highest(y->dtype()));
   const Value origin = both_are(0);
   const Value up = where(far, direction(y), where(origin, detach(y), y));
@@ -117,7 +117,7 @@ Value atanh(const Value& x) {
                      mul(sub(log_of_one_plus(x), log_of_one_plus(unary(Op::Neg, x))), 0.5));
 }
 
-// Zeros and NaN stay as they are, but have no slope.
+// Zeros and NaN pass through, with no gradient.
 Value sign(const Value& x) { return where(less(0, x), 1, where(less(x, 0), -1, detach(x))); }
 
 Value softplus(const Value& x) {

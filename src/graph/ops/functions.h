@@ -1,5 +1,5 @@
-// Functions that are no primitives. They compute in their operand's type and to its precision, so
-// widen a 16-bit float first.
+// Mathematical functions built from primitive ops. They compute in their operand's type and to its
+// precision, so widen a 16-bit float first.
 #pragma once
 
 #include <numbers>
@@ -8,9 +8,8 @@
 
 namespace weft::ops {
 
-/// The elementwise functions whose derivative has a closed form, in
-/// graph/ops/gradient/functions.cpp. Step by step, it would be zero times infinity wherever a step
-/// overflows or has a pole.
+/// The functions with a closed-form derivative in graph/ops/gradient/functions.cpp. The chain rule
+/// through their ops would give zero times infinity wherever an op overflows or has a pole.
 enum class Function : uint8_t {
   None,
   Identity,
@@ -42,7 +41,7 @@ Function function_of(const Value& y);
 /// The `x` of a marked value.
 inline const Value& argument_of(const Value& y) { return y->input(2); }
 
-/// These two stay accurate near zero.
+/// expm1 and log1p, which stay accurate near zero.
 Value exp_minus_one(const Value& x);
 Value log_of_one_plus(const Value& x);
 
@@ -66,7 +65,7 @@ Value with_zeros_as(const Value& x, const Operand& zero);
 
 /// GELU is `x / 2 * (1 + gate)`.
 Value gelu_gate(const Value& x);
-/// Its approximate gate is `tanh(kGeluScale * (x + kGeluCubic * x^3))`.
+/// GELU's approximate gate is `tanh(kGeluScale * (x + kGeluCubic * x^3))`.
 constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGeluCubic = 0.044715;
 Value gelu_tanh_gate(const Value& x);

@@ -18,7 +18,7 @@ struct BitPlanes {
   int8_t stride = 1;
 };
 
-/// Integers, whose high bits may lie apart from their low ones.
+/// Quantised integers, whose high bits may be stored apart from their low bits.
 struct BlockCodes {
   BitPlanes low;
   BitPlanes high;
@@ -30,7 +30,7 @@ enum class BlockKind : uint8_t {
   Plain,
   Offset,         // A float16 after the scale is added.
   SplitOffsets,   // The subscales' second half times that float16 is subtracted.
-  SixBitOffsets,  // The same, with eight of each in twelve bytes.
+  SixBitOffsets,  // As SplitOffsets, with eight scales and eight offsets in twelve bytes.
   Float32Scale,
   NonLinear,  // The codes index sixteen levels.
   Ternary,    // A byte is a fraction of up to five digits in base three.

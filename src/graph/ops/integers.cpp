@@ -7,15 +7,13 @@ namespace {
 
 constexpr int kHalfWidth = 32;
 
-/// In the 64-bit type that holds it.
+/// Casts to the 64-bit type that holds every value of `x`.
 Value as_wide(const Value& x) { return x->dtype() == DType::U64 ? x : ir::cast(x, DType::I64); }
 
 bool fits_in(const Value& x, DType dtype) {
   return x->dtype() == dtype ||
          (x->dtype() != DType::U64 && dtype != DType::U64 && range_of(dtype).contains(x->range()));
 }
-
-bool fits_in_a_word(const Value& x) { return fits_in(x, DType::I32) || fits_in(x, DType::U32); }
 
 Value high_half(const Value& x) { return ops::apply(Op::ShiftRight, {x, kHalfWidth}); }
 Value low_half(const Value& x) { return ops::apply(Op::And, {x, UINT32_MAX}); }
@@ -27,9 +25,10 @@ Value integer_mean(const Value& x, const std::vector<int>& axes) {
   const Value wide = as_wide(x);
   const Value count = ir::full({}, product(pick(x->shape(), axes)), wide->dtype());
   const auto sum = [&](const Value& v) { return ir::reduce(Op::Add, v, axes); };
-  if (fits_in_a_word(x)) return ir::cast(div(sum(wide), count), x->dtype());
+  const bool fits_in_a_word = fits_in(x, DType::I32) || fits_in(x, DType::U32);
+  if (fits_in_a_word) return ir::cast(div(sum(wide), count), x->dtype());
 
-  // The sum has 96 bits, so its halves are summed apart, and divided as digits are.
+  // The sum has 96 bits, so sum the halves separately and use long division.
   const Value lows = sum(low_half(wide));
   const Value high = add(sum(high_half(wide)), high_half(lows));
   const Value low = add(as_high_half(ops::apply(Op::Rem, {high, count})), low_half(lows));
@@ -45,7 +44,7 @@ Value integer_norm(const Value& x, const std::vector<int>& axes) {
     const Value v = ir::cast(x, dtype);
     return ir::reduce(Op::Add, mul(v, v), axes);
   };
-  // It may wrap, but its small difference from the square of a close guess does not.
+  // The sum may wrap, but its small difference from the square of a close estimate does not.
   const Value sum = sum_of_squares(DType::U64);
   const auto shortfall = [&](const Value& root) {
     return ir::cast(sub(sum, mul(root, root)), DType::I64);
@@ -53,7 +52,7 @@ Value integer_norm(const Value& x, const std::vector<int>& axes) {
   const Value estimate =
       sqrt(size_of(x->dtype()) < 8 ? ir::cast(sum, DType::F32) : sum_of_squares(DType::F64));
   const Value guess = ir::cast(estimate, DType::U64);
-  // After one step of Newton's method, the root is the whole number on either side of the true one.
+  // After one step of Newton's method, `near` is the floor or the ceiling of the true root.
   const Value step =
       div(ir::cast(shortfall(guess), estimate->dtype()), mul(maximum(estimate, 1), 2));
   const Value near = add(guess, ir::cast(ir::cast(unary(Op::Round, step), DType::I64), DType::U64));
@@ -69,10 +68,10 @@ Value integer_power(const Value& base, const Value& exponent) {
     return ir::cast(ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)}),
                     dtype);
   }
-  // A whole power is repeated multiplication. Beyond these, only the powers of 0, 1 and -1 fit.
+  // Integer exponents use the exact Pow. Outside 0 to 64, only the powers of 0, 1 and -1 fit.
   const Value counts = equal(exponent, unary(Op::Floor, clip(exponent, 0, 64)));
   const Value whole = ops::apply(Op::Pow, {base, ir::cast(exponent, dtype)});
-  // A root that is whole must not come out just below, and be truncated.
+  // An exact integer root must not come out slightly too low and then be truncated.
   const Value real =
       ops::apply(Op::Pow, {ir::cast(base, DType::F64), ir::cast(exponent, DType::F64)});
   const Value nearest = unary(Op::Round, real);
@@ -85,8 +84,8 @@ Value compare(Op op, const Value& a, const Value& b) {
   const bool float_first = is_float(a->dtype());
   const Value real = widened(float_first ? a : b);
   const Value integer = as_wide(float_first ? b : a);
-  // The float's whole part is taken off both. All that matters of the rests is then their sign, and
-  // that the integer's outweighs the float's.
+  // Subtract the float's integer part from both. Only the signs of the remainders then matter, and
+  // a nonzero integer remainder (2) outweighs the float's (1).
   const Value whole = ir::cast(real, integer->dtype());
   const Value of_real = ir::cast(sign(sub(real, ir::cast(whole, real->dtype()))), DType::F32);
   const Value of_integer =

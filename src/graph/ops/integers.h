@@ -1,12 +1,12 @@
-// Ops on integers whose plain formula would wrap on the way, or lose digits in a float, although
-// the result fits. Results truncate towards zero.
+// Integer ops whose plain formula would overflow, or lose digits in a float, although the result
+// fits. Results truncate towards zero.
 #pragma once
 
 #include "graph/ops/ops.h"
 
 namespace weft::ops {
 
-/// These two keep the axes that they reduce, which are from zero up.
+/// The mean and the norm keep the axes that they reduce. Axes are non-negative.
 Value integer_mean(const Value& x, const std::vector<int>& axes);
 /// The Euclidean norm. It is exact up to 2^53, and has float64's precision beyond.
 Value integer_norm(const Value& x, const std::vector<int>& axes);

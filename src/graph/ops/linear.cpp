@@ -5,6 +5,7 @@
 #include "graph/ir/rewrite.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/quantised.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::ops {
 namespace {
@@ -21,13 +22,11 @@ Value as_vector(const Value& x, int axis) {
 
 Value scale_filters(const Value& conv, const Value& scale) {
   const Value& filters = conv->input(1);
-  Dims shape(filters->rank(), 1);
-  shape[0] = filters->dim(0);
-  return ir::with_inputs(conv,
-                         {conv->input(0), mul(filters, ir::reshape(as_vector(scale, 1), shape))});
+  const Value factors = along_axis(as_vector(scale, 1), 0, filters->rank());
+  return ir::with_inputs(conv, {conv->input(0), mul(filters, factors)});
 }
 
-/// A product with a weight matrix, and the bias that is added to it.
+/// A matmul with a weight matrix, and the bias that is added to it.
 struct Projection {
   Value result;
   Value matrix;
@@ -49,7 +48,7 @@ std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values
       projection.bias = bias;
     }
   }
-  // Arithmetic on a slice of the merged result could no longer run in the product's kernel.
+  // Elementwise users of a slice of the merged result could not fuse as the matmul's epilogue.
   const Values& readers = users[projection.result.get()];
   const auto is_view = [](const Value& reader) { return ir::is_view(reader->op()); };
   if (readers.empty() || !std::ranges::all_of(readers, is_view)) return std::nullopt;
@@ -64,7 +63,7 @@ struct Merged {
   Dim first_column;  // Of the projection that this entry replaces.
 };
 
-/// The axis of each input of `node` that is its `axis` unchanged, if the node leaves that alone.
+/// The axis of the inputs of `node` that becomes its `axis`, if `node` leaves that axis unchanged.
 std::optional<int> source_axis(const ir::Node& node, int axis) {
   const Value& input = node.input();
   if (node.op() == Op::Permute) return node.attributes().axes[axis];
@@ -142,7 +141,7 @@ const std::vector<ir::Rule>& convolution_folding_rules() {
     const Pattern biased = (conv + bias).as(3);
     const auto foldable = [=](const Match& match) {
       const Value& filters = match[conv]->input(1);
-      // A convolution of constants could be taken for the bias, and trade places with it for ever.
+      // A convolution of constants could match as the bias, and swap with it for ever.
       return filters->known_at_load() && !match[conv]->known_at_load() &&
              size_of(filters->dtype()) >= 4 && !match.is_shared(match[conv]) &&
              as_vector(match[c], 1);
@@ -163,7 +162,7 @@ const std::vector<ir::Rule>& convolution_folding_rules() {
 }
 
 ir::Graph merge_sibling_products(const ir::Graph& graph) {
-  // A merged result stays alive until its last part is read, so there is a limit.
+  // Limited, because a merged result stays live until its last part is read.
   constexpr size_t kMostSiblings = 4;
   const Values order = ir::topological_order(graph.outputs);
   ir::NodeMap<Values> users = ir::find_users(order);
@@ -177,15 +176,15 @@ ir::Graph merge_sibling_products(const ir::Graph& graph) {
     if (siblings.size() > 1 && siblings.size() <= kMostSiblings) merge(operand, siblings, merged);
   }
 
-  ir::NodeMap<Value> images;
+  ir::NodeMap<Value> replacements;
   return ir::transform(graph, [&](const Value& original, Value rebuilt) {
     if (const auto found = merged.find(original.get()); found != merged.end()) {
       const Merged& wide = found->second;
-      Value all = matmul(images.at(wide.operand.get()), wide.matrix);
+      Value all = matmul(replacements.at(wide.operand.get()), wide.matrix);
       if (wide.bias) all = add(all, wide.bias);
       rebuilt = narrow(all, -1, wide.first_column, original->dim(-1));
     }
-    return images[original.get()] = rebuilt;
+    return replacements[original.get()] = rebuilt;
   });
 }
 

@@ -9,8 +9,8 @@ namespace weft::ops {
 /// Folds a scale and shift of each channel, such as a batch norm, into the convolution before it.
 const std::vector<ir::Rule>& convolution_folding_rules();
 
-/// Joins the products of one value with several weight matrices, as in attention's query, key and
-/// value projections, into one wider product.
+/// Horizontal fusion: joins the matmuls of one value with several weight matrices, as in
+/// attention's query, key and value projections, into one wider matmul.
 ir::Graph merge_sibling_products(const ir::Graph& graph);
 
 }  // namespace weft::ops

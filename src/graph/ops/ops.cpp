@@ -43,7 +43,7 @@ Dims broadcast_shapes(std::string_view op, const Dims& a, const Dims& b) {
     if (shape[axis] == 1) {
       shape[axis] = other[axis];
     } else if (other[axis] != 1 && !decide_equal(shape[axis], other[axis])) {
-      // One of them may yet turn out to be one.
+      // A symbolic extent may be 1 at run time, in which case decide_equal throws.
       if (decide_equal(shape[axis], 1) || decide_equal(other[axis], 1)) continue;
       fail(ErrorKind::InvalidArgument, "{}: shapes {} and {} do not broadcast", op, to_string(a),
            to_string(b));
@@ -93,8 +93,7 @@ Value extremum(Op op, const Operand& a, const Operand& b, Tie tie) {
 }
 
 Value sigmoid(const Value& x) {
-  return in_float32(x,
-                    [](const Value& v) { return div(1, add(exp(ops::apply(Op::Neg, {v})), 1)); });
+  return in_float32(x, [](const Value& v) { return div(1, add(exp(unary(Op::Neg, v)), 1)); });
 }
 
 Value gelu(const Value& x) {
@@ -167,7 +166,7 @@ Value slice(const Value& x, int axis, const std::optional<Dim>& start,
   const auto resolve = [&](const std::optional<Dim>& end, const Dim& absent) {
     if (!end) return absent;
     const Dim index = max(min(*end, far), -far);
-    // Deciding the clamp, instead of keeping a minimum, lets the result meet other shapes.
+    // Deciding the clamp, instead of keeping a symbolic min, lets the result match other shapes.
     const Dim position = decide_less(index, 0) ? index + extent : index;
     if (decide_less(position, lowest)) return lowest;
     return decide_less(highest, position) ? highest : position;
@@ -206,7 +205,7 @@ Value arg_extremum(Op combiner, const Value& x, int axis, bool keep_dims, bool l
     fail(ErrorKind::InvalidArgument, "{}: axis {} of {} is empty", name, axis, ir::type_of(x));
   }
   Value wins = equal(x, reduce(combiner, x, {axis}, true));
-  if (is_float(x->dtype())) wins = ops::apply(Op::Or, {wins, ops::apply(Op::IsNan, {x})});
+  if (is_float(x->dtype())) wins = ops::apply(Op::Or, {wins, unary(Op::IsNan, x)});
   const Op chooser = last ? Op::Max : Op::Min;
   const Value positions =
       where(wins, ir::iota(x->shape(), axis, DType::I32), ir::identity_of(chooser, DType::I32));

@@ -1,5 +1,5 @@
-// Graph ops as NumPy spells them: operands broadcast, and negative axes count from the end.
-// Element types never promote. Whatever depends on the value of a symbol throws UndecidedSize.
+// NumPy-like graph ops: operands broadcast, and negative axes count from the end. Element types
+// never promote. An op whose result depends on the value of a size symbol throws UndecidedSize.
 #pragma once
 
 #include <optional>
@@ -59,8 +59,7 @@ inline Value sqrt(const Value& x) { return ops::apply(Op::Sqrt, {x}); }
 
 inline Value detach(const Value& x) { return ops::apply(Op::Detach, {x}); }
 
-/// Which operand of a Min or Max gets the gradient where the two are equal. It is the node's
-/// property.
+/// The property of a Min or Max node: which operand gets the gradient where the two are equal.
 enum class Tie : uint8_t { Both, First, Second };
 
 inline std::string_view describe(Tie value) {

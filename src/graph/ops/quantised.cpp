@@ -47,7 +47,7 @@ Value centred(const Value& codes, const Value& zeros) {
 
 Value dequantise_linear(const Value& codes, const Value& scales, const Value& zeros, int bits) {
   const Value y = mul(ir::cast(centred(codes, zeros), scales->dtype()), scales);
-  // Activations, scalars and biases stay plain arithmetic, which other rewrites can see into.
+  // Activations, scalars and biases stay plain arithmetic, which other rewrites can match.
   if (!y->known_at_load() || y->rank() < 2 || !is_float(y->dtype())) return y;
   Values inputs{codes, scales};
   if (zeros) inputs.push_back(zeros);
@@ -102,7 +102,7 @@ Value unpack_codes(const Value& bytes, int bits, const Dim& count) {
   }
   const int last = bytes->rank() - 1;
   if (codes_per_byte(bits) == 1) return narrow(bytes, last, 0, count);
-  // Of the whole shape: a short list of offsets would become a weight, and be loaded.
+  // The iota has the whole shape: a short list of offsets would be folded into a weight and loaded.
   const Value places =
       ir::iota(joined(bytes->shape(), {codes_per_byte(bits)}), last + 1, DType::U8);
   const Value codes =
@@ -113,7 +113,7 @@ Value unpack_codes(const Value& bytes, int bits, const Dim& count) {
 Value regroup_bits(const Value& fields, int from_bits, int to_bits, const Dim& count) {
   const DType dtype = std::max(from_bits, to_bits) > 32 ? DType::U64 : DType::U32;
   const int last = fields->rank() - 1;
-  // Fields of both widths start together after each period, so views can pick their pieces.
+  // Fields of both widths align after each period, so views can select their pieces.
   const int period = std::lcm(from_bits, to_bits);
   const int sources = period / from_bits;
   const int targets = period / to_bits;

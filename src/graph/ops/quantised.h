@@ -1,6 +1,5 @@
-// Dequantise: quantised weights as a composite. The node names its format, so later passes know
-// that an operand is packed and how tightly. Its decomposition is arithmetic on views, which fuses
-// into the kernel that reads the weights, so they stay packed on the device.
+// Dequantise: quantised weights as a composite that names its format. It decomposes into arithmetic
+// on views, which fuses into the kernel that reads the weights, so they stay packed on the device.
 #pragma once
 
 #include <functional>
@@ -22,7 +21,7 @@ struct Quantisation {
   };
 
   Scheme scheme = Scheme::Linear;
-  int bits = 8;  // That are stored for each element, rounded down.
+  int bits = 8;  // Stored bits per element, rounded down.
   int64_t block_size = 0;
   std::string_view format;
 
@@ -44,7 +43,7 @@ Value dequantise_linear(const Value& codes, const Value& scales, const Value& ze
 Value dequantise_blocks(const Value& bytes, const Value& scales, const Value& zeros, int bits,
                         int64_t block_size, const Dim& count, const Value& block_of = nullptr);
 
-/// Whether this input of a Dequantise node is a table for all rows. The others have a row for each.
+/// Whether all rows share this input of a Dequantise node. Other inputs have data for each row.
 bool is_shared_by_rows(const ir::Node& node, size_t input);
 Value decompose_dequantise(const ir::Node& node);
 

@@ -81,12 +81,12 @@ Value random_uniform(const Value& key, const Dims& shape, DType dtype, uint32_t 
 
 Value random_normal(const Value& key, const Dims& shape, DType dtype, uint32_t stream) {
   check_random_type(dtype);
-  // Box and Muller's transform. The radius takes a whole word, so that the tails reach 6.7.
+  // The Box-Muller transform. The radius takes a whole word, so that the tails reach 6.7.
   const auto [a, b] = random_words(key, shape, stream);
   const Value above_zero = mul(add(ir::cast(a, DType::F32), 1), std::ldexp(1.0, -kRandomWordBits));
-  const Value radius = sqrt(mul(ops::apply(Op::Log, {above_zero}), -2));
+  const Value radius = sqrt(mul(unary(Op::Log, above_zero), -2));
   const Value angle = mul(unit_fraction(b, fraction_bits_of(DType::F32)), 2 * std::numbers::pi);
-  return ir::cast(mul(radius, ops::apply(Op::Cos, {angle})), dtype);
+  return ir::cast(mul(radius, unary(Op::Cos, angle)), dtype);
 }
 
 }  // namespace weft::ops

@@ -13,6 +13,12 @@ Dims joined(Dims front, const Dims& back) {
   return front;
 }
 
+std::vector<int> joined_axes(std::initializer_list<std::vector<int>> lists) {
+  std::vector<int> all;
+  for (const std::vector<int>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
 Value along_axis(const Value& list, int axis, int rank) {
   Dims shape(rank, 1);
   shape.at(axis) = list->element_count();
@@ -21,6 +27,10 @@ Value along_axis(const Value& list, int axis, int rank) {
 
 Value split_axis(const Value& x, int axis, const Dims& parts) {
   return ir::reshape(x, joined(joined(extents(x, 0, axis), parts), extents(x, axis + 1)));
+}
+
+Value split_groups(const Value& x, int axis, const Dim& groups) {
+  return split_axis(x, axis, {groups, x->dim(axis) / groups});
 }
 
 Value merge_axes(const Value& x, int begin, int end) {

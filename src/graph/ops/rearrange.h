@@ -1,4 +1,4 @@
-// Ops that rearrange elements in a fixed pattern. Axes are from zero up.
+// Ops that rearrange elements in a fixed pattern. Axes are non-negative.
 #pragma once
 
 #include "graph/ops/ops.h"
@@ -8,11 +8,14 @@ namespace weft::ops {
 /// The extents of the axes from `begin` up to `end`, or up to the last.
 Dims extents(const Value& x, int begin, std::optional<int> end = std::nullopt);
 Dims joined(Dims front, const Dims& back);
+std::vector<int> joined_axes(std::initializer_list<std::vector<int>> lists);
 
 /// A list, or a single value, reshaped to broadcast along `axis` of a tensor of `rank`.
 Value along_axis(const Value& list, int axis, int rank);
 /// Replaces `axis` with axes of the given extents.
 Value split_axis(const Value& x, int axis, const Dims& parts);
+/// Splits `axis` into two: `groups`, and the elements of one group.
+Value split_groups(const Value& x, int axis, const Dim& groups);
 /// Joins the axes from `begin` up to `end` into one.
 Value merge_axes(const Value& x, int begin, int end);
 /// `x` at `index` along `axis`, without that axis.
@@ -39,8 +42,7 @@ Value diagonal_numbers(const Dims& matrix);
 
 enum class Triangle : uint8_t { Lower, Upper };
 
-/// Zeroes the rest of each matrix. The int64 `diagonal`, which is kept, counts up from the main
-/// one.
+/// NumPy's tril and triu. The int64 `diagonal` counts up from the main one, and is kept.
 Value triangle(const Value& x, Triangle kept, const Operand& diagonal);
 
 }  // namespace weft::ops

@@ -11,11 +11,11 @@ namespace {
 using ir::Match;
 using ir::Pattern;
 
-/// How many ops may stand between the two products. It bounds the search.
+/// The most ops between the two matmuls. It bounds the search.
 constexpr int kLongestChain = 12;
 
 /// Whether `x` is its input in another float type, or with the batch axes regrouped.
-bool is_restatement(const Value& x) {
+bool is_cast_or_rebatch(const Value& x) {
   if (x->op() == Op::Cast) return is_float(x->dtype()) && is_float(x->input()->dtype());
   return x->op() == Op::Reshape && x->rank() >= 2 && x->input()->rank() >= 2 &&
          x->dim(-1) == x->input()->dim(-1) && x->dim(-2) == x->input()->dim(-2);
@@ -42,7 +42,7 @@ void update_masks(Attention& parts, const std::function<Value(const Value&)>& up
 }
 
 /// Gives the masks another float type, and other batch axes.
-void restate_masks(Attention& parts, DType dtype, const Dims& shape) {
+void convert_masks(Attention& parts, DType dtype, const Dims& shape) {
   update_masks(parts, [&](const Value& mask) { return ir::reshape(ir::cast(mask, dtype), shape); });
   if (parts.keep) parts.keep = ir::reshape(parts.keep, shape);
 }
@@ -65,16 +65,15 @@ void add_condition(Attention& parts, const Value& keep, const Value& fill) {
   parts.keep = parts.keep ? ops::apply(Op::And, {parts.keep, keep}) : keep;
 }
 
-/// Reads `x` as a product that is scaled and capped, and then scaled, biased and masked in any
-/// order.
+/// Parses `x` as a matmul that is scaled and capped, then scaled, biased and masked in any order.
 std::optional<Attention> parse_scores(const Match& match, const Value& x, int steps_left) {
   if (steps_left == 0 || match.is_shared(x)) return std::nullopt;
   if (x->op() == Op::MatMul) return from_product(x);
   const auto parse = [&](const Value& inner) { return parse_scores(match, inner, steps_left - 1); };
   std::optional<Attention> parts;
-  if (is_restatement(x)) {
+  if (is_cast_or_rebatch(x)) {
     parts = parse(x->input());
-    if (parts) restate_masks(*parts, x->dtype(), x->shape());
+    if (parts) convert_masks(*parts, x->dtype(), x->shape());
   } else if (const std::optional<Scaled> scaled = as_scaled(x)) {
     parts = parse(scaled->value);
     if (!parts) return parts;
@@ -92,12 +91,12 @@ std::optional<Attention> parse_scores(const Match& match, const Value& x, int st
     }
   } else if (x->op() == Op::Sub) {
     parts = parse(x->input(0));
-    if (parts) add_bias(*parts, ops::apply(Op::Neg, {x->input(1)}));
+    if (parts) add_bias(*parts, unary(Op::Neg, x->input(1)));
   } else if (x->op() == Op::Select) {
     for (size_t side = 1; side <= 2 && !parts; ++side) {
       parts = parse(x->input(side));
       if (!parts) continue;
-      const Value keep = side == 1 ? x->input(0) : ops::apply(Op::Not, {x->input(0)});
+      const Value keep = side == 1 ? x->input(0) : unary(Op::Not, x->input(0));
       add_condition(*parts, keep, x->input(3 - side));
     }
   }
@@ -115,7 +114,7 @@ Value recognise_attention(const Match& match) {
   Value weights = root->input(0);
   bool guarded = false;
   if (match.is_shared(weights)) return nullptr;
-  while (is_restatement(weights) || is_nan_guard(weights)) {
+  while (is_cast_or_rebatch(weights) || is_nan_guard(weights)) {
     guarded = guarded || weights->op() == Op::Select;
     weights = weights->inputs().back();
   }
@@ -139,7 +138,7 @@ Value recognise_attention(const Match& match) {
     std::copy(x->shape().end() - 2, x->shape().end(), shape.end() - 2);
     return ir::cast(ir::reshape(x, shape), dtype);
   };
-  restate_masks(*parts, dtype, root->input(0)->shape());
+  convert_masks(*parts, dtype, root->input(0)->shape());
   parts->queries = rebatch(parts->queries);
   parts->keys = rebatch(parts->keys);
   parts->values = rebatch(root->input(1));

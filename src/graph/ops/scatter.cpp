@@ -6,43 +6,34 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "graph/ops/rearrange.h"
 #include "graph/ops/search.h"
 #include "graph/ops/sort.h"
 
 namespace weft::ops {
 namespace {
 
-/// What the updates come to for each row of the data.
-struct Arrivals {
+/// The combined updates for each row of the data.
+struct RowUpdates {
   Value any;    // Bool [B, N]
   Value total;  // [B, N, W]; meaningless where there is none.
 };
 
-/// [B, U, W] as [B * U, W].
-Value without_batches(const Value& x) { return ir::reshape(x, {x->dim(0) * x->dim(1), x->dim(2)}); }
-
-/// Where each batch of a [B, U] starts once it is flattened, as [B, 1].
-Value batch_starts(const Value& x) {
-  return mul(ir::iota({x->dim(0), 1}, 0, DType::I32), position_value(x->dim(1)));
-}
-
 /// Every row looks at every update.
-Arrivals compare_all(const Value& rows, const Value& updates, const Dim& extent, Op combiner) {
+RowUpdates compare_all(const Value& rows, const Value& updates, const Dim& extent, Op combiner) {
   const Value hits = equal(unsqueeze(rows, 1), ir::iota({extent, 1}, 0, DType::I32));
   const Value last =
       reduce(Op::Max, where(hits, ir::iota({rows->dim(1)}, 0, DType::I32), -1), {2}, false);
   const Value any = less_equal(0, last);
-  if (combiner == kReplace) {
-    return {any, look_up(without_batches(updates), add(batch_starts(rows), last))};
-  }
+  if (combiner == kReplace) return {any, look_up_in_batches(updates, last)};
   const Value terms =
       where(unsqueeze(hits, 3), unsqueeze(updates, 1), ir::identity_of(combiner, updates->dtype()));
   return {any, reduce(combiner, terms, {2}, false)};
 }
 
-/// Running totals of `terms` [U, W] that start afresh wherever the sorted `segments` [U] change.
-/// Each pass multiplies how far back they reach. No segment is longer than `span`.
-Value scan_segments(Op combiner, Value terms, const Value& segments, int64_t span) {
+/// A scan of `terms` [U, W] that restarts wherever the sorted `segments` [U] change. Each pass
+/// multiplies how far back the totals reach. No segment is longer than `span`.
+Value segmented_scan(Op combiner, Value terms, const Value& segments, int64_t span) {
   constexpr int64_t kMostTaps = 8;
   for (int64_t reach = 1; reach < span; reach *= kMostTaps) {
     const Dims taps{terms->dim(0), std::min(kMostTaps, ceil_div(span, reach))};
@@ -58,8 +49,8 @@ Value scan_segments(Op combiner, Value terms, const Value& segments, int64_t spa
   return terms;
 }
 
-/// The stable order of `rows` [B, U]. For as many as a batch has tokens, comparing all pairs in two
-/// kernels beats a sort's many: one ranks each update, and one finds the update of each rank.
+/// The stable argsort of `rows` [B, U]. For about a batch's tokens, comparing all pairs takes two
+/// kernels and beats a sort's many: one ranks each update, and one finds the update of each rank.
 Value order_of_updates(const Value& rows) {
   constexpr double kMostPairs = 1 << 26;
   const Dim& count = rows->dim(1);
@@ -75,8 +66,9 @@ Value order_of_updates(const Value& rows) {
   return reduce(Op::Max, where(equal(unsqueeze(rank, 1), own), other, 0), {2}, false);
 }
 
-/// Sorts the updates by row. Each row then searches for the last of its own.
-Arrivals sort_and_search(const Value& rows, const Value& updates, const Dim& extent, Op combiner) {
+/// Sorts the updates by row. Each row then finds its last update by binary search.
+RowUpdates sort_and_search(const Value& rows, const Value& updates, const Dim& extent,
+                           Op combiner) {
   const Dim& count = rows->dim(1);
   const Dims flat{rows->element_count()};
   const Value first = batch_starts(rows);
@@ -92,9 +84,9 @@ Arrivals sort_and_search(const Value& rows, const Value& updates, const Dim& ext
       [&](const Value& at) { return less_equal(look_up(targets, at), own); });
   const Value last = ir::materialise(sub(end, 1));
   Value totals =
-      look_up(without_batches(combiner == kReplace ? updates : ir::materialise(updates)), order);
+      look_up(merge_axes(combiner == kReplace ? updates : ir::materialise(updates), 0, 2), order);
   if (combiner != kReplace) {
-    totals = scan_segments(combiner, totals, targets, longest(count));
+    totals = segmented_scan(combiner, totals, targets, longest(count));
   }
   return {equal(look_up(targets, last), own), look_up(totals, last)};
 }

@@ -1,17 +1,18 @@
+// Scatter, and the index checks and flat positions that gathers and scatters share.
 #pragma once
 
 #include "graph/ops/decompose.h"
 
 namespace weft::ops {
 
-/// The combiner with which an element takes the last of its updates.
+/// The combiner that overwrites: an element takes the last of its updates.
 constexpr Op kReplace = Op::Select;
 
 /// The op that combines elements of `dtype`: on Bool, a sum is an "or" and a product an "and".
 Op combiner_for(DType dtype, Op combiner);
 
-/// `indices` as int64 from zero up to `extent`. Negative ones count from the end, and one out of
-/// range is an error, where in a flat position it would reach a neighbouring row.
+/// `indices` as int64 from zero up to `extent`. Negative indices count from the end. An index out
+/// of range is an error; unchecked, it would reach a neighbouring row once flattened.
 Value checked_indices(const Value& indices, const Dim& extent,
                       ir::Lookup lookup = ir::Lookup::Gather);
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/math.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::ops {
 
@@ -20,6 +21,14 @@ Value look_up_in_rows(const Value& matrix, const Value& columns) {
   const Value row = ir::iota(columns->shape(), 0, DType::I32);
   return look_up(ir::reshape(matrix, {matrix->element_count()}),
                  add(mul(row, position_value(matrix->dim(1))), columns));
+}
+
+Value batch_starts(const Value& x) {
+  return mul(ir::iota({x->dim(0), 1}, 0, DType::I32), position_value(x->dim(1)));
+}
+
+Value look_up_in_batches(const Value& x, const Value& rows) {
+  return look_up(merge_axes(x, 0, 2), add(batch_starts(x), rows));
 }
 
 Value partition_point(const Value& begin, const Value& end, int64_t span,

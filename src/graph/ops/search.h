@@ -1,4 +1,4 @@
-// Look-ups and binary search as graphs: what sorts and scatters are made of where a thread can
+// Look-ups and binary search as graphs. Sorts and scatters are built from them where a thread can
 // write only its own element. Positions are int32.
 #pragma once
 
@@ -12,8 +12,7 @@ namespace weft::ops {
 /// many kernels.
 constexpr double kFewPairs = 1 << 22;
 
-/// The most that an extent can be when a plan runs. Passes are counted from this, so that they
-/// serve every size in a bucket.
+/// The upper bound of an extent. Pass counts derive from it, so they serve every size in a bucket.
 int64_t longest(const Dim& extent);
 
 /// A size as an int32 scalar.
@@ -24,6 +23,11 @@ Value look_up(const Value& list, const Value& positions);
 
 /// `matrix[r, columns[r, c]]`. A column outside the matrix gives any element.
 Value look_up_in_rows(const Value& matrix, const Value& columns);
+
+/// The position at which each batch of `x` [B, U, ...] starts in [B * U, ...], as [B, 1].
+Value batch_starts(const Value& x);
+/// `x[b, rows[b, u], :]`, for `x` of shape [B, N, W].
+Value look_up_in_batches(const Value& x, const Value& rows);
 
 /// For each element, the first position from `begin` up to `end` where `holds` is false, given that
 /// it is true before there and false after. No range is longer than `span`. `holds` is also asked

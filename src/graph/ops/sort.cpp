@@ -8,21 +8,20 @@
 #include <limits>
 
 #include "base/error.h"
+#include "graph/ops/rearrange.h"
 #include "graph/ops/search.h"
 
 namespace weft::ops {
 namespace {
 
-Value is_nan(const Value& x) { return ops::apply(Op::IsNan, {x}); }
-
 /// Whether `a` sorts ahead of `b`, or equal to it.
 Value in_order(const Value& a, const Value& b, SortOrder order) {
   if (order == SortOrder::Descending) return in_order(b, a, SortOrder::Ascending);
-  return is_float(a->dtype()) ? ops::apply(Op::Or, {less_equal(a, b), is_nan(b)})
+  return is_float(a->dtype()) ? ops::apply(Op::Or, {less_equal(a, b), unary(Op::IsNan, b)})
                               : less_equal(a, b);
 }
 
-/// Stored, so that every pass sees the same bits, and in whole words, so that types share shaders.
+/// Materialised, so that all passes see the same bits, and as whole words, so types share shaders.
 Value stored_keys(const Value& x) {
   if (size_of(x->dtype()) >= 4) return ir::materialise(x);
   return ir::materialise(ir::cast(x, is_float(x->dtype()) ? DType::F32 : DType::I32));
@@ -39,25 +38,25 @@ Value cut_into_blocks(const Value& keys, int64_t size, SortOrder order) {
 }
 
 /// The key that sorts first along the last axis, which stays with extent one.
-Value leading_key(const Value& keys, SortOrder order) {
+Value first_key(const Value& keys, SortOrder order) {
   if (order == SortOrder::Descending) return reduce(Op::Max, keys, {-1}, true);
   if (!is_float(keys->dtype())) return reduce(Op::Min, keys, {-1}, true);
-  const Value missing = is_nan(keys);
+  const Value missing = unary(Op::IsNan, keys);
   const Value least =
       reduce(Op::Min, where(missing, Scalar::highest(keys->dtype()), keys), {-1}, true);
   return where(reduce(Op::Min, missing, {-1}, true), std::numeric_limits<double>::quiet_NaN(),
                least);
 }
 
-Value find_leader(const Value& keys, SortOrder order) {
-  const Value leads = in_order(keys, leading_key(keys, order), order);
+Value position_of_first(const Value& keys, SortOrder order) {
+  const Value leads = in_order(keys, first_key(keys, order), order);
   return reduce(Op::Min, where(leads, ir::iota(keys->shape(), 1, DType::I32), INT32_MAX), {1},
                 true);
 }
 
 /// Along the last axis, in two kernels of quadratic work: an element's rank is the number of those
 /// ahead of it, and each place looks for the element of its rank.
-Value sort_by_counting(const Value& keys, SortOrder order, const Dim& count) {
+Value rank_sort(const Value& keys, SortOrder order, const Dim& count) {
   const Dim& length = keys->dim(-1);
   const Value own = unsqueeze(keys, -1);
   const Value other = unsqueeze(keys, -2);
@@ -70,8 +69,8 @@ Value sort_by_counting(const Value& keys, SortOrder order, const Dim& count) {
   return reduce(Op::Max, where(belongs, position, 0), {-1}, false);
 }
 
-/// `sorted` lists flat positions in `keys`, in sorted runs of `width` within each row. Merges each
-/// pair of runs: a place searches for how many of those before it come from the left run.
+/// `sorted` lists flat positions in `keys`, in sorted runs of `width` within each row. Merges pairs
+/// of runs by merge path: each output searches for how many earlier ones are from the left run.
 Value merge_runs(const Value& keys, const Value& sorted, int64_t width, SortOrder order) {
   const Dims& shape = keys->shape();
   const Dims flat{keys->element_count()};
@@ -102,33 +101,30 @@ Value merge_runs(const Value& keys, const Value& sorted, int64_t width, SortOrde
   return look_up(positions, where(takes_left, left_head, right_head));
 }
 
-/// Counts within runs of `run`, then doubles them: O(n log² n) work in O(log n) passes.
-Value sort_by_merging(const Value& keys, SortOrder order, int64_t run) {
+/// Rank-sorts runs of `run` elements, then merges them: O(n log² n) work in O(log n) passes.
+Value merge_sort(const Value& keys, SortOrder order, int64_t run) {
   const Dim& length = keys->dim(1);
   const Value blocks = cut_into_blocks(keys, run, order);
   const Value within_rows =
-      add(sort_by_counting(blocks, order, run), mul(ir::iota(blocks->shape(), 1, DType::I32), run));
-  const Value padded = ir::reshape(within_rows, {keys->dim(0), blocks->dim(1) * run});
+      add(rank_sort(blocks, order, run), mul(ir::iota(blocks->shape(), 1, DType::I32), run));
   const Value row_start = mul(ir::iota(keys->shape(), 0, DType::I32), position_value(length));
-  Value sorted = add(narrow(padded, 1, 0, length), row_start);
+  Value sorted = add(narrow(merge_axes(within_rows, 1, 3), 1, 0, length), row_start);
   for (int64_t width = run; width < longest(length); width *= 2) {
     sorted = merge_runs(keys, sorted, width, order);
   }
   return ir::materialise(sub(sorted, row_start));
 }
 
-/// The first `count` elements lie in the `count` blocks with the best leaders. One pass over the
-/// keys leaves two short sorts: of the leaders, and of those blocks' elements.
-Value select_from_best_blocks(const Value& keys, SortOrder order, const Dim& count, int64_t size) {
-  const Dim& rows = keys->dim(0);
+/// The first `count` elements lie in the `count` blocks with the best first keys. One pass over the
+/// keys leaves two short sorts: of those first keys, and of the chosen blocks' elements.
+Value top_k_by_blocks(const Value& keys, SortOrder order, const Dim& count, int64_t size) {
   const Value blocks = cut_into_blocks(keys, size, order);
-  const Value best = argsort_rows(squeeze(leading_key(blocks, order), {2}), order, count);
-  // Back in their first order, so that ties still go to the lower position.
+  const Value best = argsort_rows(squeeze(first_key(blocks, order), {2}), order, count);
+  // Back in their original order, so that ties still go to the lower position.
   const Value chosen = look_up_in_rows(best, argsort_rows(best, SortOrder::Ascending, count));
-  const Value columns = ir::reshape(
-      add(mul(unsqueeze(chosen, 2), size), ir::iota({size}, 0, DType::I32)), {rows, count * size});
-  const Value candidates =
-      look_up_in_rows(ir::reshape(blocks, {rows, blocks->dim(1) * size}), columns);
+  const Value columns =
+      merge_axes(add(mul(unsqueeze(chosen, 2), size), ir::iota({size}, 0, DType::I32)), 1, 3);
+  const Value candidates = look_up_in_rows(merge_axes(blocks, 1, 3), columns);
   return look_up_in_rows(columns, argsort_rows(candidates, order, count));
 }
 
@@ -150,9 +146,8 @@ Sorted sort(const Value& x, int axis, SortOrder order, const Dim& count) {
          ir::type_of(x), count.to_string());
   }
   Dims shape = lanes->shape();
-  shape.pop_back();
-  const Value matrix = ir::reshape(lanes, {product(shape), lanes->dim(-1)});
-  shape.push_back(count);
+  shape.back() = count;
+  const Value matrix = merge_axes(lanes, 0, lanes->rank() - 1);
   const auto restore = [&](const Value& rows) {
     return move_axis(ir::reshape(rows, shape), -1, axis);
   };
@@ -170,23 +165,21 @@ std::vector<Decomposition> argsort_decompositions(const ir::Node& node) {
     return {{"nothing", [&node] { return ir::full(node.shape(), Scalar(0).to(DType::I32)); }}};
   }
   const Value keys = stored_keys(node.input());
-  if (count == 1) return {{"reduction", [=] { return find_leader(keys, order); }}};
+  if (count == 1) return {{"reduction", [=] { return position_of_first(keys, order); }}};
 
   const auto elements = static_cast<double>(keys->element_count().typical());
   const int64_t run =
       std::max(kShortestRun, power_of_two_below(kFewPairs / std::max(elements, 1.0)));
   if (longest(length) <= 2 * run)
-    return {{"rank sort", [=] { return sort_by_counting(keys, order, count); }}};
+    return {{"rank sort", [=] { return rank_sort(keys, order, count); }}};
   std::vector<Decomposition> all;
   // With blocks of this size, the two sorts that remain are about equally long.
   const int64_t block =
       power_of_two_below(std::sqrt(2 * std::max<int64_t>(length.bounds().min, 0) / longest(count)));
   if (block >= kSmallestBlock) {
-    all.push_back(
-        {"best blocks", [=] { return select_from_best_blocks(keys, order, count, block); }});
+    all.push_back({"best blocks", [=] { return top_k_by_blocks(keys, order, count, block); }});
   }
-  all.push_back(
-      {"merge sort", [=] { return narrow(sort_by_merging(keys, order, run), 1, 0, count); }});
+  all.push_back({"merge sort", [=] { return narrow(merge_sort(keys, order, run), 1, 0, count); }});
   return all;
 }
 

@@ -1,10 +1,11 @@
+// Stable sort and top-k, through the ArgSort composite.
 #pragma once
 
 #include "graph/ops/decompose.h"
 
 namespace weft::ops {
 
-/// In both, equal elements keep their order, NaN is greater than any number, and -0 equals 0.
+/// In both orders, the sort is stable, NaN is greater than any number, and -0 equals 0.
 enum class SortOrder : uint8_t { Ascending, Descending };
 
 inline std::string_view describe(SortOrder value) {

@@ -1,6 +1,7 @@
 #include "graph/ops/update.h"
 
 #include "base/error.h"
+#include "graph/ops/rearrange.h"
 
 namespace weft::ops {
 
@@ -16,10 +17,8 @@ Value update(const Value& base, const Value& patch, const Value& start, int axis
          axis, ir::type_of(base), ir::type_of(start));
   }
   ensure(start->dtype() == DType::I32, "an update's start is not int32");
-  Dims aligned(base->rank(), 1);
-  aligned[0] = starts;
   return ir::Node::make(Op::Update, base->dtype(), base->shape(),
-                        {base, patch, ir::reshape(start, aligned)},
+                        {base, patch, along_axis(start, 0, base->rank())},
                         {.axes = {axis}, .property = ir::Property::of(mode)});
 }
 
@@ -36,13 +35,11 @@ Value decompose_update(const ir::Node& node) {
   const int shift = sequences == 1 ? 1 : 0;
   const Value patch =
       move_axis(shift == 1 ? unsqueeze(node.input(1), 0) : node.input(1), node.axis() + shift, 1);
-  Dims rows(patch->shape().begin() + 1, patch->shape().end());
-  rows[0] = rows[0] * sequences;
   Value moved = base;
   if (patch->element_count() != 0) {
     const Value row =
         add(mul(ir::iota(grid, 0, DType::I32), count), minimum(maximum(offset, 0), sub(count, 1)));
-    const Value gathered = ir::gather_unchecked(ir::reshape(patch, rows), row);
+    const Value gathered = ir::gather_unchecked(merge_axes(patch, 0, 2), row);
     moved = ir::reshape(move_axis(gathered, 1, node.axis() + shift), node.shape());
   }
 

@@ -1,4 +1,4 @@
-// Writing a run of elements into a larger tensor, as a key-value cache needs.
+// Update: writes a slice at a run-time offset into a larger tensor, as a KV cache needs.
 #pragma once
 
 #include "graph/ops/ops.h"
@@ -9,8 +9,8 @@ namespace weft::ops {
 enum class UpdateMode : uint8_t {
   Copy,
   ClearRest,  // What follows the patch becomes zero.
-  /// In the buffer of `base`, which is an Input that the caller gives up and nothing else reads.
-  /// The work is that of the patch alone. It needs compute shaders.
+  /// Writes into the buffer of `base`, a donated Input that nothing else reads, so the cost is that
+  /// of the patch alone. It needs compute shaders.
   InPlace,
 };
 
@@ -18,8 +18,8 @@ inline std::string_view describe(UpdateMode value) {
   return std::array{"copy", "clear rest", "in place"}.at(static_cast<size_t>(value));
 }
 
-/// `base`, with `patch` over it from `start` on along `axis`; their other extents agree. `start` is
-/// int32, and is one number, or one for each element of the first axis. What falls outside is
+/// `base`, overwritten by `patch` from `start` on along `axis`; their other extents agree. `start`
+/// is int32: one number, or one for each element of the first axis. Writes out of range are
 /// dropped.
 Value update(const Value& base, const Value& patch, const Value& start, int axis, UpdateMode mode);
 

@@ -37,17 +37,12 @@ void add_product(const T* left, const T* right, T* sum, const ProductSize& size)
   }
 }
 
-template <typename T>
-Array to_result(const Call& call, const std::vector<T>& values) {
-  return Array(call.shape, values).astype(call.dtype);
-}
-
 int64_t extent_from_end(const Array& array, int back) { return *(array.shape().end() - back); }
 
 int64_t matrix_count(const Shape& shape) { return element_count({shape.begin(), shape.end() - 2}); }
 
 template <typename T>
-Array matmul(const Call& call) {
+void matmul(const Call& call, ArrayBuilder& result) {
   const auto left = call.operands[0].to_vector<T>();
   const auto right = call.operands[1].to_vector<T>();
   const int64_t rows = extent_from_end(call.operands[0], 2);
@@ -58,11 +53,11 @@ Array matmul(const Call& call) {
     add_product(left.data() + batch * rows * inner, right.data() + batch * inner * columns,
                 sums.data() + batch * rows * columns, {rows, inner, columns});
   }
-  return to_result(call, sums);
+  result.assign(sums);
 }
 
 template <typename T>
-Array conv(const Call& call) {
+void conv(const Call& call, ArrayBuilder& result) {
   const ir::Attributes& attributes = call.node.attributes();
   const Shape& image_shape = call.operands[0].shape();
   const Shape& filter_shape = call.operands[1].shape();
@@ -74,7 +69,7 @@ Array conv(const Call& call) {
     tap_strides.push_back(strides[i + 2] * attributes.dilations[i]);
   }
   const Positions windows = positions({call.shape.begin() + 2, call.shape.end()}, window_strides);
-  // What one filter reads of one window: the taps of all of a group's channels.
+  // im2col: one filter reads, from one window, the taps of all of its group's channels.
   const Positions taps = positions({filter_shape.begin() + 1, filter_shape.end()}, tap_strides);
 
   const auto images = call.operands[0].to_vector<T>();
@@ -92,7 +87,7 @@ Array conv(const Call& call) {
     add_product(filters.data() + part % groups * size.rows * size.inner, patches.data(),
                 sums.data() + part * size.rows * size.columns, size);
   }
-  return to_result(call, sums);
+  result.assign(sums);
 }
 
 double sum_of(const std::vector<double>& values) {
@@ -116,7 +111,7 @@ void normalise(std::vector<double>& lane, double epsilon) {
 }
 
 template <typename Transform>
-Array transform_lanes(const Call& call, Transform transform) {
+void transform_lanes(const Call& call, ArrayBuilder& result, Transform transform) {
   auto values = call.operands[0].to_vector<double>();
   const Lanes lanes(call.shape, call.node.attributes().axes);
   std::vector<double> lane(lanes.offsets.size());
@@ -125,10 +120,10 @@ Array transform_lanes(const Call& call, Transform transform) {
     transform(lane);
     for (size_t i = 0; i < lane.size(); ++i) values[start + lanes.offsets[i]] = lane[i];
   }
-  return to_result(call, values);
+  result.assign(values);
 }
 
-Array attention(const Call& call) {
+void attention(const Call& call, ArrayBuilder& result) {
   const auto queries = call.operands[0].to_vector<double>();
   const auto keys = call.operands[1].to_vector<double>();
   const auto values = call.operands[2].to_vector<double>();
@@ -168,23 +163,23 @@ Array attention(const Call& call) {
     add_product(scores.data(), values.data() + first_row_of(call.operands[2]) * width,
                 sums.data() + row * width, {1, key_count, width});
   }
-  return to_result(call, sums);
+  result.assign(sums);
 }
 
 }  // namespace
 
-Array evaluate_composite(const Call& call) {
+void evaluate_composite(const Call& call, ArrayBuilder& result) {
   // Unsigned sums wrap, and their low bits are right for every integer type.
   const bool floats = is_float(call.dtype);
   switch (call.node.op()) {
-    case Op::MatMul: return floats ? matmul<double>(call) : matmul<uint64_t>(call);
-    case Op::Conv: return floats ? conv<double>(call) : conv<uint64_t>(call);
-    case Op::Softmax: return transform_lanes(call, softmax);
+    case Op::MatMul: return floats ? matmul<double>(call, result) : matmul<uint64_t>(call, result);
+    case Op::Conv: return floats ? conv<double>(call, result) : conv<uint64_t>(call, result);
+    case Op::Softmax: return transform_lanes(call, result, softmax);
     case Op::Normalise:
-      return transform_lanes(call, [&](std::vector<double>& lane) {
+      return transform_lanes(call, result, [&](std::vector<double>& lane) {
         normalise(lane, call.node.attributes().scalar.as_double());
       });
-    case Op::Attention: return attention(call);
+    case Op::Attention: return attention(call, result);
     default: internal_error("not a composite");
   }
 }

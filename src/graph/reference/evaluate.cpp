@@ -33,30 +33,20 @@ Array argument(const Call& call, std::span<const Array> arrays) {
   return DeferredBytes::loaded(array).astype(call.dtype);
 }
 
-Array filled(const Call& call, const Scalar& value) {
-  ArrayBuilder result = call.new_result();
-  result.fill(value);
-  return std::move(result).finish();
-}
-
-Array iota(const Call& call) {
-  ArrayBuilder result = call.new_result();
+void iota(const Call& call, ArrayBuilder& result) {
   const int axis = call.node.axis();
   const int64_t stride = row_major_strides(call.shape)[axis];
   for (int64_t i = 0; i < result.size(); ++i) result.set(i, i / stride % call.shape[axis]);
-  return std::move(result).finish();
 }
 
-Array elementwise(const Call& call) {
+void elementwise(const Call& call, ArrayBuilder& result) {
   const Op op = call.node.op();
   const DType rounded_to = op == Op::Cast ? call.node.dtype() : call.dtype;
-  ArrayBuilder result = call.new_result();
   std::vector<Scalar> operands(call.operands.size());
   for (int64_t i = 0, count = result.size(); i < count; ++i) {
     for (size_t k = 0; k < operands.size(); ++k) operands[k] = element(call.operands[k], i);
     result.set(i, ir::evaluate(op, rounded_to, operands));
   }
-  return std::move(result).finish();
 }
 
 Array reinterpreted(const Call& call) {
@@ -66,13 +56,12 @@ Array reinterpreted(const Call& call) {
 }
 
 /// A Scan keeps every running total of a lane, and a Reduce only the last.
-Array fold(const Call& call) {
+void reduce_or_scan(const Call& call, ArrayBuilder& result) {
   const Array& source = call.operands[0];
   const Op combiner = call.node.attributes().combiner;
   const bool running = call.node.op() == Op::Scan;
   const DType wide = is_float(call.dtype) ? DType::F64 : call.dtype;
   const Lanes lanes(source.shape(), call.node.attributes().axes);
-  ArrayBuilder result = call.new_result();
   int64_t lane = 0;
   for (const int64_t start : lanes.starts) {
     Scalar total = ir::identity_of(combiner, wide);
@@ -82,12 +71,10 @@ Array fold(const Call& call) {
     }
     if (!running) result.set(lane++, total);
   }
-  return std::move(result).finish();
 }
 
-Array recur(const Call& call) {
+void recurrence(const Call& call, ArrayBuilder& result) {
   const Lanes lanes(call.shape, call.node.attributes().axes);
-  ArrayBuilder result = call.new_result();
   for (const int64_t start : lanes.starts) {
     double state = 0;
     for (const int64_t offset : lanes.offsets) {
@@ -96,7 +83,6 @@ Array recur(const Call& call) {
       result.set(start + offset, state);
     }
   }
-  return std::move(result).finish();
 }
 
 std::string describe(const ir::Node& node, const ir::Sources& sources) {
@@ -105,54 +91,43 @@ std::string describe(const ir::Node& node, const ir::Sources& sources) {
   return names.empty() ? op : op + " (" + join(names, ", ") + ")";
 }
 
+void write_elements(const Call& call, ArrayBuilder& result, const ir::Sources& sources) {
+  const Op op = call.node.op();
+  if (ir::is_elementwise(op)) return elementwise(call, result);
+  if (ir::is_view(op)) return evaluate_view(call, result);
+  switch (op) {
+    case Op::Const: return result.fill(call.node.attributes().scalar);
+    case Op::Size: return result.fill(call.offsets[0]);
+    case Op::Iota: return iota(call, result);
+    case Op::Gather: return evaluate_gather(call, result, sources.of(call.node));
+    case Op::Reduce:
+    case Op::Scan: return reduce_or_scan(call, result);
+    case Op::Recurrence: return recurrence(call, result);
+    case Op::ArgSort: return evaluate_argsort(call, result);
+    case Op::Scatter: return evaluate_scatter(call, result);
+    case Op::Update: return evaluate_update(call, result);
+    default: return evaluate_composite(call, result);
+  }
+}
+
 Array compute(const Call& call, std::span<const Array> inputs, std::span<const Array> weights,
               const ir::Sources& sources) {
-  const Op op = call.node.op();
-  if (op == Op::Bitcast) return reinterpreted(call);
-  if (ir::is_elementwise(op)) return elementwise(call);
-  if (ir::is_view(op)) return evaluate_view(call);
-  switch (op) {
+  switch (call.node.op()) {
     case Op::Input: return argument(call, inputs);
     case Op::Weight: return argument(call, weights);
-    case Op::Const: return filled(call, call.node.attributes().scalar);
-    case Op::Size: return filled(call, call.offsets[0]);
-    case Op::Iota: return iota(call);
-    case Op::Custom: fail(ErrorKind::Unsupported, "the cpu device cannot run a custom kernel");
-    case Op::Gather: return evaluate_gather(call, sources.of(call.node));
-    case Op::Reduce:
-    case Op::Scan: return fold(call);
-    case Op::Recurrence: return recur(call);
+    case Op::Bitcast: return reinterpreted(call);
     case Op::Materialise: return call.operands[0].astype(call.node.dtype()).astype(call.dtype);
-    case Op::ArgSort: return evaluate_argsort(call);
-    case Op::Scatter: return evaluate_scatter(call);
-    case Op::Update: return evaluate_update(call);
-    default: return evaluate_composite(call);
+    case Op::Custom: fail(ErrorKind::Unsupported, "the cpu device cannot run a custom kernel");
+    default: break;
   }
+  ArrayBuilder result(call.dtype, call.shape);
+  write_elements(call, result, sources);
+  return std::move(result).finish();
 }
 
 bool is_defined_by_decomposition(const ir::Value& node) {
   return node->op() == Op::Rotary || node->op() == Op::Dequantise;
 }
-
-/// Holds each computed value until its last reader has taken it.
-class LiveValues {
- public:
-  void expect_read(const ir::Value& node) { ++entries_[node.get()].reads_left; }
-  void put(const ir::Value& node, Array array) { entries_.at(node.get()).array = std::move(array); }
-
-  Array take(const ir::Value& node) {
-    Entry& entry = entries_.at(node.get());
-    return --entry.reads_left == 0 ? std::move(entry.array) : entry.array;
-  }
-
- private:
-  struct Entry {
-    Array array;
-    int64_t reads_left = 0;
-  };
-
-  ir::NodeMap<Entry> entries_;
-};
 
 }  // namespace
 
@@ -167,10 +142,16 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
         });
     return evaluate(expanded.outputs, inputs, weights, sizes, expanded.sources, observe);
   }
-  LiveValues live;
-  for (const ir::Value& output : outputs) live.expect_read(output);
+  // Each computed value is held until its last reader has taken it.
+  ir::NodeMap<Array> live;
+  ir::NodeMap<int64_t> reads_left;
+  const auto take = [&](const ir::Value& node) {
+    Array& array = live.at(node.get());
+    return --reads_left[node.get()] == 0 ? std::move(array) : array;
+  };
+  for (const ir::Value& output : outputs) ++reads_left[output.get()];
   for (const ir::Value& node : order) {
-    for (const ir::Value& input : node->inputs()) live.expect_read(input);
+    for (const ir::Value& input : node->inputs()) ++reads_left[input.get()];
     const bool is_given = node->op() == Op::Input || node->op() == Op::Weight;
     if (!is_given && node->element_count().evaluate(sizes) > kMostCpuElements) {
       const Shape shape = weft::evaluate(node->shape(), sizes);
@@ -188,11 +169,11 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
               .dtype = held_type(node->dtype()),
               .shape = weft::evaluate(node->shape(), sizes),
               .offsets = weft::evaluate(node->attributes().offsets, sizes)};
-    for (const ir::Value& input : node->inputs()) call.operands.push_back(live.take(input));
+    for (const ir::Value& input : node->inputs()) call.operands.push_back(take(input));
     try {
       Array elements = compute(call, inputs, weights, sources);
       if (observe) observe(node, elements);
-      live.put(node, std::move(elements));
+      live[node.get()] = std::move(elements);
     } catch (const std::bad_alloc&) {
       fail(ErrorKind::OutOfMemory, "{}: the host has no room for {}{}", describe(*node, sources),
            name_of(call.dtype), list_of(call.shape));
@@ -202,7 +183,7 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
   std::vector<Array> results;
   results.reserve(outputs.size());
   for (const ir::Value& output : outputs) {
-    results.push_back(live.take(output).astype(output->dtype()));
+    results.push_back(take(output).astype(output->dtype()));
   }
   return results;
 }

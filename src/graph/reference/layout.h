@@ -36,6 +36,10 @@ class ArrayBuilder {
   int64_t size() const { return static_cast<int64_t>(bytes_.size() / width_); }
   /// Converts `value` to the array's type.
   void set(int64_t position, const Scalar& value);
+  template <typename T>
+  void assign(const std::vector<T>& values) {
+    for (int64_t i = 0; i < std::ssize(values); ++i) set(i, values[i]);
+  }
   void fill(const Scalar& value);
   /// `source` has the array's type.
   void copy(int64_t position, const Array& source, int64_t source_position, int64_t count = 1);

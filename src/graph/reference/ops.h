@@ -1,4 +1,4 @@
-// The evaluator's ops, by family.
+// The reference evaluator's ops, by family. Each writes into a `result` that starts as zeros.
 #pragma once
 
 #include <string>
@@ -12,19 +12,17 @@ namespace weft::reference {
 struct Call {
   const ir::Node& node;
   std::vector<Array> operands;
-  DType dtype;  // That holds the result, which is wider than the node's for 16-bit floats.
+  DType dtype;  // The result's storage type: float32 for 16-bit floats.
   Shape shape;
   Shape offsets;  // The node's attribute.
-
-  ArrayBuilder new_result() const { return {dtype, shape}; }
 };
 
-Array evaluate_view(const Call& call);
+void evaluate_view(const Call& call, ArrayBuilder& result);
 /// `names` are those of the node's sources, for the error about an index out of range.
-Array evaluate_gather(const Call& call, const std::vector<std::string>& names);
-Array evaluate_composite(const Call& call);
-Array evaluate_argsort(const Call& call);
-Array evaluate_scatter(const Call& call);
-Array evaluate_update(const Call& call);
+void evaluate_gather(const Call& call, ArrayBuilder& result, const std::vector<std::string>& names);
+void evaluate_composite(const Call& call, ArrayBuilder& result);
+void evaluate_argsort(const Call& call, ArrayBuilder& result);
+void evaluate_scatter(const Call& call, ArrayBuilder& result);
+void evaluate_update(const Call& call, ArrayBuilder& result);
 
 }  // namespace weft::reference

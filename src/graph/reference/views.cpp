@@ -15,13 +15,11 @@ int64_t position_of(const Shape& coordinates, const Strides& strides) {
 }
 
 /// Reads the operand with other strides.
-Array restride(const Call& call, const Strides& strides, int64_t first = 0) {
-  ArrayBuilder result = call.new_result();
+void restride(const Call& call, ArrayBuilder& result, const Strides& strides, int64_t first = 0) {
   int64_t next = 0;
   for (const int64_t from : positions(call.shape, strides, first)) {
     result.copy(next++, call.operands[0], from);
   }
-  return std::move(result).finish();
 }
 
 /// Writes `piece` into an array of `shape`, with its first element at `corner`.
@@ -33,60 +31,52 @@ void place(ArrayBuilder& result, const Shape& shape, const Array& piece, const S
   }
 }
 
-Array reshape(const Call& call) {
-  const std::span<const std::byte> bytes = call.operands[0].bytes();
-  return {call.dtype, call.shape, {bytes.begin(), bytes.end()}};
-}
-
-Array pad(const Call& call) {
-  ArrayBuilder result = call.new_result();
+void pad(const Call& call, ArrayBuilder& result) {
   result.fill(call.node.attributes().scalar);
   place(result, call.shape, call.operands[0], call.offsets);
-  return std::move(result).finish();
 }
 
-Array concat(const Call& call) {
-  ArrayBuilder result = call.new_result();
+void concat(const Call& call, ArrayBuilder& result) {
   Shape corner(call.shape.size());
   for (const Array& piece : call.operands) {
     place(result, call.shape, piece, corner);
     corner[call.node.axis()] += piece.shape()[call.node.axis()];
   }
-  return std::move(result).finish();
 }
 
 }  // namespace
 
-Array evaluate_view(const Call& call) {
+void evaluate_view(const Call& call, ArrayBuilder& result) {
   const ir::Attributes& attributes = call.node.attributes();
   const Shape& source = call.operands[0].shape();
   Strides strides = row_major_strides(source);
   switch (call.node.op()) {
-    case Op::Reshape: return reshape(call);
-    case Op::Pad: return pad(call);
-    case Op::Concat: return concat(call);
-    case Op::Permute: return restride(call, pick(strides, attributes.axes));
+    case Op::Reshape: return result.copy(0, call.operands[0], 0, result.size());
+    case Op::Pad: return pad(call, result);
+    case Op::Concat: return concat(call, result);
+    case Op::Permute: return restride(call, result, pick(strides, attributes.axes));
     case Op::Expand:
       for (size_t axis = 0; axis < source.size(); ++axis) {
         if (source[axis] == 1) strides[axis] = 0;
       }
-      return restride(call, strides);
+      return restride(call, result, strides);
     case Op::Slice: {
       const int64_t first = position_of(call.offsets, strides);
       for (size_t axis = 0; axis < source.size(); ++axis) strides[axis] *= attributes.steps[axis];
-      return restride(call, strides, first);
+      return restride(call, result, strides, first);
     }
     case Op::Window:
       for (size_t i = 0; i < attributes.axes.size(); ++i) {
         strides.push_back(strides[attributes.axes[i]] * attributes.dilations[i]);
         strides[attributes.axes[i]] *= attributes.steps[i];
       }
-      return restride(call, strides);
+      return restride(call, result, strides);
     default: internal_error("not a view");
   }
 }
 
-Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
+void evaluate_gather(const Call& call, ArrayBuilder& result,
+                     const std::vector<std::string>& names) {
   const Array& data = call.operands[0];
   const Array& indices = call.operands[1];
   const int axis = call.node.axis();
@@ -94,8 +84,7 @@ Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
   const int64_t blocks = element_count({data.shape().begin(), data.shape().begin() + axis});
   const int64_t run = row_major_strides(data.shape())[axis];
 
-  ArrayBuilder result = call.new_result();
-  if (result.size() == 0) return std::move(result).finish();
+  if (result.size() == 0) return;
   for (int64_t i = 0; i < indices.size(); ++i) {
     const Scalar index = element(indices, i);
     const int64_t row = index.as_int() + (index.as_double() < 0 ? extent : 0);
@@ -109,7 +98,6 @@ Array evaluate_gather(const Call& call, const std::vector<std::string>& names) {
       result.copy((block * indices.size() + i) * run, data, (block * extent + row) * run, run);
     }
   }
-  return std::move(result).finish();
 }
 
 }  // namespace weft::reference

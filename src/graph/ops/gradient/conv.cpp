@@ -1,50 +1,33 @@
-// A convolution's input gets convolutions, and its filters a product over the same windows.
+// Gradients of Conv: convolutions for the input, and a GEMM with the im2col view for the filters.
 #include <numeric>
 
 #include "graph/ops/composites.h"
+#include "graph/ops/decompose.h"
 #include "graph/ops/gradient/rules.h"
 
 namespace weft::ops::gradient {
 namespace {
-
-constexpr int kFirstSpatial = 2;  // After batch and channel.
-
-/// `x` with `axis` as two: `groups`, and the rest.
-Value grouped(const Value& x, int axis, const Dim& groups) {
-  return split_axis(x, axis, {groups, x->dim(axis) / groups});
-}
-
-std::vector<int> chain(std::initializer_list<std::vector<int>> lists) {
-  std::vector<int> all;
-  for (const std::vector<int>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
 
 /// For each group, [outputs, batch * positions] by [batch * positions, taps * channels].
 Value filter_gradient(const Value& y, const Value& g) {
   const Value& filters = y->input(1);
   const int rank = y->rank();
   const Dim groups = y->property<ConvGroups>().count;
-  const Dims taps = extents(filters, kFirstSpatial);
-  const std::vector<int> spatial = axis_range(kFirstSpatial, rank);
-  const Value windows =
-      ir::window(y->input(0), spatial, taps, y->attributes().steps, y->attributes().dilations);
+  const Value windows = conv_windows(*y);
   if (groups != 1 && y->dim(1) == groups && filters->dim(1) == 1) {
     Dims aligned = g->shape();
     aligned.resize(windows->rank(), 1);
     const Value products = mul(ir::reshape(g, aligned), windows);
-    return ir::reshape(ir::reduce(Op::Add, products, chain({{0}, spatial})), filters->shape());
+    const std::vector<int> axes = joined_axes({{0}, axis_range(kFirstSpatial, rank)});
+    return ir::reshape(ir::reduce(Op::Add, products, axes), filters->shape());
   }
 
-  const Dim inner = y->element_count() / y->dim(1);
+  const Value patches = im2col(*y);
   const Value left =
-      ir::permute(grouped(g, 1, groups), chain({{1, 2, 0}, axis_range(3, rank + 1)}));
-  const Value right = ir::permute(grouped(windows, 1, groups),
-                                  chain({{1, 0}, axis_range(3, windows->rank() + 1), {2}}));
-  Value sums = matmul(ir::reshape(left, {groups, y->dim(1) / groups, inner}),
-                      ir::reshape(right, {groups, inner, product(taps) * filters->dim(1)}));
-  // Filters have their taps innermost: an update of them in this kernel would be all scattered.
-  if (product(taps) != 1) sums = ir::materialise(sums);
+      ir::permute(split_groups(g, 1, groups), joined_axes({{1, 2, 0}, axis_range(3, rank + 1)}));
+  Value sums = matmul(ir::reshape(left, {groups, y->dim(1) / groups, patches->dim(1)}), patches);
+  // Filters have their taps innermost, so an update fused as the epilogue would scatter its writes.
+  if (product(extents(filters, kFirstSpatial)) != 1) sums = ir::materialise(sums);
   return move_axis(ir::reshape(sums, move_axis(filters, 1, -1)->shape()), -1, 1);
 }
 
@@ -56,7 +39,7 @@ Value phase_gradient(const Value& y, const Value& g, const Dims& before, const D
   Dims swapped = y->input(1)->shape();
   swapped[0] = shape[1];
   swapped[1] = y->dim(1) / groups;
-  Value filters = ir::reshape(swap_axes(grouped(y->input(1), 0, groups), 1, 2), swapped);
+  Value filters = ir::reshape(swap_axes(split_groups(y->input(1), 0, groups), 1, 2), swapped);
   Dims starts(y->rank());
   Dims read = g->shape();
   Sliding sliding;
@@ -95,20 +78,20 @@ Value input_gradient(const Value& y, const Value& g, const Value& x, const Dims&
   shape.insert(shape.begin() + 1, strides.begin(), strides.end());
   std::vector<int> order{0, count + 1};
   for (int i = 0; i < count; ++i) order.insert(order.end(), {count + kFirstSpatial + i, 1 + i});
-  const Value woven = ir::permute(ir::reshape(ir::concat(phases, 1), shape), order);
-  return region(ir::reshape(woven, whole), Dims(x->rank()), x->shape());
+  const Value interleaved = ir::permute(ir::reshape(ir::concat(phases, 1), shape), order);
+  return region(ir::reshape(interleaved, whole), Dims(x->rank()), x->shape());
 }
 
 }  // namespace
 
-Shares of_conv(const Value& y, const Value& g) {
+InputGrads conv_vjp(const Value& y, const Value& g) {
   const Value& padded = y->input(0);
   const Value& filters = y->input(1);
   if (padded->element_count() == 0) return {};
-  // Strides this long cut an image into patches, for which one product beats a kernel a phase.
+  // Strides this long cut an image into patches, where one matmul beats a kernel for each phase.
   constexpr int64_t kMostPhases = 9;
   if (decide_less(kMostPhases, product(to_dims(y->attributes().steps)))) {
-    return {of_decomposition(y, g).front(), {filters, filter_gradient(y, g)}};
+    return {decomposition_vjp(y, g).front(), {filters, filter_gradient(y, g)}};
   }
   // Nothing is computed for the padding.
   const bool skips = padded->op() == Op::Pad && padded->input()->dim(0) == padded->dim(0) &&

@@ -1,3 +1,4 @@
+// Gradients of elementwise ops.
 #include <algorithm>
 #include <numbers>
 
@@ -8,7 +9,7 @@ namespace weft::ops::gradient {
 namespace {
 
 /// The constant that `x` repeats or converts, or else zero.
-double number_in(const Value& x) { return bare(x)->constant().value_or(0).as_double(); }
+double number_in(const Value& x) { return strip_broadcasts(x)->constant().value_or(0).as_double(); }
 
 /// The lowest power in `x`, if it is made of sums, means and products of powers, and else zero.
 double lowest_power(const Value& x, int steps_left = 12) {
@@ -28,16 +29,16 @@ double lowest_power(const Value& x, int steps_left = 12) {
   }
 }
 
-/// `sum`, as the slope of its power `root` should see it. A root of a sum of powers is a norm,
-/// however it is spelled. A norm has a kink at zero and no pole, so it gets no slope there, like
-/// Abs. Infinity stands in for that zero, since a root is flat at infinity.
+/// `sum`, adjusted for the derivative of `pow(sum, root)`. A root of a sum of powers is a norm,
+/// however it is written. A norm has a kink at zero and no pole, so its gradient there is zero,
+/// like that of Abs. Infinity replaces the zero, since a root is flat at infinity.
 Value under_root(const Value& sum, double root) {
   constexpr double kRoundedOne = 0.99;  // A third is not exact, least of all in 16 bits.
   const bool is_norm = root > 0 && root < 1 && lowest_power(sum) * root > kRoundedOne;
   return is_norm ? where(equal(sum, 0), Scalar::highest(sum->dtype()), sum) : sum;
 }
 
-/// The slope of `y = op(x)`.
+/// The derivative of `y = op(x)`, or null unless the op is smooth and unary.
 Value slope_of(const Value& y, const Value& x) {
   switch (y->op()) {
     case Op::Neg: return ir::full_like(x, -1);
@@ -48,22 +49,9 @@ Value slope_of(const Value& y, const Value& x) {
     case Op::Sin: return unary(Op::Cos, x);
     case Op::Cos: return negate(unary(Op::Sin, x));
     case Op::Tanh: return sub(1, mul(y, y));
-    default: return mul(exp(negate(mul(x, x))), 2 * std::numbers::inv_sqrtpi);  // Erf
+    case Op::Erf: return mul(exp(negate(mul(x, x))), 2 * std::numbers::inv_sqrtpi);
+    default: return nullptr;
   }
-}
-
-Shares of_unary(const Value& y, const Value& g) {
-  return {{y->input(), mul(g, slope_of(y, y->input()))}};
-}
-
-Shares of_add(const Value& y, const Value& g) { return {{y->input(0), g}, {y->input(1), g}}; }
-
-Shares of_sub(const Value& y, const Value& g) {
-  return {{y->input(0), g}, {y->input(1), negate(g)}};
-}
-
-Shares of_mul(const Value& y, const Value& g) {
-  return {{y->input(0), times(g, y->input(1))}, {y->input(1), times(g, y->input(0))}};
 }
 
 /// The `z` of `1 + exp(z)`, or null.
@@ -76,23 +64,18 @@ Value logistic_exponent(const Value& x) {
   return nullptr;
 }
 
-Shares of_div(const Value& y, const Value& g) {
+InputGrads div_vjp(const Value& y, const Value& g) {
   const Value& divisor = y->input(1);
-  const Value share = div(g, divisor);
-  // Op by op, a sigmoid's slope would be zero times infinity wherever the power overflows.
+  const Value grad = div(g, divisor);
+  // By the chain rule, a sigmoid's slope would be zero times infinity wherever exp overflows.
   if (const Value z = logistic_exponent(divisor)) {
-    return {{y->input(0), share}, {z, mul(mul(g, y), sub(div(1, divisor), 1))}};
+    return {{y->input(0), grad}, {z, mul(mul(g, y), sub(div(1, divisor), 1))}};
   }
-  return {{y->input(0), share}, {divisor, negate(mul(share, y))}};
+  return {{y->input(0), grad}, {divisor, negate(mul(grad, y))}};
 }
 
-Shares of_rem(const Value& y, const Value& g) {
-  const Value quotient = unary(Op::Round, div(sub(y->input(0), y), y->input(1)));
-  return {{y->input(0), g}, {y->input(1), negate(mul(g, quotient))}};
-}
-
-/// A power with a base or an exponent of zero is flat in the other.
-Shares of_pow(const Value& y, const Value& g) {
+/// Where the base is zero the exponent gets no gradient, and the reverse.
+InputGrads pow_vjp(const Value& y, const Value& g) {
   const Value& base = y->input(0);
   const Value& exponent = y->input(1);
   const Value flat = ops::apply(Op::And, {equal(exponent, 0), equal(base, 0)});
@@ -104,52 +87,38 @@ Shares of_pow(const Value& y, const Value& g) {
 
 }  // namespace
 
-Rule smooth_rule(const Value& y) {
-  if (function_of(y) != Function::None) return of_function;
+InputGrads smooth_vjp(const Value& y, const Value& g) {
+  if (function_of(y) != Function::None) return function_vjp(y, g);
+  const Value& a = y->input();
+  const Value& b = y->inputs().back();
+  if (const Value slope = slope_of(y, a)) return {{a, mul(g, slope)}};
   switch (y->op()) {
-    case Op::Neg:
-    case Op::Abs:
-    case Op::Exp:
-    case Op::Log:
-    case Op::Sqrt:
-    case Op::Sin:
-    case Op::Cos:
-    case Op::Tanh:
-    case Op::Erf: return of_unary;
-    case Op::Add: return of_add;
-    case Op::Sub: return of_sub;
-    case Op::Mul: return of_mul;
-    case Op::Div: return of_div;
-    case Op::Rem: return of_rem;
-    case Op::Pow: return of_pow;
-    default: return nullptr;
+    case Op::Add: return {{a, g}, {b, g}};
+    case Op::Sub: return {{a, g}, {b, negate(g)}};
+    case Op::Mul: return {{a, times(g, b)}, {b, times(g, a)}};
+    case Op::Div: return div_vjp(y, g);
+    case Op::Rem: return {{a, g}, {b, negate(mul(g, unary(Op::Round, div(sub(a, y), b))))}};
+    case Op::Pow: return pow_vjp(y, g);
+    default: return {};
   }
 }
 
-Shares of_cast(const Value& y, const Value& g) {
-  return {{y->input(), ir::cast(g, y->input()->dtype())}};
-}
-
-/// By default equal operands get half each. That makes a smooth function right at zero even if it
-/// is spelled with kinks, as `max(x, 0) + log(1 + exp(-|x|))` is.
-Shares of_extremum(const Value& y, const Value& g) {
+/// By default, equal operands get half each. That gives a smooth function the right gradient at
+/// zero even if it is written with kinks, as `max(x, 0) + log(1 + exp(-|x|))` is.
+InputGrads extremum_vjp(const Value& y, const Value& g) {
   const Value& a = y->input(0);
   const Value& b = y->input(1);
   const auto loses = [&](Op order, const Value& x, const Value& other) {
     return y->op() == Op::Max ? ops::apply(order, {x, other}) : ops::apply(order, {other, x});
   };
   if (const auto tie = y->property<Tie>(); tie != Tie::Both) {
-    // A rectifier asks its result, so that its input need not be kept.
+    // ReLU tests its result, so that its input need not be saved.
     const Value to_second = tie == Tie::First ? loses(Op::Less, a, b) : loses(Op::LessEqual, y, b);
     return {{a, where(to_second, 0, g)}, {b, where(to_second, g, 0)}};
   }
   const Value shared = where(equal(a, b), mul(g, 0.5), g);
   return {{a, where(loses(Op::Less, a, b), 0, shared)},
           {b, where(loses(Op::Less, b, a), 0, shared)}};
-}
-
-Shares of_select(const Value& y, const Value& g) {
-  return {{y->input(1), where(y->input(0), g, 0)}, {y->input(2), where(y->input(0), 0, g)}};
 }
 
 }  // namespace weft::ops::gradient

@@ -63,7 +63,7 @@ Value slope_of_function(Function function, const Value& x) {
 
 }  // namespace
 
-Shares of_function(const Value& y, const Value& g) {
+InputGrads function_vjp(const Value& y, const Value& g) {
   const Value& x = argument_of(y);
   return {{x, times(g, slope_of_function(function_of(y), x))}};
 }

@@ -10,52 +10,40 @@
 namespace weft::ops::gradient {
 namespace {
 
-Shares of_step(const Value& /*y*/, const Value& /*g*/) { return {}; }
-Shares of_identity(const Value& y, const Value& g) { return {{y->input(), g}}; }
-
-Shares of_bitcast(const Value& y, const Value& /*g*/) {
-  fail(ErrorKind::InvalidArgument,
-       "grad: a bitcast to {} has no gradient; use detach or custom_gradient", ir::type_of(y));
-}
-
-Shares of_custom(const Value& y, const Value& /*g*/) {
-  fail(ErrorKind::InvalidArgument,
-       "grad: the custom kernel that gives {} has no gradient; use custom_gradient or detach",
-       ir::type_of(y));
-}
-
-Rule rule_for(Op op) {
+/// The rule of each op that `smooth_vjp` does not cover.
+InputGrads vjp(const Value& y, const Value& g) {
+  const Op op = y->op();
+  const Value& x = y->input();
+  if (ir::is_view(op)) return view_vjp(y, g);
   switch (op) {
     case Op::Floor:
     case Op::Ceil:
-    case Op::Round: return of_step;
-    case Op::Materialise: return of_identity;
-    case Op::Bitcast: return of_bitcast;
-    case Op::Custom: return of_custom;
-    case Op::Cast: return of_cast;
+    case Op::Round: return {};
+    case Op::Materialise: return {{x, g}};
+    case Op::Bitcast:
+      fail(ErrorKind::InvalidArgument,
+           "grad: a bitcast to {} has no gradient; use detach or custom_gradient", ir::type_of(y));
+    case Op::Custom:
+      fail(ErrorKind::InvalidArgument,
+           "grad: the custom kernel that gives {} has no gradient; use custom_gradient or detach",
+           ir::type_of(y));
+    case Op::Cast: return {{x, ir::cast(g, x->dtype())}};
     case Op::Min:
-    case Op::Max: return of_extremum;
-    case Op::Select: return of_select;
-    case Op::Reshape: return of_reshape;
-    case Op::Permute: return of_permute;
-    case Op::Expand: return of_expand;
-    case Op::Slice: return of_slice;
-    case Op::Pad: return of_pad;
-    case Op::Concat: return of_concat;
-    case Op::Window: return of_window;
-    case Op::Gather: return of_gather;
-    case Op::Scatter: return of_scatter;
-    case Op::Reduce: return of_reduce;
-    case Op::Scan: return of_scan;
-    case Op::Recurrence: return of_recurrence;
-    case Op::MatMul: return of_matmul;
-    case Op::Conv: return of_conv;
-    case Op::Softmax: return of_softmax;
-    case Op::Normalise: return of_normalise;
-    case Op::Attention: return of_attention;
+    case Op::Max: return extremum_vjp(y, g);
+    case Op::Select: return {{y->input(1), where(x, g, 0)}, {y->input(2), where(x, 0, g)}};
+    case Op::Gather: return gather_vjp(y, g);
+    case Op::Scatter: return scatter_vjp(y, g);
+    case Op::Reduce: return reduce_vjp(y, g);
+    case Op::Scan: return scan_vjp(y, g);
+    case Op::Recurrence: return recurrence_vjp(y, g);
+    case Op::MatMul: return matmul_vjp(y, g);
+    case Op::Conv: return conv_vjp(y, g);
+    case Op::Softmax: return softmax_vjp(y, g);
+    case Op::Normalise: return normalise_vjp(y, g);
+    case Op::Attention: return attention_vjp(y, g);
     default: break;
   }
-  if (ir::info(op).op_class == ir::OpClass::Composite) return of_decomposition;
+  if (ir::info(op).op_class == ir::OpClass::Composite) return decomposition_vjp(y, g);
   fail(ErrorKind::Unsupported, "grad: {} has no gradient", ir::info(op).name);
 }
 
@@ -86,7 +74,7 @@ class Backpropagation {
     }
   }
 
-  /// Integers and truths are constant almost everywhere, so they take nothing.
+  /// Integers and Bools are constant almost everywhere, so they get no gradient.
   void send(const Value& to, const Cotangent& cotangent) {
     if (!varying_.contains(to.get()) || !is_float(to->dtype()) || to->element_count() == 0) return;
     ensure(cotangent.base->shape() == to->shape() && cotangent.base->dtype() == to->dtype(),
@@ -112,24 +100,23 @@ class Backpropagation {
     if (found->second.size() == 1) return found->second.front();
     Values terms;
     for (const Cotangent& term : found->second) terms.push_back(term.value());
-    return Cotangent::of(total(terms));
+    return Cotangent::of(sum_cotangents(terms));
   }
 
  private:
   void pass_back(const Value& y, const Cotangent& g) {
-    if (const Rule smooth = smooth_rule(y)) {
-      for (const auto& [to, slope] : smooth(y, g.slope)) send(to, {g.base, slope});
+    if (const InputGrads slopes = smooth_vjp(y, g.slope); !slopes.empty()) {
+      for (const auto& [to, slope] : slopes) send(to, {g.base, slope});
     } else if (y->op() == Op::Normalise && is_same_along(y->attributes().axes, g.slope)) {
-      // With a batch norm's scale left outside, its sums are those that scale and shift need too.
-      for (const auto& [to, share] : of_normalise(y, g.base)) send(to, {share, g.slope});
+      // With a batch norm's scale factored out, the gradients of scale and shift share these sums.
+      for (const auto& [to, grad] : normalise_vjp(y, g.base)) send(to, {grad, g.slope});
     } else {
-      for (const auto& [to, share] : rule_for(y->op())(y, g.value()))
-        send(to, Cotangent::of(share));
+      for (const auto& [to, grad] : vjp(y, g.value())) send(to, Cotangent::of(grad));
     }
   }
 
   Values order_;
-  ir::NodeSet varying_;  // Those that depend on a variable.
+  ir::NodeSet varying_;  // The nodes that depend on a variable.
   ir::NodeMap<std::vector<Cotangent>> received_;
 };
 
@@ -147,7 +134,7 @@ Values backpropagate(const Values& outputs, const Values& cotangents, const Valu
   return gradients;
 }
 
-Shares of_decomposition(const Value& y, const Value& g) {
+InputGrads decomposition_vjp(const Value& y, const Value& g) {
   // Leaves stand in for the operands, one of which may be computed from another.
   Values operands = y->inputs();
   Values leaves;
@@ -157,12 +144,11 @@ Shares of_decomposition(const Value& y, const Value& g) {
   const Value seed = ir::input(std::ssize(leaves), g->dtype(), g->shape());
   operands.push_back(g);
   const Values gradients = backpropagate({decompose(ir::with_inputs(y, leaves))}, {seed}, leaves);
-  Shares shares;
+  InputGrads grads;
   for (size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i])
-      shares.emplace_back(operands[i], ir::instantiate({gradients[i]}, operands)[0]);
+    if (gradients[i]) grads.emplace_back(operands[i], ir::instantiate({gradients[i]}, operands)[0]);
   }
-  return shares;
+  return grads;
 }
 
 }  // namespace weft::ops::gradient

@@ -1,4 +1,4 @@
-// Gathers and scatters: each is the other's derivative.
+// Gradients of Gather and Scatter: each op is the other's derivative.
 #include <algorithm>
 
 #include "graph/ops/gradient/rules.h"
@@ -13,8 +13,8 @@ Value scatter_into_zeros(const Dim& extent, const Value& rows, const Value& upda
                       updates, Op::Add);
 }
 
-/// Positions in a flattened matrix, each of which stays in a line that the graph itself names. That
-/// is how an element is taken along an axis, or by a sort.
+/// Positions in a flattened matrix, each confined to a row or column (a line) that is evident from
+/// the graph. `take_along_axis` and sorts gather in this way.
 struct LinePositions {
   Value along;   // Within the line.
   Dims lines;    // The positions' shape, with extent one on the axes that stay in one line.
@@ -25,7 +25,8 @@ struct LinePositions {
 std::optional<LinePositions> parse_lines(const Value& gather) {
   const Value& data = gather->input(0);
   Value sum = gather->input(1);
-  if (ir::is_unchecked_gather(*gather) && sum->op() == Op::Min) sum = bare(sum->input(0));
+  if (ir::is_unchecked_gather(*gather) && sum->op() == Op::Min)
+    sum = strip_broadcasts(sum->input(0));
   if (data->rank() != 1 || sum->op() != Op::Add || sum->shape() != gather->shape()) return {};
   const Value scaled = ir::unbroadcast(sum->input(0));
   const Value line = ir::unbroadcast(sum->input(1));
@@ -58,39 +59,35 @@ Value scatter_in_lines(const LinePositions& positions, const Value& g, const Dim
   return ir::reshape(positions.in_rows ? matrix : transposed(matrix), {size});
 }
 
-/// For each update of a scatter, the row of `x` that it goes to.
-Value at_updates(const Value& x, const Value& rows) {
-  const Value starts = mul(ir::iota({x->dim(0), 1}, 0, DType::I32), position_value(x->dim(1)));
-  return look_up(ir::reshape(x, {x->dim(0) * x->dim(1), x->dim(2)}), add(starts, rows));
-}
-
-Shares of_replacement(const Value& data, const Value& rows, const Value& updates, const Value& g) {
+InputGrads replacement_vjp(const Value& data, const Value& rows, const Value& updates,
+                           const Value& g) {
   const Value number = ir::iota({rows->dim(0), rows->dim(1), 1}, 1, DType::I32);
   const Value none = ir::full({data->dim(0), data->dim(1), 1}, Scalar(-1).to(DType::I32));
   const Value last = scatter_rows(none, rows, number, kReplace);
   return {{data, where(less(last, 0), g, 0)},
-          {updates, where(equal(at_updates(last, rows), number), at_updates(g, rows), 0)}};
+          {updates,
+           where(equal(look_up_in_batches(last, rows), number), look_up_in_batches(g, rows), 0)}};
 }
 
 /// Each factor gets the product of the others. Zeros are counted rather than divided by.
-Shares of_product(const Value& data, const Value& rows, const Value& updates, const Value& g) {
+InputGrads product_vjp(const Value& data, const Value& rows, const Value& updates, const Value& g) {
   const Value is_zero = equal(updates, 0);
   const Value nonzero = where(is_zero, 1, updates);
   const auto sum_of_others = [&](const Value& x) {
-    return sub(at_updates(scatter_into_zeros(data->dim(1), rows, x), rows), x);
+    return sub(look_up_in_batches(scatter_into_zeros(data->dim(1), rows, x), rows), x);
   };
   const Value zero_count = sum_of_others(ir::cast(is_zero, DType::I32));
   // A lone zero among the others stays a variable, for the second derivative.
   const Value lone = where(equal(zero_count, 1), sum_of_others(where(is_zero, updates, 0)), 0);
   const Value rest =
-      div(at_updates(mul(g, scatter_rows(data, rows, nonzero, Op::Mul)), rows), nonzero);
+      div(look_up_in_batches(mul(g, scatter_rows(data, rows, nonzero, Op::Mul)), rows), nonzero);
   return {{data, mul(g, scatter_rows(ir::full_like(data, 1), rows, updates, Op::Mul))},
           {updates, mul(rest, where(equal(zero_count, 0), 1, lone))}};
 }
 
 }  // namespace
 
-Shares of_gather(const Value& y, const Value& g) {
+InputGrads gather_vjp(const Value& y, const Value& g) {
   const Value& data = y->input(0);
   if (const std::optional<LinePositions> positions = parse_lines(y)) {
     return {{data, scatter_in_lines(*positions, g, data->dim(0))}};
@@ -101,7 +98,7 @@ Shares of_gather(const Value& y, const Value& g) {
                      product(shape.subspan(y->axis() + 1))};
   const Value rows =
       ir::is_unchecked_gather(*y) ? y->input(1) : checked_indices(y->input(1), extent);
-  // All that the gather repeats is one wide row, so the indices are sorted once.
+  // The axes that are not indexed form one wide row, so the indices are sorted only once.
   const Value wide = ir::reshape(swap_axes(ir::reshape(g, updates), 0, 1),
                                  {1, updates[1], updates[0] * updates[2]});
   const Value sums = scatter_into_zeros(extent, ir::reshape(rows, {1, updates[1]}), wide);
@@ -109,24 +106,24 @@ Shares of_gather(const Value& y, const Value& g) {
   return {{data, ir::reshape(restored, data->shape())}};
 }
 
-Shares of_scatter(const Value& y, const Value& g) {
+InputGrads scatter_vjp(const Value& y, const Value& g) {
   const Value& data = y->input(0);
   const Value& rows = y->input(1);
   const Value& updates = y->input(2);
   switch (y->attributes().combiner) {
-    case Op::Add: return {{data, g}, {updates, at_updates(g, rows)}};
-    case Op::Mul: return of_product(data, rows, updates, g);
-    case kReplace: return of_replacement(data, rows, updates, g);
+    case Op::Add: return {{data, g}, {updates, look_up_in_batches(g, rows)}};
+    case Op::Mul: return product_vjp(data, rows, updates, g);
+    case kReplace: return replacement_vjp(data, rows, updates, g);
     default: break;
   }
-  // Those that equal the minimum or maximum share its cotangent.
+  // The elements that equal the minimum or maximum share its cotangent.
   const Value data_wins = equal(data, y);
-  const Value update_wins = equal(updates, at_updates(y, rows));
+  const Value update_wins = equal(updates, look_up_in_batches(y, rows));
   const Value count = scatter_rows(ir::cast(data_wins, DType::I32), rows,
                                    ir::cast(update_wins, DType::I32), Op::Add);
-  const Value share = div(g, ir::cast(count, g->dtype()));
-  return {{data, where(data_wins, share, 0)},
-          {updates, where(update_wins, at_updates(share, rows), 0)}};
+  const Value grad = div(g, ir::cast(count, g->dtype()));
+  return {{data, where(data_wins, grad, 0)},
+          {updates, where(update_wins, look_up_in_batches(grad, rows), 0)}};
 }
 
 }  // namespace weft::ops::gradient

@@ -1,4 +1,4 @@
-// Products, softmax, normalisation and attention, in closed form.
+// Gradients of matmul, softmax, normalisation and attention, in closed form.
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/decompose.h"
@@ -7,9 +7,9 @@
 namespace weft::ops::gradient {
 namespace {
 
-/// The share `left @ right` for the operand `x` of a product. The batch axes along which `x` only
-/// repeats join the inner axis, so a layer's weights get one long product and no sum of many.
-std::pair<Value, Value> share_of_product(const Value& x, const Value& left, const Value& right) {
+/// The gradient `left @ right` of a matmul's operand `x`. Batch axes along which `x` is broadcast
+/// join the inner axis, so a layer's weights get one long GEMM instead of a sum of many.
+std::pair<Value, Value> operand_grad(const Value& x, const Value& left, const Value& right) {
   const Value core = ir::unbroadcast(x);
   const int rank = x->rank();
   if (core == x || core->dim(-2) != x->dim(-2) || core->dim(-1) != x->dim(-1)) {
@@ -21,56 +21,54 @@ std::pair<Value, Value> share_of_product(const Value& x, const Value& left, cons
     (core->dim(axis) == 1 ? inner : order).push_back(axis);
   const Dims batch = pick(x->shape(), order);
   inner.push_back(rank - 2);
-  order.insert(order.end(), inner.begin(), inner.end());
-  order.push_back(rank - 1);
+  order = joined_axes({order, inner, {rank - 1}});
   const auto stacked = [&](const Value& v) {
     return ir::reshape(ir::permute(v, order),
                        with_matrix(batch, product(pick(v->shape(), inner)), v->dim(-1)));
   };
-  const Value share = matmul(transposed(stacked(transposed(left))), stacked(right));
-  return {core, ir::reshape(share, core->shape())};
+  const Value grad = matmul(transposed(stacked(transposed(left))), stacked(right));
+  return {core, ir::reshape(grad, core->shape())};
 }
 
 }  // namespace
 
-Shares of_matmul(const Value& y, const Value& g) {
+InputGrads matmul_vjp(const Value& y, const Value& g) {
   const Value& a = y->input(0);
   const Value& b = y->input(1);
-  return {share_of_product(a, g, transposed(b)), share_of_product(b, transposed(a), g)};
+  return {operand_grad(a, g, transposed(b)), operand_grad(b, transposed(a), g)};
 }
 
-Shares of_softmax(const Value& y, const Value& g) {
+InputGrads softmax_vjp(const Value& y, const Value& g) {
   const Value mixed = reduce(Op::Add, mul(widened(g), widened(y)), y->attributes().axes, true);
   return {{y->input(), ir::cast(mul(sub(widened(g), mixed), widened(y)), y->dtype())}};
 }
 
-Shares of_normalise(const Value& y, const Value& g) {
+InputGrads normalise_vjp(const Value& y, const Value& g) {
   const std::vector<int>& axes = y->attributes().axes;
   const Value along = mul(mean(mul(widened(g), widened(y)), axes, true), widened(y));
   const Value across = sub(sub(widened(g), mean(widened(g), axes, true)), along);
   // These are the decomposition's own nodes, so the forward kernel stores the scale.
-  const Value scale = inverse_deviation(widened(y->input()), axes, y->attributes().scalar);
+  const Value scale = inverse_stddev(widened(y->input()), axes, y->attributes().scalar);
   return {{y->input(), ir::cast(mul(across, scale), y->dtype())}};
 }
 
-/// The forward kernel keeps no weights, so they are computed again: five products in all.
-Shares of_attention(const Value& y, const Value& g) {
+/// Flash attention saves no softmax weights, so they are recomputed: five matmuls in all.
+InputGrads attention_vjp(const Value& y, const Value& g) {
   const Attention parts = Attention::of(*y);
-  if (parts.has_grouped_heads || parts.softcap > 0) return of_decomposition(y, g);
+  if (parts.has_grouped_heads || parts.softcap > 0) return decomposition_vjp(y, g);
   const Value weights = attention_scores(parts).weights;
-  // A row's sum of weights times their cotangents is also that of the result times its own, which
-  // is far shorter.
+  // rowsum(weights * d_weights) equals rowsum(y * g), which is a far shorter sum.
   const Value mixed = reduce(Op::Add, mul(widened(g), widened(y)), {-1}, true);
   const Value scores =
       mul(sub(matmul(widened(g), transposed(widened(parts.values))), mixed), weights);
   const Value kept = where(parts.keep, scores, 0);
-  Shares shares{{parts.queries, mul(matmul(kept, widened(parts.keys)), parts.scale)},
-                {parts.keys, mul(matmul(transposed(kept), widened(parts.queries)), parts.scale)},
-                {parts.values, matmul(transposed(weights), widened(g))},
-                {parts.bias, kept},
-                {parts.fill, where(parts.keep, 0, scores)}};
-  for (auto& [to, share] : shares) share = ir::cast(share, y->dtype());
-  return shares;
+  InputGrads grads{{parts.queries, mul(matmul(kept, widened(parts.keys)), parts.scale)},
+                   {parts.keys, mul(matmul(transposed(kept), widened(parts.queries)), parts.scale)},
+                   {parts.values, matmul(transposed(weights), widened(g))},
+                   {parts.bias, kept},
+                   {parts.fill, where(parts.keep, 0, scores)}};
+  for (auto& [to, grad] : grads) grad = ir::cast(grad, y->dtype());
+  return grads;
 }
 
 }  // namespace weft::ops::gradient

@@ -1,5 +1,7 @@
+// Gradients of views.
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/math.h"
 #include "graph/ops/composites.h"
@@ -14,11 +16,17 @@ Value dilate(const Value& x, int axis, int64_t step) {
   return narrow(space_out(x, axis, step, 0), axis, 0, (x->dim(axis) - 1) * step + 1);
 }
 
-/// The one axis along which `x` is something between zeros, if it is.
+/// The axes along which `view` and its input differ in extent.
+std::vector<int> resized_axes(const Value& view) {
+  std::vector<int> axes = axis_range(0, view->rank());
+  std::erase_if(axes, [&](int axis) { return view->dim(axis) == view->input()->dim(axis); });
+  return axes;
+}
+
+/// The padded axis, if `x` is a Pad with zeros along exactly one axis.
 std::optional<int> zero_padded_axis(const Value& x) {
   if (x->op() != Op::Pad || x->attributes().scalar.as_double() != 0) return std::nullopt;
-  std::vector<int> axes = axis_range(0, x->rank());
-  std::erase_if(axes, [&](int axis) { return x->dim(axis) == x->input()->dim(axis); });
+  const std::vector<int> axes = resized_axes(x);
   return axes.size() == 1 ? std::optional(axes.front()) : std::nullopt;
 }
 
@@ -72,6 +80,16 @@ Value spread(Value x, int position, int tap, int64_t stride, int64_t dilation, c
   return narrow(x, position, 0, length);
 }
 
+InputGrads concat_vjp(const Value& y, const Value& g) {
+  InputGrads grads;
+  Dim start = 0;
+  for (const Value& piece : y->inputs()) {
+    grads.emplace_back(piece, narrow(g, y->axis(), start, piece->dim(y->axis())));
+    start = start + piece->dim(y->axis());
+  }
+  return grads;
+}
+
 }  // namespace
 
 Value region(const Value& x, const Dims& starts, const Dims& shape, const Scalar& fill) {
@@ -90,7 +108,7 @@ Value region(const Value& x, const Dims& starts, const Dims& shape, const Scalar
                  fill);
 }
 
-Value total(const Values& cotangents) {
+Value sum_cotangents(const Values& cotangents) {
   Values terms;
   std::map<int, Values> slices;
   for (const Value& x : cotangents) {
@@ -101,12 +119,10 @@ Value total(const Values& cotangents) {
     std::ranges::copy(padded.size() > 1 ? join_slices(padded, axis) : padded,
                       std::back_inserter(terms));
   }
-  Value sum = terms.front();
-  for (size_t i = 1; i < terms.size(); ++i) sum = add(sum, terms[i]);
-  return sum;
+  return std::accumulate(terms.begin() + 1, terms.end(), terms.front(), add);
 }
 
-Value fold_windows(Value windows, int first_tap, const ir::Attributes& sliding, const Dims& input) {
+Value col2im(Value windows, int first_tap, const ir::Attributes& sliding, const Dims& input) {
   const int count = static_cast<int>(sliding.axes.size());
   for (int i = 0; i < count; ++i) {
     windows = spread(windows, sliding.axes[i], first_tap + i, sliding.steps[i],
@@ -114,56 +130,35 @@ Value fold_windows(Value windows, int first_tap, const ir::Attributes& sliding, 
   }
   const std::vector<int> taps = axis_range(first_tap, first_tap + count);
   // A short sum is elementwise work, which can run inside the kernel that uses it.
-  constexpr int64_t kLongestSpelledOut = 9;
+  constexpr int64_t kMostUnrolledTerms = 9;
   const int64_t length = decide_value(product(pick(windows->shape(), taps)));
-  if (length > kLongestSpelledOut) return reduce(Op::Add, windows, taps, false);
+  if (length > kMostUnrolledTerms) return reduce(Op::Add, windows, taps, false);
   const Value listed = merge_axes(windows, first_tap, first_tap + count);
   Values terms;
   for (int64_t i = 0; i < length; ++i) {
     terms.push_back(entry(listed, first_tap, i));
   }
-  return total(terms);
+  return sum_cotangents(terms);
 }
 
-Shares of_reshape(const Value& y, const Value& g) {
-  // One reshape, or none, leaves `g` open to the rule of the op beneath.
-  return {{y->input(), ir::reshape(g->op() == Op::Reshape ? g->input() : g, y->input()->shape())}};
-}
-
-Shares of_permute(const Value& y, const Value& g) {
+InputGrads view_vjp(const Value& y, const Value& g) {
   const Value& x = y->input();
-  // The product is written as `x` lies, so that an optimiser's update can run in its kernel.
-  if (g->op() == Op::MatMul && y == transposed(x)) {
-    return {{x, matmul(transposed(g->input(1)), transposed(g->input(0)))}};
+  switch (y->op()) {
+    case Op::Reshape:
+      // Merging reshapes lets the next rule see which op produced `g`.
+      return {{x, ir::reshape(g->op() == Op::Reshape ? g->input() : g, x->shape())}};
+    case Op::Permute:
+      // The matmul is written in the layout of `x`, so an optimiser's update can be its epilogue.
+      if (g->op() == Op::MatMul && y == transposed(x)) {
+        return {{x, matmul(transposed(g->input(1)), transposed(g->input(0)))}};
+      }
+      return {{x, ir::permute(g, inverse_permutation(y->attributes().axes))}};
+    case Op::Expand: return {{x, ir::reduce(Op::Add, g, resized_axes(y))}};
+    case Op::Slice: return {{x, unslice(*y, g, 0)}};
+    case Op::Pad: return {{x, region(g, y->attributes().offsets, x->shape())}};
+    case Op::Window: return {{x, col2im(g, x->rank(), y->attributes(), x->shape())}};
+    default: return concat_vjp(y, g);
   }
-  return {{x, ir::permute(g, inverse_permutation(y->attributes().axes))}};
-}
-
-Shares of_expand(const Value& y, const Value& g) {
-  std::vector<int> axes = axis_range(0, y->rank());
-  std::erase_if(axes, [&](int axis) { return y->dim(axis) == y->input()->dim(axis); });
-  return {{y->input(), ir::reduce(Op::Add, g, axes)}};
-}
-
-Shares of_slice(const Value& y, const Value& g) { return {{y->input(), unslice(*y, g, 0)}}; }
-
-Shares of_pad(const Value& y, const Value& g) {
-  return {{y->input(), region(g, y->attributes().offsets, y->input()->shape())}};
-}
-
-Shares of_concat(const Value& y, const Value& g) {
-  Shares shares;
-  Dim start = 0;
-  for (const Value& piece : y->inputs()) {
-    shares.emplace_back(piece, narrow(g, y->axis(), start, piece->dim(y->axis())));
-    start = start + piece->dim(y->axis());
-  }
-  return shares;
-}
-
-Shares of_window(const Value& y, const Value& g) {
-  const Value& x = y->input();
-  return {{x, fold_windows(g, x->rank(), y->attributes(), x->shape())}};
 }
 
 }  // namespace weft::ops::gradient

@@ -1,4 +1,4 @@
-// Reductions, pools and scans.
+// Gradients of reductions, pooling, scans and linear recurrences.
 #include <algorithm>
 
 #include "graph/ops/gradient/rules.h"
@@ -19,9 +19,9 @@ Value recur_backwards(const Value& a, const Value& g, int axis) {
   return flip(ir::recurrence(previous(flip(a, axis), axis, 0), flip(g, axis), axis), axis);
 }
 
-/// Where the input of a Min or Max reduction is its result.
-Value winners(const Value& y) {
-  return either(equal(y->input(), y), ops::apply(Op::IsNan, {y->input()}));
+/// Marks the inputs of a Min or Max reduction that equal its result.
+Value equals_extremum(const Value& y) {
+  return ops::apply(Op::Or, {equal(y->input(), y), unary(Op::IsNan, y->input())});
 }
 
 /// The product of all others along `axes`, without dividing, as an element may be zero.
@@ -36,7 +36,7 @@ Value product_of_others(const Value& x, const std::vector<int>& axes) {
   return ir::permute(ir::reshape(others, moved->shape()), inverse_permutation(order));
 }
 
-/// Whether `y` folds the taps of a window over the axes after batch and channel.
+/// Whether `y` reduces the taps of a window over the axes after batch and channel.
 bool is_pool(const Value& y) {
   const Value& windows = y->input();
   if (windows->op() != Op::Window || y->attributes().combiner == Op::Mul) return false;
@@ -45,9 +45,9 @@ bool is_pool(const Value& y) {
          y == ir::reduce(y->attributes().combiner, windows, axis_range(rank, y->rank()));
 }
 
-/// The pool's own kernel notes which tap won, the first of equals, so its input is not read again.
-/// The work is spelled with channels innermost, as they lie after a convolution.
-Shares of_pool(const Value& y, const Value& g) {
+/// The forward kernel records the argmax tap (the first of equals), so the input is not read again.
+/// The graph is channels-last, as is the result of a convolution.
+InputGrads pool_vjp(const Value& y, const Value& g) {
   const Value& windows = y->input();
   const Value& x = windows->input();
   const auto channels_last = [](const Value& v) { return move_axis(v, 1, -1); };
@@ -57,36 +57,36 @@ Shares of_pool(const Value& y, const Value& g) {
     std::fill_n(box.begin(), x->rank(), 1);
     const Value number = ir::reshape(ir::iota({product(box)}, 0, DType::I32), box);
     const Value first =
-        ir::reduce(Op::Min, where(winners(y), number, INT32_MAX), y->attributes().axes);
+        ir::reduce(Op::Min, where(equals_extremum(y), number, INT32_MAX), y->attributes().axes);
     taps = where(equal(channels_last(first), channels_last(number)), taps, 0);
   }
   ir::Attributes sliding = windows->attributes();
   for (int& axis : sliding.axes) --axis;
-  const Value folded = fold_windows(taps, x->rank() - 1, sliding, channels_last(x)->shape());
-  return {{x, move_axis(folded, -1, 1)}};
+  const Value sums = col2im(taps, x->rank() - 1, sliding, channels_last(x)->shape());
+  return {{x, move_axis(sums, -1, 1)}};
 }
 
 }  // namespace
 
-Shares of_reduce(const Value& y, const Value& g) {
+InputGrads reduce_vjp(const Value& y, const Value& g) {
   const Value& x = y->input();
   const std::vector<int>& axes = y->attributes().axes;
   if (x->element_count() == 0) return {};
-  if (is_pool(y)) return of_pool(y, g);
+  if (is_pool(y)) return pool_vjp(y, g);
   switch (y->attributes().combiner) {
     case Op::Add: return {{x, ir::expand(g, x->shape())}};
     case Op::Mul: return {{x, mul(g, product_of_others(x, axes))}};
     default: break;
   }
   // Equal elements share the cotangent.
-  const Value wins = winners(y);
+  const Value wins = equals_extremum(y);
   const Value count = ir::reduce(Op::Add, ir::cast(wins, DType::I32), axes);
-  const Value share =
+  const Value grad =
       in_float32(g, [&](const Value& v) { return div(v, ir::cast(count, v->dtype())); });
-  return {{x, where(wins, share, 0)}};
+  return {{x, where(wins, grad, 0)}};
 }
 
-Shares of_scan(const Value& y, const Value& g) {
+InputGrads scan_vjp(const Value& y, const Value& g) {
   const Value& x = y->input();
   const int axis = y->axis();
   switch (y->attributes().combiner) {
@@ -94,14 +94,14 @@ Shares of_scan(const Value& y, const Value& g) {
     case Op::Mul: return {{x, mul(recur_backwards(x, g, axis), previous(y, axis, 1))}};
     default: break;
   }
-  // The element that sets a record gets the cotangents for as long as that stands.
+  // An element gets the cotangents of all positions at which it is the running extremum.
   const Value position = ir::iota(y->shape(), axis, DType::I32);
-  const Value stands = equal(y, previous(y, axis, 0));
-  const Value setter = ir::scan(Op::Max, where(stands, 0, position), axis);
-  return {{x, scatter_elements(ir::full_like(x, 0), setter, g, axis, Op::Add)}};
+  const Value unchanged = equal(y, previous(y, axis, 0));
+  const Value source = ir::scan(Op::Max, where(unchanged, 0, position), axis);
+  return {{x, scatter_elements(ir::full_like(x, 0), source, g, axis, Op::Add)}};
 }
 
-Shares of_recurrence(const Value& y, const Value& g) {
+InputGrads recurrence_vjp(const Value& y, const Value& g) {
   const Value carried = recur_backwards(y->input(0), g, y->axis());
   // The first factor has no effect, even on an infinite cotangent.
   const Value is_first = equal(ir::iota(y->shape(), y->axis(), DType::I32), 0);

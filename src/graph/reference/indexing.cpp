@@ -1,4 +1,4 @@
-// Sort and scatter, the way a CPU does them.
+// ArgSort, Scatter and Update for the reference evaluator.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "graph/ir/evaluate.h"
 #include "graph/ops/scatter.h"
 #include "graph/ops/sort.h"
+#include "graph/ops/update.h"
 #include "graph/reference/ops.h"
 
 namespace weft::reference {
@@ -25,12 +26,11 @@ bool is_below(const Scalar& a, const Scalar& b) {
 
 }  // namespace
 
-Array evaluate_argsort(const Call& call) {
+void evaluate_argsort(const Call& call, ArrayBuilder& result) {
   const Array& matrix = call.operands[0];
   const int64_t length = matrix.shape()[1];
   const int64_t count = call.shape[1];
   const bool descending = call.node.property<ops::SortOrder>() == ops::SortOrder::Descending;
-  ArrayBuilder result = call.new_result();
   std::vector<Scalar> keys(length);
   Positions order(length);
   for (int64_t row = 0; row < call.shape[0]; ++row) {
@@ -41,10 +41,9 @@ Array evaluate_argsort(const Call& call) {
     });
     for (int64_t i = 0; i < count; ++i) result.set(row * count + i, order[i]);
   }
-  return std::move(result).finish();
 }
 
-Array evaluate_scatter(const Call& call) {
+void evaluate_scatter(const Call& call, ArrayBuilder& result) {
   const Array& data = call.operands[0];
   const Array& rows = call.operands[1];
   const Array& updates = call.operands[2];
@@ -59,8 +58,7 @@ Array evaluate_scatter(const Call& call) {
     ensure(row >= 0 && row < extent, "a scatter's indices were not checked");
     updates_by_row[update / rows.shape()[1] * extent + row].push_back(update);
   }
-  ArrayBuilder result = call.new_result();
-  if (data.size() > 0) result.copy(0, data, 0, data.size());
+  result.copy(0, data, 0, data.size());
   for (const auto& [row, own] : updates_by_row) {
     for (int64_t column = 0; column < width; ++column) {
       Scalar total = element(data, row * width + column).to(wide);
@@ -72,7 +70,27 @@ Array evaluate_scatter(const Call& call) {
       result.set(row * width + column, total);
     }
   }
-  return std::move(result).finish();
+}
+
+void evaluate_update(const Call& call, ArrayBuilder& result) {
+  const Array& base = call.operands[0];
+  const Array& patch = call.operands[1];
+  const Array& starts = call.operands[2];
+  const int axis = call.node.axis();
+  const bool clears = call.node.property<ops::UpdateMode>() == ops::UpdateMode::ClearRest;
+  const Lanes targets(call.shape, {axis});
+  const Lanes sources(patch.shape(), {axis});
+  for (int64_t lane = 0, lanes = std::ssize(targets.starts); lane < lanes; ++lane) {
+    const int64_t start = element(starts, lane * starts.size() / lanes).as_int();
+    for (int64_t i = 0; i < call.shape[axis]; ++i) {
+      const int64_t position = targets.starts[lane] + targets.offsets[i];
+      if (i >= start && i - start < patch.shape()[axis]) {
+        result.copy(position, patch, sources.starts[lane] + sources.offsets[i - start]);
+      } else if (i < start || !clears) {
+        result.copy(position, base, position);
+      }
+    }
+  }
 }
 
 }  // namespace weft::reference
