@@ -1,5 +1,5 @@
-// Key-value caches that grow in place. A source declares one while it builds a stage; at run time
-// the cache lives in a buffer with spare capacity, and a step writes only its new tokens.
+// KV caches that grow in place. A source declares a cache while it builds a stage. At run time the
+// cache lives in a buffer with spare capacity, and a step writes only its new tokens.
 #pragma once
 
 #include "base/lru_cache.h"
@@ -8,14 +8,14 @@
 
 namespace weft::model {
 
-/// `past`, an Input, followed by `tokens` along `axis`. That also becomes the stage's output number
-/// `output`. If a stream carries that output to `past`, the stage gets a Cache for the pair.
+/// Concatenates `past`, an Input, and `tokens` along `axis`, and makes the result output number
+/// `output` of the stage. If a stream carries that output to `past`, the stage also gets a Cache.
 ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
                           const ir::Value& past, const ir::Value& tokens, int axis);
 
-/// The two halves of that, for a source that finds its caches in a graph that is already built.
-/// `present` has the cache's shape after the run. `write_to_cache` gives the whole buffer, after
-/// `tokens` were written to it from the int32 position `start` on.
+/// The two steps of `append_to_cache`, for a source that finds its caches in a finished graph.
+/// `present` has the cache's shape after the run. `write_to_cache` writes `tokens` from the int32
+/// position `start` on, and returns the whole buffer.
 Cache declare_cache(Stage& stage, ir::Donation carried, int axis, const ir::Node& past,
                     const ir::Node& present);
 ir::Value write_to_cache(const Cache& cache, const ir::Value& tokens, const ir::Value& start);

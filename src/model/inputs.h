@@ -11,7 +11,7 @@ namespace weft::model {
 /// The declared shape, if every axis is static.
 std::optional<Shape> static_shape(const ValueInfo& value);
 
-/// As `ModelInfo::find_input`, but it throws if there is none.
+/// Like `ModelInfo::find_input`, but throws if the model has no such input.
 const ValueInfo& input_named(const ModelInfo& info, const std::string& name);
 /// The input that has this position in `arguments`.
 const ValueInfo& input_at(const ModelInfo& info, const Arguments& arguments, size_t position);
@@ -23,12 +23,12 @@ bool is_overridable(const ModelInfo& info, const std::string& name);
 /// Throws unless the declared input can have this type and shape.
 void check_input(const ValueInfo& input, DType dtype, const Shape& shape);
 
-/// Converts an array that fits its input but for its type, with a warning. Throws if a value would
-/// change by more than the rounding of floats.
+/// Converts, with a warning, an array that has the input's shape but another type. Throws if a
+/// value would change by more than float rounding.
 Array with_declared_type(const ValueInfo& input, const Array& array, engine::Engine& engine);
 
-/// The values of the model's inputs in order, and then those of the overridable inputs that are
-/// given, whose names it adds to `arguments`. Throws if a name is unknown or missing.
+/// Orders `named`: the model's inputs first, then the overridable inputs that are given. Adds the
+/// names of the latter to `arguments`. Throws if a name is unknown or missing.
 template <typename T>
 std::vector<T> in_input_order(const ModelInfo& info, const std::map<std::string, T>& named,
                               Arguments& arguments) {

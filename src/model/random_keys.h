@@ -10,7 +10,7 @@
 
 namespace weft::model {
 
-/// The keys of a model's runs, in turn.
+/// Generates the key for each run of a model.
 class RandomKeys {
  public:
   Array next();
@@ -20,18 +20,18 @@ class RandomKeys {
   uint32_t runs_ = 0;
 };
 
-/// What to give the functions of graph/ops/random.h.
+/// The key and stream that the functions of graph/ops/random.h take.
 struct Draw {
   ir::Value key;
   uint32_t stream;
 };
 
 /// Gives each random op of one graph a stream of its own.
-class Draws {
+class RandomStreams {
  public:
-  explicit Draws(int64_t key_input) : key_input_(key_input) {}
+  explicit RandomStreams(int64_t key_input) : key_input_(key_input) {}
 
-  /// With a seed, the numbers depend only on it and on how many runs came before.
+  /// With a seed, the numbers depend only on the seed and on how many runs came before.
   Draw next(std::optional<uint32_t> seed);
   bool any() const { return streams_ > 0; }
 

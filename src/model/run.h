@@ -14,30 +14,30 @@ class Run {
   struct Hooks {
     /// Gets all the outputs of a run that has succeeded, and may remove some.
     std::function<void(std::vector<RunValue>& outputs)> on_success;
-    /// Is called, under the runner's lock, before each stage is launched.
+    /// Called under the runner's lock before each stage is launched.
     std::function<void(const CompiledStage&, const Arguments&, std::span<const RunValue> inputs)>
         on_stage;
   };
 
-  /// Starts as much as needs nothing from the device. A host array of another type than its input
-  /// is converted, with a warning. `runner` must outlive the run.
+  /// Launches every stage that needs no readback. A host array of another type than its input is
+  /// converted, with a warning. `runner` must outlive the run.
   static Run start(Runner& runner, const NamedValues& inputs, Placement placement,
                    Hooks hooks = {});
-  /// The same for inputs in order. `arguments` needs only `overridden` and `carried`.
+  /// Like `start`, for ordered inputs. `arguments` needs only `overridden` and `carried`.
   Run(Runner& runner, std::vector<RunValue> inputs, Arguments arguments, Placement placement,
       Hooks hooks);
 
   /// Continues with whatever the device has delivered. Returns whether the run has finished.
   bool poll();
-  /// The outputs of a finished run, in the model's order. Throws if the run failed on the device;
-  /// an output that stays there throws when it is read instead.
+  /// The outputs of a finished run, in the model's order. Throws if the run failed on the device.
+  /// With Placement::Device, reading an output throws instead.
   std::vector<RunValue> take_outputs();
   /// Waits for the device until the run has finished, and takes the outputs.
   std::vector<RunValue> wait();
 
  private:
   void resume(const Array& read);
-  /// Launches a stage, or starts the read that it needs first.
+  /// Launches the next stage, or starts the readback that the stage needs first.
   void advance();
   void launch(const CompiledStage& compiled, const SymbolValues& sizes);
   std::vector<engine::DeviceArrayPtr> device_inputs(const Stage& stage, const SymbolValues& sizes);
@@ -61,10 +61,10 @@ class Run {
   int64_t stages_ = 0;
 
   std::optional<Readback> readback_;  // What the run is waiting for.
-  std::optional<size_t> awaited_;     // The argument that it brings, if it brings one.
+  std::optional<size_t> awaited_;     // The argument that `readback_` delivers, if any.
 
   engine::RunStatistics statistics_;
-  std::vector<const engine::Executable*> counted_;  // Those whose weights are in the statistics.
+  std::vector<const engine::Executable*> counted_;  // Their weights are in `statistics_`.
 };
 
 }  // namespace weft::model

@@ -4,21 +4,13 @@
 #include "model/inputs.h"
 
 namespace weft::model {
-namespace {
-
-constexpr size_t kMostShapeClasses = 32;
-constexpr size_t kMostLaterStages = 512;
-
-}  // namespace
 
 Runner::Runner(std::unique_ptr<Source> source, engine::Engine& engine,
                engine::PrepareOptions options)
     : source_(std::move(source)),
       engine_(engine),
       options_(std::move(options)),
-      module_(engine.make_module()),
-      first_stages_(kMostShapeClasses),
-      later_stages_(kMostLaterStages) {
+      module_(engine.make_module()) {
   source_->check_supported();
   if (!info().opset_warning.empty()) engine.warn(source_->name() + ": " + info().opset_warning);
   if (options_.precision != Precision::F32 && engine.info().kind == DeviceKind::Reference) {

@@ -1,5 +1,5 @@
-// Runner: a graph source on an engine. It compiles a stage the first time that a class of shapes
-// needs it, keeps the stages used most recently, and launches them for a Run.
+// Runner: a graph source on an engine. It compiles a stage the first time that a shape class needs
+// it, keeps the stages in an LRU cache, and is safe to use from several threads.
 #pragma once
 
 #include <mutex>
@@ -19,7 +19,6 @@ struct CompiledStage {
   std::unique_ptr<engine::Executable> executable;  // Null if the stage computes nothing.
 };
 
-/// Safe to use from several threads.
 class Runner {
  public:
   using Lock = std::unique_lock<std::recursive_timed_mutex>;
@@ -35,28 +34,31 @@ class Runner {
   /// If all inputs have static shapes, compiles the first stage and loads its weights.
   void prepare_if_static();
 
-  /// The members below need this lock. The wait for it can be cancelled.
+  /// The members below need this lock. Waiting for the lock can be cancelled.
   Lock lock();
   Source& source() { return *source_; }
   engine::Module& module() { return *module_; }
   OrNeeded<Stage> build(const Continuation* from, const Arguments& arguments, Sizes sizes);
   /// Drops the compiled stages, as after tuning.
   void forget_stages();
-  /// Also drops the weights that are on the device.
+  /// Drops the compiled stages, and the weights that are on the device.
   void assign_variables(const NamedArrays& values);
-  /// Throws `error` again, with the names of the model and of the tensor that is too large.
-  /// `inputs` has the shapes of the model's inputs, or is empty.
+  /// Rethrows `error` with the names of the model and of the tensor that is too large. `inputs` has
+  /// the shapes of the model's inputs, or is empty.
   [[noreturn]] void refuse(const TooLarge& error, std::span<const Shape> inputs) const;
 
  private:
   friend class Run;
+
+  static constexpr size_t kMostShapeClasses = 32;
+  static constexpr size_t kMostLaterStages = 512;
 
   struct Match {
     const CompiledStage* compiled;
     SymbolValues sizes;
   };
 
-  /// Prefers symbolic sizes, whose kernels serve many shapes.
+  /// Finds or compiles the stage for `arguments`. Prefers symbolic sizes, to serve many shapes.
   OrNeeded<Match> match(const std::shared_ptr<const Continuation>& from, const Arguments& arguments,
                         Sizes kind = Sizes::Symbolic);
 
@@ -65,8 +67,8 @@ class Runner {
   engine::Engine& engine_;
   const engine::PrepareOptions options_;
   std::unique_ptr<engine::Module> module_;
-  LruCache<CompiledStage> first_stages_;
-  LruCache<CompiledStage> later_stages_;
+  LruCache<CompiledStage> first_stages_{kMostShapeClasses};
+  LruCache<CompiledStage> later_stages_{kMostLaterStages};
   CacheResizer resizer_;
   RandomKeys keys_;
   engine::RunStatistics last_run_;

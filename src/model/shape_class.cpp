@@ -22,7 +22,7 @@ Interval bucket_of(int64_t size) {
   return {bucket.min, std::max(bucket.max, size)};
 }
 
-/// A fresh symbol name that recalls `label`, and is safe in any listing or shader.
+/// An unused symbol name that is based on `label`, and is a valid identifier in any shader.
 std::string identifier_for(std::string_view label, bool quarter, const SymbolValues& taken) {
   constexpr size_t kLongest = 24;
   std::string stem;
@@ -52,7 +52,7 @@ Dim within(const Box& box, const Dim& dim) {
   });
 }
 
-/// The symbols of `dim`, each held to its value.
+/// The box that fixes each symbol of `dim` at its value.
 Box point_at(const SymbolValues& values, const Dim& dim) {
   Box box;
   for (const Dim& symbol : dim.symbols()) {
@@ -61,7 +61,7 @@ Box point_at(const SymbolValues& values, const Dim& dim) {
   return box;
 }
 
-/// `slope * symbol + rest`, neither of which holds the symbol.
+/// `slope * symbol + rest`, where neither `slope` nor `rest` contains the symbol.
 struct Line {
   Dim slope;
   Dim rest;
@@ -73,8 +73,8 @@ std::optional<Line> as_line(const Dim& dim, const Dim& symbol) {
   return dim == slope * symbol + rest ? std::optional(Line{slope, rest}) : std::nullopt;
 }
 
-/// `number`, limited so that `non_negative` provably is. It must have one of the `eligible`
-/// symbols.
+/// `number`, clamped so that `non_negative` is provably at least zero. `number` must contain one of
+/// the `eligible` symbols.
 std::optional<Dim> clamped_to_prove(const Dim& non_negative, const Dim& number,
                                     const std::set<std::string>& eligible) {
   for (const Dim& symbol : number.symbols()) {
@@ -99,7 +99,7 @@ Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucke
   const int64_t unit = by_four ? kVector : 1;
   const std::string name = identifier_for(label, by_four, example_);
   example_[name] = value / unit;
-  if (by_four) quarters_.insert(name);
+  if (by_four) quarter_symbols_.insert(name);
   return Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
 }
 
@@ -121,7 +121,7 @@ ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
       const bool by_four = !grows && size % kVector == 0;
       const Interval bucket = grows && size <= kGrowing.max ? kGrowing : bucket_of(size);
       dim = result.add_symbol(axis.name, size, bucket, by_four);
-      if (!grows && !by_four) result.leaving_quarters_.insert(dim.atom()->name);
+      if (!grows && !by_four) result.never_multiples_of_four_.insert(dim.atom()->name);
       if (!axis.name.empty()) named[{axis.name, size}] = dim;
     }
   }
@@ -184,8 +184,8 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
     const Dim::Atom& symbol = *factors.front();
     const int64_t value = std::max(size, -INT64_MAX) / unit;
     values.emplace(symbol.name, value);
-    // The graph would be right for a multiple of four too, but its own class is faster.
-    if (value % kVector == 0 && leaving_quarters_.contains(symbol.name)) return false;
+    // The graph is also right for a multiple of four, but the class for those sizes is faster.
+    if (value % kVector == 0 && never_multiples_of_four_.contains(symbol.name)) return false;
     return symbol.bounds.contains(Interval::point(value));
   };
   for (size_t input = 0; input < given.size(); ++input) {
@@ -199,15 +199,15 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
   for (size_t input = 0; input < given.size(); ++input) {
     if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
   }
-  for (const auto& [input, pinned] : contents_) {
+  for (const auto& [input, expected] : contents_) {
     const Array* contents = arguments.contents_of(input);
-    if (contents != nullptr && !same_elements(pinned, *contents)) return std::nullopt;
+    if (contents != nullptr && !same_elements(expected, *contents)) return std::nullopt;
   }
   return values;
 }
 
 std::optional<size_t> ShapeClass::unknown_contents(const Arguments& arguments) const {
-  for (const auto& [input, pinned] : contents_) {
+  for (const auto& [input, expected] : contents_) {
     if (arguments.contents_of(input) == nullptr) return input;
   }
   return std::nullopt;
@@ -219,21 +219,21 @@ bool ShapeClass::depends_on_counter(const Dim& dim) const {
   });
 }
 
-void ShapeClass::pin_contents(size_t input, const Array& contents) {
+void ShapeClass::specialise_on(size_t input, const Array& contents) {
   // A copy, because the caller's array may borrow memory that does not last.
   const auto bytes = contents.bytes();
   contents_[input] = Array(contents.dtype(), contents.shape(), {bytes.begin(), bytes.end()});
 }
 
-void ShapeClass::refine(const UndecidedSize& doubt) {
-  const Dim& subject = doubt.subject();
+void ShapeClass::refine(const UndecidedSize& undecided) {
+  const Dim& subject = undecided.subject();
   ensure(!subject.constant(), "a constant size was left undecided");
   const int64_t value = subject.evaluate(example_);
   const auto hold = [&](const Dim& non_negative) {
     return clamp(non_negative) || narrow(non_negative);
   };
   const auto decide = [&] {
-    switch (doubt.question()) {
+    switch (undecided.question()) {
       case UndecidedSize::Question::IsZero:
         if (value == 0) return solve(subject) || solve_in_part(subject);
         return hold((value < 0 ? -subject : subject) - 1);
@@ -245,21 +245,21 @@ void ShapeClass::refine(const UndecidedSize& doubt) {
   if (!decide()) set_bounds(point_at(example_, subject));
 
   constexpr int kRefinementsBeforeJoining = 32;
-  constexpr int kRefinementsBeforePinning = 128;
+  constexpr int kRefinementsBeforeStatic = 128;
   if (++refinements_ == kRefinementsBeforeJoining) join_equal_sizes();
-  if (refinements_ == kRefinementsBeforePinning) {
+  if (refinements_ == kRefinementsBeforeStatic) {
     Box points;
     for (const auto& [name, size] : example_) points[name] = Interval::point(size);
     set_bounds(points);
   }
 }
 
-/// Guesses that axes which are alike in the example always are, as those of a decoder's caches.
+/// Guesses that axes which are equal in the example are always equal, as those of KV caches are.
 void ShapeClass::join_equal_sizes() {
   std::map<std::array<int64_t, 4>, Dim> first_of_its_kind;
   const auto representative = [&](const Dim::Atom& symbol) -> std::optional<Dim> {
     const std::array kind{example_.at(symbol.name), symbol.bounds.min, symbol.bounds.max,
-                          static_cast<int64_t>(quarters_.count(symbol.name))};
+                          static_cast<int64_t>(quarter_symbols_.count(symbol.name))};
     return first_of_its_kind.try_emplace(kind, Dim::size(symbol.name, symbol.bounds)).first->second;
   };
   for (Dims& shape : shapes_) {
@@ -267,12 +267,12 @@ void ShapeClass::join_equal_sizes() {
   }
 }
 
-/// The shapes, with the axis that `symbol` measures replaced by what makes `zero` zero.
+/// Solves `zero == 0` for the axis that `symbol` measures, and substitutes that into the shapes.
 std::optional<std::vector<Dims>> ShapeClass::solved_for(const Dim& symbol, const Dim& zero) const {
   std::optional<Line> line = as_line(zero, symbol);
   if (line && line->slope.bounds().max < 0) line = as_line(-zero, symbol);
   if (!line || line->slope.bounds().min <= 0) return std::nullopt;
-  const int64_t unit = quarters_.contains(symbol.atom()->name) ? kVector : 1;
+  const int64_t unit = quarter_symbols_.contains(symbol.atom()->name) ? kVector : 1;
   const Dim size = -line->rest * unit / line->slope;
   // Of "total = past + new", solve for the total: a difference would have useless bounds.
   if (size * line->slope != -line->rest * unit || size.bounds().min < 2) return std::nullopt;
@@ -302,11 +302,12 @@ bool ShapeClass::solve(const Dim& zero) {
   return false;
 }
 
-/// Numbers that were read back have lost their ties to the sizes that they came from. Before all
-/// are given up, this guesses that two with the same value are one, or that the least is constant.
+/// Numbers that were read back have lost their relation to the sizes that they came from. Before
+/// all symbols become constants, this guesses that two equal numbers are always equal, or else that
+/// the smallest is a constant.
 bool ShapeClass::solve_in_part(const Dim& zero) {
   const auto size_of = [&](const Dim& symbol) {
-    return symbol * (quarters_.contains(symbol.atom()->name) ? kVector : 1);
+    return symbol * (quarter_symbols_.contains(symbol.atom()->name) ? kVector : 1);
   };
   std::optional<Dim> least;
   for (const Dim& number : zero.symbols()) {
@@ -321,8 +322,8 @@ bool ShapeClass::solve_in_part(const Dim& zero) {
   return least.has_value();
 }
 
-/// Bounds on each symbol describe `count <= length` badly: every new length would be a new class.
-/// But where that holds, `count` is `min(count, length)`, of which it can be proved.
+/// Per-symbol bounds describe `count <= length` badly: every new length would be a new class. So
+/// this replaces `count` with the equal `min(count, length)`, for which the inequality is provable.
 bool ShapeClass::clamp(const Dim& non_negative) {
   constexpr size_t kMostClamps = 16;
   if (non_negative.symbols().size() < 2 || clamped_.size() >= kMostClamps) return false;

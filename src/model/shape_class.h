@@ -24,12 +24,12 @@ struct Arguments {
   std::vector<std::optional<Array>> contents;
   /// For a stream: the outputs that will be the next run's inputs.
   std::vector<ir::Donation> carried;
-  /// Initializers to take as Inputs, which are numbered after the model's own and its random key.
+  /// Initializers to treat as Inputs, numbered after the model's inputs and the random key.
   std::vector<std::string> variables;
   /// The overridable inputs that are given. The others are constants.
   std::vector<std::string> overridden;
 
-  /// Null if the host lacks them.
+  /// Null if the argument's elements are not on the host.
   const Array* contents_of(size_t position) const {
     return position < contents.size() && contents[position] ? &*contents[position] : nullptr;
   }
@@ -38,7 +38,7 @@ struct Arguments {
 /// Each entry is an input and one of its axes.
 using AxisSet = std::set<std::pair<size_t, size_t>>;
 
-/// A number beyond this is never a symbol, since kernels take sizes in 32 bits.
+/// A larger number is never a symbol, since kernels take sizes in 32 bits.
 constexpr int64_t kLargestSymbol = 1 << 30;
 
 /// One of the sizes or numbers that a later stage is given.
@@ -50,7 +50,7 @@ struct StageSize {
   };
 
   std::optional<int64_t> fixed;
-  int64_t id = 0;  // Those with the same id are equal.
+  int64_t id = 0;  // Sizes with the same id are equal.
   bool is_multiple_of_four = false;
   Role role = Role::Axis;
 
@@ -60,9 +60,9 @@ struct StageSize {
 /// The set of arguments for which one imported graph is right.
 class ShapeClass {
  public:
-  /// The widest class around `shapes`, which fit `inputs`. A dynamic axis of size zero or one is a
-  /// constant; any other is a symbol that is bounded by its bucket, and knows if four divides it.
-  /// A `growing` axis has one wide class.
+  /// The widest class around `shapes`, which must fit `inputs`. A dynamic axis of size zero or one
+  /// is a constant. Any other is a symbol that is bounded by its bucket, and that records whether
+  /// four divides it. A `growing` axis has one bucket for all its lengths.
   static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
                            const AxisSet& growing = {});
   /// A class for a later stage, with a list of extents for each of `shapes`. With `wide_counters`,
@@ -74,22 +74,21 @@ class ShapeClass {
 
   /// The symbols' values, if the arguments are in the class as far as their contents are known.
   std::optional<SymbolValues> match(const Arguments& arguments) const;
-  /// An argument whose contents the class has pinned, and the host lacks.
+  /// An argument whose elements the class is specialised on, but that the host does not have.
   std::optional<size_t> unknown_contents(const Arguments& arguments) const;
 
   /// Each input's symbolic shape.
   const std::vector<Dims>& shapes() const { return shapes_; }
   /// The inputs whose elements are part of the class.
-  const std::map<size_t, Array>& pinned_contents() const { return contents_; }
+  const std::map<size_t, Array>& specialised_contents() const { return contents_; }
 
   bool depends_on_counter(const Dim& dim) const;
 
-  void pin_overridden(const Arguments& arguments) { overridden_ = arguments.overridden; }
-  void pin_contents(size_t input, const Array& contents);
-  /// Shrinks the class around the arguments that it was made for, towards one that decides `doubt`.
-  /// Each call costs its caller an import, so after many the steps get larger, until no symbol is
-  /// left.
-  void refine(const UndecidedSize& doubt);
+  void set_overridden(const Arguments& arguments) { overridden_ = arguments.overridden; }
+  void specialise_on(size_t input, const Array& contents);
+  /// Shrinks the class around the example arguments, towards one that decides `undecided`. Each
+  /// call costs another build, so after many calls the steps get larger, until no symbol is left.
+  void refine(const UndecidedSize& undecided);
 
  private:
   /// A place in `shapes_` that was `symbol` before it was clamped.
@@ -108,11 +107,11 @@ class ShapeClass {
   void join_equal_sizes();
   void set_bounds(const std::map<std::string, Interval>& bounds);
 
-  // Each symbol is the size of some axis, or a quarter of it.
+  // Each symbol is the size of some axis, or a quarter of it for those in `quarter_symbols_`.
   std::vector<Dims> shapes_;
-  std::set<std::string> quarters_;
-  std::set<std::string> leaving_quarters_;  // Those that leave multiples of four to another class.
-  // The symbols that stand for a Number or a Counter, and those for the latter.
+  std::set<std::string> quarter_symbols_;
+  std::set<std::string> never_multiples_of_four_;  // Multiples of four have their own class.
+  // The symbols that stand for a Number or a Counter, and the subset that stand for a Counter.
   std::set<std::string> numbers_;
   std::set<std::string> counters_;
   std::vector<Clamped> clamped_;

@@ -12,17 +12,17 @@ OrNeeded<Stage> build_within(ShapeClass shape_class, Source& source, const Argum
                              const BuildOptions& options) {
   while (true) {
     try {
-      if (!options.from) shape_class.pin_overridden(arguments);
+      if (!options.from) shape_class.set_overridden(arguments);
       OrNeeded<Stage> built =
           source.build({options.from, arguments, shape_class, options.updates_in_place});
       if (Stage* stage = std::get_if<Stage>(&built)) stage->shape_class = std::move(shape_class);
       return built;
-    } catch (const UndecidedSize& doubt) {
-      shape_class.refine(doubt);
+    } catch (const UndecidedSize& undecided) {
+      shape_class.refine(undecided);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::Internal) throw;
       if (std::ranges::all_of(shape_class.shapes(), is_static)) throw;
-      // Meet the error again, so that it shows the sizes that the user gave and not symbols.
+      // Build again with static shapes, so that the error shows the user's sizes and not symbols.
       shape_class = ShapeClass::exactly(arguments.shapes);
     }
   }

@@ -1,6 +1,5 @@
-// Source: the interface between a model format and the code that runs models. A source declares
-// its inputs, weights and state, and builds a graph for a class of shapes. Symbolic sizes, weight
-// folding, float16, streams, tuning and verification then work for it without further code.
+// Source: the interface between a model format and the code that runs models. A source declares its
+// inputs, weights and state, and builds a graph for a class of shapes.
 #pragma once
 
 #include <weft/model_info.h>
@@ -12,8 +11,8 @@
 
 namespace weft::model {
 
-/// The answer of a source whose graph depends on the elements of an input, as on Reshape's shape,
-/// when `Arguments::contents` lacks them. The caller reads them from the device and asks again.
+/// What a source returns if its graph depends on the elements of an input, such as Reshape's shape,
+/// and `Arguments::contents` lacks them. The caller reads them back and asks again.
 struct ContentsNeeded {
   size_t input;
 };
@@ -25,7 +24,7 @@ using OrNeeded = std::variant<T, ContentsNeeded>;
 struct State {
   std::string output;
   std::string input;
-  /// The axis along which it gets longer with each run, as a key-value cache does.
+  /// The axis along which the state grows with each run, as a KV cache does.
   std::optional<size_t> growing_axis;
 };
 
@@ -37,16 +36,17 @@ struct Variable {
 
 /// What a source is asked to build.
 struct Request {
-  /// Where the stage begins. It is null for the first stage, which most models end with.
+  /// Where the stage begins. Null for the first stage, which is the only stage of most models.
   const Continuation* from;
   const Arguments& arguments;
-  /// Gives each input's symbolic shape. A source pins in it the contents that it has read.
+  /// Gives each input's symbolic shape. The source specialises it on any contents that it reads.
   ShapeClass& shape_class;
-  /// Whether the device can write part of a buffer, as `append_to_cache` would like to.
+  /// Whether the device can write part of a buffer, which in-place KV caches need.
   bool updates_in_place;
 };
 
-/// Its owner calls it from one thread at a time.
+/// Symbolic sizes, weight folding, float16, streams, tuning and verification work for any source
+/// without further code. A source is called from one thread at a time.
 class Source {
  public:
   virtual ~Source() = default;
@@ -77,7 +77,7 @@ class Source {
   /// The value that one of `ModelInfo::overridable_inputs` has when a run leaves it out.
   virtual Array default_of(const std::string& /*input*/) const { return {}; }
   virtual std::map<std::string, Variable> variables() const { return {}; }
-  /// Gives variables other elements. The graphs that were built before lose their weights.
+  /// Replaces the variables' elements. This invalidates the weights of all graphs built before.
   virtual void assign_variables(const NamedArrays& /*values*/) {}
 };
 

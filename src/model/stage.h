@@ -11,14 +11,14 @@ namespace weft::model {
 /// A value that one stage passes to the next.
 struct Parameter {
   enum class Kind : uint8_t {
-    Tensor,   // It stays on the device.
-    Numbers,  // They follow from sizes, so the host has them.
-    Read,     // It is read back.
+    Tensor,   // Stays on the device.
+    Numbers,  // Computed from sizes, so the host has them.
+    Read,     // Read back from the device.
   };
 
   Kind kind;
   DType dtype;
-  Shape shape;  // Unless it is a Tensor.
+  Shape shape;  // Unused for a Tensor.
   /// A Tensor's axes, or else the elements. `Arguments::shapes` gives their values in each run.
   std::vector<StageSize> sizes;
 
@@ -30,8 +30,8 @@ struct Continuation {
   virtual ~Continuation() = default;
   /// Whether `other`, which has the same source, may share this one's compiled stages.
   virtual bool equals(const Continuation& other) const = 0;
-  /// What `Arguments::shapes` holds for the parameter that was read back: its elements, if the next
-  /// stage takes them as symbols. Otherwise it is empty, and that stage pins the contents.
+  /// The entry of `Arguments::shapes` for the parameter that was read back: its elements, if the
+  /// next stage takes them as symbols. Otherwise empty, and that stage is specialised on them.
   virtual Shape numbers_in(const Array& /*read*/) const { return {}; }
 
   std::vector<Parameter> parameters;

@@ -1,25 +1,24 @@
-// Stream: a model's state between runs, such as a decoder's key-value cache. The state stays on the
-// device, and each run that succeeds replaces it.
+// Stream: a model's state between runs, such as a decoder's KV cache. The state stays on the
+// device, and each run that succeeds replaces it. A stream serves one thread and one run at a time.
 #pragma once
 
 #include "model/run.h"
 
 namespace weft::model {
 
-/// It is for one thread, and one run, at a time.
 class Stream {
  public:
   /// `carried` maps outputs to the inputs that they feed. If it is empty, the state is what the
   /// source declares. `runner` must outlive the stream.
   Stream(Runner& runner, std::map<std::string, std::string> carried, const NamedArrays& initial);
 
-  /// The run gives the outputs that are not carried, and counts once they are taken. The stream
-  /// must outlive it.
+  /// The run returns the outputs that are not carried. The state advances when those are taken. The
+  /// stream must outlive the run.
   Run start(const NamedValues& inputs, Placement placement);
-  /// The names of those outputs.
+  /// The names of the outputs that are not carried.
   std::vector<std::string> output_names() const;
 
-  /// A copy of the inputs that the stream holds. It waits for the device.
+  /// A host copy of the inputs that the stream holds. Waits for the device.
   NamedArrays state() const;
   int64_t copied_bytes() const { return copied_bytes_; }
   void reset();
@@ -28,7 +27,7 @@ class Stream {
   /// One of the inputs that every run has.
   struct Slot {
     const ValueInfo* input;
-    std::optional<size_t> fed_by;  // The output that is carried to it.
+    std::optional<size_t> fed_by;  // The output that is carried to this input.
     std::optional<Array> initial;
     std::optional<RunValue> value;  // Absent until a run has succeeded.
 

@@ -1,18 +1,22 @@
+// Limits on the work that an ONNX file can demand, so that a hostile file is refused quickly.
 #pragma once
 
 #include "base/limits.h"
 
 namespace weft::onnx {
+namespace proto {
+struct Model;
+}
 
-/// The limits on the work that a model may ask for. Tests and fuzzers lower them.
+/// Tests and fuzzers lower these.
 struct Limits {
   int64_t nodes = kMostNodes;
   int64_t host_elements = kMostHostElements;
   int64_t stages = kMostStages;
 };
 
-/// What the import of one stage has left. Whoever is about to do work of a size that the file
-/// chose spends it first, and so is refused before the time or the memory is taken.
+/// What remains of the limits while one stage is imported. Code that is about to do work of a size
+/// that the file chose spends from the budget first, and so fails before it takes time or memory.
 class Budget {
  public:
   explicit Budget(const Limits& limits) : limits_(limits), left_(limits) {}
@@ -21,7 +25,7 @@ class Budget {
   void spend_elements(int64_t count);
   bool has_elements(int64_t count) const { return count <= left_.host_elements; }
 
-  /// How many times the node that is being imported is sure to run, for the loops around it.
+  /// The least number of times that the loops around the current node will run it.
   int64_t repetitions = 1;
 
  private:
@@ -30,7 +34,10 @@ class Budget {
 };
 
 [[noreturn]] void refuse_more_nodes(int64_t most);
-/// Throws if subgraphs and function calls lie `depth` deep within each other, and that is too deep.
+/// Throws if `depth` exceeds the limit on nested subgraphs and function calls.
 void check_nesting(int depth);
+/// Throws if the model's functions are recursive, nest too deeply or would inline to too many
+/// nodes. The check inlines nothing, so it is linear in the size of the file.
+void check_expansion(const proto::Model& model);
 
 }  // namespace weft::onnx

@@ -6,13 +6,10 @@
 #include "graph/ops/ops.h"
 #include "model/cache.h"
 #include "model/inputs.h"
+#include "onnx/elements.h"
 
 namespace weft::onnx {
 namespace {
-
-using ir::Op;
-using ir::Value;
-using ir::Values;
 
 /// Whether a Pad does nothing but lengthen `axis`.
 bool pads_end_of(const ir::Node& pad, int axis) {

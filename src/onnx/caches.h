@@ -1,5 +1,5 @@
-// Finds the key-value caches of an ONNX model. The format cannot declare state, so this goes by
-// exporters' conventions, and declares what it finds as any other graph source would.
+// Finds the KV caches of an ONNX model. The format cannot declare state, so this follows exporters'
+// conventions, and declares what it finds as any other graph source would.
 #pragma once
 
 #include "model/source.h"
@@ -10,8 +10,8 @@ namespace weft::onnx {
 /// "past" in its place.
 std::vector<model::State> find_state(const ModelInfo& info);
 
-/// The dynamic axes that only carried inputs have, and those that are longer than one of them by
-/// another dynamic axis, as a mask over past and new tokens is.
+/// The axes that grow from run to run: dynamic axes that only carried inputs have, and axes whose
+/// size is one of those plus another dynamic axis, as in a mask over past and new tokens.
 model::AxisSet find_growing_axes(const ModelInfo& info, const model::Arguments& arguments);
 
 /// Rewrites each output among `carried` that only extends or patches its input into a cache that is

@@ -9,13 +9,10 @@
 #include "onnx/sequence.h"
 
 namespace weft::onnx {
-namespace {
 
 using Type = proto::Attribute::Type;
 
-}  // namespace
-
-Call::Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
+Call::Call(const proto::Node& node, Values inputs, std::vector<Binding> attributes,
            const Context& context)
     : node_(node),
       inputs_(std::move(inputs)),
@@ -31,35 +28,36 @@ bool Call::has(int input) const {
   return input >= 0 && input < std::ssize(inputs_) && inputs_[input] != nullptr;
 }
 
-const ir::Value& Call::operator[](int input) const {
+const Value& Call::operator[](int input) const {
   if (!has(input)) fail(ErrorKind::InvalidFile, "input {} is missing", input);
   return inputs_[input];
 }
 
-const ir::Values& Call::inputs() const {
+const Values& Call::inputs() const {
   for (int i = 0; i == 0 || i < std::ssize(inputs_); ++i) (*this)[i];
   return inputs_;
 }
 
-void Call::refuse_inputs(int begin, int end) const {
-  for (int i = begin; i < end && i < std::ssize(inputs_); ++i) {
+void Call::refuse_inputs(int begin) const {
+  for (int i = begin; i < std::ssize(inputs_); ++i) {
     if (has(i))
       fail(ErrorKind::Unsupported, "input {}, '{}', is not supported", i, node_.inputs[i]);
   }
 }
 
-const Elements& Call::elements_of(const ir::Value& value, bool may_pin) {
+const Elements& Call::elements_of(const Value& value, bool may_specialise) {
   try {
-    if (const Elements* elements = context_.folder.require(value, may_pin)) return *elements;
-  } catch (const UndecidedSize& doubt) {
-    // Deciding a counter could take a stage for each trip.
-    if (!context_.shape_class.depends_on_counter(doubt.subject())) throw;
+    if (const Elements* elements = context_.constant_folder.require(value, may_specialise))
+      return *elements;
+  } catch (const UndecidedSize& undecided) {
+    // Specialising on a loop counter could compile a stage for each trip.
+    if (!context_.shape_class.depends_on_counter(undecided.subject())) throw;
   }
   if (decide_less(kMostRequired, value->element_count())) {
     fail(ErrorKind::Unsupported, "{} is too large to be a parameter, which has at most {} elements",
          ir::type_of(value), kMostRequired);
   }
-  throw Cut{value};
+  throw GraphBreak{value};
 }
 
 const Elements& Call::elements(int input) { return elements_of((*this)[input], true); }
@@ -106,12 +104,13 @@ std::vector<double> Call::reals(int input) {
   return values;
 }
 
-ir::Values Call::keep(ir::Values values) {
-  if (journal().next == journal().entries.size()) journal().entries.push_back({std::move(values)});
-  return journal().entries[journal().next++].values;
+Values Call::keep(Values values) {
+  if (replay_log().next == replay_log().entries.size())
+    replay_log().entries.push_back({std::move(values)});
+  return replay_log().entries[replay_log().next++].values;
 }
 
-const Element& Call::read(const ir::Value& value) {
+const Element& Call::read(const Value& value) {
   if (!is_tensor(value) || !decide_equal(value->element_count(), 1)) {
     fail(ErrorKind::InvalidArgument, "a condition or a count must have one element, but is {}",
          ir::type_of(value));
@@ -123,38 +122,39 @@ bool Call::has(std::string_view name) const {
   return std::ranges::find(attributes_, name, &Binding::name) != attributes_.end();
 }
 
-const proto::Attribute* Call::find(std::string_view name, Type type, bool required) {
+const proto::Attribute& Call::attribute(std::string_view name, Type type) {
   const auto found = std::ranges::find(attributes_, name, &Binding::name);
-  if (found == attributes_.end()) {
-    if (required) fail(ErrorKind::InvalidFile, "attribute '{}' is missing", name);
-    return nullptr;
-  }
+  if (found == attributes_.end()) fail(ErrorKind::InvalidFile, "attribute '{}' is missing", name);
   if (found->attribute->type != type)
     fail(ErrorKind::InvalidFile, "attribute '{}' has the wrong type", name);
   found->was_read = true;
-  return found->attribute;
+  return *found->attribute;
 }
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> absent) {
-  const proto::Attribute* attribute = find(name, Type::Int, !absent);
-  return attribute ? attribute->ints.front() : absent.value();
+  return absent && !has(name) ? *absent : attribute(name, Type::Int).ints.front();
+}
+
+int64_t Call::positive(std::string_view name, std::optional<int64_t> absent) {
+  const int64_t value = integer(name, absent);
+  if (value < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", name, value);
+  return value;
 }
 
 bool Call::flag(std::string_view name, bool absent) { return integer(name, absent ? 1 : 0) != 0; }
 
 double Call::real(std::string_view name, std::optional<double> absent) {
-  const proto::Attribute* attribute = find(name, Type::Float, !absent);
-  return attribute ? attribute->floats.front() : absent.value();
+  return absent && !has(name) ? *absent : attribute(name, Type::Float).floats.front();
 }
 
 std::string_view Call::text(std::string_view name) {
-  return find(name, Type::String, true)->strings.front();
+  return attribute(name, Type::String).strings.front();
 }
 
 std::string_view Call::choice(std::string_view name,
                               std::initializer_list<std::string_view> options) {
   const std::string_view chosen = has(name) ? text(name) : *options.begin();
-  if (std::ranges::count(options, chosen) == 0) {
+  if (!is_among(chosen, options)) {
     fail(ErrorKind::Unsupported, "{} '{}' is not supported, only {}", name, chosen,
          join(options, ", "));
   }
@@ -169,45 +169,42 @@ DType Call::dtype(std::string_view name, std::optional<DType> absent) {
 }
 
 std::vector<int64_t> Call::integers(std::string_view name) {
-  const proto::Attribute* attribute = find(name, Type::Ints, false);
-  return attribute ? attribute->ints : std::vector<int64_t>();
+  return has(name) ? attribute(name, Type::Ints).ints : std::vector<int64_t>();
 }
 
 std::vector<float> Call::reals(std::string_view name) {
-  const proto::Attribute* attribute = find(name, Type::Floats, false);
-  return attribute ? attribute->floats : std::vector<float>();
+  return has(name) ? attribute(name, Type::Floats).floats : std::vector<float>();
 }
 
 proto::Names Call::texts(std::string_view name) {
-  const proto::Attribute* attribute = find(name, Type::Strings, false);
-  return attribute ? attribute->strings : proto::Names();
+  return has(name) ? attribute(name, Type::Strings).strings : proto::Names();
 }
 
 Array Call::tensor(std::string_view name) {
-  const std::optional<Array>& array = find(name, Type::Tensor, true)->tensor.array;
+  const std::optional<Array>& array = attribute(name, Type::Tensor).tensor.array;
   if (!array) fail(ErrorKind::InvalidFile, "attribute '{}' holds no tensor", name);
   return *array;
 }
 
 const proto::Graph& Call::graph(std::string_view name) {
-  const auto& graph = find(name, Type::Graph, true)->graph;
+  const auto& graph = attribute(name, Type::Graph).graph;
   if (!graph) fail(ErrorKind::InvalidFile, "attribute '{}' holds no graph", name);
   return *graph;
 }
 
-ir::Values Call::inline_graph(std::string_view name, const ir::Values& arguments) {
+Values Call::inline_graph(std::string_view name, const Values& arguments) {
   const proto::Graph& body = graph(name);
   if (body.inputs.size() != arguments.size()) {
     fail(ErrorKind::InvalidFile, "attribute '{}' must hold a graph with {} input(s)", name,
          arguments.size());
   }
-  const bool is_done = journal().next < journal().entries.size();
-  return keep(is_done ? ir::Values() : context_.inline_graph(body, arguments));
+  const bool is_done = replay_log().next < replay_log().entries.size();
+  return keep(is_done ? Values() : context_.inline_graph(body, arguments));
 }
 
 void Call::ignore(std::initializer_list<std::string_view> names) {
   for (Binding& binding : attributes_) {
-    if (std::ranges::count(names, binding.name) != 0) binding.was_read = true;
+    if (is_among(binding.name, names)) binding.was_read = true;
   }
 }
 
@@ -231,8 +228,15 @@ std::optional<std::vector<int>> Call::axes(int rank, int input) {
   return ops::normalise_axes("axes", axes, rank);
 }
 
-ir::Values Call::delegate(std::string_view op, ir::Values inputs,
-                          const std::vector<proto::Attribute>& attributes) {
+Values Call::import_as(std::string_view op, Values operands) {
+  inputs_.swap(operands);
+  Values results = (*find_op(op))(*this);
+  inputs_.swap(operands);
+  return results;
+}
+
+Values Call::delegate(std::string_view op, Values inputs,
+                      const std::vector<proto::Attribute>& attributes) {
   std::vector<Binding> bindings;
   for (const proto::Attribute& attribute : attributes) {
     bindings.push_back({attribute.name, &attribute});

@@ -1,18 +1,18 @@
+// Call: one ONNX node, as the function that imports its op sees it.
 #pragma once
 
 #include <functional>
 #include <initializer_list>
 
 #include "model/random_keys.h"
+#include "onnx/constant_folder.h"
 #include "onnx/continuation.h"
-#include "onnx/folder.h"
 #include "onnx/proto.h"
 
 namespace weft::onnx {
 
-/// One node, as the function that imports its op sees it. Inputs go by position, and attributes by
-/// name. The node is refused for an attribute that the function never asks for, and for an input
-/// beyond the last that it asks about.
+/// Inputs go by position, and attributes by name. The node is refused if it has an attribute that
+/// the function never reads, or an input beyond the last one that the function asks about.
 class Call {
  public:
   struct Binding {
@@ -21,23 +21,23 @@ class Call {
     bool was_read = false;
   };
 
-  /// What the importer lends to a call.
+  /// The importer's state that a call can use.
   struct Context {
     int64_t opset;
     Budget& budget;
-    Folder& folder;
+    ConstantFolder& constant_folder;
     Weights& weights;
-    model::Draws& draws;
+    model::RandomStreams& random_streams;
     const model::ShapeClass& shape_class;
-    Journal& journal;
-    std::function<ir::Values(const proto::Graph&, const ir::Values& arguments)> inline_graph;
+    ReplayLog& replay_log;
+    std::function<Values(const proto::Graph&, const Values& arguments)> inline_graph;
   };
 
   /// An input that is left out is null.
-  Call(const proto::Node& node, ir::Values inputs, std::vector<Binding> attributes,
+  Call(const proto::Node& node, Values inputs, std::vector<Binding> attributes,
        const Context& context);
 
-  /// As in proto::Node.
+  /// Spelled as in proto::Node.
   std::string_view op() const { return node_.op; }
   int64_t opset() const { return context_.opset; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
@@ -46,20 +46,18 @@ class Call {
 
   // Inputs, as values in the graph.
   bool has(int input) const;
-  const ir::Value& operator[](int input) const;
-  /// Null if it is left out.
-  ir::Value optional(int input) const { return has(input) ? inputs_[input] : nullptr; }
-  /// All of them, of which there is at least one.
-  const ir::Values& inputs() const;
-  /// Says that the op has this many, where it may not come to ask about the last.
+  const Value& operator[](int input) const;
+  /// Null if the input is left out.
+  Value optional(int input) const { return has(input) ? inputs_[input] : nullptr; }
+  /// All inputs. Throws if there are none, or if one is left out.
+  const Values& inputs() const;
+  /// Declares that the op takes `count` inputs, for a function that may never ask about the last.
   void accept_inputs(int count) const { has(count - 1); }
-  /// For an op that is another op on other operands; see `import_as`.
-  void swap_inputs(ir::Values& other) { inputs_.swap(other); }
-  /// Fails if any input from `begin` up to `end` is given.
-  void refuse_inputs(int begin, int end = INT32_MAX) const;
+  /// Fails if any input from `begin` on is given.
+  void refuse_inputs(int begin) const;
 
-  // Inputs whose elements are needed at import. Asking for one that the device must compute ends
-  // the stage, and the node is imported again when it has been read back.
+  // Inputs whose elements are needed at import. Asking for an input that the device must compute
+  // causes a graph break, and the next stage imports the node again with the elements read back.
   const Elements& elements(int input);
   Dims dims(int input);
   /// Like `dims`, but none may be negative.
@@ -70,24 +68,29 @@ class Call {
   std::vector<double> reals(int input);
   /// Null unless the elements are known already.
   const Elements* known(int input) { return known((*this)[input]); }
-  const Elements* known(const ir::Value& value) { return context_.folder.known(value); }
+  const Elements* known(const Value& value) { return context_.constant_folder.known(value); }
   /// Whether the input follows from constants alone, and is small enough to work out at import.
   bool is_constant(int input) {
-    return (*this)[input]->known_at_load() && context_.folder.require((*this)[input]) != nullptr;
+    return (*this)[input]->known_at_load() &&
+           context_.constant_folder.require((*this)[input]) != nullptr;
   }
 
-  // For ops that work across the end of a stage.
-  /// `values`; but in a later stage, what this call was given at first, which is not computed anew.
-  ir::Values keep(ir::Values values);
-  /// The one element of an input or a kept value. Unlike `scalar`, it never pins a model's input.
-  const Element& read(const ir::Value& value);
+  // For ops that work across a graph break.
+  /// Carries `values` across graph breaks: when a later stage imports the node again, this call
+  /// returns the values from the first time instead of computing them again.
+  Values keep(Values values);
+  /// The one element of an input or a kept value. Unlike `scalar`, this never specialises the graph
+  /// on a model's input.
+  const Element& read(const Value& value);
   /// The one element of any integer value, as a size.
-  Dim count(const ir::Value& value) { return read(keep({value}).front()).dim(); }
-  Journal& journal() { return context_.journal; }
+  Dim count(const Value& value) { return read(keep({value}).front()).dim(); }
+  ReplayLog& replay_log() { return context_.replay_log; }
 
   // Attributes. Those without a default are required; a list that is left out is empty.
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, std::optional<int64_t> absent = std::nullopt);
+  /// Like `integer`, but throws if the value is below one.
+  int64_t positive(std::string_view name, std::optional<int64_t> absent = std::nullopt);
   bool flag(std::string_view name, bool absent = false);
   double real(std::string_view name, std::optional<double> absent = std::nullopt);
   std::string_view text(std::string_view name);
@@ -100,7 +103,7 @@ class Call {
   Array tensor(std::string_view name);
   const proto::Graph& graph(std::string_view name);
   /// The outputs of a subgraph, imported in this node's place.
-  ir::Values inline_graph(std::string_view name, const ir::Values& arguments = {});
+  Values inline_graph(std::string_view name, const Values& arguments = {});
   /// Accepts attributes that cannot change the result.
   void ignore(std::initializer_list<std::string_view> names);
 
@@ -111,12 +114,18 @@ class Call {
   /// The list "axes", each counted from zero up to `rank`. It may be absent from either place.
   std::optional<std::vector<int>> axes(int rank, int input = kNoInput);
 
-  /// What the newest form of `op` gives for these inputs and attributes, in place of the node's.
-  ir::Values delegate(std::string_view op, ir::Values inputs,
-                      const std::vector<proto::Attribute>& attributes = {});
+  /// Imports `op` with this node's attributes, but on `operands`. A null operand is left out.
+  Values import_as(std::string_view op, Values operands);
+  /// Imports the newest form of `op` with these inputs and attributes instead of the node's.
+  Values delegate(std::string_view op, Values inputs,
+                  const std::vector<proto::Attribute>& attributes = {});
 
-  ir::Value constant(const Array& array) { return context_.weights.constant(array); }
-  model::Draw draw(std::optional<uint32_t> seed) { return context_.draws.next(seed); }
+  Value constant(const Array& array) { return context_.weights.constant(array); }
+  template <typename T>
+  Value constant_list(const std::vector<T>& values) {
+    return constant(Array({std::ssize(values)}, values));
+  }
+  model::Draw draw(std::optional<uint32_t> seed) { return context_.random_streams.next(seed); }
 
   Budget& budget() { return context_.budget; }
 
@@ -125,12 +134,12 @@ class Call {
  private:
   static constexpr int kNoInput = -1;
 
-  const proto::Attribute* find(std::string_view name, proto::Attribute::Type type, bool required);
-  const Elements& elements_of(const ir::Value& value, bool may_pin);
+  const proto::Attribute& attribute(std::string_view name, proto::Attribute::Type type);
+  const Elements& elements_of(const Value& value, bool may_specialise);
   const Element& only_element(int input);
 
   const proto::Node& node_;
-  ir::Values inputs_;
+  Values inputs_;
   mutable int inputs_asked_about_ = 0;
   std::vector<Binding> attributes_;
   const Context& context_;

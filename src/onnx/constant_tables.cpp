@@ -2,26 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "onnx/weights.h"
 
 namespace weft::onnx {
 namespace {
 
-/// Of a product of elements, relative to their scale. Tables are often rounded to 16 bits.
+/// The tolerance on a product of elements, relative to their scale. Tables are often float16.
 constexpr double kTableTolerance = 0.02;
 
 double value_at(const Array& array, int64_t position) {
   return element_of(array, position).as_double();
 }
 
-/// Stops at the first that fails, so a test reads little of a tensor of weights.
+/// Stops at the first failure, so a test reads little of a tensor of weights.
 template <typename Test>
 bool holds_below(int64_t count, const Test& test) {
-  for (int64_t i = 0; i < count; ++i) {
-    if (!test(i)) return false;
-  }
-  return true;
+  return std::ranges::all_of(std::views::iota(int64_t{0}, count), test);
 }
 
 /// Whether all lines along an axis start from one value, and are sinusoids or straight. For both,

@@ -1,4 +1,4 @@
-// Tells tables that a formula made from weights that were learned, by their elements.
+// Tests on a tensor's elements that tell computed tables, such as masks, from learned weights.
 #pragma once
 
 #include <weft/array.h>
@@ -10,7 +10,7 @@ bool has_equal_elements(const Array& array);
 /// Whether some element is minus infinity, or so low that it can only stand for that.
 bool has_minus_infinity(const Array& array);
 
-// Many weights start with all their elements equal, so none of the rest holds for such a tensor.
+// Many weights are initialised to one value, so the tests below all fail for a uniform tensor.
 
 /// The one value that the tensor holds besides zero, if it holds just those two; else zero.
 double value_beside_zero(const Array& array);
@@ -19,8 +19,8 @@ double value_beside_zero(const Array& array);
 /// a bias that depends on distance.
 bool depends_on_distance(const Array& array);
 
-/// Whether it tabulates sines, cosines or multiples of a position, as do sinusoidal embeddings,
-/// rotary caches, ALiBi's biases and Fourier bases.
+/// Whether the tensor tabulates sines, cosines or multiples of a position, as do sinusoidal
+/// embeddings, rotary caches, ALiBi's biases and Fourier bases.
 bool is_position_table(const Array& array);
 
 /// Whether the elements are positive and strictly falling, as an embedding's frequencies are.

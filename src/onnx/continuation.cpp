@@ -9,27 +9,25 @@
 namespace weft::onnx {
 namespace {
 
-using ir::Value;
 using model::Handover;
 using model::Parameter;
-using ParameterKind = Parameter::Kind;
 
 constexpr int64_t kMostNumbers = 64;
 constexpr size_t kMostCounters = 8;  // In one value that a loop carries.
 
-/// Calls `visit` with each value, and with what it was a trip earlier if it has changed since.
+/// Calls `visit` with each value and, if the last loop trip changed it, with its previous value.
 template <typename Visit>
 void for_each_value(std::vector<Frame>& frames, const Visit& visit) {
   for (Frame& frame : frames) {
     for (auto& [name, value] : frame.values) visit(value, Value());
-    for (Journal::Entry& entry : frame.journal.entries) {
-      const ir::Values previous = std::exchange(entry.previous, {});
+    for (ReplayLog::Entry& entry : frame.replay_log.entries) {
+      const Values previous = std::exchange(entry.previous, {});
       for (size_t i = 0; i < entry.values.size(); ++i) {
         const bool changed = i < previous.size() && previous[i] != entry.values[i];
         visit(entry.values[i], changed ? previous[i] : Value());
       }
     }
-    frame.journal.next = 0;
+    frame.replay_log.next = 0;
   }
 }
 
@@ -40,21 +38,25 @@ bool are_counters(const Elements& elements) {
          });
 }
 
-/// Turns the values that are alive at a cut into constants and parameters.
-class Packer {
+/// Turns the values that are live at a graph break into constants and parameters of the next stage.
+class LiveValuePacker {
  public:
-  Packer(Value read, Folder& folder, const model::ShapeClass& shape_class, ir::Values& outputs)
-      : read_(std::move(read)), folder_(folder), class_(shape_class), outputs_(outputs) {}
+  LiveValuePacker(Value read, ConstantFolder& constant_folder, const model::ShapeClass& shape_class,
+                  Values& outputs)
+      : read_(std::move(read)),
+        constant_folder_(constant_folder),
+        class_(shape_class),
+        outputs_(outputs) {}
 
   Value pack(const Value& value, const Value& previous) {
     if (!is_tensor(value)) return sequence(value, previous);
     if (value == read_) return read(value);
-    const Elements* known = folder_.known(value);
+    const Elements* known = constant_folder_.known(value);
     if (previous) {
       return known && are_counters(*known) ? numbers(value, *known, true) : tensor(value, previous);
     }
     if (known && std::ranges::none_of(*known, &Element::is_symbolic)) {
-      return value->known_at_load() ? value : folder_.constant(value, *known);
+      return value->known_at_load() ? value : constant_folder_.constant(value, *known);
     }
     if (known && std::ranges::all_of(*known, &Element::is_whole)) {
       return numbers(value, *known, false);
@@ -78,16 +80,16 @@ class Packer {
   }
 
   Value sequence(const Value& value, const Value& previous) {
-    ir::Values runs = value->inputs();
-    for (size_t i = 0; i < runs.size(); ++i) {
+    Values chunks = value->inputs();
+    for (size_t i = 0; i < chunks.size(); ++i) {
       const bool was_there = previous && !is_tensor(previous) && i < previous->inputs().size();
-      runs[i] = tensor(runs[i], was_there ? previous->input(i) : runs[i]);
+      chunks[i] = tensor(chunks[i], was_there ? previous->input(i) : chunks[i]);
     }
-    return ir::with_inputs(value, std::move(runs));
+    return ir::with_inputs(value, std::move(chunks));
   }
 
   Value tensor(const Value& value, const Value& previous) {
-    Parameter parameter{ParameterKind::Tensor, value->dtype()};
+    Parameter parameter{Parameter::Kind::Tensor, value->dtype()};
     for (int axis = 0; axis < value->rank(); ++axis) {
       const Dim& size = value->dim(axis);
       const bool varies = previous->rank() != value->rank() || previous->dim(axis) != size;
@@ -97,7 +99,7 @@ class Packer {
   }
 
   Value numbers(const Value& value, const Elements& elements, bool varies) {
-    Parameter parameter{ParameterKind::Numbers, value->dtype(), evaluate(value->shape(), {})};
+    Parameter parameter{Parameter::Kind::Numbers, value->dtype(), evaluate(value->shape(), {})};
     Handover::Origin origin;
     for (const Element& element : elements) {
       const Dim& number = origin.numbers.emplace_back(element.dim());
@@ -110,7 +112,7 @@ class Packer {
   }
 
   Value read(const Value& value) {
-    Parameter parameter{ParameterKind::Read, value->dtype()};
+    Parameter parameter{Parameter::Kind::Read, value->dtype()};
     for (const Dim& size : value->shape()) parameter.shape.push_back(decide_value(size));
     const int64_t count = std::min(decide_value(value->element_count()), kMostNumbers);
     for (int64_t i = 0; i < count; ++i) {
@@ -120,7 +122,7 @@ class Packer {
   }
 
   Handover::Origin on_device(const Value& value) {
-    if (value->op() == ir::Op::Input) return {.input = value->attributes().index};
+    if (value->op() == Op::Input) return {.input = value->attributes().index};
     const size_t output = std::ranges::find(outputs_, value) - outputs_.begin();
     if (output == outputs_.size()) outputs_.push_back(value);
     return {.output = output};
@@ -138,39 +140,39 @@ class Packer {
   }
 
   Value read_;
-  Folder& folder_;
+  ConstantFolder& constant_folder_;
   const model::ShapeClass& class_;
-  ir::Values& outputs_;
-  Dims sizes_;  // By the ids of extents.
-  // One of each for every parameter.
-  ir::Values packed_;
+  Values& outputs_;
+  Dims sizes_;  // Indexed by StageSize::id.
+  // These three have an entry for each parameter.
+  Values packed_;
   std::vector<Parameter> parameters_;
   std::vector<Handover::Origin> origins_;
 };
 
 Value value_of_numbers(const Parameter& parameter, const Dims& numbers) {
   if (numbers.empty()) return ir::full(to_dims(parameter.shape), 0, parameter.dtype);
-  ir::Values pieces;
+  Values pieces;
   for (const Dim& number : numbers) pieces.push_back(ir::full({1}, number, parameter.dtype));
   return ir::reshape(ir::concat(std::move(pieces), 0), to_dims(parameter.shape));
 }
 
 }  // namespace
 
-std::vector<ir::Donation> hand_over(Cut cut, Folder& folder, const model::ShapeClass& shape_class,
-                                    model::Stage& stage) {
-  ir::Values& outputs = stage.graph.outputs;
-  Packer packer(cut.read, folder, shape_class, outputs);
-  for_each_value(cut.frames, [&](Value& value, const Value& previous) {
+std::vector<ir::Donation> hand_over(GraphBreak graph_break, ConstantFolder& constant_folder,
+                                    const model::ShapeClass& shape_class, model::Stage& stage) {
+  Values& outputs = stage.graph.outputs;
+  LiveValuePacker packer(graph_break.read, constant_folder, shape_class, outputs);
+  for_each_value(graph_break.frames, [&](Value& value, const Value& previous) {
     value = packer.pack(value, previous);
   });
-  const Handover& handover = stage.next.emplace(packer.finish(std::move(cut.frames)));
-  ensure(!cut.read || std::ranges::count(handover.to->parameters, ParameterKind::Read,
-                                         &Parameter::kind) == 1,
+  const Handover& handover = stage.next.emplace(packer.finish(std::move(graph_break.frames)));
+  ensure(!graph_break.read || std::ranges::count(handover.to->parameters, Parameter::Kind::Read,
+                                                 &Parameter::kind) == 1,
          "the value to read back is not among those that are alive");
   std::vector<ir::Donation> overwritable;
-  for (const Value& buffer : cut.buffers) {
-    if (buffer->op() != ir::Op::Update || buffer->input()->op() != ir::Op::Input) continue;
+  for (const Value& buffer : graph_break.buffers) {
+    if (buffer->op() != Op::Update || buffer->input()->op() != Op::Input) continue;
     const int64_t input = buffer->input()->attributes().index;
     if (std::ranges::count(handover.origins, input, &Handover::Origin::input) != 0) continue;
     const size_t output = std::ranges::find(outputs, buffer) - outputs.begin();
@@ -181,28 +183,28 @@ std::vector<ir::Donation> hand_over(Cut cut, Folder& folder, const model::ShapeC
 
 std::vector<Frame> resume(const Continuation& from, const model::Arguments& arguments,
                           model::ShapeClass& shape_class, Weights& weights) {
-  ir::Values values;
+  Values values;
   int64_t tensors = 0;
   for (size_t i = 0; i < from.parameters.size(); ++i) {
     const Parameter& parameter = from.parameters[i];
     const Dims& row = shape_class.shapes()[i];
-    if (parameter.kind == ParameterKind::Tensor) {
+    if (parameter.kind == Parameter::Kind::Tensor) {
       values.push_back(ir::input(tensors++, parameter.dtype, row));
     } else if (row.size() == parameter.sizes.size()) {
       values.push_back(value_of_numbers(parameter, row));
     } else {
-      shape_class.pin_contents(i, arguments.contents.at(i).value());
-      values.push_back(weights.constant(shape_class.pinned_contents().at(i)));
+      shape_class.specialise_on(i, arguments.contents.at(i).value());
+      values.push_back(weights.constant(shape_class.specialised_contents().at(i)));
     }
   }
   std::vector<Frame> frames = from.frames;
   const auto argument = [&](const Value& value) {
-    return value->op() == ir::Op::Input ? values[value->attributes().index] : value;
+    return value->op() == Op::Input ? values[value->attributes().index] : value;
   };
   for_each_value(frames, [&](Value& value, const Value&) {
-    ir::Values runs = value->inputs();
-    std::ranges::transform(runs, runs.begin(), argument);
-    value = is_tensor(value) ? argument(value) : ir::with_inputs(value, std::move(runs));
+    Values chunks = value->inputs();
+    std::ranges::transform(chunks, chunks.begin(), argument);
+    value = is_tensor(value) ? argument(value) : ir::with_inputs(value, std::move(chunks));
   });
   return frames;
 }

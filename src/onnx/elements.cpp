@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "graph/ir/evaluate.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::onnx {
 namespace {
-
-using ir::Op;
 
 /// Sums and products of operands this small cannot overflow a Dim.
 bool is_small(const Dim& dim) { return range_of(DType::I32).contains(dim.bounds()); }
@@ -46,7 +45,7 @@ std::optional<Dim> apply_to_sizes(Op op, const Dim& a, const Dim& b) {
     case Op::Mul: return a * b;
     case Op::Div:
     case Op::Rem:
-      // A Dim's division rounds down, where these truncate.
+      // A Dim's division rounds down, but Div and Rem truncate.
       if (decide_less(b, 1)) return std::nullopt;
       if (decide_less(a, 0)) return op == Op::Div ? -(-a / b) : -(-a % b);
       return op == Op::Div ? a / b : a % b;
@@ -71,14 +70,6 @@ Element apply(Op op, DType result, std::span<const Element> operands) {
 
 Shape shape_of(const ir::Node& node) { return evaluate(node.shape(), {}); }
 
-Shape coordinates_of(int64_t position, const Shape& shape) {
-  Shape coordinates(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    coordinates[axis] = position % shape[axis];
-  }
-  return coordinates;
-}
-
 /// Absent if `coordinates` are outside `shape`.
 std::optional<int64_t> position_of(const Shape& coordinates, const Shape& shape) {
   int64_t position = 0;
@@ -94,7 +85,7 @@ class Computation {
  public:
   Computation(const ir::Node& node, std::span<const Elements* const> inputs)
       : node_(node), attributes_(node.attributes()), shape_(shape_of(node)), inputs_(inputs) {
-    for (const ir::Value& input : node.inputs()) input_shapes_.push_back(shape_of(*input));
+    for (const Value& input : node.inputs()) input_shapes_.push_back(shape_of(*input));
   }
 
   /// The element after those that are `done`.
@@ -115,9 +106,9 @@ class Computation {
       case Op::Permute: return read(0, pick(at, inverse_permutation(attributes_.axes)));
       case Op::Concat: return concat(at);
       case Op::Gather: return gather(at);
-      case Op::Reduce: return fold(at, pick(input_shapes_[0], attributes_.axes));
+      case Op::Reduce: return reduce(at, pick(input_shapes_[0], attributes_.axes));
       case Op::Scan: return scan(at, done);
-      default: return moved(at);
+      default: return remapped(at);
     }
   }
 
@@ -128,8 +119,8 @@ class Computation {
     return (*inputs_[input])[*position];
   }
 
-  /// Expand, Slice and Pad move each coordinate by itself.
-  Element moved(Shape at) const {
+  /// Expand, Slice and Pad map each coordinate independently of the others.
+  Element remapped(Shape at) const {
     const Shape& from = input_shapes_[0];
     for (size_t axis = 0; axis < at.size(); ++axis) {
       if (node_.op() == Op::Expand) {
@@ -173,7 +164,7 @@ class Computation {
   }
 
   /// Combines the input's first `extents` elements along the node's axes.
-  Element fold(Shape at, const Shape& extents) const {
+  Element reduce(Shape at, const Shape& extents) const {
     const Op combiner = attributes_.combiner;
     Element total(ir::identity_of(combiner, node_.dtype()));
     const int64_t count = decide_value(product(to_dims(extents)));

@@ -8,6 +8,10 @@
 
 namespace weft::onnx {
 
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
 /// A number that is known at import: a Scalar, or a whole number that depends on size symbols.
 class Element {
  public:
@@ -17,9 +21,9 @@ class Element {
 
   DType dtype() const { return number_.dtype(); }
   bool is_symbolic() const { return !size_.constant(); }
-  /// Whether a Dim can stand for it. That is so of some floats, as exporters cast sizes to them.
+  /// Whether a Dim can represent the element. Floats may qualify: exporters cast sizes to float.
   bool is_whole() const;
-  /// Of a whole number.
+  /// Requires `is_whole`.
   Dim dim() const { return is_symbolic() ? size_ : Dim(number_.as_int()); }
   /// Throws UndecidedSize if the element is symbolic.
   Scalar scalar() const;
@@ -34,7 +38,7 @@ class Element {
 /// In row-major order.
 using Elements = std::vector<Element>;
 
-/// Whether `compute_elements` knows the op. It knows neither Input nor Weight.
+/// Whether `compute_elements` supports the op. It supports neither Input nor Weight.
 bool is_computable(ir::Op op);
 
 /// The elements of a node of static shape, from those of its inputs. Throws UndecidedSize where a

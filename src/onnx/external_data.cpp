@@ -16,10 +16,10 @@ bool stays_inside(std::string_view location) {
   return path[1] != '/' && path.find('\0') == path.npos && path.find("/../") == path.npos;
 }
 
-/// With its closing slash.
+/// Includes the trailing slash.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-/// Absolute, and with no links in it. Empty if there is no such file.
+/// The absolute path, with symbolic links resolved. Empty if there is no such file.
 std::string resolved(const std::string& path) {
   const std::unique_ptr<char, decltype(&std::free)> real(::realpath(path.c_str(), nullptr),
                                                          &std::free);

@@ -1,3 +1,5 @@
+// ONNX external data: finds and opens the files that hold a model's tensors, and refuses paths that
+// leave the model's folder.
 #pragma once
 
 #include <functional>
@@ -15,7 +17,7 @@ namespace weft::onnx {
 struct FileBytes {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
-  /// If set, large parts of `bytes` may have to be loaded from it first.
+  /// If set, large parts of `bytes` are not in memory until this object loads them.
   const DeferredBytes* deferred = nullptr;
 
   /// The array whose elements are `part` of the bytes.
@@ -24,14 +26,15 @@ struct FileBytes {
   }
 };
 
-/// Gives the file at a path within a model's folder. With nothing, its tensors are left unread.
+/// Opens the file at a path within a model's folder, or returns nothing to leave its tensors
+/// unread.
 using FileOpener = std::function<std::optional<FileBytes>(std::string_view location)>;
 
-/// Opens the files beside `path`. Model caches are made of symbolic links, so one is followed if it
-/// ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
+/// Opens the files beside `path`. Model caches are made of symbolic links, so a link is followed if
+/// it ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
 FileOpener files_beside(const std::string& path);
 
-/// An ONNX file's bytes, and the way to its external data.
+/// An ONNX file's bytes, and the opener for its external data.
 struct ModelFile {
   /// Only the raw data of tensors may be deferred.
   FileBytes contents;
@@ -42,7 +45,7 @@ struct ModelFile {
 /// The files that hold the tensors of one ONNX file. Each is opened once.
 class ExternalData {
  public:
-  /// Without an opener, there are none.
+  /// With an empty `opener`, any external data is an error.
   explicit ExternalData(FileOpener opener) : opener_(std::move(opener)) {}
 
   /// `location` must stay within the model's folder.

@@ -1,17 +1,17 @@
+// ExternalOp: a custom op that the application defines, and that an ONNX file can call.
 #pragma once
 
 #include "onnx/call.h"
 
 namespace weft::onnx {
 
-/// An op that the application defines.
 class ExternalOp {
  public:
   virtual ~ExternalOp() = default;
 
-  /// An input that is left out is null. Where a name is bound twice, the first counts.
-  virtual ir::Values build(const ir::Values& inputs, const std::vector<Call::Binding>& attributes,
-                           Weights& weights) const = 0;
+  /// An input that is left out is null. If an attribute is bound twice, the first binding counts.
+  virtual Values build(const Values& inputs, const std::vector<Call::Binding>& attributes,
+                       Weights& weights) const = 0;
 };
 
 }  // namespace weft::onnx

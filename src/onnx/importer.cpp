@@ -56,15 +56,15 @@ struct NodeError : Error {
 class Importer {
  public:
   Importer(const proto::Model& model, const model::Request& request, Weights& weights,
-           int64_t input_count, std::function<Array(int64_t)> pin)
+           int64_t input_count, std::function<Array(int64_t)> specialise)
       : model_(model),
         request_(request),
         weights_(weights),
-        draws_(input_count),
+        random_streams_(input_count),
         budget_(model.limits),
-        folder_(weights, budget_, std::move(pin)) {}
+        constant_folder_(weights, budget_, std::move(specialise)) {}
 
-  /// Goes on from `frames`, if there are any, up to the model's end or the next cut.
+  /// Resumes `frames`, if there are any, and imports up to the model's end or the next graph break.
   model::OrNeeded<model::Stage> import(Scope scope, std::vector<Frame> frames) {
     frames_ = std::move(frames);
     model::Stage stage;
@@ -72,13 +72,13 @@ class Importer {
     try {
       stage.graph.outputs = import_graph(std::move(scope));
       check_output_types(model_.graph, stage.graph.outputs);
-    } catch (Cut& cut) {
-      if (cut.unknown_input) return model::ContentsNeeded{*cut.unknown_input};
-      carried = hand_over(std::move(cut), folder_, request_.shape_class, stage);
-      stage.next.value().place = std::move(cut_place_);
+    } catch (GraphBreak& graph_break) {
+      if (graph_break.unknown_input) return model::ContentsNeeded{*graph_break.unknown_input};
+      carried = hand_over(std::move(graph_break), constant_folder_, request_.shape_class, stage);
+      stage.next.value().place = std::move(break_place_);
     }
     stage.graph.sources = std::move(sources_);
-    stage.is_random = draws_.any();
+    stage.is_random = random_streams_.any();
     if (request_.updates_in_place && !carried.empty()) update_in_place(stage, carried);
     return stage;
   }
@@ -101,14 +101,17 @@ class Importer {
         return fmt::format("node '{}{}' ({})", scope.prefix, node.name, node.op);
       };
       try {
-        import_node(node, scope, frame.journal);
-        frame.journal = {};
-        scope.share_with_repeats(frame.node);
-      } catch (Cut& cut) {
-        if (cut.frames.empty()) cut_place_ = place();
-        name_kept_values(frame.journal, scope.prefix + node.name);
+        import_node(node, scope, frame.replay_log);
+        frame.replay_log = {};
+        scope.share_with_duplicates(frame.node);
+      } catch (GraphBreak& graph_break) {
+        if (graph_break.frames.empty()) break_place_ = place();
+        for (const ReplayLog::Entry& entry : frame.replay_log.entries) {
+          for (const Value& value : entry.values)
+            sources_.attribute(value, {scope.prefix + node.name});
+        }
         frame.values = scope.live_values(frame.node);
-        cut.frames.push_back(std::move(frame));
+        graph_break.frames.push_back(std::move(frame));
         throw;
       } catch (const UndecidedSize&) {
         throw;
@@ -126,13 +129,7 @@ class Importer {
     return outputs;
   }
 
-  void name_kept_values(const Journal& journal, const std::string& name) {
-    for (const Journal::Entry& entry : journal.entries) {
-      for (const Value& value : entry.values) sources_.attribute(value, {name});
-    }
-  }
-
-  void import_node(const proto::Node& node, Scope& scope, Journal& journal) {
+  void import_node(const proto::Node& node, Scope& scope, ReplayLog& replay_log) {
     budget_.spend_nodes(1);
     Values inputs;
     for (const std::string_view name : node.inputs) inputs.push_back(scope.find(name, weights_));
@@ -140,19 +137,20 @@ class Importer {
     const Values results =
         function != model_.functions.end() && !model_.external_ops.contains(node.op)
             ? call_function(function->second, node, inputs, scope)
-            : call_op(node, std::move(inputs), scope, journal);
+            : call_op(node, std::move(inputs), scope, replay_log);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size() || !results[i]) {
         fail(ErrorKind::Unsupported, "output {} is not supported", i);
       }
-      const Value result = folder_.fold(results[i]);
+      const Value result = constant_folder_.fold(results[i]);
       sources_.attribute(result, {scope.prefix + node.name});
       scope.values[node.outputs[i]] = result;
     }
   }
 
-  Values call_op(const proto::Node& node, Values inputs, const Scope& scope, Journal& journal) {
+  Values call_op(const proto::Node& node, Values inputs, const Scope& scope,
+                 ReplayLog& replay_log) {
     if (scope.opset < 1 && node.op.find('.') == std::string::npos)
       fail(ErrorKind::InvalidFile,
            "the file names no opset; it may be truncated, so download it again");
@@ -169,8 +167,9 @@ class Importer {
         inner.values[graph.inputs[i].name] = arguments[i];
       return import_graph(std::move(inner));
     };
-    const Call::Context context{scope.opset,          budget_, folder_,     weights_, draws_,
-                                request_.shape_class, journal, inline_graph};
+    const Call::Context context{scope.opset, budget_,         constant_folder_,
+                                weights_,    random_streams_, request_.shape_class,
+                                replay_log,  inline_graph};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.
@@ -201,12 +200,12 @@ class Importer {
   const proto::Model& model_;
   const model::Request& request_;
   Weights& weights_;
-  model::Draws draws_;
+  model::RandomStreams random_streams_;
   Budget budget_;
-  Folder folder_;
+  ConstantFolder constant_folder_;
   ir::Sources sources_;
-  std::vector<Frame> frames_;  // That are yet to be resumed; the outermost is last.
-  std::string cut_place_;
+  std::vector<Frame> frames_;  // The frames still to resume. The outermost is last.
+  std::string break_place_;
 };
 
 }  // namespace
@@ -264,10 +263,10 @@ model::OrNeeded<model::Stage> import_stage(const proto::Model& model, const mode
            arguments.variables[input - first_variable]);
     }
     const Array* contents = arguments.contents_of(input);
-    if (contents == nullptr) throw Cut{.unknown_input = input};
+    if (contents == nullptr) throw GraphBreak{.unknown_input = input};
     ensure(contents->shape() == arguments.shapes[input] && contents->dtype() == inputs[input].dtype,
            "an input's contents do not have its type");
-    shape_class.pin_contents(input, *contents);
+    shape_class.specialise_on(input, *contents);
     return *contents;
   });
   return importer.import(std::move(scope), {});

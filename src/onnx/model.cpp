@@ -9,6 +9,7 @@
 #include "onnx/importer.h"
 #include "onnx/model_file.h"
 #include "onnx/ops/table.h"
+#include "onnx/reader.h"
 #include "onnx/trainable.h"
 
 namespace weft::onnx {
@@ -147,8 +148,7 @@ std::vector<std::string> external_locations(std::span<const std::byte> bytes,
 
 NamedArray read_tensor_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
-  const FileBytes contents{file->bytes(), file};
-  const ModelFile source{contents, files_beside(path)};
+  const ModelFile source{{file->bytes(), file}, files_beside(path)};
   return about(path, [&] { return read_lone_tensor(source); });
 }
 

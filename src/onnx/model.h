@@ -20,7 +20,7 @@ class Model final : public model::Source {
 
   const std::string& name() const override { return name_; }
   const ModelInfo& info() const override { return info_; }
-  /// Most of them are deferred to their file.
+  /// Most weights stay in their file until they are needed.
   std::span<const Array> weights() const override { return weights_.arrays(); }
   std::vector<model::State> state() const override;
   model::OrNeeded<model::Stage> build(const model::Request& request) override;
@@ -34,7 +34,7 @@ class Model final : public model::Source {
   void assign_variables(const NamedArrays& values) override;
 
   Limits& limits() { return proto_.limits; }
-  /// `name` is as `ModelInfo::unsupported` would give it.
+  /// `name` is spelled as in `ModelInfo::unsupported`.
   void define_op(const std::string& name, std::shared_ptr<const ExternalOp> op);
 
  private:

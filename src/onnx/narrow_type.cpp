@@ -10,8 +10,6 @@
 namespace weft::onnx {
 namespace {
 
-using Specials = NarrowType::Specials;
-
 constexpr auto kNarrowTypes = std::to_array<NarrowType>({
     {17, "float8e4m3fn", 8, DType::F32, 3, 7, Specials::NanAtTop},
     {18, "float8e4m3fnuz", 8, DType::F32, 3, 8, Specials::NanAtMinusZero},

@@ -9,15 +9,15 @@
 
 namespace weft::onnx {
 
-struct NarrowType {
-  /// Which patterns of a float are not numbers.
-  enum class Specials : uint8_t {
-    None,
-    Ieee,      // The largest exponent: infinity, or NaN.
-    NanAtTop,  // All ones, whatever the sign.
-    NanAtMinusZero,
-  };
+/// Which bit patterns of a narrow float are infinite or NaN.
+enum class Specials : uint8_t {
+  None,
+  Ieee,      // The largest exponent: infinity, or NaN.
+  NanAtTop,  // All ones, whatever the sign.
+  NanAtMinusZero,
+};
 
+struct NarrowType {
   int64_t number;  // In TensorProto.DataType.
   std::string_view name;
   int bits;
@@ -30,7 +30,7 @@ struct NarrowType {
   /// The scales of microscaling formats are only an exponent, with no sign and no zero.
   bool is_exponent() const { return held == DType::F32 && fraction_bits == 0; }
   double decode(unsigned pattern) const;
-  /// The ends of its finite values.
+  /// The least and the greatest finite value.
   double lowest() const;
   double highest() const;
 

@@ -26,7 +26,7 @@ Producers find_producers(const proto::Graph& graph) {
   return producers;
 }
 
-/// Its inputs, and what its subgraphs capture.
+/// The node's inputs, and what its subgraphs capture.
 proto::Names names_read_by(const proto::Node& node) {
   proto::Names names = node.inputs;
   std::erase(names, "");
@@ -53,7 +53,7 @@ void index_names(proto::Graph& graph) {
 
 }  // namespace
 
-void put_in_order(proto::Graph& graph) {
+void sort_topologically(proto::Graph& graph) {
   const Producers producers = find_producers(graph);
   std::set<std::string> captures;
   const auto producer_of = [&](std::string_view name) {

@@ -1,8 +1,9 @@
 // The parts of onnx.proto that Weft reads. Strings point into the file's bytes.
 #pragma once
 
-#include <weft/array.h>
+#include <weft/model_info.h>
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <memory>
@@ -13,13 +14,32 @@
 #include <vector>
 
 #include "onnx/budget.h"
-#include "onnx/declaration.h"
 
 namespace weft::onnx {
+
 class ExternalOp;
+
+/// A model's input or output as the file declares it.
+struct Declaration {
+  std::string name;
+  /// Absent if the file gives no type, or one that Weft lacks.
+  std::optional<DType> dtype;
+  /// Such as "float32", "string" or "sequence". Empty if the file gives no type.
+  std::string type_name;
+  /// Absent if not even the rank is given.
+  std::optional<std::vector<AxisInfo>> axes;
+};
+
+inline bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
 }
 
-namespace weft::onnx::proto {
+struct NamedArray {
+  std::string name;
+  Array array;
+};
+
+namespace proto {
 
 using Names = std::vector<std::string_view>;
 
@@ -27,7 +47,7 @@ struct Graph;
 
 struct Tensor {
   std::string_view name;
-  /// Absent if Weft lacks the element type. For a NarrowType, it is the bytes that pack `shape`.
+  /// Absent if Weft lacks the element type. For a NarrowType, it holds the packed bytes.
   std::optional<Array> array;
   int64_t type = 0;
   Shape shape;
@@ -48,12 +68,19 @@ struct Attribute {
   std::shared_ptr<const Graph> graph;
 };
 
+inline Attribute integer_attribute(std::string_view name, int64_t value) {
+  return {.name = name, .type = Attribute::Type::Int, .ints = {value}};
+}
+inline Attribute real_attribute(std::string_view name, double value) {
+  return {.name = name, .type = Attribute::Type::Float, .floats = {static_cast<float>(value)}};
+}
+
 struct Node {
   /// The node's own name, or else its op and its position in the file.
   std::string name;
   /// Such as "Relu" or, outside the default domain, "com.microsoft.Gelu".
   std::string op;
-  /// An optional one that is left out has the empty name.
+  /// An optional input or output that is left out has the empty name.
   Names inputs;
   Names outputs;
   std::vector<Attribute> attributes;
@@ -62,14 +89,14 @@ struct Node {
 struct Graph {
   std::string_view name;
   std::string_view description;
-  /// Each comes after the nodes that it reads from.
+  /// In topological order.
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
   std::vector<Declaration> inputs;
   /// The inputs that have an initializer as their default. They are not among `inputs`.
   std::vector<Declaration> overridable_inputs;
   std::vector<Declaration> outputs;
-  /// What it reads from the graphs around it.
+  /// The names that this graph reads from the graphs around it.
   std::vector<std::string> captures;
   /// Positions by name. An output is last read after all the nodes.
   std::map<std::string, size_t, std::less<>> initializer_of, last_reader_of;
@@ -85,7 +112,7 @@ struct Model {
   Graph graph;
   /// By the `op` of the nodes that call them.
   std::map<std::string, Function, std::less<>> functions;
-  /// Likewise, but from the application. They come before all others.
+  /// The application's custom ops, by name. They take precedence over functions and built-in ops.
   std::map<std::string, std::shared_ptr<const ExternalOp>> external_ops;
   Limits limits;
   int64_t opset = 0;
@@ -94,7 +121,7 @@ struct Model {
   int64_t stored_bytes = 0;
   /// The types of stored tensors that Weft cannot hold.
   std::set<std::string> unsupported_types;
-  /// Names of values that are not in the file.
+  /// Owns the names of the values that the reader adds to the graph.
   std::list<std::string> made_names;
 };
 
@@ -103,4 +130,5 @@ std::optional<DType> to_dtype(int64_t type);
 std::string type_name(int64_t type);
 int64_t type_number(DType dtype);
 
-}  // namespace weft::onnx::proto
+}  // namespace proto
+}  // namespace weft::onnx

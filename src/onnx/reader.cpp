@@ -5,23 +5,17 @@
 
 #include "base/error.h"
 #include "onnx/budget.h"
-#include "onnx/expansion.h"
+#include "onnx/model_file.h"
 #include "onnx/narrow_type.h"
 #include "onnx/order.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/widen.h"
 #include "onnx/wire.h"
-#include "onnx/wrong_file.h"
 
 namespace weft::onnx {
 namespace {
 
-using wire::append;
-using wire::bytes;
-using wire::fixed32;
-using wire::Message;
-using wire::text;
-using wire::varint;
+using wire::append, wire::bytes, wire::fixed32, wire::Message, wire::text, wire::varint;
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -129,8 +123,8 @@ void drop_repeated_initializers(proto::Graph& graph) {
   graph.initializers = std::move(kept);
 }
 
-/// Sets apart the inputs that have an initializer. One of a narrow type stays a constant.
-void settle_given_values(proto::Graph& graph) {
+/// Moves inputs with an initializer to `overridable_inputs`. One of a narrow type stays a constant.
+void separate_inputs_from_initializers(proto::Graph& graph) {
   drop_repeated_initializers(graph);
   std::set<std::string> names;
   for (Declaration& input : std::exchange(graph.inputs, {})) {
@@ -180,7 +174,7 @@ class Reader {
         default: message.skip();
       }
     }
-    // The opsets follow the graph, so this also finds a file that is cut between two fields.
+    // The opsets follow the graph, so this also catches a file truncated between two fields.
     if (!has_graph || !has_opset) refuse_truncated("model");
     if (!producer_version.empty()) model_.producer += fmt::format(" {}", producer_version);
     metadata.graph_name = model_.graph.name;
@@ -211,7 +205,7 @@ class Reader {
     return tensor;
   }
 
-  /// Only its name, which is that of its values.
+  /// Reads only the name of a sparse tensor, which is the name of its `values`.
   proto::Tensor sparse_tensor(Message message) {
     model_.unsupported_types.insert("sparse tensor");
     if (!message.next(1, protozero::pbf_wire_type::length_delimited)) return {};
@@ -293,8 +287,8 @@ class Reader {
       }
     }
     --depth_;
-    settle_given_values(graph);
-    put_in_order(graph);
+    separate_inputs_from_initializers(graph);
+    sort_topologically(graph);
     return graph;
   }
 
@@ -317,8 +311,8 @@ class Reader {
         default: message.skip();
       }
     }
-    settle_given_values(body);
-    put_in_order(body);
+    separate_inputs_from_initializers(body);
+    sort_topologically(body);
     check_closed(body);
     const std::string op = qualified(domain, name, overload);
     if (!model_.functions.emplace(op, std::move(function)).second) {

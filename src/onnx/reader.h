@@ -1,13 +1,12 @@
+// Parses an ONNX model, or a single TensorProto, into the structs of proto.h.
 #pragma once
-
-#include <span>
 
 #include "onnx/external_data.h"
 #include "onnx/proto.h"
 
 namespace weft::onnx {
 
-/// These parse in place. Their errors leave it to the caller to name the file.
+/// The results point into the file's bytes. Errors do not name the file; the caller adds that.
 proto::Model read_model(const ModelFile& file);
 NamedArray read_lone_tensor(const ModelFile& file);
 

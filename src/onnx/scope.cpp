@@ -4,7 +4,7 @@
 
 namespace weft::onnx {
 
-ir::Value Scope::find(std::string_view name, Weights& weights) const {
+Value Scope::find(std::string_view name, Weights& weights) const {
   if (name.empty()) return nullptr;
   for (const Scope* scope = this; scope; scope = scope->outer) {
     if (const auto found = scope->values.find(name); found != scope->values.end()) {
@@ -12,7 +12,7 @@ ir::Value Scope::find(std::string_view name, Weights& weights) const {
     }
     const auto stored = scope->graph.initializer_of.find(name);
     if (stored == scope->graph.initializer_of.end()) continue;
-    ir::Value& constant = scope->constants[stored->first];
+    Value& constant = scope->constants[stored->first];
     const proto::Tensor& tensor = scope->graph.initializers[stored->second];
     if (!constant) constant = weights.constant(tensor.array.value());
     return constant;
@@ -34,7 +34,7 @@ std::vector<Call::Binding> Scope::bind(const std::vector<proto::Attribute>& own)
 }
 
 decltype(Frame::values) Scope::live_values(size_t first) const {
-  std::map<std::string_view, ir::Value> live;
+  std::map<std::string_view, Value> live;
   for (const auto& [name, value] : values) {
     const auto reader = graph.last_reader_of.find(name);
     if (value && reader != graph.last_reader_of.end() && reader->second >= first) {
@@ -44,16 +44,16 @@ decltype(Frame::values) Scope::live_values(size_t first) const {
   return {live.begin(), live.end()};
 }
 
-// Within a stage, equal nodes are one anyway; but exporters repeat NonZero for each use of a mask,
-// and each would wait.
-void Scope::share_with_repeats(size_t first) {
+// Hash-consing merges equal nodes within a stage. But exporters repeat NonZero for each use of a
+// mask, and each copy would cause a graph break.
+void Scope::share_with_duplicates(size_t first) {
   const proto::Node& node = graph.nodes[first];
   const auto is_alike = [&](const proto::Node& other) {
     return other.op == "NonZero" && other.inputs == node.inputs && other.outputs.size() == 1 &&
            !other.outputs[0].empty();
   };
   if (!is_alike(node)) return;
-  const ir::Value result = values.at(node.outputs[0]);
+  const Value result = values.at(node.outputs[0]);
   const auto reader = graph.last_reader_of.find(node.inputs.at(0));
   for (size_t i = first + 1; i <= reader->second && i < graph.nodes.size(); ++i) {
     if (is_alike(graph.nodes[i])) values[graph.nodes[i].outputs[0]] = result;

@@ -1,16 +1,16 @@
 // ONNX's sequences and optionals, which exist only while a graph is imported.
 //
-// A sequence is a node that no kernel ever sees. Its inputs are *runs*: neighbouring elements of
-// one shape, stacked along a first axis. So a loop that appends to it only makes a tensor grow. An
-// optional that has a value is that value.
+// A sequence is a node that no kernel ever sees. Its inputs are *chunks*: neighbouring elements of
+// one shape, stacked along a first axis. So a loop that appends to a sequence only makes a tensor
+// grow. An optional that has a value is represented by that value.
 #pragma once
 
 #include "graph/ir/custom.h"
 
 namespace weft::onnx {
 
-inline ir::Value make_sequence(DType dtype, ir::Values runs) {
-  return ir::Node::make(ir::Op::Custom, dtype, {}, std::move(runs));
+inline ir::Value make_sequence(DType dtype, ir::Values chunks) {
+  return ir::Node::make(ir::Op::Custom, dtype, {}, std::move(chunks));
 }
 
 /// The property that tells an empty optional from an empty sequence.

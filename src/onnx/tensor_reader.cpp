@@ -14,31 +14,11 @@
 namespace weft::onnx {
 namespace {
 
-struct ElementType {
-  std::optional<DType> dtype;
-  std::string_view name;  // Of a type that has no DType.
-};
-
 // In the order of TensorProto.DataType. The narrow types follow.
-constexpr auto kElementTypes = std::to_array<ElementType>({{{}, "undefined"},
-                                                           {DType::F32},
-                                                           {DType::U8},
-                                                           {DType::I8},
-                                                           {DType::U16},
-                                                           {DType::I16},
-                                                           {DType::I32},
-                                                           {DType::I64},
-                                                           {{}, "string"},
-                                                           {DType::Bool},
-                                                           {DType::F16},
-                                                           {DType::F64},
-                                                           {DType::U32},
-                                                           {DType::U64},
-                                                           {{}, "complex64"},
-                                                           {{}, "complex128"},
-                                                           {DType::BF16}});
-
-bool is_listed(int64_t type) { return type >= 0 && type < std::ssize(kElementTypes); }
+constexpr auto kElementTypes = std::to_array<std::optional<DType>>(
+    {std::nullopt, DType::F32, DType::U8, DType::I8, DType::U16, DType::I16, DType::I32, DType::I64,
+     std::nullopt, DType::Bool, DType::F16, DType::F64, DType::U32, DType::U64, std::nullopt,
+     std::nullopt, DType::BF16});
 
 struct Fields {
   std::string_view name;
@@ -151,18 +131,23 @@ std::vector<int64_t> pack_into_bytes(const std::vector<int64_t>& patterns, const
 }  // namespace
 
 std::optional<DType> proto::to_dtype(int64_t type) {
-  return is_listed(type) ? kElementTypes.at(type).dtype : std::nullopt;
+  return type >= 0 && type < std::ssize(kElementTypes) ? kElementTypes.at(type) : std::nullopt;
 }
 
 std::string proto::type_name(int64_t type) {
   if (const auto dtype = to_dtype(type)) return std::string(name_of(*dtype));
   if (const NarrowType* narrow = find_narrow_type(type)) return std::string(narrow->name);
-  return is_listed(type) ? std::string(kElementTypes.at(type).name) : fmt::format("#{}", type);
+  switch (type) {
+    case 0: return "undefined";
+    case 8: return "string";
+    case 14: return "complex64";
+    case 15: return "complex128";
+    default: return fmt::format("#{}", type);
+  }
 }
 
 int64_t proto::type_number(DType dtype) {
-  return std::ranges::find(kElementTypes, std::optional(dtype), &ElementType::dtype) -
-         kElementTypes.begin();
+  return std::ranges::find(kElementTypes, std::optional(dtype)) - kElementTypes.begin();
 }
 
 proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external) {

@@ -1,3 +1,4 @@
+// Decodes a TensorProto, whether its data is raw, in typed fields or external.
 #pragma once
 
 #include "onnx/external_data.h"
@@ -5,7 +6,7 @@
 
 namespace weft::onnx {
 
-/// Decodes a TensorProto. Raw data is borrowed from `bytes`, which lie in `file`.
+/// Raw data is borrowed from `bytes`, which lie in `file`.
 proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external);
 
 }  // namespace weft::onnx

@@ -10,12 +10,12 @@ namespace {
 
 /// What an op does with an input.
 enum class Role : uint8_t {
-  Operand,  // Anything else.
-  View,     // Passes the elements on, so the uses of the result count.
-  Test,     // Gives it no gradient.
-  Setting,  // Takes it as a statistic or an option, which stays a constant of the graph.
-  Fixed,    // Takes it as data that is not learned by gradient.
-  Weight,   // Takes it as a layer's weights.
+  Operand,     // Anything else.
+  View,        // Passes the elements on, so the uses of the result count.
+  NoGradient,  // Compares it, or reads only its shape.
+  Setting,     // Takes it as a statistic or an option, which stays a constant of the graph.
+  Fixed,       // Takes it as data that is not learned by gradient.
+  Weight,      // Takes it as a layer's weights.
   Addend,
   Angle,
 };
@@ -28,35 +28,11 @@ struct InputRole {
   size_t last = SIZE_MAX;
 };
 
-// An op goes by its name in any domain, and the first entry that fits counts.
+// The roles that depend on the position. Ops match in any domain, and the first match counts.
 constexpr auto kInputRoles = std::to_array<InputRole>({
-    {"Cast", Role::View},
-    {"CastLike", Role::View, 0, 0},
-    {"Concat", Role::View},
-    {"Expand", Role::View},
-    {"Flatten", Role::View},
-    {"Gather", Role::View},
-    {"Identity", Role::View},
-    {"Reshape", Role::View},
-    {"Slice", Role::View},
-    {"Split", Role::View},
-    {"Squeeze", Role::View},
-    {"Tile", Role::View},
-    {"Transpose", Role::View},
-    {"Trilu", Role::View},
-    {"Unsqueeze", Role::View},
-
-    {"CastLike", Role::Test},
-    {"Equal", Role::Test},
-    {"Greater", Role::Test},
-    {"GreaterOrEqual", Role::Test},
-    {"Less", Role::Test},
-    {"LessOrEqual", Role::Test},
-    {"NonZero", Role::Test},
-    {"Shape", Role::Test},
-    {"Size", Role::Test},
-
     {"BatchNormalization", Role::Setting, 3},
+    {"BatchNormalization", Role::Weight, 1},
+    {"CastLike", Role::View, 0, 0},
     {"Clip", Role::Setting, 1},
     {"DequantizeLinear", Role::Fixed, 1},
     {"Dropout", Role::Setting, 1},
@@ -73,77 +49,63 @@ constexpr auto kInputRoles = std::to_array<InputRole>({
     {"STFT", Role::Fixed, 1},
     {"SoftmaxCrossEntropyLoss", Role::Fixed, 2},
     {"Upsample", Role::Setting, 1},
-
-    {"BatchNormalization", Role::Weight, 1},
-    {"Conv", Role::Weight},
-    {"ConvTranspose", Role::Weight},
-    {"Einsum", Role::Weight},
-    {"GRU", Role::Weight},
-    {"Gemm", Role::Weight},
-    {"LSTM", Role::Weight},
-    {"LayerNormalization", Role::Weight},
-    {"MatMul", Role::Weight},
-    {"RNN", Role::Weight},
-
-    {"Add", Role::Addend},
-    {"Cos", Role::Angle},
-    {"Sin", Role::Angle},
 });
 
 Role role_of(const proto::Node& node, size_t input) {
   const std::string_view op = std::string_view(node.op).substr(node.op.rfind('.') + 1);
   for (const proto::Attribute& attribute : node.attributes) {
     if (op != "Cast" || attribute.name != "to" || attribute.ints.empty()) continue;
-    if (!is_float(proto::to_dtype(attribute.ints[0]).value_or(DType::F32))) return Role::Test;
+    if (!is_float(proto::to_dtype(attribute.ints[0]).value_or(DType::F32))) return Role::NoGradient;
   }
   const auto found = std::ranges::find_if(kInputRoles, [&](const InputRole& entry) {
     return entry.op == op && entry.first <= input && input <= entry.last;
   });
-  return found == kInputRoles.end() ? Role::Operand : found->role;
+  if (found != kInputRoles.end()) return found->role;
+  if (is_among(op, {"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice",
+                    "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze"})) {
+    return Role::View;
+  }
+  if (is_among(op, {"CastLike", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+                    "NonZero", "Shape", "Size"})) {
+    return Role::NoGradient;
+  }
+  if (is_among(op, {"Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM", "LayerNormalization",
+                    "MatMul", "RNN"})) {
+    return Role::Weight;
+  }
+  if (is_among(op, {"Cos", "Sin"})) return Role::Angle;
+  return op == "Add" ? Role::Addend : Role::Operand;
 }
 
-/// The roles that a value has, itself or through views.
-class Uses {
- public:
-  bool has(Role role) const { return (roles_ & bit(role)) != 0; }
-  bool has_only(Role role) const { return (roles_ & ~bit(role)) == 0; }
-  /// Whether it reaches an output other than through a sine or a cosine.
-  bool is_more_than_an_angle() const { return is_more_than_an_angle_; }
+/// The roles that a value has, directly or through views.
+struct Uses {
+  unsigned roles = 0;
+  bool is_more_than_an_angle = false;  // The value reaches an output other than through Sin or Cos.
 
-  /// The same uses, for a value that is no longer the setting itself, only its source.
+  static unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
+  bool has(Role role) const { return (roles & bit(role)) != 0; }
+  bool has_only(Role role) const { return (roles & ~bit(role)) == 0; }
+
+  /// The same uses, for a value that is not the setting itself but only what it is computed from.
   Uses indirectly() const {
-    Uses uses = *this;
-    if (has(Role::Setting)) uses.roles_ = (roles_ & ~bit(Role::Setting)) | bit(Role::Fixed);
-    return uses;
+    if (!has(Role::Setting)) return *this;
+    return {(roles & ~bit(Role::Setting)) | bit(Role::Fixed), is_more_than_an_angle};
   }
 
-  /// `results` are the uses of what the op gives.
+  /// `results` are the uses of the op's results.
   void add(Role role, const Uses& results) {
-    roles_ |= role == Role::View ? results.roles_ : bit(role);
-    if (role != Role::Angle && role != Role::Test && results.is_more_than_an_angle_) {
-      is_more_than_an_angle_ = true;
+    roles |= role == Role::View ? results.roles : bit(role);
+    if (role != Role::Angle && role != Role::NoGradient && results.is_more_than_an_angle) {
+      is_more_than_an_angle = true;
     }
   }
-
-  static Uses of_output() {
-    Uses uses;
-    uses.roles_ = bit(Role::Operand);
-    uses.is_more_than_an_angle_ = true;
-    return uses;
-  }
-
- private:
-  static unsigned bit(Role role) { return 1U << static_cast<unsigned>(role); }
-
-  unsigned roles_ = 0;
-  bool is_more_than_an_angle_ = false;
 };
 
 using UsesByName = std::map<std::string_view, Uses>;
 
 void find_uses(const proto::Graph& graph, UsesByName& uses) {
   for (const Declaration& output : graph.outputs)
-    uses[output.name].add(Role::View, Uses::of_output());
+    uses[output.name].add(Role::Operand, {.is_more_than_an_angle = true});
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     for (const proto::Attribute& attribute : node->attributes) {
       if (!attribute.graph) continue;
@@ -165,10 +127,9 @@ void find_uses(const proto::Graph& graph, UsesByName& uses) {
 
 /// Exporters keep the names of a module's buffers, as in "blocks.0.norm.running_var".
 bool has_name_of_buffer(std::string_view name) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"mean", "std", "pixel_mean", "pixel_std", "running_mean", "running_var", "inv_freq",
-       "cos_cached", "sin_cached", "window", "window_sum"});
-  return std::ranges::count(kNames, name.substr(name.rfind('.') + 1)) != 0;
+  return is_among(name.substr(name.rfind('.') + 1),
+                  {"mean", "std", "pixel_mean", "pixel_std", "running_mean", "running_var",
+                   "inv_freq", "cos_cached", "sin_cached", "window", "window_sum"});
 }
 
 bool is_mask(std::string_view name, const Array& array, const Uses& uses) {
@@ -182,11 +143,11 @@ bool is_mask(std::string_view name, const Array& array, const Uses& uses) {
 }
 
 bool is_weight(std::string_view name, const Array& array, const Uses& uses) {
-  if (uses.has(Role::Fixed) || uses.has_only(Role::Test) || has_name_of_buffer(name) ||
+  if (uses.has(Role::Fixed) || uses.has_only(Role::NoGradient) || has_name_of_buffer(name) ||
       is_position_table(array)) {
     return false;
   }
-  if (!uses.is_more_than_an_angle() && is_falling(array)) return false;
+  if (!uses.is_more_than_an_angle && is_falling(array)) return false;
   return uses.has(Role::Weight) || !is_mask(name, array, uses);
 }
 

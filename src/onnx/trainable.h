@@ -1,3 +1,4 @@
+// Finds the variables of an ONNX graph, and guesses which of them are trainable.
 #pragma once
 
 #include <map>
@@ -7,9 +8,9 @@
 
 namespace weft::onnx {
 
-/// The initializers of `graph` that are floats with at least one axis, but for settings and batch
-/// norms' statistics. A file does not mark masks, position tables and the like as untrainable, so
-/// that goes by how each is used, what it holds, and what it is called.
+/// The float initializers with at least one axis, except settings and batch norm statistics. A file
+/// does not mark masks, position tables and the like as untrainable, so that is guessed from each
+/// tensor's uses, elements and name.
 std::map<std::string, model::Variable> find_variables(const proto::Graph& graph);
 
 }  // namespace weft::onnx

@@ -8,8 +8,8 @@
 namespace weft::onnx {
 namespace {
 
-/// As memcmp, of `a` and of `b` from its byte `shift` on. Weights that differ do so early, so this
-/// reads growing parts, and leaves most of them in their file.
+/// Like memcmp of `a` against `b` from its byte `shift` on. Weights that differ do so early, so
+/// this reads parts of growing size, and leaves most of each weight in its file.
 int compare_shifted(const Array& a, const Array& b, size_t shift) {
   constexpr size_t kFirstPart = 256;
   constexpr size_t kLargestPart = 1 << 20;

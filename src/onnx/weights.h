@@ -1,3 +1,4 @@
+// Weights: a model's constant tensors, deduplicated by contents and numbered in order of first use.
 #pragma once
 
 #include <weft/array.h>
@@ -10,7 +11,6 @@
 
 namespace weft::onnx {
 
-/// A model's constant tensors, numbered by their contents in order of first use.
 class Weights {
  public:
   /// `array` as a Const if its elements are all equal, as an expression in Iota if they are

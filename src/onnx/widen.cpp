@@ -1,7 +1,5 @@
 #include "onnx/widen.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "onnx/narrow_type.h"
 #include "onnx/order.h"
@@ -9,22 +7,10 @@
 namespace weft::onnx {
 namespace {
 
-bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, op) != ops.end();
-}
-
 /// Whether the op's results have the type of its first input, and only that type's values.
 bool only_moves_elements(std::string_view op) {
   return is_among(op, {"Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape",
                        "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"});
-}
-
-bool only_reads_values(std::string_view op) {
-  return is_among(op, {"DequantizeLinear", "Shape", "Size", "com.microsoft.DequantizeLinear"});
-}
-
-proto::Attribute narrow_attribute(const NarrowType& type) {
-  return {.name = kNarrowAttribute, .type = proto::Attribute::Type::Int, .ints = {type.number}};
 }
 
 class Widener {
@@ -53,7 +39,7 @@ class Widener {
     }
     graph.nodes = std::move(nodes);
     if (values_.empty()) return;
-    put_in_order(graph);
+    sort_topologically(graph);
     for (const Declaration& output : graph.outputs) {
       if (!may_give_narrow) refuse(type_of(output.name), "the result of a subgraph or function");
     }
@@ -64,7 +50,7 @@ class Widener {
       return i < node.inputs.size() ? type_of(node.inputs[i]) : nullptr;
     };
     const auto tell = [&](const NarrowType* type) {
-      if (type) node.attributes.push_back(narrow_attribute(*type));
+      if (type) node.attributes.push_back(proto::integer_attribute(kNarrowAttribute, type->number));
       return type;
     };
     const NarrowType* stated = widen_attributes(node);
@@ -81,8 +67,9 @@ class Widener {
       result = input_type(0);
     } else {
       refuse(stated, node.op);
-      for (size_t i = 0; i < node.inputs.size() && !only_reads_values(node.op); ++i) {
-        refuse(input_type(i), node.op);
+      if (!is_among(node.op,
+                    {"DequantizeLinear", "Shape", "Size", "com.microsoft.DequantizeLinear"})) {
+        for (const std::string_view input : node.inputs) refuse(type_of(input), node.op);
       }
     }
     for (std::string_view& input : node.inputs) {
@@ -97,7 +84,7 @@ class Widener {
  private:
   struct Known {
     const NarrowType* type;
-    std::string_view name;  // That its readers now use.
+    std::string_view name;  // The name that the value's readers use.
   };
 
   static const proto::Tensor* narrow_constant(const proto::Node& node) {
@@ -129,10 +116,10 @@ class Widener {
             std::string(kCheckNarrowOp),
             {given},
             {checked},
-            {narrow_attribute(type)}};
+            {proto::integer_attribute(kNarrowAttribute, type.number)}};
   }
 
-  /// The node takes over the tensor's name.
+  /// The node that unpacks `tensor`. The node's output takes over the tensor's name.
   proto::Node unpacking(proto::Tensor& tensor) {
     const NarrowType& type = *find_narrow_type(tensor.type);
     const std::string_view name = tensor.name;
@@ -144,7 +131,7 @@ class Widener {
             std::string(kUnpackOp),
             {tensor.name},
             {name},
-            {narrow_attribute(type), shape}};
+            {proto::integer_attribute(kNarrowAttribute, type.number), shape}};
   }
 
   /// The narrow type that the node's attributes give its result, if any.

@@ -1,3 +1,4 @@
+// A pass over the parsed model that replaces narrow types (narrow_type.h) with ordinary DTypes.
 #pragma once
 
 #include "onnx/proto.h"
@@ -6,13 +7,13 @@ namespace weft::onnx {
 
 /// The attribute that holds the number of the narrow type which a node makes or unpacks.
 constexpr std::string_view kNarrowAttribute = "narrow_type";
-/// Turns bytes into a tensor of its "shape".
+/// The op that unpacks bytes into a tensor of its attribute "shape".
 constexpr std::string_view kUnpackOp = "weft.Unpack";
-/// Gives its input, and fails if an element is no value of the type.
+/// The op that returns its input, and fails if an element is not a value of the narrow type.
 constexpr std::string_view kCheckNarrowOp = "weft.CheckNarrow";
 
-/// Rewrites the model so that each value of a narrow type has the DType that holds it. A value in
-/// a graph does not know what it was, so the nodes that need to are told by kNarrowAttribute.
+/// Gives each value of a narrow type the DType that holds it. An IR value does not record its
+/// narrow type, so the nodes that need the type get it as kNarrowAttribute.
 void widen_narrow_types(proto::Model& model);
 
 }  // namespace weft::onnx

@@ -185,7 +185,7 @@ TEST(ShapeClass, PinsOnlyTheInputsThatAreReadAsParameters) {
     return arguments_of({counting({6}), Array({2}, shape)});
   };
   const ShapeClass pinned = import(*model, with_shape({2, 3})).shape_class;
-  EXPECT_EQ(pinned.pinned_contents().size(), 1);
+  EXPECT_EQ(pinned.specialised_contents().size(), 1);
   EXPECT_TRUE(pinned.match(with_shape({2, 3})));
   EXPECT_FALSE(pinned.match(with_shape({3, 2})));
 }

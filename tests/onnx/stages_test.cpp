@@ -106,7 +106,7 @@ INSTANTIATE_TEST_SUITE_P(, Stages, ::testing::ValuesIn([] {
                            return all;
                          }()));
 
-TEST(StagedModel, WeightsOfLaterStagesDoNotCrossACut) {
+TEST(StagedModel, WeightsOfLaterStagesDoNotCrossAGraphBreak) {
   const auto model = load(OnnxBuilder()
                               .input("x", DType::F32, {4})
                               .initializer("w", counting({3, 1}))

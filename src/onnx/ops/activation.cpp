@@ -14,7 +14,7 @@ Value if_negative(const Value& x, const Value& replacement) {
 /// `alpha * (exp(x / width) - 1)` on the negative side. The positive side must not reach the
 /// exponential, whose overflow would make NaN of the gradient.
 Value exponential_linear(const Value& x, double alpha, double width = 1) {
-  return if_negative(x, mul(exp_minus_one(div(where(ops::less(0, x), 0, x), width)), alpha));
+  return if_negative(x, mul(ops::exp_minus_one(div(where(ops::less(0, x), 0, x), width)), alpha));
 }
 
 Value elu(Call& call, const Value& x) { return exponential_linear(x, call.real("alpha", 1)); }
@@ -29,7 +29,7 @@ Value selu(Call& call, const Value& x) {
              call.real("gamma", 1.0507009873554805));
 }
 
-/// As in PyTorch, it has no slope at either corner.
+/// Clamps to [0, 1]. As in PyTorch, the gradient is zero at both corners.
 Value saturated(const Value& x) {
   return ops::extremum(Op::Min, ops::relu(x), 1, ops::Tie::Second);
 }
@@ -40,9 +40,7 @@ Value hard_sigmoid(Call& call, const Value& x) {
 
 Value hard_swish(Call&, const Value& x) { return mul(x, saturated(add(mul(x, 1.0 / 6), 0.5))); }
 
-Value softplus(Call&, const Value& x) { return ops::softplus(x); }
 Value softsign(Call&, const Value& x) { return div(x, add(unary(Op::Abs, x), 1)); }
-Value mish(Call&, const Value& x) { return ops::mish(x); }
 
 Value swish(Call& call, const Value& x) { return silu(x, call.real("alpha", 1)); }
 
@@ -96,7 +94,7 @@ Value shrink(Call& call) {
                where(ops::compare(Op::Less, bound(limit), x), shifted(x, -bias), 0));
 }
 
-/// Before opset 13, Softmax and its kin span every axis from the given one on.
+/// Before opset 13, Softmax, LogSoftmax and Hardmax span every axis from the given one on.
 std::vector<int> softmax_axes(Call& call) {
   const int rank = call[0]->rank();
   if (call.opset() < 13) return axis_range(call.axis(rank, 1), rank);
@@ -125,14 +123,14 @@ OpTable activation_ops() {
       {"Hardmax", hardmax},
       {"LeakyRelu", leaky_relu},
       {"LogSoftmax", [](Call& call) { return precise_log_softmax(call[0], softmax_axes(call)); }},
-      {"Mish", rounded_once<mish>},
+      {"Mish", via_float32<ops::mish>},
       {"PRelu", parametric_relu},
       {"Relu", [](Call& call) { return ops::relu(call[0]); }},
       {"Selu", rounded_once<selu>},
       {"Shrink", shrink},
       {"Sigmoid", [](Call& call) { return ops::sigmoid(call[0]); }},
       {"Softmax", [](Call& call) { return ops::softmax(call[0], softmax_axes(call)); }},
-      {"Softplus", rounded_once<softplus>},
+      {"Softplus", via_float32<ops::softplus>},
       {"Softsign", rounded_once<softsign>},
       {"SwiGLU", gated_linear_unit<swish>},
       {"Swish", rounded_once<swish>},

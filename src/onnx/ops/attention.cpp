@@ -6,10 +6,10 @@ namespace {
 /// Takes the heads out of the last axis of a 3D input. `count` names the attribute that has them.
 Value split_input(Call& call, int input, std::string_view count) {
   call.ignore({count});
-  return call[input]->rank() == 4 ? call[input] : split_heads(call[input], head_count(call, count));
+  return call[input]->rank() == 4 ? call[input] : split_heads(call[input], call.positive(count));
 }
 
-/// A mask may stop short of the last keys, which it then hides.
+/// Pads a mask that is shorter than the keys, so that it hides the rest.
 Value covering(const Value& mask, const Dim& keys, const Scalar& hidden) {
   check_rank(mask, 1, 4);
   if (decide_equal(mask->dim(-1), keys)) return mask;
@@ -41,7 +41,8 @@ Value add_masks(Call& call, ops::Attention& parts) {
     parts.bias = covering(ir::cast(call[3], dtype), keys, Scalar::lowest(dtype));
   }
 
-  // The queries are the newest tokens of a cache: the node's own, or one that is filled so far.
+  // The queries are the newest tokens of a KV cache: the node's own past, or an external cache that
+  // is filled up to `nonpad_kv_seqlen`.
   const Value key = ir::iota({queries, keys}, 1, DType::I64);
   Value offset = size_value(call.has(4) ? call[4]->dim(kSequence) : 0);
   if (call.has(6)) {
@@ -82,7 +83,7 @@ Values attention(Call& call) {
                        ir::cast(values, common)};
   parts.has_grouped_heads = true;
   parts.softcap = call.real("softcap", 0);
-  parts.scale = call.has("scale") ? call.real("scale") : usual_scale(queries);
+  parts.scale = call.has("scale") ? call.real("scale") : default_scale(queries);
   const Value sees_a_key = add_masks(call, parts);
   const auto guarded = [&](const Value& x) { return sees_a_key ? where(sees_a_key, x, 0) : x; };
 
@@ -124,7 +125,7 @@ Value flex_attention(Call& call) {
   const DType precision = call.dtype("softmax_precision", queries->dtype());
   const Value keys = ops::repeat_heads(widened(call[1]), queries);
   const Value values = ops::repeat_heads(widened(call[2]), queries);
-  const double scale = call.real("scale", usual_scale(queries));
+  const double scale = call.real("scale", default_scale(queries));
   const Value scores =
       ir::cast(mul(ops::matmul(queries, ops::swap_axes(keys, -1, -2)), scale), precision);
   const Value weights =
@@ -148,12 +149,12 @@ Values linear_attention(Call& call) {
     return split_heads(widened(call[input]), heads);
   };
   // Either several heads of queries share a state, or several states share their queries and keys.
-  const int64_t key_heads = head_count(call, "kv_num_heads");
+  const int64_t key_heads = call.positive("kv_num_heads");
   const bool has_value_heads = call.integer("v_num_heads", 0) != 0;
-  const int64_t value_heads = has_value_heads ? head_count(call, "v_num_heads") : key_heads;
+  const int64_t value_heads = has_value_heads ? call.positive("v_num_heads") : key_heads;
   const Value values = by_head(2, value_heads);
   const Value keys = ops::repeat_heads(by_head(1, key_heads), values);
-  Value queries = by_head(0, head_count(call, "q_num_heads"));
+  Value queries = by_head(0, call.positive("q_num_heads"));
   if (has_value_heads) queries = ops::repeat_heads(queries, values);
   const Value decay = call.has(4) ? ops::exp(by_head(4, value_heads)) : nullptr;
   const Value beta =
@@ -182,7 +183,7 @@ Values linear_attention(Call& call) {
       length == 0 ? ops::repeat_heads(values, queries) : ir::concat(std::move(outputs), kSequence);
   const Value history = length == 0 ? ops::narrow(ops::unsqueeze(state, 1), 1, 0, 0)
                                     : ir::concat(std::move(states), 1);
-  return {ir::cast(join_heads(call, mul(y, stated_scale(call, queries))), call[0]->dtype()),
+  return {ir::cast(join_heads(call, mul(y, scale_attribute(call, queries))), call[0]->dtype()),
           ir::cast(state, state_type), ir::cast(history, state_type)};
 }
 

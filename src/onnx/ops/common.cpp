@@ -1,38 +1,6 @@
 #include "onnx/ops/common.h"
 
 namespace weft::onnx {
-namespace {
-
-Value attribute_list(Call& call, std::string_view name, const Array& list) {
-  if (list.size() == 0) fail(ErrorKind::InvalidFile, "attribute '{}' is missing", name);
-  return call.constant(list);
-}
-
-}  // namespace
-
-Values import_as(Call& call, std::string_view op, Values operands) {
-  call.swap_inputs(operands);
-  Values results = (*find_op(op))(call);
-  call.swap_inputs(operands);
-  return results;
-}
-
-Value float_list(Call& call, std::string_view name) {
-  return attribute_list(call, name, list_array(call.reals(name)));
-}
-
-Value integer_list(Call& call, std::string_view name) {
-  return attribute_list(call, name, list_array(call.integers(name)));
-}
-
-proto::Attribute integer_attribute(std::string_view name, int64_t value) {
-  return {.name = name, .type = proto::Attribute::Type::Int, .ints = {value}};
-}
-
-proto::Attribute real_attribute(std::string_view name, double value) {
-  return {
-      .name = name, .type = proto::Attribute::Type::Float, .floats = {static_cast<float>(value)}};
-}
 
 void check_rank(const Value& x, int least, int most) {
   if (x->rank() < least || x->rank() > most) {

@@ -6,6 +6,7 @@
 #include "graph/ops/functions.h"
 #include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
+#include "graph/ops/search.h"
 #include "onnx/ops/table.h"
 
 namespace weft::onnx {
@@ -14,19 +15,16 @@ using ops::add;
 using ops::along_axis;
 using ops::div;
 using ops::entry;
-using ops::exp_minus_one;
 using ops::extents;
 using ops::flip;
 using ops::joined;
-using ops::log_of_one_plus;
 using ops::maximum;
 using ops::merge_axes;
 using ops::minimum;
 using ops::move_axis;
 using ops::mul;
-using ops::over_root_mean_square;
 using ops::pad_or_crop;
-using ops::repeat_each;
+using ops::position_value;
 using ops::split_axis;
 using ops::sub;
 using ops::unary;
@@ -44,12 +42,18 @@ inline Value silu(const Value& x, double alpha = 1) {
 /// A size as an int64 scalar.
 inline Value size_value(const Dim& size) { return ir::full({}, size, DType::I64); }
 
+/// Imports a unary op that computes a 16-bit float in float32, and so rounds only once.
+template <Value (*kFunction)(const Value&)>
+Value via_float32(Call& call) {
+  return ops::in_float32(call[0], kFunction);
+}
+
 void check_rank(const Value& x, int least, int most = INT32_MAX);
 /// Throws unless the list called `what` has `expected` values.
 void check_count(std::string_view what, size_t count, size_t expected);
 void check_shape(std::string_view what, const Value& x, const Dims& expected);
-/// Throws if `what` needs more than there is. A slice or a pad does not check a symbolic size, so
-/// one that the file chose must pass this first.
+/// Throws if `needed` exceeds `available`. A slice or a pad does not check a symbolic size, so a
+/// size that the file chose must pass this check first.
 void check_fits(std::string_view what, const Dim& needed, const Dim& available);
 /// Throws if a loop has too many steps to give each its own kernels.
 void check_unrollable(Call& call, int64_t steps);
@@ -61,21 +65,18 @@ inline Value plus_optional(const Value& x, Call& call, int input) {
   return call.has(input) ? add(x, ops::broadcast_to(call[input], x->shape())) : x;
 }
 
-/// What `op` gives for `operands`, with this node's attributes. A null operand is left out.
-Values import_as(Call& call, std::string_view op, Values operands);
-
-/// For `Call::delegate`.
-proto::Attribute integer_attribute(std::string_view name, int64_t value);
-proto::Attribute real_attribute(std::string_view name, double value);
-
+/// The `values` of the list attribute `name`, as a constant. Throws if there are none.
 template <typename T>
-Array list_array(const std::vector<T>& values) {
-  return Array({std::ssize(values)}, values);
+Value required_constant(Call& call, std::string_view name, const std::vector<T>& values) {
+  if (values.empty()) fail(ErrorKind::InvalidFile, "attribute '{}' is missing", name);
+  return call.constant_list(values);
 }
-
-/// A list attribute as a constant. These two throw if it is missing or empty.
-Value float_list(Call& call, std::string_view name);
-Value integer_list(Call& call, std::string_view name);
+inline Value float_list(Call& call, std::string_view name) {
+  return required_constant(call, name, call.reals(name));
+}
+inline Value integer_list(Call& call, std::string_view name) {
+  return required_constant(call, name, call.integers(name));
+}
 
 /// ONNX's GatherElements.
 Value gather_elements(const Value& data, const Value& indices, int axis);

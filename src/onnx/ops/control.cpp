@@ -1,4 +1,4 @@
-// If, Loop and Scan. A condition that the device must compute ends the stage.
+// If, Loop and Scan. A condition that the device must compute causes a graph break.
 #include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
@@ -23,8 +23,8 @@ std::span<const Declaration> emitted_by_body(Call& call, size_t carried) {
   return std::span(outputs).subspan(carried);
 }
 
-/// What a loop of no trips emits. Only importing its body tells the shapes; but that may well be
-/// invalid for these arguments, and then the file's word must do.
+/// The empty scan outputs of a loop with no trips. Their shapes come from importing the body. If
+/// the body is invalid for these arguments, the shapes that the file declares are used instead.
 Values nothing_emitted(Call& call, const Values& arguments, size_t carried) {
   Values results;
   try {
@@ -68,8 +68,8 @@ Values loop(Call& call) {
   const std::optional<Dim> limit =
       call.has(0) ? std::optional(call.read(call[0]).dim()) : std::nullopt;
   Trips start{.again = call.optional(1)};
-  // ONNX ignores the body's condition if the node has none, but exporters write a `break` so, and
-  // ONNX Runtime takes it as one.
+  // ONNX ignores the body's condition if the node has none. But exporters write a `break` that way,
+  // and ONNX Runtime honours it.
   if (!start.again && !passes_on_condition(body)) start.again = ir::full({}, Scalar(true));
   for (int i = 2; i < call.input_count(); ++i) start.state.push_back(call[i]);
   const size_t carried = 1 + start.state.size();

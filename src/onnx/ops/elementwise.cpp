@@ -1,10 +1,10 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, transcendental functions, comparisons, logic and casts.
 #include <limits>
+#include <numbers>
 
 #include "graph/ops/integers.h"
 #include "onnx/ops/log_softmax.h"
 #include "onnx/ops/narrow.h"
-#include "onnx/ops/spelled_atan2.h"
 
 namespace weft::onnx {
 namespace {
@@ -49,7 +49,7 @@ Value power(Call& call) {
   // The exponent has a type of its own, and must not lose its fraction or its parity.
   const DType common = exponent->dtype() == base->dtype() ? base->dtype() : widened(base)->dtype();
   Value y = ops::apply(Op::Pow, {ir::cast(base, common), ir::cast(exponent, common)});
-  constexpr int64_t kAllEven = 1 << 24;  // As float32, from here up.
+  constexpr int64_t kAllEven = 1 << 24;  // Every float32 from here up is even.
   if (is_integer(exponent->dtype()) && !Interval{-kAllEven, kAllEven}.contains(exponent->range())) {
     const Value is_odd = ir::cast(ops::apply(Op::And, {exponent, 1}), DType::Bool);
     y = where(both(is_odd, both(ops::less(base, 0), ops::less_equal(0, y))),
@@ -80,14 +80,57 @@ Value mean_of_operands(Call& call) {
   return ir::cast(div(sum, call.inputs().size()), dtype);
 }
 
-/// Old opsets allow integers, whose result truncates. From six on, it is one in float64.
+/// Old opsets allow integers, whose result truncates. In float64, erf(x) is one from x = 6 on.
 Value error_function(Call& call) {
   const Value& x = call[0];
   if (!is_integer(x->dtype())) return unary(Op::Erf, x);
   return where(ops::less(unary(Op::Abs, ir::cast(x, DType::F32)), 6), 0, ops::sign(x));
 }
 
-Value choice(Call& call) { return recognise_atan2(where(call[0], call[1], call[2])); }
+/// `x` without the views that broadcasting put around it, if it has them.
+Value before_broadcast(const Value& x) {
+  const Value& core = x->op() == Op::Expand ? x->input() : x;
+  if (core->op() != Op::Reshape) return core;
+  const Value& flat = core->input();
+  const int added = core->rank() - flat->rank();
+  return added > 0 && extents(core, added) == flat->shape() ? flat : core;
+}
+
+/// ONNX has no atan2, so exporters write `where(x < 0, where(y > 0, a + pi, a - pi), a)` with
+/// `a = atan(y / x)`. That formula gives NaN at the origin, and -pi for pi where `y` is +0, as in
+/// the first and last bins of a real signal's spectrum. So Where turns it into a true atan2.
+Value where_or_atan2(Call& call) {
+  Value choice = where(call[0], call[1], call[2]);
+  const Value& angle = choice->input(2);
+  const Value& atan = angle->op() == Op::Cast ? angle->input() : angle;
+  if (ops::function_of(atan) != ops::Function::Atan) return choice;
+  const Value& argument = ops::argument_of(atan);
+  const Value& slope = atan != angle && argument->op() == Op::Cast ? argument->input() : argument;
+  const Value& left_half = choice->input(1);
+  if (slope->op() != Op::Div || slope->dtype() != angle->dtype() || left_half->op() != Op::Select) {
+    return choice;
+  }
+  const Value& y = slope->input(0);
+  const Value& x = slope->input(1);
+
+  // Equal graphs are one node, so each part is built as it should be, and compared.
+  const auto tests_sign = [&](const Value& condition, const Value& v, bool positive) {
+    const Value test = before_broadcast(condition);
+    if (test->op() != Op::Less) return false;
+    const Value& tested = test->input(positive ? 1 : 0);
+    return test->input(positive ? 0 : 1) == ir::full_like(tested, 0) &&
+           ops::broadcast_to(tested, v->shape()) == v;
+  };
+  // A float64 graph may still have the pi of a float32.
+  const auto turns_by = [&](double pi) {
+    return left_half->input(1) == add(angle, pi) && left_half->input(2) == sub(angle, pi);
+  };
+  if (!tests_sign(choice->input(0), x, false) || !tests_sign(left_half->input(0), y, true) ||
+      !(turns_by(std::numbers::pi) || turns_by(std::numbers::pi_v<float>))) {
+    return choice;
+  }
+  return ir::cast(ops::atan2(widened(y), widened(x)), choice->dtype());
+}
 
 Value is_infinite(Call& call) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -136,8 +179,14 @@ Value bit_cast(Call& call) {
 OpTable elementwise_ops() {
   return {
       {"Abs", one_operand<Op::Abs>},
+      {"Acos", via_float32<ops::acos>},
+      {"Acosh", via_float32<ops::acosh>},
       {"Add", two_operands<Op::Add>},
       {"And", two_operands<Op::And>},
+      {"Asin", via_float32<ops::asin>},
+      {"Asinh", via_float32<ops::asinh>},
+      {"Atan", via_float32<ops::atan>},
+      {"Atanh", via_float32<ops::atanh>},
       {"BitCast", bit_cast, "A 16-bit NaN may lose its payload"},
       {"BitShift", shift},
       {"BitwiseAnd", two_operands<Op::And>},
@@ -149,10 +198,12 @@ OpTable elementwise_ops() {
       {"Ceil", one_operand<Op::Ceil>},
       {"Clip", clip},
       {"Cos", one_operand<Op::Cos>},
+      {"Cosh", via_float32<ops::cosh>},
       {"Div", two_operands<Op::Div>, "Integers give zero for a zero divisor"},
       {"Equal", two_operands<Op::Equal>},
       {"Erf", error_function},
       {"Exp", one_operand<Op::Exp>},
+      {"Expm1", via_float32<ops::exp_minus_one>},
       {"Floor", one_operand<Op::Floor>},
       {"Greater", swapped_operands<Op::Less>},
       {"GreaterOrEqual", swapped_operands<Op::LessEqual>},
@@ -162,6 +213,7 @@ OpTable elementwise_ops() {
       {"Less", two_operands<Op::Less>},
       {"LessOrEqual", two_operands<Op::LessEqual>},
       {"Log", [](Call& call) { return precise_log(call[0]); }},
+      {"Log1p", via_float32<ops::log_of_one_plus>},
       {"Max", all_operands<Op::Max>},
       {"Mean", mean_of_operands},
       {"Min", all_operands<Op::Min>},
@@ -175,11 +227,14 @@ OpTable elementwise_ops() {
       {"Round", one_operand<Op::Round>},
       {"Sign", [](Call& call) { return ops::sign(call[0]); }},
       {"Sin", one_operand<Op::Sin>},
+      {"Sinh", via_float32<ops::sinh>},
       {"Sqrt", one_operand<Op::Sqrt>},
       {"Sub", two_operands<Op::Sub>},
       {"Sum", all_operands<Op::Add>},
+      {"Tan", via_float32<ops::tan>},
       {"Tanh", one_operand<Op::Tanh>},
-      {"Where", choice, "The `atan2` that PyTorch's exporters spell out gives its true value"},
+      {"Where", where_or_atan2,
+       "The `atan2` that PyTorch's exporters spell out gives its true value"},
       {"Xor", two_operands<Op::Xor>},
   };
 }

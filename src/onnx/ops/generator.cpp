@@ -10,8 +10,8 @@ namespace {
 Value constant(Call& call) {
   if (call.has("value_int")) return ir::full({}, Scalar(call.integer("value_int")));
   if (call.has("value_float")) return ir::full({}, Scalar(call.real("value_float")).to(DType::F32));
-  if (call.has("value_ints")) return call.constant(list_array(call.integers("value_ints")));
-  if (call.has("value_floats")) return call.constant(list_array(call.reals("value_floats")));
+  if (call.has("value_ints")) return call.constant_list(call.integers("value_ints"));
+  if (call.has("value_floats")) return call.constant_list(call.reals("value_floats"));
   if (!call.has("value")) call.check_all_read();
   return call.constant(call.tensor("value"));
 }

@@ -25,8 +25,8 @@ enum GroupedInput : uint8_t {
 };
 
 Projections grouped_projections(Call& call) {
-  const int64_t heads = head_count(call, "num_heads");
-  const int64_t shared = head_count(call, "kv_num_heads");
+  const int64_t heads = call.positive("num_heads");
+  const int64_t shared = call.positive("kv_num_heads");
   if (call.has(1) || call.has(2)) {
     return {split_heads(call[0], heads), split_heads(call[1], shared),
             split_heads(call[2], shared)};
@@ -40,7 +40,7 @@ Projections grouped_projections(Call& call) {
 Value prepare_heads(Call& call, Value x, GroupedInput norm, const Value& positions) {
   const double epsilon = call.real("qk_norm_epsilon", 1e-6F);
   if (call.has(QueryNormInput) || call.has(KeyNormInput)) {
-    x = ir::cast(affine(over_root_mean_square(widened(x), {3}, epsilon), call[norm], nullptr),
+    x = ir::cast(affine(ops::over_root_mean_square(widened(x), {3}, epsilon), call[norm], nullptr),
                  x->dtype());
   }
   const bool interleaved = call.flag("rotary_interleaved");
@@ -80,7 +80,7 @@ class CacheFormat {
   }
 
  private:
-  static constexpr int kZero = 8;  // Of 4-bit levels.
+  static constexpr int kZero = 8;  // The zero point of 4-bit levels.
 
   DType dtype_;
   Dim features_;
@@ -120,11 +120,11 @@ Value evicted_tokens(const Value& tokens, const Dim& capacity, int64_t window) {
   return mul(div(maximum(sub(tokens, window), 0), step), step);
 }
 
-/// Adds a key of zeros, whose score is each head's `sinks` and whose value is zero. It takes a
-/// share of the softmax, and attention stays one kernel.
+/// Attention sinks: adds a key whose score is each head's `sinks` and whose value is zero. The key
+/// takes a share of the softmax, and attention stays one kernel.
 void add_sink_key(ops::Attention& parts, const Value& sinks) {
   const Dim keys = parts.keys->dim(kSequence);
-  const Value is_sink = ops::equal(counting(keys + 1, 3, 4), ir::full({}, keys, DType::I32));
+  const Value is_sink = ops::equal(iota_along(keys + 1, 3, 4), ir::full({}, keys, DType::I32));
   const Value others =
       parts.bias ? ops::pad_to(parts.bias, 3, keys + 1, 0) : ir::full({}, 0, sinks->dtype());
   parts.bias = where(is_sink, along_axis(sinks, kHeads, 4), others);
@@ -137,7 +137,7 @@ void add_sink_key(ops::Attention& parts, const Value& sinks) {
 /// cache, sees the keys within its window, up to `last` [batch, 1] and, if causal, up to itself.
 Values attend_in_window(Call& call, ops::Attention parts, const Value& places, const Value& last) {
   const auto by_query = [](const Value& x) { return ops::unsqueeze(ops::unsqueeze(x, kHeads), 3); };
-  const Value key = counting(parts.keys->dim(kSequence), 3, 4);
+  const Value key = iota_along(parts.keys->dim(kSequence), 3, 4);
   const bool is_causal = call.flag("causal", true);
   const Value newest = by_query(is_causal ? minimum(places, last) : last);
   parts.keep = ops::less_equal(key, newest);
@@ -197,7 +197,7 @@ Values group_query_attention(Call& call) {
       DType::I32);
   // A first prompt may be padded at its end, and is then shorter than the tokens that it adds.
   const Value earlier = maximum(sub(last, ir::full({}, queries - 1, DType::I32)), 0);
-  Value places = add(earlier, counting(queries, 1, 2));
+  Value places = add(earlier, iota_along(queries, 1, 2));
   Value kept = shares ? add(last, 1) : earlier;
 
   Value positions = call.has(PositionInput) ? call[PositionInput] : places;
@@ -232,7 +232,7 @@ Values group_query_attention(Call& call) {
   const Value values =
       cached(in.values, PastValueInput, {call, "v_quant_type", ValueScaleInput, in.values});
   ops::Attention parts{in.queries, keys, values, bias};
-  parts.scale = stated_scale(call, in.queries);
+  parts.scale = scale_attribute(call, in.queries);
   parts.softcap = call.real("softcap", 0);
   parts.has_grouped_heads = true;
   const Values results = attend_in_window(call, parts, places, last);

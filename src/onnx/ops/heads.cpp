@@ -6,14 +6,8 @@
 
 namespace weft::onnx {
 
-Value counting(const Dim& count, int axis, int rank) {
+Value iota_along(const Dim& count, int axis, int rank) {
   return along_axis(ir::iota({count}, 0, DType::I32), axis, rank);
-}
-
-int64_t head_count(Call& call, std::string_view attribute) {
-  const int64_t heads = call.integer(attribute);
-  if (heads < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", attribute, heads);
-  return heads;
 }
 
 Value split_heads(const Value& x, const Dim& heads) {
@@ -35,11 +29,11 @@ Value with_past(const Value& past, const Value& x) {
   return past->dim(kSequence) == 0 ? x : whole;
 }
 
-double usual_scale(const Value& queries) { return 1 / std::sqrt(decide_value(queries->dim(-1))); }
+double default_scale(const Value& queries) { return 1 / std::sqrt(decide_value(queries->dim(-1))); }
 
-double stated_scale(Call& call, const Value& queries) {
+double scale_attribute(Call& call, const Value& queries) {
   const double scale = call.real("scale", 0);
-  return scale != 0 ? scale : usual_scale(queries);
+  return scale != 0 ? scale : default_scale(queries);
 }
 
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,

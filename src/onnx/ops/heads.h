@@ -16,24 +16,23 @@ struct Projections {
 };
 
 /// Int32 0, 1, 2... along one axis of `rank`.
-Value counting(const Dim& count, int axis, int rank);
+Value iota_along(const Dim& count, int axis, int rank);
 
-int64_t head_count(Call& call, std::string_view attribute);
 /// Takes the heads out of the last axis of [batch, sequence, heads * features].
 Value split_heads(const Value& x, const Dim& heads);
 /// Gives `y` the layout of the node's first input.
 Value join_heads(Call& call, const Value& y);
-/// `past`, which may be null, and then `x`.
+/// Concatenates `past`, which may be null, and `x` along the sequence.
 Value with_past(const Value& past, const Value& x);
 
-double usual_scale(const Value& queries);
-/// The attribute "scale", where zero stands for the usual one.
-double stated_scale(Call& call, const Value& queries);
+double default_scale(const Value& queries);
+/// The attribute "scale", where zero stands for `default_scale`.
+double scale_attribute(Call& call, const Value& queries);
 
-/// Turns the first `rotated` features in pairs, by angles given as [batch, sequence, pairs].
+/// RoPE: rotates the first `rotated` features in pairs. The angles are [batch, sequence, pairs].
 Value rotate(const Value& x, const Dim& rotated, const Value& cosines, const Value& sines,
              bool interleaved);
-/// The same, by the rows of two tables at `positions`.
+/// RoPE, with the angles in the rows of two tables at `positions`.
 Value rotate_at(const Value& x, const Value& positions, const Value& cosines, const Value& sines,
                 bool interleaved);
 /// The positions of `count` tokens in a row, as [1, count].

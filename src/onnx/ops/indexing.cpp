@@ -8,12 +8,9 @@
 namespace weft::onnx {
 namespace {
 
-using ops::checked_indices;
-using ops::flat_position;
-
 Value gather_at(const Value& data, const Values& coordinates) {
   const Value rows = merge_axes(data, 0, static_cast<int>(coordinates.size()));
-  return ir::gather(rows, flat_position(data, coordinates), 0);
+  return ir::gather(rows, ops::flat_position(data, coordinates), 0);
 }
 
 Dim resolve_index(const Dim& index, const Value& data, int axis) {
@@ -31,7 +28,7 @@ Value gather(Call& call) {
   Value result = ir::gather(data, call[1], axis);
   const Elements* known = call.known(1);
   if (!known || known->size() != 1) return result;
-  // Rather than narrow the sizes until this is proved, let the device check it.
+  // If the index is not provably in range, let the device check it and keep the shape class wide.
   const Dim given = known->front().dim();
   if (!given.constant() && !proves_within(given, data->dim(axis))) return result;
   const Dim index = resolve_index(given, data, axis);
@@ -66,29 +63,28 @@ Value gather_nd(Call& call) {
   }
   for (int i = 0; i < length; ++i) {
     const Value column = ir::reshape(ops::narrow(indices, -1, i, 1), shape);
-    coordinates.push_back(checked_indices(column, data->dim(batch_axes + i)));
+    coordinates.push_back(ops::checked_indices(column, data->dim(batch_axes + i)));
   }
   return gather_at(data, coordinates);
 }
 
-using Scatter = std::function<Value(const Value& data, const Value& updates, Op combiner)>;
-
-/// The node's data and updates, put together by its `reduction`.
-Value scatter_reduced(Call& call, const Scatter& scatter) {
+/// Scatters the node's updates into its data with `kScatter`, combined as `reduction` says.
+template <Value (*kScatter)(Call&, const Value& data, const Value& updates, Op combiner)>
+Value scatter_reduced(Call& call) {
   const Value& data = call[0];
   const Value& updates = call[2];
   const std::string_view name =
       call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
   for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) {
-    if (ir::info(op).name == name) return scatter(data, updates, op);
+    if (ir::info(op).name == name) return kScatter(call, data, updates, op);
   }
-  if (name == "none") return scatter(data, updates, ops::kReplace);
+  if (name == "none") return kScatter(call, data, updates, ops::kReplace);
 
   ir::check_domain(Op::Div, data);
   const auto ones = [](const Value& x) { return ir::full(x->shape(), 1, DType::I32); };
-  const Value counts = scatter(ones(data), ones(updates), Op::Add);
+  const Value counts = kScatter(call, ones(data), ones(updates), Op::Add);
   const auto sum = [&](const std::function<Value(const Value&)>& term) {
-    return scatter(term(data), term(updates), Op::Add);
+    return kScatter(call, term(data), term(updates), Op::Add);
   };
   if (is_float(data->dtype())) {
     const Value count = ir::cast(counts, widened(data)->dtype());
@@ -99,7 +95,7 @@ Value scatter_reduced(Call& call, const Scatter& scatter) {
     const Value is_finite = ops::less(unary(Op::Abs, mean), Scalar::highest(mean->dtype()));
     return ir::cast(where(is_finite, mean, mul(div(shrunk, count), kScale)), data->dtype());
   }
-  // Integers are summed in two halves, which cannot overflow, and divided by hand, rounding down.
+  // Integers are summed in two halves, which cannot overflow. A long division then rounds down.
   const DType wide = is_unsigned(data->dtype()) ? DType::U64 : DType::I64;
   const Value count = ir::cast(counts, wide);
   const Value high =
@@ -112,11 +108,8 @@ Value scatter_reduced(Call& call, const Scatter& scatter) {
                   data->dtype());
 }
 
-Value scatter_elements(Call& call) {
-  const int axis = call.axis(call[0]->rank(), 0);
-  return scatter_reduced(call, [&](const Value& data, const Value& updates, Op combiner) {
-    return ops::scatter_elements(data, call[1], updates, axis, combiner);
-  });
+Value scatter_along_axis(Call& call, const Value& data, const Value& updates, Op combiner) {
+  return ops::scatter_elements(data, call[1], updates, call.axis(data->rank(), 0), combiner);
 }
 
 /// With constant indices, ScatterND is one gather from the data and the updates laid end to end.
@@ -135,8 +128,7 @@ Value replace_known_rows(Call& call, int length) {
     sources[decide_value(flatten(at, extents(data, 0, length)))] = std::ssize(sources) + update;
   }
   const Value all_rows = ir::concat({rows, merge_axes(call[2], 0, call[1]->rank() - 1)}, 0);
-  const Value table = call.constant(Array({std::ssize(sources)}, sources));
-  return ir::reshape(ir::gather(all_rows, table, 0), data->shape());
+  return ir::reshape(ir::gather(all_rows, call.constant_list(sources), 0), data->shape());
 }
 
 Value scatter_tuples(Call& call, const Value& data, const Value& updates, Op combiner) {
@@ -158,22 +150,16 @@ Value scatter_tuples(Call& call, const Value& data, const Value& updates, Op com
   Values coordinates;
   for (int axis = 0; axis < length; ++axis) {
     const Value column = ir::reshape(ops::narrow(indices, -1, axis, 1), {1, count});
-    coordinates.push_back(checked_indices(column, data->dim(axis), ir::Lookup::Scatter));
+    coordinates.push_back(ops::checked_indices(column, data->dim(axis), ir::Lookup::Scatter));
   }
   const Dim width = product(extents(data, length));
   const Value rows = ir::reshape(data, {1, product(extents(data, 0, length)), width});
   // An empty tuple names the whole tensor.
   const Value places =
-      length == 0 ? ir::full({1, count}, 0, DType::I64) : flat_position(data, coordinates);
+      length == 0 ? ir::full({1, count}, 0, DType::I64) : ops::flat_position(data, coordinates);
   return ir::reshape(
       ops::scatter_rows(rows, places, ir::reshape(updates, {1, count, width}), combiner),
       data->shape());
-}
-
-Value scatter_nd(Call& call) {
-  return scatter_reduced(call, [&](const Value& data, const Value& updates, Op combiner) {
-    return scatter_tuples(call, data, updates, combiner);
-  });
 }
 
 /// Writes a run of positions into each sequence of a cache.
@@ -195,9 +181,9 @@ Value tensor_scatter(Call& call) {
     places = ops::apply(Op::Rem, {places, size_value(cache->dim(1))});
   }
   const auto as_rows = [](const Value& x) { return merge_axes(x, 2, x->rank()); };
-  const Value rows =
-      ops::scatter_rows(as_rows(cache), checked_indices(places, cache->dim(1), ir::Lookup::Scatter),
-                        as_rows(update), ops::kReplace);
+  const Value rows = ops::scatter_rows(
+      as_rows(cache), ops::checked_indices(places, cache->dim(1), ir::Lookup::Scatter),
+      as_rows(update), ops::kReplace);
   return move_axis(ir::reshape(rows, cache->shape()), 1, axis);
 }
 
@@ -207,7 +193,7 @@ Values top_k(Call& call) {
   const Dim count = call.opset() < 10 ? Dim(call.integer("k")) : call.dim(1);
   const auto order =
       call.flag("largest", true) ? ops::SortOrder::Descending : ops::SortOrder::Ascending;
-  call.ignore({"sorted"});  // Without it, any order will do.
+  call.ignore({"sorted"});  // Sorted results are right either way.
   const ops::Sorted best = ops::sort(x, axis, order, count);
   return {best.values, best.positions};
 }
@@ -251,7 +237,7 @@ Value gather_elements(const Value& data, const Value& indices, int axis) {
       fail(ErrorKind::InvalidArgument, "indices {} do not fit {}", ir::type_of(indices),
            ir::type_of(data));
     }
-    coordinates.push_back(i == axis ? checked_indices(indices, data->dim(i))
+    coordinates.push_back(i == axis ? ops::checked_indices(indices, data->dim(i))
                                     : ir::iota(indices->shape(), i, DType::I64));
   }
   return gather_at(data, coordinates);
@@ -265,10 +251,10 @@ OpTable indexing_ops() {
       {"GatherND", gather_nd},
       {"OneHot", one_hot},
       {"ReverseSequence", reverse_sequence},
-      {"Scatter", scatter_elements},
-      {"ScatterElements", scatter_elements,
+      {"Scatter", scatter_reduced<scatter_along_axis>},
+      {"ScatterElements", scatter_reduced<scatter_along_axis>,
        "Without a `reduction`, the last update of a repeated index wins"},
-      {"ScatterND", scatter_nd, "As ScatterElements"},
+      {"ScatterND", scatter_reduced<scatter_tuples>, "As ScatterElements"},
       {"TensorScatter", tensor_scatter},
       {"TopK", top_k, "Always sorted. Ties go to the lower index, and NaN is the largest value"},
       {"Trilu", triangle},

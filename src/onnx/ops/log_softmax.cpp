@@ -4,11 +4,11 @@ namespace weft::onnx {
 namespace {
 
 /// `log(sum(exp(shifted)))`, where the maximum of `shifted` is zero. Each maximum adds one to the
-/// sum. Counted apart, the ones cannot round the small terms away.
+/// sum. The ones are summed separately, so that they cannot round the small terms away.
 Value log_of_denominator(const Value& shifted, const std::vector<int>& axes) {
   const Value is_peak = ir::cast(ops::equal(shifted, 0), shifted->dtype());
   const Value rest = ir::reduce(Op::Add, sub(ops::exp(shifted), is_peak), axes);
-  return log_of_one_plus(add(rest, sub(ir::reduce(Op::Add, is_peak, axes), 1)));
+  return ops::log_of_one_plus(add(rest, sub(ir::reduce(Op::Add, is_peak, axes), 1)));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace weft::onnx {
 namespace {
 
-/// A whole factor wraps as an integer operand does, so a sum that fits comes out exact.
+/// An integer factor wraps as an integer operand does, so a sum that fits comes out exact.
 Value scaled(const Value& x, double factor) {
   if (factor == 1) return x;
   return mul(x, is_float(x->dtype()) ? Scalar(factor) : Scalar(factor).as_int());
@@ -34,7 +34,7 @@ Value gemm(Call& call) {
   return ir::cast(result, call[0]->dtype());
 }
 
-/// Each row of the input, by the matrix of each group that it selects.
+/// Multiplies each row of the input by the matrix of each group that the row selects.
 Value grouped_matmul(Call& call) {
   check_rank(call[0], 2, 2);
   check_rank(call[1], 3, 3);

@@ -7,7 +7,7 @@
 namespace weft::onnx {
 namespace {
 
-/// Cuts the last axis of `x` in three.
+/// Splits the last axis of `x` into queries, keys and values.
 Projections unpack_projections(const Value& x, const Dim& queries, const Dim& keys,
                                const Dim& values) {
   check_rank(x, 1);
@@ -19,14 +19,14 @@ Projections unpack_projections(const Value& x, const Dim& queries, const Dim& ke
           ops::narrow(x, -1, queries + keys, values)};
 }
 
-/// The keys that a padding mask shows. It has a flag for each key, or for each query and key; or it
-/// lists where each sequence ends, and then perhaps where each starts, or the 2 * batch + 2 offsets
-/// of packed sequences, which say no more.
+/// The keys that a padding mask leaves visible. The mask has a flag for each key, or for each query
+/// and key. Or it lists where each sequence ends, optionally followed by where each starts or by
+/// the 2 * batch + 2 offsets of packed sequences, which add no information.
 Value unpadded_keys(const Value& mask, const Dim& batch, const Dim& keys) {
   check_rank(mask, 1, 3);
   if (mask->rank() == 3) return ops::unsqueeze(ops::less(0, mask), kHeads);
   if (mask->rank() == 2) return ops::unsqueeze(ops::unsqueeze(ops::less(0, mask), 1), 1);
-  const Value key = counting(keys, 3, 4);
+  const Value key = iota_along(keys, 3, 4);
   const auto bound = [&](const Dim& at) {
     return along_axis(ops::narrow(mask, 0, at, batch), 0, 4);
   };
@@ -56,7 +56,7 @@ ops::Attention with_padding(Call& call, const Projections& in, const Dim& past, 
   if (call.flag("unidirectional") && !decide_equal(queries, 1)) {
     parts.keep = ops::causal_mask(queries, keys, past);
   }
-  parts.scale = stated_scale(call, in.queries);
+  parts.scale = scale_attribute(call, in.queries);
   return parts;
 }
 
@@ -66,7 +66,7 @@ Values projected_attention(Call& call) {
     if (call.flag(name)) fail(ErrorKind::Unsupported, "{} is not supported", name);
   }
   call.ignore({"rotary_embedding_dim"});
-  const int64_t heads = head_count(call, "num_heads");
+  const int64_t heads = call.positive("num_heads");
   const Value packed = plus_optional(ops::matmul(call[0], call[1]), call, 2);
   check_rank(packed, 3, 3);
   Dims sizes = to_dims(call.integers("qkv_hidden_sizes"));
@@ -80,7 +80,7 @@ Values projected_attention(Call& call) {
     check_shape("past", call[4], joined({2}, extents(call[4], 1)));
   }
   const auto cached = [&](int half, const Value& x) {
-    const Value past = call.has(4) ? ops::squeeze(ops::narrow(call[4], 0, half, 1), {0}) : nullptr;
+    const Value past = call.has(4) ? entry(call[4], 0, half) : nullptr;
     return with_past(past, split_heads(x, heads));
   };
   const Projections in{split_heads(flat.queries, heads), cached(0, flat.keys),
@@ -99,9 +99,8 @@ Projections separate_projections(Call& call) {
   const Value& packed = call[call.has(1) ? 1 : 0];
   const int count = call.has(1) ? 2 : 3;
   check_rank(packed, 5, 5);
-  check_shape(
-      "the packed input", packed,
-      {packed->dim(0), packed->dim(1), head_count(call, "num_heads"), count, packed->dim(4)});
+  check_shape("the packed input", packed,
+              {packed->dim(0), packed->dim(1), call.positive("num_heads"), count, packed->dim(4)});
   const auto part = [&](int i) { return merge_axes(entry(packed, 3, i), 2, 4); };
   return {call.has(1) ? call[0] : part(0), part(count - 2), part(count - 1)};
 }
@@ -120,7 +119,7 @@ Value follow_beams(const Value& past, const Value& origins) {
 Values multi_head_attention(Call& call) {
   const Projections given = separate_projections(call);
   check_rank(given.queries, 3, 3);
-  const int64_t heads = head_count(call, "num_heads");
+  const int64_t heads = call.positive("num_heads");
   const auto width = [&](const Value& x) {
     check_rank(x, 3, 4);
     return x->rank() == 4 ? x->dim(3) * heads : x->dim(2);
@@ -133,7 +132,7 @@ Values multi_head_attention(Call& call) {
   const auto prepared = [&](const Value& x, const Value& bias) {
     return x->rank() == 4 ? x : split_heads(bias ? add(x, bias) : x, heads);
   };
-  // With `past_sequence_length`, the caches are buffers of a fixed size, of which so much is used.
+  // `past_sequence_length` makes the caches fixed-size buffers, and gives the length in use.
   call.accept_inputs(10);
   const bool has_buffers = call.has(6) && call.has(8);
   if (call.has(6)) check_rank(call[6], 4, 4);

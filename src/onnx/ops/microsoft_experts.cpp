@@ -4,14 +4,13 @@
 #include <bit>
 
 #include "graph/ops/scatter.h"
-#include "graph/ops/search.h"
 #include "graph/ops/sort.h"
 #include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {
 
-/// Each token's experts and their shares of its result, both [tokens, k].
+/// Each token's experts and their routing weights, both [tokens, k].
 struct Routes {
   Value experts;
   Value shares;
@@ -28,7 +27,7 @@ Value sparse_mixer_shares(const Value& sorted_logits, int64_t k) {
   return div(1, ops::reduce(Op::Add, ops::triangle(terms, ops::Triangle::Upper, 0), {2}, false));
 }
 
-/// `stated` may be null. Otherwise it has the shares of all experts, and the logits only choose.
+/// If `stated` is not null, it has the routing weights of all experts, and the logits only choose.
 Routes route_tokens(Call& call, const Value& logits, const Value& stated, bool always_normalises) {
   const Dim& count = logits->dim(1);
   const int64_t k = call.integer("k", 1);
@@ -82,7 +81,7 @@ ExpertTiles tile_by_expert(const Value& expert_of_route, const Dim& experts) {
           ir::materialise(ir::reshape(routes, {tiles, height})), rows};
 }
 
-/// One of the linear layers fc1, fc2 and fc3, for all experts. What it lacks is null.
+/// One of the linear layers fc1, fc2 and fc3, for all experts. An absent part is null.
 struct ExpertLayer {
   Value weights;
   Value bias;
@@ -158,7 +157,7 @@ Value mix_experts(Call& call, const std::array<ExpertLayer, 3>& layers, const Va
   const auto through = [&](const ExpertLayer& layer, const Value& x) {
     return layer.weights ? layer(x, expert_of_tile, experts) : nullptr;
   };
-  const Value x = ops::look_up(tokens, div(tiles.routes, ops::position_value(k)));
+  const Value x = ops::look_up(tokens, div(tiles.routes, position_value(k)));
   const Value inner = activate_experts(call, through(fc1, x), through(fc3, x));
   const Value y = merge_axes(through(fc2, ir::cast(inner, x->dtype())), 0, 2);
   const Value by_route = ops::look_up(y, ir::reshape(tiles.rows, routes.experts->shape()));

@@ -23,7 +23,7 @@ Values skip_layer_norm(Call& call) {
 Values skip_rms_norm(Call& call) {
   call.refuse_inputs(4);
   const Value sum = plus_optional(add(call[0], call[1]), call, 3);
-  const Value unit = over_root_mean_square(widened(sum), {-1}, fused_epsilon(call));
+  const Value unit = ops::over_root_mean_square(widened(sum), {-1}, fused_epsilon(call));
   return {ir::cast(affine(unit, call[2], nullptr), sum->dtype()), nullptr, nullptr, sum};
 }
 
@@ -58,8 +58,8 @@ Values fused_group_norm(Call& call) {
   }
   if (call.has(4)) sum = add(sum, along_axis(call[4], 1, rank));
   Value y = call.delegate("GroupNormalization", {widened(sum), call[1], call[2]},
-                          {integer_attribute("num_groups", call.integer("groups")),
-                           real_attribute("epsilon", call.real("epsilon", 1e-5F))})[0];
+                          {proto::integer_attribute("num_groups", call.integer("groups")),
+                           proto::real_attribute("epsilon", call.real("epsilon", 1e-5F))})[0];
   if (call.integer("activation") != 0) y = silu(y);
   return {move_axis(ir::cast(y, sum->dtype()), 1, channels), move_axis(sum, 1, channels)};
 }
@@ -69,7 +69,7 @@ Value gated_rms_norm(Call& call) {
   check_rank(x, 1);
   const Dim width = call[1]->element_count();
   const Value heads = split_axis(x, x->rank() - 1, {x->dim(-1) / max(width, 1), width});
-  const Value unit = over_root_mean_square(heads, {-1}, call.real("epsilon", 1e-5F));
+  const Value unit = ops::over_root_mean_square(heads, {-1}, call.real("epsilon", 1e-5F));
   const Value gate = widened(call[2]);
   const bool is_plain = call.choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
   const Value y = affine(ir::reshape(affine(unit, call[1], nullptr), x->shape()),
@@ -122,7 +122,7 @@ Value relative_position_bias(Call& call) {
   }
   const Value ahead = ops::diagonal_numbers(joined(call.shape(1), call.shape(2)));
   const Value distance = looks_ahead ? unary(Op::Abs, ahead) : maximum(unary(Op::Neg, ahead), 0);
-  Value bucket = ir::gather(call.constant(list_array(bucket_at)), minimum(distance, farthest), 0);
+  Value bucket = ir::gather(call.constant_list(bucket_at), minimum(distance, farthest), 0);
   if (looks_ahead) bucket = where(ops::less(0, ahead), add(bucket, buckets), bucket);
   // The table is column-major.
   const Value by_head = ir::reshape(call[0], {1, call[0]->dim(1), call[0]->dim(0)});
@@ -150,7 +150,7 @@ Value activated(Call& call, const Value& x, const std::vector<proto::Attribute>&
 
 Value fused_conv(Call& call) {
   const Value y =
-      plus_optional(import_as(call, "Conv", {call[0], call[1], call.optional(2)}).front(), call, 3);
+      plus_optional(call.import_as("Conv", {call[0], call[1], call.optional(2)}).front(), call, 3);
   const std::vector<float> parameters = call.reals("activation_params");
   if (call.has("activation") && call.text("activation") == "Clip") {
     check_count("activation_params", parameters.size(), 2);
@@ -158,7 +158,7 @@ Value fused_conv(Call& call) {
   }
   std::vector<proto::Attribute> attributes;
   for (const float value : parameters) {
-    attributes.push_back(real_attribute(attributes.empty() ? "alpha" : "beta", value));
+    attributes.push_back(proto::real_attribute(attributes.empty() ? "alpha" : "beta", value));
   }
   return activated(call, y, attributes);
 }
@@ -167,9 +167,9 @@ Value fused_gemm(Call& call) {
   std::vector<proto::Attribute> attributes;
   for (const std::string_view name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
     if (!call.has(name)) continue;
-    attributes.push_back(real_attribute(name.substr(name.find('_') + 1), call.real(name)));
+    attributes.push_back(proto::real_attribute(name.substr(name.find('_') + 1), call.real(name)));
   }
-  return activated(call, import_as(call, "Gemm", {call[0], call[1], call.optional(2)}).front(),
+  return activated(call, call.import_as("Gemm", {call[0], call[1], call.optional(2)}).front(),
                    attributes);
 }
 

@@ -58,7 +58,7 @@ std::vector<float> four_bit_levels(int64_t type) {
   return levels;
 }
 
-/// Its blocks run on across the ends of rows, and each byte has its first code in the high bits.
+/// Blocks continue across the ends of rows, and each byte has its first code in the high bits.
 Value matmul_bnb4(Call& call) {
   call.ignore({"training_mode"});
   if (!call.flag("transB", true)) fail(ErrorKind::Unsupported, "transB 0 is not supported");
@@ -69,11 +69,11 @@ Value matmul_bnb4(Call& call) {
   const Value swapped = ops::apply(
       Op::Or, {ops::apply(Op::ShiftLeft, {bytes, 4}), ops::apply(Op::ShiftRight, {bytes, 4})});
   const Value codes = ir::cast(ops::unpack_codes(swapped, packing.bits, count), DType::I32);
-  const Value table = call.constant(Array({16}, four_bit_levels(call.integer("quant_type"))));
+  const Value table = call.constant_list(four_bit_levels(call.integer("quant_type")));
   const Value scales = ir::reshape(call[2], {ceil_div(count, packing.block_size)});
   const Value weights = ops::dequantise_linear(
       ir::reshape(ir::cast(ir::gather(table, codes, 0), scales->dtype()), {columns, inner}),
-      ir::reshape(ops::narrow(repeat_each(scales, 0, packing.block_size), 0, 0, count),
+      ir::reshape(ops::narrow(ops::repeat_each(scales, 0, packing.block_size), 0, 0, count),
                   {columns, inner}),
       nullptr, packing.bits);
   return ops::matmul(call[0], ops::swap_axes(weights, 0, 1));

@@ -9,7 +9,7 @@ std::string_view standard_name(Call& call) { return call.op().substr(call.op().r
 
 Values as_standard_op(Call& call) { return (*find_op(standard_name(call)))(call); }
 
-/// For the ops with a state, whose further attributes must have their defaults.
+/// For the ops with a state. Their extra attributes must have the default values.
 Values as_standard_op_with_state(Call& call) {
   for (const auto& [name, usual] :
        {std::pair{"state_window", 0}, {"channels_last", 0}, {"dilation", 1}, {"ndim", 1}}) {
@@ -26,7 +26,7 @@ Value with_channels_last(Call& call, std::string_view op, int images) {
   for (int i = 0; i < std::max(call.input_count(), images); ++i) {
     inputs.push_back(i < images ? move_axis(call[i], -1, 1) : call.optional(i));
   }
-  return move_axis(import_as(call, op, std::move(inputs)).front(), 1, -1);
+  return move_axis(call.import_as(op, std::move(inputs)).front(), 1, -1);
 }
 
 Value quantised_conv_in_any_layout(Call& call) {

@@ -26,7 +26,8 @@ Value normalise_samples(Call& call) {
   const Value x = ir::cast(call[0], DType::F32);
   const std::string_view norm = call.choice("norm", {"MAX", "L1", "L2"});
   if (norm != "MAX") {
-    return call.delegate("LpNormalization", {x}, {integer_attribute("p", norm == "L1" ? 1 : 2)})[0];
+    return call.delegate("LpNormalization", {x},
+                         {proto::integer_attribute("p", norm == "L1" ? 1 : 2)})[0];
   }
   const Value most = ops::reduce(Op::Max, x, {-1}, true);
   return div(x, where(ops::equal(most, 0), 1, most));

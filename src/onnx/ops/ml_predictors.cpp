@@ -14,7 +14,7 @@ Value probit(const Value& p) {
   const Value logarithm = unary(Op::Log, mul(mul(p, sub(1, p)), 4));
   const Value t = add(mul(logarithm, 0.5), 2 / (std::numbers::pi * kA));
   const Value root = ops::sqrt(sub(mul(t, t), div(logarithm, kA)));
-  // That is `root - t`, which would cancel near one half.
+  // Both branches equal `root - t`, but the plain difference would cancel near p = 0.5.
   const Value square = where(ops::less(t, 0), sub(root, t), div(div(logarithm, -kA), add(root, t)));
   return mul(ops::sign(sub(p, 0.5)), ops::sqrt(mul(ops::relu(square), 2)));
 }
@@ -23,7 +23,7 @@ std::string_view post_transform_of(Call& call) {
   return call.choice("post_transform", {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"});
 }
 
-/// Of a single score for each sample, only the probit is taken.
+/// With a single score for each sample, only PROBIT has an effect.
 Value post_transformed(Call& call, const Value& scores) {
   const std::string_view name = post_transform_of(call);
   if (name == "PROBIT") return probit(scores);
@@ -175,8 +175,8 @@ Values svm_classifier(Call& call) {
     }
   }
   const Value owner = ir::concat(std::move(runs), 0);  // The class of each support vector.
-  const Value first = call.constant(list_array(firsts));
-  const Value second = call.constant(list_array(seconds));
+  const Value first = call.constant_list(firsts);
+  const Value second = call.constant_list(seconds);
   const Value kernels = svm_kernels(call, owner->dim(0));
   // A vector has a coefficient for each class but its own.
   const Value coefficients = feature_rows(call, "coefficients", classes - 1, kernels);

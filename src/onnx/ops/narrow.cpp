@@ -23,7 +23,6 @@ Value leading_power(const Value& x) {
 }
 
 Value rounded_to(const Value& x, const NarrowType& type, bool saturate) {
-  using Specials = NarrowType::Specials;
   const double most = type.highest();
   const Value power = clamp(leading_power(x), std::ldexp(1.0, 1 - type.bias), most * 2);
   const Value step = mul(leading_power(power), std::ldexp(1.0, -type.fraction_bits));
@@ -61,10 +60,10 @@ Value check_narrow(Call& call) {
   Value fits = type.is_exponent() ? ops::less_equal(x, maximum(leading_power(x), type.lowest()))
                                   : ops::equal(narrowed(x, type, false), x);
   if (type.is_exponent()) fits = both(fits, ops::less_equal(0, x));
-  if (type.specials != NarrowType::Specials::None) {
+  if (type.specials != Specials::None) {
     fits = ops::apply(Op::Or, {fits, unary(Op::IsNan, x)});
   }
-  // A gather is the one op that can fail.
+  // A gather is the only op that can report an error from the device.
   const Value misfits = ir::cast(unary(Op::Not, fits), DType::I32);
   return where(ir::gather(ir::full({1}, Scalar(true)), misfits, 0, ir::Lookup::Element), x, 0);
 }

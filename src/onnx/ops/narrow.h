@@ -1,3 +1,4 @@
+// Casts to ONNX's narrow types, such as int4 and float8, as graphs.
 #pragma once
 
 #include "onnx/narrow_type.h"
@@ -5,7 +6,7 @@
 
 namespace weft::onnx {
 
-/// The narrow type that the node was told of by `widen_narrow_types`, or null.
+/// The narrow type that `widen_narrow_types` attached to the node, or null.
 const NarrowType* narrow_type_of(Call& call);
 
 /// Casts `x` to the values of `type`. Integers wrap. Floats round to nearest even, and those too

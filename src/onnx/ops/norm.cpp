@@ -55,8 +55,7 @@ Values layer_norm(Call& call) {
   accept_stash_type(call);
   const Value& x = call[0];
   const std::vector<int> axes = axis_range(call.axis(x->rank(), -1), x->rank());
-  const Value y =
-      affine(ops::normalise(x, axes, epsilon(call)), call[1], call.has(2) ? call[2] : nullptr);
+  const Value y = affine(ops::normalise(x, axes, epsilon(call)), call[1], call.optional(2));
   if (call.output_count() == 1) return {y};
   const DType stash = call.dtype("stash_type", DType::F32);
   const Value mean = ops::mean(widened(x), axes, true);
@@ -68,7 +67,7 @@ Value rms_norm(Call& call) {
   accept_stash_type(call);
   const Value& x = call[0];
   const std::vector<int> axes = axis_range(call.axis(x->rank(), -1), x->rank());
-  const Value unit = over_root_mean_square(widened(x), axes, epsilon(call));
+  const Value unit = ops::over_root_mean_square(widened(x), axes, epsilon(call));
   return affine(ir::cast(unit, call[1]->dtype()), call[1], nullptr);
 }
 
@@ -82,8 +81,7 @@ Value group_norm(Call& call) {
   accept_stash_type(call);
   const Value& x = call[0];
   check_rank(x, 2);
-  const int64_t groups = call.integer("num_groups");
-  if (groups < 1) fail(ErrorKind::InvalidArgument, "num_groups {} is not positive", groups);
+  const int64_t groups = call.positive("num_groups");
   const Value grouped = split_axis(x, kChannelAxis, {groups, x->dim(kChannelAxis) / groups});
   const Value unit = ops::normalise(grouped, axis_range(2, grouped->rank()), epsilon(call));
   // Opset 18 has parameters for each group, and opset 21 for each channel.
@@ -124,8 +122,7 @@ Value lp_norm(Call& call) {
 Value local_response_norm(Call& call) {
   const Value x = widened(call[0]);
   check_rank(x, 2);
-  const int64_t size = call.integer("size");
-  if (size < 1) fail(ErrorKind::InvalidArgument, "size {} is not positive", size);
+  const int64_t size = call.positive("size");
   Dims before(x->rank());
   Dims after(x->rank());
   before[kChannelAxis] = (size - 1) / 2;

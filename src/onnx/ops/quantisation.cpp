@@ -8,7 +8,7 @@ namespace {
 
 /// A scale or zero point for the whole tensor, for each slice along the axis, or for each block of
 /// them, shaped to broadcast to the first input.
-Value granular(Call& call, int input) {
+Value scale_or_zero_point(Call& call, int input) {
   const Value& x = call[0];
   const Value& parameter = call[input];
   const int64_t block = call.integer("block_size", 0);
@@ -23,10 +23,10 @@ Value quantise(Call& call) {
   const bool saturate = call.flag("saturate", true);
   const DType precision = call.dtype("precision", call[1]->dtype());
   const DType dtype = call.dtype("output_dtype", DType::U8);
-  const Value steps = ir::cast(
-      div(widened(ir::cast(call[0], precision)), widened(ir::cast(granular(call, 1), precision))),
-      precision);
-  const Value zero = call.has(2) ? granular(call, 2) : ir::full({}, 0, dtype);
+  const Value steps = ir::cast(div(widened(ir::cast(call[0], precision)),
+                                   widened(ir::cast(scale_or_zero_point(call, 1), precision))),
+                               precision);
+  const Value zero = call.has(2) ? scale_or_zero_point(call, 2) : ir::full({}, 0, dtype);
   const NarrowType* narrow = narrow_type_of(call);
   if (!narrow) return quantised(steps, zero);
   if (is_float(narrow->held)) {
@@ -36,20 +36,20 @@ Value quantise(Call& call) {
 }
 
 Value dequantise(Call& call) {
-  const Value scale = widened(granular(call, 1));
+  const Value scale = widened(scale_or_zero_point(call, 1));
   const NarrowType* narrow = narrow_type_of(call);
   const int bits = narrow ? narrow->bits : static_cast<int>(8 * size_of(call[0]->dtype()));
-  const Value y =
-      ops::dequantise_linear(call[0], scale, call.has(2) ? granular(call, 2) : nullptr, bits);
+  const Value y = ops::dequantise_linear(
+      call[0], scale, call.has(2) ? scale_or_zero_point(call, 2) : nullptr, bits);
   return ir::cast(y, call.dtype("output_dtype", call[1]->dtype()));
 }
 
 Value integer_matmul(Call& call) {
-  return ops::matmul(centred_input(call, 0, 2, -2), centred_input(call, 1, 3, -1));
+  return ops::matmul(minus_zero_point(call, 0, 2, -2), minus_zero_point(call, 1, 3, -1));
 }
 
 Value integer_conv(Call& call) {
-  return convolve(call, centred_input(call, 0, 2, 1), centred_input(call, 1, 3, 0));
+  return convolve(call, minus_zero_point(call, 0, 2, 1), minus_zero_point(call, 1, 3, 0));
 }
 
 /// The last step of the QLinear ops. The operands' scales may be lists along these axes of `sums`.
@@ -62,12 +62,14 @@ Value requantised(Call& call, const Value& sums, int first_axis, int second_axis
 }
 
 Value quantised_matmul(Call& call) {
-  const Value sums = ops::matmul(centred_input(call, 0, 2, -2), centred_input(call, 3, 5, -1));
+  const Value sums =
+      ops::matmul(minus_zero_point(call, 0, 2, -2), minus_zero_point(call, 3, 5, -1));
   return requantised(call, sums, -2, -1);
 }
 
 Value quantised_conv(Call& call) {
-  const Value sums = convolve(call, centred_input(call, 0, 2, 1), centred_input(call, 3, 5, 0));
+  const Value sums =
+      convolve(call, minus_zero_point(call, 0, 2, 1), minus_zero_point(call, 3, 5, 0));
   return requantised(call, call.has(8) ? add(sums, listed_along(call, 8, sums, 1)) : sums, 1, 1);
 }
 
@@ -87,7 +89,7 @@ Value listed_along(Call& call, int input, const Value& x, int axis) {
   return along_axis(parameter, ops::normalise_axis("axis", axis, x->rank()), x->rank());
 }
 
-Value centred_input(Call& call, int levels, int zero, int axis) {
+Value minus_zero_point(Call& call, int levels, int zero, int axis) {
   return ops::centred(call[levels],
                       call.has(zero) ? listed_along(call, zero, call[levels], axis) : nullptr);
 }
@@ -98,8 +100,8 @@ Value for_each_in_block(const Value& parameter, const Value& x, int axis, int64_
     fail(ErrorKind::InvalidArgument, "{} does not cover {} in blocks of {}", ir::type_of(parameter),
          ir::type_of(x), block);
   }
-  return ops::broadcast_to(ops::narrow(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)),
-                           x->shape());
+  return ops::broadcast_to(
+      ops::narrow(ops::repeat_each(parameter, axis, block), axis, 0, x->dim(axis)), x->shape());
 }
 
 Values quantise_dynamically(Call& call) {

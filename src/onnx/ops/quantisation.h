@@ -5,14 +5,14 @@
 
 namespace weft::onnx {
 
-/// Rounds `steps`, a float, moves it by `zero` and saturates to the type of `zero`.
+/// Rounds the float `steps`, adds the zero point `zero`, and saturates to the type of `zero`.
 Value quantised(const Value& steps, const Value& zero);
 
 /// A parameter that may be a list along `axis` of `x`; negative axes count from the end.
 Value listed_along(Call& call, int input, const Value& x, int axis);
-/// An operand less its zero point. Both are given by their positions among the inputs.
-Value centred_input(Call& call, int levels, int zero, int axis);
-/// Each of `parameter` for a block of elements along `axis` of `x`, in the shape of `x`.
+/// A quantised operand minus its zero point. `levels` and `zero` are positions among the inputs.
+Value minus_zero_point(Call& call, int levels, int zero, int axis);
+/// Repeats each element of `parameter` for a block along `axis`, to the shape of `x`.
 Value for_each_in_block(const Value& parameter, const Value& x, int axis, int64_t block);
 
 /// The first input as uint8 levels, their scale and their zero point.

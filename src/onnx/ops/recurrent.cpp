@@ -2,7 +2,6 @@
 #include <cctype>
 
 #include "base/text.h"
-#include "onnx/ops/quantisation.h"
 #include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
@@ -44,7 +43,7 @@ std::vector<GateFunction> gate_functions(Call& call, const proto::Names& default
   std::vector<GateFunction> functions;
   const auto take = [&](std::string_view parameter, std::vector<float>& list) {
     if (list.empty()) return;
-    functions.back().attributes.push_back(real_attribute(parameter, list.front()));
+    functions.back().attributes.push_back(proto::real_attribute(parameter, list.front()));
     list.erase(list.begin());
   };
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
@@ -71,9 +70,7 @@ class Layer {
   }
 
   /// This direction's part of an input.
-  Value operator[](int input) const {
-    return ops::squeeze(ops::narrow(call_[input], 0, direction_, 1), {0});
-  }
+  Value operator[](int input) const { return entry(call_[input], 0, direction_); }
   bool has(int input) const { return call_.has(input); }
   bool flag(std::string_view name) const { return call_.flag(name); }
 
@@ -177,7 +174,7 @@ Values run_layer(Call& call, const Cell& cell, const Layer& layer, const Value& 
 }
 
 Values recur(Call& call, const Cell& cell) {
-  call.ignore({"hidden_size", "output_sequence"});  // The shapes tell both.
+  call.ignore({"hidden_size", "output_sequence"});  // The shapes imply both.
   const std::string_view direction =
       call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = direction == "bidirectional" ? 2 : 1;

@@ -45,19 +45,22 @@ Value arg_extremum(Call& call) {
                            call.flag("keepdims", true), call.flag("select_last_index"));
 }
 
+/// `x` shifted by one element along `axis`, with `first` shifted in.
+Value delayed(const Value& x, int axis, const Scalar& first) {
+  Dims before(x->rank());
+  Dims after(x->rank());
+  before[axis] = 1;
+  after[axis] = -1;
+  return pad_or_crop(x, before, after, first);
+}
+
 template <Op kCombiner>
 Value cumulative(Call& call) {
   Value x = call[0];
   const int axis = ops::normalise_axis("axis", call.scalar(1).as_int(), x->rank());
   const bool reverse = call.flag("reverse");
   if (reverse) x = flip(x, axis);
-  if (call.flag("exclusive")) {
-    Dims before(x->rank());
-    Dims after(x->rank());
-    before[axis] = 1;
-    after[axis] = -1;
-    x = pad_or_crop(x, before, after, ir::identity_of(kCombiner, x->dtype()));
-  }
+  if (call.flag("exclusive")) x = delayed(x, axis, ir::identity_of(kCombiner, x->dtype()));
   x = ir::scan(kCombiner, x, axis);
   return reverse ? flip(x, axis) : x;
 }
@@ -67,11 +70,7 @@ Value log_cumulative_sum_exp(Call& call) {
   const Value x = widened(call[0]);
   const int axis = call.axis(x->rank(), 0);
   const Value peak = ir::scan(Op::Max, x, axis);
-  Dims before(x->rank());
-  Dims after(x->rank());
-  before[axis] = 1;
-  after[axis] = -1;
-  const Value previous = pad_or_crop(peak, before, after, Scalar::lowest(x->dtype()));
+  const Value previous = delayed(peak, axis, Scalar::lowest(x->dtype()));
   const Value is_finite = ops::less(unary(Op::Abs, peak), Scalar::highest(x->dtype()));
   const auto relative = [&](const Value& v) {
     return ops::exp(where(is_finite, sub(v, peak), Scalar::lowest(x->dtype())));
@@ -79,7 +78,7 @@ Value log_cumulative_sum_exp(Call& call) {
   // Of equal elements, the earlier one gets the gradient of the peak, so the later is the other.
   const Value lesser = ops::extremum(Op::Min, x, previous, ops::Tie::First);
   const Value others = ir::recurrence(relative(previous), relative(lesser), axis);
-  return ir::cast(add(peak, log_of_one_plus(others)), call[0]->dtype());
+  return ir::cast(add(peak, ops::log_of_one_plus(others)), call[0]->dtype());
 }
 
 }  // namespace

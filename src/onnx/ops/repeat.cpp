@@ -7,9 +7,9 @@ namespace weft::onnx {
 namespace {
 
 constexpr int64_t kMostUnrolledTrips = 64;
-constexpr int64_t kFirstCapacity = 16;  // Times four is the top of each bucket of sizes.
+constexpr int64_t kFirstCapacity = 16;  // Its multiples by powers of four end the size buckets.
 
-/// A loop's entry in the journal holds these two, the state, and a buffer for each emitted value.
+/// A loop's log entry holds these two slots, the state, and a buffer for each emitted value.
 enum LoopSlot : uint8_t { TripSlot, AgainSlot, FirstStateSlot };
 
 [[noreturn]] void refuse_more_trips() {
@@ -17,7 +17,7 @@ enum LoopSlot : uint8_t { TripSlot, AgainSlot, FirstStateSlot };
        kMostTrips);
 }
 
-/// `buffer`, which has just the rows before it, and `row`.
+/// Appends `row` to a buffer that has no spare rows.
 Value with_last_row(const Value& buffer, const Value& row) {
   Values pieces =
       buffer->op() == Op::Concat && buffer->axis() == 0 ? buffer->inputs() : Values{buffer};
@@ -25,7 +25,7 @@ Value with_last_row(const Value& buffer, const Value& row) {
   return ir::concat(std::move(pieces), 0);
 }
 
-/// Its shape changes seldom, so that many trips share a stage.
+/// Writes `row` at `trip`. The buffer seldom changes shape, so that many trips share a stage.
 Value with_row_at(Value buffer, const Value& row, const Dim& trip,
                   const std::optional<Dim>& trips) {
   if (!decide_less(trip, buffer->dim(0))) {
@@ -34,10 +34,10 @@ Value with_row_at(Value buffer, const Value& row, const Dim& trip,
   return ops::update(buffer, row, ir::full({}, trip, DType::I32), 0, ops::UpdateMode::Copy);
 }
 
-class Repetition {
+class LoopImporter {
  public:
-  Repetition(Call& call, const std::optional<Dim>& limit, const Trips& start)
-      : call_(call), journal_(call.journal()), position_(journal_.next++), limit_(limit) {
+  LoopImporter(Call& call, const std::optional<Dim>& limit, const Trips& start)
+      : call_(call), log_(call.replay_log()), position_(log_.next++), limit_(limit) {
     // Exporters write INT64_MAX for "no limit".
     if (limit_ && limit_->bounds().min > kMostTrips) limit_.reset();
     if (!limit_ && !start.again) refuse_more_trips();
@@ -46,14 +46,14 @@ class Repetition {
       if (call.budget().repetitions > kMostTrips) refuse_more_trips();
     }
     first_buffer_ = FirstStateSlot + start.state.size();
-    if (position_ < journal_.entries.size()) return;
+    if (position_ < log_.entries.size()) return;
     unrolls_ = !limit_ || (limit_->constant() && limit_->bounds().max <= kMostUnrolledTrips);
-    journal_.entries.push_back({slots_for(0, start), {}, false});
+    log_.entries.push_back({slots_for(0, start), {}, false});
   }
 
-  Repetition(const Repetition&) = delete;
-  Repetition& operator=(const Repetition&) = delete;
-  ~Repetition() { call_.budget().repetitions = outer_repetitions_; }
+  LoopImporter(const LoopImporter&) = delete;
+  LoopImporter& operator=(const LoopImporter&) = delete;
+  ~LoopImporter() { call_.budget().repetitions = outer_repetitions_; }
 
   /// The number of the next trip, unless the loop has ended.
   std::optional<Dim> next_trip() {
@@ -80,7 +80,7 @@ class Repetition {
                          (limit_ && proves_at_most(*limit_, trip + 1));
     unrolls_ = unrolls_ && is_sure && trip != kMostUnrolledTrips;
     if (unrolls_) {
-      // Stored, or each trip's kernel would compute all the trips before it again.
+      // Materialised, or each trip's kernel would recompute all the trips before it.
       for (Value& value : after.state) value = is_tensor(value) ? ir::materialise(value) : value;
     }
     Values slots = slots_for(trip + 1, after);
@@ -92,22 +92,22 @@ class Repetition {
       slots.push_back(trip == 0  ? row
                       : unrolls_ ? with_last_row(buffer, row)
                                  : with_row_at(buffer, row, trip, is_sure ? limit_ : std::nullopt));
-      // With its first row, a buffer takes the size that the later trips will find it in.
+      // Give the buffer its capacity at once, so that the later trips all see one shape.
       if (trip == 0 && !unrolls_ && !is_last) {
         slots.back() = ops::pad_to(row, 0, is_sure && limit_ ? *limit_ : kFirstCapacity, 0);
       }
     }
-    journal_.entries.resize(position_ + 1);
-    journal_.next = position_ + 1;
+    log_.entries.resize(position_ + 1);
+    log_.next = position_ + 1;
     record().values = std::move(slots);
     if (unrolls_ || is_last) return;
     record().previous = before;
     record().previous[AgainSlot] = record().values[AgainSlot];
-    throw Cut{is_sure ? nullptr : after.again, so_far().emitted};
+    throw GraphBreak{is_sure ? nullptr : after.again, so_far().emitted};
   }
 
  private:
-  Journal::Entry& record() { return journal_.entries[position_]; }
+  ReplayLog::Entry& record() { return log_.entries[position_]; }
 
   static Values slots_for(const Dim& trip, const Trips& trips) {
     Values slots{size_value(trip), trips.again ? trips.again : ir::full({}, Scalar(true))};
@@ -126,7 +126,7 @@ class Repetition {
   }
 
   Call& call_;
-  Journal& journal_;
+  ReplayLog& log_;
   size_t position_;
   std::optional<Dim> limit_;
   int64_t outer_repetitions_ = call_.budget().repetitions;
@@ -138,7 +138,7 @@ class Repetition {
 
 Trips repeat(Call& call, const std::optional<Dim>& limit, const Trips& start,
              const std::function<Trips(const Dim& trip, const Values& state)>& body) {
-  Repetition loop(call, limit, start);
+  LoopImporter loop(call, limit, start);
   while (const std::optional<Dim> trip = loop.next_trip()) {
     loop.end_trip(*trip, body(*trip, loop.so_far().state));
   }

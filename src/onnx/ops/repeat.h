@@ -5,19 +5,19 @@
 
 namespace weft::onnx {
 
-/// What a loop has after some trips.
+/// The result of one trip of a loop, or of all its trips.
 struct Trips {
   Values state;
-  /// Of one trip, what it emits. Of a whole loop, all of that with a first axis for the trips; it
-  /// is empty if there were none.
+  /// The scan outputs. For a whole loop they are stacked along a first axis, and the list is empty
+  /// if there were no trips.
   Values emitted;
-  /// Whether to go on. Null means yes.
+  /// The loop's condition. Null means true.
   Value again;
 };
 
-/// Runs `body` from `start`, at most `limit` times. A short loop whose course is known is unrolled.
-/// Any other ends a stage after each trip, so `body` must compute from `state` and from values that
-/// are the node's inputs or that it has kept, and must not be the first to read an attribute.
+/// Runs `body` from `start`, at most `limit` times. A short loop with a known trip count is
+/// unrolled. Any other loop has a graph break after each trip. So `body` may use only `state`, the
+/// node's inputs and values from `Call::keep`, and must not be the first to read an attribute.
 Trips repeat(Call& call, const std::optional<Dim>& limit, const Trips& start,
              const std::function<Trips(const Dim& trip, const Values& state)>& body);
 

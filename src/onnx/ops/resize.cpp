@@ -7,11 +7,11 @@
 namespace weft::onnx {
 namespace {
 
-/// What happens to one axis.
-struct Stretch {
+/// How one axis is resized.
+struct AxisResize {
   int axis;
   Dim length;
-  /// Absent if it is the ratio of the lengths.
+  /// Absent if the scale is the ratio of the lengths.
   std::optional<double> scale;
   // The region of interest, as fractions of the input.
   double start = 0;
@@ -20,30 +20,18 @@ struct Stretch {
 
 class Resizer {
  public:
-  explicit Resizer(Call& call)
-      : call_(call),
-        mode_(call.choice("mode", {"nearest", "linear", "bilinear", "cubic"})),
-        coordinates_(call.choice(
-            "coordinate_transformation_mode",
-            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-        rounding_(call.choice("nearest_mode",
-                              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-        cubic_a_(call.real("cubic_coeff_a", -0.75)),
-        outside_(call.real("extrapolation_value", 0)),
-        antialias_(call.flag("antialias")),
-        exclude_outside_(call.flag("exclude_outside")) {
+  explicit Resizer(Call& call) : call_(call) {
     if (call.opset() < 11) coordinates_ = "asymmetric";
     if (mode_ == "bilinear") mode_ = "linear";  // Its name before opset 7.
   }
 
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
 
-  Value resize(const std::vector<Stretch>& stretches) {
+  Value resize(const std::vector<AxisResize>& resizings) {
     const DType dtype = call_[0]->dtype();
     Value x = call_[0];
     if (mode_ != "nearest") x = interpolable(x);
-    for (const Stretch& stretch : stretches) x = resize_axis(x, stretch);
+    for (const AxisResize& resizing : resizings) x = resize_axis(x, resizing);
     if (is_float(x->dtype()) && !is_float(dtype)) {
       x = clamp(unary(Op::Round, x), Scalar::lowest(dtype), Scalar::highest(dtype));
     }
@@ -51,37 +39,37 @@ class Resizer {
   }
 
  private:
-  Value resize_axis(const Value& x, const Stretch& stretch) {
-    const int axis = stretch.axis;
+  Value resize_axis(const Value& x, const AxisResize& resizing) {
+    const int axis = resizing.axis;
     const Dim& extent = x->dim(axis);
-    if (extent == 0 && stretch.length != 0) {
+    if (extent == 0 && resizing.length != 0) {
       fail(ErrorKind::InvalidArgument, "axis {} of {} cannot become {} long", axis, ir::type_of(x),
-           stretch.length.to_string());
+           resizing.length.to_string());
     }
-    if (stretch.length == 0) return ops::narrow(x, axis, 0, 0);
-    if (const auto count = repetitions(extent, stretch)) return repeat_each(x, axis, *count);
+    if (resizing.length == 0) return ops::narrow(x, axis, 0, 0);
+    if (const auto count = repetitions(extent, resizing)) return ops::repeat_each(x, axis, *count);
 
     const int64_t size = decide_value(extent);
-    const int64_t length = decide_value(stretch.length);
+    const int64_t length = decide_value(resizing.length);
     call_.budget().spend_elements(length);
     const double scale =
-        stretch.scale.value_or(static_cast<double>(length) / static_cast<double>(size));
-    const std::vector<double> sources = source_coordinates(size, length, stretch);
+        resizing.scale.value_or(static_cast<double>(length) / static_cast<double>(size));
+    const std::vector<double> sources = source_coordinates(size, length, resizing);
     Value y = mode_ == "nearest" ? nearest(x, axis, sources, scale)
                                  : interpolated(x, axis, sources, scale);
     if (!crops()) return y;
     std::vector<bool> inside;
     for (const double at : sources)
       inside.push_back(at >= 0 && at <= static_cast<double>(size - 1));
-    return where(along_axis(table(inside), axis, x->rank()), y, outside_);
+    return where(along_axis(call_.constant_list(inside), axis, x->rank()), y, outside_);
   }
 
-  /// How often each element appears, if that is all there is to it. It needs no table, so the size
-  /// of the axis stays symbolic.
-  std::optional<int64_t> repetitions(const Dim& extent, const Stretch& stretch) const {
-    const std::optional<int64_t> count = (stretch.length / extent).constant();
-    if (!count || stretch.length != extent * *count || crops() ||
-        (stretch.scale && *stretch.scale != static_cast<double>(*count))) {
+  /// How often each element repeats, if the resize only repeats elements. That case needs no table,
+  /// so the size of the axis stays symbolic.
+  std::optional<int64_t> repetitions(const Dim& extent, const AxisResize& resizing) const {
+    const std::optional<int64_t> count = (resizing.length / extent).constant();
+    if (!count || resizing.length != extent * *count || crops() ||
+        (resizing.scale && *resizing.scale != static_cast<double>(*count))) {
       return std::nullopt;
     }
     if (*count == 1) return count;
@@ -95,21 +83,21 @@ class Resizer {
 
   /// Where in the input each output element lies.
   std::vector<double> source_coordinates(int64_t input, int64_t output,
-                                         const Stretch& stretch) const {
+                                         const AxisResize& resizing) const {
     const auto size = static_cast<double>(input);
     const auto length = static_cast<double>(output);
     // A point on an element, or halfway between two, must stay exactly there. So lengths divide
     // last, and a quotient by a scale keeps no more digits than the float32 scale has.
     const auto shrunk = [&](double at) -> double {
-      return stretch.scale ? static_cast<float>(at / *stretch.scale) : at * size / length;
+      return resizing.scale ? static_cast<float>(at / *resizing.scale) : at * size / length;
     };
     const auto source = [&](double at) {
       if (coordinates_ == "asymmetric") return shrunk(at);
       if (coordinates_ == "tf_half_pixel_for_nn") return shrunk(at + 0.5);
       if (coordinates_ == "align_corners") return output == 1 ? 0 : at * (size - 1) / (length - 1);
       if (crops()) {
-        const double width = (stretch.end - stretch.start) * (size - 1);
-        return stretch.start * (size - 1) + (output == 1 ? width / 2 : at * width / (length - 1));
+        const double width = (resizing.end - resizing.start) * (size - 1);
+        return resizing.start * (size - 1) + (output == 1 ? width / 2 : at * width / (length - 1));
       }
       if (coordinates_ == "pytorch_half_pixel" && output == 1) return 0.0;
       if (coordinates_ == "half_pixel_symmetric")
@@ -121,11 +109,6 @@ class Resizer {
     return sources;
   }
 
-  template <typename T>
-  Value table(const std::vector<T>& values) {
-    return call_.constant(Array({std::ssize(values)}, values));
-  }
-
   /// The elements at whole-numbered `positions`; beyond the ends, those at the ends.
   Value sample(const Value& x, int axis, const std::vector<double>& positions) {
     const int64_t last = decide_value(x->dim(axis)) - 1;
@@ -133,7 +116,7 @@ class Resizer {
     for (const double at : positions) {
       indices.push_back(static_cast<int32_t>(std::clamp<int64_t>(Scalar(at).as_int(), 0, last)));
     }
-    return ir::gather(x, table(indices), axis);
+    return ir::gather(x, call_.constant_list(indices), axis);
   }
 
   Value nearest(const Value& x, int axis, std::vector<double> sources, double scale) {
@@ -191,19 +174,23 @@ class Resizer {
   }
 
   Call& call_;
-  std::string_view mode_;
-  std::string_view coordinates_;
-  std::string_view rounding_;
-  double cubic_a_;
-  double outside_;
-  bool antialias_;
-  bool exclude_outside_;
+  std::string_view mode_ = call_.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+  std::string_view coordinates_ =
+      call_.choice("coordinate_transformation_mode",
+                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                    "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  std::string_view rounding_ =
+      call_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  double cubic_a_ = call_.real("cubic_coeff_a", -0.75);
+  double outside_ = call_.real("extrapolation_value", 0);
+  bool antialias_ = call_.flag("antialias");
+  bool exclude_outside_ = call_.flag("exclude_outside");
 };
 
-std::vector<Stretch> by_scales(const Value& x, const std::vector<int>& axes,
-                               const std::vector<double>& scales) {
+std::vector<AxisResize> by_scales(const Value& x, const std::vector<int>& axes,
+                                  const std::vector<double>& scales) {
   check_count("scales", scales.size(), axes.size());
-  std::vector<Stretch> stretches;
+  std::vector<AxisResize> resizings;
   for (size_t i = 0; i < axes.size(); ++i) {
     const double scale = scales[i];
     if (!(scale > 0 && scale <= INT32_MAX))
@@ -214,29 +201,29 @@ std::vector<Stretch> by_scales(const Value& x, const std::vector<int>& axes,
         scale == std::floor(scale)
             ? extent * static_cast<int64_t>(scale)
             : Scalar(static_cast<float>(decide_value(extent)) * static_cast<float>(scale)).as_int();
-    stretches.push_back({axes[i], length, scale});
+    resizings.push_back({axes[i], length, scale});
   }
-  return stretches;
+  return resizings;
 }
 
-std::vector<Stretch> by_sizes(const Value& x, const std::vector<int>& axes, const Dims& sizes,
-                              std::string_view policy) {
+std::vector<AxisResize> by_sizes(const Value& x, const std::vector<int>& axes, const Dims& sizes,
+                                 std::string_view policy) {
   check_count("sizes", sizes.size(), axes.size());
-  std::vector<Stretch> stretches;
-  for (size_t i = 0; i < axes.size(); ++i) stretches.push_back({axes[i], sizes[i]});
-  if (policy == "stretch" || axes.empty()) return stretches;
+  std::vector<AxisResize> resizings;
+  for (size_t i = 0; i < axes.size(); ++i) resizings.push_back({axes[i], sizes[i]});
+  if (policy == "stretch" || axes.empty()) return resizings;
 
   const auto real = [](const Dim& size) { return static_cast<double>(decide_value(size)); };
   std::vector<double> ratios;
-  for (const Stretch& stretch : stretches) {
-    ratios.push_back(real(stretch.length) / real(x->dim(stretch.axis)));
+  for (const AxisResize& resizing : resizings) {
+    ratios.push_back(real(resizing.length) / real(x->dim(resizing.axis)));
   }
   const double scale = policy == "not_larger" ? std::ranges::min(ratios) : std::ranges::max(ratios);
-  for (Stretch& stretch : stretches) {
-    stretch.scale = scale;
-    stretch.length = Scalar(std::round(scale * real(x->dim(stretch.axis)))).as_int();
+  for (AxisResize& resizing : resizings) {
+    resizing.scale = scale;
+    resizing.length = Scalar(std::round(scale * real(x->dim(resizing.axis)))).as_int();
   }
-  return stretches;
+  return resizings;
 }
 
 /// Upsample, and Resize in opset 10.
@@ -258,18 +245,18 @@ Value resize(Call& call) {
   const std::string_view policy =
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const bool has_sizes = call.has(3) && !decide_equal(call[3]->element_count(), 0);
-  std::vector<Stretch> stretches =
+  std::vector<AxisResize> resizings =
       has_sizes ? by_sizes(x, axes, call.shape(3), policy) : by_scales(x, axes, call.reals(2));
   Resizer resizer(call);
   if (resizer.crops()) {
     const std::vector<double> region = call.reals(1);
     check_count("roi", region.size(), 2 * axes.size());
     for (size_t i = 0; i < axes.size(); ++i) {
-      stretches[i].start = region[i];
-      stretches[i].end = region[i + axes.size()];
+      resizings[i].start = region[i];
+      resizings[i].end = region[i + axes.size()];
     }
   }
-  return resizer.resize(stretches);
+  return resizer.resize(resizings);
 }
 
 }  // namespace

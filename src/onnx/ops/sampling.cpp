@@ -1,13 +1,9 @@
 #include "onnx/ops/sampling.h"
 
 #include "graph/ops/scatter.h"
-#include "graph/ops/search.h"
 
 namespace weft::onnx {
 namespace {
-
-using Outside = Sampler::Outside;
-using ops::position_value;
 
 /// Combines each tap of `a` with each tap of `b`; both are [R, points, taps].
 Value cross_taps(Op op, const Value& a, const Value& b) {
@@ -100,7 +96,7 @@ Value roi_align(Call& call) {
     return div(centred ? length : maximum(length, 1), ir::full({}, bins[i], x->dtype()));
   };
 
-  // Without a ratio a bin has a sample for each pixel, so the largest region sizes the grid.
+  // Without a ratio, a bin has a sample for each pixel, so the largest region sets the grid's size.
   const int64_t ratio = call.integer("sampling_ratio", 0);
   const auto samples = [&](int i) {
     return ratio > 0 ? ir::full({1, 1}, ratio, x->dtype()) : unary(Op::Ceil, bin_size(i));

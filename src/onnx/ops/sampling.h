@@ -5,10 +5,10 @@
 
 namespace weft::onnx {
 
-struct Sampler {
-  /// What lies beyond the image. A reflection is about the outer pixels' centres, or their edges.
-  enum class Outside : uint8_t { Zeros, Border, ReflectAtCentre, ReflectAtEdge };
+/// What lies beyond the image. A reflection is about the outer pixels' centres, or their edges.
+enum class Outside : uint8_t { Zeros, Border, ReflectAtCentre, ReflectAtEdge };
 
+struct Sampler {
   int taps = 2;  // Along each axis: 1 for nearest, 2 for linear, 4 for cubic.
   Outside outside = Outside::Zeros;
 

@@ -1,6 +1,5 @@
-// Ops whose results have as many elements as the data decides. Each counts them on the device, has
-// the count read back, and then looks for the source of every element of the result.
-#include "graph/ops/search.h"
+// Ops with data-dependent output shapes. Each op counts its results on the device, reads the count
+// back, and then finds the source of every result by binary search.
 #include "graph/ops/sort.h"
 #include "onnx/ops/repeat.h"
 
@@ -9,14 +8,12 @@ namespace {
 
 using ops::look_up;
 using ops::look_up_in_rows;
-using ops::position_value;
-using ops::SortOrder;
 
 Value negation(const Value& x) { return unary(Op::Not, x); }
 Value as_row(const Value& x) { return ir::reshape(x, {1, x->element_count()}); }
 Value as_list(const Value& x) { return ir::reshape(x, {x->element_count()}); }
 
-/// For each element of a matrix of marks, how many its row has up to and including it.
+/// The inclusive prefix sum along each row of a Bool matrix.
 Value running_count(const Value& marks) {
   return ir::materialise(ir::scan(Op::Add, ir::cast(marks, DType::I32), 1));
 }
@@ -64,7 +61,7 @@ Value compress(Call& call) {
 }
 
 Value ascending_order(const Value& list) {
-  return as_list(ops::argsort_rows(as_row(list), SortOrder::Ascending, list->dim(0)));
+  return as_list(ops::argsort_rows(as_row(list), ops::SortOrder::Ascending, list->dim(0)));
 }
 
 /// The stable lexicographic order of a matrix's rows: one sort for each column, the last first.
@@ -140,18 +137,18 @@ Value overlaps(const Value& these, const Value& those, const Value& limit) {
               ops::less(limit, div(shared, sub(add(area(a), area(b)), shared))));
 }
 
-enum Verdict : int32_t { Dropped, Undecided, Selected };
+enum BoxState : int32_t { Dropped, Undecided, Selected };
 
 /// One round over [rows, n] boxes in order of score. Each row takes its best undecided boxes, and
 /// selects those that no better one among them overlaps, which are always at least one.
-Value suppress_once(const Value& verdicts, const Value& boxes, const Value& overlap_limit,
+Value suppress_once(const Value& states, const Value& boxes, const Value& overlap_limit,
                     const Value& most) {
-  constexpr int64_t kRivals = 64;
-  const Dim& length = verdicts->dim(1);
-  const Dim rivals = std::min(kRivals, ops::longest(length));
-  const Value is_open = ops::equal(verdicts, int32_t{Undecided});
+  constexpr int64_t kMostCandidates = 64;
+  const Dim& length = states->dim(1);
+  const Dim candidates = std::min(kMostCandidates, ops::longest(length));
+  const Value is_open = ops::equal(states, int32_t{Undecided});
   const Value running = running_count(is_open);
-  const Value columns = columns_of_marks(running, rivals);
+  const Value columns = columns_of_marks(running, candidates);
   const Value row_starts = mul(ir::iota(columns->shape(), 0, DType::I32), position_value(length));
   const Value best = ir::materialise(look_up(merge_axes(boxes, 0, 2), add(row_starts, columns)));
 
@@ -164,9 +161,9 @@ Value suppress_once(const Value& verdicts, const Value& boxes, const Value& over
   const Value exists = ops::less(columns, position_value(length));
   const Value wins = ir::materialise(ir::cast(
       both(exists, negation(beaten(best, ops::unsqueeze(columns, 1), exists))), DType::I32));
-  const Value has_won = both(both(is_open, ops::less_equal(running, position_value(rivals))),
+  const Value has_won = both(both(is_open, ops::less_equal(running, position_value(candidates))),
                              ops::less(0, look_up_in_rows(wins, sub(running, 1))));
-  const Value updated = ir::materialise(where(has_won, int32_t{Selected}, verdicts));
+  const Value updated = ir::materialise(where(has_won, int32_t{Selected}, states));
 
   const Value is_selected = ops::equal(updated, int32_t{Selected});
   const Value earlier = sub(running_count(is_selected), ir::cast(is_selected, DType::I32));
@@ -200,7 +197,7 @@ Value non_max_suppression(Call& call) {
     if (candidates == 0) return nothing;
   }
   scores = where(unary(Op::IsNan, scores), Scalar::lowest(scores->dtype()), scores);
-  const Value ranking = ops::argsort_rows(scores, SortOrder::Descending, candidates);
+  const Value ranking = ops::argsort_rows(scores, ops::SortOrder::Descending, candidates);
   const Value picture = div(ir::iota({rows, 1}, 0, DType::I32), position_value(classes));
   const Value corners = merge_axes(corners_of(widened(call[0]), from_centres), 0, 2);
   const Values sorted = call.keep(
@@ -210,9 +207,9 @@ Value non_max_suppression(Call& call) {
   const Value is_candidate = passes(look_up_in_rows(merge_axes(widened(call[1]), 0, 2), ranking));
   const Trips start{{ir::cast(is_candidate, DType::I32)}, {}, ir::full({}, Scalar(true))};
   const Trips end = repeat(call, std::nullopt, start, [&](const Dim&, const Values& state) {
-    const Value verdicts = suppress_once(state[0], sorted[1], overlap_limit, most);
-    const Value open = ir::cast(ops::equal(verdicts, int32_t{Undecided}), DType::I32);
-    return Trips{{verdicts}, {}, ops::less(0, ops::reduce(Op::Max, open, {0, 1}, false))};
+    const Value states = suppress_once(state[0], sorted[1], overlap_limit, most);
+    const Value open = ir::cast(ops::equal(states, int32_t{Undecided}), DType::I32);
+    return Trips{{states}, {}, ops::less(0, ops::reduce(Op::Max, open, {0, 1}, false))};
   });
 
   const Value chosen = find_marks(call, ops::equal(end.state[0], int32_t{Selected}));

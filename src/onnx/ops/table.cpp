@@ -21,7 +21,7 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               microsoft_attention_ops,
                               microsoft_expert_ops,
                               microsoft_fused_ops,
-                              microsoft_linear_ops,
+                              microsoft_qlinear_ops,
                               microsoft_quantised_ops,
                               microsoft_standard_ops,
                               ml_feature_ops,
@@ -38,7 +38,6 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               selection_ops,
                               sequence_ops,
                               signal_ops,
-                              transcendental_ops,
                               view_ops,
                               window_ops,
                               withdrawn_ops}) {

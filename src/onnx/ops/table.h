@@ -10,14 +10,10 @@
 
 namespace weft::onnx {
 
-using ir::Op;
-using ir::Value;
-using ir::Values;
-
 constexpr int64_t kNewestOpset = 29;
 
-/// An op, named as in proto::Node, the function that builds its one result or its several, and its
-/// note in docs/operators.md.
+/// One entry of the table: an op's name as in proto::Node, the function that builds its result or
+/// results, and its note in docs/operators.md.
 class OpImporter {
  public:
   OpImporter(std::string_view name, Value (*one)(Call&), const char* note = "")
@@ -50,7 +46,7 @@ OpTable matrix_ops();
 OpTable microsoft_attention_ops();
 OpTable microsoft_expert_ops();
 OpTable microsoft_fused_ops();
-OpTable microsoft_linear_ops();
+OpTable microsoft_qlinear_ops();
 OpTable microsoft_quantised_ops();
 OpTable microsoft_standard_ops();
 OpTable ml_feature_ops();
@@ -67,7 +63,6 @@ OpTable sampling_ops();
 OpTable selection_ops();
 OpTable sequence_ops();
 OpTable signal_ops();
-OpTable transcendental_ops();
 OpTable view_ops();
 OpTable window_ops();
 OpTable withdrawn_ops();

@@ -94,8 +94,8 @@ Value tile(Call& call) {
   return x;
 }
 
-/// As in ONNX Runtime and PyTorch, a piece that adds nothing need not match the others: callers
-/// feed an empty cache with any batch size, or as an empty list.
+/// As in ONNX Runtime and PyTorch, an empty piece need not match the others: callers feed an empty
+/// KV cache with any batch size, or as an empty list.
 Value concat(Call& call) {
   Values pieces = call.inputs();
   const Value reference = std::ranges::max(pieces, {}, [](const Value& x) { return x->rank(); });
@@ -206,16 +206,10 @@ Value centre_crop_or_pad(Call& call) {
   return pad_or_crop(x, before, after, 0);
 }
 
-int64_t block_size(Call& call) {
-  check_rank(call[0], 4, 4);
-  const int64_t block = call.integer("blocksize");
-  if (block < 1) fail(ErrorKind::InvalidArgument, "blocksize {} is not positive", block);
-  return block;
-}
-
 Value depth_to_space(Call& call) {
   const Value& x = call[0];
-  const int64_t block = block_size(call);
+  check_rank(x, 4, 4);
+  const int64_t block = call.positive("blocksize");
   const Dim depth = x->dim(1) / block / block;
   const Value blocks =
       call.choice("mode", {"DCR", "CRD"}) == "DCR"
@@ -226,7 +220,8 @@ Value depth_to_space(Call& call) {
 
 Value space_to_depth(Call& call) {
   const Value& x = call[0];
-  const int64_t block = block_size(call);
+  check_rank(x, 4, 4);
+  const int64_t block = call.positive("blocksize");
   const Value blocks =
       ir::reshape(x, {x->dim(0), x->dim(1), x->dim(2) / block, block, x->dim(3) / block, block});
   const Value depth_last = ir::permute(blocks, {0, 3, 5, 1, 2, 4});

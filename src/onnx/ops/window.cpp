@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "graph/ops/conv_transpose.h"
 #include "graph/ops/scatter.h"
-#include "graph/ops/search.h"
-#include "onnx/ops/common.h"
 #include "onnx/ops/sampling.h"
 
 namespace weft::onnx {
@@ -27,12 +25,6 @@ std::vector<int64_t> amounts(Call& call, std::string_view name, size_t count, in
     fail(ErrorKind::InvalidArgument, "{} {} are out of range", name, list_of(values));
   }
   return values;
-}
-
-int64_t positive_integer(Call& call, std::string_view name) {
-  const int64_t count = call.integer(name, 1);
-  if (count < 1) fail(ErrorKind::InvalidArgument, "{} {} is not positive", name, count);
-  return count;
 }
 
 /// A window's size and movement, with an entry in each list for each spatial axis.
@@ -144,7 +136,7 @@ Values causal_conv_with_state(Call& call) {
   const Value& x = call[0];
   check_rank(x, 3, 3);
   check_rank(call[1], 3, 3);
-  const int64_t dilation = positive_integer(call, "dilation");
+  const int64_t dilation = call.positive("dilation", 1);
   const Dims carried{x->dim(0), x->dim(1), (call[1]->dim(2) - 1) * dilation};
   check_shape("the weight", call[1], {x->dim(1), 1, call[1]->dim(2)});
   if (call.has(3)) check_shape("past_state", call[3], carried);
@@ -166,8 +158,8 @@ Value deform_conv(Call& call) {
   const Value& filters = call[1];
   const Window window(call, x, kernel_of(call, filters));
   const auto count = static_cast<int>(window.taps.size());
-  const int64_t groups = positive_integer(call, "group");
-  const int64_t offset_groups = positive_integer(call, "offset_group");
+  const int64_t groups = call.positive("group", 1);
+  const int64_t offset_groups = call.positive("offset_group", 1);
   Dims places;
   for (int i = 0; i < count; ++i) places.push_back(window.places(i, x->dim(kFirstSpatial + i)));
   const Dim taps = product(window.taps);
@@ -202,9 +194,8 @@ Value deform_conv(Call& call) {
   return ir::cast(y, x->dtype());
 }
 
-/// Each pixel sums, for each tap, the one block that reaches it with that tap, if any does.
+/// Col2Im as a gather: for each tap, a pixel adds the one block, if any, that reaches it there.
 Value col_to_image(Call& call) {
-  using ops::position_value;
   const Value& x = call[0];
   check_rank(x, 3, 3);
   const Dims image = call.shape(1);
@@ -251,10 +242,6 @@ Window with_overhang(Call& call, Window window) {
   return window;
 }
 
-Value pool(Op combiner, const Value& x, const Window& window) {
-  return ops::pool(combiner, x, window.taps, window);
-}
-
 /// The flat position in `x` of the first element of each window that equals the window's `peak`.
 Value peak_positions(const Value& x, const Value& peak, const Window& window) {
   const auto windows = [&](const Value& v, const Scalar& fill) {
@@ -286,7 +273,7 @@ Value to_column_major(Value positions, const Value& x) {
 
 Values max_pool(Call& call) {
   const Window window = with_overhang(call, pool_window(call));
-  const Value peak = pool(Op::Max, call[0], window);
+  const Value peak = ops::pool(Op::Max, call[0], window.taps, window);
   const bool column_major = call.flag("storage_order");
   if (!call.wants_output(1)) return {peak};
   const Value positions = peak_positions(call[0], peak, window);
@@ -310,10 +297,11 @@ Value average_pool(Call& call) {
     }
   }
   const Dims none(window.taps.size());
-  const Value count = uncounted.pad_before == none && uncounted.pad_after == none
-                          ? ir::full({}, product(window.taps), x->dtype())
-                          : pool(Op::Add, ir::full(counted, 1, x->dtype()), uncounted);
-  return ir::cast(div(pool(Op::Add, x, window), count), call[0]->dtype());
+  const Value count =
+      uncounted.pad_before == none && uncounted.pad_after == none
+          ? ir::full({}, product(window.taps), x->dtype())
+          : ops::pool(Op::Add, ir::full(counted, 1, x->dtype()), uncounted.taps, uncounted);
+  return ir::cast(div(ops::pool(Op::Add, x, window.taps, window), count), call[0]->dtype());
 }
 
 /// The p-norm of the elements that `sum` adds up.
@@ -326,7 +314,7 @@ Value norm_by(Call& call, const std::function<Value(const Value&)>& sum) {
 
 Value lp_pool(Call& call) {
   const Window window = with_overhang(call, pool_window(call));
-  return norm_by(call, [&](const Value& x) { return pool(Op::Add, x, window); });
+  return norm_by(call, [&](const Value& x) { return ops::pool(Op::Add, x, window.taps, window); });
 }
 
 std::vector<int> spatial_axes(const Value& x) { return axis_range(kFirstSpatial, x->rank()); }

@@ -1,4 +1,4 @@
-#include "onnx/folder.h"
+#include "onnx/constant_folder.h"
 
 #include <algorithm>
 
@@ -7,10 +7,7 @@
 namespace weft::onnx {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
-constexpr int64_t kSmall = 64;        // Elements that are folded unasked, or pinned.
+constexpr int64_t kSmall = 64;        // The most elements to fold eagerly, or to specialise on.
 constexpr int64_t kElementWords = 5;  // An Element is as large as this many entries of a table.
 
 bool is_within_reach(const Value& value, int64_t limit) {
@@ -18,16 +15,16 @@ bool is_within_reach(const Value& value, int64_t limit) {
   return value->op() == Op::Weight || is_computable(value->op());
 }
 
-/// A list such as a shape, as opposed to the data that a model works on. Floats that lead to a
-/// condition or a size are data: few runs would have the same.
+/// Whether an input is a list such as a shape, as opposed to the data that a model works on. Floats
+/// that lead to a condition or a size count as data, because few runs would repeat them.
 bool is_parameter(const Value& value, const Value& required) {
   return value->op() == Op::Input && value->rank() <= 1 &&
          value->element_count().bounds().min <= kSmall &&
          (!is_float(value->dtype()) || is_float(required->dtype()));
 }
 
-/// Each node can double the length of an expression. Past this point its symbols are pinned, or the
-/// device computes it.
+/// Each node can double the length of an expression. Past this limit, its symbols become constants
+/// or the device computes it.
 void keep_short(const Dim& size) {
   constexpr int64_t kLongest = 256;
   if (size.length() > kLongest) decide_value(size);
@@ -48,20 +45,20 @@ Array to_array(const Value& value, const Elements& elements) {
 
 }  // namespace
 
-const Elements* Folder::find(const Value& value) const {
+const Elements* ConstantFolder::find(const Value& value) const {
   const auto found = entries_.find(value.get());
   return found != entries_.end() && found->second.elements ? &*found->second.elements : nullptr;
 }
 
-const Elements* Folder::remember(const Value& value, std::optional<Elements> elements) {
+const Elements* ConstantFolder::remember(const Value& value, std::optional<Elements> elements) {
   entries_[value.get()] = {value, std::move(elements)};
   return find(value);
 }
 
-Elements Folder::compute(const Value& value) {
+Elements ConstantFolder::compute(const Value& value) {
   const int64_t index = value->attributes().index;
   if (value->op() == Op::Weight) return elements_of(weights_.arrays()[index]);
-  if (value->op() == Op::Input) return elements_of(pin_(index));
+  if (value->op() == Op::Input) return elements_of(specialise_(index));
   std::vector<const Elements*> inputs;
   for (const Value& input : value->inputs()) inputs.push_back(find(input));
   Elements elements = compute_elements(*value, inputs);
@@ -73,7 +70,7 @@ Elements Folder::compute(const Value& value) {
 
 // The recursion stops at the results of earlier ONNX nodes, which have entries. But one node can
 // make a long chain, as a Sum of many inputs does.
-const Elements* Folder::known(const Value& value, int depth) {
+const Elements* ConstantFolder::known(const Value& value, int depth) {
   constexpr int kLongestChain = 256;
   if (entries_.contains(value.get())) return find(value);
   if (depth > kLongestChain || !is_static(value->shape()) || !is_within_reach(value, kSmall)) {
@@ -85,18 +82,18 @@ const Elements* Folder::known(const Value& value, int depth) {
   try {
     return remember(value, compute(value));
   } catch (const UndecidedSize&) {
-    // The device can compute it from the sizes, so that is no reason to narrow them.
+    // The device can compute the value from the sizes, so do not narrow the shape class for it.
     return remember(value, std::nullopt);
   }
 }
 
-const Elements* Folder::require(const Value& value, bool may_pin) {
+const Elements* ConstantFolder::require(const Value& value, bool may_specialise) {
   if (const Elements* elements = known(value)) return elements;
   const ir::Values steps = ir::topological_order({value});
   for (const Value& step : steps) {
     const bool is_in_reach = is_within_reach(step, kMostRequired);
-    if (may_pin && pin_ ? !is_in_reach && !is_parameter(step, value)
-                        : !is_in_reach || !is_static(step->shape())) {
+    if (may_specialise && specialise_ ? !is_in_reach && !is_parameter(step, value)
+                                      : !is_in_reach || !is_static(step->shape())) {
       return nullptr;
     }
   }
@@ -111,11 +108,11 @@ const Elements* Folder::require(const Value& value, bool may_pin) {
   return find(value);
 }
 
-Value Folder::constant(const Value& like, const Elements& elements) {
+Value ConstantFolder::constant(const Value& like, const Elements& elements) {
   return weights_.constant(to_array(like, elements));
 }
 
-Value Folder::fold(const Value& value) {
+Value ConstantFolder::fold(const Value& value) {
   std::ranges::for_each(value->shape(), keep_short);
   const Elements* elements = value->inputs().empty() ? nullptr : known(value);
   if (!elements) return value;
