@@ -32,7 +32,7 @@ std::string render_for(const Target& target, const kernel::Kernel& kernel) {
   internal_error("a language has no renderer");
 }
 
-/// Names the node that computed the elements of `value`. If none did, it names those of the kernel.
+/// The message names the node that computed `value`, or else the kernel's nodes.
 std::string overflow_message(Value value, const schedule::Item& item, const ir::Sources& sources) {
   while (ir::is_view(value->op()) && value->op() != ir::Op::Concat) value = Value(value->input());
   const ir::Sources::Names& names = sources.of(*value);

@@ -1,3 +1,4 @@
+// The last stage: generates and renders a schedule's kernels, and binds them to planned memory.
 #pragma once
 
 #include "compiler/compile.h"
@@ -5,7 +6,6 @@
 
 namespace weft::compiler {
 
-/// Generates and renders the kernels of a schedule, and binds them to planned memory.
 plan::Plan assemble(const ir::Graph& graph, const schedule::Schedule& schedule,
                     const Target& target, const Options& options);
 

@@ -24,7 +24,7 @@ struct Pass {
   bool applies = true;
 };
 
-/// Applies `rules`, and simplifies whatever they make.
+/// A pass that applies `rules` and simplifies their results.
 auto rewriting(const std::vector<ir::Rule>& rules) {
   return [set = ir::RuleSet{ir::view_rules(), ir::exact_rules(), ir::rounding_rules(), rules}](
              const ir::Graph& graph) { return ir::rewrite(graph, set); };
@@ -57,7 +57,7 @@ plan::Plan make_constant_plan(const Fold& fold, const Target& target, Options op
   plan::Plan plan = make_plan(graph, target, options);
   if (!faults.empty()) report_through_last_output(plan, std::move(faults));
   if (fold.range_check) {
-    std::ranges::replace(plan.faults, fault_message(fold.range_check, {}), fold.complaint);
+    std::ranges::replace(plan.faults, fault_message(fold.range_check, {}), fold.error_message);
   }
   return plan;
 }

@@ -1,9 +1,9 @@
+// The compiler's entry point: (graph, Target, options) -> Plan.
 #pragma once
 
 #include <weft/precision.h>
 
 #include <functional>
-#include <string>
 #include <vector>
 
 #include "base/plan.h"
@@ -18,7 +18,7 @@ struct Schedule;
 namespace weft::compiler {
 
 struct Options {
-  /// If false, every op but a view is a kernel of its own. For finding faults.
+  /// If false, every op but a view is a kernel of its own. For debugging.
   bool fuse = true;
   /// Checks each stage's invariants after it runs.
   bool verify = false;
@@ -35,7 +35,7 @@ struct Options {
 
 struct Compilation {
   plan::Plan plan;
-  /// One for each Folded slot. Each identity is the ir::Node that the constant stands for.
+  /// One for each Folded slot. Each one's identity is the ir::Node that the constant stands for.
   std::vector<plan::Constant> constants;
 };
 

@@ -38,7 +38,8 @@ class FoldChooser {
     for (const Value& output : graph.outputs) needed_at_run_.insert(output.get());
   }
 
-  /// What a run will find in memory: the nodes to fold, and the weights that it reads as they are.
+  /// The nodes that a run loads from memory: those to fold, and the weights that it reads
+  /// unchanged.
   ir::NodeSet choose() {
     ir::NodeSet chosen;
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
@@ -53,14 +54,14 @@ class FoldChooser {
   }
 
  private:
-  /// Packing holds a weight twice for a moment. A matrix is read well in either direction, so one
-  /// that would set the peak of memory is left as it is.
+  /// Repacking briefly holds a weight twice. Kernels read a matrix well in either direction, so a
+  /// matrix that would set the peak memory is not repacked.
   bool is_dominant_matrix(const Value& weight) const {
     constexpr double kLargeBytes = 32 << 20;
     return weight->rank() == 2 && bytes_of(weight) > std::max(kLargeBytes, all_weight_bytes_ / 4);
   }
 
-  /// Whether a view of `input` reads something that lies in memory in any case.
+  /// Whether a view of `input` reads a value that is in memory even if the view is not folded.
   bool shows_stored_value(const Value& input) {
     if (input->op() == Op::Materialise || views_of_stored_.contains(input.get())) return true;
     const bool is_weight = input->op() == Op::Weight;
@@ -84,14 +85,15 @@ class FoldChooser {
     if (!node->known_at_load() || weights == 0) return false;
     if (op == Op::Reshape || op == Op::Expand) return false;
     return bytes_of(node) <= std::max(weights * kLargestGrowth, kSmallBytes) &&
-           !views_of_stored_.contains(node.get()) && can_afford_recipe(node);
+           !views_of_stored_.contains(node.get()) && can_afford_subgraph(node);
   }
 
-  /// Each recipe starts from the weights, so a chain that is folded at every link would take
-  /// quadratic time. Any small recipe is fine; the large ones together may do all the work twice.
-  bool can_afford_recipe(const Value& node) {
-    constexpr int64_t kSmallRecipe = 64;
-    int64_t left = spare_edges_ + kSmallRecipe;
+  /// Each folded subgraph is evaluated from the weights, so folding every link of a chain would
+  /// take quadratic time. Small subgraphs are free; the large ones together may do all the work
+  /// twice.
+  bool can_afford_subgraph(const Value& node) {
+    constexpr int64_t kSmallSubgraph = 64;
+    int64_t left = spare_edges_ + kSmallSubgraph;
     ir::NodeSet seen;
     for (std::vector<const ir::Node*> pending{node.get()}; !pending.empty() && left >= 0;) {
       const ir::Node* next = pending.back();
@@ -119,7 +121,7 @@ Fold rounded_to_half(const Value& value, const ir::Sources& sources) {
   const Value overflows =
       ops::apply(Op::And, {ops::less_equal(ir::full_like(size, schedule::kRoundsToInfinity), size),
                            ops::less(size, ir::full_like(size, HUGE_VAL))});
-  // A gather is the one op that can fail, so the check rides in the cast's own kernel.
+  // A gather is the one op that can fail, so it lets the check run in the cast's own kernel.
   const Value one =
       ir::gather(ir::full({1}, Scalar(1).to(value->dtype())), ir::cast(overflows, DType::I32), 0);
   const ir::Sources::Names& names = sources.of(*value);

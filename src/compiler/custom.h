@@ -1,3 +1,4 @@
+// Describes a user's custom kernel as a plan::Program.
 #pragma once
 
 #include "base/plan.h"
@@ -10,9 +11,8 @@ inline plan::Program custom_program(const ir::CustomKernel& kernel, size_t input
                         .source = kernel.source,
                         .uniform_count = static_cast<int>(kernel.uniforms.size()),
                         .signature = kernel.signature};
-  for (size_t i = 0; i < kernel.outputs.size() + input_count; ++i) {
-    program.writes.push_back(i < kernel.outputs.size());
-  }
+  program.writes.assign(kernel.outputs.size(), true);
+  program.writes.resize(kernel.outputs.size() + input_count, false);
   return program;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "compiler/schedule/fusion.h"
 #include "graph/ir/rewrite.h"
@@ -65,7 +64,7 @@ ir::Graph clamp_indices(const ir::Graph& graph) {
 }
 
 ir::Graph compute_fault_word(const ir::Graph& graph, std::vector<std::string>& faults) {
-  // The highest number wins. It goes to the first gather, whose fault may cause the later ones.
+  // The highest number wins. The first gather gets it, whose fault may cause the later ones.
   ir::Values gathers = fallible_gathers(graph.outputs);
   std::ranges::reverse(gathers);
   for (const ir::Value& gather : gathers) faults.push_back(fault_message(gather, graph.sources));

@@ -1,3 +1,4 @@
+// Memory planning: liveness analysis, and the buffer that each stored value gets.
 #pragma once
 
 #include "base/plan.h"
@@ -11,7 +12,7 @@ struct MemoryPlan {
   Dims live_bytes;           // During each item.
 };
 
-/// Gives each value a whole buffer. Intermediates share one if their lives do not overlap.
+/// Gives each value a whole buffer. Intermediates whose live ranges do not overlap share one.
 MemoryPlan plan_memory(const schedule::Schedule& schedule);
 
 }  // namespace weft::compiler

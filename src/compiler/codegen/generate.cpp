@@ -1,7 +1,5 @@
 #include "compiler/codegen/generate.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "compiler/codegen/fragment/texel.h"
@@ -45,14 +43,14 @@ std::string sizes_text(const schedule::Item& item) {
   return join(sizes, "x", [](const Dim& size) { return size.constant() ? size.to_string() : "N"; });
 }
 
-Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
+Generated generate_compute(Builder& builder, const schedule::Item& item,
                            const schedule::Schedule& schedule, const FaultNumbering& fault_number) {
   const Target& target = builder.target();
   Generated generated;
-  std::optional<kernel::MemoryRef> fault_word;  // The last binding, if it is needed.
+  std::optional<MemoryRef> fault_word;  // The last binding, if it is needed.
   const auto report = [&](Fault fault, const ir::Value& node) {
     if (!fault_word) {
-      fault_word = builder.storage(kernel::Base::U32, true);
+      fault_word = builder.storage(Base::U32, true);
       generated.bindings.emplace_back();
     }
     // The first fault stays, as it may be the cause of the later ones. Its number is a uniform, so
@@ -65,13 +63,13 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   const auto bind = [&](const ir::Value& value, bool written) {
     builder.require_indexable(value->element_count());
     const DType dtype = schedule.layouts.stored_type(*value);
-    const int windows = schedule::window_count(*value, dtype, target);
-    for (int i = 0; i < windows; ++i) {
+    const int segments = schedule::segment_count(*value, dtype, target);
+    for (int i = 0; i < segments; ++i) {
       generated.bindings.push_back({value, i * target.max_binding_bytes});
     }
-    const kernel::Base base = kernel::word_base_of(dtype);
+    const Base base = kernel::word_base_of(dtype);
     return kernel::TensorBuffer(
-        builder, dtype, std::make_shared<kernel::WordBuffer>(builder, base, written, windows));
+        builder, dtype, std::make_shared<kernel::WordBuffer>(builder, base, written, segments));
   };
 
   // A buffer that is updated in place has one binding, for both reading and writing.
@@ -94,7 +92,7 @@ Generated generate_compute(kernel::Builder& builder, const schedule::Item& item,
   return generated;
 }
 
-Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item,
+Generated generate_fragment(Builder& builder, const schedule::Item& item,
                             const schedule::Schedule& schedule) {
   const schedule::Layouts& layouts = schedule.layouts;
   Generated generated;
@@ -129,7 +127,7 @@ Generated generate_fragment(kernel::Builder& builder, const schedule::Item& item
 
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
                    const Target& target, const FaultNumbering& fault_number) {
-  kernel::Builder builder(target);
+  Builder builder(target);
   Generated generated = target.has_compute ? generate_compute(builder, item, schedule, fault_number)
                                            : generate_fragment(builder, item, schedule);
   generated.name += "_" + sizes_text(item);

@@ -1,3 +1,4 @@
+// Code generation: turns one item of a schedule into kernel IR.
 #pragma once
 
 #include <functional>
@@ -7,7 +8,8 @@
 
 namespace weft::codegen {
 
-/// A window of a stored value. A null value stands for the fault word.
+/// A segment of a stored value: a buffer larger than the largest binding is bound in several. A
+/// null value stands for the fault word.
 struct Binding {
   ir::Value value;
   int64_t byte_offset = 0;
@@ -24,7 +26,7 @@ enum class Fault : bool {
   Overflow,  // A finite value is rounded to a float16 infinity.
 };
 
-/// The number that a kernel leaves in the fault word if that happens at a node.
+/// The number that a kernel leaves in the fault word if `fault` happens at `node`.
 using FaultNumbering = std::function<int(Fault fault, const ir::Value& node)>;
 
 /// The kernel for one item of `schedule`.

@@ -5,9 +5,6 @@
 namespace weft::codegen {
 namespace {
 
-using kernel::Expr;
-using kernel::Form;
-
 Expr pack_octet(const Expr& first, const Expr& second) {
   return kernel::compose_lanes([&](int i) {
     const Expr& quad = i < 2 ? first : second;
@@ -17,8 +14,8 @@ Expr pack_octet(const Expr& first, const Expr& second) {
 
 }  // namespace
 
-/// Eight threads store at a time. Where they fill several short lines, those that lie as many lines
-/// apart as one has vectors fall on different banks.
+/// Eight threads store at a time. If they fill several short lines, they take lines
+/// `line_vectors()` apart, which fall on different banks.
 Dim HalfTile::line_at(const Dim& turn) const {
   constexpr int kAtOnce = 8;
   const int apart = shape_.line_vectors();
@@ -34,7 +31,7 @@ std::vector<Expr> HalfTile::fetch(const Dim& thread, int threads, const Source& 
     const Dim vector = (thread + first) % vectors();
     const Dim line = line_at(vector / shape_.line_vectors());
     const auto quad = [&](int half) {
-      const Dim along = vector % shape_.line_vectors() * kOctet + kernel::quad_lanes(half);
+      const Dim along = vector % shape_.line_vectors() * kOctet + quad_lanes(half);
       return shape_.along_depth ? source(line, along) : source(along, line);
     };
     const Expr low = quad(0);
@@ -66,59 +63,41 @@ Expr HalfTile::load(Form form, const Dim& across, const Dim& depth) const {
                               {shape_.pitch(), shape_.along_depth == (form == Form::Right)});
 }
 
-Prefetch::Prefetch(kernel::Builder& builder, const std::vector<Expr>& first) : builder_(builder) {
-  for (const Expr& vector : first) variables_.push_back(builder.variable(vector));
-}
-
-std::vector<Expr> Prefetch::get() const {
-  std::vector<Expr> fetched;
-  fetched.reserve(variables_.size());
-  for (const kernel::MemoryRef variable : variables_) fetched.push_back(builder_.load(variable));
-  return fetched;
-}
-
-void Prefetch::set(const std::vector<Expr>& fetched) const {
-  for (size_t i = 0; i < fetched.size(); ++i) builder_.assign(variables_[i], fetched[i]);
-}
-
-MatrixSums::MatrixSums(kernel::Builder& builder, int rows, int columns)
+MatrixSums::MatrixSums(Builder& builder, int rows, int columns)
     : builder_(builder),
       unit_(builder.target().matrix.value()),
-      strips_(rows / unit_.rows),
-      columns_(columns / unit_.columns) {
-  const Expr zero = builder.number({.base = kernel::Base::F32, .form = Form::Sum}, 0);
-  for (int i = 0; i < strips_ * columns_; ++i) variables_.push_back(builder.variable(zero));
-}
+      row_blocks_(rows / unit_.rows),
+      columns_(columns / unit_.columns),
+      variables_(builder, std::vector(row_blocks_ * columns_,
+                                      builder.number({Base::F32, 1, Form::Sum}, 0))) {}
 
 void MatrixSums::multiply_add(const Operand& left, const Operand& right, int depth) const {
-  std::vector<Expr> sums;
-  sums.reserve(variables_.size());
-  for (const kernel::MemoryRef variable : variables_) sums.push_back(builder_.load(variable));
+  std::vector<Expr> sums = variables_.get();
   for (int step = 0; step < depth; step += unit_.depth) {
     std::vector<Expr> rights;
     rights.reserve(columns_);
     for (int j = 0; j < columns_; ++j) rights.push_back(right(j * unit_.columns, step));
-    for (int i = 0; i < strips_; ++i) {
-      const Expr strip = left(i * unit_.rows, step);
+    for (int i = 0; i < row_blocks_; ++i) {
+      const Expr row_block = left(i * unit_.rows, step);
       for (int j = 0; j < columns_; ++j) {
         Expr& sum = sums[i * columns_ + j];
-        sum = kernel::multiply_matrices(strip, rights[j], sum);
+        sum = kernel::multiply_matrices(row_block, rights[j], sum);
       }
     }
   }
-  for (size_t i = 0; i < sums.size(); ++i) builder_.assign(variables_[i], sums[i]);
+  variables_.set(sums);
 }
 
 void MatrixSums::scale(const Expr& factors) const {
-  for (const kernel::MemoryRef variable : variables_) {
-    builder_.assign(variable, builder_.load(variable) * factors);
+  for (int i = 0; i < row_blocks_ * columns_; ++i) {
+    builder_.assign(variables_[i], builder_.load(variables_[i]) * factors);
   }
 }
 
-void MatrixSums::store_strip(int strip, kernel::MemoryRef memory, const Dim& base, int pitch,
-                             int first_column, int columns) const {
+void MatrixSums::store_row_block(int row_block, MemoryRef memory, const Dim& base, int pitch,
+                                 int first_column, int columns) const {
   for (int column = 0; column < columns; column += unit_.columns) {
-    const int matrix = strip * columns_ + (first_column + column) / unit_.columns;
+    const int matrix = row_block * columns_ + (first_column + column) / unit_.columns;
     builder_.store_matrix(memory, base + column / kLanes, {pitch},
                           builder_.load(variables_[matrix]));
   }

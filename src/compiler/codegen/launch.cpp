@@ -6,9 +6,6 @@
 namespace weft::codegen {
 namespace {
 
-using kernel::Base;
-using kernel::Builder;
-using kernel::Expr;
 using kernel::Operation;
 
 Dim group_id(Builder& builder, uint32_t axis, const Dim& extent) {
@@ -24,20 +21,20 @@ Dim return_beyond(Builder& builder, const Dim& index, const Dim& extent) {
   return builder.bind(builder.value_of(index), extent);
 }
 
-Dims launch_folded(Builder& builder, int threads, const Dims& grid) {
+Dims launch_flattened(Builder& builder, int threads, const Dims& grid) {
   const Dim limit = builder.target().max_workgroups_per_axis;
   const Dim total = product(grid);
   builder.require_indexable(total);
   const Dim rows = ceil_div(total, limit);
   const Dim layers = ceil_div(rows, limit);
-  const Dims folded{layers, ceil_div(rows, layers),
+  const Dims counts{layers, ceil_div(rows, layers),
                     ceil_div(total, ceil_div(rows, layers) * layers)};
-  builder.set_launch(threads, {folded[2], folded[1], folded[0]});
-  // The bounds of nested quotients are loose, so this sum is made of expressions.
+  builder.set_launch(threads, {counts[2], counts[1], counts[0]});
+  // The bounds of nested quotients are loose, so this sum is made of Exprs and not Dims.
   Expr position = builder.value_of(0);
   for (uint32_t i = 0; i < 3; ++i) {
-    position = position * builder.value_of(folded[i]) +
-               builder.value_of(group_id(builder, 2 - i, folded[i]));
+    position = position * builder.value_of(counts[i]) +
+               builder.value_of(group_id(builder, 2 - i, counts[i]));
   }
   builder.return_if(position >= builder.value_of(total));
   return unflatten(builder.bind(position, total), grid);
@@ -51,7 +48,7 @@ Dims launch_grid(Builder& builder, int threads, const Dims& grid) {
   const auto fits = [&](const Dim& count) {
     return count.bounds().max <= builder.target().max_workgroups_per_axis;
   };
-  if (!std::ranges::all_of(counts, fits)) return launch_folded(builder, threads, grid);
+  if (!std::ranges::all_of(counts, fits)) return launch_flattened(builder, threads, grid);
 
   builder.set_launch(threads, counts);
   Dims group = unflatten(group_id(builder, 2, counts[2]), outer);
@@ -79,9 +76,8 @@ Dim launch_over(Builder& builder, const Dims& extents, int per_thread) {
 }
 
 int workgroup_size(const Target& target, int64_t work) {
-  const int64_t share = std::clamp<int64_t>(work / target.compute_units, 64, 256);
-  return static_cast<int>(std::bit_floor(
-      static_cast<uint64_t>(std::min<int64_t>(share, target.max_workgroup_threads))));
+  return power_of_two_within(std::clamp<int64_t>(work / target.compute_units, 64, 256),
+                             target.max_workgroup_threads);
 }
 
 }  // namespace weft::codegen

@@ -1,7 +1,7 @@
 // Launch geometry: how work maps to workgroups and threads.
 #pragma once
 
-#include "compiler/kernel/builder.h"
+#include "compiler/codegen/common.h"
 
 namespace weft::codegen {
 
@@ -11,12 +11,13 @@ struct Launch {
 };
 
 /// Starts one workgroup for each point of `grid`, which may have any rank and any size. Its last
-/// axis varies fastest. Grids beyond the device's limit are folded over its three axes.
-Launch launch(kernel::Builder& builder, int threads, const Dims& grid);
+/// axis varies fastest. Grids beyond the device's limit are flattened and spread over its three
+/// axes.
+Launch launch(Builder& builder, int threads, const Dims& grid);
 
 /// Starts one thread for each block of `per_thread` neighbours in the row-major space `extents`,
-/// whose size it must divide. Gives the number of the thread's block.
-Dim launch_over(kernel::Builder& builder, const Dims& extents, int per_thread);
+/// whose size `per_thread` must divide. Returns the thread's block number.
+Dim launch_over(Builder& builder, const Dims& extents, int per_thread);
 
 /// The size of workgroup for `work` independent threads: a power of two, and smaller where that
 /// spreads little work over more of the device.

@@ -9,7 +9,7 @@ std::string emit_map(const Context& context) {
   const Dims extents = pick(context.item.frame, order);
   const bool vectors = product(extents).divisible_by(kLanes) && !context.item.computes_doubles();
   const Dim block = launch_over(context.builder, extents, vectors ? kLanes : 1);
-  const Dims at = unflatten(vectors ? kernel::quad_lanes(block) : block, extents);
+  const Dims at = unflatten(vectors ? quad_lanes(block) : block, extents);
   context.writer.prepare(pick(at, inverse_permutation(order)), context.builder.boolean(true));
   context.writer.flush();
   return "map";

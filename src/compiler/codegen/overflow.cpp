@@ -16,14 +16,12 @@ constexpr uint32_t kLeastOverflow = doubled_bits(schedule::kRoundsToInfinity);
 constexpr uint32_t kExcessOfInfinity =
     doubled_bits(std::numeric_limits<float>::infinity()) - kLeastOverflow;
 
-/// It is below kExcessOfInfinity only for an overflow: for a value in range, it wraps around.
-kernel::Expr excess(const kernel::Expr& x) {
-  return (bitcast(x, kernel::Base::U32) << 1) - kLeastOverflow;
-}
+/// The result is below kExcessOfInfinity only for an overflow: a value in range wraps around.
+Expr excess(const Expr& x) { return (bitcast(x, Base::U32) << 1) - kLeastOverflow; }
 
 }  // namespace
 
-OverflowCheck::OverflowCheck(kernel::Builder& builder, const schedule::Item& item,
+OverflowCheck::OverflowCheck(Builder& builder, const schedule::Item& item,
                              const schedule::Layouts& layouts)
     : builder_(builder), layouts_(layouts) {
   for (const schedule::Write& write : item.outputs) {
@@ -39,22 +37,22 @@ bool OverflowCheck::holds_halves(const ir::Value& value) const {
 
 bool OverflowCheck::moves_halves(const ir::Node& node) const {
   if (node.op() == ir::Op::Gather || schedule::is_widening(node)) return holds_halves(node.input());
-  return (ir::is_view(node.op()) || node.op() == ir::Op::Materialise) &&
+  return schedule::only_moves(node) &&
          std::ranges::all_of(node.inputs(), [&](const auto& input) { return holds_halves(input); });
 }
 
 void OverflowCheck::watch(const ir::Value& value) {
-  watched_.emplace_back(value, builder_.variable(builder_.literal({kernel::Base::U32}, ~0U)));
+  watched_.emplace_back(value, builder_.variable(builder_.literal({Base::U32}, ~0U)));
 }
 
 void OverflowCheck::watch_operand(const ir::Value& operand) {
   if (!holds_halves(operand)) watch(operand);
 }
 
-kernel::Expr OverflowCheck::note(const ir::Value& value, const kernel::Expr& elements) const {
+Expr OverflowCheck::note(const ir::Value& value, const Expr& elements) const {
   for (const auto& [watched, least] : watched_) {
     if (watched != value) continue;
-    kernel::Expr lowest = builder_.load(least);
+    Expr lowest = builder_.load(least);
     for (int i = 0; i < elements.type().lanes; ++i) lowest = min(lowest, excess(elements[i]));
     builder_.assign(least, lowest);
     break;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "compiler/kernel/reinterpret.h"
 #include "compiler/schedule/fusion.h"
 #include "compiler/schedule/index.h"
 
@@ -12,9 +11,6 @@ namespace {
 
 using ir::Op;
 using ir::Value;
-using kernel::Base;
-using kernel::Element;
-using kernel::Expr;
 
 bool any_lanes(std::span<const Dim> at) { return std::ranges::any_of(at, kernel::has_lanes); }
 
@@ -38,7 +34,7 @@ Dims at_lane(const Dims& at, int lane) {
   return scalar;
 }
 
-std::optional<Confined> confine(kernel::Builder& builder, const Dims& at, const Dims& shape) {
+std::optional<Confined> confine(Builder& builder, const Dims& at, const Dims& shape) {
   Confined confined{at, builder.boolean(true)};
   const auto clamp = [&](const Dim& coordinate, const Dim& extent) {
     confined.inside = confined.inside & builder.within(coordinate, extent);
@@ -52,12 +48,12 @@ std::optional<Confined> confine(kernel::Builder& builder, const Dims& at, const 
     }
     const std::optional<Dim> quad = kernel::aligned_quad(at[axis]);
     if (!quad || !shape[axis].divisible_by(kLanes)) return std::nullopt;
-    confined.at[axis] = kernel::quad_lanes(clamp(*quad, shape[axis] / kLanes));
+    confined.at[axis] = quad_lanes(clamp(*quad, shape[axis] / kLanes));
   }
   return confined;
 }
 
-Reader::Reader(kernel::Builder& builder, const schedule::Schedule& schedule, FaultHandler on_fault)
+Reader::Reader(Builder& builder, const schedule::Schedule& schedule, FaultHandler on_fault)
     : builder_(builder), schedule_(schedule), on_fault_(std::move(on_fault)) {}
 
 void Reader::attach(const Value& stored, const kernel::TensorBuffer& buffer) {
@@ -88,7 +84,7 @@ Element Reader::read_or(const Value& node, const Dims& at, const Scalar& fill) {
   }
   const Element outside = constant(builder_, fill);
   if (confined->inside.literal() == 0U) return outside;
-  // The choice comes after the fused producers: padding around exp(x) is not exp(padding).
+  // The select comes after the fused producers: padding around exp(x) is not exp(padding).
   return select(confined->inside, convert(read(node, confined->at), fill.dtype()), outside);
 }
 
@@ -99,8 +95,8 @@ Element Reader::read_each_lane(const Value& node, const Dims& at) {
 
 /// Like `read_each_lane`, with a quarter of the code. A driver unrolls the loop if it is small.
 Element Reader::loop_over_lanes(const Value& node, const Dims& at) {
-  const auto result = kernel::ElementMemory::variable(
-      constant(builder_, Scalar(0).to(compute_type(*node))), kLanes);
+  const auto result =
+      ElementMemory::variable(constant(builder_, Scalar(0).to(compute_type(*node))), kLanes);
   builder_.loop(kLanes, [&](const Dim& step) {
     Dims own;
     for (const Dim& coordinate : at) own.push_back(coordinate.substitute(kernel::lane(), step));
@@ -178,8 +174,8 @@ Element Reader::read_concat(const Value& node, const Dims& at) {
     if (place->inside.literal() == 1U) return read(piece, place->at);
     if (place->inside.literal() != 0U) candidates.emplace_back(piece, *place);
   }
-  const auto result = kernel::ElementMemory::variable(constant(builder_, Scalar(0).to(dtype)),
-                                                      any_lanes(at) ? kLanes : 1);
+  const auto result =
+      ElementMemory::variable(constant(builder_, Scalar(0).to(dtype)), any_lanes(at) ? kLanes : 1);
   for (const auto& candidate : candidates) {
     builder_.if_then(candidate.second.inside, [&] {
       result.assign(convert(read(candidate.first, candidate.second.at), dtype));

@@ -10,7 +10,7 @@ bool is_read_along_depth(const std::vector<double>& strides, size_t side) {
   return depth != 0 && (across == 0 || depth < across);
 }
 
-void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
+void for_each_step(Builder& builder, const Dim& count, int unroll,
                    const std::function<void(const Dim& step)>& body) {
   const int64_t run = std::clamp<int64_t>(count.bounds().max, 1, unroll);
   builder.loop(count.bounds().max <= run ? 1 : ceil_div(count, run), [&](const Dim& outer) {

@@ -1,5 +1,5 @@
-// A template is a function over a builder. It reads through a Reader and writes through a Writer,
-// and so knows nothing of what is fused around it. Each returns the name of the program it chose.
+// The kernel templates. Each emits one kind of kernel and returns its name. A template reads
+// through a Reader (fused prologue) and writes through a Writer (fused epilogue).
 #pragma once
 
 #include "compiler/codegen/writer.h"
@@ -15,12 +15,14 @@ using selection::MatrixTiling;
 using selection::RowAttentionTiles;
 
 struct Context {
-  kernel::Builder& builder;
+  Builder& builder;
   const schedule::Item& item;
   const schedule::Layouts& layouts;
   Reader& reader;
   Writer& writer;
   OverflowCheck& overflow;
+
+  const ir::Value& anchor() const { return item.anchors.front(); }
 };
 
 std::string emit_map(const Context& context);
@@ -35,13 +37,16 @@ void emit_row_attention(const Context& context, const RowAttentionTiles& tiles);
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling);
 void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles);
 
-/// Whether a matmul's left (0) or right (1) operand, with these strides, is nearer to contiguous
-/// along the inner axis than across it.
+/// The sides of a matmul, as indices of its inputs.
+constexpr size_t kLeft = 0;
+constexpr size_t kRight = 1;
+
+/// Whether a matmul operand with these strides is nearer to contiguous along K than across it.
 bool is_read_along_depth(const std::vector<double>& strides, size_t side);
 
-/// Runs `body` for each step below `count`, in runs of `unroll` that are written out. A last run
-/// may have steps beyond `count`.
-void for_each_step(kernel::Builder& builder, const Dim& count, int unroll,
+/// Runs `body` for each step below `count`, unrolled `unroll` times. The last run may have steps
+/// beyond `count`.
+void for_each_step(Builder& builder, const Dim& count, int unroll,
                    const std::function<void(const Dim& step)>& body);
 
 }  // namespace weft::codegen

@@ -1,10 +1,6 @@
 #include "compiler/codegen/tile.h"
 
-#include <algorithm>
-
 namespace weft::codegen {
-
-using kernel::Expr;
 
 Expr Fragment::vector(int index) {
   Expr& known = vectors_.at(index);
@@ -17,8 +13,7 @@ Expr Fragment::step(int depth) {
   return kernel::compose_lanes([&](int across) { return vector(across)[depth]; });
 }
 
-Tile::Tile(kernel::Builder& builder, TileShape shape, kernel::MemoryRef memory, Dim base,
-           Dim thread, int threads)
+Tile::Tile(Builder& builder, TileShape shape, MemoryRef memory, Dim base, Dim thread, int threads)
     : builder_(builder),
       shape_(shape),
       memory_(memory),
@@ -26,7 +21,7 @@ Tile::Tile(kernel::Builder& builder, TileShape shape, kernel::MemoryRef memory, 
       thread_(std::move(thread)),
       threads_(threads) {}
 
-/// Of the vector that starts at these coordinates.
+/// The shared memory index of the vector that starts at these coordinates.
 Dim Tile::slot(const Dim& across, const Dim& depth) const {
   const int quads = shape_.width / kLanes;
   if (!shape_.kept_along_depth) {
@@ -96,12 +91,25 @@ Fragment Tile::fragment(const Dim& across_quad, const Dim& depth_quad) const {
   return {load, shape_.kept_along_depth};
 }
 
-Accumulators::Accumulators(kernel::Builder& builder, int row_quads, int column_quads)
-    : builder_(builder), rows_(row_quads * kLanes), columns_(column_quads) {
-  const Expr zero = builder.number({kernel::Base::F32, kLanes}, 0);
-  variables_.reserve(static_cast<size_t>(rows_) * columns_);
-  for (int i = 0; i < rows_ * columns_; ++i) variables_.push_back(builder.variable(zero));
+Variables::Variables(Builder& builder, const std::vector<Expr>& initial) : builder_(builder) {
+  for (const Expr& value : initial) variables_.push_back(builder.variable(value));
 }
+
+std::vector<Expr> Variables::get() const {
+  std::vector<Expr> values;
+  for (const MemoryRef variable : variables_) values.push_back(builder_.load(variable));
+  return values;
+}
+
+void Variables::set(const std::vector<Expr>& values) const {
+  for (size_t i = 0; i < values.size(); ++i) builder_.assign(variables_[i], values[i]);
+}
+
+Accumulators::Accumulators(Builder& builder, int row_quads, int column_quads)
+    : builder_(builder),
+      rows_(row_quads * kLanes),
+      columns_(column_quads),
+      variables_(builder, std::vector(rows_ * columns_, builder.number({Base::F32, kLanes}, 0))) {}
 
 Expr Accumulators::get(int row, int column) const {
   return builder_.load(variables_[row * columns_ + column]);
@@ -112,9 +120,7 @@ void Accumulators::set(int row, int column, const Expr& value) const {
 }
 
 void Accumulators::multiply_add(const Operand& left, const Operand& right, int depth_quads) const {
-  std::vector<Expr> sums;
-  sums.reserve(variables_.size());
-  for (const kernel::MemoryRef variable : variables_) sums.push_back(builder_.load(variable));
+  std::vector<Expr> sums = variables_.get();
   for (int depth_quad = 0; depth_quad < depth_quads; ++depth_quad) {
     const auto fragments = [&](const Operand& operand, int count) {
       std::vector<Fragment> all;
@@ -132,7 +138,7 @@ void Accumulators::multiply_add(const Operand& left, const Operand& right, int d
       }
     }
   }
-  for (size_t i = 0; i < sums.size(); ++i) builder_.assign(variables_[i], sums[i]);
+  variables_.set(sums);
 }
 
 std::pair<Dim, Dim> thread_position(const Dim& thread, int rows, int columns) {

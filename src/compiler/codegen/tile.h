@@ -1,9 +1,9 @@
-// Matrix operands in shared memory, and the register-tiled product of two of them.
+// GEMM operand tiles in shared memory, and the register-tiled product of two of them.
 #pragma once
 
 #include <functional>
 
-#include "compiler/kernel/builder.h"
+#include "compiler/codegen/common.h"
 #include "compiler/select/tilings.h"
 
 namespace weft::codegen {
@@ -13,34 +13,33 @@ using selection::TileShape;
 /// A 4 x 4 block of a tile, loaded as it is needed.
 class Fragment {
  public:
-  Fragment(std::function<kernel::Expr(int)> load, bool along_depth)
+  Fragment(std::function<Expr(int)> load, bool along_depth)
       : load_(std::move(load)), along_depth_(along_depth) {}
 
   /// The four elements across the width at one step of the depth.
-  kernel::Expr step(int depth);
+  Expr step(int depth);
 
  private:
-  kernel::Expr vector(int index);
+  Expr vector(int index);
 
-  std::function<kernel::Expr(int)> load_;
+  std::function<Expr(int)> load_;
   bool along_depth_;
-  std::array<kernel::Expr, kLanes> vectors_;
+  std::array<Expr, kLanes> vectors_;
 };
 
 class Tile {
  public:
-  /// Gives a vector of the source. One of the coordinates, which are within the tile, has lanes.
-  using Source = std::function<kernel::Expr(const Dim& across, const Dim& depth)>;
+  /// Loads a vector of the operand. The coordinates are within the tile, and one has lanes.
+  using Source = std::function<Expr(const Dim& across, const Dim& depth)>;
 
   /// The tile starts at vector `base` of `memory`, and `threads` threads fill it together.
-  Tile(kernel::Builder& builder, TileShape shape, kernel::MemoryRef memory, Dim base, Dim thread,
-       int threads);
+  Tile(Builder& builder, TileShape shape, MemoryRef memory, Dim base, Dim thread, int threads);
 
   /// Reads this thread's share into registers. Doing so well ahead of `stage` hides the latency.
-  std::vector<kernel::Expr> fetch(const Source& source) const;
-  void stage(const std::vector<kernel::Expr>& fetched) const;
+  std::vector<Expr> fetch(const Source& source) const;
+  void stage(const std::vector<Expr>& fetched) const;
   /// Stores one vector of a tile that is kept along its depth.
-  void store(const Dim& across, const Dim& depth_quad, const kernel::Expr& vector) const;
+  void store(const Dim& across, const Dim& depth_quad, const Expr& vector) const;
 
   Fragment fragment(const Dim& across_quad, const Dim& depth_quad) const;
 
@@ -49,40 +48,54 @@ class Tile {
   struct Unit {
     Dim across;
     Dim depth;
-    kernel::Expr exists;
+    Expr exists;
   };
 
   bool transposes() const { return shape_.read_along_depth != shape_.kept_along_depth; }
   std::vector<Unit> units() const;
   Dim slot(const Dim& across, const Dim& depth) const;
 
-  kernel::Builder& builder_;
+  Builder& builder_;
   TileShape shape_;
-  kernel::MemoryRef memory_;
+  MemoryRef memory_;
   Dim base_;
   Dim thread_;
   int threads_;
 };
 
+/// Variables that a loop carries, loaded and assigned together.
+class Variables {
+ public:
+  Variables(Builder& builder, const std::vector<Expr>& initial);
+
+  MemoryRef operator[](size_t i) const { return variables_[i]; }
+  std::vector<Expr> get() const;
+  void set(const std::vector<Expr>& values) const;
+
+ private:
+  Builder& builder_;
+  std::vector<MemoryRef> variables_;
+};
+
 /// A thread's part of a product: rows of vectors, in variables.
 class Accumulators {
  public:
-  Accumulators(kernel::Builder& builder, int row_quads, int column_quads);
+  Accumulators(Builder& builder, int row_quads, int column_quads);
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
-  kernel::Expr get(int row, int column) const;
-  void set(int row, int column, const kernel::Expr& value) const;
+  Expr get(int row, int column) const;
+  void set(int row, int column, const Expr& value) const;
 
-  /// Gives the fragment of an operand for one of this thread's quads and one quad of the depth.
+  /// Loads the fragment of an operand for one of this thread's quads and one quad of the depth.
   using Operand = std::function<Fragment(int quad, int depth_quad)>;
   void multiply_add(const Operand& left, const Operand& right, int depth_quads) const;
 
  private:
-  kernel::Builder& builder_;
+  Builder& builder_;
   int rows_;
   int columns_;
-  std::vector<kernel::MemoryRef> variables_;
+  Variables variables_;
 };
 
 /// A thread's row and column in a grid of threads. Neighbours go down before across, because shared

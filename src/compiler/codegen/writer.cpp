@@ -6,8 +6,8 @@
 
 namespace weft::codegen {
 
-Writer::Writer(kernel::Builder& builder, const schedule::Item& item,
-               const schedule::Layouts& layouts, Reader& reader, const OverflowCheck& overflow,
+Writer::Writer(Builder& builder, const schedule::Item& item, const schedule::Layouts& layouts,
+               Reader& reader, const OverflowCheck& overflow,
                std::vector<kernel::TensorBuffer> buffers)
     : builder_(builder),
       item_(item),
@@ -16,7 +16,7 @@ Writer::Writer(kernel::Builder& builder, const schedule::Item& item,
       overflow_(overflow),
       buffers_(std::move(buffers)) {}
 
-void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
+void Writer::prepare(const Dims& at, const Expr& guard, bool per_row) {
   for (size_t i = 0; i < item_.outputs.size(); ++i) {
     const schedule::Write& write = item_.outputs[i];
     if (write.per_row != per_row) continue;
@@ -26,7 +26,7 @@ void Writer::prepare(const Dims& at, const kernel::Expr& guard, bool per_row) {
   }
 }
 
-void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
+void Writer::prepare_result(const Dims& at, const Element& result) {
   const std::optional<Confined> confined = confine(builder_, at, item_.frame);
   if (!confined) {
     for (int lane = 0; lane < kLanes; ++lane) prepare_result(at_lane(at, lane), result[lane]);
@@ -36,7 +36,7 @@ void Writer::prepare_result(const Dims& at, const kernel::Element& result) {
   }
 }
 
-void Writer::write_at(const Dims& at, const kernel::Element& value) {
+void Writer::write_at(const Dims& at, const Element& value) {
   store(0, layouts_.position(*item_.outputs.front().value, at), value);
 }
 
@@ -45,27 +45,26 @@ void Writer::write_in_texel(const Dims& at, const Dim& position) {
   store(0, position, to_store(write.value, schedule::place(write.coordinates, at)));
 }
 
-void Writer::store(size_t output, const Dim& position, const kernel::Element& value) {
+void Writer::store(size_t output, const Dim& position, const Element& value) {
   overflow_.note(item_.outputs[output].value, value.value);
   buffers_[output].store(position, value);
 }
 
-kernel::Element Writer::to_store(const ir::Value& value, const Dims& at) {
-  kernel::Element element = convert(reader_.read(value, at), value->dtype());
+Element Writer::to_store(const ir::Value& value, const Dims& at) {
+  Element element = convert(reader_.read(value, at), value->dtype());
   element.dtype = layouts_.stored_type(*value);  // All floats are held alike, and a store rounds.
   return element;
 }
 
 void Writer::flush() {
   for (auto run = pending_.begin(); run != pending_.end();) {
-    const kernel::Expr guard = run->guard;
+    const Expr guard = run->guard;
+    const auto end = std::find_if(run, pending_.end(),
+                                  [&](const Store& next) { return next.guard.id() != guard.id(); });
     builder_.if_then(guard, [&] {
-      for (auto next = run; next != pending_.end() && next->guard.id() == guard.id(); ++next) {
-        store(next->output, next->position, next->value);
-      }
+      for (auto next = run; next != end; ++next) store(next->output, next->position, next->value);
     });
-    run = std::find_if(run, pending_.end(),
-                       [&](const Store& store) { return store.guard.id() != guard.id(); });
+    run = end;
   }
   pending_.clear();
 }

@@ -1,3 +1,5 @@
+// Writer is a kernel's fused epilogue: it turns a point of the kernel's domain into stores of the
+// outputs, inlining all that lies between them and the anchors.
 #pragma once
 
 #include "compiler/codegen/overflow.h"
@@ -5,22 +7,21 @@
 
 namespace weft::codegen {
 
-/// Turns a point of the kernel's frame into stores of its outputs, inlining all that lies between
-/// them and the anchors. Stores wait for `flush`, so that the loads of several points overlap.
+/// Stores wait for `flush`, so that the loads of several points overlap.
 class Writer {
  public:
   /// `buffers` has one for each of the item's outputs.
-  Writer(kernel::Builder& builder, const schedule::Item& item, const schedule::Layouts& layouts,
+  Writer(Builder& builder, const schedule::Item& item, const schedule::Layouts& layouts,
          Reader& reader, const OverflowCheck& overflow, std::vector<kernel::TensorBuffer> buffers);
 
-  /// Computes the outputs at `at`, which is within the frame, to be stored if `guard` holds.
-  void prepare(const Dims& at, const kernel::Expr& guard, bool per_row = false);
-  /// The same for an item with one anchor, whose value at `at` is `result`. What falls outside the
-  /// frame is dropped.
-  void prepare_result(const Dims& at, const kernel::Element& result);
+  /// Computes the outputs at `at`, which is within the domain, to be stored if `guard` holds.
+  void prepare(const Dims& at, const Expr& guard, bool per_row = false);
+  /// Like `prepare`, for an item with one anchor, whose value at `at` is `result`. Points outside
+  /// the domain are dropped.
+  void prepare_result(const Dims& at, const Element& result);
   void flush();
   /// Stores an element of the one output at once, at its own coordinates.
-  void write_at(const Dims& at, const kernel::Element& value);
+  void write_at(const Dims& at, const Element& value);
   /// For a fragment shader: stores the one output at once, at `position` in the thread's texel.
   void write_in_texel(const Dims& at, const Dim& position);
 
@@ -28,14 +29,14 @@ class Writer {
   struct Store {
     size_t output;
     Dim position;
-    kernel::Element value;
-    kernel::Expr guard;
+    Element value;
+    Expr guard;
   };
 
-  void store(size_t output, const Dim& position, const kernel::Element& value);
-  kernel::Element to_store(const ir::Value& value, const Dims& at);
+  void store(size_t output, const Dim& position, const Element& value);
+  Element to_store(const ir::Value& value, const Dims& at);
 
-  kernel::Builder& builder_;
+  Builder& builder_;
   const schedule::Item& item_;
   const schedule::Layouts& layouts_;
   Reader& reader_;

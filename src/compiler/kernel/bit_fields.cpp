@@ -49,7 +49,7 @@ Expr small_field_to_float(const Expr& word, uint32_t offset, uint32_t mask) {
   const int place = kLowestPlace + static_cast<int>(offset % 8);
   const int move = place - static_cast<int>(offset);
   const Expr moved = move > 0 ? word << move : word >> -move;
-  // Hidden, or a driver might fold the power into a later constant and lose bits.
+  // The power is opaque, or a driver might fold it into a later constant and lose bits.
   const Expr power =
       word.builder().unknown_zero() | ((kExponentBias + kMantissaBits - place) << kMantissaBits);
   return bitcast((moved & (mask << place)) | power, Base::F32) - bitcast(power, Base::F32);

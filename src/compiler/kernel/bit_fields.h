@@ -11,8 +11,8 @@ Element byte_of(const Expr& words, const Expr& offset);
 /// Op::ExtractBits.
 Element extract_bits(const Element& x, const Element& offset, const Element& count);
 
-/// The uint8 `x` as an F32. A field of up to four bits takes one integer instruction. Those run at
-/// half rate, and so limit a matmul with 4-bit weights.
+/// The uint8 `x` as an F32. A field of up to four bits takes one integer instruction. Integer
+/// instructions run at half rate, and so limit a matmul with 4-bit weights.
 Expr byte_to_float(const Element& x);
 
 }  // namespace weft::kernel

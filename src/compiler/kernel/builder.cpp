@@ -13,27 +13,20 @@ namespace {
 
 using Kind = Statement::Kind;
 
-template <typename Visit>
-void for_each_statement(const std::vector<Statement>& block, const Visit& visit) {
-  for (const Statement& statement : block) {
-    visit(statement);
-    for_each_statement(statement.body, visit);
-  }
-}
-
-/// Declares a buffer at the width at which it is accessed. Where there are several, a store to one
+/// Declares a buffer at the width at which it is accessed. If the widths differ, a store to one
 /// lane might rewrite the whole vector, so a written buffer is scalar.
-void choose_element_widths(Kernel& kernel) {
-  std::vector<bool> seen(kernel.memories.size());
-  for_each_statement(kernel.body, [&](const Statement& statement) {
-    if (statement.memory < 0) return;
+void choose_element_widths(Kernel& kernel, const std::vector<Statement>& block,
+                           std::vector<bool>& seen) {
+  for (const Statement& statement : block) {
+    choose_element_widths(kernel, statement.body, seen);
+    if (statement.memory < 0) continue;
     Memory& memory = kernel.memories[statement.memory];
-    if (memory.space != Space::Storage) return;
+    if (memory.space != Space::Storage) continue;
     const int lanes = kernel.expressions[statement.value].type.lanes;
     const bool agrees = !seen[statement.memory] || memory.type.lanes == lanes;
     memory.type.lanes = agrees ? lanes : (memory.written ? 1 : kLanes);
     seen[statement.memory] = true;
-  });
+  }
 }
 
 }  // namespace
@@ -54,7 +47,8 @@ void Builder::set_launch(int threads, std::array<Dim, 3> workgroups) {
 Kernel Builder::finish() {
   kernel_.body = std::move(blocks_.front().statements);
   remove_dead_code(kernel_);
-  choose_element_widths(kernel_);
+  std::vector<bool> seen(kernel_.memories.size());
+  choose_element_widths(kernel_, kernel_.body, seen);
   return std::move(kernel_);
 }
 
@@ -75,7 +69,7 @@ Expr Builder::emit(const Expression& expression) {
   const auto [entry, is_new] = numbering_.try_emplace(expression);
   if (is_new) {
     entry->second = define(expression, depth).id();
-    // An open If or Loop joins its block only when it closes, so this lands ahead of it.
+    // An open If or Loop joins its block only when it closes, so the Let lands ahead of it.
     if (expression.operation > Operation::Result) {
       blocks_[depth].statements.push_back({Kind::Let, entry->second});
     }

@@ -1,3 +1,4 @@
+// Builds a Kernel, with common subexpression elimination and loop-invariant code motion.
 #pragma once
 
 #include <functional>
@@ -19,11 +20,10 @@ struct MemoryRef {
 const Dim& lane();
 inline bool has_lanes(const Dim& dim) { return dim.depends_on(lane()); }
 inline Dim at_lane(const Dim& dim, int index) { return dim.substitute(lane(), index); }
-/// `q`, if `dim` is `4 * q + lane`: four neighbours that start at a multiple of four.
+/// Returns `q` if `dim` is `4 * q + lane`. Such a quad is four neighbours from a multiple of four.
 std::optional<Dim> aligned_quad(const Dim& dim);
 inline Dim quad_lanes(const Dim& quad) { return quad * kLanes + lane(); }
 
-/// Makes a Kernel. Equal expressions are computed once, outside all loops that they do not need.
 /// Addresses are Dims, so that they simplify before any code exists.
 class Builder {
  public:
@@ -47,7 +47,7 @@ class Builder {
   Expr boolean(bool value) { return literal({Base::Bool}, value ? 1 : 0); }
   /// A U32 that the host supplies, even if it is constant: the source does not depend on it.
   Expr uniform(const Dim& size);
-  /// A U32 zero that no shader compiler can know to be one.
+  /// A U32 zero that no shader compiler can constant-fold.
   Expr unknown_zero() { return uniform(0); }
 
   /// A Dim's value as a U32, modulo 2^32.
@@ -70,13 +70,14 @@ class Builder {
   Expr load(MemoryRef memory, const Dim& index = 0);
   void store(MemoryRef memory, const Dim& index, const Expr& value);
   void assign(MemoryRef variable, const Expr& value) { store(variable, 0, value); }
-  /// These move the Storage words `2 * pair` and the next as one.
+  /// These two move the Storage words `2 * pair` and the next as one.
   std::array<Expr, 2> load_pair(MemoryRef memory, const Dim& pair);
   void store_pair(MemoryRef memory, const Dim& pair, const std::array<Expr, 2>& words);
-  /// A whole subgroup does these together, at one index of a Shared array.
+  /// A whole subgroup loads or stores a cooperative matrix together, at one index of a Shared
+  /// array.
   Expr load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout);
   void store_matrix(MemoryRef memory, const Dim& index, MatrixLayout layout, const Expr& sums);
-  /// These move four U32 channels, of which the texture may have fewer.
+  /// These two move four U32 channels, of which the texture may have fewer.
   Expr load_texel(MemoryRef texture, const Dim& texel, const Dim& plane);
   void store_texel(MemoryRef texture, int plane, const Expr& channels);
   Expr uniform_load(MemoryRef memory, const Dim& index);

@@ -1,4 +1,4 @@
-// The Builder's passage between Dims and 32-bit expressions.
+// The Builder's conversions between Dims and 32-bit expressions.
 #include <algorithm>
 #include <limits>
 
@@ -39,7 +39,7 @@ void Builder::require_indexable(const Dim& size) {
   if (size.bounds().max > kLargestIndex) uniform(size);
 }
 
-/// For the operations in which wrapping around would matter.
+/// Like `value_of`, with a range check, for operations in which wrapping around would matter.
 Expr Builder::lower_operand(const Dim& dim) {
   if (dim.bounds().max > kLargestIndex) require_indexable(upper_bound(dim));
   return value_of(dim);

@@ -1,6 +1,5 @@
-// IEEE 754 binary64 inside a kernel, as a pair of U32 words. Every operation here is correctly
-// rounded, subnormals included, so all devices give the same bits. Sums and products use the
-// device's doubles where it has them; all else is integer arithmetic.
+// IEEE 754 binary64 inside a kernel, as a pair of U32 words. Sums and products use the device's
+// doubles where it has them; all else is emulated with integers.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 
 namespace weft::kernel {
 
+/// Arithmetic is correctly rounded, subnormals included, so all devices give the same bits.
 struct Double {
   Expr low;
   Expr high;
@@ -59,6 +59,16 @@ Double fmod(const Double& a, const Double& b);
 Double ldexp(const Double& x, const Expr& power);
 /// `mode` is Floor, Ceil or Round.
 Double round_to_whole(const Double& x, ir::Op mode);
+
+// The elementary functions, which no shader language has for doubles, are not correctly rounded.
+// Each is within a few units in the last place; `pow` is within 1e-12 of its value.
+Double exp(const Double& x);
+Double log(const Double& x);
+Double sin(const Double& x);
+Double cos(const Double& x);
+Double tanh(const Double& x);
+Double erf(const Double& x);
+Double pow(const Double& x, const Double& y);
 
 Double double_from_float(const Expr& x);
 Double double_from_integer(const Wide& x, bool is_signed);

@@ -54,7 +54,7 @@ WideDivision division_step(const WideDivision& state, const Wide& divisor, const
           subtract(shift_left(state.remainder, bits), multiply(divisor, digit))};
 }
 
-/// Takes up what the estimates left: one more, if the remainder has room for `cost`.
+/// Corrects the underestimate: adds one to the quotient if the remainder is at least `cost`.
 WideDivision correct_last_digit(const WideDivision& state, const Wide& cost) {
   const Expr has_room = ~less(state.remainder, cost, false);
   return {add(state.quotient, widen(convert(has_room, Base::U32))),
@@ -148,7 +148,7 @@ Double fmod(const Double& a, const Double& b) {
   const Expr gap = bitcast(x.exponent - y.exponent, Base::U32);
   const Wide zero = wide_literal(builder, 0);
   const int lanes = std::max(a.lanes(), b.lanes());
-  const WideVariable rest(x.significand, lanes);
+  const PairVariable rest(x.significand, lanes);
   const MemoryRef bits_left = builder.variable(splat(gap, lanes));
   builder.loop(kWidestExponentGap / kDigitBits + 1, [&](const Dim& /*step*/) {
     const Expr left = builder.load(bits_left);

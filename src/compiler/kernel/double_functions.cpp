@@ -1,9 +1,8 @@
-#include "compiler/kernel/double_functions.h"
-
+// The elementary functions of Doubles.
 #include <limits>
 #include <numbers>
 
-#include "compiler/kernel/builder.h"
+#include "compiler/kernel/double.h"
 #include "compiler/kernel/float_math.h"
 
 namespace weft::kernel {
@@ -15,20 +14,6 @@ using Limits = std::numeric_limits<double>;
 constexpr double kLn2High = 0x1.62e42feep-1;
 constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
 
-class DoubleVariable {
- public:
-  DoubleVariable(const Double& initial, int lanes) : words_({initial.low, initial.high}, lanes) {}
-
-  Double load() const {
-    const Wide words = words_.load();
-    return {words.low, words.high};
-  }
-  void assign(const Double& value) const { words_.assign({value.low, value.high}); }
-
- private:
-  WideVariable words_;
-};
-
 double factorial(int n) { return n == 0 ? 1 : n * factorial(n - 1); }
 double alternating(int n) { return n % 2 == 0 ? 1 : -1; }
 
@@ -36,7 +21,7 @@ double alternating(int n) { return n % 2 == 0 ? 1 : -1; }
 /// emulated product and sum are hundreds of instructions.
 Double horner(const Double& x, int terms, const std::function<Double(int n)>& coefficient) {
   Builder& builder = x.low.builder();
-  const DoubleVariable sum(coefficient(terms - 1), x.lanes());
+  const PairVariable sum(coefficient(terms - 1), x.lanes());
   builder.loop(terms - 1, [&](const Dim& step) {
     Double next = coefficient(0);
     for (int n = 1; n < terms - 1; ++n) {
@@ -57,7 +42,7 @@ struct Exponential {
   Expr power;
 };
 
-/// Of any `x` but NaN.
+/// The argument must not be NaN.
 Exponential split_exponential(const Double& unbounded) {
   const Double limit = unbounded.like(750);  // Beyond it, e^x is zero or infinite.
   const Double x = select(abs(unbounded) < limit, unbounded, copy_sign(limit, unbounded));
@@ -68,7 +53,7 @@ Exponential split_exponential(const Double& unbounded) {
   return {r * horner(r, 13, [&](int n) { return x.like(1 / factorial(n + 1)); }), power};
 }
 
-/// The fractional part of `|x| / 2 pi` in four words, for |x| >= 1, as Payne and Hanek take it:
+/// The fractional part of `|x| / 2 pi` in four words, for |x| >= 1, by Payne-Hanek range reduction:
 /// of the bits of 1 / 2 pi, those that multiply to whole turns are left out.
 std::vector<Expr> fraction_of_turn(const Double& x) {
   // The bits of 1 / 2 pi, from that of 2^51 down.
@@ -79,7 +64,7 @@ std::vector<Expr> fraction_of_turn(const Double& x) {
        0x4ce7d272, 0x117e2ef7, 0xe4a0ec7f, 0xe25fff78, 0x16603fbc, 0xbc462d68, 0x29b47db4,
        0xd9fb3c9f, 0x2c26dd3d, 0x18fd9a79, 0x7fa8b5d4, 0x9eeb1faf, 0x97c5ecf4, 0x1ce7de29,
        0x4a4ba9af, 0xed7ec47e, 0x35742158});
-  constexpr int kWindowWords = 6;
+  constexpr int kKeptWords = 6;
   const Unpacked parts = unpack(x);
   const Expr skipped = bitcast(parts.exponent + 52, Base::U32);
   std::vector<Expr> words;
@@ -94,11 +79,11 @@ std::vector<Expr> fraction_of_turn(const Double& x) {
     }
     words.resize(words.size() - step);
   }
-  std::array<Expr, kWindowWords> window;
-  for (int i = 0; i < kWindowWords; ++i) {
-    window.at(kWindowWords - 1 - i) = shift_left({words[i + 1], words[i]}, skipped & 31).high;
+  std::array<Expr, kKeptWords> kept;
+  for (int i = 0; i < kKeptWords; ++i) {
+    kept.at(kKeptWords - 1 - i) = shift_left({words[i + 1], words[i]}, skipped & 31).high;
   }
-  const std::vector<Expr> product = multiply_words(window, parts.significand, kWindowWords);
+  const std::vector<Expr> product = multiply_words(kept, parts.significand, kKeptWords);
   return {product.begin() + 2, product.end()};
 }
 
@@ -132,8 +117,8 @@ Double shifted_sine(const Double& x, int quarter_turns) {
 Double whole_power(const Double& x, const Expr& count, int bits) {
   Builder& builder = x.low.builder();
   const int lanes = std::max(x.lanes(), count.type().lanes);
-  const DoubleVariable product(x.like(1), lanes);
-  const DoubleVariable square(x, lanes);
+  const PairVariable product(x.like(1), lanes);
+  const PairVariable square(x, lanes);
   builder.loop(bits, [&](const Dim& step) {
     const Double factor = square.load();
     const Expr has_bit = ((count >> builder.value_of(step)) & 1) != 0;

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "compiler/kernel/bit_fields.h"
-#include "compiler/kernel/double_functions.h"
+#include "compiler/kernel/double.h"
 #include "compiler/kernel/float_math.h"
 #include "compiler/kernel/wide_integer.h"
 
@@ -55,6 +55,20 @@ Element to_integer(const Element& x, DType dtype) {
   if (x.high) return {dtype, x.value, x.high};
   const Expr high = word.type().base == Base::I32 ? word >> 31 : word & 0;
   return {dtype, bitcast(word, Base::U32), bitcast(high, Base::U32)};
+}
+
+/// Unlike a rounding, this keeps a NaN's sign and payload.
+Expr short_float_bits(const Element& x) {
+  const Expr word = bitcast(x.value, Base::U32);
+  const Expr nan =
+      x.dtype == DType::BF16 ? word >> 16 : ((word >> 16) & 0x8000) | ((word >> 13) & 0x7fff);
+  return select(is_nan(x.value), nan, encode_short_float(x.value, x.dtype));
+}
+
+Element bits_as_integer(const Element& x) {
+  if (!is_float(x.dtype)) return x;
+  if (x.dtype == DType::F64) return {DType::U64, x.value, x.high};
+  return {DType::U32, x.dtype == DType::F32 ? bitcast(x.value, Base::U32) : short_float_bits(x)};
 }
 
 Element compute_bool(Op op, const Expr& a, const Expr& b) {
@@ -209,6 +223,14 @@ Element convert(const Element& x, DType dtype) {
   if (x.dtype == DType::F64) return boolean(~to_double(x).is_zero());
   if (is_float(x.dtype)) return boolean(magnitude_bits(x.value) != 0);
   return boolean((x.high ? x.value | x.high : x.value) != 0);
+}
+
+Element reinterpret(const Element& x, DType dtype) {
+  const Element bits = bits_as_integer(x);
+  if (!is_float(dtype)) return convert(bits, dtype);
+  if (dtype == DType::F64) return {dtype, bits.value, bits.high};
+  const Expr word = bitcast(bits.value, Base::U32);
+  return {dtype, dtype == DType::F32 ? bitcast(word, Base::F32) : decode_short_float(word, dtype)};
 }
 
 Element select(const Expr& condition, const Element& if_true, const Element& if_false) {

@@ -1,4 +1,4 @@
-// Tensor elements inside a kernel. Shaders have only 32-bit types; this legalises the others.
+// Tensor elements inside a kernel. Shaders have only 32-bit types; Element legalises the others.
 #pragma once
 
 #include <functional>
@@ -41,6 +41,8 @@ Base base_of(DType dtype);
 
 Element constant(Builder& builder, const Scalar& value);
 Element convert(const Element& x, DType dtype);
+/// Op::Bitcast: the bits that the host would hold for `x`, as another type of the same width.
+Element reinterpret(const Element& x, DType dtype);
 Element select(const Expr& condition, const Element& if_true, const Element& if_false);
 Element compose(const std::array<Element, kLanes>& lanes);
 

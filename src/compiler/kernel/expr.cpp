@@ -67,7 +67,7 @@ std::optional<uint32_t> fold_integers(Operation operation, uint32_t a, uint32_t 
   }
 }
 
-/// `x op constant`, where that is simpler than it looks. Floats are left alone.
+/// Simplifies `x op constant` by an algebraic identity, or returns null. Not for floats.
 Expr fold_identity(Operation operation, const Expr& x, const Expr& constant) {
   const uint32_t bits = constant.literal().value_or(0);
   const uint32_t ones = x.type().base == Base::Bool ? 1 : ~0U;

@@ -1,3 +1,4 @@
+// The operators of kernel IR expressions, with constant folding.
 #pragma once
 
 #include <array>
@@ -71,7 +72,7 @@ inline Expr exp(const Expr& a) { return unary(Operation::Exp, a); }
 
 /// `left * right + sums`, of matrices.
 Expr multiply_matrices(const Expr& left, const Expr& right, const Expr& sums);
-/// Every thread of the subgroup must reach it.
+/// A subgroup shuffle, which every thread of the subgroup must reach.
 Expr shuffle_xor(const Expr& a, int bits);
 Expr unpack_half(const Expr& word, int half);
 

@@ -22,11 +22,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 Expr bits_of(const Expr& x) { return bitcast(x, Base::U32); }
 Expr floor(const Expr& x) { return unary(Operation::Floor, x); }
 
-/// `size`, which is not negative, with the sign of `x`.
-Expr with_sign_of(const Expr& size, const Expr& x) {
-  return bitcast(bits_of(size) | (bits_of(x) & kSignBit), Base::F32);
-}
-
 /// Coefficients are in order of rising powers.
 Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
   auto coefficient = std::rbegin(coefficients);
@@ -148,9 +143,8 @@ Wide turns_of(const Expr& x) {
     return chosen;
   };
   const Expr shift = ~last_bit & 31;
-  const Wide window{funnel_right({word(2), word(1)}, shift),
-                    funnel_right({word(1), word(0)}, shift)};
-  return multiply(widen(significand), window);
+  const Wide kept{funnel_right({word(2), word(1)}, shift), funnel_right({word(1), word(0)}, shift)};
+  return multiply(widen(significand), kept);
 }
 
 /// sin(|x| + quarter_turns * pi / 2). The built-ins promise only 11 bits, and only up to pi.
@@ -219,16 +213,16 @@ Expr power(const Expr& x, const Expr& y) {
                 select(undefined, kNan, select(is_odd, with_sign_of(result, x), result)));
 }
 
-/// Drivers take `x * 0` and `x - x` for zero, `x / x` for one and `x / 0` for anything, which loses
-/// NaNs and infinities. This gives `x` back in a form that they cannot see through.
-Expr disguise(const Expr& x) { return bitcast(bits_of(x) ^ x.builder().unknown_zero(), Base::F32); }
-Expr disguise_if_zero(const Expr& x) { return magnitude_bits(x).literal() == 0U ? disguise(x) : x; }
+/// Drivers fold `x * 0` and `x - x` to zero, `x / x` to one and `x / 0` to anything, which loses
+/// NaNs and infinities. This optimisation barrier returns `x` in a form that they cannot analyse.
+Expr opaque(const Expr& x) { return bitcast(bits_of(x) ^ x.builder().unknown_zero(), Base::F32); }
+Expr opaque_if_zero(const Expr& x) { return magnitude_bits(x).literal() == 0U ? opaque(x) : x; }
 
-/// Drivers also regroup sums and products. Around a mask's constant, `score + (1 - keep) * huge`
-/// would become `(score + huge) - keep * huge`, in which nothing is left of the score.
-Expr disguise_beside_huge(const Expr& x, const Expr& neighbour) {
+/// Drivers also reassociate sums and products. Around a mask's constant, `score + (1 - keep) *
+/// huge` would become `(score + huge) - keep * huge`, in which nothing is left of the score.
+Expr opaque_beside_huge(const Expr& x, const Expr& neighbour) {
   constexpr auto kHuge = std::bit_cast<uint32_t>(8192.0F);
-  return magnitude_bits(neighbour).literal() >= kHuge ? disguise(x) : x;
+  return magnitude_bits(neighbour).literal() >= kHuge ? opaque(x) : x;
 }
 
 /// Whether `x` is a sum or a difference, apart from its sign and the order of its lanes.
@@ -248,10 +242,10 @@ bool is_sum(const Expr& x) {
   }
 }
 
-/// The huge value may also come from a tensor. Compilers of fragment shaders regroup the most, so
-/// there no sum is open to the op that takes it.
-Expr disguise_if_sum(const Expr& x) {
-  return !x.builder().target().has_compute && is_sum(x) ? disguise(x) : x;
+/// The huge value may also come from a tensor. Fragment shader compilers reassociate the most, so
+/// there every sum is made opaque to its user.
+Expr opaque_if_sum(const Expr& x) {
+  return !x.builder().target().has_compute && is_sum(x) ? opaque(x) : x;
 }
 
 /// Min or Max. Floats are ordered as their bits are, unless both are negative.
@@ -285,19 +279,23 @@ Expr magnitude_bits(const Expr& x) { return bits_of(x) & ~kSignBit; }
 Expr is_nan(const Expr& x) { return magnitude_bits(x) > kInfinityBits; }
 Expr is_finite(const Expr& x) { return magnitude_bits(x) < kInfinityBits; }
 
+Expr with_sign_of(const Expr& size, const Expr& x) {
+  return bitcast(bits_of(size) | (bits_of(x) & kSignBit), Base::F32);
+}
+
 Expr compute_float(Op op, const Expr& a, const Expr& b, Underflow underflow) {
   const bool is_gradual = underflow == Underflow::Gradual;
   const auto negated = [](const Expr& x) { return bitcast(bits_of(x) ^ kSignBit, Base::F32); };
-  const auto distinct_b = [&] { return a.id() == b.id() ? disguise(b) : b; };
+  const auto distinct_b = [&] { return a.id() == b.id() ? opaque(b) : b; };
   const auto sum = [&](const Expr& x) {
-    const Expr flushed = disguise_beside_huge(disguise_beside_huge(x, a), b);
+    const Expr flushed = opaque_beside_huge(opaque_beside_huge(x, a), b);
     return is_gradual ? add_gradually(a, op == Op::Add ? b : negated(b), flushed) : flushed;
   };
   const auto factor = [](const Expr& x, const Expr& other) {
-    return disguise_beside_huge(disguise_if_sum(disguise_if_zero(x)), other);
+    return opaque_beside_huge(opaque_if_sum(opaque_if_zero(x)), other);
   };
   switch (op) {
-    case Op::Neg: return negated(disguise_if_sum(a));
+    case Op::Neg: return negated(opaque_if_sum(a));
     case Op::Abs: return bitcast(magnitude_bits(a), Base::F32);
     case Op::Exp: return exponential(a, underflow);
     case Op::Log: return logarithm(a);
@@ -310,13 +308,13 @@ Expr compute_float(Op op, const Expr& a, const Expr& b, Underflow underflow) {
     case Op::Ceil: return unary(Operation::Ceil, nudge_to_normal(a));
     case Op::Round: return unary(Operation::Round, a);
     case Op::IsNan: return is_nan(a);
-    case Op::Add: return sum(disguise_if_sum(a) + disguise_if_sum(b));
-    case Op::Sub: return sum(disguise_if_sum(a) - disguise_if_sum(distinct_b()));
+    case Op::Add: return sum(opaque_if_sum(a) + opaque_if_sum(b));
+    case Op::Sub: return sum(opaque_if_sum(a) - opaque_if_sum(distinct_b()));
     case Op::Mul: {
       const Expr flushed = factor(a, b) * factor(b, a);
       return is_gradual ? multiply_gradually(a, b, flushed) : flushed;
     }
-    case Op::Div: return divide(disguise_if_zero(a), disguise_if_zero(distinct_b()), underflow);
+    case Op::Div: return divide(opaque_if_zero(a), opaque_if_zero(distinct_b()), underflow);
     case Op::Rem: return remainder(a, b);
     case Op::Pow: return power(a, b);
     case Op::Min:

@@ -16,6 +16,8 @@ Expr compute_float(ir::Op op, const Expr& a, const Expr& b, Underflow underflow)
 Expr magnitude_bits(const Expr& x);
 Expr is_nan(const Expr& x);
 Expr is_finite(const Expr& x);
+/// `size`, a non-negative F32 or its bits, as an F32 with the sign of `x`.
+Expr with_sign_of(const Expr& size, const Expr& x);
 
 /// Truncates and saturates. NaN gives zero.
 Expr float_to_word(const Expr& x, bool is_signed);

@@ -6,7 +6,7 @@
 namespace weft::kernel {
 namespace {
 
-/// A lane of `vector`, as a choice between two scalars if one condition chooses all lanes.
+/// A lane of a vector Select, as a select between two scalars.
 struct LaneChoice {
   Expr condition;
   Expr if_true;

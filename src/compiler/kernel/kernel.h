@@ -1,9 +1,8 @@
-// The statement IR: pure expressions in single-assignment form, inside ordered statements.
+// The kernel IR: pure expressions in single-assignment form, inside ordered statements.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "base/dims.h"
@@ -13,13 +12,13 @@ namespace weft::kernel {
 
 enum class Base : uint8_t { Bool, I32, U32, F32 };
 
-/// The last three are matrices in the target's shape, which a subgroup holds together. Operands are
-/// float16, whatever their base says.
+/// The last three are cooperative matrices in the target's shape, which a subgroup holds together.
+/// Operands are float16, whatever their base says.
 enum class Form : uint8_t { Plain, Left, Right, Sum };
 
 struct Type {
   Base base;
-  int lanes = 1;  // Or two, only to move a pair of words.
+  int lanes = 1;  // One or kLanes; two only to move a pair of words.
   Form form = Form::Plain;
 
   bool operator==(const Type&) const = default;

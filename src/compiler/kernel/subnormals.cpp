@@ -14,10 +14,6 @@ constexpr uint32_t kShiftBits = power_bits(kSubnormalShift) - power_bits(0);
 /// The least subnormal is 2^-149, so a scaled one is its bits times two to the minus this.
 constexpr int kUnitShift = 149 - kSubnormalShift;
 
-Expr signed_like(const Expr& magnitude, const Expr& x) {
-  return bitcast(magnitude | (bitcast(x, Base::U32) & kSignBit), Base::F32);
-}
-
 }  // namespace
 
 Expr is_subnormal(const Expr& x) { return magnitude_bits(x) - 1 < kLeastNormalBits - 1; }
@@ -27,7 +23,7 @@ Expr scale_up(const Expr& x) {
   const Expr size = magnitude_bits(x);
   const Expr normalised =
       bitcast(convert(size, Base::F32), Base::U32) - (power_bits(kUnitShift) - power_bits(0));
-  return signed_like(select(is_subnormal(x), normalised, size + min(size, 1) * kShiftBits), x);
+  return with_sign_of(select(is_subnormal(x), normalised, size + min(size, 1) * kShiftBits), x);
 }
 
 Expr scale_down(const Expr& x) {
@@ -35,7 +31,7 @@ Expr scale_down(const Expr& x) {
   const Expr units = bitcast(size + (power_bits(kUnitShift) - power_bits(0)), Base::F32);
   const Expr subnormal = convert(unary(Operation::Round, units), Base::U32);
   const Expr scaled = select(size < kLeastNormalBits + kShiftBits, subnormal, size - kShiftBits);
-  return select(is_finite(x), signed_like(scaled, x), x);
+  return select(is_finite(x), with_sign_of(scaled, x), x);
 }
 
 Expr nudge_to_normal(const Expr& x) {

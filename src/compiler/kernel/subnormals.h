@@ -1,4 +1,5 @@
-// Float32 subnormals, which most GPUs read and write as zero. These work on the bits instead.
+// Float32 subnormals, which most GPUs read and write as zero. These functions work on the bits
+// instead.
 #pragma once
 
 #include "compiler/kernel/expr.h"

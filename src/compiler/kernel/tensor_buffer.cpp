@@ -5,11 +5,8 @@
 #include "compiler/kernel/halves.h"
 
 namespace weft::kernel {
-namespace {
 
 constexpr int kWordBits = 32;
-
-}  // namespace
 
 Base word_base_of(DType dtype) { return stored_size_of(dtype) == 4 ? base_of(dtype) : Base::U32; }
 
@@ -31,7 +28,8 @@ Element TensorBuffer::load(const Dim& position) const {
   return convert({DType::U32, dtype_ == DType::Bool ? field & 0xff : field}, dtype_);
 }
 
-/// Whoever knows a word's place in a vector or a pair is likely to want its neighbours too.
+/// If a word's place in a vector or a pair is constant, its neighbours are likely to be read too,
+/// so they share one load.
 Expr TensorBuffer::load_word(const Dim& index) const {
   const Dim own = at_lane(index, 0);
   const std::optional<int64_t> place = (own % 2).constant();

@@ -1,3 +1,4 @@
+// Loads and stores tensor elements of any type. Narrow types are packed into 32-bit words.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,6 @@ namespace weft::kernel {
 /// The type of the words that hold elements of `dtype`.
 Base word_base_of(DType dtype);
 
-/// Stored elements of any type. Narrow ones are packed into words.
 class TensorBuffer {
  public:
   TensorBuffer(Builder& builder, DType dtype, std::shared_ptr<const Words> words)

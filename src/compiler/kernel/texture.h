@@ -34,7 +34,7 @@ class OwnTexel final : public Words {
   Expr load(const Dim& index) const override;
   void store(const Dim& index, const Expr& value) const override;
   void store_bits(const Dim& index, const Expr& mask, const Expr& bits) const override;
-  /// Hands what was stored to the texture.
+  /// Writes the stored words to the texture.
   void commit() const;
 
  private:

@@ -1,3 +1,4 @@
+// The kernel IR's verifier.
 #pragma once
 
 #include "base/target.h"

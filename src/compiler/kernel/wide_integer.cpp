@@ -26,8 +26,8 @@ Expr multiply_high(const Expr& a, const Expr& b) {
 WideDivision divide_unsigned(const Wide& a, const Wide& b) {
   Builder& builder = a.low.builder();
   const int lanes = (a.low | a.high | b.low | b.high).type().lanes;
-  const WideVariable quotient(a, lanes);
-  const WideVariable remainder(wide_literal(builder, 0), lanes);
+  const PairVariable quotient(a, lanes);
+  const PairVariable remainder(wide_literal(builder, 0), lanes);
   builder.loop(64, [&](const Dim& /*step*/) {
     const auto shift_in = [](const Wide& x, const Expr& bit) {
       return Wide{(x.low << 1) | bit, (x.high << 1) | (x.low >> 31)};
@@ -180,16 +180,6 @@ Wide float_to_wide(const Expr& x, bool is_signed) {
   if (!is_signed) return select(too_large, highest, exact);
   const Wide lowest{~highest.low, ~highest.high};
   return select(too_large, select(x < 0, lowest, highest), select(x < 0, negate(exact), exact));
-}
-
-WideVariable::WideVariable(const Wide& initial, int lanes)
-    : builder_(initial.low.builder()),
-      low_(builder_.variable(splat(initial.low, lanes))),
-      high_(builder_.variable(splat(initial.high, lanes))) {}
-
-void WideVariable::assign(const Wide& value) const {
-  builder_.assign(low_, value.low);
-  builder_.assign(high_, value.high);
 }
 
 }  // namespace weft::kernel

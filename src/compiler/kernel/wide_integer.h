@@ -57,13 +57,20 @@ Wide float_to_wide(const Expr& x, bool is_signed);
 /// Bits `count` to `count + 31` of the pair, for a count below 32.
 Expr funnel_right(const Wide& a, const Expr& count);
 
-/// A pair that a loop carries.
-class WideVariable {
+/// A variable that carries a Wide or a Double through a loop.
+template <typename Pair>
+class PairVariable {
  public:
-  WideVariable(const Wide& initial, int lanes);
+  PairVariable(const Pair& initial, int lanes)
+      : builder_(initial.low.builder()),
+        low_(builder_.variable(splat(initial.low, lanes))),
+        high_(builder_.variable(splat(initial.high, lanes))) {}
 
-  Wide load() const { return {builder_.load(low_), builder_.load(high_)}; }
-  void assign(const Wide& value) const;
+  Pair load() const { return {builder_.load(low_), builder_.load(high_)}; }
+  void assign(const Pair& value) const {
+    builder_.assign(low_, value.low);
+    builder_.assign(high_, value.high);
+  }
 
  private:
   Builder& builder_;

@@ -1,10 +1,10 @@
+// An array of 32-bit words that outlives a kernel: a storage buffer or a texture.
 #pragma once
 
 #include "compiler/kernel/builder.h"
 
 namespace weft::kernel {
 
-/// An array of 32-bit words that outlives a kernel, however the device holds it.
 class Words {
  public:
   virtual ~Words() = default;

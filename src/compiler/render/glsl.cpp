@@ -11,14 +11,6 @@
 namespace weft::render {
 namespace {
 
-using kernel::Base;
-using kernel::Expression;
-using kernel::Memory;
-using kernel::Operation;
-using kernel::Space;
-using kernel::Statement;
-using kernel::Type;
-
 constexpr std::string_view kTexelAt =
     "ivec2 texel_at(uint i, uint bits) { return ivec2(i & ((1u << bits) - 1u), i >> bits); }\n";
 constexpr std::string_view kFloatBits =
@@ -71,9 +63,7 @@ class Glsl final : public Syntax {
     return std::string((type.lanes == 1 ? kScalars : kVectors).at(static_cast<size_t>(type.base)));
   }
 
-  std::string scalar_literal(Base base, uint32_t bits) override {
-    if (base == Base::Bool) return bits != 0 ? "true" : "false";
-    if (base == Base::U32) return unsigned_literal(bits);
+  std::string signed_literal(Base base, uint32_t bits) override {
     if (base == Base::I32) {
       return bits == 1U << 31 ? "int(0x80000000u)" : fmt::format("{}", static_cast<int32_t>(bits));
     }

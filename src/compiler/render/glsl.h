@@ -1,3 +1,4 @@
+// The GLSL renderer, for OpenGL ES and WebGL 2.
 #pragma once
 
 #include <string>

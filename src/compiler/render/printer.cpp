@@ -9,11 +9,6 @@
 namespace weft::render {
 namespace {
 
-using kernel::Expression;
-using kernel::ExprId;
-using kernel::Operation;
-using kernel::Statement;
-
 std::string_view infix_symbol(Operation operation) {
   switch (operation) {
     case Operation::Add: return "+";
@@ -53,6 +48,12 @@ std::string_view function_name(Operation operation) {
   }
 }
 
+std::string scalar_literal(Syntax& syntax, Base base, uint32_t bits) {
+  if (base == Base::Bool) return bits != 0 ? "true" : "false";
+  if (base != Base::U32) return syntax.signed_literal(base, bits);
+  return fmt::format(fmt::runtime(bits < 1U << 24 ? "{}u" : "{:#x}u"), bits);
+}
+
 }  // namespace
 
 Printer::Printer(const kernel::Kernel& kernel, Syntax& syntax)
@@ -61,7 +62,7 @@ Printer::Printer(const kernel::Kernel& kernel, Syntax& syntax)
       uses_(count_uses(kernel)),
       spellings_(kernel.expressions.size()) {
   std::array<int, 3> counts{};
-  for (const kernel::Memory& memory : kernel.memories) {
+  for (const Memory& memory : kernel.memories) {
     numbers_.push_back(counts.at(static_cast<size_t>(memory.space))++);
   }
 }
@@ -90,7 +91,7 @@ std::string Printer::operand(ExprId id) {
 Spelling Printer::call(std::string_view function, const Expression& expression) {
   std::vector<std::string> arguments;
   for (const ExprId id : expression.operands) {
-    if (id != kernel::kNoExpr) arguments.push_back(operand(id));
+    if (id != kNoExpr) arguments.push_back(operand(id));
   }
   return {fmt::format("{}({})", function, join(arguments, ", "))};
 }
@@ -101,9 +102,8 @@ Spelling Printer::spell(const Expression& expression) {
   const uint32_t payload = expression.payload;
   switch (expression.operation) {
     case Operation::Literal: {
-      const std::string scalar = syntax_.scalar_literal(expression.type.base, payload);
-      if (expression.type == kernel::Type{expression.type.base})
-        return {scalar, scalar.starts_with('-')};
+      const std::string scalar = scalar_literal(syntax_, expression.type.base, payload);
+      if (expression.type == Type{expression.type.base}) return {scalar, scalar.starts_with('-')};
       return {fmt::format("{}({})", syntax_.type_name(expression.type), scalar)};
     }
     case Operation::Uniform:
@@ -116,7 +116,7 @@ Spelling Printer::spell(const Expression& expression) {
     case Operation::Convert: return call(syntax_.type_name(expression.type), expression);
     case Operation::Neg: return {"-" + operand(in[0]), true};
     case Operation::Not:
-      return {(expression.type.base == kernel::Base::Bool ? "!" : "~") + operand(in[0]), true};
+      return {(expression.type.base == Base::Bool ? "!" : "~") + operand(in[0]), true};
     default: break;
   }
   if (const std::string_view symbol = infix_symbol(expression.operation); !symbol.empty()) {
@@ -166,7 +166,7 @@ void Printer::print_statement(const Statement& statement, int depth) {
   using Kind = Statement::Kind;
   const ExprId value = statement.value;
   const bool is_local =
-      statement.memory >= 0 && kernel_.memories[statement.memory].space == kernel::Space::Local;
+      statement.memory >= 0 && kernel_.memories[statement.memory].space == Space::Local;
   switch (statement.kind) {
     case Kind::Let: return print_let(value, depth);
     case Kind::Load:
@@ -175,10 +175,10 @@ void Printer::print_statement(const Statement& statement, int depth) {
                      depth);
     case Kind::If: return print_nested(fmt::format("if ({})", text(value)), statement, depth);
     case Kind::Loop:
-      return print_nested(fmt::format("for ({0} {1} = 0u; {1} < {2}; {1}++)",
-                                      syntax_.declarator({kernel::Base::U32}, true),
-                                      name_value(value), operand(statement.index)),
-                          statement, depth);
+      return print_nested(
+          fmt::format("for ({0} {1} = 0u; {1} < {2}; {1}++)", syntax_.declarator({Base::U32}, true),
+                      name_value(value), operand(statement.index)),
+          statement, depth);
     case Kind::Return: return line(depth, "return;");
     default: break;
   }
@@ -189,10 +189,6 @@ void Printer::print_statement(const Statement& statement, int depth) {
 bool has_decimal_form(uint32_t float_bits) {
   const auto value = std::bit_cast<float>(float_bits);
   return float_bits == 0 || (std::isnormal(value) && std::abs(value) <= 3e38F);
-}
-
-std::string unsigned_literal(uint32_t bits) {
-  return fmt::format(fmt::runtime(bits < 1U << 24 ? "{}u" : "{:#x}u"), bits);
 }
 
 }  // namespace weft::render

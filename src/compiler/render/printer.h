@@ -1,12 +1,12 @@
-// What shader languages in C's family have in common: values get names or are written where they
-// are used, and statements nest in braces.
+// The printer that WGSL and GLSL share: values get names or are inlined where they are used, and
+// statements nest in braces. A Syntax supplies what differs.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernel/kernel.h"
+#include "compiler/render/common.h"
 
 namespace weft::render {
 
@@ -25,16 +25,17 @@ class Syntax {
  public:
   virtual ~Syntax() = default;
 
-  virtual std::string type_name(kernel::Type type) const = 0;
-  virtual std::string scalar_literal(kernel::Base base, uint32_t bits) = 0;
-  /// Gives no text for an expression that is spelled as in C.
-  virtual Spelling spell(const kernel::Expression& expression, Printer& printer) = 0;
+  virtual std::string type_name(Type type) const = 0;
+  /// An I32 or F32 scalar. The languages agree on Bool and U32.
+  virtual std::string signed_literal(Base base, uint32_t bits) = 0;
+  /// Returns no text for an expression that is spelled as in C.
+  virtual Spelling spell(const Expression& expression, Printer& printer) = 0;
   /// What stands before the name of a new value, or of a loop's counter.
-  virtual std::string declarator(kernel::Type type, bool is_counter) const = 0;
+  virtual std::string declarator(Type type, bool is_counter) const = 0;
   /// The value that a statement loads from a memory that is not Local.
-  virtual std::string load(const kernel::Statement& statement, Printer& printer) = 0;
+  virtual std::string load(const Statement& statement, Printer& printer) = 0;
   /// The lines of a barrier, or of a statement that writes such a memory.
-  virtual std::vector<std::string> effect(const kernel::Statement& statement, Printer& printer) = 0;
+  virtual std::vector<std::string> effect(const Statement& statement, Printer& printer) = 0;
 };
 
 class Printer {
@@ -47,20 +48,20 @@ class Printer {
   /// Memories are numbered within their space.
   int number_of(int memory) const { return numbers_[memory]; }
   std::string name_of(int memory) const;
-  const std::string& text(kernel::ExprId id);
-  /// The same, in parentheses if it needs them beside an operator.
-  std::string operand(kernel::ExprId id);
+  const std::string& text(ExprId id);
+  /// Like `text`, in parentheses if it needs them beside an operator.
+  std::string operand(ExprId id);
   /// `function` applied to the expression's operands.
-  Spelling call(std::string_view function, const kernel::Expression& expression);
+  Spelling call(std::string_view function, const Expression& expression);
 
  private:
-  Spelling spell(const kernel::Expression& expression);
-  std::string name_value(kernel::ExprId id);
+  Spelling spell(const Expression& expression);
+  std::string name_value(ExprId id);
   void line(int depth, std::string_view statement);
-  void declare(kernel::ExprId id, const std::string& value, int depth);
-  void print_let(kernel::ExprId id, int depth);
-  void print_nested(const std::string& head, const kernel::Statement& statement, int depth);
-  void print_statement(const kernel::Statement& statement, int depth);
+  void declare(ExprId id, const std::string& value, int depth);
+  void print_let(ExprId id, int depth);
+  void print_nested(const std::string& head, const Statement& statement, int depth);
+  void print_statement(const Statement& statement, int depth);
 
   const kernel::Kernel& kernel_;
   Syntax& syntax_;
@@ -74,6 +75,5 @@ class Printer {
 /// Whether a language can be trusted with the float as a decimal number. None can write infinity or
 /// NaN, and some refuse or flush the ends of the range.
 bool has_decimal_form(uint32_t float_bits);
-std::string unsigned_literal(uint32_t bits);
 
 }  // namespace weft::render

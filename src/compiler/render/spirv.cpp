@@ -4,21 +4,11 @@
 
 #include "base/error.h"
 #include "base/math.h"
-#include "compiler/render/spirv_matrices.h"
 #include "compiler/render/spirv_values.h"
 
 namespace weft::render {
 namespace {
 
-using kernel::Base;
-using kernel::Expression;
-using kernel::ExprId;
-using kernel::kNoExpr;
-using kernel::Memory;
-using kernel::Operation;
-using kernel::Space;
-using kernel::Statement;
-using kernel::Type;
 using Kind = Statement::Kind;
 
 class SpirvWriter {
@@ -90,7 +80,7 @@ class SpirvWriter {
     return variable;
   }
 
-  /// Programs are told apart by their source, so that must say all that they bind.
+  /// Programs are deduplicated by source, so the source must declare every binding.
   void declare_unused_bindings() {
     for (int i = 0; i < std::ssize(kernel_.memories); ++i) {
       if (kernel_.memories[i].space == Space::Storage && !views_.contains(i)) variable_of(i, kWord);
@@ -183,7 +173,7 @@ class SpirvWriter {
 
   // Memory.
 
-  /// To the element at `index` of an array, seen as an array of `element`.
+  /// A pointer to the element at `index` of an array, seen as an array of `element`.
   Id pointer_to(int memory, Type element, Id index) {
     const Id variable = variable_of(memory, element);
     const bool is_shared = kernel_.memories[memory].space == Space::Shared;
@@ -204,11 +194,12 @@ class SpirvWriter {
   }
 
   bool moves_matrix(const Statement& access) const {
-    return type_of(access.value).form != kernel::Form::Plain &&
+    return type_of(access.value).form != Form::Plain &&
            kernel_.memories[access.memory].space == Space::Shared;
   }
 
-  /// Matrices bring Vulkan's memory model, in which a barrier orders only the accesses marked so.
+  /// Cooperative matrices need Vulkan's memory model, where barriers order only non-private
+  /// accesses.
   Words with_access(const Statement& access, Words operands) const {
     if (kernel_.matrix && kernel_.memories[access.memory].space == Space::Shared) {
       operands.push_back(spv::MemoryAccessNonPrivatePointerMask);
@@ -234,8 +225,7 @@ class SpirvWriter {
   Id load(const Statement& access) {
     const Type type = type_of(access.value);
     const Id result = values_.type(type);
-    if (moves_matrix(access))
-      return load_matrix(module_, result, pointer_of(access), access.layout);
+    if (moves_matrix(access)) return values_.load_matrix(result, pointer_of(access), access.layout);
     if (!kernel_.memories[access.memory].atomic) {
       return module_.compute(spv::OpLoad, result, with_access(access, {pointer_of(access)}));
     }
@@ -250,7 +240,7 @@ class SpirvWriter {
   void write_store(const Statement& access) {
     const Id stored = value(access.value);
     if (moves_matrix(access))
-      return store_matrix(module_, pointer_of(access), stored, access.layout);
+      return values_.store_matrix(pointer_of(access), stored, access.layout);
     if (!kernel_.memories[access.memory].atomic) {
       return module_.emit(spv::OpStore, with_access(access, {pointer_of(access), stored}));
     }

@@ -1,3 +1,4 @@
+// The SPIR-V renderer, for Vulkan.
 #pragma once
 
 #include <string>

@@ -1,7 +1,6 @@
 #include "compiler/render/spirv_module.h"
 
 #include <cstring>
-#include <set>
 
 namespace weft::render {
 namespace {

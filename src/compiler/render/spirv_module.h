@@ -33,7 +33,7 @@ class SpirvModule {
   /// Equal types are one type, and equal constants one constant.
   Id type(spv::Op op, const Words& operands = {});
   Id constant(spv::Op op, Id type, const Words& operands = {});
-  /// A type that is no other, so that it can be decorated.
+  /// A type that is not deduplicated, so that it can be decorated.
   Id distinct_type(spv::Op op, const Words& operands);
   Id pointer_type(spv::StorageClass storage, Id pointee);
   Id variable(spv::StorageClass storage, Id type);

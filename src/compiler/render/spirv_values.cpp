@@ -3,16 +3,20 @@
 #include <bit>
 
 #include "base/error.h"
-#include "compiler/render/spirv_matrices.h"
 
 namespace weft::render {
 namespace {
 
-using kernel::Base;
-using kernel::Operation;
-using kernel::Type;
-
 constexpr std::string_view kFloatControls = "SPV_KHR_float_controls";
+
+// SPV_KHR_cooperative_matrix. Distributions' headers may predate the extension.
+constexpr auto kMatrixCapability = static_cast<spv::Capability>(6022);
+constexpr auto kOpTypeMatrix = static_cast<spv::Op>(4456);
+constexpr auto kOpMatrixLoad = static_cast<spv::Op>(4457);
+constexpr auto kOpMatrixStore = static_cast<spv::Op>(4458);
+constexpr auto kOpMatrixMulAdd = static_cast<spv::Op>(4459);
+constexpr uint32_t kRowMajor = 0, kColumnMajor = 1;
+constexpr uint32_t kUseLeft = 0, kUseRight = 1, kUseSums = 2;
 
 /// Takes the choice for the operands' base type. Bases without a choice of their own are floats.
 template <typename T>
@@ -109,11 +113,36 @@ SpirvValues::Id SpirvValues::compute_doubles(spv::Op op, const Words& operands) 
   return module_.compute(GLSLstd450UnpackDouble2x32, pair, {result});
 }
 
+SpirvValues::Id SpirvValues::matrix_type(Form form) {
+  const Id component = form == Form::Sum ? type({Base::F32}) : half_type();
+  const MatrixShape& shape = matrix_.value();
+  module_.require(kMatrixCapability, "SPV_KHR_cooperative_matrix");
+  uint32_t use = kUseSums;
+  if (form == Form::Left) use = kUseLeft;
+  if (form == Form::Right) use = kUseRight;
+  return module_.type(
+      kOpTypeMatrix,
+      {component, u32(spv::ScopeSubgroup), u32(form == Form::Right ? shape.depth : shape.rows),
+       u32(form == Form::Left ? shape.depth : shape.columns), u32(use)});
+}
+
+/// Appends the last operands of a matrix load or store.
+SpirvValues::Words SpirvValues::with_layout(Words operands, kernel::MatrixLayout layout) {
+  operands.insert(operands.end(), {u32(layout.column_major ? kColumnMajor : kRowMajor),
+                                   u32(layout.stride), spv::MemoryAccessNonPrivatePointerMask});
+  return operands;
+}
+
+SpirvValues::Id SpirvValues::load_matrix(Id type, Id pointer, kernel::MatrixLayout layout) {
+  return module_.compute(kOpMatrixLoad, type, with_layout({pointer}, layout));
+}
+
+void SpirvValues::store_matrix(Id pointer, Id matrix, kernel::MatrixLayout layout) {
+  module_.emit(kOpMatrixStore, with_layout({pointer, matrix}, layout));
+}
+
 SpirvValues::Id SpirvValues::type(Type type) {
-  if (type.form != kernel::Form::Plain) {
-    const Id component = type.form == kernel::Form::Sum ? this->type({Base::F32}) : half_type();
-    return matrix_type(module_, matrix_.value(), type.form, component);
-  }
+  if (type.form != Form::Plain) return matrix_type(type.form);
   if (type.lanes > 1) {
     return module_.type(spv::OpTypeVector,
                         {this->type({type.base}), static_cast<uint32_t>(type.lanes)});
@@ -129,7 +158,7 @@ SpirvValues::Id SpirvValues::type(Type type) {
 
 SpirvValues::Id SpirvValues::literal(Type of, uint32_t bits) {
   const Id id = type(of);
-  if (of.lanes > 1 || of.form != kernel::Form::Plain) {
+  if (of.lanes > 1 || of.form != Form::Plain) {
     return module_.constant(spv::OpConstantComposite, id,
                             Words(of.lanes, literal({of.base}, bits)));
   }
@@ -155,7 +184,7 @@ SpirvValues::Id SpirvValues::convert(Type from, Type to, Id value) {
   return module_.compute(op, result, {value});
 }
 
-SpirvValues::Id SpirvValues::compute(const kernel::Expression& expression, Type from,
+SpirvValues::Id SpirvValues::compute(const Expression& expression, Type from,
                                      const Words& operands) {
   const Id result = type(expression.type);
   const Id first = operands.front();
@@ -178,7 +207,7 @@ SpirvValues::Id SpirvValues::compute(const kernel::Expression& expression, Type 
       return module_.compute(spv::OpGroupNonUniformShuffleXor, result,
                              {u32(spv::ScopeSubgroup), first, u32(expression.payload)});
     case Operation::Fma:
-      if (from.form != kernel::Form::Plain) return multiply_matrices(module_, result, operands);
+      if (from.form != Form::Plain) return module_.compute(kOpMatrixMulAdd, result, operands);
       break;
     case Operation::Convert: return convert(from, expression.type, first);
     case Operation::Bitcast:

@@ -1,7 +1,7 @@
 // The kernel IR's types, literals and pure operations in SPIR-V.
 #pragma once
 
-#include "compiler/kernel/kernel.h"
+#include "compiler/render/common.h"
 #include "compiler/render/spirv_module.h"
 
 namespace weft::render {
@@ -14,16 +14,21 @@ class SpirvValues {
   SpirvValues(SpirvModule& module, std::optional<MatrixShape> matrix)
       : module_(module), matrix_(matrix) {}
 
-  Id type(kernel::Type type);
+  Id type(Type type);
   /// Every lane has these bits.
-  Id literal(kernel::Type type, uint32_t bits);
-  Id u32(uint32_t value) { return literal({kernel::Base::U32}, value); }
+  Id literal(Type type, uint32_t bits);
+  Id u32(uint32_t value) { return literal({Base::U32}, value); }
 
   /// Appends what a Let computes. `from` is the type of its first operand.
-  Id compute(const kernel::Expression& expression, kernel::Type from, const Words& operands);
+  Id compute(const Expression& expression, Type from, const Words& operands);
+  /// These two move a cooperative matrix from or to shared memory.
+  Id load_matrix(Id type, Id pointer, kernel::MatrixLayout layout);
+  void store_matrix(Id pointer, Id matrix, kernel::MatrixLayout layout);
 
  private:
-  Id convert(kernel::Type from, kernel::Type to, Id value);
+  Id matrix_type(Form form);
+  Words with_layout(Words operands, kernel::MatrixLayout layout);
+  Id convert(Type from, Type to, Id value);
   Id half_type();
   Id pack_halves(Id low, Id high);
   Id compute_doubles(spv::Op op, const Words& operands);

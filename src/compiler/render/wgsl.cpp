@@ -10,14 +10,7 @@
 namespace weft::render {
 namespace {
 
-using kernel::Base;
-using kernel::Memory;
-using kernel::Operation;
-using kernel::Space;
-using kernel::Statement;
-using kernel::Type;
-
-bool is_matrix(Type type) { return type.form != kernel::Form::Plain; }
+bool is_matrix(Type type) { return type.form != Form::Plain; }
 
 class Wgsl final : public Syntax {
  public:
@@ -73,16 +66,14 @@ class Wgsl final : public Syntax {
     return type.lanes == 1 ? std::string(base) : fmt::format("vec{}<{}>", type.lanes, base);
   }
 
-  std::string scalar_literal(Base base, uint32_t bits) override {
-    if (base == Base::Bool) return bits != 0 ? "true" : "false";
-    if (base == Base::U32) return unsigned_literal(bits);
+  std::string signed_literal(Base base, uint32_t bits) override {
     if (base == Base::I32) return fmt::format("i32({})", static_cast<int32_t>(bits));
     if (has_decimal_form(bits)) return fmt::format("{}f", std::bit_cast<float>(bits));
     needs_float_bits_ = true;
     return fmt::format("float_bits({:#x}u)", bits);
   }
 
-  Spelling spell(const kernel::Expression& expression, Printer& printer) override {
+  Spelling spell(const Expression& expression, Printer& printer) override {
     const auto& in = expression.operands;
     switch (expression.operation) {
       case Operation::GroupId: return {fmt::format("group.{}", kComponents[expression.payload])};

@@ -1,3 +1,4 @@
+// The WGSL renderer, for WebGPU.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 namespace weft::render {
 
 /// The kernel as a WGSL module, with the entry point and bindings that plan::Program describes.
-/// What only Vulkan targets ask for, such as matrices, is printed for people to read.
+/// Features of Vulkan targets alone, such as cooperative matrices, are printed only for listings.
 std::string wgsl(const kernel::Kernel& kernel);
 
 }  // namespace weft::render

@@ -10,8 +10,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Op;
-
 /// Finds the item's inputs and nodes, by walking back from its outputs.
 void trace_item(const FusionGraph& graph, int group, const std::vector<int>& outputs, Item& item) {
   std::set<int> reached(outputs.begin(), outputs.end());
@@ -58,17 +56,17 @@ Bindings united(const Bindings& a, const Bindings& b) {
 Inlining FusionGraph::reading(int place) const {
   const FusionNode& node = nodes[place];
   if (!node.is_boundary()) return node.inlining;
-  return {Bindings(windows(node), place), 0, kTransferCost};
+  return {Bindings(segments(node), place), 0, kTransferCost};
 }
 
 std::vector<Item> fuse_kernels(const ir::Values& order, const FusionLimits& limits,
                                const Target& target) {
   FusionGraph graph{target};
   ir::NodeMap<int> places;
-  for (const ir::Value& value : order) {
+  for (const Value& value : order) {
     places[value.get()] = static_cast<int>(graph.nodes.size());
     FusionNode& node = graph.nodes.emplace_back(FusionNode{value});
-    for (const ir::Value& input : value->inputs()) node.inputs.push_back(places.at(input.get()));
+    for (const Value& input : value->inputs()) node.inputs.push_back(places.at(input.get()));
     node.isolated = limits.isolated.contains(value.get());
     node.sealed = node.isolated || value->op() == Op::Update || limits.sealed.contains(value.get());
     const bool does_work = !value->inputs().empty() && value->op() != Op::Materialise &&

@@ -1,10 +1,11 @@
+// Kernel fusion: groups nodes into anchors with their prologues and epilogues.
 #pragma once
 
 #include "compiler/schedule/schedule.h"
 
 namespace weft::schedule {
 
-/// Whether the node is an anchor: one that a template computes, and no reader can inline.
+/// Whether the node is an anchor: a node that a template computes, and that no Reader can inline.
 bool needs_template(const ir::Node& node);
 
 /// Whether the node is a Gather whose indices are not known to be in range.

@@ -10,14 +10,12 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Op;
-
 /// What launching one more kernel costs each compute unit, in instructions.
 constexpr double kLaunchCost = 1e5;
 /// Stops the code from doubling with each step of a chain such as `x + shift(x)`.
 constexpr size_t kMostInlinedUses = 24;
 constexpr int kMostOutputs = 8;
-/// Puts a group just ahead of another, and still after all that is ahead of that one.
+/// A time step that puts a group just before another, and still after all earlier groups.
 constexpr double kInstant = 1e-7;
 
 /// One way in which a group's kernel evaluates a node.
@@ -25,7 +23,7 @@ struct Use {
   int group;
   uint64_t path;     // Uses with the same path read the same elements, and share the work.
   double repeats;    // Evaluations for each element.
-  const Site* site;  // Known if no view lies between the node and the group's frame.
+  const Site* site;  // Known if no view lies between the node and the group's domain.
 };
 
 double typical_size(const ir::Node& node) {
@@ -67,7 +65,7 @@ class BackwardPass {
       const auto is_outside = [&](const Use& use) { return use.group != node.group; };
       if (!node.stored && std::ranges::any_of(uses, is_outside)) {
         node.stored = true;
-        graph_.groups[node.group].write_count += graph_.windows(node);
+        graph_.groups[node.group].write_count += graph_.segments(node);
       }
     } else if (!store(node, place, uses)) {
       for (const Use& use : uses) pass_on(node, place, use);
@@ -75,7 +73,7 @@ class BackwardPass {
     }
     const Site* site = &node.site;
     if (node.value->op() == Op::Reduce) {
-      reduced_sites_[place] = {frame_coordinates(node.value->input()->shape())};
+      reduced_sites_[place] = {domain_coordinates(node.value->input()->shape())};
       site = &reduced_sites_[place];
     }
     pass_on(node, place, {node.group, hash_of(site->coordinates), 1, site});
@@ -103,43 +101,44 @@ class BackwardPass {
     }
   }
 
-  bool worth_storing(const FusionNode& node, const std::vector<Use>& uses, bool has_host) const {
+  bool worth_storing(const FusionNode& node, const std::vector<Use>& uses, bool has_owner) const {
     const Op op = node.value->op();
     if (!ir::is_elementwise(op) && op != Op::Gather && op != Op::Concat) return false;
     if (is_widening(*node.value)) return false;  // Its input takes less room.
-    // What follows from coordinates in a few steps is never worth a load.
+    // A value that is cheaply computed from coordinates alone is never worth a load.
     if (node.inlining.bindings.empty() && node.inlining.cost < kTransferCost) return false;
     if (uses.size() > kMostInlinedUses) return true;
     double repeats = 0;
     for (const Use& use : uses) repeats += use.repeats;
     const double cost = node.inlining.cost;
     const double launch = kLaunchCost * graph_.target.compute_units / typical_size(*node.value);
-    // A host computes the node for itself, and needs no launch.
-    const double stored = cost + kTransferCost * repeats + (has_host ? 0 : kTransferCost + launch);
+    // An owner computes the node anyway, and needs no launch.
+    const double stored = cost + kTransferCost * repeats + (has_owner ? 0 : kTransferCost + launch);
     return stored < cost * repeats;
   }
 
   /// Whether the group can store `node` as one more output, ahead of all other groups that use it.
-  bool can_host(int index, const FusionNode& node, const std::vector<Use>& uses) const {
+  bool can_own(int index, const FusionNode& node, const std::vector<Use>& uses) const {
     const Group& group = graph_.groups[index];
     const auto comes_after = [&](const Use& use) {
       return use.group == index || graph_.groups[use.group].time > group.time;
     };
     const auto is_isolated = [&](int place) { return graph_.nodes[place].isolated; };
     const auto bindings = std::ssize(united(group.reads, node.inlining.bindings)) +
-                          std::max(group.write_count, 1) + graph_.windows(node);
+                          std::max(group.write_count, 1) + graph_.segments(node);
     return !node.isolated && std::ranges::none_of(node.inputs, is_isolated) &&
            node.ready < group.time && group.write_count < kMostOutputs &&
            bindings <= graph_.target.max_storage_buffers && std::ranges::all_of(uses, comes_after);
   }
 
-  /// A group that evaluates the node at each point anyway, or else one that maps over its input.
-  const Use* find_host(const FusionNode& node, const std::vector<Use>& uses) const {
+  /// An existing group that can store the node as an extra output: one that evaluates it at each
+  /// point anyway, or else one that maps over its input.
+  const Use* find_owner(const FusionNode& node, const std::vector<Use>& uses) const {
     if (!graph_.target.has_compute) return nullptr;
-    // A host still inlines the node, so hosting cuts neither a long chain nor its own many uses.
+    // An owner still inlines the node, so storing it there cuts neither a long chain nor its uses.
     const bool has_reader = node.required || uses.size() > 1;
     for (const Use& use : uses) {
-      if (has_reader && use.site && can_host(use.group, node, uses) &&
+      if (has_reader && use.site && can_own(use.group, node, uses) &&
           std::ranges::count(uses, use.group, &Use::group) == 1) {
         return &use;
       }
@@ -151,7 +150,7 @@ class BackwardPass {
         const bool is_map = graph_.groups[use.group].item.kind == Kind::Map;
         const auto in_group = [&](const Use& own) { return own.group == use.group; };
         if (use.site && is_map && std::ranges::none_of(uses, in_group) &&
-            can_host(use.group, node, uses)) {
+            can_own(use.group, node, uses)) {
           return &use;
         }
       }
@@ -159,25 +158,25 @@ class BackwardPass {
     return nullptr;
   }
 
-  /// Decides whether a node that no anchor took in is stored, and if so by which group.
+  /// Decides whether a node outside every anchor's epilogue is stored, and if so by which group.
   bool store(FusionNode& node, int place, const std::vector<Use>& uses) {
     if (!node.stored && !worth_storing(node, uses, true)) return false;
-    const Use* host = find_host(node, uses);
-    if (!node.stored && !host && !worth_storing(node, uses, false)) return false;
+    const Use* owner = find_owner(node, uses);
+    if (!node.stored && !owner && !worth_storing(node, uses, false)) return false;
     node.stored = true;
-    if (host) {
-      node.group = host->group;
-      node.site = *host->site;
+    if (owner) {
+      node.group = owner->group;
+      node.site = *owner->site;
     } else {
       auto time = static_cast<double>(place);
       for (const Use& use : uses) time = std::min(time, graph_.groups[use.group].time - kInstant);
       node.group = static_cast<int>(graph_.groups.size());
-      node.site = {frame_coordinates(node.value->shape())};
+      node.site = {domain_coordinates(node.value->shape())};
       graph_.groups.push_back({{.kind = Kind::Map, .frame = node.value->shape()}, time});
     }
     Group& group = graph_.groups[node.group];
     group.reads = united(group.reads, node.inlining.bindings);
-    group.write_count += graph_.windows(node);
+    group.write_count += graph_.segments(node);
     return true;
   }
 

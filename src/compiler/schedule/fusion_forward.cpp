@@ -1,4 +1,4 @@
-// Fusion's forward pass: anchors, and the work that follows them.
+// Fusion's forward pass: each anchor starts a group, and the work after it joins as its epilogue.
 #include <algorithm>
 
 #include "base/error.h"
@@ -8,8 +8,6 @@
 
 namespace weft::schedule {
 namespace {
-
-using ir::Op;
 
 /// These keep shaders small, and the code generator's recursion shallow.
 constexpr int kDeepestInlining = 96;
@@ -31,7 +29,7 @@ Kind kind_of(const ir::Node& anchor) {
   }
 }
 
-const Dims& frame_of(const ir::Node& anchor) {
+const Dims& domain_of(const ir::Node& anchor) {
   if (anchor.op() == Op::Update) return anchor.input(1)->shape();
   return anchor.op() == Op::Reduce ? anchor.input()->shape() : anchor.shape();
 }
@@ -54,10 +52,10 @@ bool is_iterated(const ir::Node& node) {
   }
 }
 
-Site point_site(const Dims& frame) { return {frame_coordinates(frame)}; }
+Site point_site(const Dims& domain) { return {domain_coordinates(domain)}; }
 
 Site row_site(const ir::Node& reduction) {
-  Site site{frame_coordinates(reduction.input()->shape()), true};
+  Site site{domain_coordinates(reduction.input()->shape()), true};
   for (const int axis : reduction.attributes().axes) site.coordinates[axis] = 0;
   return site;
 }
@@ -80,9 +78,9 @@ class ForwardPass {
  private:
   int budget() const { return graph_.target.max_storage_buffers; }
 
-  /// The bindings to leave for the node's result. A large one that need not be stored seldom is.
+  /// The bindings to leave for the node's result. A large result is seldom stored unless required.
   int writes(const FusionNode& node) const {
-    return node.stored || needs_template(*node.value) ? graph_.windows(node) : 1;
+    return node.stored || needs_template(*node.value) ? graph_.segments(node) : 1;
   }
 
   Inlining measure(const FusionNode& node) const {
@@ -99,7 +97,7 @@ class ForwardPass {
       total.cost = op == Op::Concat ? std::max(total.cost, input.cost) + kBranchCost
                                     : total.cost + input.cost;
     }
-    // What is broadcast comes from the cache; if it is costly to compute, it will be stored.
+    // A broadcast value comes from the cache; if it is costly to compute, it will be stored.
     constexpr double kCachedCost = 2;
     total.cost =
         op == Op::Expand ? std::min(total.cost, kCachedCost) : total.cost + cost_of(*node.value);
@@ -110,9 +108,9 @@ class ForwardPass {
   void limit_inlining(FusionNode& node) {
     for (;;) {
       node.inlining = measure(node);
-      // A template would repeat them all for each element that it unrolls.
+      // A template would repeat every branch for each element that it unrolls.
       node.stored |= node.inlining.branches > kMostBranches;
-      // Within a template's loop, the steps of the two would multiply.
+      // The node's loop would nest in the template's, and their steps would multiply.
       node.stored |= graph_.target.max_loop_steps < INT64_MAX && is_iterated(*node.value);
       // Float64 arithmetic stays out of other types' templates, and its shaders stay short.
       node.stored |= computes_doubles(*node.value) &&
@@ -134,13 +132,13 @@ class ForwardPass {
   void start_group(FusionNode& node, int place) {
     const ir::Node& anchor = *node.value;
     const bool reduces = anchor.op() == Op::Reduce;
-    const Dims& frame = frame_of(anchor);
+    const Dims& domain = domain_of(anchor);
     const int group = static_cast<int>(graph_.groups.size());
-    graph_.groups.push_back({.item = {.kind = kind_of(anchor), .frame = frame},
+    graph_.groups.push_back({.item = {.kind = kind_of(anchor), .frame = domain},
                              .time = static_cast<double>(place),
                              .reads = node.inlining.bindings});
     if (reduces) last_reduction_group_ = group;
-    enter(node, group, reduces ? row_site(anchor) : point_site(frame));
+    enter(node, group, reduces ? row_site(anchor) : point_site(domain));
   }
 
   /// The outputs of a user's shader follow each other, and are a group that nothing else joins.
@@ -157,7 +155,7 @@ class ForwardPass {
     node.site = std::move(site);
     node.ready = group.time;
     ++group.member_count;
-    if (node.stored) group.write_count += graph_.windows(node);
+    if (node.stored) group.write_count += graph_.segments(node);
     if (needs_template(*node.value)) group.item.anchors.push_back(node.value);
   }
 
@@ -220,7 +218,7 @@ class ForwardPass {
     Bindings reads = united(group.reads, outside);
     // A reduction that uses nothing of the group's is worth taking in only if it saves a read.
     if (!read && reads.size() == group.reads.size() + outside.size()) return false;
-    // A group with several outputs keeps a binding for the member that those left out will read.
+    // A group with several outputs reserves a binding, to store a member for users outside it.
     const int spare = node.stored && group.write_count > 0 ? 1 : 0;
     if (std::ssize(reads) + group.write_count + writes(node) + spare > budget()) return false;
     std::optional<Site> site = site_in(group.item, *node.value, read);

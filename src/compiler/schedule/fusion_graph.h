@@ -1,8 +1,4 @@
 // The state that fusion's two passes share.
-//
-// Going forwards, each anchor starts a group and takes in the elementwise work that follows it.
-// Going backwards, each remaining node is inlined into the kernels that use it, or stored.
-// Every group has a time, and reads only from groups with an earlier one, so no cycle can form.
 #pragma once
 
 #include "compiler/schedule/fusion.h"
@@ -11,7 +7,7 @@ namespace weft::schedule {
 
 constexpr int kNoGroup = -1;
 
-/// Which element of a node belongs to each point of a group's frame.
+/// Which element of a node belongs to each point of a group's domain.
 struct Site {
   Dims coordinates;
   bool per_row = false;
@@ -20,13 +16,13 @@ struct Site {
 };
 
 /// The buffers that a computation binds: the places of nodes in the order, each once for each of
-/// its windows, or kFaultWord. Sorted.
+/// its segments, or kFaultWord. Sorted.
 using Bindings = std::vector<int>;
 constexpr int kFaultWord = -1;
 
 Bindings united(const Bindings& a, const Bindings& b);
 
-/// What computing one element of a node inline takes.
+/// The cost of computing one element of a node inline.
 struct Inlining {
   Bindings bindings;
   int depth = 0;
@@ -46,7 +42,7 @@ struct Group {
 };
 
 struct FusionNode {
-  ir::Value value;
+  Value value;
   std::vector<int> inputs;
   bool isolated = false;
   bool sealed = false;
@@ -65,14 +61,18 @@ struct FusionNode {
   }
 };
 
+/// Going forwards, each anchor starts a group and takes the elementwise work after it as its
+/// epilogue. Going backwards, each remaining node is inlined into the kernels that use it, or
+/// stored. Every group has a time, and reads only from groups with an earlier one, so no cycle can
+/// form.
 struct FusionGraph {
   const Target& target;
   std::vector<FusionNode> nodes;  // In topological order.
   std::vector<Group> groups;
 
-  /// What reading the node at `place` takes, from outside its group.
+  /// The cost of reading the node at `place` from outside its group.
   Inlining reading(int place) const;
-  int windows(const FusionNode& node) const { return window_count(*node.value, target); }
+  int segments(const FusionNode& node) const { return segment_count(*node.value, target); }
 };
 
 void grow_anchor_groups(FusionGraph& graph);

@@ -9,7 +9,7 @@ namespace {
 
 using ir::Op;
 
-/// Sizes do not count: a kernel gets them ready-made.
+/// Divisions of sizes alone do not count: the host computes them.
 int count_divisions(const Dim& dim) {
   int count = 0;
   for (const Dim::Term& term : dim.terms()) {
@@ -57,9 +57,9 @@ bool is_unwieldy(const Dims& coordinates) {
                              [](const Dim& dim) { return count_divisions(dim) > kMostDivisions; });
 }
 
-Dims frame_coordinates(const Dims& frame) {
+Dims domain_coordinates(const Dims& domain) {
   Dims symbols;
-  for (const Dim& extent : frame) {
+  for (const Dim& extent : domain) {
     symbols.push_back(Dim::index(static_cast<int>(symbols.size()) + 1, extent));
   }
   return symbols;

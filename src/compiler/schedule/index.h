@@ -16,10 +16,10 @@ Dims output_coordinates(const ir::Node& view, const Dims& at);
 /// each reshape of a transposed value.
 bool is_unwieldy(const Dims& coordinates);
 
-/// A coordinate symbol for each axis of a kernel's frame.
-Dims frame_coordinates(const Dims& frame);
+/// A coordinate symbol for each axis of a kernel's domain.
+Dims domain_coordinates(const Dims& domain);
 
-/// `coordinates`, which are in terms of the frame's symbols, at the point `at` of the frame.
+/// `coordinates`, which are in terms of the domain's symbols, at the point `at` of the domain.
 Dims place(const Dims& coordinates, const Dims& at);
 
 }  // namespace weft::schedule

@@ -10,7 +10,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Op;
 using Strides = std::vector<double>;
 
 Strides dense_strides(const Dims& shape, const std::vector<int>& order) {
@@ -75,7 +74,7 @@ std::vector<int> order_of(const ir::Node& node, const Strides& strides) {
 }  // namespace
 
 Layouts::Layouts(const ir::Values& order, const ir::NodeSet& row_major) {
-  for (const ir::Value& node : order) {
+  for (const Value& node : order) {
     Layout layout = derive(*node, layouts_.size());
     if (row_major.contains(node.get())) layout.strides = row_major_strides(*node);
     layouts_.emplace(node.get(), std::move(layout));
@@ -83,7 +82,7 @@ Layouts::Layouts(const ir::Values& order, const ir::NodeSet& row_major) {
 }
 
 size_t Layouts::dominant_input(const ir::Node& node) const {
-  const auto weight = [&](const ir::Value& input) {
+  const auto weight = [&](const Value& input) {
     const Layout& layout = layouts_.at(input.get());
     double distinct = 1;
     for (int axis = 0; axis < input->rank(); ++axis) {

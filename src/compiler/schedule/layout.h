@@ -1,3 +1,5 @@
+// Layout assignment: the order in memory of each value's axes. A value takes the order of its
+// largest input, so no kernel transposes unless it has to.
 #pragma once
 
 #include "compiler/schedule/packing.h"
@@ -5,12 +7,13 @@
 
 namespace weft::schedule {
 
-/// The order in memory of each value's axes. A value takes the order of the largest thing that it
-/// is computed from, so no kernel transposes unless it has to.
+using ir::Op;
+using ir::Value;
+
 class Layouts {
  public:
   Layouts() = default;
-  /// `order` is topological. The nodes in `row_major` have no choice.
+  /// `order` is topological. The nodes in `row_major` are kept row-major.
   Layouts(const ir::Values& order, const ir::NodeSet& row_major);
 
   /// About how far a step along each axis moves in memory; zero if the value repeats along it.

@@ -5,8 +5,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Value;
-
 /// For each item, those that must run before it.
 using Predecessors = std::vector<std::vector<size_t>>;
 
@@ -100,10 +98,10 @@ void order_for_donations(Schedule& schedule, const ir::Graph& graph) {
   }
   std::map<int64_t, Value> free_inputs;
   for (const Value& node : ir::topological_order(graph.outputs)) {
-    if (node->op() == ir::Op::Input) free_inputs[node->attributes().index] = node;
+    if (node->op() == Op::Input) free_inputs[node->attributes().index] = node;
   }
   for (const Result& result : schedule.results) {
-    if (result.holder->op() == ir::Op::Input) free_inputs.erase(result.holder->attributes().index);
+    if (result.holder->op() == Op::Input) free_inputs.erase(result.holder->attributes().index);
   }
 
   for (const ir::Donation& donation : graph.donations) {

@@ -1,3 +1,4 @@
+// In-place updates: which outputs alias an input's buffer, and the kernel order that allows it.
 #pragma once
 
 #include "compiler/schedule/schedule.h"

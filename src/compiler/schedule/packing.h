@@ -1,3 +1,4 @@
+// Which elements of a stored value share a texel.
 #pragma once
 
 #include "base/dims.h"
@@ -5,8 +6,7 @@
 
 namespace weft::schedule {
 
-/// Which elements of a stored value share a texel. The default leaves them as its axis order has
-/// them, which is all that a storage buffer needs.
+/// The default leaves the elements in their axis order, which is all that a storage buffer needs.
 struct Packing {
   /// Sees the elements as a batch of matrices, and gives each texel a block of one. The blocks tile
   /// the columns exactly, and may overhang the rows.
@@ -18,11 +18,11 @@ struct Packing {
   };
 
   TexelFormat format;
-  /// Room for this many elements goes to each one, so that a narrow one can have a word to itself.
+  /// Each element takes this many slots, so that a narrow element can have a word to itself.
   int spacing = 1;
   std::optional<Blocks> blocks;
 
-  /// Where the element lies that is number `index` in the axis order.
+  /// The position of element number `index` of the axis order.
   Dim position(const Dim& index) const;
   /// The room that `count` elements take, in elements.
   Dim room(const Dim& count) const;

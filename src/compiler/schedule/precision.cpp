@@ -10,14 +10,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
-/// Whether the node only moves the elements of its inputs.
-bool only_moves(const ir::Node& node) {
-  return ir::is_view(node.op()) || node.op() == Op::Materialise || node.op() == Op::Gather;
-}
-
 const Value& without_views(const Value& value) {
   const Value* source = &value;
   while (ir::is_view((*source)->op()) && (*source)->op() != Op::Concat) {
@@ -34,8 +26,8 @@ bool is_max_pool(const ir::Node& node) {
   return is_maximum(node) && node.input()->op() == Op::Window;
 }
 
-/// The operands of a product that is spelled as a sum, as matrix by vector and a depthwise
-/// convolution are. Both vary along the sum, and one is used again for other results.
+/// The operands of a matmul that is spelled as a sum of products, as GEMV and depthwise convolution
+/// are. Both vary along the sum, and one is reused for other results.
 ir::Values operands_of_sum(const ir::Node& sum) {
   const Value& terms = without_views(sum.input());
   if (sum.attributes().combiner != Op::Add || terms->op() != Op::Mul) return {};
@@ -54,7 +46,7 @@ ir::Values operands_of_sum(const ir::Node& sum) {
   return is_deep ? terms->inputs() : ir::Values{};
 }
 
-/// The inputs that the node is content to get rounded.
+/// The inputs that the node tolerates in float16.
 ir::Values tolerated_inputs(const ir::Node& node) {
   switch (node.op()) {
     case Op::MatMul:
@@ -73,7 +65,7 @@ ir::Values tolerated_inputs(const ir::Node& node) {
 }
 
 /// The inputs that need float32's range, as masks and a softmax's scores do, or all its digits.
-ir::Values delicate_inputs(const ir::Node& node) {
+ir::Values sensitive_inputs(const ir::Node& node) {
   if (node.op() == Op::Attention) return {node.inputs().begin() + 3, node.inputs().end()};
   const bool takes_scores = is_maximum(node) && !is_max_pool(node);
   const bool takes_angles = node.op() == Op::Sin || node.op() == Op::Cos;
@@ -91,8 +83,7 @@ ir::NodeSet spread_backwards(const ir::Values& order, const Seeds& seeds, const 
   return marked;
 }
 
-/// The biased products that only wait to be summed into something roundable, as a residual block's
-/// shortcut does.
+/// The biased matmuls that are only summed into a roundable value, as a residual shortcut is.
 ir::Values find_shortcuts(const ir::Values& order, const ir::NodeSet& roundable) {
   const auto sums_or_clips = [](const ir::Node& node) {
     return node.op() == Op::Add || node.op() == Op::Min || node.op() == Op::Max;
@@ -134,11 +125,11 @@ ir::NodeSet find_roundable(const ir::Values& order) {
     return only_moves(node) || is_max_pool(node);
   });
   for (const Value& shortcut : find_shortcuts(order, roundable)) roundable.insert(shortcut.get());
-  const ir::NodeSet delicate = spread_backwards(order, delicate_inputs, [](const ir::Node& node) {
+  const ir::NodeSet sensitive = spread_backwards(order, sensitive_inputs, [](const ir::Node& node) {
     return only_moves(node) || ir::is_elementwise(node.op());
   });
   std::erase_if(roundable, [&](const ir::Node* node) {
-    return node->dtype() != DType::F32 || delicate.contains(node);
+    return node->dtype() != DType::F32 || sensitive.contains(node);
   });
   return roundable;
 }

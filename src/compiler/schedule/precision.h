@@ -9,9 +9,9 @@ namespace weft::schedule {
 /// The least value that float16 cannot hold, even rounded.
 constexpr float kRoundsToInfinity = 65520;
 
-/// The float32 nodes that Precision::F16 may round: those that a product or an attention reads
-/// through views alone, and embedding tables. Masks and angles are never among them.
-/// `order` is a lowered graph, in topological order.
+/// The float32 nodes that Precision::F16 may round: those that a matmul or an attention reads
+/// through views alone, and embedding tables. Masks and angles are never among them. `order` is a
+/// lowered graph, in topological order.
 ir::NodeSet find_roundable(const ir::Values& order);
 
 /// Whether the node is a cast to a float type of more bits, which takes no instruction.

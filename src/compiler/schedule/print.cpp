@@ -9,7 +9,7 @@ namespace weft::schedule {
 std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
   ir::Values roots = graph.outputs;
   for (const Item& item : schedule.items) {
-    for (const ir::Value& anchor : item.anchors) roots.push_back(anchor);
+    for (const Value& anchor : item.anchors) roots.push_back(anchor);
   }
   const ir::NodeNames names(roots);
   const auto stored_name = [&](const Write& write) {

@@ -27,11 +27,11 @@ ir::Values operands_of(const Item& item) {
 ir::Values with_whole_custom_calls(const ir::Values& order) {
   ir::Values whole;
   ir::NodeSet added;
-  for (const ir::Value& node : order) {
-    if (node->op() != ir::Op::Custom) {
+  for (const Value& node : order) {
+    if (node->op() != Op::Custom) {
       whole.push_back(node);
     } else if (!added.contains(node.get())) {
-      for (const ir::Value& output : ir::outputs_of_call(*node)) {
+      for (const Value& output : ir::outputs_of_call(*node)) {
         whole.push_back(output);
         added.insert(output.get());
       }
@@ -50,8 +50,8 @@ ir::Values with_whole_custom_calls(const ir::Values& order) {
       {}, names.empty() ? "" : names.back());
 }
 
-/// Fusion estimates bindings before it knows what will be stored. Where it guessed low, this keeps
-/// some nodes apart for the next try, and returns true.
+/// Fusion estimates bindings before it knows what will be stored. If it guessed too few, this
+/// function isolates some nodes for the next try, and returns true.
 bool relieve_bindings(const std::vector<Item>& items, const ir::Sources& sources,
                       const Target& target, ir::NodeSet& isolated) {
   bool relieved = false;
@@ -62,7 +62,7 @@ bool relieve_bindings(const std::vector<Item>& items, const ir::Sources& sources
       isolated.insert(item.outputs[i].value.get());
     }
     if (isolated.size() == before) {
-      for (const ir::Value& node : item.nodes) isolated.insert(node.get());
+      for (const Value& node : item.nodes) isolated.insert(node.get());
     }
     if (isolated.size() == before) refuse(item, sources, target);
     relieved = true;
@@ -70,18 +70,18 @@ bool relieve_bindings(const std::vector<Item>& items, const ir::Sources& sources
   return relieved;
 }
 
-/// A name that stands on some work goes to the kernels that do the work, and not to those that
+/// The source name of a computation goes to the kernels that compute it, and not to those that
 /// merely read its result through a view of the same name.
 void collect_sources(std::vector<Item>& items, const ir::Values& order,
                      const ir::Sources& sources) {
   std::unordered_set<std::string_view> on_work;
-  for (const ir::Value& node : order) {
+  for (const Value& node : order) {
     if (!ir::is_view(node->op()))
       on_work.insert(sources.of(*node).begin(), sources.of(*node).end());
   }
   for (Item& item : items) {
     const bool only_copies = std::ranges::all_of(item.nodes, ir::is_view, &ir::Node::op);
-    for (const ir::Value& node : item.nodes) {
+    for (const Value& node : item.nodes) {
       for (const std::string& name : sources.of(*node)) {
         const bool elsewhere = ir::is_view(node->op()) && on_work.contains(name) && !only_copies;
         if (!elsewhere && std::ranges::count(item.sources, name) == 0) item.sources.push_back(name);
@@ -98,18 +98,21 @@ std::string_view name_of(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-int window_count(const ir::Node& node, DType stored_type, const Target& target) {
+int segment_count(const ir::Node& node, DType stored_type, const Target& target) {
   const auto element_bytes = stored_size_of(stored_type);
   const int64_t elements = node.element_count().constant().value_or(1);
-  const int64_t windows = (elements - 1) / (target.max_binding_bytes / element_bytes) + 1;
+  const int64_t segments = (elements - 1) / (target.max_binding_bytes / element_bytes) + 1;
   // One count beyond the budget is as bad as another.
-  return static_cast<int>(std::min(windows, int64_t{target.max_storage_buffers} + 1));
+  return static_cast<int>(std::min(segments, int64_t{target.max_storage_buffers} + 1));
+}
+
+bool only_moves(const ir::Node& node) {
+  return ir::is_view(node.op()) || node.op() == Op::Materialise || node.op() == Op::Gather;
 }
 
 bool computes_doubles(const ir::Node& node) {
-  const bool only_moves = ir::is_view(node.op()) || node.op() == ir::Op::Gather ||
-                          node.op() == ir::Op::Materialise || node.inputs().empty();
-  return !only_moves && (node.dtype() == DType::F64 || node.input()->dtype() == DType::F64);
+  if (only_moves(node) || node.inputs().empty()) return false;
+  return node.dtype() == DType::F64 || node.input()->dtype() == DType::F64;
 }
 
 int cost_of(const ir::Node& node) {
@@ -118,23 +121,20 @@ int cost_of(const ir::Node& node) {
 }
 
 bool Item::computes_doubles() const {
-  return std::ranges::any_of(
-      nodes, [](const ir::Value& node) { return schedule::computes_doubles(*node); });
-}
-
-bool Item::checks_indices() const {
-  return std::ranges::any_of(nodes, [](const ir::Value& node) { return may_fault(*node); });
+  return std::ranges::any_of(nodes,
+                             [](const Value& node) { return schedule::computes_doubles(*node); });
 }
 
 bool Item::reads_windows() const {
-  return std::ranges::any_of(nodes, [](const ir::Value& node) {
-    return node->op() == ir::Op::Window && node->element_count() != node->input()->element_count();
+  return std::ranges::any_of(nodes, [](const Value& node) {
+    return node->op() == Op::Window && node->element_count() != node->input()->element_count();
   });
 }
 
 int Item::binding_count(const Target& target) const {
-  int count = checks_indices() ? 1 : 0;
-  for (const ir::Value& operand : operands_of(*this)) count += window_count(*operand, target);
+  int count =
+      std::ranges::any_of(nodes, [](const Value& node) { return may_fault(*node); }) ? 1 : 0;
+  for (const Value& operand : operands_of(*this)) count += segment_count(*operand, target);
   return count;
 }
 
@@ -155,7 +155,7 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
 
   FusionLimits limits{.required = std::move(storage.holders)};
   if (!fuse) {
-    for (const ir::Value& node : order) limits.isolated.insert(node.get());
+    for (const Value& node : order) limits.isolated.insert(node.get());
   }
   do {
     schedule.items = fuse_kernels(order, limits, budget);

@@ -1,3 +1,4 @@
+// A schedule: the kernels that compute a graph, their order, and the layouts of what they store.
 #pragma once
 
 #include <weft/precision.h>
@@ -15,13 +16,15 @@ enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention, Update, Custom
 
 std::string_view name_of(Kind kind);
 
-/// How many bindings a kernel needs to reach all of a stored node. A symbolic size gets one.
-int window_count(const ir::Node& node, DType stored_type, const Target& target);
-/// The most that it may need, before its stored type is known.
-inline int window_count(const ir::Node& node, const Target& target) {
-  return window_count(node, node.dtype(), target);
+/// How many segments, each a binding, cover a stored node. A symbolic size gets one.
+int segment_count(const ir::Node& node, DType stored_type, const Target& target);
+/// The most segments that a node may need, before its stored type is known.
+inline int segment_count(const ir::Node& node, const Target& target) {
+  return segment_count(node, node.dtype(), target);
 }
 
+/// Whether the node only moves the elements of its inputs.
+bool only_moves(const ir::Node& node);
 /// Whether the node does arithmetic on float64, which most devices emulate at great length.
 bool computes_doubles(const ir::Node& node);
 /// Roughly, the node's instructions for each element.
@@ -29,8 +32,8 @@ int cost_of(const ir::Node& node);
 
 /// A value that a kernel stores.
 struct Write {
-  ir::Value value;
-  /// The element that belongs to each point of the kernel's frame, in terms of frame_coordinates.
+  Value value;
+  /// The element that belongs to each point of the kernel's domain, in terms of domain_coordinates.
   Dims coordinates;
   /// In a Reduce item: there is one element for each row, not for each point.
   bool per_row = false;
@@ -40,10 +43,10 @@ struct Write {
 struct Item {
   Kind kind;
   /// The nodes that the template computes: none for a Map, and several only for a Reduce. All other
-  /// nodes are inlined, before these or after.
+  /// nodes are inlined, as their prologue or epilogue.
   ir::Values anchors;
-  /// The space that the kernel covers: the anchor's shape, or that of a Reduce's input or an
-  /// Update's patch.
+  /// The kernel's iteration domain: the anchor's shape, or that of a Reduce's input or an Update's
+  /// patch.
   Dims frame;
   ir::Values inputs;
   std::vector<Write> outputs;
@@ -51,19 +54,18 @@ struct Item {
   ir::Values nodes;
   ir::Sources::Names sources;
 
-  /// Whether the kernel can find an index out of range, and so binds the fault word.
-  bool checks_indices() const;
-  /// Whether it reads overlapping or strided windows, as a convolution or a pool does.
+  /// Whether the kernel reads overlapping or strided windows, as a convolution or a pool does.
   bool reads_windows() const;
   /// Such a kernel takes one element at a time: vectors would only make its code four times as
   /// long.
   bool computes_doubles() const;
+  /// Includes the fault word, if an index can be out of range.
   int binding_count(const Target& target) const;
 };
 
 /// Where a graph output lies: row-major, from element `offset` of a stored value or an argument.
 struct Result {
-  ir::Value holder;
+  Value holder;
   int64_t offset = 0;
 };
 
@@ -72,7 +74,7 @@ struct Schedule {
   std::vector<Result> results;
   Layouts layouts;
   /// The donated Input or dead intermediate whose buffer each of these values is written to.
-  ir::NodeMap<ir::Value> overwrites;
+  ir::NodeMap<Value> overwrites;
   ir::NodeMap<Result> custom_inputs;  // Where each input of a user's shader lies.
   ir::NodeSet gradual_underflow;      // See compiler/schedule/underflow.h.
 };

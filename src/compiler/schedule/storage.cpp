@@ -5,9 +5,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
 const Value& without_reshapes(const Value& value) {
   const Value* core = &value;
   while ((*core)->op() == Op::Reshape || (*core)->op() == Op::Materialise) core = &(*core)->input();
@@ -49,7 +46,7 @@ class StorageFinder {
 
   Result locate(const Value& value) const {
     const Value& core = without_reshapes(value);
-    // A product is drawn in blocks, and a texture cannot be bound from an offset.
+    // A matmul is drawn in blocks, and a texture cannot be bound from an offset.
     if (!target_.has_compute) return {core->op() == Op::MatMul ? value : core};
     if (core->op() != Op::Slice) return {core};
     const Value& source = without_reshapes(core->input());

@@ -1,14 +1,15 @@
+// Finds the buffers that graph outputs, Materialise nodes and custom kernels require.
 #pragma once
 
 #include "compiler/schedule/schedule.h"
 
 namespace weft::schedule {
 
-/// What must lie in row-major buffers, whatever fusion would like.
+/// The values that must be stored in row-major buffers, whatever fusion would prefer.
 struct RequiredStorage {
   std::vector<Result> results;  // For each graph output.
   ir::NodeMap<Result> custom_inputs;
-  ir::NodeSet holders;  // Of those, of Materialise nodes, and the outputs of users' shaders.
+  ir::NodeSet holders;  // The buffers of both, of Materialise nodes and of custom outputs.
 };
 
 /// A reshape, or a contiguous slice at an offset that the target can bind, needs no buffer of its

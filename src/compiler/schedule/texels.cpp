@@ -8,8 +8,6 @@
 namespace weft::schedule {
 namespace {
 
-using ir::Value;
-
 constexpr int kChannels = 4;
 constexpr int kWordBytes = 4;
 constexpr int kBlockHeight = 4;
@@ -22,20 +20,21 @@ bool is_writable(const Item& item, const Layouts& layouts, const FusionLimits& l
   if (item.outputs.size() > 1) return false;
   const Write& write = item.outputs.front();
   const ir::Node& anchor = *item.anchors.front();
-  // A product is written in blocks, which the host cannot read and a wide type would not fit.
+  // A matmul is written in blocks, which the host cannot read and a wide type would not fit.
   if (item.kind == Kind::MatMul && (limits.required.contains(write.value.get()) ||
                                     element_bytes(write.value, layouts) > kWordBytes)) {
     return false;
   }
-  Dims at = frame_coordinates(item.frame);
+  Dims at = domain_coordinates(item.frame);
   for (int axis = 0; axis < anchor.rank(); ++axis) {
     if (anchor.dim(axis) == 1) at[axis] = 0;
   }
   return layouts.position(*write.value, write.coordinates) == layouts.position(anchor, at);
 }
 
-/// The latest node, other than a sole output, through which alone the outputs depend on the anchor.
-Value find_narrows(const Item& item) {
+/// The anchor's last post-dominator: the latest node, other than a sole output, that lies on every
+/// path from the anchor to the outputs.
+Value find_post_dominator(const Item& item) {
   const Value& anchor = item.anchors.front();
   ir::Values followers{anchor};
   ir::NodeMap<size_t> last_use{{anchor.get(), 0}};
@@ -52,13 +51,13 @@ Value find_narrows(const Item& item) {
   }
   for (const Write& write : item.outputs) last_use[write.value.get()] = followers.size();
 
-  Value narrows = anchor;
+  Value dominator = anchor;
   size_t reach = 0;  // Of the followers before the present one.
   for (size_t i = 0; i + 1 < followers.size(); ++i) {
-    if (reach <= i && !ir::is_view(followers[i]->op())) narrows = followers[i];
+    if (reach <= i && !ir::is_view(followers[i]->op())) dominator = followers[i];
     reach = std::max(reach, last_use[followers[i].get()]);
   }
-  return narrows;
+  return dominator;
 }
 
 Packing in_blocks(int bytes, const Dim& rows, const Dim& columns, int width) {
@@ -67,7 +66,7 @@ Packing in_blocks(int bytes, const Dim& rows, const Dim& columns, int width) {
 }
 
 /// Wider blocks take fewer fetches for each product, but leave fewer threads.
-Packing pack_product(const Item& item, const Layouts& layouts, const Target& target) {
+Packing pack_matmul(const Item& item, const Layouts& layouts, const Target& target) {
   const ir::Node& product = *item.anchors.front();
   constexpr int kWide = 2 * kChannels;
   const bool wide =
@@ -77,7 +76,7 @@ Packing pack_product(const Item& item, const Layouts& layouts, const Target& tar
                    product.dim(-1), wide ? kWide : kChannels);
 }
 
-Packing pack_fold(const Item& item, const Layouts& layouts, const Target& target) {
+Packing pack_reduction(const Item& item, const Layouts& layouts, const Target& target) {
   const ir::Node& anchor = *item.anchors.front();
   const int bytes = element_bytes(item.outputs.front().value, layouts);
   const Dim count = anchor.element_count();
@@ -111,7 +110,7 @@ bool seal_unwritable_groups(const std::vector<Item>& items, const Layouts& layou
   bool sealed = false;
   for (const Item& item : items) {
     if (item.kind == Kind::Map || is_writable(item, layouts, limits)) continue;
-    ensure(limits.sealed.insert(find_narrows(item).get()).second,
+    ensure(limits.sealed.insert(find_post_dominator(item).get()).second,
            "an anchor cannot be written as texels");
     sealed = true;
   }
@@ -123,8 +122,8 @@ void pack_outputs(Schedule& schedule, const ir::NodeSet& required, const Target&
     const Value& value = item.outputs.front().value;
     if (item.kind == Kind::Map || required.contains(value.get())) continue;
     schedule.layouts.pack(*value, item.kind == Kind::MatMul
-                                      ? pack_product(item, schedule.layouts, target)
-                                      : pack_fold(item, schedule.layouts, target));
+                                      ? pack_matmul(item, schedule.layouts, target)
+                                      : pack_reduction(item, schedule.layouts, target));
   }
 }
 

@@ -1,5 +1,5 @@
 // Scheduling for fragment shaders. A thread can write only its own texel, so a kernel has one
-// output, and that is packed so that each texel holds what one thread computes.
+// output, packed so that each texel holds what one thread computes.
 #pragma once
 
 #include "compiler/schedule/fusion.h"

@@ -9,7 +9,7 @@ namespace weft::schedule {
 void verify(const Schedule& schedule, const Target& target) {
   ir::NodeSet written;
   ir::NodeSet overwritten;
-  const auto check_readable = [&](const ir::Value& value) {
+  const auto check_readable = [&](const Value& value) {
     ensure(ir::is_argument(value->op()) || written.contains(value.get()),
            "a value is read before it is written");
     ensure(!overwritten.contains(value.get()), "an input is read after it is overwritten");
@@ -20,7 +20,7 @@ void verify(const Schedule& schedule, const Target& target) {
     ensure(item.binding_count(target) <= target.max_storage_buffers,
            "a kernel binds too many buffers");
     std::ranges::for_each(item.inputs, check_readable);
-    for (const ir::Value& node : item.nodes) {
+    for (const Value& node : item.nodes) {
       ensure(!needs_template(*node) || std::ranges::count(item.anchors, node) == 1,
              "a node that needs a template is inlined");
     }

@@ -6,11 +6,9 @@
 
 namespace weft::schedule {
 
-using ir::Op;
-
 Dim count_flops(const Item& item) {
   Dim flops;
-  for (const ir::Value& node : item.nodes) {
+  for (const Value& node : item.nodes) {
     const Dim count = node->element_count();
     if (ir::is_elementwise(node->op()) || node->op() == Op::Scan) {
       flops = flops + count;
@@ -21,7 +19,7 @@ Dim count_flops(const Item& item) {
     } else if (node->op() == Op::MatMul) {
       flops = flops + count * node->input()->dim(-1) * 2;
     } else if (node->op() == Op::Attention) {
-      const ir::Value& scores = node->inputs().back();
+      const Value& scores = node->inputs().back();
       flops = flops + scores->element_count() * (node->input()->dim(-1) + node->dim(-1)) * 2;
     }
   }
@@ -30,13 +28,13 @@ Dim count_flops(const Item& item) {
 
 Dim count_bytes(const Item& item, const Layouts& layouts) {
   ir::NodeMap<Dim> touched;
-  const auto touch = [&](const ir::Value& node, const Dim& elements) {
+  const auto touch = [&](const Value& node, const Dim& elements) {
     Dim& known = touched[node.get()];
     const Dim all = node->element_count();
     known = known.typical() + elements.typical() < all.typical() ? known + elements : all;
   };
   Dim bytes;
-  const auto count = [&](const ir::Value& node) {
+  const auto count = [&](const Value& node) {
     bytes = bytes + touched[node.get()] * stored_size_of(layouts.stored_type(*node));
   };
   const bool updates = item.kind == Kind::Update;
@@ -44,13 +42,13 @@ Dim count_bytes(const Item& item, const Layouts& layouts) {
     touch(write.value, updates ? product(item.frame) : write.value->element_count());
     count(write.value);
   }
-  for (const ir::Value& node : std::views::reverse(item.nodes)) {
-    for (const ir::Value& input : node->inputs()) {
+  for (const Value& node : std::views::reverse(item.nodes)) {
+    for (const Value& input : node->inputs()) {
       if (node->op() == Op::Update && input == node->input()) continue;
       touch(input, needs_template(*node) ? input->element_count() : touched[node.get()]);
     }
   }
-  for (const ir::Value& input : item.inputs) count(input);
+  for (const Value& input : item.inputs) count(input);
   return bytes;
 }
 

@@ -8,7 +8,8 @@ namespace weft::schedule {
 /// Each elementwise op counts as one.
 Dim count_flops(const Item& item);
 
-/// What it writes, and once each what it reads. Of a table, that is only the rows that it looks up.
+/// The bytes that the item writes, and once each those that it reads. Of a gathered table, only the
+/// rows that it looks up count.
 Dim count_bytes(const Item& item, const Layouts& layouts);
 
 }  // namespace weft::schedule

@@ -1,6 +1,5 @@
-// What an algorithm is: a function that looks at one node and, where it applies, offers candidates.
-// Each candidate has a name, a cost, and the graph that the node would become. select.cpp lists the
-// algorithms, and the other files of this folder define them.
+// An algorithm is a function that looks at one node and, where it applies, offers candidates: each
+// has a name, a cost, and the graph that the node would become. select.cpp lists them all.
 #pragma once
 
 #include <cmath>
@@ -44,8 +43,8 @@ struct Problem {
 
   /// Whether the threads of a workgroup can cooperate through shared memory, at a profit.
   bool has_workgroups() const { return target.has_compute && target.sharing_pays; }
-  /// Whether sums of `depth` products of this type may run on the target's matrix units.
-  bool allows_matrix_units(DType dtype, const Dim& depth) const;
+  /// Whether sums of `depth` products of this type may run on the target's tensor cores.
+  bool allows_tensor_cores(DType dtype, const Dim& depth) const;
 };
 
 // matmul.cpp

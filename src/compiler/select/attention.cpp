@@ -1,5 +1,5 @@
-// The algorithms for Attention: flash attention in three kernels (plain tiles, matrix units, and a
-// workgroup for each query when decoding), or else separate matmuls and a softmax.
+// The algorithms for Attention: flash attention in three kernels (plain tiles, tensor cores, and
+// flash decoding), or else separate matmuls and a softmax.
 #include <algorithm>
 #include <bit>
 
@@ -60,13 +60,14 @@ std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, c
 std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
   const auto quads = ceil_div(std::max(heads.size, heads.value_size), kLanes);
-  const auto team_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
-  // Two vectors and two numbers are folded, in shared memory as far as subgroups do not reach.
-  const int bytes_per_thread = team_size <= target.subgroup_size ? 30 : 56;
-  const bool fits = tiling.threads >= team_size && tiling.threads <= target.max_workgroup_threads &&
+  const auto cluster_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
+  // Two vectors and two numbers are reduced, in shared memory as far as subgroups do not reach.
+  const int bytes_per_thread = cluster_size <= target.subgroup_size ? 30 : 56;
+  const bool fits = tiling.threads >= cluster_size &&
+                    tiling.threads <= target.max_workgroup_threads &&
                     tiling.threads * bytes_per_thread <= target.shared_memory_bytes;
   if (!fits) return std::nullopt;
-  return RowAttentionTiles{tiling.threads / team_size, team_size};
+  return RowAttentionTiles{tiling.threads / cluster_size, cluster_size};
 }
 
 std::string name_of(const RowAttentionTiling& tiling) {
@@ -104,10 +105,10 @@ std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target&
 std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const Target& target) {
   constexpr auto kOthers = std::to_array<MatrixAttentionTiling>(
       {{4, 32}, {4, 16}, {2, 64}, {4, 64}, {8, 32}, {16, 32}, {2, 32}, {2, 128}, {2, 16}});
-  const int64_t strips = heads.count * ceil_div(heads.queries, target.matrix.value().rows);
+  const int64_t row_blocks = heads.count * ceil_div(heads.queries, target.matrix.value().rows);
   MatrixAttentionTiling best{4, 16};
-  if (strips < int64_t{8} * target.compute_units)
-    best = {strips < int64_t{2} * target.compute_units ? 2 : 4, 64};
+  if (row_blocks < int64_t{8} * target.compute_units)
+    best = {row_blocks < int64_t{2} * target.compute_units ? 2 : 4, 64};
   std::vector<AttentionChoice> tilings{best};
   tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
   return tilings;
@@ -174,24 +175,22 @@ void flash_attention(Problem& problem) {
   if (problem.options.attention) offer(*problem.options.attention, kRequired);
   if (!problem.candidates.empty()) return;
 
-  std::vector<AttentionChoice> choices = preferred_tilings(heads, target);
-  // Units round the softmax's weights, which is not worth it for keys that cannot fill one unit.
-  const bool on_units = problem.allows_matrix_units(operand_type(attention), heads.size) &&
-                        keys.bounds().max >= target.matrix.value().depth;
-  if (on_units) {
-    const std::vector<AttentionChoice> first = preferred_matrix_tilings(heads, target);
-    choices.insert(choices.begin(), first.begin(), first.end());
-  }
-  if (constexpr int64_t kFewQueries = 2; heads.queries <= kFewQueries) {
-    const std::vector<AttentionChoice> first = preferred_row_tilings(heads, target);
-    choices.insert(choices.begin(), first.begin(), first.end());
-  }
-  problem.set_key(on_units ? "attention f16" : "attention f32",
+  // Tensor cores round the softmax's weights, which does not pay for fewer keys than fill one
+  // matrix.
+  const bool on_tensor_cores = problem.allows_tensor_cores(operand_type(attention), heads.size) &&
+                               keys.bounds().max >= target.matrix.value().depth;
+  problem.set_key(on_tensor_cores ? "attention f16" : "attention f32",
                   {heads.count, heads.queries, heads.keys, heads.size});
-  for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
+  const auto prefer = [&](const std::vector<AttentionChoice>& choices) {
+    for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
+  };
+  constexpr int64_t kFewQueries = 2;
+  if (heads.queries <= kFewQueries) prefer(preferred_row_tilings(heads, target));
+  if (on_tensor_cores) prefer(preferred_matrix_tilings(heads, target));
+  prefer(preferred_tilings(heads, target));
 }
 
-/// It stores every score, so the tuner tries it only where they are few.
+/// Unfused attention stores every score, so the tuner tries it only where they are few.
 void unfused_attention(Problem& problem) {
   constexpr int64_t kFewScores = int64_t{1} << 22;
   const Value& bias = problem.node->input(3);

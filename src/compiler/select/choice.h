@@ -39,7 +39,8 @@ struct ReduceKernel {
 struct Choice {
   /// Empty until the node itself has been selected. A scan has nothing to put in a ReduceKernel.
   std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel> kernel;
-  /// Those that led to this node, the outermost first: a convolution's, say, and then its matmul's.
+  /// The decisions that led to this node, the outermost first: a convolution's, say, and then its
+  /// matmul's.
   std::vector<Decision> decisions;
 
   bool operator==(const Choice&) const = default;
@@ -63,7 +64,7 @@ ir::Value with_choice(const ir::Value& node, Choice choice);
 /// Takes the winner of `key` if it is among the candidates, or else the first of them.
 Decision decide(std::string key, std::vector<std::string> candidates, const Winners& winners);
 
-/// Whether a sum of `depth` products may round its operands to float16. A shorter one works on
+/// Whether a sum of `depth` products may round its operands to float16. A shorter sum works on
 /// coordinates, positions or angles, which need all their digits, and has little time to save.
 inline bool is_deep_enough_to_round(const Dim& depth) {
   constexpr int64_t kMostCoordinates = 8;

@@ -17,12 +17,12 @@ void packed_implicit_gemm(Problem& problem) {
   const bool is_packed = image->dim(1).divisible_by(kLanes) && source->op() != Op::Input;
   if (is_packed || node->property<ops::ConvGroups>().count != 1 || !is_float(node->dtype())) return;
 
-  // Gathering single elements would take far longer than matrix units do to multiply them. A thread
+  // Gathering single elements would take far longer than tensor cores do to multiply them. A thread
   // that works alone reads each tap again for every few outputs.
   const Dim depth = product(std::span(node->input(1)->shape()).subspan(1));
-  const bool on_units = problem.allows_matrix_units(node->dtype(), depth);
-  const bool pays = on_units || !problem.has_workgroups();
-  problem.set_key(on_units ? "conv f16" : "conv f32",
+  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
+  const bool pays = on_tensor_cores || !problem.has_workgroups();
+  problem.set_key(on_tensor_cores ? "conv f16" : "conv f32",
                   {image->element_count().typical(), node->dim(1).typical(), depth.typical()});
   problem.offer("packed image", pays ? kPreferred : kAlternative, [&node, &image] {
     std::vector<int> channels_last = axis_range(0, image->rank());

@@ -69,7 +69,7 @@ void batch_as_rows(Problem& problem) {
 
 /// Lets the float kernels multiply small integers, in parts whose float sums are exact.
 void integers_as_floats(Problem& problem) {
-  constexpr int64_t kExactOperand = 1 << 11;  // Even if matrix units round it to float16.
+  constexpr int64_t kExactOperand = 1 << 11;  // Even if tensor cores round it to float16.
   constexpr int64_t kExactSum = 1 << 24;
   constexpr int64_t kShortestPart = 64;
   const Value& node = problem.node;
@@ -89,7 +89,7 @@ void integers_as_floats(Problem& problem) {
   });
 }
 
-/// Tiles in shared memory, multiplied by plain arithmetic or on matrix units.
+/// Tiles in shared memory, multiplied by plain arithmetic or on tensor cores.
 void tiled_gemm(Problem& problem) {
   const Value& node = problem.node;
   if (!problem.has_workgroups() || !is_computed_as_float32(node->dtype())) return;
@@ -104,10 +104,10 @@ void tiled_gemm(Problem& problem) {
   const Dim& depth = node->input()->dim(-1);
   const GemmSizes sizes{product(std::span(node->shape()).first(node->rank() - 2)).typical(),
                         node->dim(-2).typical(), node->dim(-1).typical(), depth.typical()};
-  const bool on_units = problem.allows_matrix_units(node->dtype(), depth);
-  problem.set_key(on_units ? "matmul f16" : "matmul f32",
+  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
+  problem.set_key(on_tensor_cores ? "matmul f16" : "matmul f32",
                   {sizes.batch, sizes.rows, sizes.columns, sizes.depth});
-  for (const TilingCost& cost : tilings_for(problem.target, on_units)) {
+  for (const TilingCost& cost : tilings_for(problem.target, on_tensor_cores)) {
     for (const int splits : kSplits) {
       if (splits > 1 && !can_split(depth, cost.tiling, splits)) continue;
       offer({cost.tiling, splits}, estimate_time(sizes, cost, splits, problem.target));

@@ -1,8 +1,6 @@
 #include "compiler/select/matmul_cost.h"
 
-#include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "base/math.h"
 
@@ -35,20 +33,13 @@ constexpr auto kMatrixTilings = std::to_array<TilingCost>({
     {MatrixTiling{1, 1, 16, 32, 256, 8}, 8, 0.80, 0.20, 0.8},
 });
 
-std::vector<TilingCost> those_that_fit(std::span<const TilingCost> all, const Target& target) {
-  std::vector<TilingCost> costs;
-  for (const TilingCost& cost : all) {
-    if (fits(cost.tiling, target)) costs.push_back(cost);
-  }
-  return costs;
-}
-
 }  // namespace
 
-std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units) {
-  std::vector<TilingCost> costs;
-  if (on_matrix_units) costs = those_that_fit(kMatrixTilings, target);
-  return costs.empty() ? those_that_fit(kPlainTilings, target) : costs;
+std::vector<TilingCost> tilings_for(const Target& target, bool on_tensor_cores) {
+  std::vector<TilingCost> costs(kPlainTilings.begin(), kPlainTilings.end());
+  if (on_tensor_cores) costs.assign(kMatrixTilings.begin(), kMatrixTilings.end());
+  std::erase_if(costs, [&](const TilingCost& cost) { return !fits(cost.tiling, target); });
+  return costs.empty() && on_tensor_cores ? tilings_for(target, false) : costs;
 }
 
 double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,
@@ -75,7 +66,7 @@ double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,
   }
   if (splits == 1) return product;
 
-  // Only Vulkan has matrix units, and its dispatches cost less than WebGPU's.
+  // Only Vulkan has tensor cores, and its dispatches cost less than WebGPU's.
   const double dispatch_time = plain != nullptr ? 4 : 3;
   // For one unit to move one partial sum.
   const double element_time = plain != nullptr ? 8e-5 : 1.2e-4;

@@ -1,4 +1,5 @@
-// How long a product should take under each tiling. docs/performance.md says how this was fitted.
+// The GEMM cost model: how long a matmul takes under each tiling. docs/performance.md says how it
+// was fitted.
 #pragma once
 
 #include <vector>
@@ -24,7 +25,7 @@ struct TilingCost {
 };
 
 /// The tilings that fit the target.
-std::vector<TilingCost> tilings_for(const Target& target, bool on_matrix_units);
+std::vector<TilingCost> tilings_for(const Target& target, bool on_tensor_cores);
 
 /// In microseconds.
 double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,

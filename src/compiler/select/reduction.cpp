@@ -58,8 +58,7 @@ int64_t parts_of_batch(const ir::Node& node, const Target& target) {
   if (!is_outermost || results <= 1 || length < kLongRow || multiplies_weights(node)) return 1;
   const int64_t parts =
       std::min(target.threads_to_fill() / (results * kThreadsPerResult), length / kShortestPart);
-  return parts < kFewestParts ? 1
-                              : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts)));
+  return parts < kFewestParts ? 1 : static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
 }
 
 /// One workgroup reduces a row, so a few very long rows leave the device idle.

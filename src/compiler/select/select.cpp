@@ -133,7 +133,7 @@ void Problem::set_key(std::string_view work, std::initializer_list<int64_t> size
   key = fmt::format("{} {}", work, join(sizes, "x", bucket));
 }
 
-bool Problem::allows_matrix_units(DType dtype, const Dim& depth) const {
+bool Problem::allows_tensor_cores(DType dtype, const Dim& depth) const {
   // Weights are prepared exactly, and rounded once at the end.
   const bool may_round = options.half_operands && dtype == DType::F32 &&
                          is_deep_enough_to_round(depth) && !node->known_at_load();

@@ -4,14 +4,12 @@
 #include <bit>
 
 #include "base/math.h"
+#include "compiler/select/algorithm.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/rearrange.h"
 
 namespace weft::selection {
 namespace {
-
-using ir::Op;
-using ir::Value;
 
 /// Cuts `axis` into `parts` of equal length, padding it if need be. The parts are a new axis there.
 Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
@@ -27,13 +25,13 @@ Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
 /// of range though no state is, so it is then applied as three equal steps.
 Value states_after_parts(const Value& a, const Value& ends, int axis) {
   const double most = a->dtype() == DType::F64 ? 700 : 80;  // As a logarithm.
-  const auto fold = [&](Op op, const Value& x) { return ir::reduce(op, x, {axis + 1}); };
+  const auto reduce = [&](Op op, const Value& x) { return ir::reduce(op, x, {axis + 1}); };
   const auto log_of = [](const Value& x) { return ops::unary(Op::Log, ops::unary(Op::Abs, x)); };
-  const Value product = fold(Op::Mul, a);
-  const Value size = fold(Op::Add, log_of(a));
+  const Value product = reduce(Op::Mul, a);
+  const Value size = reduce(Op::Add, log_of(a));
   const Value holds = ops::less(ops::unary(Op::Abs, ops::sub(log_of(product), size)), 1);
   const Value third = ops::unary(Op::Exp, ops::minimum(ops::div(size, 3), most));
-  const Value sign = fold(Op::Mul, ops::where(ops::less(a, 0), -1, ir::full_like(a, 1)));
+  const Value sign = reduce(Op::Mul, ops::where(ops::less(a, 0), -1, ir::full_like(a, 1)));
   const Value rest = ops::where(holds, 1, third);
   const Value factors =
       ir::concat({rest, rest, ops::where(holds, product, ops::mul(sign, third))}, axis + 1);
@@ -52,7 +50,7 @@ Value pad_to_vectors(const Value& x, int axis) {
 
 int64_t parts_for_lone_threads(int64_t length, int64_t threads, const Target& target) {
   constexpr int64_t kShortestPart = 256;
-  constexpr int64_t kLongestPart = 4096;  // It bounds the time of the smallest draw.
+  constexpr int64_t kLongestPart = 4096;  // Bounds the time of the smallest draw.
   const int64_t to_fill = target.fragments_to_fill() / std::max<int64_t>(threads, 1);
   const auto useful = static_cast<uint64_t>(std::min(to_fill, length / kShortestPart));
   return std::max(

@@ -22,7 +22,7 @@ ir::Value sum_of_parts(const ir::Value& partial, const ir::Value& matmul);
 /// Reduces each of a row's parts, and then their results.
 ir::Value split_reduction(const ir::Value& reduction, int64_t parts);
 
-/// Scans each part of a row, and adds in the total of the parts before it. It also takes a
+/// Scans each part of a row, and adds in the total of the parts before it. `scan` may also be a
 /// Recurrence.
 ir::Value split_scan(const ir::Value& scan, int64_t part_length);
 

@@ -1,5 +1,4 @@
-// What each tiling of a product takes of a target.
-#include <algorithm>
+// The shared memory and threads that each GEMM tiling takes, and whether they fit a target.
 
 #include "compiler/select/tilings.h"
 
@@ -20,8 +19,8 @@ bool MatmulTiling::fits(const Target& target) const {
          shared_size() * kVectorBytes <= target.shared_memory_bytes;
 }
 
-int MatrixTiling::strips_size(const Target& target) const {
-  return subgroups() * target.matrix.value().rows * strip_pitch();
+int MatrixTiling::scratch_size(const Target& target) const {
+  return subgroups() * target.matrix.value().rows * scratch_pitch();
 }
 
 int MatrixTiling::shared_size(const Target& target) const {
@@ -29,16 +28,16 @@ int MatrixTiling::shared_size(const Target& target) const {
     return std::max(HalfTileShape{width, depth, true}.size(),
                     HalfTileShape{width, depth, false}.size());
   };
-  return std::max(tile(rows()) + tile(columns()), strips_size(target));
+  return std::max(tile(rows()) + tile(columns()), scratch_size(target));
 }
 
 bool MatrixTiling::fits(const Target& target) const {
   if (!target.matrix) return false;
   const MatrixShape& unit = *target.matrix;
-  const int strip = unit.rows * own_columns / kLanes;
+  const int row_block = unit.rows * own_columns / kLanes;
   const int writers = slices * target.subgroup_size;
   return own_rows % unit.rows == 0 && own_columns % unit.columns == 0 &&
-         depth % (slices * unit.depth) == 0 && (strip < writers || strip % writers == 0) &&
+         depth % (slices * unit.depth) == 0 && (row_block < writers || row_block % writers == 0) &&
          threads(target) <= target.max_workgroup_threads &&
          shared_size(target) * kVectorBytes <= target.shared_memory_bytes;
 }

@@ -19,7 +19,7 @@ struct TileShape {
   int depth;
   /// Whether the source is read in vectors along the depth, and not along the width.
   bool read_along_depth;
-  /// The same for shared memory. If they differ, threads transpose 4 x 4 blocks on the way.
+  /// The same for shared memory. If the two differ, threads transpose 4 x 4 blocks on the way.
   bool kept_along_depth;
 
   /// An odd number of vectors between rows spreads them over the banks.
@@ -38,7 +38,7 @@ struct TileShape {
 constexpr int kOctet = 8;
 
 /// `width` rows of a left operand, or columns of a right one, by `depth` steps of the inner axis.
-/// It is kept in the direction in which it is read, since the matrix units load either.
+/// It is kept in the direction in which it is read, since tensor cores load either.
 struct HalfTileShape {
   int width;
   int depth;
@@ -52,7 +52,7 @@ struct HalfTileShape {
   bool operator==(const HalfTileShape&) const = default;
 };
 
-/// How a workgroup computes a tile of a matrix product.
+/// How a workgroup computes a tile of a GEMM without tensor cores.
 struct MatmulTiling {
   /// The grid of threads over the tile, and the quads of rows and columns that each computes.
   int thread_rows;
@@ -61,7 +61,8 @@ struct MatmulTiling {
   int column_quads;
   /// Steps of the inner axis that are in shared memory at a time.
   int depth;
-  /// Copies of the grid of threads, which share those steps. They keep small tiles busy.
+  /// Copies of the grid of threads, which share those steps. This split-K within a workgroup keeps
+  /// small tiles busy.
   int slices = 1;
 
   int rows() const { return 4 * thread_rows * row_quads; }
@@ -75,7 +76,7 @@ struct MatmulTiling {
   bool operator==(const MatmulTiling&) const = default;
 };
 
-/// The same on matrix units.
+/// How a workgroup computes a tile of a GEMM on tensor cores.
 struct MatrixTiling {
   /// The grid of subgroups over the tile, and the rows and columns that each computes.
   int subgroup_rows;
@@ -89,9 +90,10 @@ struct MatrixTiling {
   int columns() const { return subgroup_columns * own_columns; }
   int subgroups() const { return subgroup_rows * subgroup_columns * slices; }
   int threads(const Target& target) const { return subgroups() * target.subgroup_size; }
-  /// Each subgroup hands over its sums a strip at a time. In vectors; the pad spreads the banks.
-  int strip_pitch() const { return own_columns / kLanes + 2; }
-  int strips_size(const Target& target) const;
+  /// Each subgroup passes its sums through shared scratch, one row of matrices at a time. In
+  /// vectors; the padding avoids bank conflicts.
+  int scratch_pitch() const { return own_columns / kLanes + 2; }
+  int scratch_size(const Target& target) const;
   /// In vectors, for the worst directions of the operands.
   int shared_size(const Target& target) const;
   bool fits(const Target& target) const;
@@ -106,7 +108,7 @@ bool fits(const GemmTiling& any, const Target& target);
 
 struct MatmulChoice {
   GemmTiling tiling;
-  /// Into how many parts the inner axis is cut, each with workgroups of its own.
+  /// Split-K: into how many parts the inner axis is cut, each with workgroups of its own.
   int splits = 1;
 };
 
@@ -121,13 +123,13 @@ struct AttentionTiling {
   bool operator==(const AttentionTiling&) const = default;
 };
 
-/// The same on matrix units. Each subgroup has one strip of queries.
+/// AttentionTiling for tensor cores. Each subgroup has one row block of queries.
 struct MatrixAttentionTiling {
   int subgroups;
   int keys;
 };
 
-/// The same with a workgroup for each query.
+/// Flash decoding, with a workgroup for each query.
 struct RowAttentionTiling {
   int threads;
 };
@@ -145,37 +147,37 @@ struct AttentionTiles {
   // Where each starts in shared memory, in vectors. The queries are first.
   int keys_and_values_base() const { return queries.size(); }
   int weights_base() const { return keys_and_values_base() + std::max(keys.size(), values.size()); }
-  /// One vector for each thread, to fold maxima and sums along rows.
+  /// One vector for each thread, to reduce maxima and sums along rows.
   int statistics_base() const { return weights_base() + weights.size(); }
   int statistics_pitch() const { return tiling.thread_columns + 1; }
   int shared_size() const { return statistics_base() + tiling.thread_rows * statistics_pitch(); }
   bool operator==(const AttentionTiles&) const = default;
 };
 
-/// The same on matrix units. The queries pass through the start of shared memory once; keys and
-/// values then lie there side by side.
+/// AttentionTiles for tensor cores. The queries pass through the start of shared memory once; keys
+/// and values then lie there side by side.
 struct MatrixAttentionTiles {
   int subgroups;
   HalfTileShape queries;
   HalfTileShape keys;
   HalfTileShape values;
 
-  int strip_rows() const { return queries.width / subgroups; }
-  HalfTileShape weights() const { return {strip_rows(), keys.width, true}; }
-  // Each subgroup's strip of scores or results, in vectors.
-  int strips_base() const { return keys.size() + values.size(); }
-  int strip_pitch() const { return keys.width / kLanes | 1; }
-  int strip_size() const { return strip_rows() * strip_pitch(); }
+  int block_rows() const { return queries.width / subgroups; }
+  HalfTileShape weights() const { return {block_rows(), keys.width, true}; }
+  // Each subgroup's scratch for scores or results, in vectors.
+  int scratch_base() const { return keys.size() + values.size(); }
+  int scratch_pitch() const { return keys.width / kLanes | 1; }
+  int scratch_size() const { return block_rows() * scratch_pitch(); }
   int shared_size() const {
-    return std::max(queries.size(), strips_base() + subgroups * strip_size());
+    return std::max(queries.size(), scratch_base() + subgroups * scratch_size());
   }
   bool operator==(const MatrixAttentionTiles&) const = default;
 };
 
-/// For one query: each team has four keys at a time, and each of its threads four features.
+/// Flash decoding: each cluster has four keys at a time, and each of its threads four features.
 struct RowAttentionTiles {
-  int teams;
-  int team_size;
+  int clusters;
+  int cluster_size;
   bool operator==(const RowAttentionTiles&) const = default;
 };
 

@@ -1,47 +1,40 @@
-// Attention in one pass over the keys. Each row keeps a running maximum and sum, and rescales what
-// it has accumulated when the maximum rises, so the scores never leave the workgroup.
+// Flash attention without tensor cores. An online softmax keeps each row's running maximum and sum,
+// and rescales its accumulators when the maximum rises, so the scores never leave the workgroup.
 #include <bit>
 #include <limits>
 
-#include "base/error.h"
 #include "base/math.h"
 #include "base/os/platform.h"
-#include "compiler/codegen/attention/frame.h"
+#include "compiler/codegen/attention/workgroup.h"
 #include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
 
-using kernel::Base;
-using kernel::Expr;
-using kernel::MemoryRef;
-
 class AttentionEmitter {
  public:
   AttentionEmitter(const Context& context, const AttentionTiles& tiles)
       : builder_(context.builder),
-        writer_(context.writer),
         tiles_(tiles),
         tiling_(tiles_.tiling),
-        frame_(context, tiling_.queries(), tiling_.threads()),
+        group_(context, tiling_.queries(), tiling_.threads()),
         value_quads_(tiles_.values.width / kLanes),
-        value_threads_(std::min(tiling_.thread_columns, static_cast<int>(std::bit_ceil(
-                                                            static_cast<unsigned>(value_quads_))))),
+        value_threads_(std::min(tiling_.thread_columns,
+                                static_cast<int>(std::bit_ceil<unsigned>(value_quads_)))),
         shared_(builder_.shared({Base::F32, kLanes}, tiles_.shared_size())) {}
 
   void emit() {
-    thread_ = frame_.thread();
     std::tie(thread_row_, thread_column_) =
-        thread_position(thread_, tiling_.thread_rows, tiling_.thread_columns);
+        thread_position(group_.thread(), tiling_.thread_rows, tiling_.thread_columns);
 
     const Tile queries = tile(tiles_.queries, 0);
     queries.stage(queries.fetch(
-        [&](const Dim& query, const Dim& feature) { return frame_.read_queries(query, feature); }));
+        [&](const Dim& query, const Dim& feature) { return group_.read_queries(query, feature); }));
     maxima_ = builder_.variable(vector_of(std::numeric_limits<float>::lowest()));
     sums_ = builder_.variable(vector_of(0));
     const Accumulators results(builder_, 1,
                                static_cast<int>(ceil_div(value_quads_, value_threads_)));
-    frame_.for_each_block(tiling_.keys(),
+    group_.for_each_block(tiling_.keys(),
                           {.needs = [&](const Dim& first_key) { return needs_block(first_key); },
                            .visit = [&](const Dim& first_key) { attend(first_key, results); }});
     write(results);
@@ -57,7 +50,7 @@ class AttentionEmitter {
   Dim value_quad(int j) const { return thread_column_ % value_threads_ + j * value_threads_; }
 
   Tile tile(const TileShape& shape, int base) const {
-    return {builder_, shape, shared_, base, thread_, tiling_.threads()};
+    return {builder_, shape, shared_, base, group_.thread(), tiling_.threads()};
   }
 
   Dim own_keys(const Dim& first_key) const { return first_key + thread_column_ * kLanes; }
@@ -65,25 +58,25 @@ class AttentionEmitter {
   Expr needs_block(const Dim& first_key) const {
     Expr needed = builder_.boolean(false);
     for (int i = 0; i < kLanes; ++i) {
-      needed = needed | frame_.may_attend(row(i), own_keys(first_key), builder_.load(maxima_)[i]);
+      needed = needed | group_.may_attend(row(i), own_keys(first_key), builder_.load(maxima_)[i]);
     }
     return needed;
   }
 
-  /// Folds a vector, with a lane for each query, over the threads of a row. Has a barrier.
-  Expr fold_rows(Fold fold, const Expr& own) const {
+  /// Reduces a vector, with a lane for each query, over the threads of a row. Has a barrier.
+  Expr reduce_rows(Combiner combine, const Expr& own) const {
     const Dim first = thread_row_ * tiles_.statistics_pitch() + tiles_.statistics_base();
     builder_.store(shared_, first + thread_column_, own);
     builder_.barrier();
     Expr all = builder_.load(shared_, first);
     for (int column = 1; column < tiling_.thread_columns; ++column) {
-      all = fold(all, builder_.load(shared_, first + column));
+      all = combine(all, builder_.load(shared_, first + column));
     }
     return all;
   }
 
   /// Adds the product of this thread's rows of `left` with `right`, over `count` quads of depth
-  /// from `first`. A few quads at a time are written out.
+  /// from `first`. The loop is unrolled by a few quads.
   void multiply(const Accumulators& sums, const Tile& left, const Tile& right,
                 const std::function<Dim(int)>& column_quad, const Dim& first, int count) const {
     int run = std::min(count, 8);
@@ -101,21 +94,21 @@ class AttentionEmitter {
                       const Accumulators& results) const {
     std::array<Expr, kLanes> own;
     for (int i = 0; i < kLanes; ++i) {
-      own.at(i) = frame_.scores(row(i), own_keys(first_key), products.get(i, 0));
+      own.at(i) = group_.scores(row(i), own_keys(first_key), products.get(i, 0));
     }
-    const auto of_rows = [&](Fold fold) {
-      return kernel::compose_lanes([&](int i) { return fold_lanes(fold, own.at(i)); });
+    const auto of_rows = [&](Combiner combine) {
+      return kernel::compose_lanes([&](int i) { return reduce_lanes(combine, own.at(i)); });
     };
     const Expr before = builder_.load(maxima_);
-    const Expr peak = max(before, fold_rows(kernel::max, of_rows(kernel::max)));
-    const Expr shrink = exp(before - peak);
+    const Expr row_max = max(before, reduce_rows(kernel::max, of_rows(kernel::max)));
+    const Expr rescale = exp(before - row_max);
     for (int i = 0; i < kLanes; ++i) {
-      own.at(i) = exp(own.at(i) - peak[i]);
+      own.at(i) = exp(own.at(i) - row_max[i]);
       weights.store(row(i), thread_column_, own.at(i));
-      for (int j = 0; j < results.columns(); ++j) results.set(i, j, results.get(i, j) * shrink[i]);
+      for (int j = 0; j < results.columns(); ++j) results.set(i, j, results.get(i, j) * rescale[i]);
     }
-    builder_.assign(maxima_, peak);
-    builder_.assign(sums_, fma(builder_.load(sums_), shrink, of_rows(kernel::operator+)));
+    builder_.assign(maxima_, row_max);
+    builder_.assign(sums_, fma(builder_.load(sums_), rescale, of_rows(kernel::operator+)));
   }
 
   void attend(const Dim& first_key, const Accumulators& results) const {
@@ -125,10 +118,10 @@ class AttentionEmitter {
     const Tile weights = tile(tiles_.weights, tiles_.weights_base());
 
     keys.stage(keys.fetch([&](const Dim& key, const Dim& feature) {
-      return frame_.read_keys(first_key + key, feature);
+      return group_.read_keys(first_key + key, feature);
     }));
     const std::vector<Expr> fetched = values.fetch([&](const Dim& feature, const Dim& key) {
-      return frame_.read_values(first_key + key, feature);
+      return group_.read_values(first_key + key, feature);
     });
     builder_.barrier();
 
@@ -164,25 +157,23 @@ class AttentionEmitter {
   }
 
   void write(const Accumulators& results) const {
-    const Expr totals = fold_rows(kernel::operator+, builder_.load(sums_));
+    const Expr totals = reduce_rows(kernel::operator+, builder_.load(sums_));
     if (slices() > 1) add_slices(results);
     for (int i = 0; i < kLanes; ++i) {
       for (int j = 0; j < results.columns(); ++j) {
-        frame_.prepare(row(i), value_quad(j), results.get(i, j), totals[i]);
+        group_.prepare(row(i), value_quad(j), results.get(i, j), totals[i]);
       }
     }
-    writer_.flush();
+    group_.flush();
   }
 
-  kernel::Builder& builder_;
-  Writer& writer_;
+  Builder& builder_;
   AttentionTiles tiles_;
   AttentionTiling tiling_;
-  AttentionFrame frame_;
+  AttentionWorkgroup group_;
   int value_quads_;
   int value_threads_;  // How many threads of a row share the values' width.
   MemoryRef shared_;
-  Dim thread_;
   Dim thread_row_;
   Dim thread_column_;
   // A lane for each of this thread's queries. The sums cover only this thread's keys.
@@ -193,8 +184,8 @@ class AttentionEmitter {
 }  // namespace
 
 std::string emit_attention(const Context& context) {
-  const auto& chosen = std::get<selection::AnyAttentionTiles>(
-      selection::choice_of(*context.item.anchors.front()).kernel);
+  const auto& chosen =
+      std::get<selection::AnyAttentionTiles>(selection::choice_of(*context.anchor()).kernel);
   if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_attention(context, *tiles);
     return "attention_units";

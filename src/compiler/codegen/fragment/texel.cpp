@@ -12,9 +12,8 @@ Texel::Texel(const Context& context)
                                  stored_size_of(context.layouts.stored_type(output_)) /
                                  packing_.spacing)),
       count_(ceil_div(packing_.room(output_.element_count()), capacity_ * packing_.spacing)) {
-  kernel::Builder& builder = context.builder;
-  const kernel::Expr thread =
-      builder.emit({.operation = kernel::Operation::ThreadId, .type = {kernel::Base::U32}});
+  Builder& builder = context.builder;
+  const Expr thread = builder.emit({.operation = kernel::Operation::ThreadId, .type = {Base::U32}});
   builder.return_if(thread >= builder.value_of(count_));
   number_ = builder.bind(thread, count_);
 }
@@ -26,7 +25,7 @@ Dims Texel::block_origin() const {
 }
 
 void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& compute) const {
-  kernel::Builder& builder = context_.builder;
+  Builder& builder = context_.builder;
   const schedule::Item& item = context_.item;
   const ir::Node& subject = item.anchors.empty() ? output_ : *item.anchors.front();
   const std::vector<int> order = context_.layouts.axis_order(subject);
@@ -41,7 +40,7 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
     const Dims origin = block_origin();
     for (int i = 0; i < blocks->height; ++i) {
       const Dim row = builder.clamp(origin[1] + i, blocks->rows);
-      write(row * blocks->columns + origin[2] + kernel::lane(), kernel::quad_lanes(i));
+      write(row * blocks->columns + origin[2] + kernel::lane(), quad_lanes(i));
     }
     return;
   }
@@ -50,7 +49,7 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
       vectors && !item.computes_doubles() && capacity_ >= kLanes && total.divisible_by(kLanes)
           ? kLanes
           : 1;
-  const auto spread = [&](const Dim& part) { return lanes > 1 ? kernel::quad_lanes(part) : part; };
+  const auto spread = [&](const Dim& part) { return lanes > 1 ? quad_lanes(part) : part; };
   builder.loop(std::min<int64_t>(capacity_, total.bounds().max) / lanes, [&](const Dim& step) {
     // The last texel repeats the last element.
     const Dim part = builder.clamp(number_ * (capacity_ / lanes) + step, total / lanes);
@@ -59,7 +58,7 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
 }
 
 void Texel::set_launch() const {
-  kernel::Builder& builder = context_.builder;
+  Builder& builder = context_.builder;
   const double affordable = static_cast<double>(builder.target().max_draw_work) / builder.work();
   const auto per_draw = static_cast<int64_t>(std::clamp<double>(affordable, 1, INT32_MAX));
   const Dim draws = ceil_div(count_, per_draw);

@@ -1,5 +1,5 @@
-// Templates for fragment shaders. Each thread computes the elements of one texel, from the same
-// readers as a compute kernel's, and on its own: there is no memory to share.
+// Code generation for fragment shaders. Each thread computes one texel, through the same Reader as
+// a compute kernel, but alone: there is no shared memory.
 #pragma once
 
 #include "compiler/codegen/templates.h"
@@ -16,10 +16,10 @@ class Texel {
   /// In a packing with blocks: the matrix, and the first row and column of this texel's block.
   Dims block_origin() const;
 
-  /// Writes the texel part by part. `compute` gets coordinates in the anchor, or in the frame if
+  /// Writes the texel part by part. `compute` gets coordinates in the anchor, or in the domain if
   /// there is none, and defines the anchor there. They have lanes only if `vectors` allows it.
   void fill(bool vectors, const std::function<void(const Dims& at)>& compute) const;
-  /// Says how many texels one draw may take, now that the work of each is known.
+  /// Sets how many texels one draw may take. Call it last, when the work for each is known.
   void set_launch() const;
 
  private:

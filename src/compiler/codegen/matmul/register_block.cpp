@@ -25,20 +25,20 @@ int count_quads(const Dim& extent) {
 }  // namespace
 
 Accumulators multiply_block(const Context& context, const Block& block) {
-  kernel::Builder& builder = context.builder;
-  const ir::Node& product = *context.item.anchors.front();
+  Builder& builder = context.builder;
+  const ir::Node& product = *context.anchor();
 
   const auto fragment = [&](size_t side, int quad, const Dim& first) {
     const ir::Value& operand = product.input(side);
     const bool along_depth = is_read_along_depth(context.layouts.strides(*operand), side);
     const auto load = [&, side, quad, first, along_depth](int i) {
       const Dim depth = first + (along_depth ? kernel::lane() : Dim(i));
-      Dim across = (side == 0 ? block.row : block.column) + quad * kLanes +
+      Dim across = (side == kLeft ? block.row : block.column) + quad * kLanes +
                    (along_depth ? Dim(i) : kernel::lane());
       // What is computed beyond the edge is never read, so any row will do there, without a mask.
-      if (along_depth) across = builder.clamp(across, product.dim(side == 0 ? -2 : -1));
-      const Dims at = side == 0 ? with_matrix(block.batch, across, depth)
-                                : with_matrix(block.batch, depth, across);
+      if (along_depth) across = builder.clamp(across, product.dim(side == kLeft ? -2 : -1));
+      const Dims at = side == kLeft ? with_matrix(block.batch, across, depth)
+                                    : with_matrix(block.batch, depth, across);
       return splat(context.reader.read_or(product.input(side), at, 0.0F).value, kLanes);
     };
     return Fragment(load, along_depth);
@@ -48,15 +48,16 @@ Accumulators multiply_block(const Context& context, const Block& block) {
   builder.loop(product.input()->dim(-1) / run, [&](const Dim& outer) {
     builder.loop(run / kLanes, [&](const Dim& inner) {
       const Dim first = outer * run + inner * kLanes;
-      sums.multiply_add([&](int quad, int /*depth_quad*/) { return fragment(0, quad, first); },
-                        [&](int quad, int /*depth_quad*/) { return fragment(1, quad, first); }, 1);
+      sums.multiply_add([&](int quad, int /*depth_quad*/) { return fragment(kLeft, quad, first); },
+                        [&](int quad, int /*depth_quad*/) { return fragment(kRight, quad, first); },
+                        1);
     });
   });
   return sums;
 }
 
 std::string emit_unshared_matmul(const Context& context) {
-  const ir::Node& product = *context.item.anchors.front();
+  const ir::Node& product = *context.anchor();
   const int row_quads = count_quads(product.dim(-2));
   const int column_quads = count_quads(product.dim(-1));
   const Dims grid = with_matrix({product.shape().begin(), product.shape().end() - 2},
@@ -73,7 +74,7 @@ std::string emit_unshared_matmul(const Context& context) {
   for (int i = 0; i < sums.rows(); ++i) {
     for (int j = 0; j < sums.columns(); ++j) {
       context.writer.prepare_result(
-          with_matrix(block.batch, block.row + i, block.column + kernel::quad_lanes(j)),
+          with_matrix(block.batch, block.row + i, block.column + quad_lanes(j)),
           {product.dtype(), sums.get(i, j)});
     }
     context.writer.flush();

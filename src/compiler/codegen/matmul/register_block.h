@@ -1,4 +1,4 @@
-// A block of a matrix product that one thread computes alone, straight from its readers.
+// GEMM without shared memory: each thread computes a block of the result in registers.
 #pragma once
 
 #include "compiler/codegen/templates.h"
@@ -15,10 +15,10 @@ struct Block {
   int column_quads;
 };
 
-/// Of the item's anchor, whose inner axis is a multiple of four. The block may overhang its edges.
+/// Computes a block of the item's matmul, whose K is a multiple of four. The block may overhang.
 Accumulators multiply_block(const Context& context, const Block& block);
 
-/// The product for a target whose threads gain nothing by sharing tiles.
+/// The GEMM for a target on which shared memory gains nothing.
 std::string emit_unshared_matmul(const Context& context);
 
 }  // namespace weft::codegen

@@ -1,32 +1,29 @@
-// The tiled matrix product. Convolution is this template too, with a window among its readers.
+// Tiled GEMM in shared memory. Convolution uses it as an implicit GEMM, with im2col in the
+// prologue.
 #include "base/error.h"
 #include "base/os/platform.h"
-#include "compiler/codegen/matmul/frame.h"
 #include "compiler/codegen/matmul/register_block.h"
+#include "compiler/codegen/matmul/workgroup.h"
 #include "compiler/codegen/tile.h"
 
 namespace weft::codegen {
 namespace {
 
-using kernel::Expr;
-
 class MatmulEmitter {
  public:
   MatmulEmitter(const Context& context, const MatmulTiling& tiling)
       : builder_(context.builder),
-        writer_(context.writer),
         tiling_(tiling),
-        frame_(context, tiling.rows(), tiling.columns(), tiling.threads()),
-        shapes_{tiling.tile(tiling.rows(), frame_.is_along_depth(kLeft)),
-                tiling.tile(tiling.columns(), frame_.is_along_depth(kRight))},
-        shared_(builder_.shared({kernel::Base::F32, kLanes}, tiling.shared_size())),
-        thread_(frame_.thread()) {}
+        group_(context, tiling.rows(), tiling.columns(), tiling.threads()),
+        shapes_{tiling.tile(tiling.rows(), group_.is_along_depth(kLeft)),
+                tiling.tile(tiling.columns(), group_.is_along_depth(kRight))},
+        shared_(builder_.shared({Base::F32, kLanes}, tiling.shared_size())) {}
 
   void emit() {
     const int grid_threads = tiling_.thread_rows * tiling_.thread_columns;
-    slice_ = thread_ / grid_threads;
-    std::tie(thread_row_, thread_column_) =
-        thread_position(thread_ % grid_threads, tiling_.thread_rows, tiling_.thread_columns);
+    slice_ = group_.thread() / grid_threads;
+    std::tie(thread_row_, thread_column_) = thread_position(
+        group_.thread() % grid_threads, tiling_.thread_rows, tiling_.thread_columns);
 
     const Accumulators sums(builder_, tiling_.row_quads, tiling_.column_quads);
     accumulate(sums);
@@ -38,17 +35,14 @@ class MatmulEmitter {
   }
 
  private:
-  static constexpr size_t kLeft = ProductFrame::kLeft;
-  static constexpr size_t kRight = ProductFrame::kRight;
-
   Tile tile(size_t side) const {
     const int base = side == kLeft ? 0 : shapes_[kLeft].size();
-    return {builder_, shapes_.at(side), shared_, base, thread_, tiling_.threads()};
+    return {builder_, shapes_.at(side), shared_, base, group_.thread(), tiling_.threads()};
   }
 
   std::vector<Expr> fetch(size_t side, const Dim& step) const {
     return tile(side).fetch([&](const Dim& across, const Dim& depth) {
-      return frame_.read(side, across, step * tiling_.depth + depth);
+      return group_.read(side, across, step * tiling_.depth + depth);
     });
   }
 
@@ -74,7 +68,7 @@ class MatmulEmitter {
       for (const size_t side : {kLeft, kRight}) tile(side).stage(fetched.at(side));
       builder_.barrier();
     };
-    const Dim steps = ceil_div(frame_.depth(), tiling_.depth);
+    const Dim steps = ceil_div(group_.depth(), tiling_.depth);
     stage_both(fetch_both(0));
     if (steps == 1) {
       multiply(sums);
@@ -94,12 +88,12 @@ class MatmulEmitter {
   void write_own(const Accumulators& sums) const {
     for (int i = 0; i < sums.rows(); ++i) {
       for (int j = 0; j < sums.columns(); ++j)
-        frame_.prepare(row(i), column_quad(j), sums.get(i, j));
-      if ((i + 1) % kLanes == 0) writer_.flush();
+        group_.prepare(row(i), column_quad(j), sums.get(i, j));
+      if ((i + 1) % kLanes == 0) group_.flush();
     }
   }
 
-  /// The slices' sums meet in the memory of the tiles, and all threads share the writing.
+  /// The K slices' sums are added in the tiles' shared memory, and all threads share the epilogue.
   void write_sum_of_slices(const Accumulators& sums) const {
     const int pitch = tiling_.columns() / kLanes;
     const int vectors = tiling_.rows() * pitch;
@@ -109,27 +103,25 @@ class MatmulEmitter {
       }
     }
     builder_.barrier();
-    builder_.return_if(~builder_.within(thread_, vectors));
+    builder_.return_if(~builder_.within(group_.thread(), vectors));
     ensure(vectors < tiling_.threads() || vectors % tiling_.threads() == 0,
            "threads do not share a tile evenly");
     for (int first = 0; first < vectors; first += tiling_.threads()) {
-      const Dim vector = (thread_ + first) % vectors;
+      const Dim vector = (group_.thread() + first) % vectors;
       Expr total = builder_.load(shared_, vector);
       for (int slice = 1; slice < tiling_.slices; ++slice) {
         total = total + builder_.load(shared_, vector + slice * vectors);
       }
-      frame_.prepare(vector / pitch, vector % pitch, total);
+      group_.prepare(vector / pitch, vector % pitch, total);
     }
-    writer_.flush();
+    group_.flush();
   }
 
-  kernel::Builder& builder_;
-  Writer& writer_;
+  Builder& builder_;
   MatmulTiling tiling_;
-  ProductFrame frame_;
+  GemmWorkgroup group_;
   std::array<TileShape, 2> shapes_;
-  kernel::MemoryRef shared_;
-  Dim thread_;
+  MemoryRef shared_;
   Dim slice_;
   Dim thread_row_;
   Dim thread_column_;
@@ -139,7 +131,7 @@ class MatmulEmitter {
 
 std::string emit_matmul(const Context& context) {
   const auto [chosen, is_split_k] =
-      selection::kernel_of<selection::MatmulKernel>(*context.item.anchors.front());
+      selection::kernel_of<selection::MatmulKernel>(*context.anchor());
   if (!chosen) return emit_unshared_matmul(context);
   if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);

@@ -32,8 +32,7 @@ int64_t code_size(const schedule::Item& item) {
 
 int power_of_two_above(int64_t value) {
   constexpr int64_t kPlenty = 1 << 20;
-  return static_cast<int>(
-      std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(value, 1, kPlenty))));
+  return static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(value, 1, kPlenty)));
 }
 
 /// The most threads whose partial results fit in shared memory.
@@ -42,10 +41,9 @@ int most_threads(const schedule::Item& item, const Target& target, const ReduceG
   for (const ir::Value& anchor : item.anchors) bytes += kernel::is_wide(anchor->dtype()) ? 8 : 4;
   if (geometry.lanes == Lanes::Rows) bytes *= kLanes;
   if (geometry.run > 1) bytes *= geometry.rows_per_thread;
-  // The later stages of the fold take less than half as much again.
-  const int limit =
-      std::min(target.max_workgroup_threads, target.shared_memory_bytes * 2 / 3 / bytes);
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(limit)));
+  // The later stages of the tree reduction take less than half as much again.
+  return power_of_two_within(target.shared_memory_bytes * 2 / 3 / bytes,
+                             target.max_workgroup_threads);
 }
 
 int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item& item,
@@ -72,14 +70,14 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
       {power_of_two_above(std::min(wanted, columns)), limit, most_threads(item, target, geometry)});
 }
 
-int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
+int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& domain,
                               const Target& target) {
   constexpr int64_t kMostTaps = 25;
   if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
       geometry.columns.bounds().max > kMostTaps) {
     return 1;
   }
-  const Dim& positions = frame[geometry.row_axes[geometry.row_axes.size() - 2]];
+  const Dim& positions = domain[geometry.row_axes[geometry.row_axes.size() - 2]];
   for (const int count : {4, 2}) {
     if (positions.divisible_by(count) &&
         geometry.rows.typical() / count >= target.threads_to_fill()) {
@@ -89,8 +87,8 @@ int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& frame,
   return 1;
 }
 
-/// A packed matrix is read in whole words. Loading the vector that it multiplies would then cost
-/// more than the matrix, so several rows share it.
+/// Quantised GEMV reads its matrix in whole words. Loading the vector would then cost more than
+/// loading the matrix, so several rows share the vector's loads.
 void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, const Target& target) {
   constexpr int64_t kWidestPacked = 8;
   constexpr int64_t kBitsPerLoad = 64;

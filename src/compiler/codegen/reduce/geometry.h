@@ -1,10 +1,10 @@
+// How threads share the domain of a Reduce item, seen as rows (kept) of columns (reduced).
 #pragma once
 
 #include "compiler/schedule/schedule.h"
 
 namespace weft::codegen {
 
-/// How threads share the frame of a Reduce item, which is seen as rows of columns.
 struct ReduceGeometry {
   enum class Lanes { None, Rows, Columns };
 
@@ -24,21 +24,21 @@ struct ReduceGeometry {
   /// of overlapping windows, or of the vector that multiplies a matrix.
   int rows_per_thread = 1;
   size_t blocked_axis = 0;
-  /// It takes this many neighbouring columns at each step, so that it unpacks whole words.
+  /// A thread takes this many neighbouring columns at each step, so that it unpacks whole words.
   int run = 1;
-  /// How many steps of a thread are written out together. If that is all of them, their values
-  /// stay in registers from one reduction to the next.
+  /// How many steps of a thread are unrolled. If that is all of them, their values stay in
+  /// registers from one reduction to the next.
   int unroll = 1;
   bool over_windows = false;
 
   Dim steps() const { return ceil_div(columns / run, threads_per_row); }
 };
 
-/// A thread folds up to this many columns alone, written out in full.
+/// A thread reduces up to this many columns alone, fully unrolled.
 constexpr int64_t kShortRow = 49;
 
-/// How many of a thread's steps to write out together: all of them, if they are at most `most` and
-/// the code stays small.
+/// How many of a thread's steps to unroll: all of them, if they are at most `most` and the code
+/// stays small.
 int choose_unroll(const schedule::Item& item, int64_t steps, int64_t most);
 std::string reduce_program_name(const schedule::Item& item);
 

@@ -1,19 +1,16 @@
-// Reductions over one set of axes, with the work between and after them. This is softmax, the
-// norms, pooling, depthwise convolution, and a matrix times a vector.
+// Reductions over one set of axes, with the elementwise work between and after them: softmax, the
+// norms, pooling, depthwise convolution, and GEMV.
 #include <algorithm>
 
 #include "compiler/codegen/launch.h"
+#include "compiler/codegen/reduce/cluster.h"
 #include "compiler/codegen/reduce/geometry.h"
-#include "compiler/codegen/reduce/team.h"
 #include "compiler/codegen/templates.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::codegen {
 namespace {
 
-using kernel::Element;
-using kernel::ElementMemory;
-using kernel::Expr;
 using Lanes = ReduceGeometry::Lanes;
 
 class ReduceEmitter {
@@ -25,13 +22,13 @@ class ReduceEmitter {
         blocks_(geometry_.rows / geometry_.rows_per_thread),
         ids_(launch(builder_, geometry_.threads_per_row * geometry_.rows_per_group,
                     {ceil_div(blocks_, geometry_.rows_per_group)})),
-        team_(builder_, ids_.thread, geometry_.threads_per_row, geometry_.rows_per_group,
-              geometry_.rows_innermost) {}
+        cluster_(builder_, ids_.thread, geometry_.threads_per_row, geometry_.rows_per_group,
+                 geometry_.rows_innermost) {}
 
   std::string emit() {
     builder_.require_indexable(geometry_.rows * kLanes);
     // Threads past the last row repeat it, so that they reach the barriers.
-    const Dim block = ids_.group[0] * geometry_.rows_per_group + team_.index();
+    const Dim block = ids_.group[0] * geometry_.rows_per_group + cluster_.index();
     for (int i = 0; i < geometry_.rows_per_thread; ++i) {
       rows_.push_back({row_coordinates(builder_.clamp(block, blocks_), i)});
     }
@@ -43,7 +40,7 @@ class ReduceEmitter {
 
  private:
   struct Row {
-    Dims start;                    // In the frame.
+    Dims start;                    // In the domain.
     std::vector<Element> results;  // Of the anchors so far.
   };
 
@@ -55,15 +52,9 @@ class ReduceEmitter {
     const int count = geometry_.rows_per_thread;
     const size_t blocked = geometry_.blocked_axis;
     if (count > 1) extents[blocked] = extents[blocked] / count;
-    Dims kept =
-        unflatten(geometry_.lanes == Lanes::Rows ? kernel::quad_lanes(block) : block, extents);
+    Dims kept = unflatten(geometry_.lanes == Lanes::Rows ? quad_lanes(block) : block, extents);
     if (count > 1) kept[blocked] = kept[blocked] * count + place;
     return with_axes(Dims(context_.item.frame.size()), geometry_.row_axes, kept);
-  }
-
-  static Dims with_axes(Dims at, const std::vector<int>& axes, const Dims& values) {
-    for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = values[i];
-    return at;
   }
 
   Dims point(const Row& row, const Dims& columns) const {
@@ -81,10 +72,10 @@ class ReduceEmitter {
     const Dims extents = pick(context_.item.frame, geometry_.column_axes);
     const Dim runs = geometry_.columns / geometry_.run;
     for_each_step(builder_, geometry_.steps(), geometry_.unroll, [&](const Dim& step) {
-      const Dim wanted = step * geometry_.threads_per_row + team_.member();
+      const Dim wanted = step * geometry_.threads_per_row + cluster_.member();
       for (int i = 0; i < geometry_.run; ++i) {
         Dim column = builder_.clamp(wanted, runs) * geometry_.run + i;
-        if (geometry_.lanes == Lanes::Columns) column = kernel::quad_lanes(column);
+        if (geometry_.lanes == Lanes::Columns) column = quad_lanes(column);
         visit(unflatten(column, extents), builder_.within(wanted, runs));
       }
     });
@@ -111,23 +102,23 @@ class ReduceEmitter {
     for (const ElementMemory& total : totals) {
       const Element own = total.load();
       partials.push_back(geometry_.lanes == Lanes::Columns
-                             ? fold_pairwise(combiner, std::array{own[0], own[1], own[2], own[3]})
+                             ? reduce_pairwise(combiner, std::array{own[0], own[1], own[2], own[3]})
                              : own);
     }
-    fold_across_threads(combiner, partials);
+    reduce_across_threads(combiner, partials);
     enter(rows_.front());
   }
 
-  void fold_across_threads(ir::Op combiner, const std::vector<Element>& partials) {
+  void reduce_across_threads(ir::Op combiner, const std::vector<Element>& partials) {
     const bool has_lanes = geometry_.lanes == Lanes::Rows;
     if (!has_lanes && rows_.size() == kLanes) {  // As one vector, they wait at one barrier.
-      const Element all = team_.fold(
+      const Element all = cluster_.reduce(
           combiner, kernel::compose({partials[0], partials[1], partials[2], partials[3]}), kLanes);
       for (int i = 0; i < kLanes; ++i) rows_[i].results.push_back(all[i]);
       return;
     }
     for (size_t i = 0; i < rows_.size(); ++i) {
-      rows_[i].results.push_back(team_.fold(combiner, partials[i], has_lanes ? kLanes : 1));
+      rows_[i].results.push_back(cluster_.reduce(combiner, partials[i], has_lanes ? kLanes : 1));
     }
   }
 
@@ -142,15 +133,15 @@ class ReduceEmitter {
         if (in_loop) writer.flush();
       });
     }
-    writer.prepare(row.start, has_row & builder_.within(team_.member(), 1), true);
+    writer.prepare(row.start, has_row & builder_.within(cluster_.member(), 1), true);
   }
 
   const Context& context_;
-  kernel::Builder& builder_;
+  Builder& builder_;
   ReduceGeometry geometry_;
-  Dim blocks_;  // Of rows, each for one team.
+  Dim blocks_;  // Of rows, each for one cluster.
   Launch ids_;
-  Team team_;
+  Cluster cluster_;
   std::vector<Row> rows_;
 };
 

@@ -1,21 +1,17 @@
-// A running fold or a linear recurrence along one axis. Where rows are many, a thread walks one.
-// Else several threads take a stretch of it each: first to total the stretch, and then, knowing the
-// totals before it, to write it.
+// A prefix scan or a linear recurrence along one axis. If rows are many, each thread walks one.
+// Otherwise several threads each take a chunk of a row: they first total their chunks, and then
+// scan them, starting from the totals of the earlier chunks.
 #include <algorithm>
-#include <bit>
 
 #include "compiler/codegen/launch.h"
-#include "compiler/codegen/reduce/fold_step.h"
 #include "compiler/codegen/reduce/geometry.h"
+#include "compiler/codegen/reduce/step.h"
 
 namespace weft::codegen {
 namespace {
 
-using kernel::Element;
-using kernel::ElementMemory;
-
-/// The product of a stretch's factors, as `mantissa * 2^(64 * exponent)`. It may lie beyond float32
-/// though the running value never does, as when that is zero.
+/// The product of a chunk's factors, as `mantissa * 2^(64 * exponent)`. The product may overflow
+/// float32 although the running value never does, as when that value is zero.
 struct WideFactor {
   Element mantissa;
   Element exponent;
@@ -60,7 +56,7 @@ class ScanEmitter {
   explicit ScanEmitter(const Context& context)
       : context_(context),
         builder_(context.builder),
-        anchor_(*context.item.anchors.front()),
+        anchor_(*context.anchor()),
         length_(anchor_.dim(anchor_.axis())) {
     // Rows are numbered in the order in which they lie, so neighbouring threads read neighbours.
     row_axes_ = context.layouts.axis_order(anchor_);
@@ -69,7 +65,7 @@ class ScanEmitter {
     std::erase(row_axes_, anchor_.axis());
     rows_ = product(pick(anchor_.shape(), row_axes_));
 
-    constexpr int64_t kShortestStretch = 16;
+    constexpr int64_t kShortestChunk = 16;
     constexpr int64_t kMostThreads = 256;
     constexpr int64_t kRowsInCacheLine = 32;
     constexpr int64_t kLeastGain = 8;  // Sharing a row reads it twice.
@@ -81,15 +77,15 @@ class ScanEmitter {
     if (rows_innermost) {
       group_rows_ = power_of_two_within(rows / target.compute_units, kRowsInCacheLine);
     }
-    peers_ = power_of_two_within(std::min(length_.typical() / kShortestStretch, wanted),
+    peers_ = power_of_two_within(std::min(length_.typical() / kShortestChunk, wanted),
                                  most / group_rows_);
   }
 
   void emit() {
-    const Dim stretch = ceil_div(length_, peers_);
+    const Dim chunk = ceil_div(length_, peers_);
     if (peers_ == 1) {
       locate(launch_over(builder_, {rows_}, 1));
-      write(0, stretch, FoldStep::start(context_));
+      write(0, chunk, ReduceStep::start(context_));
       return;
     }
     const Launch ids = launch(builder_, peers_ * group_rows_, {ceil_div(rows_, group_rows_)});
@@ -98,20 +94,14 @@ class ScanEmitter {
     // Threads past the last row repeat it, so that they reach the barrier.
     const Dim row = ids.group[0] * group_rows_ + local_row;
     locate(builder_.clamp(row, rows_));
-    const Element before = total_before(peer, local_row, stretch);
-    builder_.if_then(builder_.within(row, rows_), [&] { write(peer * stretch, stretch, before); });
+    const Element before = total_before(peer, local_row, chunk);
+    builder_.if_then(builder_.within(row, rows_), [&] { write(peer * chunk, chunk, before); });
   }
 
  private:
-  static int power_of_two_within(int64_t value, int64_t most) {
-    return static_cast<int>(
-        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(value, 1, most))));
-  }
-
   void locate(const Dim& row) {
-    const Dims coordinates = unflatten(row, pick(anchor_.shape(), row_axes_));
-    row_.resize(anchor_.rank());
-    for (size_t i = 0; i < row_axes_.size(); ++i) row_[row_axes_[i]] = coordinates[i];
+    row_ = with_axes(Dims(anchor_.rank()), row_axes_,
+                     unflatten(row, pick(anchor_.shape(), row_axes_)));
   }
 
   Dims at(const Dim& position) const {
@@ -120,15 +110,15 @@ class ScanEmitter {
     return coordinates;
   }
 
-  FoldStep step_at(const Dim& position) const {
-    return FoldStep::read(context_, at(builder_.clamp(position, length_)))
+  ReduceStep step_at(const Dim& position) const {
+    return ReduceStep::read(context_, at(builder_.clamp(position, length_)))
         .only_if(builder_.within(position, length_));
   }
 
-  /// The running value where the peer's stretch starts.
-  Element total_before(const Dim& peer, const Dim& local_row, const Dim& stretch) {
+  /// The running value where the peer's chunk starts.
+  Element total_before(const Dim& peer, const Dim& local_row, const Dim& chunk) {
     const bool scales = anchor_.op() == ir::Op::Recurrence;
-    const Element start = FoldStep::start(context_);
+    const Element start = ReduceStep::start(context_);
     const auto running = ElementMemory::variable(start, 1);
     std::optional<ElementMemory> mantissa;
     std::optional<ElementMemory> exponent;
@@ -136,8 +126,8 @@ class ScanEmitter {
       mantissa = ElementMemory::variable(constant(builder_, Scalar(1).to(start.dtype)), 1);
       exponent = ElementMemory::variable(start, 1);
     }
-    builder_.loop(stretch, [&](const Dim& offset) {
-      const FoldStep step = step_at(peer * stretch + offset);
+    builder_.loop(chunk, [&](const Dim& offset) {
+      const ReduceStep step = step_at(peer * chunk + offset);
       running.assign(step.after(running.load()));
       if (!scales) return;
       const WideFactor product = WideFactor{mantissa->load(), exponent->load()}.times(*step.factor);
@@ -156,14 +146,14 @@ class ScanEmitter {
     builder_.barrier();
     running.assign(start);
     builder_.loop(peers_, [&](const Dim& other) {
-      const kernel::Expr is_before = builder_.value_of(other) < builder_.value_of(peer);
+      const Expr is_before = builder_.value_of(other) < builder_.value_of(peer);
       Element value = running.load();
       if (scales) {
         const WideFactor factor{totals.load(slot(other) + threads),
                                 totals.load(slot(other) + 2 * threads)};
         value = select(is_before, factor.applied_to(value), value);
       }
-      const FoldStep step{anchor_.attributes().combiner, totals.load(slot(other))};
+      const ReduceStep step{anchor_.attributes().combiner, totals.load(slot(other))};
       running.assign(step.only_if(is_before).after(value));
     });
     return running.load();
@@ -173,7 +163,7 @@ class ScanEmitter {
   void write(const Dim& first, const Dim& count, const Element& before) {
     constexpr int64_t kMostSteps = 4;
     int run = choose_unroll(context_.item, kMostSteps, kMostSteps);
-    // A run may overshoot the row, but must not reach into the next thread's stretch.
+    // A run may overshoot the row, but must not reach into the next thread's chunk.
     while (peers_ > 1 && !count.divisible_by(run)) --run;
     const auto running = ElementMemory::variable(before, 1);
     builder_.loop(ceil_div(count, run), [&](const Dim& turn) {
@@ -187,14 +177,14 @@ class ScanEmitter {
   }
 
   const Context& context_;
-  kernel::Builder& builder_;
+  Builder& builder_;
   const ir::Node& anchor_;
   Dim length_;
   std::vector<int> row_axes_;
   Dim rows_;
   int peers_ = 1;       // The threads that share a row.
   int group_rows_ = 1;  // The rows of a workgroup, if there are several peers.
-  Dims row_;            // Where this thread's starts.
+  Dims row_;            // The coordinates at which this thread's row starts.
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
-#include "compiler/codegen/matmul/frame.h"
+#include "compiler/codegen/matmul/workgroup.h"
 
 #include "compiler/codegen/launch.h"
 
 namespace weft::codegen {
 
-ProductFrame::ProductFrame(const Context& context, int rows, int columns, int threads)
-    : context_(context), product_(*context.item.anchors.front()) {
+GemmWorkgroup::GemmWorkgroup(const Context& context, int rows, int columns, int threads)
+    : context_(context), product_(*context.anchor()) {
   const Dims batch(product_.shape().begin(), product_.shape().end() - 2);
   const Launch ids = launch(
       context.builder, threads,
@@ -15,11 +15,11 @@ ProductFrame::ProductFrame(const Context& context, int rows, int columns, int th
   thread_ = ids.thread;
 }
 
-bool ProductFrame::is_along_depth(size_t side) const {
+bool GemmWorkgroup::is_along_depth(size_t side) const {
   return is_read_along_depth(context_.layouts.strides(*product_.input(side)), side);
 }
 
-kernel::Expr ProductFrame::read(size_t side, const Dim& across, const Dim& depth) const {
+Expr GemmWorkgroup::read(size_t side, const Dim& across, const Dim& depth) const {
   // What is computed beyond the edge is dropped, so any row will do there, without a mask.
   Dim outer = origin_.at(side) + across;
   if (!kernel::has_lanes(outer)) {
@@ -31,9 +31,9 @@ kernel::Expr ProductFrame::read(size_t side, const Dim& across, const Dim& depth
   return context_.overflow.note(operand, context_.reader.read_or(operand, at, 0.0F).value);
 }
 
-void ProductFrame::prepare(const Dim& row, const Dim& column_quad, const kernel::Expr& sums) const {
+void GemmWorkgroup::prepare(const Dim& row, const Dim& column_quad, const Expr& sums) const {
   context_.writer.prepare_result(
-      with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + kernel::quad_lanes(column_quad)),
+      with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + quad_lanes(column_quad)),
       {product_.dtype(), sums});
 }
 

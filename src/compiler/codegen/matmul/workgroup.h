@@ -1,0 +1,31 @@
+// What the tiled GEMM kernels share: a workgroup for each tile of the result, which reads operands
+// and writes results in the tile's own coordinates.
+#pragma once
+
+#include "compiler/codegen/templates.h"
+
+namespace weft::codegen {
+
+class GemmWorkgroup {
+ public:
+  GemmWorkgroup(const Context& context, int rows, int columns, int threads);
+
+  const Dim& thread() const { return thread_; }
+  const Dim& depth() const { return product_.input()->dim(-1); }
+  bool is_along_depth(size_t side) const;
+
+  /// Reads an operand at a row or column of the tile. Returns zero beyond K.
+  Expr read(size_t side, const Dim& across, const Dim& depth) const;
+  /// Hands a vector of the tile's results to the writer.
+  void prepare(const Dim& row, const Dim& column_quad, const Expr& sums) const;
+  void flush() const { context_.writer.flush(); }
+
+ private:
+  const Context& context_;
+  const ir::Node& product_;
+  Dims batch_;
+  std::array<Dim, 2> origin_;  // The tile's first row and column.
+  Dim thread_;
+};
+
+}  // namespace weft::codegen
