@@ -1,5 +1,4 @@
 // Assignment, and the views through which it reaches other tensors.
-#include "tensor/assignment.h"
 
 #include <weft/detail.h>
 #include <weft/ops.h>
@@ -39,17 +38,17 @@ void assign_alone(const Tensor& tensor, const Operand& value) {
   constexpr int kMostPending = 256;  // So that a loop that never reads has a graph of bounded size.
   const ExpressionPtr next = fitted_to(tensor, value);
   if (Capture::current() == nullptr) check_indices({next});
-  ExpressionPtr& present = TensorState::expression_of(tensor);
+  ExpressionPtr& current = TensorState::expression_of(tensor);
   auto lock = TensorContext::of(tensor.device()).lock();
-  if (!present->stored && present->assignments >= kMostPending && present->is_checked) {
+  if (!current->stored && current->assignments >= kMostPending && current->is_checked) {
     lock.unlock();
     tensor.realize();
     lock.lock();
   }
   next->is_state = true;
-  next->assignments = 1 + (present->stored ? 0 : present->assignments);
-  next->replaces = present->stored ? present : std::exchange(present->replaces, {});
-  present = next;
+  next->assignments = 1 + (current->stored ? 0 : current->assignments);
+  next->replaces = current->stored ? current : std::exchange(current->replaces, {});
+  current = next;
 }
 
 /// The bases of a view, up to the farthest that is alive.
@@ -61,7 +60,7 @@ class BaseChain {
 
   const std::vector<TensorState::Base>& bases() const { return bases_; }
 
-  /// The value of each, as the farthest has it now.
+  /// The value of each base, read from the current value of the farthest.
   std::vector<Tensor> values() const {
     std::vector<Tensor> values(bases_.size());
     for (size_t i = bases_.size(); i-- > 0;) {
@@ -103,32 +102,32 @@ void write_to_bases(const Tensor& view) {
   }
 }
 
-}  // namespace detail
-
-Tensor detail::view_of(const Tensor& base, Lens lens) {
+Tensor view_of(const Tensor& base, Lens lens) {
   Tensor view = lens.read(base);
-  auto& bases = detail::TensorState::of(view).bases();
-  bases = detail::BaseChain(base).bases();
+  auto& bases = TensorState::of(view).bases();
+  bases = BaseChain(base).bases();
   bases.insert(bases.begin(),
-               {detail::TensorState::shared(base), std::make_shared<const Lens>(std::move(lens))});
+               {TensorState::shared(base), std::make_shared<const Lens>(std::move(lens))});
   return view;
 }
 
-Tensor detail::view_of(const Tensor& base) {
+Tensor view_of(const Tensor& base) {
   return view_of(base, {[](const Tensor& whole) { return astype(whole, whole.dtype()); },
                         [](const Tensor&, const Tensor& view) { return view; }});
 }
 
-Tensor detail::latest(const Tensor& x) {
-  const detail::BaseChain chain(x);
+Tensor latest(const Tensor& x) {
+  const BaseChain chain(x);
   return chain.bases().empty() ? x : chain.bases().front().lens->read(chain.values().front());
 }
 
-bool detail::is_contiguous(const Tensor& x) {
-  const detail::BaseChain chain(x);
+bool is_contiguous(const Tensor& x) {
+  const BaseChain chain(x);
   return std::ranges::all_of(chain.bases(),
                              [](const auto& base) { return base.lens->is_contiguous; });
 }
+
+}  // namespace detail
 
 Tensor& Tensor::assign(const Operand& value) {
   detail::refuse_to_change_parameters(*this);

@@ -12,7 +12,7 @@ thread_local Capture* open_capture = nullptr;
 
 void bind_placeholder(Expression& placeholder, const ExpressionPtr& value) {
   const auto lock = TensorContext::of(placeholder.device).lock();
-  placeholder.recipe = ir::input(0, placeholder.dtype, to_dims(placeholder.shape));
+  placeholder.subgraph = ir::input(0, placeholder.dtype, to_dims(placeholder.shape));
   placeholder.operands = {value};
 }
 
@@ -25,13 +25,13 @@ Capture* Capture::current() { return open_capture; }
 
 bool Capture::read_flag(const std::shared_ptr<bool>& place) {
   if (open_capture != nullptr) {
-    if (Flag& flag = open_capture->flag_at(place); !flag.left) flag.found = *place;
+    if (Flag& flag = open_capture->flag_at(place); !flag.written) flag.read = *place;
   }
   return *place;
 }
 
 void Capture::set_flag(const std::shared_ptr<bool>& place, bool value) {
-  if (open_capture != nullptr) open_capture->flag_at(place).left = value;
+  if (open_capture != nullptr) open_capture->flag_at(place).written = value;
   *place = value;
 }
 
@@ -45,8 +45,8 @@ Capture::Capture() { open_capture = this; }
 Capture::~Capture() {
   stop();
   if (settled_) return;
-  for (const Outer& outer : outers_)
-    bind_placeholder(*outer.placeholder, outer.tensor->expression());
+  for (const External& external : externals_)
+    bind_placeholder(*external.placeholder, external.tensor->expression());
   for (const Made& made : made_) {
     if (const auto tensor = made.tensor.lock()) tensor->expression() = made.first;
   }
@@ -58,13 +58,13 @@ void Capture::stop() {
 
 ExpressionPtr& Capture::expression_of(const std::shared_ptr<TensorState>& tensor) {
   if (is_made_.contains(tensor.get())) return tensor->expression();
-  Outer*& outer = outer_of_[tensor.get()];
-  if (outer == nullptr) {
+  External*& external = external_of_[tensor.get()];
+  if (external == nullptr) {
     const Expression& real = *tensor->expression();
     const auto placeholder = new_expression(real.device, real.dtype, real.shape);
-    outer = &outers_.emplace_back(Outer{tensor, placeholder, placeholder});
+    external = &externals_.emplace_back(External{tensor, placeholder, placeholder});
   }
-  return outer->present;
+  return external->current;
 }
 
 void Capture::note_made(const std::shared_ptr<TensorState>& tensor) {
@@ -84,15 +84,15 @@ void Capture::commit(const Expressions& results) {
   stop();
   Expressions kept = expressions_of(survivors());
   kept.insert(kept.end(), results.begin(), results.end());
-  for (const Outer& outer : outers_) {
-    bind_placeholder(*outer.placeholder, outer.tensor->expression());
-    if (outer.is_assigned()) kept.push_back(outer.present);
+  for (const External& external : externals_) {
+    bind_placeholder(*external.placeholder, external.tensor->expression());
+    if (external.is_assigned()) kept.push_back(external.current);
   }
   for (const ExpressionPtr& x : kept) check_same_device("compile", kept.front()->device, x->device);
   check_indices(kept);
   settled_ = true;
-  for (const Outer& outer : outers_) {
-    if (outer.is_assigned()) outer.tensor->expression() = outer.present;
+  for (const External& external : externals_) {
+    if (external.is_assigned()) external.tensor->expression() = external.current;
   }
 }
 

@@ -1,3 +1,5 @@
+// Capture traces a function for its graph alone. While a Capture lives, its thread sees a
+// placeholder in each older tensor, and assignments are recorded instead of performed.
 #pragma once
 
 #include <deque>
@@ -8,27 +10,25 @@
 
 namespace weft::detail {
 
-/// While it lives, this thread sees a placeholder in each tensor that was made earlier, and its
-/// assignments stay here. So a function can be run for its graph alone.
 class Capture {
  public:
-  /// A tensor from outside, or an argument.
-  struct Outer {
+  /// An argument, or a tensor that was made before the capture.
+  struct External {
     std::shared_ptr<TensorState> tensor;
     ExpressionPtr placeholder;
-    ExpressionPtr present;
+    ExpressionPtr current;
 
-    bool is_assigned() const { return present != placeholder; }
+    bool is_assigned() const { return current != placeholder; }
   };
 
-  /// A bool from outside that decides what the function does, as a module's mode does.
+  /// An external bool that steers the function, such as a module's training mode.
   struct Flag {
     std::weak_ptr<bool> place;
-    std::optional<bool> found;  // If it was read before it was set.
-    std::optional<bool> left;   // If it was set.
+    std::optional<bool> read;     // Set if the function read the flag before writing it.
+    std::optional<bool> written;  // The last value that the function wrote, if any.
   };
 
-  /// While it lives, this thread has no capture.
+  /// Suspends this thread's capture for a scope.
   class Pause {
    public:
     Pause();
@@ -40,10 +40,10 @@ class Capture {
     Capture* paused_;
   };
 
-  /// This thread's, or null.
+  /// This thread's capture, or null.
   static Capture* current();
 
-  /// These read and set a flag, and tell this thread's capture, if there is one.
+  /// Access a flag, and record the access in this thread's capture, if there is one.
   static bool read_flag(const std::shared_ptr<bool>& place);
   static void set_flag(const std::shared_ptr<bool>& place, bool value);
 
@@ -53,32 +53,32 @@ class Capture {
   /// Gives the placeholders their values, so that what was made from them stays usable.
   ~Capture();
 
-  /// What this thread takes for the tensor's expression.
+  /// The tensor's expression as seen inside the capture.
   ExpressionPtr& expression_of(const std::shared_ptr<TensorState>& tensor);
   void note_made(const std::shared_ptr<TensorState>& tensor);
 
-  /// Ends the effect on this thread.
+  /// Stops capturing on this thread.
   void stop();
-  /// In the order in which they were first used.
-  const std::deque<Outer>& outers() const { return outers_; }
+  /// In order of first use.
+  const std::deque<External>& externals() const { return externals_; }
   const std::vector<Flag>& flags() const { return flags_; }
-  /// The tensors that were made meanwhile, and that something still refers to.
+  /// The tensors that were made during the capture and are still referenced.
   std::vector<Tensor> survivors() const;
-  /// Makes the assignments to outer tensors real. Else, or if an index is out of range, all
-  /// assignments are undone in the end.
+  /// Applies the assignments to external tensors. Without a commit, or if an index is out of range,
+  /// the destructor undoes all assignments.
   void commit(const Expressions& results);
 
  private:
   struct Made {
-    std::weak_ptr<TensorState> tensor;  // It also keeps the key's address from being reused.
+    std::weak_ptr<TensorState> tensor;  // Also keeps the address from being reused.
     ExpressionPtr first;
   };
 
   Flag& flag_at(const std::shared_ptr<bool>& place);
 
   std::vector<Flag> flags_;
-  std::deque<Outer> outers_;
-  std::unordered_map<const TensorState*, Outer*> outer_of_;
+  std::deque<External> externals_;
+  std::unordered_map<const TensorState*, External*> external_of_;
   std::unordered_set<const TensorState*> is_made_;
   std::vector<Made> made_;
   bool settled_ = false;

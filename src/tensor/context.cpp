@@ -15,14 +15,14 @@ engine::Executable& TensorContext::plan_for(const GraphKey& key) {
   return *plans_.get(is_it, [&] { return prepare(key); })->plan;
 }
 
-std::shared_ptr<engine::Executable> TensorContext::kept_plan_for(const GraphKey& key) {
-  std::erase_if(kept_plans_, [](const auto& known) { return known.expired(); });
-  for (const auto& known : kept_plans_) {
+std::shared_ptr<engine::Executable> TensorContext::shared_plan_for(const GraphKey& key) {
+  std::erase_if(shared_plans_, [](const auto& known) { return known.expired(); });
+  for (const auto& known : shared_plans_) {
     if (const auto entry = known.lock(); entry && entry->key == key)
       return {entry, entry->plan.get()};
   }
   const std::shared_ptr<Entry> entry = prepare(key);
-  kept_plans_.push_back(entry);
+  shared_plans_.push_back(entry);
   return {entry, entry->plan.get()};
 }
 

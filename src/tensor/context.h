@@ -1,5 +1,4 @@
-// TensorContext: what the copies of a public Device share. That is its engine, and the plans that
-// its tensors have needed.
+// TensorContext is the state that copies of a public Device share: the engine and the plan cache.
 #pragma once
 
 #include <mutex>
@@ -7,16 +6,16 @@
 #include <utility>
 
 #include "base/lru_cache.h"
-#include "tensor/retention.h"
+#include "tensor/auto_realizer.h"
 
 namespace weft::detail {
 
-/// A graph in a form that can be compared. Nodes are hash-consed, so that takes no walk.
+/// A graph as a plan cache key. Nodes are hash-consed, so comparing keys needs no graph walk.
 struct GraphKey {
   ir::Values outputs;
-  std::vector<std::pair<ir::Value, std::string>> labels;  // Each after those beneath it.
+  std::vector<std::pair<ir::Value, std::string>> labels;  // In topological order.
   std::vector<ir::Donation> donations;
-  bool is_checked = false;  // Its indices are known to be in range, so its plan cannot fail.
+  bool is_checked = false;  // All indices are known to be in range, so the plan cannot fail.
 
   bool operator==(const GraphKey&) const = default;
   ir::Graph to_graph() const;
@@ -43,16 +42,16 @@ class TensorContext {
     return std::unique_lock(mutex_);
   }
 
-  /// Compiles `key` unless it is among the plans that were used last. Needs the lock.
+  /// Compiles `key` unless its plan is in the LRU cache. Needs the lock.
   engine::Executable& plan_for(const GraphKey& key);
-  /// A plan that the caller keeps, and shares with others who keep one for `key`. Needs the lock.
-  std::shared_ptr<engine::Executable> kept_plan_for(const GraphKey& key);
+  /// A plan outside the LRU cache, shared by all callers that hold one for `key`. Needs the lock.
+  std::shared_ptr<engine::Executable> shared_plan_for(const GraphKey& key);
   size_t plan_count() const { return plans_.size(); }
   /// Takes the lock itself.
   void forget_plans();
 
   engine::Engine& engine() { return *engine_; }
-  Retention& retention() { return retention_; }
+  AutoRealizer& auto_realizer() { return auto_realizer_; }
 
  private:
   struct Entry {
@@ -66,8 +65,8 @@ class TensorContext {
   std::shared_ptr<engine::Engine> engine_;
   std::unique_ptr<engine::Module> module_;
   LruCache<std::shared_ptr<Entry>> plans_{kMostPlans};
-  std::vector<std::weak_ptr<Entry>> kept_plans_;
-  Retention retention_;
+  std::vector<std::weak_ptr<Entry>> shared_plans_;
+  AutoRealizer auto_realizer_;
 };
 
 }  // namespace weft::detail

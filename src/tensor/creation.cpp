@@ -1,14 +1,10 @@
-#include <weft/ops.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "base/math.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
@@ -20,7 +16,7 @@ Tensor filled(std::string_view op, const Shape& shape, const Number& value, DTyp
   });
 }
 
-/// Unsigned, since the distance between two int64 values need not be one.
+/// Computes in uint64, since the distance between two int64 values may overflow int64.
 int64_t step_count(int64_t start, int64_t stop, int64_t step) {
   if (step == 0) fail(ErrorKind::InvalidArgument, "the step is zero");
   if (step > 0 ? stop <= start : stop >= start) return 0;
@@ -33,10 +29,10 @@ int64_t step_count(int64_t start, int64_t stop, int64_t step) {
 bool is_whole(double number) { return std::abs(number) <= 0x1p53 && number == std::floor(number); }
 
 /// `start + floor(i * (stop - start) / last)`, for which float32 has too few digits.
-ir::Value whole_points(const Dims& shape, int64_t start, int64_t stop, int64_t last) {
+Value whole_points(const Dims& shape, int64_t start, int64_t stop, int64_t last) {
   const int64_t stride = floor_div(stop - start, last);
-  const ir::Value steps = ir::iota(shape, 0, DType::I64);
-  const ir::Value carried = ops::div(ops::mul(steps, stop - start - stride * last), last);
+  const Value steps = ir::iota(shape, 0, DType::I64);
+  const Value carried = ops::div(ops::mul(steps, stop - start - stride * last), last);
   return ops::add(ops::add(ops::mul(steps, stride), carried), start);
 }
 
@@ -74,13 +70,13 @@ Tensor linspace(double start, double stop, int64_t count, DType dtype, const Dev
           whole_points(shape, static_cast<int64_t>(start), static_cast<int64_t>(stop), last),
           dtype);
     }
-    const ir::Value steps = ir::iota(shape, 0, dtype == DType::F64 ? dtype : DType::F32);
+    const Value steps = ir::iota(shape, 0, dtype == DType::F64 ? dtype : DType::F32);
     const double step = (stop - start) / static_cast<double>(last);
     // Each half counts from its own end, so that both ends are exact.
-    const ir::Value points =
+    const Value points =
         ops::where(ops::less(ops::mul(steps, 2), last), ops::add(ops::mul(steps, step), start),
                    ops::add(ops::mul(ops::sub(steps, last), step), stop));
-    return ir::cast(is_integer(dtype) ? ops::unary(ir::Op::Floor, points) : points, dtype);
+    return ir::cast(is_integer(dtype) ? ops::unary(Op::Floor, points) : points, dtype);
   });
 }
 
@@ -107,8 +103,8 @@ Tensor full_like(const Tensor& x, Number value) {
 }
 
 Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype) {
-  return detail::derive("one_hot", indices, [&](const ir::Value& v) {
-    const ir::Value numbers = ir::iota(detail::checked_dims({classes}), 0, DType::I64);
+  return derive("one_hot", indices, [&](const Value& v) {
+    const Value numbers = ir::iota(detail::checked_dims({classes}), 0, DType::I64);
     return ir::cast(ops::equal(ops::unsqueeze(ops::checked_indices(v, classes), -1), numbers),
                     dtype);
   });

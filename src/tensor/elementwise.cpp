@@ -1,41 +1,32 @@
-#include <weft/ops.h>
-
 #include <limits>
 #include <numbers>
 
 #include "graph/ops/functions.h"
 #include "graph/ops/integers.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
-using detail::derive;
 using detail::TypeKind;
-using ir::Op;
-using ir::Value;
-using ir::Values;
 
-using BinaryRecipe = std::function<Value(const Value&, const Value&)>;
+using BinaryBuilder = std::function<Value(const Value&, const Value&)>;
 
-Tensor binary(std::string_view name, const Operand& a, const Operand& b, const BinaryRecipe& recipe,
+Tensor binary(std::string_view name, const Operand& a, const Operand& b, const BinaryBuilder& build,
               TypeKind least = TypeKind::Bool) {
   return derive(name, {a, b}, [&](const Values& operands) {
     const Values promoted = detail::promote(operands, least);
     // Checked here, so that an error has the shapes in the order of the call.
     ops::broadcast_shapes(name, promoted[0]->shape(), promoted[1]->shape());
-    return recipe(promoted[0], promoted[1]);
+    return build(promoted[0], promoted[1]);
   });
 }
 
-BinaryRecipe applying(Op op, Op on_bools) {
+BinaryBuilder applying(Op op, std::optional<Op> on_bools = {}) {
   return [=](const Value& a, const Value& b) {
-    return ops::apply(a->dtype() == DType::Bool ? on_bools : op, {a, b});
+    return ops::apply(a->dtype() == DType::Bool ? on_bools.value_or(op) : op, {a, b});
   };
 }
-
-BinaryRecipe applying(Op op) { return applying(op, op); }
 
 /// An integer beside a float is not promoted, which would round it.
 Tensor comparison(std::string_view name, const Operand& a, const Operand& b, Op op,
@@ -51,28 +42,25 @@ Tensor comparison(std::string_view name, const Operand& a, const Operand& b, Op 
   });
 }
 
-constexpr bool kSwapped = true;
-
 Tensor unary(std::string_view name, Op op, const Tensor& x) {
-  return derive(name, x, [&](const Value& v) { return ops::apply(op, {v}); });
+  return derive(name, x, std::bind_front(ops::unary, op));
 }
 
-Tensor float_function(std::string_view name, const detail::UnaryRecipe& recipe, const Tensor& x) {
-  return derive(name, x, [&](const Value& v) { return recipe(detail::to_float(v)); });
+Tensor float_function(std::string_view name, const detail::UnaryBuilder& build, const Tensor& x) {
+  return derive(name, x, [&](const Value& v) { return build(detail::to_float(v)); });
 }
 
 Tensor float_function(Op op, const Tensor& x) {
-  const auto recipe = [&](const Value& v) { return ops::apply(op, {v}); };
-  return float_function(ir::info(op).name, recipe, x);
+  return float_function(ir::info(op).name, std::bind_front(ops::unary, op), x);
 }
 
 /// For a function of several steps, of which only the last should round to 16 bits.
-Tensor compound(std::string_view name, const detail::UnaryRecipe& recipe, const Tensor& x) {
+Tensor compound(std::string_view name, const detail::UnaryBuilder& build, const Tensor& x) {
   return derive(name, x,
-                [&](const Value& v) { return ops::in_float32(detail::to_float(v), recipe); });
+                [&](const Value& v) { return ops::in_float32(detail::to_float(v), build); });
 }
 
-detail::UnaryRecipe logarithm_times(double factor) {
+detail::UnaryBuilder logarithm_times(double factor) {
   return [=](const Value& x) { return ops::mul(ops::unary(Op::Log, x), factor); };
 }
 
@@ -81,14 +69,10 @@ Tensor rounding(Op op, const Tensor& x) {
                 [&](const Value& v) { return is_float(v->dtype()) ? ops::apply(op, {v}) : v; });
 }
 
-Value not_equal(const Value& a, const ops::Operand& b) {
-  return ops::apply(Op::Not, {ops::equal(a, b)});
-}
-
-/// Where a division that truncates, leaving `rest`, is one above the division that rounds down.
+/// True where truncating division, with remainder `rest`, is one above floor division.
 Value truncated_upwards(const Value& rest, const Value& divisor) {
   const Value signs_differ = ops::apply(Op::Xor, {ops::less(rest, 0), ops::less(divisor, 0)});
-  return ops::apply(Op::And, {not_equal(rest, 0), signs_differ});
+  return ops::apply(Op::And, {ops::unary(Op::Not, ops::equal(rest, 0)), signs_differ});
 }
 
 Value floored_remainder(const Value& a, const Value& b) {
@@ -191,10 +175,10 @@ Tensor rsqrt(const Tensor& x) {
 }
 
 Tensor atan2(const Operand& y, const Operand& x) {
-  const auto recipe = [](const Value& up, const Value& right) {
+  const auto build = [](const Value& up, const Value& right) {
     return ir::cast(ops::atan2(ops::widened(up), ops::widened(right)), up->dtype());
   };
-  return binary("atan2", y, x, recipe, TypeKind::Float);
+  return binary("atan2", y, x, build, TypeKind::Float);
 }
 
 Tensor relu(const Tensor& x) { return derive("relu", x, ops::relu); }
@@ -206,10 +190,10 @@ Tensor gelu_tanh(const Tensor& x) { return float_function("gelu_tanh", ops::gelu
 Tensor silu(const Tensor& x) { return compound("silu", ops::silu, x); }
 
 Tensor leaky_relu(const Tensor& x, double slope) {
-  const auto recipe = [&](const Value& v) {
+  const auto build = [&](const Value& v) {
     return ops::where(ops::less(0, v), v, ops::mul(v, slope));
   };
-  return float_function("leaky_relu", recipe, x);
+  return float_function("leaky_relu", build, x);
 }
 
 Tensor operator==(const Operand& a, const Operand& b) {
@@ -227,20 +211,20 @@ Tensor operator<=(const Operand& a, const Operand& b) {
 }
 
 Tensor operator>(const Operand& a, const Operand& b) {
-  return comparison("greater", a, b, Op::Less, kSwapped);
+  return comparison("greater", a, b, Op::Less, /*swapped=*/true);
 }
 
 Tensor operator>=(const Operand& a, const Operand& b) {
-  return comparison("greater_equal", a, b, Op::LessEqual, kSwapped);
+  return comparison("greater_equal", a, b, Op::LessEqual, /*swapped=*/true);
 }
 
 Tensor is_nan(const Tensor& x) { return float_function(Op::IsNan, x); }
 
 Tensor is_inf(const Tensor& x) {
-  const auto recipe = [](const Value& v) {
+  const auto build = [](const Value& v) {
     return ops::equal(ops::apply(Op::Abs, {v}), std::numeric_limits<double>::infinity());
   };
-  return float_function("is_inf", recipe, x);
+  return float_function("is_inf", build, x);
 }
 
 Tensor is_finite(const Tensor& x) { return ~(is_nan(x) | is_inf(x)); }

@@ -21,15 +21,15 @@ std::string_view without_op_name(std::string_view message) {
   return named ? message.substr(end + 1) : message;
 }
 
-ExpressionPtr build(std::string_view op, const Device& device,
-                    const std::function<ir::Value()>& recipe) {
+ExpressionPtr build_expression(std::string_view op, const Device& device,
+                               const std::function<ir::Value()>& build) {
   try {
-    const ir::Value value = recipe();
+    const ir::Value value = build();
     Shape shape = evaluate(value->shape(), {});
     checked_dims(shape);
     auto expression = new_expression(device, value->dtype(), std::move(shape));
     expression->op = op;
-    expression->recipe = value;
+    expression->subgraph = value;
     return expression;
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", op, without_op_name(error.what()));
@@ -39,7 +39,7 @@ ExpressionPtr build(std::string_view op, const Device& device,
 /// `expression` must have all its operands.
 void note_pending(const ExpressionPtr& expression) {
   if (Capture::current() == nullptr) {
-    TensorContext::of(expression->device).retention().note_pending(expression);
+    TensorContext::of(expression->device).auto_realizer().note_pending(expression);
   }
 }
 
@@ -48,12 +48,12 @@ void note_pending(const ExpressionPtr& expression) {
 Expression::~Expression() { release_iteratively(operands); }
 
 ExpressionPtr new_expression(const Device& device, DType dtype, Shape shape) {
-  // Apart from its counts, so that the weak references that outlive it keep little memory.
+  // Not make_shared: weak references that outlive the expression keep only the control block.
   return std::make_unique<Expression>(device, dtype, std::move(shape));
 }
 
 Expressions stored_expressions(const Device& device, std::span<const DeviceArrayPtr> values) {
-  const int64_t epoch = TensorContext::of(device).retention().note_stored(values);
+  const int64_t epoch = TensorContext::of(device).auto_realizer().note_stored(values);
   Expressions expressions;
   for (const DeviceArrayPtr& value : values) {
     expressions.push_back(new_expression(device, value->dtype(), value->shape()));
@@ -63,7 +63,7 @@ Expressions stored_expressions(const Device& device, std::span<const DeviceArray
   return expressions;
 }
 
-Tensor derive(std::string_view op, const std::vector<Operand>& operands, const Recipe& recipe) {
+Tensor derive(std::string_view op, const std::vector<Operand>& operands, const OpBuilder& build) {
   std::vector<ExpressionPtr> tensors;
   ir::Values values;
   for (const Operand& operand : operands) {
@@ -77,35 +77,35 @@ Tensor derive(std::string_view op, const std::vector<Operand>& operands, const R
     check_same_device(op, tensors.front()->device, tensor->device);
   }
   if (tensors.empty()) fail(ErrorKind::InvalidArgument, "{}: at least one tensor is needed", op);
-  ExpressionPtr result = build(op, tensors.front()->device, [&] { return recipe(values); });
+  ExpressionPtr result =
+      build_expression(op, tensors.front()->device, [&] { return build(values); });
   result->operands = std::move(tensors);
-  if (Tape::is_any_open() && result->recipe->op() != ir::Op::Detach) {
-    Tape::record({{result}, result->operands, {result->recipe}});
+  if (Tape::is_any_open() && result->subgraph->op() != ir::Op::Detach) {
+    Tape::record({{result}, result->operands, {result->subgraph}});
   }
   note_pending(result);
   return TensorState::make(std::move(result));
 }
 
 std::vector<Tensor> derive_all(const Device& device, const Expressions& operands,
-                               const ir::Values& recipes) {
+                               const ir::Values& subgraphs) {
   const auto bundle = new_expression(device, DType::Bool, {});
-  bundle->parts = recipes;
+  bundle->parts = subgraphs;
   bundle->operands = operands;
   note_pending(bundle);
   Expressions results;
-  std::vector<Tensor> tensors;
-  for (const ir::Value& recipe : recipes) {
-    auto result = new_expression(device, recipe->dtype(), evaluate(recipe->shape(), {}));
+  for (const ir::Value& subgraph : subgraphs) {
+    auto result = new_expression(device, subgraph->dtype(), evaluate(subgraph->shape(), {}));
     result->operands = {bundle};
     result->part = results.size();
     note_pending(result);
-    tensors.push_back(TensorState::make(results.emplace_back(std::move(result))));
+    results.push_back(std::move(result));
   }
-  if (Tape::is_any_open()) Tape::record({results, operands, recipes});
-  return tensors;
+  if (Tape::is_any_open()) Tape::record({results, operands, subgraphs});
+  return tensors_of(results);
 }
 
-Tensor blamed_on(std::string_view op, const Tensor& x) {
+Tensor with_op_name(std::string_view op, const Tensor& x) {
   const auto lock = TensorContext::of(x.device()).lock();
   TensorState::expression_of(x)->op = op;
   return x;
@@ -117,20 +117,26 @@ Expressions expressions_of(const std::vector<Tensor>& tensors) {
   return expressions;
 }
 
+std::vector<Tensor> tensors_of(const Expressions& expressions) {
+  std::vector<Tensor> tensors;
+  for (const ExpressionPtr& x : expressions) tensors.push_back(TensorState::make(x));
+  return tensors;
+}
+
 void refuse_placeholder() {
   fail(ErrorKind::InvalidArgument,
        "compile: a tensor has no value inside a compiled function or a custom op; "
        "return it, and read it outside");
 }
 
-Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe) {
-  return derive(op, std::vector<Operand>{x}, [&](const ir::Values& in) { return recipe(in[0]); });
+Tensor derive(std::string_view op, const Tensor& x, const UnaryBuilder& build) {
+  return derive(op, std::vector<Operand>{x}, [&](const ir::Values& in) { return build(in[0]); });
 }
 
 Tensor generate(std::string_view op, const Device& device,
-                const std::function<ir::Value()>& recipe) {
-  engine_of(device);  // It throws if the device is moved from.
-  return TensorState::make(build(op, device, recipe));
+                const std::function<ir::Value()>& build) {
+  engine_of(device);  // Throws if the device is moved from.
+  return TensorState::make(build_expression(op, device, build));
 }
 
 void check_same_device(std::string_view op, const Device& device, const Device& other) {

@@ -1,9 +1,11 @@
+// Expression is a node of the lazy graph behind tensors. `derive` and `generate` add nodes.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 
 #include "base/interval.h"
 #include "graph/ir/node.h"
@@ -11,17 +13,16 @@
 
 namespace weft::detail {
 
-using Expressions = std::vector<ExpressionPtr>;
+using ExpressionSet = std::unordered_set<const Expression*>;
 
-/// A float that a stored value was computed from; see tensor/ancestry.h.
-struct Ancestor {
+/// A float value that a stored value was computed from; see tensor/dependencies.h.
+struct Dependency {
   std::weak_ptr<Expression> expression;
-  bool is_inherited;  // Whether what is computed from the stored value lists it too.
+  bool is_inherited;  // Whether values computed from the stored value list this dependency too.
 };
 
-/// One value that a tensor has, or had. Realizing it swaps its recipe for the stored result, so
-/// that expressions built on it read that result, and its operands are let go. One that has
-/// neither is a Capture's placeholder.
+/// One value that a tensor has, or had. Realizing replaces the subgraph with the stored result and
+/// releases the operands. An expression with neither is a Capture's placeholder.
 struct Expression : std::enable_shared_from_this<Expression> {
   Expression(Device device, DType dtype, Shape shape)
       : device(std::move(device)), dtype(dtype), shape(std::move(shape)) {}
@@ -29,73 +30,70 @@ struct Expression : std::enable_shared_from_this<Expression> {
   Expression& operator=(const Expression&) = delete;
   ~Expression();
 
-  /// Whether its stored value may be overwritten, given whether anything will read this expression
-  /// afterwards. Needs the lock of the device's TensorContext.
-  bool can_give_up_memory(bool is_read_later) const {
-    return !is_read_later && stored.use_count() == 1;
-  }
+  /// Whether a plan may overwrite the stored value. Needs the lock of the device's TensorContext.
+  bool can_donate(bool is_read_later) const { return !is_read_later && stored.use_count() == 1; }
 
-  bool is_placeholder() const { return !stored && !recipe && operands.empty() && parts.empty(); }
+  bool is_placeholder() const { return !stored && !subgraph && operands.empty() && parts.empty(); }
   bool is_assignment() const { return assignments > 0; }
 
   const Device device;
   const DType dtype;
   const Shape shape;
 
-  // Once the expression is shared, what follows is guarded by its device's TensorContext.
+  // Once the expression is shared, its device's TensorContext guards the members below.
   DeviceArrayPtr stored;
   /// One op's graph, in which Input number i stands for `operands[i]`.
-  ir::Value recipe;
+  ir::Value subgraph;
   Expressions operands;
-  /// An op with several results is a bundle, which has these recipes and no value of its own. Each
-  /// result is then a `part` of its one operand.
+  /// An op with several results is a bundle, with one subgraph per result and no value of its own.
+  /// Each result is an expression whose `part` indexes the bundle, its only operand.
   ir::Values parts;
   std::optional<size_t> part;
-  /// For a bundle of gradients: the value of their function, which is realized along with them.
+  /// For a bundle of gradients: the differentiated function's value, realized along with them.
   std::weak_ptr<Expression> primal;
-  std::string op;  // What the user called, for errors.
+  std::string op;  // The name of the user's op, for errors.
   std::string label;
   /// If this is the last value assigned to a realized tensor: the value that the tensor had.
   std::weak_ptr<Expression> replaces;
-  /// If this was assigned to a tensor: how many assignments in a row were then pending, with it.
+  /// For an assigned value: the length of the chain of pending assignments that ends here.
   int assignments = 0;
-  /// Whether every index that it depends on is known to be in range.
+  /// Whether every index that this value depends on is known to be in range.
   bool is_checked = false;
-  /// On the elements of integers that came from the host.
+  /// The range of the elements, for integers that were uploaded from the host.
   std::optional<Interval> bounds;
-  /// Whether a later `grad` takes it as it is, whatever it came from: so it takes an assigned
-  /// value, a parameter, and a bundle of gradients.
+  /// Whether a later `grad` treats this value as a leaf, whatever it was computed from. True for
+  /// assigned values, parameters and bundles of gradients.
   bool is_state = false;
-  std::vector<Ancestor> ancestors;
-  /// When it was made, or stored, by the clock of its device's Retention.
+  std::vector<Dependency> dependencies;
+  /// When the value was made or stored, by the clock of its device's AutoRealizer.
   int64_t epoch = 0;
 };
 
-/// An expression with neither a recipe nor a value.
+/// An expression with neither a subgraph nor a value.
 ExpressionPtr new_expression(const Device& device, DType dtype, Shape shape);
-/// One for each of `values`, which one run or upload gave.
+/// One expression for each of `values`, which are the results of one run or upload.
 Expressions stored_expressions(const Device& device, std::span<const DeviceArrayPtr> values);
 
-/// Builds an op from one value for each operand. A tensor's is an Input, and a number's is a Const.
-using Recipe = std::function<ir::Value(const ir::Values&)>;
-using UnaryRecipe = std::function<ir::Value(const ir::Value&)>;
+/// Builds an op's subgraph from its operands: an Input for each tensor, a Const for each number.
+using OpBuilder = std::function<ir::Value(const ir::Values&)>;
+using UnaryBuilder = std::function<ir::Value(const ir::Value&)>;
 
-/// These make a new tensor. Errors of the recipe get the name `op`, which is what the user called.
-Tensor derive(std::string_view op, const std::vector<Operand>& operands, const Recipe& recipe);
-Tensor derive(std::string_view op, const Tensor& x, const UnaryRecipe& recipe);
-Tensor generate(std::string_view op, const Device& device,
-                const std::function<ir::Value()>& recipe);
+/// Make a new lazy tensor. Errors from `build` are prefixed with `op`, the name of the user's op.
+Tensor derive(std::string_view op, const std::vector<Operand>& operands, const OpBuilder& build);
+Tensor derive(std::string_view op, const Tensor& x, const UnaryBuilder& build);
+Tensor generate(std::string_view op, const Device& device, const std::function<ir::Value()>& build);
 
-/// A tensor for each of `recipes`, in which Input number i stands for `operands[i]`.
+/// A tensor for each of `subgraphs`, in which Input number i stands for `operands[i]`.
 std::vector<Tensor> derive_all(const Device& device, const Expressions& operands,
-                               const ir::Values& recipes);
+                               const ir::Values& subgraphs);
 
-/// `x`, a new result, whose last op errors will call `op`.
-Tensor blamed_on(std::string_view op, const Tensor& x);
+/// Sets the op name that errors give for `x`, a new result, and returns `x`.
+Tensor with_op_name(std::string_view op, const Tensor& x);
 
 Expressions expressions_of(const std::vector<Tensor>& tensors);
+std::vector<Tensor> tensors_of(const Expressions& expressions);
 
-/// For asking the value of what a compiled function has only a placeholder for.
+/// Throws the error for reading a tensor's value inside a compiled function.
 [[noreturn]] void refuse_placeholder();
 
 /// Throws unless `other` is `device`.

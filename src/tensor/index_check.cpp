@@ -1,9 +1,7 @@
 #include "tensor/index_check.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
-#include <unordered_set>
 
 #include "base/error.h"
 #include "compiler/index_checks.h"
@@ -15,16 +13,16 @@ namespace weft::detail {
 namespace {
 
 ir::Values own_gathers(const Expression& expression) {
-  return compiler::fallible_gathers(expression.recipe ? ir::Values{expression.recipe}
-                                                      : expression.parts);
+  return compiler::fallible_gathers(expression.subgraph ? ir::Values{expression.subgraph}
+                                                        : expression.parts);
 }
 
 int64_t extent_of(const ir::Value& gather) {
   return decide_value(gather->input(0)->dim(gather->axis()));
 }
 
-/// A class label does not count from the end, so a negative one is moved out of range. The user
-/// knows it as it was.
+/// Undoes cross_entropy's shift of negative labels out of range, so that an error shows the user's
+/// own label.
 ir::Value as_given(const ir::Value& indices, int64_t extent) {
   if (indices->op() != ir::Op::Select || indices->dtype() != DType::I64) return indices;
   const ir::Value& labels = indices->input(2);
@@ -35,19 +33,6 @@ ir::Value as_given(const ir::Value& indices, int64_t extent) {
 void confirm_stored(Expression& leaf) {
   if (!leaf.is_checked) engine_of(leaf.device).confirm(leaf.stored);
   leaf.is_checked = true;
-}
-
-template <typename T>
-Interval bounds_of(std::span<const std::byte> bytes) {
-  T least = std::numeric_limits<T>::max();
-  T greatest = std::numeric_limits<T>::min();
-  for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
-    T element;
-    std::memcpy(&element, bytes.data() + at, sizeof(T));
-    least = std::min(least, element);
-    greatest = std::max(greatest, element);
-  }
-  return {least, greatest};
 }
 
 }  // namespace
@@ -70,7 +55,7 @@ IndexCheck::IndexCheck(const Lowering& graph) {
         gathers_.push_back(ir::gather(ir::iota({extent}, 0, DType::I64), indices, 0));
         messages_.emplace_back();
       }
-      // A gradient repeats the indices of its function, but does not know their ops.
+      // A gradient reuses its function's indices, but has no op name for the message.
       if (!is_new && expression.op.empty()) continue;
       messages_[place->second] = (expression.op.empty() ? "" : expression.op + ": ") +
                                  compiler::fault_message(gather, labels);
@@ -80,14 +65,14 @@ IndexCheck::IndexCheck(const Lowering& graph) {
   std::ranges::reverse(gathers_);
   std::ranges::reverse(messages_);
 
-  // Numbered anew, so that the same indices get the same plan whatever else is pending.
+  // Inputs are renumbered, so that the same indices get the same plan whatever else is pending.
   const auto renumber = [&](const ir::Value& original, const ir::Value& rebuilt) {
     if (original->op() != ir::Op::Input) return rebuilt;
     leaf_of_input_.push_back(original->attributes().index);
     return ir::input(std::ssize(leaf_of_input_) - 1, original->dtype(), original->shape());
   };
   gathers_ = ir::transform({gathers_}, renumber).outputs;
-  outline_ = ir::transform({gathers_}, [&](const ir::Value&, const ir::Value& node) {
+  integer_graph_ = ir::transform({gathers_}, [&](const ir::Value&, const ir::Value& node) {
     if (!is_float(node->dtype())) return node;
     return ir::input(std::ssize(leaf_of_input_), node->dtype(), node->shape());
   });
@@ -111,7 +96,7 @@ bool IndexCheck::is_proven(std::span<Expression* const> leaves) const {
         leaves[leaf_of_input_[original->attributes().index]]->bounds;
     return bounds ? ops::minimum(ops::maximum(rebuilt, bounds->min), bounds->max) : rebuilt;
   };
-  return compiler::fallible_gathers(ir::transform(outline_, with_bounds).outputs).empty();
+  return compiler::fallible_gathers(ir::transform(integer_graph_, with_bounds).outputs).empty();
 }
 
 void IndexCheck::report(size_t gather, TensorContext& context,
@@ -121,7 +106,7 @@ void IndexCheck::report(size_t gather, TensorContext& context,
     const DeviceArrayPtr value =
         x->op() == ir::Op::Input
             ? inputs[x->attributes().index]
-            : context.kept_plan_for({.outputs = {x}, .is_checked = true})->run(inputs, {})[0];
+            : context.shared_plan_for({.outputs = {x}, .is_checked = true})->run(inputs, {})[0];
     return context.engine().download(value).to_vector<int64_t>();
   };
   const ir::Value& indices = gathers_[gather]->input(1);
@@ -148,7 +133,7 @@ void check_indices(const Expressions& roots) {
   const auto lock = context.lock();
   // Most expressions have no indices, and lowering would walk all that is pending beneath them.
   Expressions unchecked;
-  std::unordered_set<const Expression*> seen;
+  ExpressionSet seen;
   const auto add = [&](const ExpressionPtr& x) {
     if (x && !x->is_checked && seen.insert(x.get()).second) unchecked.push_back(x);
   };
@@ -176,8 +161,12 @@ void check_indices(const Expressions& roots) {
 std::optional<Interval> index_bounds(const Array& array) {
   constexpr int64_t kMostIndices = 1 << 18;  // For more, the device is quicker.
   if (array.size() == 0 || array.size() > kMostIndices) return std::nullopt;
-  if (array.dtype() == DType::I64) return bounds_of<int64_t>(array.bytes());
-  if (array.dtype() == DType::I32) return bounds_of<int32_t>(array.bytes());
+  const auto bounds_of = [](const auto& elements) {
+    const auto [least, greatest] = std::ranges::minmax(elements);
+    return Interval{least, greatest};
+  };
+  if (array.dtype() == DType::I64) return bounds_of(array.to_vector<int64_t>());
+  if (array.dtype() == DType::I32) return bounds_of(array.to_vector<int32_t>());
   return std::nullopt;
 }
 

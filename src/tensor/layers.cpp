@@ -1,27 +1,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/conv_transpose.h"
 #include "graph/ops/einsum.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/rearrange.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
-using detail::derive;
-using detail::resolve;
 using detail::to_float;
-using ir::Op;
-using ir::Value;
-using ir::Values;
 
 Shape checked(std::string_view what, const Shape& values, int64_t least) {
   if (std::ranges::any_of(values,
@@ -58,7 +49,7 @@ void check_channels(const Value& x) {
 /// `mask` may be null.
 Value attend(const Values& qkv, const Value& mask, const AttentionOptions& options) {
   ops::Attention parts{.queries = qkv[0], .keys = qkv[1], .values = qkv[2]};
-  // Without masks, this checks the shapes that they and the scale are made from.
+  // Called for its shape checks alone: the masks and the scale below rely on valid shapes.
   ops::attention(parts);
   const Dim& queries = parts.queries->dim(-2);
   const Dim& keys = parts.keys->dim(-2);

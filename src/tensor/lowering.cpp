@@ -54,8 +54,8 @@ void Lowering::lower(Visit& visit) {
   }
   if (!expression.parts.empty()) {
     visit.parts = ir::instantiate(expression.parts, operands);
-  } else if (expression.recipe) {
-    visit.value = ir::instantiate({expression.recipe}, operands).front();
+  } else if (expression.subgraph) {
+    visit.value = ir::instantiate({expression.subgraph}, operands).front();
     if (!expression.label.empty()) key_.labels.emplace_back(visit.value, expression.label);
   } else {
     visit.value = ir::input(std::ssize(leaves_), expression.dtype, to_dims(expression.shape));
@@ -65,7 +65,7 @@ void Lowering::lower(Visit& visit) {
 
 std::optional<size_t> Lowering::add_output(const ir::Value& value) {
   if (value->op() == ir::Op::Input) {
-    spoken_for_.insert(value.get());
+    claimed_.insert(value.get());
     return std::nullopt;
   }
   const auto [entry, is_new] = output_index_.try_emplace(value.get(), key_.outputs.size());
@@ -74,8 +74,8 @@ std::optional<size_t> Lowering::add_output(const ir::Value& value) {
 }
 
 bool Lowering::donate(const ir::Value& input, const ir::Value& output) {
-  if (output->op() == ir::Op::Input || spoken_for_.contains(input.get()) ||
-      !spoken_for_.insert(output.get()).second) {
+  if (output->op() == ir::Op::Input || claimed_.contains(input.get()) ||
+      !claimed_.insert(output.get()).second) {
     return false;
   }
   key_.donations.push_back({input->attributes().index, output_index_.at(output.get())});

@@ -1,4 +1,4 @@
-// The members of Device that find and open one. They need every native backend.
+// The members of Device that find and open devices. They link every native backend.
 #include <weft/device.h>
 
 #include "engine/native/open.h"

@@ -24,8 +24,7 @@ std::string with_decimals(double value, int decimals, bool scientific) {
                     : fmt::format("{:#.{}f}", value, decimals);
 }
 
-/// The fewest decimals that tell `number` from its neighbours, or else that show it as well as
-/// `most`.
+/// The fewest decimals, up to `most`, that show `number` as exactly as `most` decimals do.
 int decimals_needed(const Scalar& number, bool scientific, int most) {
   const auto rounded = [&](int decimals) {
     const std::string text = with_decimals(number.as_double(), decimals, scientific);
@@ -38,7 +37,7 @@ int decimals_needed(const Scalar& number, bool scientific, int most) {
   return decimals;
 }
 
-/// All in one notation, with their points in line once they are aligned to the right.
+/// Formats all numbers in one notation, padded so that right-aligned cells line up their points.
 Cells float_cells(const std::vector<Scalar>& numbers) {
   double smallest = INFINITY;
   double largest = 0;
@@ -84,11 +83,11 @@ Cells cells_of(const Array& array) {
   return cells;
 }
 
-/// Sets the cells in nested brackets.
-class Typesetter {
+/// Lays out the cells in nested brackets.
+class ArrayPrinter {
  public:
-  /// `array` is what is shown of a tensor of shape `whole`.
-  Typesetter(const Array& array, Shape whole)
+  /// `array` holds the shown elements of a tensor of shape `whole`.
+  ArrayPrinter(const Array& array, Shape whole)
       : shown_(array.shape()), whole_(std::move(whole)), cells_(cells_of(array)) {
     if (array.dtype() == DType::Bool) width_ = std::string_view("False").size();
     for (const std::string& cell : cells_) width_ = std::max(width_, cell.size());
@@ -151,8 +150,8 @@ std::string to_string(const Tensor& x) {
     const std::string cell = cells_of(x.to_array()).front();
     return cell.ends_with('.') ? cell + '0' : cell;
   }
-  x.realize();  // As by any other read, and so that the ends do not compute it once each.
-  return Typesetter((x.size() > kMostShownWhole ? ends_of_axes(x) : x).to_array(), x.shape())
+  x.realize();  // Like any read; also keeps each edge slice from recomputing `x`.
+  return ArrayPrinter((x.size() > kMostShownWhole ? ends_of_axes(x) : x).to_array(), x.shape())
       .text();
 }
 

@@ -1,4 +1,4 @@
-// Type promotion, on the values that a Recipe gets: a Const is a weak number.
+// Type promotion for the operands of an OpBuilder. A Const is weakly typed, like a Python scalar.
 #pragma once
 
 #include "graph/ir/node.h"

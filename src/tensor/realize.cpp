@@ -1,11 +1,9 @@
-// From pending expressions to one graph, and from its results back.
-#include "tensor/realize.h"
+// Realizing: lowers pending expressions to one graph, runs it, and stores the results.
 
 #include <algorithm>
-#include <unordered_set>
 
-#include "tensor/ancestry.h"
 #include "tensor/capture.h"
+#include "tensor/dependencies.h"
 #include "tensor/index_check.h"
 #include "tensor/lowering.h"
 
@@ -13,7 +11,7 @@ namespace weft {
 namespace detail {
 namespace {
 
-/// The work of realizing some tensors. The device's TensorContext is locked while this lives.
+/// Realizes some tensors. The device's TensorContext must be locked while an Evaluation lives.
 class Evaluation {
  public:
   Evaluation(const Expressions& roots, bool must_check) {
@@ -21,7 +19,7 @@ class Evaluation {
       if (!root->stored) add_target(graph_.walk(root));
     }
     for (const Visit* primal : graph_.walk_primals()) add_target(*primal);
-    // Left pending, state that a loop updates and reads would be computed anew on every turn.
+    // State that a loop updates and reads is stored too, or every iteration would recompute it.
     for (const Visit* visit : graph_.order()) {
       if (!visit->expression->replaces.expired() && visit->held_outside()) add_target(*visit);
     }
@@ -43,19 +41,19 @@ class Evaluation {
     const std::vector<DeviceArrayPtr> results = key().outputs.empty()
                                                     ? std::vector<DeviceArrayPtr>{}
                                                     : context.plan_for(key()).run(inputs, {});
-    const int64_t epoch = context.retention().note_stored(results);
+    const int64_t epoch = context.auto_realizer().note_stored(results);
     for (const Visit* visit : graph_.order()) {
       if (is_target_.contains(visit->expression))
-        note_ancestors(*visit->expression, graph_, is_target_);
+        record_dependencies(*visit->expression, graph_, is_target_);
     }
-    // Kept to the end, as one target may be all that holds another.
+    // Operands are released only at the end, as one target may hold the last reference to another.
     std::vector<Expressions> released;
     for (const Visit* target : targets_) {
       Expression& expression = *target->expression;
       const std::optional<size_t> output = graph_.add_output(target->value);
       expression.stored = output ? results[*output] : inputs[target->value->attributes().index];
       expression.epoch = epoch;
-      expression.recipe.reset();
+      expression.subgraph.reset();
       expression.part.reset();
       expression.replaces.reset();
       released.push_back(std::exchange(expression.operands, {}));
@@ -71,7 +69,7 @@ class Evaluation {
     graph_.add_output(visit.value);
   }
 
-  /// A survivor that stays pending keeps its operands alive. A target lets them go.
+  /// A survivor that stays pending keeps its operands alive. A target releases its operands.
   void find_survivors() {
     for (auto next = graph_.order().rbegin(); next != graph_.order().rend(); ++next) {
       const Expression* expression = (*next)->expression;
@@ -83,16 +81,15 @@ class Evaluation {
 
   void offer_donation(const Visit& target) {
     const Visit* old = graph_.find(target.expression->replaces.lock().get());
-    if (old != nullptr &&
-        old->expression->can_give_up_memory(survivors_.contains(old->expression))) {
+    if (old != nullptr && old->expression->can_donate(survivors_.contains(old->expression))) {
       graph_.donate(old->value, target.value);
     }
   }
 
   Lowering graph_;
-  std::vector<const Visit*> targets_;  // Those that get a stored value.
-  std::unordered_set<const Expression*> is_target_;
-  std::unordered_set<const Expression*> survivors_;  // Something can still read them afterwards.
+  std::vector<const Visit*> targets_;  // The expressions that get a stored value.
+  ExpressionSet is_target_;
+  ExpressionSet survivors_;  // Expressions that can still be read after the run.
 };
 
 const Device& common_device(std::string_view op, const std::vector<Tensor>& tensors) {
@@ -123,7 +120,7 @@ void realize(const std::vector<Tensor>& tensors) {
     const auto lock = context.lock();
     detail::Evaluation(detail::expressions_of(tensors), /*must_check=*/false).run(context);
   }
-  detail::Retention::collect(tensors.front().device());
+  detail::AutoRealizer::realize_if_due(tensors.front().device());
 }
 
 }  // namespace weft

@@ -1,38 +1,34 @@
-#include "base/error.h"
 #include "graph/ops/functions.h"
 #include "graph/ops/integers.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
-using detail::derive;
-using detail::resolve;
-using ir::Op;
-using ir::Value;
-
-/// In the type that sums and products have.
+/// `x` in the result type of sums and products: integers and bools become 64-bit.
 Value widened(const Value& x) {
   if (is_float(x->dtype())) return x;
   const bool stays_unsigned = is_integer(x->dtype()) && is_unsigned(x->dtype());
   return ir::cast(x, stays_unsigned ? DType::U64 : DType::I64);
 }
 
-Tensor total(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
-             bool keep_dims) {
+Value to_bool(const Value& x) { return ir::cast(x, DType::Bool); }
+
+Tensor reduction(std::string_view name, Op combiner, Value (*convert)(const Value&),
+                 const Tensor& x, const Axes& axes, bool keep_dims) {
   return derive(name, x, [&](const Value& v) {
-    return ops::reduce(combiner, widened(v), resolve(axes, v), keep_dims);
+    return ops::reduce(combiner, convert(v), resolve(axes, v), keep_dims);
   });
 }
 
-Tensor running_total(std::string_view name, Op combiner, const Tensor& x, int axis) {
-  return derive(name, x,
-                [&](const Value& v) { return ir::scan(combiner, widened(v), resolve(axis, v)); });
+Tensor cumulative(std::string_view name, Op combiner, const Tensor& x, int axis) {
+  const bool widens = combiner == Op::Add || combiner == Op::Mul;
+  return derive(name, x, [&](const Value& v) {
+    return ir::scan(combiner, widens ? widened(v) : v, resolve(axis, v));
+  });
 }
 
-Tensor extreme(Op combiner, const Tensor& x, const Axes& axes, bool keep_dims) {
+Tensor min_or_max(Op combiner, const Tensor& x, const Axes& axes, bool keep_dims) {
   return derive(ir::info(combiner).name, x, [&](const Value& v) {
     const std::vector<int> reduced = resolve(axes, v);
     for (const int axis : reduced) {
@@ -44,15 +40,8 @@ Tensor extreme(Op combiner, const Tensor& x, const Axes& axes, bool keep_dims) {
   });
 }
 
-Tensor extreme_truth(std::string_view name, Op combiner, const Tensor& x, const Axes& axes,
-                     bool keep_dims) {
-  return derive(name, x, [&](const Value& v) {
-    return ops::reduce(combiner, ir::cast(v, DType::Bool), resolve(axes, v), keep_dims);
-  });
-}
-
-Tensor extreme_position(std::string_view name, Op combiner, const Tensor& x,
-                        std::optional<int> axis, bool keep_dims) {
+Tensor arg_min_or_max(std::string_view name, Op combiner, const Tensor& x, std::optional<int> axis,
+                      bool keep_dims) {
   return derive(name, x, [&](const Value& v) {
     if (axis) return ops::arg_extremum(combiner, v, *axis, keep_dims);
     const Value flat = ir::reshape(v, {v->element_count()});
@@ -63,7 +52,7 @@ Tensor extreme_position(std::string_view name, Op combiner, const Tensor& x,
 
 using AxisList = std::vector<int>;
 
-/// `reduce` gets no float narrower than float32, and keeps the axes.
+/// `reduce` is given 16-bit floats as float32, and must keep the reduced axes.
 Tensor float_reduction(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
                        const std::function<Value(const Value&, const AxisList&)>& reduce) {
   return derive(name, x, [&](const Value& v) {
@@ -97,9 +86,8 @@ Value mean_of_integers(const Value& x, const AxisList& axes) {
   return ops::add(ir::cast(whole, DType::F32), ops::div(rest, count));
 }
 
-/// The variance, or its root.
-Tensor spread(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
-              int64_t ddof, bool takes_root) {
+Tensor var_or_stddev(std::string_view name, const Tensor& x, const Axes& axes, bool keep_dims,
+                     int64_t ddof, bool takes_root) {
   return float_reduction(name, x, axes, keep_dims, [&](const Value& v, const AxisList& reduced) {
     if (ddof < 0) fail(ErrorKind::InvalidArgument, "ddof {} is negative", ddof);
     const int64_t count = decide_value(product(pick(v->shape(), reduced)));
@@ -111,18 +99,14 @@ Tensor spread(std::string_view name, const Tensor& x, const Axes& axes, bool kee
   });
 }
 
-Tensor running_extreme(std::string_view name, Op combiner, const Tensor& x, int axis) {
-  return derive(name, x, [&](const Value& v) { return ir::scan(combiner, v, resolve(axis, v)); });
-}
-
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return total("sum", Op::Add, x, axes, keep_dims);
+  return reduction("sum", Op::Add, widened, x, axes, keep_dims);
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return total("prod", Op::Mul, x, axes, keep_dims);
+  return reduction("prod", Op::Mul, widened, x, axes, keep_dims);
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
@@ -133,11 +117,11 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
 }
 
 Tensor var(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
-  return spread("var", x, axes, keep_dims, ddof, false);
+  return var_or_stddev("var", x, axes, keep_dims, ddof, false);
 }
 
 Tensor stddev(const Tensor& x, const Axes& axes, bool keep_dims, int64_t ddof) {
-  return spread("stddev", x, axes, keep_dims, ddof, true);
+  return var_or_stddev("stddev", x, axes, keep_dims, ddof, true);
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
@@ -148,40 +132,40 @@ Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
 }
 
 Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return extreme(Op::Min, x, axes, keep_dims);
+  return min_or_max(Op::Min, x, axes, keep_dims);
 }
 
 Tensor max(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return extreme(Op::Max, x, axes, keep_dims);
+  return min_or_max(Op::Max, x, axes, keep_dims);
 }
 
 Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return extreme_truth("all", Op::Min, x, axes, keep_dims);
+  return reduction("all", Op::Min, to_bool, x, axes, keep_dims);
 }
 
 Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) {
-  return extreme_truth("any", Op::Max, x, axes, keep_dims);
+  return reduction("any", Op::Max, to_bool, x, axes, keep_dims);
 }
 
 Tensor argmin(const Tensor& x, std::optional<int> axis, bool keep_dims) {
-  return extreme_position("argmin", Op::Min, x, axis, keep_dims);
+  return arg_min_or_max("argmin", Op::Min, x, axis, keep_dims);
 }
 
 Tensor argmax(const Tensor& x, std::optional<int> axis, bool keep_dims) {
-  return extreme_position("argmax", Op::Max, x, axis, keep_dims);
+  return arg_min_or_max("argmax", Op::Max, x, axis, keep_dims);
 }
 
-Tensor cumsum(const Tensor& x, int axis) { return running_total("cumsum", Op::Add, x, axis); }
-Tensor cumprod(const Tensor& x, int axis) { return running_total("cumprod", Op::Mul, x, axis); }
-Tensor cummin(const Tensor& x, int axis) { return running_extreme("cummin", Op::Min, x, axis); }
-Tensor cummax(const Tensor& x, int axis) { return running_extreme("cummax", Op::Max, x, axis); }
+Tensor cumsum(const Tensor& x, int axis) { return cumulative("cumsum", Op::Add, x, axis); }
+Tensor cumprod(const Tensor& x, int axis) { return cumulative("cumprod", Op::Mul, x, axis); }
+Tensor cummin(const Tensor& x, int axis) { return cumulative("cummin", Op::Min, x, axis); }
+Tensor cummax(const Tensor& x, int axis) { return cumulative("cummax", Op::Max, x, axis); }
 
 Tensor linear_scan(const Tensor& a, const Tensor& b, int axis,
                    const std::optional<Tensor>& initial) {
   std::vector<Operand> operands{a, b};
   if (initial) operands.emplace_back(*initial);
-  return derive("linear_scan", operands, [&](const ir::Values& given) {
-    const ir::Values in = detail::promote(given, detail::TypeKind::Float);
+  return derive("linear_scan", operands, [&](const Values& given) {
+    const Values in = detail::promote(given, detail::TypeKind::Float);
     const Dims shape = ops::broadcast_shapes("linear_scan", in[0]->shape(), in[1]->shape());
     const Value factors = ops::broadcast_to(in[0], shape);
     Value terms = ops::broadcast_to(in[1], shape);

@@ -1,15 +1,14 @@
 #include "graph/ops/sort.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
 /// One `part` of the first `count` elements in order, or of all.
-Tensor sorted_part(std::string_view name, ir::Value ops::Sorted::* part, const Tensor& x, int axis,
+Tensor sorted_part(std::string_view name, Value ops::Sorted::* part, const Tensor& x, int axis,
                    bool descending, std::optional<int64_t> count = {}) {
-  return detail::derive(name, x, [&](const ir::Value& v) {
-    const int along = detail::resolve(axis, v);
+  return derive(name, x, [&](const Value& v) {
+    const int along = resolve(axis, v);
     const auto order = descending ? ops::SortOrder::Descending : ops::SortOrder::Ascending;
     return ops::sort(v, along, order, count ? Dim(*count) : v->dim(along)).*part;
   });

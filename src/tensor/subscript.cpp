@@ -1,28 +1,22 @@
 // NumPy's subscripts, and the other ways of putting values into part of a tensor.
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
-using ir::Value;
-using ir::Values;
 using Indices = std::vector<Index>;
 
-ir::Op combiner_of(PutMode mode) {
+Op combiner_of(PutMode mode) {
   switch (mode) {
     case PutMode::Replace: return ops::kReplace;
-    case PutMode::Add: return ir::Op::Add;
-    case PutMode::Multiply: return ir::Op::Mul;
-    case PutMode::Min: return ir::Op::Min;
-    case PutMode::Max: return ir::Op::Max;
+    case PutMode::Add: return Op::Add;
+    case PutMode::Multiply: return Op::Mul;
+    case PutMode::Min: return Op::Min;
+    case PutMode::Max: return Op::Max;
   }
   fail(ErrorKind::InvalidArgument, "{} is not a PutMode", static_cast<int>(mode));
 }
@@ -114,11 +108,11 @@ struct Subscript {
 
   int ellipsis_axes;
   Indices indices;
-  std::vector<Operand> operands;  // The indexed tensor, and then those among the indices.
+  std::vector<Operand> operands;  // The indexed tensor, then the index tensors.
 };
 
-/// The elements that a subscript names. Its numbers and slices give a view, whose axes that
-/// tensors index are then joined into one axis of rows.
+/// The elements that a subscript selects. Integers and slices give a view; the axes of the view
+/// that tensors index are then merged into one axis of rows.
 class Selection {
  public:
   /// `in` begins with a value for each of the subscript's operands.
@@ -212,7 +206,7 @@ class Selection {
     return ops::flat_position(ir::permute(view_, indexed_first()), checked);
   }
 
-  /// The view, after `update`, which has the shape that `read` gives.
+  /// The view after scattering `update`, which has the shape of `read()`.
   Value scattered(const Value& update, PutMode mode) const {
     const Value data = as_rows();
     const Value rows = row_numbers();
@@ -229,15 +223,15 @@ class Selection {
   }
 
   Value whole_;
-  Values slices_;  // Each of the one before it, from `whole_` to `region_`.
+  Values slices_;  // The chain of slices from `whole_` to `region_`.
   Value region_;
-  Value view_;  // The region, without the axes of numbers, and with the new ones.
-  std::vector<int> indexed_axes_;  // Of the view.
-  Values coordinates_;             // For each of them.
+  Value view_;                     // `region_` without integer-indexed axes, and with new axes.
+  std::vector<int> indexed_axes_;  // The view's axes that tensors index.
+  Values coordinates_;             // The index tensor for each of those axes.
   int row_axis_ = 0;               // Where the result has the coordinates' axes.
 };
 
-/// Whether each place in `mask` gets the same values, so that their number does not matter.
+/// Whether all true positions of `mask` get the same values, so that their count is not needed.
 bool fills_alike(const Tensor& x, const Tensor& mask, const Operand& values) {
   if (values.tensor() == nullptr) return true;
   const Shape& shape = values.tensor()->shape();
@@ -247,7 +241,7 @@ bool fills_alike(const Tensor& x, const Tensor& mask, const Operand& values) {
 
 Tensor fill_masked(const Tensor& x, const Tensor& mask, const Operand& values, PutMode mode) {
   check_mask("put", x, 0, mask);
-  return detail::derive("put", {x, mask, values}, [&](const Values& in) {
+  return derive("put", {x, mask, values}, [&](const Values& in) {
     const Dims shape = ops::joined(in[1]->shape(), Dims(x.rank() - mask.rank(), 1));
     const Value update =
         ops::broadcast_to(as_update(in[2], in[0]), ops::extents(in[0], mask.rank()));
@@ -259,8 +253,8 @@ Tensor fill_masked(const Tensor& x, const Tensor& mask, const Operand& values, P
 
 Tensor at(const Tensor& x, const Indices& indices) {
   const Subscript subscript("at", x, indices);
-  return detail::derive("at", subscript.operands,
-                        [&](const Values& in) { return Selection(subscript, in).read(); });
+  return derive("at", subscript.operands,
+                [&](const Values& in) { return Selection(subscript, in).read(); });
 }
 
 Tensor put(const Tensor& x, const Indices& indices, const Operand& values, PutMode mode) {
@@ -268,21 +262,17 @@ Tensor put(const Tensor& x, const Indices& indices, const Operand& values, PutMo
   if (mask != nullptr && fills_alike(x, *mask, values)) return fill_masked(x, *mask, values, mode);
   Subscript subscript("put", x, indices);
   subscript.operands.push_back(values);
-  return detail::derive("put", subscript.operands, [&](const Values& in) {
+  return derive("put", subscript.operands, [&](const Values& in) {
     return Selection(subscript, in).written(in.back(), mode);
   });
 }
 
 Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& values, int axis,
                       PutMode mode) {
-  return detail::derive("put_along_axis", {x, indices, values}, [&](const Values& in) {
+  return derive("put_along_axis", {x, indices, values}, [&](const Values& in) {
     const Value& data = in[0];
-    const int along = detail::resolve(axis, data);
-    if (!is_integer(in[1]->dtype()) || in[1]->rank() != data->rank()) {
-      fail(ErrorKind::InvalidArgument,
-           "indices into {} must be integers of the same rank, but are {}", ir::type_of(data),
-           ir::type_of(in[1]));
-    }
+    const int along = resolve(axis, data);
+    check_indices_along_axis(data, in[1]);
     Dims shape = data->shape();
     shape[along] = in[1]->dim(along);
     return ops::scatter_elements(data, ops::broadcast_to(in[1], shape),

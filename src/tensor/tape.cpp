@@ -26,20 +26,20 @@ thread_local int own_tapes = 0;
 bool Tape::is_open() { return own_tapes > 0; }
 bool Tape::is_any_open() { return OpenTapes::get().count > 0; }
 
-bool Tape::is_tracked(const ExpressionPtr& expression) {
-  if (!is_open() || !is_float(expression->dtype)) return false;
-  const std::lock_guard lock(OpenTapes::get().mutex);
-  return std::ranges::any_of(OpenTapes::get().tapes, [&](const Tape* tape) {
-    return tape->is_own() && tape->tracked_.contains(expression);
-  });
-}
-
-bool Tape::is_variable(const ExpressionPtr& expression) {
+bool Tape::any_own(const std::function<bool(const Tape&)>& matches) {
   if (!is_open()) return false;
   const std::lock_guard lock(OpenTapes::get().mutex);
   return std::ranges::any_of(OpenTapes::get().tapes, [&](const Tape* tape) {
-    return tape->is_own() && std::ranges::count(tape->variables_, expression) > 0;
+    return tape->owner_ == std::this_thread::get_id() && matches(*tape);
   });
+}
+
+bool Tape::is_tracked(const ExpressionPtr& x) {
+  return any_own([&](const Tape& tape) { return is_float(x->dtype) && tape.tracked_.contains(x); });
+}
+
+bool Tape::is_variable(const ExpressionPtr& x) {
+  return any_own([&](const Tape& tape) { return std::ranges::count(tape.variables_, x) > 0; });
 }
 
 void Tape::record(const Entry& entry) {
@@ -55,7 +55,7 @@ void Tape::record(const Entry& entry) {
   }
 }
 
-Array Tape::let_out(const ExpressionPtr& expression, const Array& elements) {
+Array Tape::track_host_copy(const ExpressionPtr& expression, const Array& elements) {
   const auto copy =
       std::make_shared<std::vector<std::byte>>(elements.bytes().begin(), elements.bytes().end());
   const std::lock_guard lock(OpenTapes::get().mutex);
@@ -65,17 +65,14 @@ Array Tape::let_out(const ExpressionPtr& expression, const Array& elements) {
   return Array::borrow(elements.dtype(), elements.shape(), *copy, copy);
 }
 
-bool Tape::has_left(const Array& array) {
-  if (!is_open() || array.size() == 0) return false;
+bool Tape::is_tracked_host_copy(const Array& array) {
+  if (array.size() == 0) return false;
   const auto holds_array = [&](const auto& known) {
     const auto copy = known.lock();
     return copy && copy->size() == array.size() * size_of(array.dtype()) &&
            copy->data() == array.bytes().data();
   };
-  const std::lock_guard lock(OpenTapes::get().mutex);
-  return std::ranges::any_of(OpenTapes::get().tapes, [&](const Tape* tape) {
-    return tape->is_own() && std::ranges::any_of(tape->on_host_, holds_array);
-  });
+  return any_own([&](const Tape& tape) { return std::ranges::any_of(tape.on_host_, holds_array); });
 }
 
 Tape::Tape(const Expressions& variables)

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/ops/ops.h"
-#include "tensor/ancestry.h"
+#include "graph/ir/primitives.h"
 #include "tensor/capture.h"
 #include "tensor/context.h"
+#include "tensor/dependencies.h"
 #include "tensor/expression.h"
 #include "tensor/index_check.h"
 #include "tensor/tape.h"
@@ -24,12 +24,12 @@ DeviceArrayPtr read_value(const Tensor& tensor) {
 }
 
 Tensor upload(const Array& array, const Device& device) {
-  if (Tape::has_left(array)) {
+  if (Tape::is_tracked_host_copy(array)) {
     fail(ErrorKind::InvalidArgument,
          "grad: no gradient flows through an array on the host; copy the tensor with "
          "x.to(device), or read detach(x) for a constant");
   }
-  Retention::collect(device);
+  AutoRealizer::realize_if_due(device);
   Tensor tensor = make_tensor(device, detail::engine_of(device).upload(array));
   TensorState::expression_of(tensor)->bounds = index_bounds(array);
   return tensor;
@@ -110,7 +110,7 @@ bool Tensor::is_realized() const {
 Array Tensor::to_array() const {
   Array elements = detail::engine_of(device()).download(detail::read_value(*this));
   if (!detail::is_differentiated(*this)) return elements;
-  return detail::Tape::let_out(TensorState::expression_of(*this), elements);
+  return detail::Tape::track_host_copy(TensorState::expression_of(*this), elements);
 }
 
 Array Tensor::only_element() const {
@@ -132,7 +132,7 @@ Tensor Tensor::to(const Device& device) const {
   };
   detail::Tape::record({{result}, {source}, {}, backward});
   const auto lock = detail::TensorContext::of(source->device).lock();
-  detail::descend_from(*result, source);
+  detail::depend_on(*result, source);
   return copy;
 }
 
@@ -140,7 +140,7 @@ void detail::start_afresh(const Tensor& x) {
   const auto lock = detail::TensorContext::of(x.device()).lock();
   detail::Expression& expression = *TensorState::expression_of(x);
   expression.is_state = true;
-  expression.ancestors.clear();
+  expression.dependencies.clear();
 }
 
 bool detail::is_differentiated(const Tensor& x) {

@@ -1,20 +1,11 @@
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/scatter.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
-
-using detail::derive;
-using detail::resolve;
-using ir::Value;
-using ir::Values;
 
 Dims infer_shape(const Value& x, const Shape& shape) {
   const auto open = std::ranges::find(shape, -1) - shape.begin();
@@ -34,16 +25,10 @@ Dims infer_shape(const Value& x, const Shape& shape) {
 
 /// One gather from the flattened data, with `axis` outermost.
 Value gather_elements(const Value& data, const Value& indices, int axis) {
-  if (!is_integer(indices->dtype()) || indices->rank() != data->rank()) {
-    fail(ErrorKind::InvalidArgument,
-         "indices into {} must be integers of the same rank, but are {}", ir::type_of(data),
-         ir::type_of(indices));
-  }
+  check_indices_along_axis(data, indices);
   Dims lanes = data->shape();
   lanes[axis] = 1;
-  std::vector<int> axis_first = axis_range(0, data->rank());
-  std::rotate(axis_first.begin(), axis_first.begin() + axis, axis_first.begin() + axis + 1);
-  const Value flat = ir::reshape(ir::permute(data, axis_first), {data->element_count()});
+  const Value flat = ir::reshape(ops::move_axis(data, axis, 0), {data->element_count()});
 
   const Value rows = ops::checked_indices(indices, data->dim(axis));
   ops::broadcast_shapes("take_along_axis", lanes, indices->shape());

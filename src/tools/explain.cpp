@@ -12,7 +12,7 @@
 namespace weft {
 namespace {
 
-/// For each slot. The result of a constant's plan is shown as `folded`, the buffer that it becomes.
+/// A name for each slot. The result of a constant's plan is named `folded`, the buffer it becomes.
 std::vector<std::string> buffer_names(const plan::Plan& plan, const std::string& folded) {
   using Kind = plan::Slot::Kind;
   int scratches = 0;

@@ -18,7 +18,7 @@ struct FakeCandidate {
   double kernel_us;
   double extra_kernel_us = 0;  // Of a kernel that it adds after itself.
   double next_kernel_us = 0;   // By which it slows the next one down.
-  std::optional<Fault> fault;
+  std::optional<Failure> failure;
 };
 
 /// A model with one kernel for each key, in their order. The candidates are called "0", "1" and so
@@ -46,17 +46,17 @@ struct FakeBench final : Bench {
       const FakeCandidate& taken = choices[decision.taken];
       launch(decision, taken.kernel_us + std::exchange(left_over_us, taken.next_kernel_us));
       if (taken.extra_kernel_us > 0) launch({}, taken.extra_kernel_us);
-      if (taken.fault) run.fault = taken.fault;
+      if (taken.failure) run.failure = taken.failure;
     }
     return run;
   }
 
-  Duel duel(const Winners& candidates) override {
-    Duel result{{time({}).total_us / 1e3}, {time(candidates).total_us / 1e3}};
+  PairedTimings time_paired(const Winners& candidates) override {
+    PairedTimings result{{time({}).total_us / 1e3}, {time(candidates).total_us / 1e3}};
     for (const auto& [key, name] : candidates) {
       if (slow_when_untimed.contains(key)) result.tuned_ms[0] += 1;
     }
-    if (candidates.size() > most_right_together) result.fault = {"too far off"};
+    if (candidates.size() > most_right_together) result.failure = {"too far off"};
     return result;
   }
 
@@ -72,7 +72,7 @@ struct FakeBench final : Bench {
 
 class TunerSearch : public ::testing::Test {
  protected:
-  Findings run(const Winners& earlier = {}) { return search(bench, earlier, options); }
+  SearchResult run(const Winners& earlier = {}) { return search(bench, earlier, options); }
 
   FakeBench bench;
   TuneOptions options{.budget_seconds = 1000};
@@ -102,12 +102,12 @@ TEST_F(TunerSearch, ChargesACandidateForTheWorkThatItLeavesToOthers) {
 
 TEST_F(TunerSearch, FindsAndNamesAWrongCandidateAndKeepsTheRestOfItsRound) {
   bench.model = {{"a", {{100}, {50}}},
-                 {"b", {{100}, {.kernel_us = 1, .fault = Fault{"output 0 is off"}}, {60}}},
+                 {"b", {{100}, {.kernel_us = 1, .failure = Failure{"output 0 is off"}}, {60}}},
                  {"c", {{100}, {50}}},
-                 {"d", {{100}, {.kernel_us = 1, .fault = Fault{"no room", true}}}}};
-  const Findings findings = run({{"b", "1"}});
-  EXPECT_THAT(findings.winners, ElementsAre(Pair("a", "1"), Pair("b", "2"), Pair("c", "1")));
-  EXPECT_THAT(findings.losers, ElementsAre("b"));
+                 {"d", {{100}, {.kernel_us = 1, .failure = Failure{"no room", true}}}}};
+  const SearchResult outcome = run({{"b", "1"}});
+  EXPECT_THAT(outcome.winners, ElementsAre(Pair("a", "1"), Pair("b", "2"), Pair("c", "1")));
+  EXPECT_THAT(outcome.losers, ElementsAre("b"));
   EXPECT_THAT(bench.warnings, ElementsAre("tuning rejects '1' for b: output 0 is off"));
 }
 
@@ -117,9 +117,9 @@ TEST_F(TunerSearch, KeepsOnlyWhatIsFasterAndRightInWholeRuns) {
   EXPECT_THAT(run().winners, ElementsAre(Pair("a", "1")));
 
   bench.slow_when_untimed = {"a"};
-  const Findings findings = run();
-  EXPECT_THAT(findings.winners, IsEmpty());
-  EXPECT_EQ(findings.result.tuned_ms, findings.result.default_ms);
+  const SearchResult outcome = run();
+  EXPECT_THAT(outcome.winners, IsEmpty());
+  EXPECT_EQ(outcome.result.tuned_ms, outcome.result.default_ms);
 
   bench.slow_when_untimed = {};
   bench.most_right_together = 1;
@@ -146,18 +146,18 @@ TEST_F(TunerSearch, KeepsWhatItHasAtTheEndOfTheBudgetOrWhenStopped) {
                                  }}}) {
     bench.rounds.clear();
     options = cut;
-    const Findings findings = run();
-    EXPECT_FALSE(findings.result.complete);
-    EXPECT_THAT(findings.winners, ElementsAre(Pair("a", "1")));
+    const SearchResult outcome = run();
+    EXPECT_FALSE(outcome.result.complete);
+    EXPECT_THAT(outcome.winners, ElementsAre(Pair("a", "1")));
   }
 }
 
 TEST_F(TunerSearch, TriesEarlierWinnersFirst) {
   bench.model = {{"a", {{100}, {90}, {80}, {10}}}, {"b", {{100}, {90}, {150}}}};
   options.should_stop = [&] { return !bench.rounds.empty(); };
-  const Findings findings = run({{"a", "3"}, {"b", "2"}, {"other", "1"}});
-  EXPECT_THAT(findings.winners, ElementsAre(Pair("a", "3")));
-  EXPECT_THAT(findings.losers, ElementsAre("b"));
+  const SearchResult outcome = run({{"a", "3"}, {"b", "2"}, {"other", "1"}});
+  EXPECT_THAT(outcome.winners, ElementsAre(Pair("a", "3")));
+  EXPECT_THAT(outcome.losers, ElementsAre("b"));
 }
 
 TEST_F(TunerSearch, WithoutTimestampsTimesOneKeyAtATimeAndSaysSo) {

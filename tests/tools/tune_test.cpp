@@ -15,7 +15,7 @@
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
 #include "tensor/context.h"
-#include "tools/tune/agreement.h"
+#include "tools/comparison.h"
 
 namespace weft::tools::tuning {
 namespace {
@@ -33,7 +33,7 @@ using weft::testing::random_array;
 TEST(TunerAgreement, AllowsRoundingButNoOtherDifference) {
   const auto compare = [](const std::vector<float>& actual, DType rounding = DType::F32) {
     const Array expected({4}, std::vector<float>{1, 2, NAN, INFINITY});
-    return disagreement(Array({4}, actual), expected, tolerance_for(rounding));
+    return disagreement(Array({4}, actual), expected, Tolerance::of(rounding, 1).reordering);
   };
   EXPECT_EQ(compare({1.00001F, 2, -NAN, INFINITY}), std::nullopt);
   EXPECT_EQ(compare({1.001F, 2, NAN, INFINITY}, DType::F16), std::nullopt);

@@ -13,7 +13,7 @@
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
 #include "tensor/context.h"
-#include "tools/verify/comparison.h"
+#include "tools/comparison.h"
 
 namespace weft {
 namespace {
@@ -209,7 +209,7 @@ TEST(VerifyFaultyDevice, BlamesOnlyTheNodeThatIsMiscomputed) {
 
 TEST(VerifyComparison, LeavesMasksOutOfTheRelativeError) {
   const auto error = [](const std::vector<float>& actual, const std::vector<float>& expected) {
-    return tools::checking::Comparison(Array({2}, actual), Array({2}, expected)).relative_error();
+    return tools::Comparison(Array({2}, actual), Array({2}, expected)).relative_error();
   };
   EXPECT_EQ(error({3, -1e9}, {2, -1e9}), 0.5);
   EXPECT_NEAR(error({2, 2}, {2, -1e9}), 1, 1e-6);

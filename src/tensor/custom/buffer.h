@@ -1,4 +1,4 @@
-// What the copies of a public Buffer share.
+// Buffer::State is the device buffer that copies of a public Buffer share.
 #pragma once
 
 #include <weft/kernel.h>

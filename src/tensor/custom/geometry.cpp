@@ -6,7 +6,7 @@
 namespace weft {
 namespace {
 
-/// Unlike `ceil_div`, it takes any count without overflowing.
+/// `ceil_div` that does not overflow for any count.
 int64_t groups_for(int64_t count, int64_t size) { return count == 0 ? 0 : (count - 1) / size + 1; }
 
 }  // namespace

@@ -45,24 +45,26 @@ std::string_view glsl_type(DType dtype) {
   return dtype == DType::U32 ? "uint" : "";
 }
 
-std::string glsl_program(const std::string& functions, const GlslFrame& frame, size_t output) {
+std::string glsl_program(const std::string& functions, const GlslSignature& signature,
+                         size_t output) {
   std::string uniforms;
   std::string inputs;
-  for (size_t i = 0; i < frame.inputs.size(); ++i) {
-    const std::string_view type = glsl_type(frame.inputs[i]);
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const std::string_view type = glsl_type(signature.inputs[i]);
     uniforms += fmt::format("  int input{}_size;\n", i);
     inputs += fmt::format(kInput, i, i + 1, type, type == "float" ? "uintBitsToFloat" : type);
   }
-  for (size_t i = 0; i < frame.outputs.size(); ++i) {
+  for (size_t i = 0; i < signature.outputs.size(); ++i) {
     uniforms += fmt::format("  int output{}_size;\n", i);
   }
-  for (const auto& [name, dtype] : frame.parameters) {
+  for (const auto& [name, dtype] : signature.parameters) {
     uniforms += fmt::format("  {} {};\n", glsl_type(dtype), name);
   }
-  const std::string_view type = glsl_type(frame.outputs[output]);
+  const std::string_view type = glsl_type(signature.outputs[output]);
   return fmt::format(kProgram, fmt::arg("first_line", kFirstPreludeLine),
-                     fmt::arg("buffers", frame.inputs.size() + 1), fmt::arg("uniforms", uniforms),
-                     fmt::arg("inputs", inputs), fmt::arg("type", type), fmt::arg("output", output),
+                     fmt::arg("buffers", signature.inputs.size() + 1),
+                     fmt::arg("uniforms", uniforms), fmt::arg("inputs", inputs),
+                     fmt::arg("type", type), fmt::arg("output", output),
                      fmt::arg("to_bits", type == "float" ? "floatBitsToUint" : "uint"),
                      fmt::arg("functions", functions));
 }

@@ -1,3 +1,4 @@
+// Wraps a user's GLSL functions in a fragment shader, for custom kernels on the gl device.
 #pragma once
 
 #include <string>
@@ -7,21 +8,22 @@
 
 namespace weft::detail::custom {
 
-/// The user's lines are numbered from one, and those that Weft puts before them from here.
+/// The first line number of Weft's prelude. The user's lines are numbered from one.
 constexpr int kFirstPreludeLine = 1000000;
 
-/// The type of a tensor's elements or of a parameter in GLSL. Empty if it has none.
+/// The GLSL type of a tensor element or a parameter. Empty if GLSL has no such type.
 std::string_view glsl_type(DType dtype);
 
-/// What a user's GLSL functions are called with.
-struct GlslFrame {
+/// The types of a GLSL kernel's inputs, outputs and parameters.
+struct GlslSignature {
   std::vector<DType> inputs;
   std::vector<DType> outputs;
   std::vector<std::pair<std::string, DType>> parameters;
 };
 
-/// The fragment shader that draws one of the outputs, as compiler/render/glsl.h lays one out. Its
-/// uniforms are the size of each input, that of each output, and the parameters.
-std::string glsl_program(const std::string& functions, const GlslFrame& frame, size_t output);
+/// The fragment shader that draws one output, in the layout of compiler/render/glsl.h. Its uniforms
+/// are the input sizes, the output sizes and the parameters.
+std::string glsl_program(const std::string& functions, const GlslSignature& signature,
+                         size_t output);
 
 }  // namespace weft::detail::custom

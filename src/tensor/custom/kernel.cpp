@@ -18,7 +18,7 @@ namespace weft {
 namespace detail::custom {
 namespace {
 
-/// One call of a Kernel, checked and turned into what the graph takes.
+/// Validates one call of a Kernel, and turns the call into ir::CustomKernels.
 class Invocation {
  public:
   Invocation(const KernelSource& source, const std::string& subject,
@@ -68,18 +68,18 @@ class Invocation {
     }
     check_sizes(target);
     Dims uniforms;
-    GlslFrame frame{glsl_operands(inputs_, "input", uniforms),
-                    glsl_operands(call_.outputs, "output", uniforms)};
+    GlslSignature signature{glsl_operands(inputs_, "input", uniforms),
+                            glsl_operands(call_.outputs, "output", uniforms)};
     for (const auto& [name, number] : call_.parameters) {
       if (!is_identifier(name)) refuse("the parameter name '{}' is no identifier", name);
       const DType dtype = std::holds_alternative<double>(number.value())     ? DType::F32
                           : std::holds_alternative<uint64_t>(number.value()) ? DType::U32
                                                                              : DType::I32;
-      frame.parameters.emplace_back(name, dtype);
+      signature.parameters.emplace_back(name, dtype);
       uniforms.push_back(word_of(name, number, dtype));
     }
 
-    // What a user's function costs is not known, so a draw is kept short even if it is slow.
+    // The cost of a user's function is unknown, so draws are sized for a slow one.
     constexpr int64_t kAssumedTexelWork = 8192;
     constexpr int64_t kTexelWords = 4;
     const int64_t per_draw = std::clamp<int64_t>(target.max_draw_work / kAssumedTexelWork, 1,
@@ -88,7 +88,7 @@ class Invocation {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Dim texels = ceil_div(product(outputs_[i].shape), kTexelWords);
       kernels.push_back({.name = source_.name,
-                         .source = glsl_program(source_.glsl, frame, i),
+                         .source = glsl_program(source_.glsl, signature, i),
                          .outputs = {outputs_[i]},
                          .uniforms = uniforms,
                          .workgroups = {min(texels, per_draw), ceil_div(texels, per_draw), 1}});
@@ -166,7 +166,7 @@ class Invocation {
     return words;
   }
 
-  /// A plan's uniforms are 32-bit integers, which here carry the bits.
+  /// A plan's uniforms are 32-bit integers, so a parameter is passed as its bit pattern.
   Dim word_of(const std::string& name, const Number& number, DType dtype) const {
     const Scalar value = to_scalar(number);
     if (dtype == DType::F32) return std::bit_cast<int32_t>(static_cast<float>(value.as_double()));

@@ -67,7 +67,7 @@ struct Pipeline::State {
     }
   }
 
-  /// In the signature's order.
+  /// Validates the bindings, and returns their ranges in the order of the shader's signature.
   std::vector<engine::RawRange> ranges_for(const std::vector<BufferBinding>& bindings) const {
     const std::vector<WgslModule::Declaration>& declared = module.buffers();
     if (bindings.size() != declared.size()) {

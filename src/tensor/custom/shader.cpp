@@ -15,7 +15,7 @@ std::string_view text_before(std::string_view text, std::string_view mark) {
   return text.substr(0, text.find(mark));
 }
 
-/// All of `text` if it lacks the mark.
+/// Returns all of `text` if `mark` is absent.
 std::string_view text_after(std::string_view text, std::string_view mark) {
   const size_t found = text.find(mark);
   return found == std::string_view::npos ? text : text.substr(found + mark.size());
@@ -27,7 +27,7 @@ int leading_number(std::string_view text) {
   return number;
 }
 
-/// wgpu follows the innermost cause with the whole chain of causes, which ends in it again.
+/// wgpu prints the innermost cause, then the whole chain of causes, which repeats the innermost.
 std::string_view innermost_cause(std::string_view causes) {
   for (size_t length = causes.size() / 2; length > 0; --length) {
     if (causes.ends_with(causes.substr(0, length))) return causes.substr(0, length);
@@ -35,8 +35,8 @@ std::string_view innermost_cause(std::string_view causes) {
   return causes;
 }
 
-/// wgpu gives "... error: WHAT ┌─ NAME:LINE:COLUMN │ EXCERPT = CAUSE". The excerpt was laid out for
-/// a terminal, and may start at the enclosing function; its last line of source is the culprit.
+/// wgpu gives "... error: WHAT ┌─ NAME:LINE:COLUMN │ EXCERPT = CAUSE". The excerpt is laid out for
+/// a terminal, and may start at the enclosing function. Its last source line has the error.
 std::string restate_wgsl_error(std::string_view log) {
   constexpr std::string_view kExcerpt = " ┌─ ";
   constexpr std::string_view kGutter = " │";

@@ -1,4 +1,4 @@
-// What Kernel, Pipeline and Buffer share.
+// Compiles and validates users' shaders, for Kernel, Pipeline and Buffer.
 #pragma once
 
 #include <weft/kernel.h>

@@ -16,7 +16,7 @@ namespace {
 
 using Access = WgslModule::Access;
 using Declaration = WgslModule::Declaration;
-/// Views of the source, so each knows where it lies.
+/// Tokens are views into the source, so a token's address gives its line.
 using Tokens = std::span<const std::string_view>;
 
 bool is_word_part(char c) {
@@ -98,14 +98,14 @@ std::vector<WgslModule::Member> members_of(Tokens body) {
     const Tokens head = take_until(body, ":");
     const Tokens type = take_until(body, ",");
     if (head.empty()) continue;
-    // An attribute would move it.
+    // An attribute may change the member's offset, so such a member gets no dtype.
     members.push_back(
         {std::string(head.back()), head.size() == 1 ? scalar_type(type) : std::nullopt});
   }
   return members;
 }
 
-/// Takes the tokens before the first comma that is not within brackets, and drops that too.
+/// Takes the tokens before the first comma outside brackets, and drops the comma too.
 Tokens take_argument(Tokens& tokens) {
   int depth = 0;
   const auto ends = [&](std::string_view token) {
@@ -139,8 +139,7 @@ class Scanner {
 
   std::vector<Declaration> buffers;
   std::vector<std::string_view> entry_points;
-  double workgroup_bytes =
-      0;  // At least: padding, and sizes that are not understood, are left out.
+  double workgroup_bytes = 0;  // A lower bound: padding and unknown sizes are left out.
 
  private:
   static constexpr int kMostLookUps = 6;  // Names may be defined in a circle.
@@ -174,7 +173,7 @@ class Scanner {
     }
   }
 
-  /// Of sums and products of numbers and constants, and else zero.
+  /// Evaluates sums and products of numbers and constants. Any other expression gives zero.
   double value_of(Tokens expression, int look_ups) const {
     double sum = 0;
     for (double product = 1; !expression.empty() && look_ups > 0;) {
@@ -260,7 +259,7 @@ class Scanner {
   std::string_view subject_;
   std::vector<std::string_view> tokens_;
   std::map<std::string_view, Tokens> structs_;
-  std::map<std::string_view, Tokens> definitions_;  // Of constants and aliases.
+  std::map<std::string_view, Tokens> definitions_;  // Constants and type aliases.
 };
 
 }  // namespace
@@ -274,7 +273,7 @@ WgslModule::WgslModule(const std::string& name, const std::string& source,
          entry_point, scanner.entry_points.empty() ? "" : ", only ",
          join(scanner.entry_points, ", "));
   }
-  // With several entry points, the text does not tell which variables this one uses.
+  // With several entry points, the text does not tell which variables the chosen one uses.
   if (scanner.entry_points.size() == 1) workgroup_bytes_ = scanner.workgroup_bytes;
   buffers_ = std::move(scanner.buffers);
   std::ranges::sort(buffers_, {}, [](const Declaration& buffer) { return buffer.place.binding; });
@@ -282,7 +281,7 @@ WgslModule::WgslModule(const std::string& name, const std::string& source,
   ShaderSignature signature{entry_point};
   for (const Declaration& buffer : buffers_) signature.buffers.push_back(buffer.place);
   std::ranges::sort(signature.buffers);
-  // Programs are told apart by their source alone.
+  // Programs are cached by source alone, so the source must name the entry point.
   program_ = {.name = name,
               .source = fmt::format("{}\n// Entry point: {}\n", source, entry_point),
               .signature = std::make_shared<const ShaderSignature>(std::move(signature))};

@@ -1,3 +1,5 @@
+// WgslModule is a user's WGSL with the buffers that it declares. wgpu has no reflection, so the
+// declarations are scanned from the text; wgpu validates the rest.
 #pragma once
 
 #include <optional>
@@ -9,24 +11,22 @@
 
 namespace weft::detail::custom {
 
-/// A user's WGSL, with the buffers that it declares. wgpu has no reflection, so they are read from
-/// the text; all else in it is left for wgpu to judge.
 class WgslModule {
  public:
   using Access = ShaderSignature::Access;
 
   struct Member {
     std::string name;
-    /// Absent unless it is a plain f32, i32 or u32, which takes the next four bytes.
+    /// Absent unless the member is a plain f32, i32 or u32, which takes the next four bytes.
     std::optional<DType> dtype;
   };
 
   struct Declaration {
     ShaderSignature::Buffer place;
     std::string name;
-    /// Set if it is made of f32, f16 or i32 alone. Words of u32 may stand for anything.
+    /// Set if the buffer holds only f32, f16 or i32. A u32 buffer may hold any type.
     std::optional<DType> element;
-    std::vector<Member> members;  // Of a struct. Any other type is its own sole member.
+    std::vector<Member> members;  // A type other than a struct is its own only member.
   };
 
   /// Errors start with `subject`.
@@ -44,7 +44,7 @@ class WgslModule {
  private:
   std::string subject_;
   std::vector<Declaration> buffers_;
-  double workgroup_bytes_ = 0;  // At least.
+  double workgroup_bytes_ = 0;  // A lower bound.
   plan::Program program_;
 };
 

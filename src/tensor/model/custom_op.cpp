@@ -36,7 +36,7 @@ OpAttribute to_attribute(const onnx::Call::Binding& binding) {
   return Array(array.dtype(), array.shape(), {array.bytes().begin(), array.bytes().end()});
 }
 
-/// Calls a function on tensors that have no value, and puts what it records in the model's graph.
+/// Calls a user's function on placeholder tensors, and inlines the traced ops in the model's graph.
 class TracedOp final : public onnx::ExternalOp {
  public:
   TracedOp(CustomOp function, Device device)
@@ -80,7 +80,7 @@ class TracedOp final : public onnx::ExternalOp {
   }
 
  private:
-  /// A Tensor's shape is numbers, so this narrows the model's class of shapes to these sizes.
+  /// A Tensor's shape is static, so this specialises the model's shape class to the current sizes.
   ExpressionPtr placeholder_for(const ir::Node& input) const {
     Shape shape;
     for (const Dim& extent : input.shape()) shape.push_back(decide_value(extent));

@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-/// `file`, with `ops` defined. They will be given tensors of `device`.
+/// Defines `ops` in `file`, and returns `file`. The ops are called with tensors of `device`.
 std::unique_ptr<onnx::Model> with_custom_ops(std::unique_ptr<onnx::Model> file,
                                              const std::map<std::string, CustomOp>& ops,
                                              const Device& device);

@@ -2,8 +2,6 @@
 
 #include <weft/ops.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "graph/ir/primitives.h"
 #include "graph/ir/rewrite.h"
@@ -13,8 +11,8 @@
 namespace weft::detail {
 namespace {
 
-/// Null while an assignment is pending. A Capture's view of the tensor does not count.
-DeviceArrayPtr present_value(const Tensor& tensor) {
+/// The tensor's stored value, ignoring any Capture. Null while an assignment is pending.
+DeviceArrayPtr stored_value(const Tensor& tensor) {
   const auto lock = TensorContext::of(tensor.device()).lock();
   return TensorState::of(tensor).expression()->stored;
 }
@@ -36,7 +34,7 @@ const std::map<std::string, LazyModel::Parameter>& LazyModel::uploaded_parameter
   const model::Runner::Lock lock = runner_.lock();
   for (const auto& [name, variable] : runner_.source().variables()) {
     const Tensor tensor(variable.value, device_);
-    all.emplace(name, Parameter{tensor, variable.is_trainable, present_value(tensor)});
+    all.emplace(name, Parameter{tensor, variable.is_trainable, stored_value(tensor)});
   }
   return parameters_.emplace(std::move(all));
 }
@@ -47,7 +45,7 @@ void LazyModel::update_runner() {
   Tensors changed;
   std::vector<std::string> names;
   for (const auto& [name, parameter] : *parameters_) {
-    const DeviceArrayPtr value = present_value(parameter.tensor);
+    const DeviceArrayPtr value = stored_value(parameter.tensor);
     if (value && value == parameter.in_runner.lock()) continue;
     changed.push_back(parameter.tensor);
     names.push_back(name);
@@ -60,8 +58,7 @@ void LazyModel::update_runner() {
     const model::Runner::Lock held = runner_.lock();
     runner_.assign_variables(arrays);
   }
-  for (auto& [name, parameter] : *parameters_)
-    parameter.in_runner = present_value(parameter.tensor);
+  for (auto& [name, parameter] : *parameters_) parameter.in_runner = stored_value(parameter.tensor);
 }
 
 ExpressionPtr LazyModel::uploaded(const Array& constant) {
@@ -114,7 +111,7 @@ LazyModel::ModelGraph LazyModel::with_weights_as_inputs(model::Stage stage,
   return {std::move(stage.shape_class), std::move(outputs), std::move(constants), stage.is_random};
 }
 
-/// The key counts runs on the device, so that a compiled step draws anew each time.
+/// The key is advanced on the device, so that each replay of a compiled step draws new numbers.
 Tensor LazyModel::next_key() {
   if (!key_) key_ = Tensor(model::RandomKeys().next(), device_);
   return *key_ += arange(2, DType::U32, device_);

@@ -1,3 +1,5 @@
+// LazyModel makes a model an op on lazy tensors, and holds its parameters as tensors. It uploads
+// nothing before first use, and is thread-safe.
 #pragma once
 
 #include <weft/transforms.h>
@@ -9,24 +11,22 @@
 
 namespace weft::detail {
 
-/// A model as an op on lazy tensors, and the tensors that stand for its parameters. Nothing is
-/// uploaded until either is asked for. Safe to use from several threads.
 class LazyModel {
  public:
   LazyModel(model::Runner& runner, Device device) : runner_(runner), device_(std::move(device)) {}
 
-  /// The parameters, or else the buffers.
+  /// The parameters if `trainable`, and otherwise the buffers.
   NamedTensors variables(bool trainable);
   /// `inputs` and the results are in the model's order. `arguments` needs only `overridden`.
   Tensors call(const Tensors& inputs, model::Arguments arguments);
-  /// Gives the runner the parameters that were assigned since it last got them.
+  /// Copies to the runner the parameters that were assigned since the last update.
   void update_runner();
 
  private:
   struct Parameter {
     Tensor tensor;
     bool is_trainable;
-    std::weak_ptr<const engine::DeviceArray> in_runner;  // Weak, or updates could not be in place.
+    std::weak_ptr<const engine::DeviceArray> in_runner;  // Weak, to allow in-place updates.
   };
 
   /// The model's graph for some input shapes. Its Inputs are the model's, a random key, the
@@ -39,11 +39,11 @@ class LazyModel {
   };
 
   struct Constant {
-    Array on_host;  // It keeps its address from being reused.
+    Array on_host;  // Keeps the key's address from being reused.
     ExpressionPtr on_device;
   };
 
-  /// These need the lock.
+  /// The functions below need `mutex_`.
   const std::map<std::string, Parameter>& uploaded_parameters();
   const ModelGraph& graph_for(const Tensors& inputs, model::Arguments& arguments);
   ModelGraph with_weights_as_inputs(model::Stage stage, const model::Arguments& arguments);

@@ -1,10 +1,10 @@
-// LoadedModel: what the copies of a public Model share. It converts between tensors and the values
-// of the model layer.
+// LoadedModel is the state that copies of a public Model share. It converts between tensors and the
+// values of the model layer.
 #pragma once
 
 #include <weft/model.h>
 
-#include "model/run.h"
+#include "model/stream.h"
 #include "tensor/model/lazy_model.h"
 
 namespace weft::detail {
@@ -18,24 +18,28 @@ class LoadedModel {
   const Device& device() const { return device_; }
   LazyModel& lazy() { return lazy_; }
   model::Runner& runner() { return runner_; }
-  /// The runner, after it has been given what was assigned to the parameters.
+  /// The runner, updated with any assignments to the parameters.
   model::Runner& updated_runner();
 
-  /// Realizes the tensors, which must be on the model's device.
-  model::NamedValues values_of(const NamedTensors& tensors) const;
-  NamedTensors to_tensors(std::span<const std::string> names,
-                          const std::vector<model::RunValue>& values) const;
   std::span<const std::string> output_names() const { return output_names_; }
 
+  /// Runs the model and waits for the outputs. A `stream` carries state from run to run.
+  NamedArrays run(const NamedArrays& inputs, const RunOptions& options,
+                  model::Stream* stream = nullptr);
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options,
+                   model::Stream* stream = nullptr);
+
  private:
+  std::map<std::string, model::RunValue> run_values(const model::NamedValues& inputs,
+                                                    model::Placement placement,
+                                                    const RunOptions& options,
+                                                    model::Stream* stream);
+
   const Device device_;
   model::Runner runner_;
   LazyModel lazy_;
   std::vector<std::string> output_names_;
 };
-
-NamedArrays to_arrays(std::span<const std::string> names,
-                      const std::vector<model::RunValue>& values);
 
 inline engine::PrepareOptions prepare_options(const ModelOptions& options) {
   return {.fuse = options.fuse, .on_progress = options.on_progress, .precision = options.precision};

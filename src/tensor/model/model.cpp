@@ -1,7 +1,7 @@
 // The public Model. tools/ has its members `explain` and `tune`.
+#include "base/error.h"
 #include "base/stop.h"
 #include "model/inputs.h"
-#include "tensor/context.h"
 #include "tensor/model/custom_op.h"
 #include "tensor/model/loaded_model.h"
 
@@ -16,11 +16,10 @@ void check_devices(const NamedTensors& tensors, const Device& device) {
   }
 }
 
-template <typename T, typename Value, typename Convert>
-std::map<std::string, T> by_name(std::span<const std::string> names,
-                                 const std::vector<Value>& values, const Convert& convert) {
+template <typename T>
+std::map<std::string, T> by_name(std::span<const std::string> names, const std::vector<T>& values) {
   std::map<std::string, T> named;
-  for (size_t i = 0; i < values.size(); ++i) named.emplace(names[i], convert(values[i]));
+  for (size_t i = 0; i < values.size(); ++i) named.emplace(names[i], values[i]);
   return named;
 }
 
@@ -40,30 +39,46 @@ model::Runner& LoadedModel::updated_runner() {
   return runner_;
 }
 
-model::NamedValues LoadedModel::values_of(const NamedTensors& tensors) const {
-  check_devices(tensors, device_);
+std::map<std::string, model::RunValue> LoadedModel::run_values(const model::NamedValues& inputs,
+                                                               model::Placement placement,
+                                                               const RunOptions& options,
+                                                               model::Stream* stream) {
+  lazy_.update_runner();
+  // The stop scope opens after all realizing, which may overwrite tensors and so must finish.
+  const StopScope stop(options.should_stop);
+  if (stream != nullptr)
+    return by_name(stream->output_names(), stream->start(inputs, placement).wait());
+  return by_name(output_names_, model::Run::start(runner_, inputs, placement).wait());
+}
+
+NamedArrays LoadedModel::run(const NamedArrays& inputs, const RunOptions& options,
+                             model::Stream* stream) {
+  const model::NamedValues values(inputs.begin(), inputs.end());
+  NamedArrays outputs;
+  for (const auto& [name, x] : run_values(values, model::Placement::Host, options, stream)) {
+    outputs.emplace(name, x.host.value());
+  }
+  return outputs;
+}
+
+NamedTensors LoadedModel::run(const NamedTensors& inputs, const RunOptions& options,
+                              model::Stream* stream) {
+  check_devices(inputs, device_);
   Tensors all;
-  for (const auto& [name, tensor] : tensors) all.push_back(tensor);
+  for (const auto& [name, tensor] : inputs) all.push_back(tensor);
   realize(all);
   model::NamedValues values;
-  for (const auto& [name, tensor] : tensors) values.emplace(name, device_array_of(tensor));
-  return values;
-}
-
-NamedTensors LoadedModel::to_tensors(std::span<const std::string> names,
-                                     const std::vector<model::RunValue>& values) const {
-  return by_name<Tensor>(names, values, [&](auto& x) { return make_tensor(device_, x.device); });
-}
-
-NamedArrays to_arrays(std::span<const std::string> names,
-                      const std::vector<model::RunValue>& values) {
-  return by_name<Array>(names, values, [](auto& x) { return x.host.value(); });
+  for (const auto& [name, tensor] : inputs) values.emplace(name, device_array_of(tensor));
+  NamedTensors outputs;
+  for (const auto& [name, x] : run_values(values, model::Placement::Device, options, stream)) {
+    outputs.emplace(name, make_tensor(device_, x.device));
+  }
+  return outputs;
 }
 
 }  // namespace detail
 
 using detail::LoadedModel;
-using model::Placement;
 
 Model Model::load(const std::string& path, const Device& device, const ModelOptions& options) {
   const StopScope stop(options.should_stop);
@@ -85,20 +100,12 @@ const Device& Model::device() const { return loaded_->device(); }
 ModelStatistics Model::statistics() const { return loaded_->runner().statistics(); }
 
 NamedArrays Model::run(const NamedArrays& inputs, const RunOptions& options) const {
-  model::Runner& runner = loaded_->updated_runner();
-  const StopScope stop(options.should_stop);
-  auto run = model::Run::start(runner, {inputs.begin(), inputs.end()}, Placement::Host);
-  return detail::to_arrays(loaded_->output_names(), run.wait());
+  return loaded_->run(inputs, options);
 }
 
 template <typename>
 NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) const {
-  const model::NamedValues values = loaded_->values_of(inputs);
-  model::Runner& runner = loaded_->updated_runner();
-  // Only now, because realizing may overwrite tensors, and must then run to its end.
-  const StopScope stop(options.should_stop);
-  auto run = model::Run::start(runner, values, Placement::Device);
-  return loaded_->to_tensors(loaded_->output_names(), run.wait());
+  return loaded_->run(inputs, options);
 }
 template NamedTensors Model::run<void>(const NamedTensors&, const RunOptions&) const;
 
@@ -106,8 +113,7 @@ NamedTensors Model::operator()(const NamedTensors& inputs) const {
   model::Arguments arguments;
   const Tensors ordered = model::in_input_order(info(), inputs, arguments);
   detail::check_devices(inputs, device());
-  return detail::by_name<Tensor>(loaded_->output_names(), loaded_->lazy().call(ordered, arguments),
-                                 std::identity());
+  return detail::by_name(loaded_->output_names(), loaded_->lazy().call(ordered, arguments));
 }
 
 NamedTensors Model::parameters() const { return loaded_->lazy().variables(/*trainable=*/true); }

@@ -23,7 +23,7 @@ void check_last_axis(std::string_view layer, const Tensor& x, int64_t width, int
   }
 }
 
-/// PyTorch's start for the weights and biases of products with `fan_in` terms.
+/// PyTorch's default initialisation for the weight and bias of a layer with this fan-in.
 Tensor initial_values(Generator& generator, const Shape& shape, int64_t fan_in, DType dtype) {
   const double bound = 1 / std::sqrt(static_cast<double>(fan_in));
   return generator.uniform(shape, -bound, bound, dtype);
@@ -46,9 +46,9 @@ Tensor plus_by_channel(const Tensor& x, const std::optional<Tensor>& bias) {
   return bias ? x + by_channel(*bias, x) : x;
 }
 
-/// The value of `x`. Whatever plan computes it also runs the assignments to `state`, which nothing
-/// reads in training: left pending, they would hold on to every batch.
-Tensor together_with(const Tensor& x, std::vector<Operand> state) {
+/// `x`, with a dependency on `state`, so that the plan for `x` also runs the assignments to
+/// `state`. Training never reads that state, and pending assignments would keep every batch alive.
+Tensor with_dependency(const Tensor& x, std::vector<Operand> state) {
   state.emplace_back(x);
   return detail::derive("BatchNorm", state, [](const ir::Values& in) { return in.back(); });
 }
@@ -112,7 +112,7 @@ Embedding::Embedding(int64_t count, int64_t width, Generator generator,
 }
 
 Tensor Embedding::operator()(const Tensor& indices) const {
-  return detail::blamed_on("Embedding", take(weight(), indices, 0));
+  return detail::with_op_name("Embedding", take(weight(), indices, 0));
 }
 
 LayerNorm::LayerNorm(int64_t width, const NormOptions& options, const Device& device)
@@ -184,14 +184,14 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   std::vector<int> others = axis_range(0, x.rank());
   std::erase(others, 1);
   const auto blend = [&](Tensor running, const Tensor& batch) {
-    if (options_.momentum == 0) return;  // Even a batch of NaNs must leave them alone.
+    if (options_.momentum == 0) return;  // Even a batch of NaNs must not change the statistics.
     running.assign(running * (1 - options_.momentum) + batch * options_.momentum);
   };
   blend(running_mean_, mean(widened(x), others));
   blend(running_var_, var(widened(x), others, false, 1));
   Tensor(batches_).assign(batches_ + 1);
-  return together_with(scaled(layer_norm(x, others, options_.epsilon)),
-                       {running_mean_, running_var_, batches_});
+  return with_dependency(scaled(layer_norm(x, others, options_.epsilon)),
+                         {running_mean_, running_var_, batches_});
 }
 
 BatchNorm BatchNorm::with_epsilon(double epsilon) const {
@@ -212,7 +212,7 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, Generator g
                                        const LayerOptions& options)
     : heads_(checked_heads(width, heads)),
       out_(add_module("out_proj", Linear(width, width, generator, options))) {
-  // Glorot and Bengio's.
+  // Glorot (Xavier) uniform initialisation.
   const double bound = std::sqrt(6 / static_cast<double>(width + 3 * width));
   in_weight_ = add_parameter("in_proj_weight",
                              generator.uniform({3 * width, width}, -bound, bound, options.dtype));

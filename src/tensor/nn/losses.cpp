@@ -25,12 +25,12 @@ Tensor errors(std::string_view loss, const Tensor& predictions, const Tensor& ta
   return widened(predictions) - widened(targets);
 }
 
-/// The score of each label. It is a masked sum rather than a gather, so that its gradient is
-/// elementwise, and fuses with the softmax's.
+/// The score of each label, as a masked sum rather than a gather, so that the gradient is
+/// elementwise and fuses with the softmax's gradient.
 Tensor labelled_scores(const Tensor& scores, const Tensor& labels) {
   const int64_t classes = scores.shape().back();
   // Unlike an index, a negative label does not count from the end.
-  const Tensor hits = detail::blamed_on(
+  const Tensor hits = detail::with_op_name(
       "cross_entropy", one_hot(where(labels < 0, labels - classes, labels), classes, DType::Bool));
   return sum(where(hits, scores, 0), -1);
 }

@@ -72,8 +72,8 @@ void check_names(const Some& some, const All& all, std::string_view subject,
        count > 1 ? fmt::format(", and {} more", count - 1) : "");
 }
 
-/// Whether `name` would be the state, such as "exp_avg", that an optimiser within `state` keeps for
-/// a tensor which it does not train.
+/// Whether `name` is a slot, such as "exp_avg", of an optimiser in `state`, for a tensor that the
+/// optimiser does not train.
 bool is_spare_optimiser_slot(const std::string& name, const NamedTensors& state) {
   const size_t last_dot = name.rfind('.');
   if (state.contains(name) || last_dot == std::string::npos) return false;

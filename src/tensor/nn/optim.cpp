@@ -23,10 +23,10 @@ Tensor with_decay(const Tensor& gradient, const Tensor& parameter, double decay)
   return decay == 0 ? gradient : gradient + decay * parameter;
 }
 
-/// `1 - beta^steps`, which float32 would lose to cancellation if it were written so.
+/// `1 - beta^steps`, by expm1, since the direct form suffers cancellation in float32.
 Tensor bias_correction(double beta, const Tensor& steps) { return -expm1(steps * std::log(beta)); }
 
-/// `options`, with a weight decay.
+/// Validates `options`, and fills in the default weight decay.
 AdamOptions completed(std::string_view who, AdamOptions options, double default_decay) {
   for (const double beta : {options.beta1, options.beta2}) {
     if (!(beta >= 0 && beta < 1)) {
@@ -40,7 +40,7 @@ AdamOptions completed(std::string_view who, AdamOptions options, double default_
   return options;
 }
 
-/// Assigns the two moments, and gives what to take from their parameter.
+/// Updates the two moments, and returns the amount to subtract from the parameter.
 Tensor adam_change(const Optimizer& optimizer, const AdamOptions& options, Tensor mean,
                    Tensor mean_square, const Tensor& slope) {
   mean += (1 - options.beta1) * (slope - mean);

@@ -1,37 +1,29 @@
 #include "graph/ops/random.h"
 
-#include <weft/ops.h>
 #include <weft/random.h>
 
 #include <limits>
 
-#include "base/error.h"
 #include "graph/ops/sort.h"
-#include "tensor/axes.h"
-#include "tensor/expression.h"
-#include "tensor/promotion.h"
+#include "tensor/op_support.h"
 
 namespace weft {
 namespace {
 
-using ir::Op;
-using ir::Value;
-using ir::Values;
-
-/// What a draw adds to the state: 2^64 over the golden ratio. It is odd, so the state takes every
-/// value in turn, and small seeds lie far apart on that way.
+/// What a draw adds to the state: 2^64 over the golden ratio. The number is odd, so the state
+/// cycles through every value, and small seeds lie far apart on the cycle.
 constexpr uint64_t kStateIncrement = 0x9e3779b97f4a7c15;
 
-/// Gets the key, and then the values of a draw's other operands.
-using DrawRecipe = std::function<Value(const Value& key, const Values& in)>;
+/// Builds a draw from the random key and the draw's other operands.
+using DrawBuilder = std::function<Value(const Value& key, const Values& in)>;
 
 /// A draw that is refused leaves the state as it was.
 Tensor draw(std::string_view op, Tensor& state, std::vector<Operand> operands,
-            const DrawRecipe& recipe) {
+            const DrawBuilder& build) {
   operands.emplace_back(state);
-  Tensor numbers = detail::derive(op, operands, [&](const Values& in) {
+  Tensor numbers = derive(op, operands, [&](const Values& in) {
     const Value shifts = ops::mul(ir::iota({2}, 0, DType::U64), 32);
-    return recipe(ir::cast(ops::apply(Op::ShiftRight, {in.back(), shifts}), DType::U32), in);
+    return build(ir::cast(ops::apply(Op::ShiftRight, {in.back(), shifts}), DType::U32), in);
   });
   // Realized, so that no draw's plan depends on how many came before it.
   (state += kStateIncrement).realize();
@@ -45,7 +37,7 @@ Value random_uint64(const Value& key, const Dims& shape) {
   return ops::apply(Op::Or, {ops::apply(Op::ShiftLeft, {word(0), 32}), word(1)});
 }
 
-Value spread_out(const Value& unit, double scale, double shift) {
+Value scale_and_shift(const Value& unit, double scale, double shift) {
   return ops::in_float32(unit,
                          [&](const Value& wide) { return ops::add(ops::mul(wide, scale), shift); });
 }
@@ -59,8 +51,8 @@ Tensor Generator::uniform(const Shape& shape, double low, double high, DType dty
     if (!(high >= low && high - low <= std::numeric_limits<float>::max())) {
       fail(ErrorKind::InvalidArgument, "float32 has no range from {} to {}", low, high);
     }
-    return spread_out(ops::random_uniform(key, detail::checked_dims(shape), dtype), high - low,
-                      low);
+    return scale_and_shift(ops::random_uniform(key, detail::checked_dims(shape), dtype), high - low,
+                           low);
   });
 }
 
@@ -68,7 +60,8 @@ Tensor Generator::normal(const Shape& shape, double mean, double stddev, DType d
   return draw("normal", state_, {}, [&](const Value& key, const Values&) {
     if (!(stddev >= 0))
       fail(ErrorKind::InvalidArgument, "stddev must be at least 0, but is {}", stddev);
-    return spread_out(ops::random_normal(key, detail::checked_dims(shape), dtype), stddev, mean);
+    return scale_and_shift(ops::random_normal(key, detail::checked_dims(shape), dtype), stddev,
+                           mean);
   });
 }
 
@@ -101,7 +94,7 @@ Tensor Generator::bernoulli(const Shape& shape, const Operand& probability) {
 
 Tensor Generator::categorical(const Tensor& logits, int axis) {
   return draw("categorical", state_, {logits}, [&](const Value& key, const Values& in) {
-    // The largest logit, once each has Gumbel noise. A draw of zero would make that infinite.
+    // The Gumbel-max trick. The lower bound keeps a draw of zero from making the noise infinite.
     const Value unit = ops::maximum(ops::random_uniform(key, in[0]->shape()), 0x1p-25);
     const Value noise = ops::unary(Op::Log, ops::unary(Op::Neg, ops::unary(Op::Log, unit)));
     return ops::arg_extremum(Op::Max, ops::sub(ir::cast(in[0], DType::F32), noise), axis, false);
@@ -110,8 +103,7 @@ Tensor Generator::categorical(const Tensor& logits, int axis) {
 
 Tensor Generator::permutation(int64_t count) {
   return draw("permutation", state_, {}, [&](const Value& key, const Values&) {
-    // DeviceArrayPtr, since a sort reads each many times. With 64 bits, ties are too rare to
-    // matter.
+    // Materialised, since a sort reads each key many times. With 64 bits, ties are negligible.
     const Value ranks = ir::materialise(random_uint64(key, detail::checked_dims({count})));
     return ops::sort(ranks, 0, ops::SortOrder::Ascending, count).positions;
   });

@@ -1,4 +1,4 @@
-// What layers, losses and optimisers share.
+// Argument checks and small helpers for layers, losses and optimisers.
 #pragma once
 
 #include <weft/ops.h>
@@ -10,7 +10,7 @@
 
 namespace weft::nn {
 
-/// The buffer by which an optimiser is known in a checkpoint.
+/// The name of the buffer that identifies an optimiser in a checkpoint.
 constexpr const char* kLearningRate = "learning_rate";
 
 /// As "float32[2, 3]".
@@ -19,7 +19,7 @@ std::string describe(const TensorOrArray& x) {
   return std::string(name_of(x.dtype())) + list_of(x.shape());
 }
 
-/// The type in which sums of `dtype` are kept.
+/// The accumulator type for `dtype`.
 inline DType wide_type(DType dtype) { return dtype == DType::F64 ? dtype : DType::F32; }
 
 inline Tensor widened(const Tensor& x) { return astype(x, wide_type(x.dtype())); }

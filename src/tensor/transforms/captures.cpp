@@ -2,33 +2,25 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/lru_cache.h"
-#include "tensor/assignment.h"
 #include "tensor/tape.h"
 #include "tensor/transforms/step.h"
 
 namespace weft::detail {
 
 struct Signature {
-  struct Type {
-    Device device;
-    DType dtype;
-    Shape shape;
-
-    bool operator==(const Type&) const = default;
-  };
-
   explicit Signature(const Packed& arguments) : counts(arguments.counts), names(arguments.names) {
-    for (const Tensor& x : arguments.tensors) types.push_back({x.device(), x.dtype(), x.shape()});
+    for (const Tensor& x : arguments.tensors) types.emplace_back(x.device(), x.dtype(), x.shape());
   }
 
   bool operator==(const Signature&) const = default;
 
   std::vector<int64_t> counts;
   std::vector<std::string> names;
-  std::vector<Type> types;
+  std::vector<std::tuple<Device, DType, Shape>> types;
 };
 
 namespace {
@@ -38,7 +30,8 @@ constexpr size_t kMostCaptures = 64;
 /// One run of a function under a Capture.
 struct Recording {
   Recording(const Captures::Body& body, const Packed& arguments) {
-    // Stand-ins, as the function may also hold an argument, and will not be given it next time.
+    // The function gets copies of the handles: it may also hold an argument's tensor directly, and
+    // the next call may pass another.
     Packed own = arguments;
     for (Tensor& x : own.tensors) {
       x = TensorState::handle(std::make_shared<TensorState>(TensorState::shared(x)->expression()));
@@ -51,24 +44,24 @@ struct Recording {
 
   /// Whether something outside still refers to a tensor that the function made, or was given.
   bool leaves_tensors(size_t argument_count) const {
-    const auto is_kept = [](const Capture::Outer& x) { return x.tensor.use_count() > 1; };
+    const auto is_kept = [](const Capture::External& x) { return x.tensor.use_count() > 1; };
     return !capture.survivors().empty() ||
-           std::any_of(capture.outers().begin(), capture.outers().begin() + argument_count,
+           std::any_of(capture.externals().begin(), capture.externals().begin() + argument_count,
                        is_kept);
   }
 
-  /// Does what the function did, this once.
-  Packed carry_out(const Packed& arguments) {
+  /// Applies the function's effects once, without making a replayable Step.
+  Packed apply_once(const Packed& arguments) {
     Tensors changed = capture.survivors();
     capture.commit(results);
-    for (size_t i = 0; i < capture.outers().size(); ++i) {
-      const Capture::Outer& outer = capture.outers()[i];
-      if (!outer.is_assigned()) continue;
+    for (size_t i = 0; i < capture.externals().size(); ++i) {
+      const Capture::External& external = capture.externals()[i];
+      if (!external.is_assigned()) continue;
       const bool is_argument = i < arguments.tensors.size();
-      changed.push_back(is_argument ? arguments.tensors[i] : TensorState::handle(outer.tensor));
-      TensorState::expression_of(changed.back()) = outer.present;
+      changed.push_back(is_argument ? arguments.tensors[i] : TensorState::handle(external.tensor));
+      TensorState::expression_of(changed.back()) = external.current;
     }
-    for (const ExpressionPtr& x : results) layout.tensors.push_back(TensorState::make(x));
+    layout.tensors = tensors_of(results);
     changed.insert(changed.end(), layout.tensors.begin(), layout.tensors.end());
     realize(changed);
     return layout;
@@ -76,7 +69,7 @@ struct Recording {
 
   Capture capture;
   Expressions results;
-  Packed layout;  // Of the results, without their tensors.
+  Packed layout;  // The structure of the results, without their tensors.
 };
 
 }  // namespace
@@ -90,18 +83,18 @@ class Captures::State {
     Packed layout;
     std::vector<Capture::Flag> flags;
 
-    /// Whether the function would find its flags as it did.
+    /// Whether the flags have the values that the function read when it was captured.
     bool applies() const {
       return std::ranges::all_of(flags, [](const Capture::Flag& flag) {
         const auto place = flag.place.lock();
-        return !place || flag.found.value_or(*place) == *place;
+        return !place || flag.read.value_or(*place) == *place;
       });
     }
 
     void set_flags() const {
       for (const Capture::Flag& flag : flags) {
         const auto place = flag.place.lock();
-        if (place && flag.left && *place != *flag.left) *place = *flag.left;
+        if (place && flag.written && *place != *flag.written) *place = *flag.written;
       }
     }
   };
@@ -152,7 +145,7 @@ void Captures::forget(int64_t key) const {
 Packed Captures::call(const Body& body, const Packed& arguments, int64_t key) const {
   State& known = state();
   if (Capture::current() != nullptr || Tape::is_open()) return body(arguments);
-  // The function sees stand-ins for its arguments, which are no views.
+  // The function gets copies that are not views, so assignments are written to the bases here.
   std::vector<std::pair<Tensor, std::weak_ptr<Expression>>> views;
   for (const Tensor& x : arguments.tensors) {
     if (!TensorState::of(x).bases().empty()) views.emplace_back(x, TensorState::expression_of(x));
@@ -166,10 +159,10 @@ Packed Captures::call(const Body& body, const Packed& arguments, int64_t key) co
 
 Packed Captures::State::run(const Body& body, const Packed& arguments, int64_t key) {
   const Signature signature(arguments);
-  // It lives to the end, so that a new capture of the same graph takes over its plan.
+  // `known` lives to the end, so that a new capture of the same graph reuses its plan.
   const auto known = find(signature, key);
   auto entry = known;
-  // What the function reached stays alive for this call, even if the function let go of it.
+  // Tensors that the function used stay alive for this call, even if the function released them.
   std::vector<std::shared_ptr<TensorState>> reached;
   if (!entry || !entry->step || entry->step->is_stale()) {
     Recording recording(body, arguments);
@@ -179,15 +172,15 @@ Packed Captures::State::run(const Body& body, const Packed& arguments, int64_t k
              "compile: each run of the function makes a tensor that outlives it, which a replay "
              "cannot; return the tensor, or use assign in place of =");
       }
-      Packed results = recording.carry_out(arguments);
+      Packed results = recording.apply_once(arguments);
       put({.signature = signature, .key = key, .flags = recording.capture.flags()}, entry);
       return results;
     }
     const auto step =
         std::make_shared<Step>(recording.capture, arguments.tensors.size(), recording.results);
     entry = put({signature, key, step, recording.layout, recording.capture.flags()}, entry);
-    for (size_t i = arguments.tensors.size(); i < recording.capture.outers().size(); ++i) {
-      reached.push_back(recording.capture.outers()[i].tensor);
+    for (size_t i = arguments.tensors.size(); i < recording.capture.externals().size(); ++i) {
+      reached.push_back(recording.capture.externals()[i].tensor);
     }
   }
   Packed results = entry->layout;

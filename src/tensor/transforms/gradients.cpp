@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "graph/ops/ops.h"
-#include "tensor/ancestry.h"
+#include "tensor/dependencies.h"
+#include "tensor/nn/support.h"
 #include "tensor/transforms/pullback.h"
 
 namespace weft {
@@ -17,18 +16,13 @@ using detail::Expressions;
 using detail::expressions_of;
 using detail::Tape;
 
-/// The tensors that the outputs read without the tape's knowing where they came from.
+/// The values that the outputs read and that the tape does not track.
 Expressions constants_of(const detail::Trace& trace) {
-  detail::ExpressionSet tracked;
-  for (const detail::ExpressionPtr& x : trace.variables) tracked.insert(x.get());
-  for (const Tape::Entry& entry : trace.entries) {
-    for (const detail::ExpressionPtr& x : entry.results) tracked.insert(x.get());
-  }
   Expressions constants;
   detail::ExpressionSet needed;
   const auto need = [&](const Expressions& values) {
     for (const detail::ExpressionPtr& x : values) {
-      if (needed.insert(x.get()).second && !tracked.contains(x.get())) constants.push_back(x);
+      if (needed.insert(x.get()).second && !trace.tracked.contains(x.get())) constants.push_back(x);
     }
   };
   need(trace.outputs);
@@ -39,14 +33,14 @@ Expressions constants_of(const detail::Trace& trace) {
   return constants;
 }
 
-/// Throws where the gradient would lack a part in silence.
+/// Throws where the gradient would silently miss a term.
 void check_constants(std::string_view who, const detail::Trace& trace) {
   if (trace.variables.empty()) return;
   const Expressions constants = constants_of(trace);
   const bool is_constant = constants == trace.outputs;
   detail::ExpressionSet variables;
   for (const detail::ExpressionPtr& x : trace.variables) variables.insert(x.get());
-  if (detail::descends_from(constants, variables, /*through_state=*/is_constant)) {
+  if (detail::is_computed_from(constants, variables, /*through_state=*/is_constant)) {
     fail(ErrorKind::InvalidArgument,
          "{}: the result depends on a tensor that was computed from the parameters before the "
          "call; make the forward pass inside the function, or detach that tensor for a constant",
@@ -73,12 +67,12 @@ detail::Trace trace(std::string_view who, const std::function<Tensors()>& fn,
   if (!variables.empty()) tape.emplace(traced.variables);
   traced.outputs = expressions_of(fn());
   if (tape) traced.entries = tape->take_entries();
+  for (const detail::ExpressionPtr& x : traced.variables) traced.tracked.insert(x.get());
+  for (const Tape::Entry& entry : traced.entries) {
+    for (const detail::ExpressionPtr& x : entry.results) traced.tracked.insert(x.get());
+  }
   check_constants(who, traced);
   return traced;
-}
-
-std::string type_of(DType dtype, const Shape& shape) {
-  return std::string(name_of(dtype)) + list_of(shape);
 }
 
 }  // namespace
@@ -88,14 +82,14 @@ Tensor detail::differentiate(const std::function<Tensor()>& fn, Tensors& variabl
   for (const Tensor& x : variables) {
     if (is_float(x.dtype())) continue;
     fail(ErrorKind::InvalidArgument, "grad: a variable must be a float, but one is {}",
-         type_of(x.dtype(), x.shape()));
+         nn::describe(x));
   }
   detail::Trace traced = trace("grad", [&] { return Tensors{fn()}; }, variables);
   Tensor value = detail::TensorState::make(traced.outputs.front());
   if (!is_float(value.dtype()) || value.size() != 1) {
     fail(ErrorKind::InvalidArgument,
          "grad: the function must return a float with one element, but returned {}",
-         type_of(value.dtype(), value.shape()));
+         nn::describe(value));
   }
   traced.primal = traced.outputs.front();
   variables = pull_back(traced, {ones(value.shape(), value.dtype(), value.device())});
@@ -114,12 +108,9 @@ Vjp vjp(const TensorFunction& fn, const Tensors& inputs) {
   detail::isolate(variables);
   const auto traced =
       std::make_shared<const detail::Trace>(trace("vjp", [&] { return fn(variables); }, variables));
-  Vjp result{
+  return {
+      .outputs = detail::tensors_of(traced->outputs),
       .pullback = [traced](const Tensors& cotangents) { return pull_back(*traced, cotangents); }};
-  for (const detail::ExpressionPtr& output : traced->outputs) {
-    result.outputs.push_back(detail::TensorState::make(output));
-  }
-  return result;
 }
 
 Tensor detach(const Tensor& x) { return detail::derive("detach", x, ops::detach); }
@@ -147,7 +138,7 @@ TensorFunction custom_gradient(TensorFunction forward, BackwardRule backward) {
       if (!inputs.empty())
         detail::check_same_device("custom_gradient", inputs[0].device(), result->device);
       const auto lock = detail::TensorContext::of(result->device).lock();
-      for (const detail::ExpressionPtr& operand : operands) detail::descend_from(*result, operand);
+      for (const detail::ExpressionPtr& operand : operands) detail::depend_on(*result, operand);
     }
     return outputs;
   };

@@ -1,5 +1,4 @@
-// A tape is differentiated as one graph, or as one for each stretch between users' own rules and
-// changes of device.
+// A tape is differentiated as one graph, split only at users' backward rules and at device changes.
 #include "tensor/transforms/pullback.h"
 
 #include <weft/ops.h>
@@ -18,20 +17,14 @@
 namespace weft::detail {
 namespace {
 
-Tensors handles_of(const Expressions& expressions) {
-  Tensors tensors;
-  for (const ExpressionPtr& x : expressions) tensors.push_back(TensorState::make(x));
-  return tensors;
-}
-
-/// The ops of some entries as a graph, whose Inputs are all else that they read.
-class Stretch {
+/// The ops of consecutive tape entries as a graph. Every other value that they read is an Input.
+class TapeGraph {
  public:
-  explicit Stretch(std::span<const Tape::Entry> entries) {
+  explicit TapeGraph(std::span<const Tape::Entry> entries) {
     for (const Tape::Entry& entry : entries) {
       ir::Values operands;
       for (const ExpressionPtr& operand : entry.operands) operands.push_back(value_of(operand));
-      const ir::Values results = ir::instantiate(entry.recipes, operands);
+      const ir::Values results = ir::instantiate(entry.subgraphs, operands);
       for (size_t i = 0; i < results.size(); ++i) values_[entry.results[i].get()] = results[i];
     }
   }
@@ -56,14 +49,9 @@ class Stretch {
 
 class BackwardWalk {
  public:
-  explicit BackwardWalk(const Trace& trace) : primal_(trace.primal) {
-    for (const ExpressionPtr& x : trace.variables) varying_.insert(x.get());
-    for (const Tape::Entry& entry : trace.entries) {
-      for (const ExpressionPtr& x : entry.results) varying_.insert(x.get());
-    }
-  }
+  explicit BackwardWalk(const Trace& trace) : primal_(trace.primal), varying_(trace.tracked) {}
 
-  /// Takes cotangents from a user, who is told `what` they are for if they do not fit.
+  /// Validates and accumulates a user's cotangents. Errors call each of `values` a `what`.
   void receive(std::string_view who, std::string_view what, const Expressions& values,
                const Tensors& cotangents) {
     if (cotangents.size() != values.size()) {
@@ -123,12 +111,12 @@ class BackwardWalk {
     const auto is_reached = [&](const ExpressionPtr& x) { return received_.contains(x.get()); };
     if (std::ranges::none_of(entry.results, is_reached)) return;
     receive("custom_gradient", "input", entry.operands,
-            entry.backward(handles_of(entry.operands), handles_of(entry.results),
+            entry.backward(tensors_of(entry.operands), tensors_of(entry.results),
                            cotangents_of(entry.results)));
   }
 
   void through_graph(std::span<const Tape::Entry> entries) {
-    Stretch graph(entries);
+    TapeGraph graph(entries);
     Expressions sources = graph.leaves();
     std::erase_if(sources, [&](const ExpressionPtr& x) { return !varying_.contains(x.get()); });
     ir::Values variables;
@@ -147,9 +135,9 @@ class BackwardWalk {
     }
 
     const ir::Values gradients = ops::gradient::backpropagate(outputs, seeds, variables);
-    ir::Values recipes = gradients;
-    std::erase(recipes, nullptr);
-    const Tensors shares = derive_all(graph.leaves().front()->device, graph.leaves(), recipes);
+    ir::Values subgraphs = gradients;
+    std::erase(subgraphs, nullptr);
+    const Tensors shares = derive_all(graph.leaves().front()->device, graph.leaves(), subgraphs);
     if (!shares.empty()) mark_as_gradients(*TensorState::expression_of(shares.front()));
     for (size_t i = 0, next = 0; i < sources.size(); ++i) {
       if (gradients[i]) add(sources[i], shares[next++]);
@@ -167,7 +155,7 @@ class BackwardWalk {
   }
 
   std::weak_ptr<Expression> primal_;
-  std::unordered_set<const Expression*> varying_;
+  const ExpressionSet& varying_;
   std::unordered_map<const Expression*, ExpressionPtr> received_;
 };
 

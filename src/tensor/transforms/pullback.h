@@ -1,3 +1,4 @@
+// The backward pass of reverse-mode autodiff: the vector-Jacobian product of a traced function.
 #pragma once
 
 #include "tensor/tape.h"
@@ -9,6 +10,7 @@ struct Trace {
   Expressions variables;
   std::vector<Tape::Entry> entries;
   Expressions outputs;
+  ExpressionSet tracked;  // The variables, and the results of all entries.
   /// The value that is realized along with the gradients, if there is one.
   std::weak_ptr<Expression> primal;
 };

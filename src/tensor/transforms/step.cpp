@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "tensor/ancestry.h"
+#include "tensor/dependencies.h"
 
 namespace weft::detail {
 namespace {
 
 /// Kernels run in the order in which outputs need them. With the shallowest first, a layer is
-/// updated as soon as its gradient can be, and the backward pass lets go of memory as it goes.
+/// updated as soon as its gradient is ready, and the backward pass frees memory as it goes.
 ir::Values shallowest_first(ir::Values values) {
   ir::NodeMap<int> depths;
   for (const ir::Value& node : ir::topological_order(values)) {
@@ -25,14 +25,14 @@ ir::Values shallowest_first(ir::Values values) {
 
 Step::Step(const Capture& capture, size_t argument_count, const Expressions& results)
     : argument_count_(argument_count) {
-  const std::deque<Capture::Outer>& outers = capture.outers();
+  const std::deque<Capture::External>& externals = capture.externals();
   std::unordered_map<const Expression*, size_t> tensor_of;
   Expressions roots = results;
-  for (size_t i = 0; i < outers.size(); ++i) {
-    tensor_of[outers[i].placeholder.get()] = i;
+  for (size_t i = 0; i < externals.size(); ++i) {
+    tensor_of[externals[i].placeholder.get()] = i;
     if (i >= argument_count)
-      captured_.push_back({outers[i].tensor, outers[i].tensor->rebindings()});
-    if (outers[i].is_assigned()) roots.push_back(outers[i].present);
+      captured_.push_back({externals[i].tensor, externals[i].tensor->rebindings()});
+    if (externals[i].is_assigned()) roots.push_back(externals[i].current);
   }
   if (roots.empty()) return;
   device_ = roots.front()->device;
@@ -48,18 +48,19 @@ Step::Step(const Capture& capture, size_t argument_count, const Expressions& res
     return Place{!output, output.value_or(value->attributes().index)};
   };
   for (size_t i = 0; i < results.size(); ++i) results_.push_back(place_of(values[i]));
-  for (size_t i = 0; i < outers.size(); ++i) {
-    if (!outers[i].is_assigned()) continue;
-    const ir::Value& next = graph.find(outers[i].present.get())->value;
+  for (size_t i = 0; i < externals.size(); ++i) {
+    if (!externals[i].is_assigned()) continue;
+    const ir::Value& next = graph.find(externals[i].current.get())->value;
     assignments_.push_back({i, place_of(next)});
-    if (const auto* old = graph.find(outers[i].placeholder.get())) graph.donate(old->value, next);
+    if (const auto* old = graph.find(externals[i].placeholder.get()))
+      graph.donate(old->value, next);
   }
   for (Expression* leaf : graph.leaves()) {
     if (!leaf->stored && !tensor_of.contains(leaf)) refuse_placeholder();
     sources_.push_back(leaf->stored ? Source{.constant = leaf->shared_from_this()}
                                     : Source{tensor_of[leaf]});
   }
-  find_ancestors(results, graph);
+  find_dependencies(results, graph);
   if (!assignments_.empty()) {
     index_check_.emplace(graph);
     graph.set_checked();
@@ -67,12 +68,12 @@ Step::Step(const Capture& capture, size_t argument_count, const Expressions& res
   key_ = graph.key();
 }
 
-void Step::find_ancestors(const Expressions& results, const Lowering& graph) {
+void Step::find_dependencies(const Expressions& results, const Lowering& graph) {
   std::unordered_set<size_t> assigned;
   for (const Assignment& assignment : assignments_) assigned.insert(assignment.tensor);
   for (const ExpressionPtr& result : results) {
     const ExpressionSet reached = gradient_reach(*result, {});
-    std::vector<size_t>& inputs = ancestors_.emplace_back();
+    std::vector<size_t>& inputs = dependencies_.emplace_back();
     for (size_t i = 0; i < sources_.size(); ++i) {
       if (sources_[i].constant || assigned.contains(sources_[i].tensor)) continue;
       if (reached.contains(graph.leaves()[i])) inputs.push_back(i);
@@ -98,7 +99,7 @@ Step::States Step::tensors_for(const Tensors& arguments) const {
   return tensors;
 }
 
-/// The capture took its arguments for tensors of their own.
+/// The capture assumed that an assigned argument aliases no other tensor of the step.
 void Step::check_aliases(const States& tensors) const {
   std::unordered_set<const TensorState*> read;
   std::unordered_set<const TensorState*> repeated;
@@ -120,12 +121,12 @@ const ExpressionPtr& Step::leaf_of(const Source& source, const States& tensors) 
   return source.constant ? source.constant : tensors[source.tensor]->expression();
 }
 
-/// The plan's donations are fixed, so it gets a copy of whatever is still needed.
+/// The plan's donations are fixed, so a donated value that is still needed is passed as a copy.
 std::vector<DeviceArrayPtr> Step::inputs_from(const States& tensors) const {
   std::vector<DeviceArrayPtr> inputs(sources_.size());
   for (const ir::Donation& donation : key_.donations) {
     const ExpressionPtr& old = tensors[sources_[donation.input].tensor]->expression();
-    if (old->can_give_up_memory(/*is_read_later=*/old.use_count() > 1)) continue;
+    if (old->can_donate(/*is_read_later=*/old.use_count() > 1)) continue;
     inputs[donation.input] = engine_of(*device_).share(old->stored);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -138,7 +139,7 @@ Tensors Step::run(const Tensors& arguments) {
   if (!device_) return {};
   const States tensors = tensors_for(arguments);
   check_aliases(tensors);
-  Retention::collect(*device_);
+  AutoRealizer::realize_if_due(*device_);
   TensorContext& context = TensorContext::of(*device_);
   auto lock = context.lock();
   Tensors pending;
@@ -158,7 +159,7 @@ Tensors Step::run(const Tensors& arguments) {
     index_check_->run(context, leaves);
   }
   const std::vector<DeviceArrayPtr> inputs = inputs_from(tensors);
-  if (!plan_ && !key_.outputs.empty()) plan_ = context.kept_plan_for(key_);
+  if (!plan_ && !key_.outputs.empty()) plan_ = context.shared_plan_for(key_);
   const std::vector<DeviceArrayPtr> outputs =
       plan_ ? plan_->run(inputs, {}) : std::vector<DeviceArrayPtr>{};
   const auto value_at = [&](Place place) {
@@ -171,9 +172,9 @@ Tensors Step::run(const Tensors& arguments) {
 
   Tensors results;
   for (size_t i = 0; i < results_.size(); ++i) {
-    for (const size_t input : ancestors_[i])
-      descend_from(*next[i], leaf_of(sources_[input], tensors));
-    drop_repeats(next[i]->ancestors);
+    for (const size_t input : dependencies_[i])
+      depend_on(*next[i], leaf_of(sources_[input], tensors));
+    deduplicate(next[i]->dependencies);
     results.push_back(TensorState::make(next[i]));
   }
   for (size_t i = 0; i < assignments_.size(); ++i) {

@@ -1,3 +1,5 @@
+// Step is a compiled function: all that a captured function reads, assigns and returns, as one
+// plan.
 #pragma once
 
 #include <weft/transforms.h>
@@ -7,14 +9,13 @@
 
 namespace weft::detail {
 
-/// What a captured function does to tensors, as one plan.
 class Step {
  public:
-  /// The first outers of `capture` stand for the `argument_count` arguments.
+  /// The first externals of `capture` stand for the `argument_count` arguments.
   Step(const Capture& capture, size_t argument_count, const Expressions& results);
 
-  /// Whether a tensor that the function reached is gone or has lost a handle, so that it may now
-  /// reach another.
+  /// Whether a captured tensor is gone or had a handle rebound, so the function may now use
+  /// another.
   bool is_stale() const;
   /// Reads and assigns the tensors, and gives the results.
   Tensors run(const Tensors& arguments);
@@ -35,7 +36,7 @@ class Step {
     int64_t rebindings;
   };
 
-  /// Where a run finds a value.
+  /// A value's position among the plan's inputs or outputs.
   struct Place {
     bool is_input;
     size_t index;
@@ -52,17 +53,17 @@ class Step {
   void check_aliases(const States& tensors) const;
   const ExpressionPtr& leaf_of(const Source& source, const States& tensors) const;
   std::vector<DeviceArrayPtr> inputs_from(const States& tensors) const;
-  void find_ancestors(const Expressions& results, const Lowering& graph);
+  void find_dependencies(const Expressions& results, const Lowering& graph);
 
   std::optional<Device> device_;
   size_t argument_count_;
-  /// The step's tensors are its arguments, and then these.
+  /// The step's tensors are its arguments, followed by `captured_`.
   std::vector<Captured> captured_;
   std::vector<Source> sources_;
   std::vector<Assignment> assignments_;
   std::vector<Place> results_;
-  /// For each result, the Inputs that it would pass a gradient to, and that keep their values.
-  std::vector<std::vector<size_t>> ancestors_;
+  /// For each result, the unassigned Inputs that a gradient would flow to.
+  std::vector<std::vector<size_t>> dependencies_;
   std::optional<IndexCheck> index_check_;  // Only if the function assigns.
   GraphKey key_;
   std::shared_ptr<engine::Executable> plan_;  // Made by the first run, under the context's lock.

@@ -1,3 +1,4 @@
+// Bench is the autotuner's interface for timing a model with a given choice of kernels.
 #pragma once
 
 #include <optional>
@@ -12,42 +13,42 @@ struct Launch {
   double time_us = 0;  ///< Zero without timestamps.
 };
 
-/// Why some candidates must not be used.
-struct Fault {
+/// Why a set of candidates must not be used.
+struct Failure {
   std::string cause;
-  bool is_too_large = false;  ///< They exceed the device's memory or limits, which is no defect.
+  bool is_too_large = false;  ///< Over the device's memory or limits, which is no defect.
 };
 
 struct TimedRun {
   std::vector<Launch> launches;
   double total_us = 0;
-  std::optional<Fault> fault;
+  std::optional<Failure> failure;
 };
 
-/// Whole runs, in pairs that followed each other.
-struct Duel {
+/// The times of whole runs, taken in back-to-back pairs of default and tuned.
+struct PairedTimings {
   std::vector<double> default_ms;
   std::vector<double> tuned_ms;
-  std::optional<Fault> fault;
+  std::optional<Failure> failure;
 };
 
-/// Runs one model with the candidates that it is told, and the defaults for all other keys. It
-/// checks the outputs against those of the defaults. If the defaults themselves fail, it throws.
+/// Runs one model with the given candidates, and with defaults for all other keys. The outputs are
+/// checked against those of the defaults. Throws if the defaults themselves fail.
 class Bench {
  public:
   virtual ~Bench() = default;
 
   virtual bool has_timestamps() const = 0;
-  /// How many things it can compile at once.
+  /// How many plans can be compiled in parallel.
   virtual int threads() const = 0;
-  /// From any origin.
+  /// A monotonic clock with an arbitrary origin.
   virtual double now_seconds() const = 0;
   virtual void warn(const std::string& message) = 0;
 
-  /// Compiles side by side for the calls of `time` that follow. It only saves time.
+  /// Compiles in parallel for the next calls of `time`. Optional: only saves time.
   virtual void prepare(std::span<const Winners> rounds) = 0;
   virtual TimedRun time(const Winners& candidates) = 0;
-  virtual Duel duel(const Winners& candidates) = 0;
+  virtual PairedTimings time_paired(const Winners& candidates) = 0;
 };
 
 }  // namespace weft::tools::tuning

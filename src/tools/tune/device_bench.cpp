@@ -6,14 +6,13 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "tools/tune/agreement.h"
+#include "tools/comparison.h"
 
 namespace weft::tools::tuning {
 namespace {
 
 using compiler::Compilation;
 using engine::GpuExecutable;
-using SlotKind = plan::Slot::Kind;
 
 /// Short runs are repeated more often than long ones.
 struct Repeats {
@@ -25,27 +24,15 @@ struct Repeats {
 constexpr Repeats kTimedRuns{3, 12, 0.04};
 // A GPU that idled while shaders compiled runs several times slower for a quarter of a second.
 constexpr Repeats kWakeUp{1, std::numeric_limits<int>::max(), 0.4};
-constexpr Repeats kDuelPairs{7, 201, 1};
+constexpr Repeats kTimedPairs{7, 201, 1};
 
 double tolerance_of(const plan::Plan& plan, Precision precision) {
-  double tolerance = tolerance_for(precision == Precision::F16 ? DType::F16 : DType::F32);
+  DType rounding = precision == Precision::F16 ? DType::F16 : DType::F32;
   for (const plan::Dispatch& dispatch : plan.dispatches) {
-    for (const auto* operands : {&dispatch.reads, &dispatch.writes}) {
-      for (const plan::Operand& operand : *operands) {
-        tolerance = std::max(tolerance, tolerance_for(operand.dtype));
-      }
-    }
+    for (const plan::Operand& read : dispatch.reads) rounding = coarser(rounding, read.dtype);
+    for (const plan::Operand& write : dispatch.writes) rounding = coarser(rounding, write.dtype);
   }
-  return tolerance;
-}
-
-Array zeros_like(const Array& array) {
-  return {array.dtype(), array.shape(), std::vector<std::byte>(array.bytes().size())};
-}
-
-Fault fault_of(const Error& error) {
-  return {error.what(),
-          error.kind() == ErrorKind::OutOfMemory || error.kind() == ErrorKind::Unsupported};
+  return Tolerance::of(rounding, /*scale=*/1).reordering;
 }
 
 class DeviceBench final : public Bench {
@@ -58,7 +45,9 @@ class DeviceBench final : public Bench {
         tolerance_(tolerance_of(compiled_defaults_.plan, workload.options.precision)),
         defaults_(module.load(compiled_defaults_, workload.weights, workload.options.on_progress)),
         expected_(run(*defaults_)) {
-    std::ranges::transform(workload.inputs, std::back_inserter(zeros_), zeros_like);
+    for (const Array& x : workload.inputs) {
+      zeros_.emplace_back(x.dtype(), x.shape(), std::vector<std::byte>(x.bytes().size()));
+    }
   }
 
   // Some candidates need far more scratch memory than the winners.
@@ -74,7 +63,7 @@ class DeviceBench final : public Bench {
 
   void warn(const std::string& message) override { engine_.warn(message); }
 
-  // Failures are passed over here: `time` meets them again, and can tell whose they are.
+  // Failures are ignored here: `time` meets them again, and can attribute them to candidates.
   void prepare(std::span<const Winners> rounds) override {
     prepared_.clear();
     std::mutex mutex;
@@ -94,16 +83,16 @@ class DeviceBench final : public Bench {
   TimedRun time(const Winners& candidates) override {
     if (candidates.empty()) return time(*defaults_);
     TimedRun timed;
-    timed.fault =
+    timed.failure =
         with_checked(candidates, [&](GpuExecutable& executable) { timed = time(executable); });
     return timed;
   }
 
-  Duel duel(const Winners& candidates) override {
-    Duel result;
-    const auto fight = [&](GpuExecutable& tuned) {
+  PairedTimings time_paired(const Winners& candidates) override {
+    PairedTimings result;
+    const auto time_pairs = [&](GpuExecutable& tuned) {
       run(*defaults_);
-      repeat(kDuelPairs, [&] {
+      repeat(kTimedPairs, [&] {
         const bool tuned_goes_first = result.tuned_ms.size() % 2 == 0;
         if (tuned_goes_first) result.tuned_ms.push_back(time_whole_ms(tuned));
         result.default_ms.push_back(time_whole_ms(*defaults_));
@@ -111,21 +100,22 @@ class DeviceBench final : public Bench {
       });
     };
     if (candidates.empty()) {
-      fight(*defaults_);
+      time_pairs(*defaults_);
     } else {
-      result.fault = with_checked(candidates, fight);
+      result.failure = with_checked(candidates, time_pairs);
     }
     return result;
   }
 
  private:
   template <typename Work>
-  static std::optional<Fault> attempt(const Work& work) {
+  static std::optional<Failure> attempt(const Work& work) {
     try {
       work();
       return std::nullopt;
     } catch (const Error& error) {
-      return fault_of(error);
+      return Failure{error.what(), error.kind() == ErrorKind::OutOfMemory ||
+                                       error.kind() == ErrorKind::Unsupported};
     }
   }
 
@@ -141,15 +131,15 @@ class DeviceBench final : public Bench {
     return compiler::compile(workload_.graph, engine_.target(), options);
   }
 
-  /// A candidate may want a weight packed otherwise than the defaults have it. From then on the
-  /// original stays on the device, held by a plan that does nothing.
+  /// A candidate may pack a weight differently from the defaults. The unpacked weight then stays on
+  /// the device, held by an empty plan.
   void hold_weights_of(const Compilation& compilation) {
     plan::Plan holder;
     for (const auto& [identity, constant] : compilation.constants) {
       const auto& known = compiled_defaults_.constants;
       if (std::ranges::count(known, identity, &plan::Constant::identity) > 0) continue;
       for (const plan::Slot& slot : constant.slots) {
-        if (slot.kind == SlotKind::Weight && held_weights_.insert(slot.index).second) {
+        if (slot.kind == plan::Slot::Kind::Weight && held_weights_.insert(slot.index).second) {
           holder.slots.push_back(slot);
         }
       }
@@ -162,18 +152,18 @@ class DeviceBench final : public Bench {
     return engine_.wait(executable.run(workload_.inputs, workload_.sizes));
   }
 
-  /// Plans share their buffers, so right values that one leaves there could hide that the next does
-  /// not write them. It does not matter if the model refuses zeros.
-  void scrub(GpuExecutable& executable) const {
+  /// Runs on zeros. Plans share buffers, so correct values left by one plan could hide that the
+  /// next plan fails to write them. A model that rejects zeros does no harm.
+  void overwrite_buffers(GpuExecutable& executable) const {
     attempt([&] { engine_.wait(executable.run(zeros_, workload_.sizes)); });
   }
 
-  std::optional<Fault> check(GpuExecutable& executable) const {
-    scrub(*defaults_);
+  std::optional<Failure> check(GpuExecutable& executable) const {
+    overwrite_buffers(*defaults_);
     const std::vector<Array> outputs = run(executable);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (const auto how = disagreement(outputs[i], expected_[i], tolerance_)) {
-        return Fault{fmt::format("output {} {}", i, *how)};
+        return Failure{fmt::format("output {} {}", i, *how)};
       }
     }
     return std::nullopt;
@@ -181,9 +171,9 @@ class DeviceBench final : public Bench {
 
   /// Calls `use` if the candidates load, and give the right outputs.
   template <typename Use>
-  std::optional<Fault> with_checked(const Winners& candidates, const Use& use) {
-    std::optional<Fault> wrong;
-    const std::optional<Fault> failure = attempt([&] {
+  std::optional<Failure> with_checked(const Winners& candidates, const Use& use) {
+    std::optional<Failure> wrong;
+    const std::optional<Failure> error = attempt([&] {
       const auto entry = prepared_.extract(candidates);
       Compilation compilation = entry ? std::move(entry.mapped()) : compile(candidates);
       hold_weights_of(compilation);
@@ -191,15 +181,15 @@ class DeviceBench final : public Bench {
           module_.load(std::move(compilation), workload_.weights);
       wrong = check(*executable);
       if (!wrong) use(*executable);
-      scrub(*executable);
+      overwrite_buffers(*executable);
     });
-    if (!failure && !wrong) return std::nullopt;
+    if (!error && !wrong) return std::nullopt;
     // Blame the candidates only if the device still works, and the model is repeatable.
     if (const auto unrepeatable = check(*defaults_)) {
       fail(ErrorKind::Unsupported, "cannot tune a model whose outputs vary from run to run: {}",
            unrepeatable->cause);
     }
-    return failure ? failure : wrong;
+    return error ? error : wrong;
   }
 
   double time_whole_ms(GpuExecutable& executable) const {
@@ -208,7 +198,7 @@ class DeviceBench final : public Bench {
     return (now_seconds() - start) * 1e3;
   }
 
-  // Disturbances only ever add time, so the least is taken.
+  // Noise only ever adds time, so the minimum is taken.
   TimedRun time(GpuExecutable& executable) const {
     constexpr double kNever = std::numeric_limits<double>::infinity();
     TimedRun timed;
@@ -241,8 +231,7 @@ class DeviceBench final : public Bench {
   const Workload& workload_;
   Compilation compiled_defaults_;
   double tolerance_;
-  std::unique_ptr<GpuExecutable>
-      defaults_;  // It keeps the weights on the device for all the rounds.
+  std::unique_ptr<GpuExecutable> defaults_;  // Keeps the weights on the device between rounds.
   std::vector<Array> expected_;
   std::vector<Array> zeros_;
   std::map<Winners, Compilation> prepared_;

@@ -10,30 +10,30 @@
 namespace weft::tools::tuning {
 namespace {
 
-constexpr double kHeatsShareOfBudget = 0.8;
-// A key gets one candidate for each such part of a run that its best kernel still takes.
+constexpr double kScreeningShareOfBudget = 0.8;
+// A key may try one candidate for each such share of the run time that its best kernel takes.
 constexpr double kShareOfRunPerCandidate = 0.0005;
-// Candidates come in order of promise, so after this many that are far behind, so are the rest.
+// Candidates are sorted by promise, so a key stops after this many in a row that are far behind.
 constexpr int kPatience = 8;
 constexpr double kFarBehind = 2;
-constexpr size_t kFinalists = 3;
+constexpr size_t kRetestedPerKey = 3;
 // Smaller gains are taken for noise.
 constexpr double kLeastGainOfKernel = 0.02;
 constexpr double kLeastGainOfRun = 0.002;
 
-/// Over all the dispatches of a key in one run.
+/// The time of all dispatches of a key in one run.
 struct Cost {
   int64_t dispatches = 0;
   double kernel_us = 0;
-  double own_us = 0;      // With the kernels up to the next one that has a key.
-  double charged_us = 0;  // With that one too, unless the round changes it as well.
+  double own_us = 0;      // Plus the kernels up to the next one that has a key.
+  double charged_us = 0;  // Plus that next kernel, unless the round changes it too.
 };
 
 struct Score {
-  double relative_time = 1;  // To the default's at that moment, so that drift cancels.
+  double relative_time = 1;  // Relative to the default at that moment, so that drift cancels.
   double kernel_us = 0;
   double gain_us = 0;  // Over the default, in a whole run.
-  bool is_final = false;
+  bool is_retest = false;
 };
 
 struct Key {
@@ -42,11 +42,8 @@ struct Key {
   double default_us = INFINITY;  // The least seen.
   std::deque<size_t> untried;
   std::map<size_t, Score> scores;  // By rank.
-  int far_behind = 0;              // How many of the last candidates were.
+  int far_behind = 0;              // The number of consecutive candidates that were far behind.
 
-  size_t rank_of(const std::string& name) const {
-    return std::ranges::find(candidates, name) - candidates.begin();
-  }
   double best_kernel_us() const {
     double best = scores.at(0).kernel_us;
     for (const auto& [rank, score] : scores) best = std::min(best, score.kernel_us);
@@ -54,7 +51,7 @@ struct Key {
   }
 };
 
-struct Challenger {
+struct Improvement {
   std::string key;
   size_t rank;
   double gain_us;
@@ -65,12 +62,13 @@ double median_of(std::vector<double> values) {
   return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
-bool is_won(const Duel& duel) {
-  if (duel.fault) return false;
+bool is_tuned_faster(const PairedTimings& timings) {
+  if (timings.failure) return false;
   size_t wins = 0;
-  for (size_t i = 0; i < duel.tuned_ms.size(); ++i) wins += duel.tuned_ms[i] < duel.default_ms[i];
-  return 5 * wins > 3 * duel.tuned_ms.size() &&
-         median_of(duel.tuned_ms) < (1 - kLeastGainOfRun) * median_of(duel.default_ms);
+  for (size_t i = 0; i < timings.tuned_ms.size(); ++i)
+    wins += timings.tuned_ms[i] < timings.default_ms[i];
+  return 5 * wins > 3 * timings.tuned_ms.size() &&
+         median_of(timings.tuned_ms) < (1 - kLeastGainOfRun) * median_of(timings.default_ms);
 }
 
 class Search {
@@ -84,21 +82,21 @@ class Search {
     find_keys();
   }
 
-  Findings run() {
+  SearchResult run() {
     if (!bench_.has_timestamps() && !keys_.empty()) {
       bench_.warn(
           "this device has no timestamp queries, so tuning times whole runs, which is slower and "
           "less exact");
     }
-    run_heats();
-    run_finals();
+    screen();
+    retest();
     confirm();
     for (const auto& [name, key] : keys_) {
       for (const auto& [rank, score] : key.scores) {
-        findings_.result.trials.push_back(trial_of(name, rank));
+        outcome_.result.trials.push_back(trial_of(name, rank));
       }
     }
-    return findings_;
+    return outcome_;
   }
 
  private:
@@ -185,7 +183,7 @@ class Search {
     }
     is_stopped_ = is_stopped_ || (options_.should_stop && options_.should_stop());
     if (!is_stopped_ && spent < share * budget) return true;
-    findings_.result.complete = false;
+    outcome_.result.complete = false;
     return false;
   }
 
@@ -198,7 +196,7 @@ class Search {
   }
 
   /// Enough rounds to keep the compiler's threads busy.
-  std::vector<Winners> next_heats() {
+  std::vector<Winners> next_screening_rounds() {
     std::vector<Winners> rounds;
     int64_t kernels = 0;
     while (std::ssize(rounds) < bench_.threads() && kernels < int64_t{4} * bench_.threads()) {
@@ -219,119 +217,116 @@ class Search {
     return rounds;
   }
 
-  void run_heats() {
-    for (auto rounds = next_heats(); !rounds.empty(); rounds = next_heats()) {
-      if (!run_rounds(rounds, /*are_finals=*/false)) return;
+  void screen() {
+    for (auto rounds = next_screening_rounds(); !rounds.empty(); rounds = next_screening_rounds()) {
+      if (!run_rounds(rounds, /*is_retest=*/false)) return;
     }
   }
 
-  void run_finals() {
+  void retest() {
     std::vector<Winners> rounds;
-    for (size_t place = 0; place < kFinalists; ++place) {
-      for (const Challenger& each : challengers(place)) rounds.push_back(as_winners({&each, 1}));
+    for (size_t place = 0; place < kRetestedPerKey; ++place) {
+      for (const Improvement& each : improvements(place)) rounds.push_back(as_winners({&each, 1}));
     }
-    run_rounds(rounds, /*are_finals=*/true);
+    run_rounds(rounds, /*is_retest=*/true);
   }
 
   /// Returns whether there was time for them all.
-  bool run_rounds(std::span<const Winners> rounds, bool are_finals) {
-    const double share = are_finals ? 1 : kHeatsShareOfBudget;
+  bool run_rounds(std::span<const Winners> rounds, bool is_retest) {
+    const double share = is_retest ? 1 : kScreeningShareOfBudget;
     const auto threads = static_cast<size_t>(bench_.threads());
     for (size_t i = 0; i < rounds.size(); ++i) {
       if (!has_time(share)) return false;
       if (i % threads == 0) {
         bench_.prepare(rounds.subspan(i, std::min(threads, rounds.size() - i)));
-        defaults_ = bench_.time({});  // Again, as a GPU's clock follows its load and its heat.
+        defaults_ = bench_.time({});  // Measured again: a GPU's clock varies with load and heat.
         note_defaults();
       }
-      run_round(rounds[i], are_finals);
+      run_round(rounds[i], is_retest);
     }
     return true;
   }
 
-  void run_round(const Winners& round, bool is_final) {
+  void run_round(const Winners& round, bool is_retest) {
     const TimedRun run = bench_.time(round);
-    // A candidate may be kernels that bear no key, and so show only in the total.
+    // A candidate's kernels may carry no key, and then show only in the total time.
     const auto is_unseen = [&](const auto& entry) {
       return cost_of(entry.first, run, round).dispatches == 0;
     };
-    if (round.size() > 1 && (run.fault || std::ranges::any_of(round, is_unseen))) {
+    if (round.size() > 1 && (run.failure || std::ranges::any_of(round, is_unseen))) {
       const auto middle = std::next(round.begin(), std::ssize(round) / 2);
       for (const Winners& half : {Winners(round.begin(), middle), Winners(middle, round.end())}) {
-        if (has_time(1)) run_round(half, is_final);
+        if (has_time(1)) run_round(half, is_retest);
       }
       return;
     }
     for (const auto& [name, candidate] : round) {
       Key& key = keys_.at(name);
-      const size_t rank = key.rank_of(candidate);
-      if (run.fault) {
+      const size_t rank = std::ranges::find(key.candidates, candidate) - key.candidates.begin();
+      if (run.failure) {
         key.scores.erase(rank);
-        reject(name, candidate, *run.fault);
+        note_loss(name, candidate);
+        if (run.failure->is_too_large) continue;
+        bench_.warn(
+            fmt::format("tuning rejects '{}' for {}: {}", candidate, name, run.failure->cause));
         continue;
       }
       Score& score = key.scores[rank] = score_of(name, run, round);
-      score.is_final = is_final;
+      score.is_retest = is_retest;
       key.far_behind = score.kernel_us > kFarBehind * key.best_kernel_us() ? key.far_behind + 1 : 0;
       if (score.gain_us <= 0) note_loss(name, candidate);
     }
   }
 
-  void reject(const std::string& key, const std::string& candidate, const Fault& fault) {
-    note_loss(key, candidate);
-    if (fault.is_too_large) return;
-    bench_.warn(fmt::format("tuning rejects '{}' for {}: {}", candidate, key, fault.cause));
-  }
-
   void note_loss(const std::string& key, const std::string& candidate) {
-    if (is_earlier_winner(key, candidate)) findings_.losers.push_back(key);
+    if (is_earlier_winner(key, candidate)) outcome_.losers.push_back(key);
   }
 
-  /// Each key's candidate in this place, if it beats the default. The largest gain comes first.
-  std::vector<Challenger> challengers(size_t place) const {
-    std::vector<Challenger> placed;
+  /// Each key's `place`-th best candidate, if it beats the default. The largest gain comes first.
+  std::vector<Improvement> improvements(size_t place) const {
+    std::vector<Improvement> placed;
     for (const auto& [name, key] : keys_) {
       const double noise = bench_.has_timestamps() ? kLeastGainOfKernel * key.scores.at(0).kernel_us
                                                    : kLeastGainOfRun * defaults_.total_us;
-      const bool had_finals =
-          std::ranges::any_of(key.scores, [](const auto& entry) { return entry.second.is_final; });
-      std::vector<Challenger> ahead;
+      const bool was_retested =
+          std::ranges::any_of(key.scores, [](const auto& entry) { return entry.second.is_retest; });
+      std::vector<Improvement> ahead;
       for (const auto& [rank, score] : key.scores) {
-        if (score.is_final == had_finals && score.gain_us > noise) {
+        if (score.is_retest == was_retested && score.gain_us > noise) {
           ahead.push_back({name, rank, score.gain_us});
         }
       }
-      std::ranges::stable_sort(ahead, std::greater{}, &Challenger::gain_us);
+      std::ranges::stable_sort(ahead, std::greater{}, &Improvement::gain_us);
       if (place < ahead.size()) placed.push_back(ahead[place]);
     }
-    std::ranges::stable_sort(placed, std::greater{}, &Challenger::gain_us);
+    std::ranges::stable_sort(placed, std::greater{}, &Improvement::gain_us);
     return placed;
   }
 
-  Winners as_winners(std::span<const Challenger> chosen) const {
+  Winners as_winners(std::span<const Improvement> chosen) const {
     Winners winners;
     for (const auto& [key, rank, gain_us] : chosen) winners[key] = keys_.at(key).candidates[rank];
     return winners;
   }
 
-  /// Until they win, drops the half of the challengers that gained least.
+  /// Times the winners against the defaults, and drops the weaker half until the rest are faster.
   void confirm() {
     if (options_.on_progress) options_.on_progress({.stage = "confirming the winners"});
-    TuneResult& result = findings_.result;
-    std::vector<Challenger> chosen = challengers(0);
-    Duel duel = bench_.duel(as_winners(chosen));
-    while (!chosen.empty() && !is_won(duel)) {
-      if (duel.fault) {
-        bench_.warn(
-            fmt::format("tuning drops some winners, as together they fail: {}", duel.fault->cause));
+    TuneResult& result = outcome_.result;
+    std::vector<Improvement> chosen = improvements(0);
+    PairedTimings timings = bench_.time_paired(as_winners(chosen));
+    while (!chosen.empty() && !is_tuned_faster(timings)) {
+      if (timings.failure) {
+        bench_.warn(fmt::format("tuning drops some winners, as together they fail: {}",
+                                timings.failure->cause));
       }
       chosen.resize(chosen.size() / 2);
-      duel = bench_.duel(as_winners(chosen));
+      timings = bench_.time_paired(as_winners(chosen));
     }
-    result.default_ms = median_of(duel.default_ms);
-    result.tuned_ms = chosen.empty() ? result.default_ms : median_of(duel.tuned_ms);
-    findings_.winners = as_winners(chosen);
-    for (const Challenger& each : chosen) {
+    result.default_ms = median_of(timings.default_ms);
+    result.tuned_ms = chosen.empty() ? result.default_ms : median_of(timings.tuned_ms);
+    outcome_.winners = as_winners(chosen);
+    for (const Improvement& each : chosen) {
       result.changes.push_back({trial_of(each.key, 0), trial_of(each.key, each.rank)});
     }
   }
@@ -355,12 +350,12 @@ class Search {
   double start_;
   bool is_stopped_ = false;
   std::map<std::string, Key> keys_;
-  Findings findings_;
+  SearchResult outcome_;
 };
 
 }  // namespace
 
-Findings search(Bench& bench, const Winners& earlier, const TuneOptions& options) {
+SearchResult search(Bench& bench, const Winners& earlier, const TuneOptions& options) {
   return Search(bench, earlier, options).run();
 }
 

@@ -1,3 +1,4 @@
+// The autotuner's search for the fastest candidate of each key.
 #pragma once
 
 #include <weft/tune.h>
@@ -6,7 +7,7 @@
 
 namespace weft::tools::tuning {
 
-struct Findings {
+struct SearchResult {
   TuneResult result;
   Winners winners;
   /// The keys whose earlier winner turned out wrong, or no faster than the default.
@@ -14,11 +15,11 @@ struct Findings {
 };
 
 /// Searches in three stages:
-/// 1. Heats, in which all keys take their next candidate at once, so that few compilations serve.
-/// 2. Finals, in which each key's best few run alone, and so are charged for all that they cause.
-/// 3. A duel of the winners with the defaults, by the host's clock.
+/// 1. Screening: all keys try their next candidate in the same run, which saves compilations.
+/// 2. Retesting: each key's best few run alone, and so are charged for all the work they cause.
+/// 3. Confirming: whole runs of the winners and of the defaults, timed in pairs on the host.
 ///
 /// The `earlier` winners are tried first, so that a short search does not undo a long one.
-Findings search(Bench& bench, const Winners& earlier, const TuneOptions& options);
+SearchResult search(Bench& bench, const Winners& earlier, const TuneOptions& options);
 
 }  // namespace weft::tools::tuning

@@ -13,7 +13,7 @@ namespace {
 
 using tuning::Workload;
 
-/// The monitor would slow the runs down, and fill up with them.
+/// Disables the monitor for a scope: tuning runs would be slowed by it, and would flood it.
 class MonitorPause {
  public:
   explicit MonitorPause(PerformanceMonitor& monitor)
@@ -43,7 +43,7 @@ std::vector<Workload> record_stages(model::Runner& runner, const NamedArrays& in
     for (const model::RunValue& value : values) {
       arrays.push_back(value.host ? *value.host : runner.engine().download(value.device));
     }
-    // One key for all runs lets their results be compared.
+    // One random key for all runs makes their results comparable.
     if (stage.is_random) arrays.push_back(model::RandomKeys().next());
     const std::span<const Array> weights = runner.source().weights();
     stages.push_back({std::move(stage.graph),
@@ -63,12 +63,12 @@ TuneResult tune_stage(model::Runner& runner, const Workload& workload, const Tun
   const engine::TuningCache store(engine.info());
   const auto bench =
       make_device_bench(engine, static_cast<engine::GpuModule&>(runner.module()), workload);
-  const tuning::Findings findings = search(*bench, store.load(), options);
-  if (findings.winners.empty() && findings.losers.empty()) return findings.result;
+  const tuning::SearchResult outcome = search(*bench, store.load(), options);
+  if (outcome.winners.empty() && outcome.losers.empty()) return outcome.result;
 
   const auto apply = [&](Winners& winners) {
-    for (const std::string& key : findings.losers) winners.erase(key);
-    for (const auto& [key, name] : findings.winners) winners[key] = name;
+    for (const std::string& key : outcome.losers) winners.erase(key);
+    for (const auto& [key, name] : outcome.winners) winners[key] = name;
   };
   Winners in_force = engine.winners();
   apply(in_force);
@@ -76,7 +76,7 @@ TuneResult tune_stage(model::Runner& runner, const Workload& workload, const Tun
   if (!store.update(apply)) {
     bench->warn("the winners last only for this process: the cache folder is off or unwritable");
   }
-  return findings.result;
+  return outcome.result;
 }
 
 /// Roughly, how many of a stage's kernels have alternatives.
@@ -113,7 +113,7 @@ TuneResult tune(model::Runner& runner, const NamedArrays& inputs, const TuneOpti
     all.trials.insert(all.trials.end(), own.trials.begin(), own.trials.end());
     all.complete = all.complete && own.complete;
   }
-  runner.forget_stages();  // They were compiled with the old winners.
+  runner.forget_stages();  // The cached stages were compiled with the old winners.
   return all;
 }
 

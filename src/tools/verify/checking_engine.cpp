@@ -10,11 +10,11 @@ namespace weft::tools::checking {
 namespace {
 
 /// A plan, with what it was assembled from.
-struct Blueprint {
+struct ScheduledPlan {
   std::shared_ptr<const ir::Sources> sources;
   schedule::Schedule schedule;
   plan::Plan plan;
-  ir::Value folded;  // Of a constant's plan: what it computes.
+  ir::Value folded;  // For a constant's plan: the value that it computes.
 };
 
 /// A folded constant whose plan has been checked.
@@ -24,19 +24,17 @@ struct CheckedConstant {
   Observed observed;
 };
 
-/// What the graphs of a checking module share.
-struct Bench {
-  engine::GpuEngine& real;
+/// What the executables of one CheckingModule share.
+struct ModuleState {
+  CheckContext context;
   std::unique_ptr<engine::Module> module;
-  Ledger& ledger;
-  double tolerance_scale;
   ir::NodeMap<CheckedConstant> constants;
 };
 
 /// The graph's plan, and then each constant's.
-std::vector<Blueprint> compile_with_schedules(const ir::Graph& graph, const Target& target,
-                                              const engine::PrepareOptions& options) {
-  std::vector<Blueprint> blueprints;
+std::vector<ScheduledPlan> compile_with_schedules(const ir::Graph& graph, const Target& target,
+                                                  const engine::PrepareOptions& options) {
+  std::vector<ScheduledPlan> plans;
   compiler::Options compiling = engine::compile_options(options);
   std::shared_ptr<const ir::Sources> unfolded;
   std::shared_ptr<const ir::Sources> latest;
@@ -45,19 +43,19 @@ std::vector<Blueprint> compile_with_schedules(const ir::Graph& graph, const Targ
     unfolded = std::exchange(latest, std::make_shared<const ir::Sources>(result.sources));
   };
   compiling.on_schedule = [&](const ir::Graph& lowered, const schedule::Schedule& schedule) {
-    blueprints.push_back(
-        {blueprints.empty() ? std::make_shared<const ir::Sources>(lowered.sources) : unfolded,
+    plans.push_back(
+        {plans.empty() ? std::make_shared<const ir::Sources>(lowered.sources) : unfolded,
          schedule});
   };
   compiler::Compilation compilation = compiler::compile(graph, target, compiling);
-  ensure(blueprints.size() == compilation.constants.size() + 1, "a plan came without a schedule");
-  blueprints.front().plan = std::move(compilation.plan);
-  for (size_t i = 1; i < blueprints.size(); ++i) {
-    blueprints[i].plan = std::move(compilation.constants[i - 1].plan);
-    blueprints[i].folded =
+  ensure(plans.size() == compilation.constants.size() + 1, "a plan came without a schedule");
+  plans.front().plan = std::move(compilation.plan);
+  for (size_t i = 1; i < plans.size(); ++i) {
+    plans[i].plan = std::move(compilation.constants[i - 1].plan);
+    plans[i].folded =
         std::static_pointer_cast<const ir::Node>(compilation.constants[i - 1].identity);
   }
-  return blueprints;
+  return plans;
 }
 
 const CheckedValue& checked_value(const engine::DeviceArrayPtr& value) {
@@ -76,14 +74,14 @@ Readback elements_of(std::span<const engine::DeviceArrayPtr> values) {
 
 class CheckingExecutable final : public engine::Executable {
  public:
-  CheckingExecutable(std::shared_ptr<Bench> bench, const ir::Graph& graph,
+  CheckingExecutable(std::shared_ptr<ModuleState> state, const ir::Graph& graph,
                      std::span<const Array> weights, const engine::PrepareOptions& options)
-      : bench_(std::move(bench)),
+      : state_(std::move(state)),
         graph_(graph),
         weights_(weights.begin(), weights.end()),
         options_(options),
-        normal_(bench_->module->prepare(graph, weights, options)),
-        blueprints_(compile_with_schedules(graph, bench_->real.target(), options)) {}
+        normal_(state_->module->prepare(graph, weights, options)),
+        plans_(compile_with_schedules(graph, state_->context.engine.target(), options)) {}
 
   std::vector<engine::DeviceArrayPtr> run(std::span<const engine::DeviceArrayPtr> inputs,
                                           const SymbolValues& sizes) override {
@@ -94,8 +92,8 @@ class CheckingExecutable final : public engine::Executable {
       observed.push_back(checked_value(input).device);
       arrays.push_back(observed.back().elements);
     }
-    const Stepped stepped = step_through(blueprints_.front(), observed, sizes);
-    const std::vector<Array> results = bench_->real.wait(normal_->run(arrays, sizes));
+    const Stepped stepped = step_through(plans_.front(), observed, sizes);
+    const std::vector<Array> results = state_->context.engine.wait(normal_->run(arrays, sizes));
     const std::vector<Array> expected = run_reference(inputs, sizes);
 
     std::vector<engine::DeviceArrayPtr> outputs;
@@ -142,23 +140,22 @@ class CheckingExecutable final : public engine::Executable {
   }
 
   void check_constants() {
-    for (size_t i = 1; i < blueprints_.size(); ++i) {
-      const ir::Value& value = blueprints_[i].folded;
-      if (bench_->constants.contains(value.get())) continue;
+    for (size_t i = 1; i < plans_.size(); ++i) {
+      const ir::Value& value = plans_[i].folded;
+      if (state_->constants.contains(value.get())) continue;
       if (options_.on_progress) {
-        options_.on_progress(
-            {"checking constants", static_cast<int64_t>(i), std::ssize(blueprints_)});
+        options_.on_progress({"checking constants", static_cast<int64_t>(i), std::ssize(plans_)});
       }
-      const Stepped stepped = step_through(blueprints_[i], {}, {});
+      const Stepped stepped = step_through(plans_[i], {}, {});
       const engine::DeviceArrayPtr& result = stepped.outputs.front();
-      const Array elements = bench_->real.download(result);
-      bench_->constants.emplace(value.get(),
+      const Array elements = state_->context.engine.download(result);
+      state_->constants.emplace(value.get(),
                                 CheckedConstant{value, result, {elements, stepped.taints.front()}});
     }
   }
 
   const CheckedConstant& constant(int64_t index) const {
-    return bench_->constants.at(blueprints_.at(index + 1).folded.get());
+    return state_->constants.at(plans_.at(index + 1).folded.get());
   }
 
   Observed argument(const ir::Node& leaf, std::span<const Observed> inputs) const {
@@ -167,16 +164,15 @@ class CheckingExecutable final : public engine::Executable {
     return leaf.op() == ir::Op::Input ? inputs[index] : Observed{weights_[index]};
   }
 
-  Stepped step_through(const Blueprint& blueprint, std::span<const Observed> inputs,
+  Stepped step_through(const ScheduledPlan& scheduled, std::span<const Observed> inputs,
                        const SymbolValues& sizes) {
-    const auto& [sources, schedule, plan, folded] = blueprint;
-    engine::Stepper stepper(bench_->real, plan, sizes, [&](const plan::Slot& slot) {
+    const auto& [sources, schedule, plan, folded] = scheduled;
+    engine::Stepper stepper(state_->context.engine, plan, sizes, [&](const plan::Slot& slot) {
       if (slot.kind == plan::Slot::Kind::Folded) return constant(slot.index).on_device;
-      return bench_->real.upload(slot.kind == plan::Slot::Kind::Input ? inputs[slot.index].elements
-                                                                      : weights_[slot.index]);
+      return state_->context.engine.upload(slot.kind == plan::Slot::Kind::Input
+                                               ? inputs[slot.index].elements
+                                               : weights_[slot.index]);
     });
-    const Examiner examiner{bench_->ledger, bench_->tolerance_scale, bench_->real, *bench_->module,
-                            options_};
 
     ir::NodeMap<const schedule::Item*> last_reader;
     for (const schedule::Item& item : schedule.items) {
@@ -187,13 +183,13 @@ class CheckingExecutable final : public engine::Executable {
       if (ir::is_argument(node->op())) return argument(*node, inputs);
       const auto found = written.find(node.get());
       if (found != written.end()) return found->second;
-      // No kernel writes what is empty.
+      // No kernel writes an empty value.
       return Observed{Array(node->dtype(), evaluate(node->shape(), sizes), {})};
     };
 
     size_t next = 0;
     for (const schedule::Item& item : schedule.items) {
-      if (product(item.frame) == 0) continue;  // It has no dispatch.
+      if (product(item.frame) == 0) continue;  // An empty item has no dispatch.
       const size_t index = next++;
       if (!folded && options_.on_progress) {
         options_.on_progress(
@@ -201,14 +197,15 @@ class CheckingExecutable final : public engine::Executable {
       }
       const bool has_run = stepper.run(index);
       const plan::Dispatch& dispatch = plan.dispatches[index];
-      KernelRun run{plan.programs[dispatch.program].name, item, *sources, sizes};
+      KernelRun run{
+          plan.programs[dispatch.program].name, item, *sources, sizes, *state_->module, options_};
       for (const ir::Value& input : item.inputs) run.inputs.push_back(observed(input));
       for (size_t i = 0; i < item.outputs.size(); ++i) {
         run.outputs.push_back(
             stepper.read(dispatch.writes[i].slot, *item.outputs[i].value, schedule.layouts));
       }
       const std::vector<Taint> taints =
-          has_run ? check_kernel(examiner, run) : std::vector<Taint>(item.outputs.size());
+          has_run ? check_kernel(state_->context, run) : std::vector<Taint>(item.outputs.size());
       for (size_t i = 0; i < item.outputs.size(); ++i) {
         const ir::Value& value = item.outputs[i].value;
         written[value.get()] = {run.outputs[i].astype(value->dtype()), taints[i]};
@@ -227,36 +224,36 @@ class CheckingExecutable final : public engine::Executable {
     return stepped;
   }
 
-  std::shared_ptr<Bench> bench_;
+  std::shared_ptr<ModuleState> state_;
   ir::Graph graph_;
   std::vector<Array> weights_;
   engine::PrepareOptions options_;
   std::unique_ptr<engine::Executable> normal_;
-  std::vector<Blueprint> blueprints_;
+  std::vector<ScheduledPlan> plans_;
 };
 
 class CheckingModule final : public engine::Module {
  public:
-  explicit CheckingModule(Bench bench) : bench_(std::make_shared<Bench>(std::move(bench))) {}
+  explicit CheckingModule(ModuleState state)
+      : state_(std::make_shared<ModuleState>(std::move(state))) {}
 
   std::unique_ptr<engine::Executable> prepare(const ir::Graph& graph,
                                               std::span<const Array> weights,
                                               const engine::PrepareOptions& options) override {
     engine::PrepareOptions lenient = options;
-    lenient.fails_on_overflow = false;  // It is a finding, whose effect is to be measured.
-    return std::make_unique<CheckingExecutable>(bench_, graph, weights, lenient);
+    lenient.fails_on_overflow = false;  // An overflow is reported, and its effect measured.
+    return std::make_unique<CheckingExecutable>(state_, graph, weights, lenient);
   }
 
-  int64_t program_count() const override { return bench_->module->program_count(); }
+  int64_t program_count() const override { return state_->module->program_count(); }
 
  private:
-  std::shared_ptr<Bench> bench_;
+  std::shared_ptr<ModuleState> state_;
 };
 
 class CheckingEngine final : public engine::Engine {
  public:
-  CheckingEngine(engine::GpuEngine& real, Ledger& ledger, double tolerance_scale)
-      : real_(real), ledger_(ledger), scale_(tolerance_scale) {
+  explicit CheckingEngine(const CheckContext& context) : context_(context) {
     set_winners(real_.winners());
   }
 
@@ -272,23 +269,21 @@ class CheckingEngine final : public engine::Engine {
     return elements_of(arrays);
   }
   std::unique_ptr<engine::Module> make_module() override {
-    return std::make_unique<CheckingModule>(Bench{real_, real_.make_module(), ledger_, scale_});
+    return std::make_unique<CheckingModule>(ModuleState{context_, real_.make_module()});
   }
 
   void synchronize() override { real_.synchronize(); }
   void trim() override { real_.trim(); }
 
  private:
-  engine::GpuEngine& real_;
-  Ledger& ledger_;
-  double scale_;
+  CheckContext context_;
+  engine::GpuEngine& real_ = context_.engine;
 };
 
 }  // namespace
 
-std::shared_ptr<engine::Engine> make_checking_engine(engine::GpuEngine& real, Ledger& ledger,
-                                                     double tolerance_scale) {
-  return std::make_shared<CheckingEngine>(real, ledger, tolerance_scale);
+std::shared_ptr<engine::Engine> make_checking_engine(const CheckContext& context) {
+  return std::make_shared<CheckingEngine>(context);
 }
 
 }  // namespace weft::tools::checking

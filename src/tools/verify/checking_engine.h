@@ -1,10 +1,12 @@
+// An engine that verifies any model, whatever its stages and loops. It runs each graph three times:
+// on the GPU one checked kernel at a time, on the GPU as usual, and on the reference.
 #pragma once
 
 #include "tools/verify/kernel_check.h"
 
 namespace weft::tools::checking {
 
-/// A checking engine's values lie on the host.
+/// A value of the checking engine. The elements are on the host.
 struct CheckedValue final : engine::DeviceArray {
   CheckedValue(Observed on_device, std::optional<Array> on_reference)
       : device(std::move(on_device)), reference(std::move(on_reference)) {}
@@ -12,16 +14,13 @@ struct CheckedValue final : engine::DeviceArray {
   DType dtype() const override { return device.elements.dtype(); }
   const Shape& shape() const override { return device.elements.shape(); }
 
-  /// From normal runs, all the way from the model's inputs.
+  /// The result of normal runs, all the way from the model's inputs.
   Observed device;
-  /// Likewise from the reference, unless it cannot run one of the graphs.
+  /// The reference's result, unless the reference cannot run one of the graphs.
   std::optional<Array> reference;
 };
 
-/// An engine that runs each graph three times: on `real` one kernel at a time, checking each; on
-/// `real` as usual; and on the reference. A model that runs on it is verified whatever its stages
-/// and loops are. `ledger` must outlive its runs.
-std::shared_ptr<engine::Engine> make_checking_engine(engine::GpuEngine& real, Ledger& ledger,
-                                                     double tolerance_scale);
+/// The context's log must outlive the engine's runs.
+std::shared_ptr<engine::Engine> make_checking_engine(const CheckContext& context);
 
 }  // namespace weft::tools::checking

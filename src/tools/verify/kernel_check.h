@@ -1,8 +1,9 @@
+// Checks one kernel against the reference on the same inputs, and traces infinities and NaNs.
 #pragma once
 
 #include "compiler/schedule/schedule.h"
-#include "engine/engine.h"
-#include "tools/verify/ledger.h"
+#include "engine/gpu_engine.h"
+#include "tools/verify/finding_log.h"
 
 namespace weft::tools::checking {
 
@@ -12,14 +13,11 @@ struct Observed {
   Taint taint;
 };
 
-/// What the checks of one graph's kernels share.
-struct Examiner {
-  Ledger& ledger;
+/// What all checks of one verification share.
+struct CheckContext {
+  engine::GpuEngine& engine;
+  FindingLog& log;
   double tolerance_scale;
-  engine::Engine& engine;
-  /// For running parts of a kernel again.
-  engine::Module& module;
-  const engine::PrepareOptions& options;
 };
 
 /// One dispatch that has run.
@@ -28,12 +26,13 @@ struct KernelRun {
   const schedule::Item& item;
   const ir::Sources& sources;
   const SymbolValues& sizes;
+  engine::Module& module;  // For running parts of the kernel again.
+  const engine::PrepareOptions& options;
   std::vector<Observed> inputs;  // In their nodes' types.
   std::vector<Array> outputs;    // In their stored types.
 };
 
-/// Compares the run with the reference, and enters what it finds in the ledger. Gives the taint of
-/// each output.
-std::vector<Taint> check_kernel(const Examiner& examiner, const KernelRun& run);
+/// Compares the run with the reference, logs any findings, and returns the taint of each output.
+std::vector<Taint> check_kernel(const CheckContext& context, const KernelRun& run);
 
 }  // namespace weft::tools::checking

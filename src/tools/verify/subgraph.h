@@ -1,16 +1,16 @@
+// Subgraph is what one kernel computes, cut out of its graph, with the kernel's actual inputs. Its
+// methods take the nodes of the whole graph.
 #pragma once
 
 #include "compiler/schedule/schedule.h"
 #include "graph/reference/evaluate.h"
-#include "tools/verify/comparison.h"
+#include "tools/comparison.h"
 
 namespace weft::tools::checking {
 
-/// What one kernel computes, cut out of its graph, with the elements that the kernel was given.
-/// Nodes are named as the whole graph has them.
 class Subgraph {
  public:
-  /// `inputs` follow the item's.
+  /// `inputs` are in the order of `item.inputs`.
   Subgraph(const schedule::Item& item, std::vector<Array> inputs, const SymbolValues& sizes);
 
   std::span<const Array> inputs() const { return inputs_; }
@@ -22,9 +22,9 @@ class Subgraph {
   std::vector<Array> evaluate(const ir::Values& nodes,
                               const reference::Observer& observe = {}) const;
 
-  /// Clears the differences in `node`, stored as `stored_type`, that rounding within the kernel can
-  /// explain: where terms cancel, or a value lies at the edge of a comparison. It finds them by
-  /// evaluating again with noise in every op.
+  /// Clears the differences in `node`, stored as `stored_type`, that rounding in the kernel
+  /// explains: cancellation, or a value at the edge of a comparison. Finds them by evaluating again
+  /// with noise in every op.
   void allow_for_rounding(Comparison& comparison, const ir::Value& node, DType stored_type,
                           const Tolerance& tolerance) const;
 

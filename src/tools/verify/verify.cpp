@@ -1,14 +1,13 @@
-// verify: runs a model on a checking engine, and judges what that found.
+// verify: runs a model on a checking engine, and checks the outputs for NaNs and drift.
 #include <cmath>
 
 #include "base/dtype.h"
-#include "engine/gpu_engine.h"
 #include "model/run.h"
 #include "tensor/model/custom_op.h"
 #include "tensor/model/loaded_model.h"
+#include "tools/comparison.h"
 #include "tools/tools.h"
 #include "tools/verify/checking_engine.h"
-#include "tools/verify/comparison.h"
 
 namespace weft {
 namespace tools::checking {
@@ -27,33 +26,33 @@ NamedOutputs run_checked(model::Runner& runner, const NamedArrays& inputs) {
   return outputs;
 }
 
-/// Blames the infinities and NaNs that have reached an output.
-void judge_contents(const NamedOutputs& outputs, Ledger& ledger) {
+/// Confirms the findings whose infinities or NaNs have reached an output.
+void check_non_finite(const NamedOutputs& outputs, FindingLog& log) {
   for (const auto& [name, value] : outputs) {
     const Array& elements = value->device.elements;
-    if (is_integer(elements.dtype()) || !Census(elements).is_finite()) {
-      ledger.count(value->device.taint);
+    if (is_integer(elements.dtype()) || !NonFiniteCounts(elements).is_finite()) {
+      log.confirm(value->device.taint);
     }
   }
-  if (ledger.finding_count() > 0) return;
+  if (log.finding_count() > 0) return;
   for (const auto& [name, value] : outputs) {
     const Array& elements = value->device.elements;
-    const int64_t nans = Census(elements).nans;
+    const int64_t nans = NonFiniteCounts(elements).nans;
     if (nans == 0) continue;
-    ledger.note({.kind = FindingKind::NotANumber,
-                 .count = nans,
-                 .elements = elements.size(),
-                 .max_error = HUGE_VAL,
-                 .message = fmt::format("output '{}' has a NaN in {} of {} elements, which no node "
-                                        "makes: look at the inputs and the weights",
-                                        name, nans, elements.size())},
-                true);
+    log.note({.kind = FindingKind::NotANumber,
+              .count = nans,
+              .elements = elements.size(),
+              .max_error = HUGE_VAL,
+              .message = fmt::format("output '{}' has a NaN in {} of {} elements, which no node "
+                                     "makes: look at the inputs and the weights",
+                                     name, nans, elements.size())},
+             true);
   }
 }
 
-std::vector<OutputError> judge_drift(const NamedOutputs& outputs, Ledger& ledger, double scale) {
-  const bool is_explained = ledger.finding_count() > 0;
-  const double limit = Tolerance::of(ledger.rounding, scale).drift;
+std::vector<OutputError> check_drift(const NamedOutputs& outputs, FindingLog& log, double scale) {
+  const bool is_explained = log.finding_count() > 0;
+  const double limit = Tolerance::of(log.rounding, scale).drift;
   std::vector<OutputError> errors;
   for (const auto& [name, value] : outputs) {
     if (!value->reference) return {};
@@ -63,15 +62,15 @@ std::vector<OutputError> judge_drift(const NamedOutputs& outputs, Ledger& ledger
     // A tie may rightly give another index, so only floats can drift.
     const bool drifts =
         is_float(value->dtype()) && (error.relative_error > limit || std::isinf(error.max_error));
-    if (!drifts || is_explained || ledger.count_overflows()) continue;
-    ledger.note({.kind = FindingKind::Drift,
-                 .count = comparison.count(),
-                 .elements = comparison.elements(),
-                 .max_error = error.max_error,
-                 .message = fmt::format("output '{}' is off by {:.3g} in relative L2, though every "
-                                        "kernel is right on its own inputs; {}",
-                                        name, error.relative_error, comparison.describe_worst())},
-                true);
+    if (!drifts || is_explained || log.confirm_overflows()) continue;
+    log.note({.kind = FindingKind::Drift,
+              .count = comparison.count(),
+              .elements = comparison.elements(),
+              .max_error = error.max_error,
+              .message = fmt::format("output '{}' is off by {:.3g} in relative L2, though every "
+                                     "kernel is right on its own inputs; {}",
+                                     name, error.relative_error, comparison.describe_worst())},
+             true);
   }
   return errors;
 }
@@ -89,19 +88,20 @@ VerifyResult tools::verify(std::unique_ptr<model::Source> source, const NamedArr
     fail(ErrorKind::InvalidArgument, "verify: the tolerances cannot be scaled by {}",
          options.tolerance_scale);
   }
-  checking::Ledger ledger;
-  const auto checker = make_checking_engine(*engine.gpu(), ledger, options.tolerance_scale);
+  checking::FindingLog log;
+  const auto checker =
+      checking::make_checking_engine({*engine.gpu(), log, options.tolerance_scale});
   model::Runner runner(std::move(source), *checker, detail::prepare_options(options.model));
   checking::NamedOutputs outputs;
   try {
     outputs = checking::run_checked(runner, inputs);
   } catch (const Error& error) {
-    // What was found is the likely cause of an index out of range.
-    if (error.kind() != ErrorKind::InvalidArgument || ledger.finding_count() == 0) throw;
+    // An earlier finding is the likely cause of an index out of range.
+    if (error.kind() != ErrorKind::InvalidArgument || log.finding_count() == 0) throw;
   }
-  checking::judge_contents(outputs, ledger);
-  std::vector<OutputError> errors = checking::judge_drift(outputs, ledger, options.tolerance_scale);
-  VerifyResult result = ledger.result();
+  checking::check_non_finite(outputs, log);
+  std::vector<OutputError> errors = checking::check_drift(outputs, log, options.tolerance_scale);
+  VerifyResult result = log.result();
   result.outputs = std::move(errors);
   return result;
 }

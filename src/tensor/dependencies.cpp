@@ -1,43 +1,45 @@
-#include "tensor/ancestry.h"
+#include "tensor/dependencies.h"
 
 #include <algorithm>
 
 namespace weft::detail {
 namespace {
 
-/// Only values without ancestors, such as parameters, are inherited. Else each state of a recurrent
-/// loop would list all those before it.
-void add_ancestor(Expression& x, const ExpressionPtr& source) {
-  x.ancestors.push_back({source, source->ancestors.empty()});
+/// Only values with no dependencies of their own, such as parameters, are inherited. Otherwise each
+/// state of a recurrent loop would list all the states before it.
+void add_dependency(Expression& x, const ExpressionPtr& source) {
+  x.dependencies.push_back({source, source->dependencies.empty()});
 }
 
-void inherit_ancestors(Expression& x, const Expression& source) {
-  for (const Ancestor& ancestor : source.ancestors) {
-    if (ancestor.is_inherited && !ancestor.expression.expired()) x.ancestors.push_back(ancestor);
+void inherit_dependencies(Expression& x, const Expression& source) {
+  for (const Dependency& dependency : source.dependencies) {
+    if (dependency.is_inherited && !dependency.expression.expired())
+      x.dependencies.push_back(dependency);
   }
 }
 
 /// Whether a gradient would flow from `x` to its operands.
 bool passes_gradient(const Expression& x, bool through_state) {
   if (x.is_state && !through_state) return false;
-  return !x.parts.empty() || (is_float(x.dtype) && !(x.recipe && x.recipe->op() == ir::Op::Detach));
+  return !x.parts.empty() ||
+         (is_float(x.dtype) && !(x.subgraph && x.subgraph->op() == ir::Op::Detach));
 }
 
 }  // namespace
 
-void drop_repeats(std::vector<Ancestor>& ancestors) {
-  std::ranges::sort(ancestors, std::owner_less<>(), &Ancestor::expression);
+void deduplicate(std::vector<Dependency>& dependencies) {
+  std::ranges::sort(dependencies, std::owner_less<>(), &Dependency::expression);
   const auto are_same = [](const auto& a, const auto& b) {
     return !a.owner_before(b) && !b.owner_before(a);
   };
-  ancestors.erase(std::ranges::unique(ancestors, are_same, &Ancestor::expression).begin(),
-                  ancestors.end());
+  dependencies.erase(std::ranges::unique(dependencies, are_same, &Dependency::expression).begin(),
+                     dependencies.end());
 }
 
-void descend_from(Expression& x, const ExpressionPtr& source) {
+void depend_on(Expression& x, const ExpressionPtr& source) {
   if (!is_float(x.dtype) || !is_float(source->dtype)) return;
-  add_ancestor(x, source);
-  inherit_ancestors(x, *source);
+  add_dependency(x, source);
+  inherit_dependencies(x, *source);
 }
 
 ExpressionSet gradient_reach(const Expression& x, const ExpressionSet& ends) {
@@ -56,17 +58,17 @@ ExpressionSet gradient_reach(const Expression& x, const ExpressionSet& ends) {
   return reached;
 }
 
-void note_ancestors(Expression& target, const Lowering& graph, const ExpressionSet& targets) {
+void record_dependencies(Expression& target, const Lowering& graph, const ExpressionSet& targets) {
   for (const Expression* source : gradient_reach(target, targets)) {
     if (source == &target || !is_float(source->dtype)) continue;
     const Lowering::Visit& visit = *graph.find(source);
-    if (visit.held_outside()) add_ancestor(target, visit.expression->shared_from_this());
-    inherit_ancestors(target, *source);
+    if (visit.held_outside()) add_dependency(target, visit.expression->shared_from_this());
+    inherit_dependencies(target, *source);
   }
-  drop_repeats(target.ancestors);
+  deduplicate(target.dependencies);
 }
 
-bool descends_from(Expressions values, const ExpressionSet& variables, bool through_state) {
+bool is_computed_from(Expressions values, const ExpressionSet& variables, bool through_state) {
   std::unordered_set<ExpressionPtr> seen;
   while (!values.empty()) {
     const ExpressionPtr value = std::move(values.back());
@@ -76,7 +78,8 @@ bool descends_from(Expressions values, const ExpressionSet& variables, bool thro
     const auto lock = TensorContext::of(value->device).lock();
     if (!passes_gradient(*value, through_state)) continue;
     values.insert(values.end(), value->operands.begin(), value->operands.end());
-    for (const Ancestor& ancestor : value->ancestors) values.push_back(ancestor.expression.lock());
+    for (const Dependency& dependency : value->dependencies)
+      values.push_back(dependency.expression.lock());
   }
   return false;
 }

@@ -1,47 +1,42 @@
-#include "tensor/retention.h"
+#include "tensor/auto_realizer.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "base/dtype.h"
 #include "base/stop.h"
 #include "tensor/capture.h"
 #include "tensor/context.h"
-#include "tensor/realize.h"
 
 namespace weft::detail {
 namespace {
 
-/// The least that a value takes on a device.
+/// The smallest allocation on a device.
 constexpr int64_t kLeastBytes = 256;
-/// The least that it counts towards the budget, which so bounds the size of pending graphs too.
+/// The least that a value counts towards the budget. This also bounds the size of pending graphs.
 constexpr int64_t kLeastWeight = 4 << 10;
-/// What may be retained: this much, or the values of this many epochs like the largest.
+/// The budget for retained values: this many bytes, or this many times the largest epoch's bytes.
 constexpr int64_t kBudgetBytes = 1 << 20;
 constexpr int64_t kBudgetEpochs = 4;
 
 int64_t footprint(DType dtype, const Shape& shape) {
-  const auto element = static_cast<int64_t>(size_of(dtype));
-  return std::max(std::accumulate(shape.begin(), shape.end(), element, std::multiplies()),
-                  kLeastBytes);
+  return std::max(stored_bytes(dtype, shape), kLeastBytes);
 }
 
 int64_t footprint(const Expression& x) { return footprint(x.dtype, x.shape); }
 
-/// Who holds what, among the expressions of a device. The device's TensorContext is locked.
-class Census {
+/// Finds the stored values that only pending expressions keep alive. Needs the context's lock.
+class RetainedValues {
  public:
-  explicit Census(Expressions alive) : alive_(std::move(alive)) {
+  explicit RetainedValues(Expressions alive) : alive_(std::move(alive)) {
     for (const ExpressionPtr& expression : alive_) {
       ++known_references_[expression.get()];
       for (const ExpressionPtr& operand : expression->operands) ++known_references_[operand.get()];
     }
   }
 
-  /// Groups of tensors to realize, from the oldest on, or none while the budget holds. Those of a
-  /// group were made in one epoch, so they share work, and each step of a loop has the same plan.
+  /// The groups of tensors to realize, oldest first, or none while within budget. A group's tensors
+  /// come from one epoch, so they share work, and each step of a loop gets the same plan.
   std::vector<Expressions> groups_to_realize() {
     std::vector<std::vector<const ExpressionPtr*>> groups;
     for (const ExpressionPtr& x : alive_) {
@@ -62,12 +57,13 @@ class Census {
  private:
   bool is_held(const ExpressionPtr& x) { return x.use_count() > known_references_[x.get()]; }
 
-  /// Whether realizing `group` would free at least twice what it takes.
+  /// Whether realizing `group` would free over twice the memory that its results take. If so, the
+  /// values that it would free are added to `retained_`.
   bool count_if_worthwhile(const std::vector<const ExpressionPtr*>& group) {
     int64_t gain = 0;
     std::vector<const Expression*> stack;
     for (const ExpressionPtr* x : group) gain -= 2 * footprint(*stack.emplace_back(x->get()));
-    std::unordered_set<const Expression*> seen;
+    ExpressionSet seen;
     std::vector<const Expression*> retained;
     while (!stack.empty()) {
       const Expression* expression = stack.back();
@@ -95,12 +91,12 @@ class Census {
 
   Expressions alive_;
   std::unordered_map<const Expression*, int64_t> known_references_;
-  std::unordered_set<const Expression*> retained_;
+  ExpressionSet retained_;
 };
 
 }  // namespace
 
-void Retention::note_pending(const ExpressionPtr& expression) {
+void AutoRealizer::note_pending(const ExpressionPtr& expression) {
   const std::lock_guard lock(mutex_);
   expression->epoch = epoch_;
   if (expressions_.size() == expressions_.capacity()) {
@@ -110,38 +106,39 @@ void Retention::note_pending(const ExpressionPtr& expression) {
   expressions_.push_back(expression);
 }
 
-int64_t Retention::note_stored(std::span<const DeviceArrayPtr> values) {
+int64_t AutoRealizer::note_stored(std::span<const DeviceArrayPtr> values) {
   for (const DeviceArrayPtr& value : values) {
     bytes_until_due_ -= std::max(footprint(value->dtype(), value->shape()), kLeastWeight);
   }
   return ++epoch_;
 }
 
-Expressions Retention::alive() {
+Expressions AutoRealizer::alive() {
   const std::lock_guard lock(mutex_);
   Expressions found;
   for (const auto& known : expressions_) {
     ExpressionPtr expression = known.lock();
     if (!expression) continue;
-    std::vector<Ancestor>& ancestors = expression->ancestors;
-    if (std::erase_if(ancestors, [](const Ancestor& x) { return x.expression.expired(); }) > 0) {
-      ancestors.shrink_to_fit();
+    std::vector<Dependency>& dependencies = expression->dependencies;
+    if (std::erase_if(dependencies, [](const Dependency& x) { return x.expression.expired(); }) >
+        0) {
+      dependencies.shrink_to_fit();
     }
-    if (!expression->stored || !ancestors.empty()) found.push_back(std::move(expression));
+    if (!expression->stored || !dependencies.empty()) found.push_back(std::move(expression));
   }
   expressions_.assign(found.begin(), found.end());
-  // A census takes time for each expression, so many of them put the next one off.
+  // A scan takes time for each expression, so more expressions delay the next scan further.
   bytes_until_due_ = std::max(kBudgetBytes / 4, std::ssize(found) * kLeastBytes);
   return found;
 }
 
-void Retention::collect(const Device& device) {
+void AutoRealizer::realize_if_due(const Device& device) {
   TensorContext& context = TensorContext::of(device);
-  Retention& retention = context.retention();
+  AutoRealizer& auto_realizer = context.auto_realizer();
   // A plan that overwrites tensors must not be cancelled.
-  if (retention.bytes_until_due_ > 0 || Capture::current() != nullptr || can_stop()) return;
+  if (auto_realizer.bytes_until_due_ > 0 || Capture::current() != nullptr || can_stop()) return;
   const auto lock = context.lock();
-  std::vector<Expressions> groups = Census(retention.alive()).groups_to_realize();
+  std::vector<Expressions> groups = RetainedValues(auto_realizer.alive()).groups_to_realize();
   for (Expressions& group : groups) {
     try {
       realize_checked(context, std::exchange(group, {}));
