@@ -4,7 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "base/about.h"
+#include "base/error_context.h"
 #include "base/os/atomic_file.h"
 #include "base/os/files.h"
 #include "base/text.h"
@@ -17,7 +17,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (is_standard_output(path_)) print_to_standard_error();
   // A pipe's reader would take the trial open below for the end of the data.
   if (std::error_code unknown; std::filesystem::is_fifo(path_, unknown)) return;
-  about(path_, [&] { const AtomicFile trial(path_); });
+  with_context(path_, [&] { const AtomicFile trial(path_); });
 }
 
 std::string OutputFile::extension() const {
@@ -43,7 +43,7 @@ void OutputFile::check(const std::vector<std::string>& extensions,
 }
 
 void OutputFile::save_text(std::string_view text) const {
-  about(path_, [&] {
+  with_context(path_, [&] {
     AtomicFile file(path_);
     file.write(std::as_bytes(std::span(text)));
     file.commit_durably();

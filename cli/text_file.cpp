@@ -9,7 +9,7 @@
 namespace weft::cli {
 namespace {
 
-constexpr size_t kMostTextBytes = size_t{64} << 20;
+constexpr size_t kMaxTextBytes = size_t{64} << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 std::string from_utf16(std::string bytes, const std::string& path) {
@@ -31,9 +31,9 @@ std::string from_utf16(std::string bytes, const std::string& path) {
 }  // namespace
 
 std::string read_text_file(const std::string& path) {
-  std::string text = read_stream(path, kMostTextBytes);
-  if (text.size() > kMostTextBytes) {
-    fail("{}: it is larger than {} MiB, too much for text", path, kMostTextBytes >> 20);
+  std::string text = read_stream(path, kMaxTextBytes);
+  if (text.size() > kMaxTextBytes) {
+    fail("{}: it is larger than {} MiB, too much for text", path, kMaxTextBytes >> 20);
   }
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text, path);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());

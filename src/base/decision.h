@@ -18,6 +18,6 @@ struct Decision {
 };
 
 /// Autotuning results: the candidate to take for each key. Unknown names are ignored.
-using Winners = std::map<std::string, std::string, std::less<>>;
+using TunedChoices = std::map<std::string, std::string, std::less<>>;
 
 }  // namespace weft

@@ -10,33 +10,33 @@
 namespace weft {
 
 /// The rank of any tensor, as in NumPy.
-constexpr int kMostAxes = 64;
+constexpr int kMaxAxes = 64;
 /// Elements of any tensor, even a view, counting an empty axis as one. This keeps sums of sizes,
 /// and their bytes, far from overflow. A tensor that is stored must also fit its device.
-constexpr int64_t kMostElements = int64_t{1} << 48;
+constexpr int64_t kMaxElements = int64_t{1} << 48;
 /// Elements of a tensor that the `cpu` device computes, since that device stores every tensor.
-constexpr int64_t kMostCpuElements = int64_t{1} << 30;
+constexpr int64_t kMaxCpuElements = int64_t{1} << 30;
 
 /// Depth of nested subgraphs and function calls.
 constexpr int kDeepestNesting = 64;
 /// Nodes in a file, and in a stage once its functions are expanded and its short loops unrolled.
-constexpr int64_t kMostNodes = 1'000'000;
+constexpr int64_t kMaxNodes = 1'000'000;
 /// A loop's trip count, times those of the enclosing loops that are sure to run to their end.
-constexpr int64_t kMostTrips = 1'000'000;
+constexpr int64_t kMaxTrips = 1'000'000;
 /// Stages in one run. Each trip of a long loop is a stage, so this bounds all loops together.
-constexpr int64_t kMostStages = 4 * kMostTrips;
+constexpr int64_t kMaxStages = 4 * kMaxTrips;
 /// Steps of an op that is always unrolled, so that each step has kernels of its own.
-constexpr int64_t kMostUnrolledSteps = 1024;
+constexpr int64_t kMaxUnrolledSteps = 1024;
 
 /// Elements of a tensor whose value a node needs at import, such as a shape.
-constexpr int64_t kMostRequired = int64_t{1} << 18;
+constexpr int64_t kMaxRequired = int64_t{1} << 18;
 /// Total elements that importing a stage computes on the host, such as the indices of a Resize.
-constexpr int64_t kMostHostElements = int64_t{1} << 25;
+constexpr int64_t kMaxHostElements = int64_t{1} << 25;
 
-/// Throws Unsupported if `count` exceeds kMostAxes.
+/// Throws Unsupported if `count` exceeds kMaxAxes.
 inline void check_axis_count(size_t count) {
-  if (count > kMostAxes) {
-    fail(ErrorKind::Unsupported, "a tensor may have at most {} axes, not {}", kMostAxes, count);
+  if (count > kMaxAxes) {
+    fail(ErrorKind::Unsupported, "a tensor may have at most {} axes, not {}", kMaxAxes, count);
   }
 }
 

@@ -45,9 +45,9 @@ void copy_bytes(std::span<const std::byte> from, std::byte* to,
                 const std::function<void(size_t)>& on_progress) {
   // Copying less than this takes about as long as starting and joining a thread.
   constexpr size_t kSmallestShare = size_t{1} << 20;
-  constexpr size_t kMostThreads = 6;
+  constexpr size_t kMaxThreads = 6;
   constexpr size_t kPiece = kSmallestShare / 4;
-  const size_t threads = std::min(from.size() / kSmallestShare, kMostThreads);
+  const size_t threads = std::min(from.size() / kSmallestShare, kMaxThreads);
   if (threads <= 1) {
     if (!from.empty()) std::memcpy(to, from.data(), from.size());
     return;

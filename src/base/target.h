@@ -39,7 +39,7 @@ struct Target {
   int shared_memory_bytes = 16384;
   /// If false, shared memory is as slow as a buffer and barriers are costly, so templates let each
   /// thread work alone where they can.
-  bool sharing_pays = true;
+  bool has_fast_shared_memory = true;
   int max_storage_buffers = 8;
   /// A multiple of `binding_alignment`. A larger value is bound in segments of this size.
   int64_t max_binding_bytes = int64_t{128} << 20;

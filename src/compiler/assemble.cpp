@@ -55,7 +55,7 @@ class Assembler {
     plan_.slots = memory_.slots;
     for (size_t i = 0; i < schedule_.items.size(); ++i) {
       const schedule::Item& item = schedule_.items[i];
-      if (product(item.frame) == 0) continue;
+      if (product(item.domain) == 0) continue;
       check_stop();
       plan_.dispatches.push_back(make_dispatch(item));
       plan_.live_bytes.push_back(memory_.live_bytes[i]);

@@ -80,7 +80,7 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
       {"recognise softmax", rewriting(ops::softmax_rules()), options.fuse},
       {"recognise attention", rewriting(ops::attention_rules()), options.fuse},
       {"fold into convolutions", rewriting(ops::convolution_folding_rules()), options.fuse},
-      {"merge sibling products", ops::merge_sibling_products, options.fuse},
+      {"merge sibling products", ops::merge_sibling_matmuls, options.fuse},
       {"select", select},
       {"expand dequantisation", rewriting(expanding), has_op(graph, ir::Op::Dequantise)},
       {"check indices",

@@ -78,7 +78,7 @@ int own_slot(const Value& owner, const Dim& bytes, MemoryPlan& memory) {
 /// Greedy by size: each value takes the smallest buffer of its format that is free for its whole
 /// live range.
 void share_buffers(std::vector<LiveRange> intermediates, MemoryPlan& memory) {
-  constexpr ptrdiff_t kMostTried = 512;  // Keeps the time linear when thousands are alive at once.
+  constexpr ptrdiff_t kMaxTried = 512;  // Keeps the time linear when thousands are alive at once.
   sort_by(intermediates, std::greater(),
           [](const LiveRange& range) { return range.bytes.typical(); });
   struct Buffer {
@@ -92,7 +92,7 @@ void share_buffers(std::vector<LiveRange> intermediates, MemoryPlan& memory) {
       return memory.slots[buffer.slot].format == range.format &&
              (next == buffer.taken.end() || next->second > range.last);
     };
-    const auto end = buffers.rbegin() + std::min(std::ssize(buffers), kMostTried);
+    const auto end = buffers.rbegin() + std::min(std::ssize(buffers), kMaxTried);
     auto buffer = std::find_if(buffers.rbegin(), end, is_free);
     if (buffer == end) {
       buffers.push_back({static_cast<int>(memory.slots.size())});

@@ -57,7 +57,7 @@ struct PrepareOptions {
   bool fuse = true;
   ProgressCallback on_progress;
   Precision precision = Precision::F32;
-  Winners winners;
+  TunedChoices winners;
   /// If false, a run continues with the infinities that a float16 overflow produces.
   bool fails_on_overflow = true;
 };
@@ -123,18 +123,18 @@ class Engine {
   Array download(const DeviceArrayPtr& array) { return wait(read({&array, 1}, Read::Elements))[0]; }
 
   /// The candidates that tuning has chosen for this device.
-  Winners winners() const {
+  TunedChoices winners() const {
     const std::lock_guard lock(winners_mutex_);
     return winners_;
   }
-  void set_winners(Winners winners) {
+  void set_winners(TunedChoices winners) {
     const std::lock_guard lock(winners_mutex_);
     winners_ = std::move(winners);
   }
 
  private:
   mutable std::mutex winners_mutex_;
-  Winners winners_;
+  TunedChoices winners_;
 };
 
 }  // namespace weft::engine

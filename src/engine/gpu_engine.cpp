@@ -76,7 +76,7 @@ std::vector<double> GpuExecutable::time(std::span<const Array> inputs, const Sym
   const Readback outputs = executor_->run(inputs, sizes, [times](auto spans) {
     for (const auto [start, end] : spans) times->push_back(static_cast<double>(end - start) / 1e3);
   });
-  runtime_.catch_up();
+  runtime_.wait_if_allowed();
   outputs.arrays();
   return *times;
 }
@@ -144,7 +144,7 @@ void GpuEngine::confirm(const DeviceArrayPtr& array) {
 
 void GpuEngine::synchronize() {
   const auto lock = runtime_->lock_cancellably();
-  runtime_->catch_up();
+  runtime_->wait_if_allowed();
 }
 
 void GpuEngine::trim() {

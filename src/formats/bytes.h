@@ -20,7 +20,7 @@ inline std::string_view as_text(Bytes bytes) {
 
 inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
-constexpr size_t kMostStoredAxes = 64;  // NumPy's own limit.
+constexpr size_t kMaxStoredAxes = 64;  // NumPy's own limit.
 
 [[noreturn]] inline void refuse_damaged() {
   fail(ErrorKind::InvalidFile, "the file is truncated or corrupt; download or save it again");

@@ -123,7 +123,7 @@ class HeaderParser {
     sequence("(", ")", [&] {
       int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      require(error == std::errc() && extent >= 0 && shape.size() < kMostStoredAxes);
+      require(error == std::errc() && extent >= 0 && shape.size() < kMaxStoredAxes);
       rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
       accept("L");  // Python 2 marked long integers.
       shape.push_back(extent);
@@ -189,7 +189,7 @@ Array decode_npy(Bytes file) {
 
 EncodedNpy encode_npy(const Array& array) {
   if (array.dtype() == DType::BF16) return encode_npy(array.astype(DType::F32));
-  if (array.shape().size() > kMostStoredAxes) {
+  if (array.shape().size() > kMaxStoredAxes) {
     fail(ErrorKind::Unsupported, "NumPy cannot hold an array of {} axes", array.shape().size());
   }
   std::string dictionary = fmt::format(

@@ -42,7 +42,7 @@ bool is_jpeg(Bytes file);
 Picture decode_picture(Bytes file, int channels, std::span<const float> background);
 
 /// Throws if a PNG or JPEG is truncated or fails a checksum, which the decoder might not report.
-void check_whole(Bytes file);
+void check_complete(Bytes file);
 
 /// The EXIF orientation of a PNG or JPEG, from 1 to 8. It is 1 if missing or unreadable.
 int exif_orientation(Bytes file);

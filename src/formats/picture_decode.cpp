@@ -58,7 +58,7 @@ Picture decode_picture(Bytes file, int channels, std::span<const float> backgrou
     fail(ErrorKind::InvalidFile, "not a PNG or JPEG picture; convert it to one of these");
   }
   if (file.size() > INT_MAX) fail(ErrorKind::Unsupported, "the picture is larger than 2 GiB");
-  check_whole(file);
+  check_complete(file);
   const auto* data = reinterpret_cast<const stbi_uc*>(file.data());
   const auto size = static_cast<int>(file.size());
 

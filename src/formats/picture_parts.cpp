@@ -79,7 +79,7 @@ int orientation_in(Bytes exif) {
 
 }  // namespace
 
-void check_whole(Bytes file) {
+void check_complete(Bytes file) {
   if (is_png(file)) {
     for_each_chunk(file, [](const PngChunk& chunk) {
       const auto* checked = reinterpret_cast<const Bytef*>(chunk.checked.data());

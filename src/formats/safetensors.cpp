@@ -86,8 +86,8 @@ class HeaderEntry {
     if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_size)) {
       refuse(fmt::format("{} must be a list of sizes", key));
     }
-    if (list.size() > kMostStoredAxes) {
-      refuse(fmt::format("{} lists more than {} sizes", key, kMostStoredAxes));
+    if (list.size() > kMaxStoredAxes) {
+      refuse(fmt::format("{} lists more than {} sizes", key, kMaxStoredAxes));
     }
     return list.get<Shape>();
   }
@@ -192,8 +192,8 @@ void write_safetensors(AtomicFile& file, const NamedArrays& arrays, const Metada
     const auto& [name, array] = *entry;
     const auto type = std::ranges::find(kStoredTypes, array.dtype(), &StoredType::second);
     ensure(type != kStoredTypes.end(), "a type has no name in .safetensors");
-    if (array.shape().size() > kMostStoredAxes) {
-      fail(ErrorKind::Unsupported, "array '{}': it has more than {} axes", name, kMostStoredAxes);
+    if (array.shape().size() > kMaxStoredAxes) {
+      fail(ErrorKind::Unsupported, "array '{}': it has more than {} axes", name, kMaxStoredAxes);
     }
     const size_t end = start + array.bytes().size();
     header[name] = {

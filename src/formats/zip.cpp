@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/about.h"
+#include "base/error_context.h"
 #include "base/printable.h"
 
 namespace weft::formats {
@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kEndRecord = "PK\5\6";
 constexpr size_t kEndRecordBytes = 22;
 constexpr size_t kEntryBytes = 46;  // Of a directory entry, before its name.
-constexpr size_t kMostNameBytes = 0xffff;
+constexpr size_t kMaxNameBytes = 0xffff;
 constexpr uLong kEncryptedFlag = 1;
 constexpr uLong kUtf8Flag = 1 << 11;
 /// Deflate's best ratio. A member that claims more is refused before memory is allocated.
@@ -105,11 +105,11 @@ struct MemoryFile {
 
 void write_member(zipFile zip, MemoryFile& memory, std::string_view name,
                   std::initializer_list<Bytes> parts) {
-  if (name.size() > kMostNameBytes || name.find('\0') != std::string_view::npos) {
+  if (name.size() > kMaxNameBytes || name.find('\0') != std::string_view::npos) {
     fail(ErrorKind::InvalidArgument,
          "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
          "arrays as .safetensors",
-         kMostNameBytes);
+         kMaxNameBytes);
   }
   size_t size = 0;
   for (const Bytes part : parts) size += part.size();
@@ -144,7 +144,7 @@ void read_zip(Bytes file, const std::function<void(std::string_view, Bytes)>& vi
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen2_64("", &callbacks), unzClose);
   unz_global_info64 directory{};
   check_read(unzGetGlobalInfo64(archive.get(), &directory));
-  std::string buffer(kMostNameBytes, '\0');
+  std::string buffer(kMaxNameBytes, '\0');
   uint64_t unclaimed_bytes = file.size();  // Members that overlap could exhaust memory.
   uint64_t directory_end = unzGetOffset64(archive.get());
   for (uint64_t i = 0; i < directory.number_entry; ++i) {
@@ -155,8 +155,8 @@ void read_zip(Bytes file, const std::function<void(std::string_view, Bytes)>& vi
     if (member.compressed_size > unclaimed_bytes) refuse_damaged();
     unclaimed_bytes -= member.compressed_size;
     const std::string_view name(buffer.data(), member.size_filename);
-    about(fmt::format("member '{}'", name),
-          [&] { visit(name, extract(archive.get(), member, name, file)); });
+    with_context(fmt::format("member '{}'", name),
+                 [&] { visit(name, extract(archive.get(), member, name, file)); });
     directory_end = unzGetOffset64(archive.get()) + kEntryBytes + member.size_filename +
                     member.size_file_extra + member.size_file_comment;
   }

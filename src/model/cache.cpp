@@ -24,13 +24,13 @@ ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
 
 Cache declare_cache(Stage& stage, ir::Donation carried, int axis, const ir::Node& past,
                     const ir::Node& present) {
-  constexpr int64_t kMostSpare = int64_t{1} << 24;
+  constexpr int64_t kMaxSpare = int64_t{1} << 24;
   Cache cache{carried, axis, present.dim(axis)};
   if (past.shape() != present.shape()) {
     const auto alike = std::ranges::find_if(stage.caches, [&](const Cache& other) {
       return other.length == cache.length && other.spare != 0;
     });
-    cache.spare = Dim::size(fmt::format("_spare{}", alike - stage.caches.begin()), {0, kMostSpare});
+    cache.spare = Dim::size(fmt::format("_spare{}", alike - stage.caches.begin()), {0, kMaxSpare});
   }
   return stage.caches.emplace_back(std::move(cache));
 }

@@ -36,9 +36,9 @@ class CacheResizer {
                                        int64_t capacity);
 
  private:
-  static constexpr size_t kMostCopies = 32;
+  static constexpr size_t kMaxCopies = 32;
 
-  LruCache<std::pair<ir::Value, std::unique_ptr<engine::Executable>>> copies_{kMostCopies};
+  LruCache<std::pair<ir::Value, std::unique_ptr<engine::Executable>>> copies_{kMaxCopies};
 };
 
 }  // namespace weft::model

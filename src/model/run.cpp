@@ -10,7 +10,7 @@ namespace {
 using engine::DeviceArrayPtr;
 
 // A long loop that reads nothing back must not queue work without bound.
-constexpr int kMostStagesInFlight = 256;
+constexpr int kMaxStagesInFlight = 256;
 
 bool is_carried(std::span<const ir::Donation> carried, size_t output) {
   return std::ranges::count(carried, output, &ir::Donation::output) > 0;
@@ -123,7 +123,7 @@ void Run::launch(const CompiledStage& compiled, const SymbolValues& sizes) {
   }
   if (!stage.next) return finish(stage, outputs, sizes);
   hand_over(*stage.next, inputs, outputs, sizes);
-  if (!readback_ && stages_ % kMostStagesInFlight == 0) readback_ = engine.fence();
+  if (!readback_ && stages_ % kMaxStagesInFlight == 0) readback_ = engine.fence();
 }
 
 std::vector<DeviceArrayPtr> Run::device_inputs(const Stage& stage, const SymbolValues& sizes) {

@@ -50,8 +50,8 @@ class Runner {
  private:
   friend class Run;
 
-  static constexpr size_t kMostShapeClasses = 32;
-  static constexpr size_t kMostLaterStages = 512;
+  static constexpr size_t kMaxShapeClasses = 32;
+  static constexpr size_t kMaxLaterStages = 512;
 
   struct Match {
     const CompiledStage* compiled;
@@ -67,8 +67,8 @@ class Runner {
   engine::Engine& engine_;
   const engine::PrepareOptions options_;
   std::unique_ptr<engine::Module> module_;
-  LruCache<CompiledStage> first_stages_{kMostShapeClasses};
-  LruCache<CompiledStage> later_stages_{kMostLaterStages};
+  LruCache<CompiledStage> first_stages_{kMaxShapeClasses};
+  LruCache<CompiledStage> later_stages_{kMaxLaterStages};
   CacheResizer resizer_;
   RandomKeys keys_;
   engine::RunStatistics last_run_;

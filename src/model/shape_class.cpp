@@ -325,8 +325,8 @@ bool ShapeClass::solve_in_part(const Dim& zero) {
 /// Per-symbol bounds describe `count <= length` badly: every new length would be a new class. So
 /// this replaces `count` with the equal `min(count, length)`, for which the inequality is provable.
 bool ShapeClass::clamp(const Dim& non_negative) {
-  constexpr size_t kMostClamps = 16;
-  if (non_negative.symbols().size() < 2 || clamped_.size() >= kMostClamps) return false;
+  constexpr size_t kMaxClamps = 16;
+  if (non_negative.symbols().size() < 2 || clamped_.size() >= kMaxClamps) return false;
   const auto try_among = [&](const std::set<std::string>& eligible, bool clamped_already) {
     for (size_t input = 0; input < shapes_.size(); ++input) {
       for (size_t axis = 0; axis < shapes_[input].size(); ++axis) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/about.h"
+#include "base/error_context.h"
 #include "model/inputs.h"
 
 namespace weft::model {
@@ -81,7 +81,7 @@ AxisSet Source::growing_axes(const Arguments& arguments) const {
 OrNeeded<Stage> build_stage(Source& source, const Arguments& arguments,
                             const BuildOptions& options) {
   source.check_supported();
-  return about(source.name(), [&] {
+  return with_context(source.name(), [&] {
     return (options.from ? build_later : build_first)(source, arguments, options);
   });
 }

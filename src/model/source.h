@@ -68,7 +68,7 @@ class Source {
   /// lengths. By default they are those that `state` declares.
   virtual AxisSet growing_axes(const Arguments& arguments) const;
   /// How many stages one run may take.
-  virtual int64_t stage_limit() const { return kMostStages; }
+  virtual int64_t stage_limit() const { return kMaxStages; }
   /// For an error: the name of the result of `node`, or else of a weight of `shape`. May be empty.
   virtual std::string_view find_tensor(const Shape& /*shape*/, std::string_view /*node*/) const {
     return {};

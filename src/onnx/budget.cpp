@@ -31,7 +31,7 @@ class ExpansionCounter {
       }
       if (model_.functions.contains(node.op)) add(measure_call(node.op, depth + 1));
     }
-    if (total.nodes > kMostNodes) refuse_more_nodes(kMostNodes);
+    if (total.nodes > kMaxNodes) refuse_more_nodes(kMaxNodes);
     check_nesting(depth + total.depth);
     return total;
   }

@@ -10,9 +10,9 @@ struct Model;
 
 /// Tests and fuzzers lower these.
 struct Limits {
-  int64_t nodes = kMostNodes;
-  int64_t host_elements = kMostHostElements;
-  int64_t stages = kMostStages;
+  int64_t nodes = kMaxNodes;
+  int64_t host_elements = kMaxHostElements;
+  int64_t stages = kMaxStages;
 };
 
 /// What remains of the limits while one stage is imported. Code that is about to do work of a size

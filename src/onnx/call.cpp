@@ -53,9 +53,9 @@ const Elements& Call::elements_of(const Value& value, bool may_specialise) {
     // Specialising on a loop counter could compile a stage for each trip.
     if (!context_.shape_class.depends_on_counter(undecided.subject())) throw;
   }
-  if (decide_less(kMostRequired, value->element_count())) {
+  if (decide_less(kMaxRequired, value->element_count())) {
     fail(ErrorKind::Unsupported, "{} is too large to be a parameter, which has at most {} elements",
-         ir::type_of(value), kMostRequired);
+         ir::type_of(value), kMaxRequired);
   }
   throw GraphBreak{value};
 }

@@ -91,7 +91,7 @@ const Elements* ConstantFolder::require(const Value& value, bool may_specialise)
   if (const Elements* elements = known(value)) return elements;
   const ir::Values steps = ir::topological_order({value});
   for (const Value& step : steps) {
-    const bool is_in_reach = is_within_reach(step, kMostRequired);
+    const bool is_in_reach = is_within_reach(step, kMaxRequired);
     if (may_specialise && specialise_ ? !is_in_reach && !is_parameter(step, value)
                                       : !is_in_reach || !is_static(step->shape())) {
       return nullptr;

@@ -72,8 +72,8 @@ bool has_equal_elements(const Array& array) {
 bool has_minus_infinity(const Array& array) {
   constexpr double kLowestHalf = -65504;
   constexpr double kLowestWeight = -1e8;
-  constexpr int64_t kMostRead = 1 << 20;  // A mask shows early, and an embedding table is long.
-  return !holds_below(std::min(array.size(), kMostRead), [&](int64_t i) {
+  constexpr int64_t kMaxRead = 1 << 20;  // A mask shows early, and an embedding table is long.
+  return !holds_below(std::min(array.size(), kMaxRead), [&](int64_t i) {
     const double value = value_at(array, i);
     return !(value < kLowestWeight) && value != kLowestHalf;
   });

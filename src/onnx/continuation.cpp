@@ -12,8 +12,8 @@ namespace {
 using model::Handover;
 using model::Parameter;
 
-constexpr int64_t kMostNumbers = 64;
-constexpr size_t kMostCounters = 8;  // In one value that a loop carries.
+constexpr int64_t kMaxNumbers = 64;
+constexpr size_t kMaxCounters = 8;  // In one value that a loop carries.
 
 /// Calls `visit` with each value and, if the last loop trip changed it, with its previous value.
 template <typename Visit>
@@ -32,7 +32,7 @@ void for_each_value(std::vector<Frame>& frames, const Visit& visit) {
 }
 
 bool are_counters(const Elements& elements) {
-  return elements.size() <= kMostCounters && std::ranges::all_of(elements, [](const Element& e) {
+  return elements.size() <= kMaxCounters && std::ranges::all_of(elements, [](const Element& e) {
            return is_integer(e.dtype()) &&
                   Interval{0, model::kLargestSymbol}.contains(e.dim().bounds());
          });
@@ -114,7 +114,7 @@ class LiveValuePacker {
   Value read(const Value& value) {
     Parameter parameter{Parameter::Kind::Read, value->dtype()};
     for (const Dim& size : value->shape()) parameter.shape.push_back(decide_value(size));
-    const int64_t count = std::min(decide_value(value->element_count()), kMostNumbers);
+    const int64_t count = std::min(decide_value(value->element_count()), kMaxNumbers);
     for (int64_t i = 0; i < count; ++i) {
       parameter.sizes.push_back({.id = -1 - i, .role = model::StageSize::Role::Number});
     }
@@ -210,7 +210,7 @@ std::vector<Frame> resume(const Continuation& from, const model::Arguments& argu
 }
 
 Shape Continuation::numbers_in(const Array& read) const {
-  if (read.size() > kMostNumbers) return {};
+  if (read.size() > kMaxNumbers) return {};
   Shape numbers;
   for (int64_t i = 0; i < read.size(); ++i) {
     const Element element(element_of(read, i));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/about.h"
+#include "base/error_context.h"
 #include "base/os/file_image.h"
 #include "base/text.h"
 #include "onnx/caches.h"
@@ -80,7 +80,7 @@ std::unique_ptr<Model> Model::from_bytes(std::vector<std::byte> bytes, std::stri
 Model::Model(ModelFile file, std::string name)
     : name_(std::move(name)),
       file_(std::move(file)),
-      proto_(about(name_, [&] { return read_model(file_); })),
+      proto_(with_context(name_, [&] { return read_model(file_); })),
       info_(describe(proto_)) {}
 
 std::vector<model::State> Model::state() const { return find_state(info_); }
@@ -142,14 +142,14 @@ std::vector<std::string> external_locations(std::span<const std::byte> bytes,
     locations.emplace_back(location);
     return std::nullopt;
   };
-  about(name, [&] { read_model({{bytes}, note}); });
+  with_context(name, [&] { read_model({{bytes}, note}); });
   return locations;
 }
 
 NamedArray read_tensor_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
   const ModelFile source{{file->bytes(), file}, files_beside(path)};
-  return about(path, [&] { return read_lone_tensor(source); });
+  return with_context(path, [&] { return read_lone_tensor(source); });
 }
 
 }  // namespace weft::onnx

@@ -246,7 +246,7 @@ class Reader {
   }
 
   proto::Node node(Message message, size_t position) {
-    if (++node_count_ > kMostNodes) refuse_more_nodes(kMostNodes);
+    if (++node_count_ > kMaxNodes) refuse_more_nodes(kMaxNodes);
     proto::Node node;
     std::string_view op;
     std::string_view domain;

@@ -46,11 +46,11 @@ void ProgramCache::drop_oldest() {
   for (const auto& [source, entry] : programs_) {
     if (entry.is_idle() && entry.last_call < calls_) calls.push_back(entry.last_call);
   }
-  if (calls.size() <= kMostIdle) return;
+  if (calls.size() <= kMaxIdle) return;
   // The programs of one call are evicted together, so a tuner's large precompiled set survives.
   sort_by(calls, std::greater{}, [](uint64_t call) { return call; });
   std::erase_if(programs_, [&](const auto& entry) {
-    return entry.second.is_idle() && entry.second.last_call < calls[kMostIdle - 1];
+    return entry.second.is_idle() && entry.second.last_call < calls[kMaxIdle - 1];
   });
 }
 

@@ -12,7 +12,7 @@ namespace weft::runtime {
 class ProgramCache {
  public:
   /// The limit on cached programs that nothing else holds. Each may cost a driver 100 KB or more.
-  static constexpr size_t kMostIdle = 256;
+  static constexpr size_t kMaxIdle = 256;
 
   explicit ProgramCache(device::Device& device) : device_(device) {}
 

@@ -5,9 +5,9 @@
 namespace weft::runtime {
 namespace {
 
-constexpr size_t kMostSizes = 32;
+constexpr size_t kMaxSizes = 32;
 // Results that stay on the device rotate through a few buffers.
-constexpr size_t kMostBufferSets = 8;
+constexpr size_t kMaxBufferSets = 8;
 
 }  // namespace
 
@@ -15,9 +15,9 @@ Recorder::Recorder(RuntimePtr runtime, const plan::Plan& plan)
     : runtime_(std::move(runtime)),
       plan_(plan),
       formula_(plan),
-      bindings_(plan.dispatches.size(), ByRanges<device::BindingPtr>(kMostBufferSets)),
-      sized_(kMostSizes),
-      recorded_(kMostSizes) {
+      bindings_(plan.dispatches.size(), ByRanges<device::BindingPtr>(kMaxBufferSets)),
+      sized_(kMaxSizes),
+      recorded_(kMaxSizes) {
   for (const plan::Program& program : plan.programs) {
     programs_.push_back(runtime_->programs().get(program));
   }
@@ -45,7 +45,7 @@ const T& Recorder::look_up(ByRanges<T>& cache, std::span<const device::Range> ra
 const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
   write_uniforms();
   const std::vector<Layout::Launch>& launches = current_->layout.launches;
-  const auto make = [&] { return Recorded{launches, ByRanges<device::BatchPtr>(kMostBufferSets)}; };
+  const auto make = [&] { return Recorded{launches, ByRanges<device::BatchPtr>(kMaxBufferSets)}; };
   Recorded& recorded =
       recorded_.get([&](const Recorded& known) { return known.launches == launches; }, make);
   return look_up(recorded.batches, slots,

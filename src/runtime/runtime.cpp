@@ -50,7 +50,7 @@ void Runtime::add_scratch(const std::shared_ptr<Scratch>& scratch) {
   scratches_.push_back(scratch);
 }
 
-void Runtime::catch_up() {
+void Runtime::wait_if_allowed() {
   retry_on_oom([&] { device_->poll(waiting_ == Waiting::Allowed); });
 }
 
@@ -74,7 +74,7 @@ void Runtime::submit(const device::BatchPtr& batch,
     }
   };
   retry_on_oom([&] { device_->submit_timed(batch, record); });
-  catch_up();
+  wait_if_allowed();
 }
 
 double Runtime::elapsed_ms(uint64_t nanoseconds) {

@@ -69,7 +69,7 @@ class Runtime {
 
   /// Waits for the device if waiting is allowed. This only bounds the work in flight: the device
   /// executes calls in order, so no result depends on the wait.
-  void catch_up();
+  void wait_if_allowed();
 
   /// Submits `batch`. While the monitor is on, it also times each dispatch and records it as the
   /// corresponding entry of `describe()`.

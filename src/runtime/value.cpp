@@ -57,7 +57,7 @@ Readback read(Runtime& runtime, std::span<const Value> values) {
 Array download(Runtime& runtime, const Value& value) {
   const auto lock = runtime.lock_cancellably();
   const Readback readback = read(runtime, {&value, 1});
-  runtime.catch_up();
+  runtime.wait_if_allowed();
   return readback.arrays().front();
 }
 

@@ -145,7 +145,7 @@ class Workspace::Loader {
 
   void drain() {
     check_stop();
-    runtime_->catch_up();
+    runtime_->wait_if_allowed();
     running_.clear();
     bytes_in_flight_ = 0;
   }

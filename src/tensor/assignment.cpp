@@ -35,12 +35,12 @@ ExpressionPtr fitted_to(const Tensor& tensor, const Operand& value) {
 
 /// Assigns to `tensor`, but not to its bases.
 void assign_alone(const Tensor& tensor, const Operand& value) {
-  constexpr int kMostPending = 256;  // So that a loop that never reads has a graph of bounded size.
+  constexpr int kMaxPending = 256;  // So that a loop that never reads has a graph of bounded size.
   const ExpressionPtr next = fitted_to(tensor, value);
   if (Capture::current() == nullptr) check_indices({next});
   ExpressionPtr& current = TensorState::expression_of(tensor);
   auto lock = TensorContext::of(tensor.device()).lock();
-  if (!current->stored && current->assignments >= kMostPending && current->is_checked) {
+  if (!current->stored && current->assignments >= kMaxPending && current->is_checked) {
     lock.unlock();
     tensor.realize();
     lock.lock();

@@ -23,7 +23,7 @@ struct GraphKey {
 
 class TensorContext {
  public:
-  static constexpr size_t kMostPlans = 256;
+  static constexpr size_t kMaxPlans = 256;
 
   static Device make_device(std::shared_ptr<engine::Engine> engine) {
     return Device(std::make_shared<TensorContext>(std::move(engine)));
@@ -64,7 +64,7 @@ class TensorContext {
   std::mutex mutex_;
   std::shared_ptr<engine::Engine> engine_;
   std::unique_ptr<engine::Module> module_;
-  LruCache<std::shared_ptr<Entry>> plans_{kMostPlans};
+  LruCache<std::shared_ptr<Entry>> plans_{kMaxPlans};
   std::vector<std::weak_ptr<Entry>> shared_plans_;
   AutoRealizer auto_realizer_;
 };

@@ -148,7 +148,7 @@ void check_same_device(std::string_view op, const Device& device, const Device& 
 }
 
 Dims checked_dims(const Shape& shape) {
-  int64_t room = kMostElements;
+  int64_t room = kMaxElements;
   for (const int64_t extent : shape) {
     if (extent < 0)
       fail(ErrorKind::InvalidArgument, "the shape {} has a negative extent", list_of(shape));

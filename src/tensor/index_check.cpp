@@ -159,8 +159,8 @@ void check_indices(const Expressions& roots) {
 }
 
 std::optional<Interval> index_bounds(const Array& array) {
-  constexpr int64_t kMostIndices = 1 << 18;  // For more, the device is quicker.
-  if (array.size() == 0 || array.size() > kMostIndices) return std::nullopt;
+  constexpr int64_t kMaxIndices = 1 << 18;  // For more, the device is quicker.
+  if (array.size() == 0 || array.size() > kMaxIndices) return std::nullopt;
   const auto bounds_of = [](const auto& elements) {
     const auto [least, greatest] = std::ranges::minmax(elements);
     return Interval{least, greatest};

@@ -147,7 +147,7 @@ Tensor layer_norm(const Tensor& x, const Axes& axes, double epsilon) {
 Tensor rms_norm(const Tensor& x, const Axes& axes, double epsilon) {
   return derive("rms_norm", x, [&](const Value& v) {
     return ops::in_float32(to_float(v), [&](const Value& wide) {
-      return ops::over_root_mean_square(wide, resolve(axes, v), epsilon);
+      return ops::rms_normalise(wide, resolve(axes, v), epsilon);
     });
   });
 }

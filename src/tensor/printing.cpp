@@ -12,10 +12,10 @@
 namespace weft {
 namespace {
 
-constexpr int64_t kMostShownWhole = 1000;
+constexpr int64_t kMaxShownWhole = 1000;
 constexpr int64_t kEdgeItems = 3;
 constexpr size_t kLineWidth = 75;
-constexpr int kMostDecimals = 8;
+constexpr int kMaxDecimals = 8;
 
 using Cells = std::vector<std::string>;
 
@@ -51,7 +51,7 @@ Cells float_cells(const std::vector<Scalar>& numbers) {
       largest >= 1e8 || static_cast<float>(smallest) < 1e-4F || largest / smallest > 1e3;
   std::vector<int> decimals;
   for (const Scalar& number : numbers)
-    decimals.push_back(decimals_needed(number, scientific, kMostDecimals));
+    decimals.push_back(decimals_needed(number, scientific, kMaxDecimals));
   const int most = std::ranges::max(decimals);
   Cells cells;
   for (size_t i = 0; i < numbers.size(); ++i) {
@@ -151,7 +151,7 @@ std::string to_string(const Tensor& x) {
     return cell.ends_with('.') ? cell + '0' : cell;
   }
   x.realize();  // Like any read; also keeps each edge slice from recomputing `x`.
-  return ArrayPrinter((x.size() > kMostShownWhole ? ends_of_axes(x) : x).to_array(), x.shape())
+  return ArrayPrinter((x.size() > kMaxShownWhole ? ends_of_axes(x) : x).to_array(), x.shape())
       .text();
 }
 

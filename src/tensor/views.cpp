@@ -240,10 +240,10 @@ std::vector<Tensor> split(const Tensor& x, int64_t count, int axis) {
     fail(ErrorKind::InvalidArgument, "split: axis {} of {} does not divide into {} pieces", axis,
          list_of(x.shape()), count);
   }
-  constexpr int64_t kMostPieces = 1'000'000;  // An empty axis divides into any number.
-  if (count > kMostPieces) {
+  constexpr int64_t kMaxPieces = 1'000'000;  // An empty axis divides into any number.
+  if (count > kMaxPieces) {
     fail(ErrorKind::Unsupported, "split: {} pieces are more than the limit of {}", count,
-         kMostPieces);
+         kMaxPieces);
   }
   const int64_t length = extent / count;
   std::vector<Tensor> pieces;

@@ -45,7 +45,7 @@ TEST_F(TuneTest, OtherCommandsTakeTheWinnersUntilTheyAreIgnoredOrForgotten) {
   EXPECT_EQ(trial.at("dispatches"), 1);
   EXPECT_TRUE(trial.at("time_us").is_number());
   const std::string candidate = trial.at("candidate");
-  engine::TuningCache(Device::open("webgpu").info()).update([&](Winners& winners) {
+  engine::TuningCache(Device::open("webgpu").info()).update([&](TunedChoices& winners) {
     winners[trial.at("key").get<std::string>()] = candidate;
   });
   EXPECT_EQ(tuned_decisions(), 1);

@@ -55,7 +55,9 @@ std::vector<Keeper> keepers() {
       {"PipelineCache", [=](const std::string& text) { cache().store("shader", text); },
        [=] { return cache().load("shader").value_or("(absent)"); }},
       {"TunerStore",
-       [=](const std::string& text) { store().update([&](Winners& all) { all["work"] = text; }); },
+       [=](const std::string& text) {
+         store().update([&](TunedChoices& all) { all["work"] = text; });
+       },
        [=] { return store().load()["work"]; }},
   };
 }

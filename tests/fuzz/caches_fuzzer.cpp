@@ -17,7 +17,7 @@ class StoreFile {
   StoreFile() {
     setenv("WEFT_CACHE_DIR", scratch_.path("").c_str(), 1);
     store_.emplace(DeviceInfo{.backend = "vulkan", .name = "card"});
-    store_->update([](Winners&) {});
+    store_->update([](TunedChoices&) {});
     path_ = std::filesystem::directory_iterator(cache_folder("tuning"))->path();
     const std::string header = contents();
     key_lines_ = header.substr(header.find('\n') + 1);
@@ -31,7 +31,7 @@ class StoreFile {
                        value.size(), hash_text(value), key_lines_);
   }
 
-  Winners load_from(std::string_view contents) const {
+  TunedChoices load_from(std::string_view contents) const {
     std::filesystem::remove(path_);  // Truncating would wait for the disk.
     std::ofstream(path_, std::ios::binary) << contents;
     return store_->load();
@@ -50,7 +50,7 @@ StoreFile& store_file() {
 }
 
 /// Whatever is stored can only choose among the candidates that the compiler offers.
-void check_decision(const Winners& winners) {
+void check_decision(const TunedChoices& winners) {
   const Decision decision = selection::decide("matmul 64x128", kCandidates, winners);
   require(decision.candidates == kCandidates && decision.taken < kCandidates.size(),
           "a winner is no candidate");

@@ -150,13 +150,13 @@ size_t width_of(const Fields& tensor) {
 
 /// Gives a small tensor as much data as its shape and type now ask for.
 void refit(Fields& tensor) {
-  constexpr double kMostBytes = 512;
+  constexpr double kMaxBytes = 512;
   auto size = static_cast<double>(width_of(tensor));
   for (const Field& field : tensor) {
     if (field.place == kExtent) size *= static_cast<double>(field.number);
   }
   const auto raw = std::ranges::find(tensor, kRawData, &Field::place);
-  if (raw == tensor.end() || !(size >= 0 && size <= kMostBytes)) return;
+  if (raw == tensor.end() || !(size >= 0 && size <= kMaxBytes)) return;
   const auto wanted = static_cast<size_t>(size);
   while (!raw->bytes.empty() && raw->bytes.size() < wanted) raw->bytes += raw->bytes;
   raw->bytes.resize(wanted);

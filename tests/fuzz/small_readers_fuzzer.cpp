@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const int orientation = formats::exif_orientation(file);
     require(orientation >= 1 && orientation <= 8, "no such orientation");
     attempt([&] {
-      formats::check_whole(file);
+      formats::check_complete(file);
       return true;
     });
     return 0;

@@ -25,11 +25,11 @@ std::string with_ones(const std::string& head, int count, const std::string& tai
 
 TEST(Limits, Axes) {
   for (const auto& [head, tail] : {std::pair("Relu f32[", "]"), {"Reshape f32[1] i64{", "}"}}) {
-    EXPECT_EQ(import_error(one_node(with_ones(head, kMostAxes, tail))), kAccepted);
-    EXPECT_THAT(import_error(one_node(with_ones(head, kMostAxes + 1, tail))),
+    EXPECT_EQ(import_error(one_node(with_ones(head, kMaxAxes, tail))), kAccepted);
+    EXPECT_THAT(import_error(one_node(with_ones(head, kMaxAxes + 1, tail))),
                 HasSubstr("a tensor may have at most 64 axes, not 65"));
   }
-  EXPECT_THAT(import_error(OnnxBuilder().initializer("w", counting(Shape(kMostAxes + 1, 1)))),
+  EXPECT_THAT(import_error(OnnxBuilder().initializer("w", counting(Shape(kMaxAxes + 1, 1)))),
               HasSubstr("tensor 'w': a tensor may have at most 64 axes"));
 }
 
@@ -88,7 +88,7 @@ TEST(Limits, FoldingLeavesWhatIsLargeToTheDevice) {
   };
   EXPECT_FALSE(is_staged(1000, {}));
   EXPECT_TRUE(is_staged(1000, {.host_elements = 1000}));
-  EXPECT_TRUE(is_staged(kMostRequired + 1, {}));
+  EXPECT_TRUE(is_staged(kMaxRequired + 1, {}));
   EXPECT_THAT(import_error(one_node("ConstantOfShape i64[262145]")),
               HasSubstr("too large to be a parameter, which has at most 262144 elements"));
 }
@@ -165,9 +165,9 @@ TEST(Limits, Nodes) {
 }
 
 TEST(Limits, Trips) {
-  EXPECT_EQ(import_error(nested_loops({kMostTrips})), kAccepted);
+  EXPECT_EQ(import_error(nested_loops({kMaxTrips})), kAccepted);
   EXPECT_EQ(import_error(nested_loops({1000, 1000})), kAccepted);
-  for (const auto& trips : {Shape{kMostTrips + 1}, {1001, 1000}, {INT64_MAX}, {64, 64, 64, 64}}) {
+  for (const auto& trips : {Shape{kMaxTrips + 1}, {1001, 1000}, {INT64_MAX}, {64, 64, 64, 64}}) {
     EXPECT_THAT(import_error(nested_loops(trips)),
                 HasSubstr("(Loop): a loop may take at most 1000000 trips"));
   }

@@ -269,6 +269,8 @@ def test_a_stream_carries_forks_and_resets(make_model, device):
     assert fork.run({"x": [20]}) == {"total": [23]}
     stream.reset()
     assert stream.run({"x": [5]}) == {"total": [5]}
+    total = stream.run_on_device({"x": weft.Tensor(x, device=device)})["total"]
+    assert stream.run_on_device({"x": total})["total"].numpy().tolist() == [14]
 
 
 def test_names_of_any_bytes_survive_and_stay_text_in_errors(make_model, device):

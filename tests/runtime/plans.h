@@ -45,7 +45,7 @@ class RuntimeTest : public ::testing::Test {
   std::vector<float> run(Executor& executor, const Array& input) const {
     const Readback outputs = executor.run(std::span(&input, 1), {{"n", input.size()}});
     const auto lock = runtime_->lock();
-    runtime_->catch_up();
+    runtime_->wait_if_allowed();
     return outputs.arrays().at(0).to_vector<float>();
   }
 

@@ -79,13 +79,13 @@ Array random_array(DType dtype, const Shape& shape, uint64_t seed, Spread spread
       std::ranges::any_of(actual.bytes(), [](std::byte byte) { return byte > std::byte{1}; })) {
     return ::testing::AssertionFailure() << type_of(actual) << " has bytes other than 0 and 1";
   }
-  constexpr int64_t kMostShown = 5;
+  constexpr int64_t kMaxShown = 5;
   int64_t wrong = 0;
   std::string shown;
   for (int64_t i = 0; i < expected.size(); ++i) {
     const Scalar a = reference::element(actual, i);
     const Scalar e = reference::element(expected, i);
-    if (close(a, e, tolerance) || ++wrong > kMostShown) continue;
+    if (close(a, e, tolerance) || ++wrong > kMaxShown) continue;
     shown += fmt::format("\n  element {}: got {}, expected {}", i, a.to_string(), e.to_string());
   }
   if (wrong == 0) return ::testing::AssertionSuccess();

@@ -116,7 +116,7 @@ std::vector<Array> TestDevice::run(compiler::Compilation compilation, std::span<
   auto& device = static_cast<PoisoningDevice&>(runtime_->device());
   device.forget_buffers();
   const Readback readback = executor->run(inputs, sizes);
-  runtime_->catch_up();
+  runtime_->wait_if_allowed();
   std::vector<Array> outputs = readback.arrays();
   check_guards(device.written_extents(), std::move(allowed));
   return outputs;

@@ -65,7 +65,7 @@ model::OrNeeded<model::Stage> TinyDecoder::build(const model::Request& request) 
   const Dim count = input(0)->dim(1);
   const Dim past = input(1)->dim(kSequenceAxis);
   const ir::Value x = ir::gather(embedding_, input(0), 0);
-  const ir::Value normed = ops::over_root_mean_square(x, {2}, 1e-6);
+  const ir::Value normed = ops::rms_normalise(x, {2}, 1e-6);
   const auto heads = [&](const ir::Value& matrix) {
     const ir::Value y = project(normed, matrix);
     return ops::swap_axes(ops::split_axis(y, 2, {y->dim(2) / kHeadSize, kHeadSize}), 1, 2);

@@ -68,7 +68,7 @@ TEST_F(LazyTensor, ALoopCompilesOnce) {
 TEST_F(LazyTensor, KeepsABoundedNumberOfPlans) {
   const Tensor x = ints({1});
   for (int i = 0; i < 300; ++i) ASSERT_EQ((x + i).item<int>(), i + 1);
-  EXPECT_EQ(plan_count(), detail::TensorContext::kMostPlans);
+  EXPECT_EQ(plan_count(), detail::TensorContext::kMaxPlans);
   x.device().trim();
   EXPECT_EQ(plan_count(), 0);
   EXPECT_EQ((x + 1).item<int>(), 2);

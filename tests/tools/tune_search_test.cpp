@@ -28,9 +28,9 @@ struct FakeBench final : Bench {
   int threads() const override { return 2; }
   double now_seconds() const override { return clock; }
   void warn(const std::string& message) override { warnings.push_back(message); }
-  void prepare(std::span<const Winners>) override {}
+  void prepare(std::span<const TunedChoices>) override {}
 
-  TimedRun time(const Winners& candidates) override {
+  TimedRun time(const TunedChoices& candidates) override {
     clock += 1;
     if (!candidates.empty()) rounds.push_back(candidates);
     TimedRun run;
@@ -51,7 +51,7 @@ struct FakeBench final : Bench {
     return run;
   }
 
-  PairedTimings time_paired(const Winners& candidates) override {
+  PairedTimings time_paired(const TunedChoices& candidates) override {
     PairedTimings result{{time({}).total_us / 1e3}, {time(candidates).total_us / 1e3}};
     for (const auto& [key, name] : candidates) {
       if (slow_when_untimed.contains(key)) result.tuned_ms[0] += 1;
@@ -66,13 +66,13 @@ struct FakeBench final : Bench {
   size_t most_right_together = SIZE_MAX;
 
   double clock = 0;
-  std::vector<Winners> rounds;
+  std::vector<TunedChoices> rounds;
   std::vector<std::string> warnings;
 };
 
 class TunerSearch : public ::testing::Test {
  protected:
-  SearchResult run(const Winners& earlier = {}) { return search(bench, earlier, options); }
+  SearchResult run(const TunedChoices& earlier = {}) { return search(bench, earlier, options); }
 
   FakeBench bench;
   TuneOptions options{.budget_seconds = 1000};

@@ -62,7 +62,7 @@ TEST(TunerAgreement, SeesOneWrongElementAmongManyAndAnyWrongInteger) {
 class WithTuningFolder : public ::testing::Test {
  protected:
   static bool put(const DeviceInfo& device, const std::string& key, const std::string& name) {
-    return engine::TuningCache(device).update([&](Winners& winners) { winners[key] = name; });
+    return engine::TuningCache(device).update([&](TunedChoices& winners) { winners[key] = name; });
   }
 
   weft::testing::ScratchFolder folder;
@@ -171,7 +171,7 @@ TEST_P(Tuning, TimesCandidatesAndStoresWhatItReports) {
   EXPECT_TRUE(device.monitor().enabled());
   EXPECT_THAT(device.monitor().history(), IsEmpty());
 
-  Winners reported;
+  TunedChoices reported;
   for (const TuneChange& change : result.changes)
     reported[change.after.key] = change.after.candidate;
   EXPECT_EQ(engine::TuningCache(device.info()).load(), reported);

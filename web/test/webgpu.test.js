@@ -88,6 +88,21 @@ function tests(t) {
     ]);
   });
 
+  it("reads back a GPUBuffer whose values decide a shape", async () => {
+    const seen = await t.page.evaluate(async () => {
+      const device = await defaultDevice();
+      const file = onnx.model({
+        inputs: { limit: ["int32", []] },
+        outputs: { y: ["int32", ["count"]] },
+        weights: { one: { dtype: "int32", shape: [], data: Int32Array.of(1) } },
+        nodes: [["Range", ["one", "limit", "one"], "y"]],
+      });
+      const model = await Model.load(file, { device });
+      return y(model, { limit: toBuffer(device, Int32Array.of(4)) });
+    });
+    deepEqual(seen, [1, 2, 3]);
+  });
+
   it("fails only the run that has a bad GPUBuffer or index", async () => {
     const [errors, result] = await t.page.evaluate(async () => {
       const device = await defaultDevice();

@@ -47,13 +47,13 @@ bool names_a_descriptor(std::string_view path) {
 
 /// Renaming onto a symbolic link would replace the link, not its target. The target need not exist.
 std::string follow_links(std::string path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::array<char, PATH_MAX> buffer{};
   for (int links = 0; !names_a_descriptor(path); ++links) {
     const ssize_t length = readlink(path.c_str(), buffer.data(), buffer.size());
     if (length <= 0) break;
     errno = ELOOP;
-    check(links < kMostLinks);
+    check(links < kMaxLinks);
     const std::string target(buffer.data(), static_cast<size_t>(length));
     path = target.starts_with('/') ? target : folder_of(path) + target;
   }

@@ -53,8 +53,8 @@ int read_fully(int file, size_t offset, std::span<std::byte> destination) {
 /// `read_fully` on a few threads, as one cannot saturate the memory bus.
 int read_in_parallel(int file, size_t offset, std::span<std::byte> destination) {
   constexpr size_t kSmallestShare = 1 << 20;
-  constexpr size_t kMostThreads = 6;
-  const size_t threads = std::clamp<size_t>(destination.size() / kSmallestShare, 1, kMostThreads);
+  constexpr size_t kMaxThreads = 6;
+  const size_t threads = std::clamp<size_t>(destination.size() / kSmallestShare, 1, kMaxThreads);
   const size_t share = destination.size() / threads;
   std::vector<std::future<int>> others;
   for (size_t start = 0; others.size() + 1 < threads; start += share) {

@@ -36,7 +36,7 @@ std::string emit(const Context& context, const fragment::Texel& texel) {
 
 /// The sizes of the work, for a program's name. Symbols' names come from users, and stay out.
 std::string sizes_text(const schedule::Item& item) {
-  Dims sizes = item.frame;
+  Dims sizes = item.domain;
   if (item.kind == Kind::MatMul) sizes.push_back(item.anchors.front()->input()->dim(-1));
   std::erase(sizes, Dim(1));
   if (sizes.empty()) return "1";

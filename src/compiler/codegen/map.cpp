@@ -6,7 +6,7 @@ namespace weft::codegen {
 
 std::string emit_map(const Context& context) {
   const std::vector<int> order = context.layouts.axis_order(*context.item.outputs.back().value);
-  const Dims extents = pick(context.item.frame, order);
+  const Dims extents = pick(context.item.domain, order);
   const bool vectors = product(extents).divisible_by(kLanes) && !context.item.computes_doubles();
   const Dim block = launch_over(context.builder, extents, vectors ? kLanes : 1);
   const Dims at = unflatten(vectors ? quad_lanes(block) : block, extents);

@@ -8,7 +8,7 @@ namespace weft::codegen {
 std::string emit_update(const Context& context) {
   Builder& builder = context.builder;
   const ir::Value& node = context.anchor();
-  const Dims& domain = context.item.frame;
+  const Dims& domain = context.item.domain;
   const int axis = node->axis();
   const bool vectors = axis + 1 < node->rank() && domain.back().divisible_by(kLanes);
   const Dim block = launch_over(builder, domain, vectors ? kLanes : 1);

@@ -27,7 +27,7 @@ void Writer::prepare(const Dims& at, const Expr& guard, bool per_row) {
 }
 
 void Writer::prepare_result(const Dims& at, const Element& result) {
-  const std::optional<Confined> confined = confine(builder_, at, item_.frame);
+  const std::optional<Confined> confined = confine(builder_, at, item_.domain);
   if (!confined) {
     for (int lane = 0; lane < kLanes; ++lane) prepare_result(at_lane(at, lane), result[lane]);
   } else if (confined->inside.literal() != 0U) {

@@ -13,8 +13,8 @@ namespace {
 /// What launching one more kernel costs each compute unit, in instructions.
 constexpr double kLaunchCost = 1e5;
 /// Stops the code from doubling with each step of a chain such as `x + shift(x)`.
-constexpr size_t kMostInlinedUses = 24;
-constexpr int kMostOutputs = 8;
+constexpr size_t kMaxInlinedUses = 24;
+constexpr int kMaxOutputs = 8;
 /// A time step that puts a group just before another, and still after all earlier groups.
 constexpr double kInstant = 1e-7;
 
@@ -96,7 +96,7 @@ class BackwardPass {
         return other.group == next.group && other.path == next.path;
       };
       // A group's uses arrive together, so the latest few are enough to compare with.
-      const auto recent = known.end() - std::min<ptrdiff_t>(std::ssize(known), kMostInlinedUses);
+      const auto recent = known.end() - std::min<ptrdiff_t>(std::ssize(known), kMaxInlinedUses);
       if (std::none_of(recent, known.end(), same)) known.push_back(next);
     }
   }
@@ -107,7 +107,7 @@ class BackwardPass {
     if (is_widening(*node.value)) return false;  // Its input takes less room.
     // A value that is cheaply computed from coordinates alone is never worth a load.
     if (node.inlining.bindings.empty() && node.inlining.cost < kTransferCost) return false;
-    if (uses.size() > kMostInlinedUses) return true;
+    if (uses.size() > kMaxInlinedUses) return true;
     double repeats = 0;
     for (const Use& use : uses) repeats += use.repeats;
     const double cost = node.inlining.cost;
@@ -127,7 +127,7 @@ class BackwardPass {
     const auto bindings = std::ssize(united(group.reads, node.inlining.bindings)) +
                           std::max(group.write_count, 1) + graph_.segments(node);
     return !node.isolated && std::ranges::none_of(node.inputs, is_isolated) &&
-           node.ready < group.time && group.write_count < kMostOutputs &&
+           node.ready < group.time && group.write_count < kMaxOutputs &&
            bindings <= graph_.target.max_storage_buffers && std::ranges::all_of(uses, comes_after);
   }
 
@@ -172,7 +172,7 @@ class BackwardPass {
       for (const Use& use : uses) time = std::min(time, graph_.groups[use.group].time - kInstant);
       node.group = static_cast<int>(graph_.groups.size());
       node.site = {domain_coordinates(node.value->shape())};
-      graph_.groups.push_back({{.kind = Kind::Map, .frame = node.value->shape()}, time});
+      graph_.groups.push_back({{.kind = Kind::Map, .domain = node.value->shape()}, time});
     }
     Group& group = graph_.groups[node.group];
     group.reads = united(group.reads, node.inlining.bindings);

@@ -11,10 +11,10 @@ namespace {
 
 /// These keep shaders small, and the code generator's recursion shallow.
 constexpr int kDeepestInlining = 96;
-constexpr int kMostBranches = 24;
+constexpr int kMaxBranches = 24;
 constexpr double kLongestEmulation = 3000;  // In instructions.
-constexpr int kMostMembers = 96;
-constexpr size_t kMostReductions = 4;
+constexpr int kMaxMembers = 96;
+constexpr size_t kMaxReductions = 4;
 
 Kind kind_of(const ir::Node& anchor) {
   switch (anchor.op()) {
@@ -109,7 +109,7 @@ class ForwardPass {
     for (;;) {
       node.inlining = measure(node);
       // A template would repeat every branch for each element that it unrolls.
-      node.stored |= node.inlining.branches > kMostBranches;
+      node.stored |= node.inlining.branches > kMaxBranches;
       // The node's loop would nest in the template's, and their steps would multiply.
       node.stored |= graph_.target.max_loop_steps < INT64_MAX && is_iterated(*node.value);
       // Float64 arithmetic stays out of other types' templates, and its shaders stay short.
@@ -134,7 +134,7 @@ class ForwardPass {
     const bool reduces = anchor.op() == Op::Reduce;
     const Dims& domain = domain_of(anchor);
     const int group = static_cast<int>(graph_.groups.size());
-    graph_.groups.push_back({.item = {.kind = kind_of(anchor), .frame = domain},
+    graph_.groups.push_back({.item = {.kind = kind_of(anchor), .domain = domain},
                              .time = static_cast<double>(place),
                              .reads = node.inlining.bindings});
     if (reduces) last_reduction_group_ = group;
@@ -173,19 +173,20 @@ class ForwardPass {
                                      const std::optional<Site>& read) {
     const ir::Node& anchor = *item.anchors.front();
     if (node.op() == Op::Reduce) {
-      const bool same_rows = item.kind == Kind::Reduce && node.input()->shape() == item.frame &&
+      const bool same_rows = item.kind == Kind::Reduce && node.input()->shape() == item.domain &&
                              node.attributes().axes == anchor.attributes().axes;
-      if (!same_rows || item.anchors.size() == kMostReductions) return std::nullopt;
-      return !read || read == point_site(item.frame) ? std::optional(row_site(node)) : std::nullopt;
+      if (!same_rows || item.anchors.size() == kMaxReductions) return std::nullopt;
+      return !read || read == point_site(item.domain) ? std::optional(row_site(node))
+                                                      : std::nullopt;
     }
     if (!read || ir::is_elementwise(node.op())) return read;
     if (node.op() == Op::Reshape || node.op() == Op::Permute) {
       return Site{output_coordinates(node, read->coordinates), read->per_row};
     }
     const bool spreads_over_row =
-        node.op() == Op::Expand && item.kind == Kind::Reduce && node.shape() == item.frame &&
+        node.op() == Op::Expand && item.kind == Kind::Reduce && node.shape() == item.domain &&
         node.input()->shape() == anchor.shape() && read == row_site(anchor);
-    return spreads_over_row ? std::optional(point_site(item.frame)) : std::nullopt;
+    return spreads_over_row ? std::optional(point_site(item.domain)) : std::nullopt;
   }
 
   bool join_group(FusionNode& node) {
@@ -197,7 +198,7 @@ class ForwardPass {
     if (as_sibling && op == Op::Reduce) index = last_reduction_group_;
     if (index == kNoGroup) return false;
     Group& group = graph_.groups[index];
-    if (group.member_count == kMostMembers) return false;
+    if (group.member_count == kMaxMembers) return false;
     if (computes_doubles(*node.value) && !computes_doubles(*group.item.anchors.front())) {
       return false;
     }

@@ -52,9 +52,9 @@ Dims output_coordinates(const ir::Node& view, const Dims& at) {
 }
 
 bool is_unwieldy(const Dims& coordinates) {
-  constexpr int kMostDivisions = 32;
+  constexpr int kMaxDivisions = 32;
   return std::ranges::any_of(coordinates,
-                             [](const Dim& dim) { return count_divisions(dim) > kMostDivisions; });
+                             [](const Dim& dim) { return count_divisions(dim) > kMaxDivisions; });
 }
 
 Dims domain_coordinates(const Dims& domain) {

@@ -113,7 +113,7 @@ bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& 
   if (value.rank() == 0 || !value.dim(layouts.axis_order(value).back()).divisible_by(kLanes)) {
     return false;
   }
-  if (item.kind == Kind::MatMul) return item.frame.back().divisible_by(kLanes);
+  if (item.kind == Kind::MatMul) return item.domain.back().divisible_by(kLanes);
   return !write.per_row || has_vector_rows(*item.anchors.front(), layouts);
 }
 

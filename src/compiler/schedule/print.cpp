@@ -28,9 +28,9 @@ std::string to_string(const Schedule& schedule, const ir::Graph& graph) {
   };
   std::string text;
   for (const Item& item : schedule.items) {
-    text +=
-        fmt::format("{} {}: reads {}; writes {}\n", name_of(item.kind), weft::to_string(item.frame),
-                    join(item.inputs, ", ", names), join(item.outputs, ", ", stored_name));
+    text += fmt::format("{} {}: reads {}; writes {}\n", name_of(item.kind),
+                        weft::to_string(item.domain), join(item.inputs, ", ", names),
+                        join(item.outputs, ", ", stored_name));
   }
   return text;
 }

@@ -47,7 +47,7 @@ struct Item {
   ir::Values anchors;
   /// The kernel's iteration domain: the anchor's shape, or that of a Reduce's input or an Update's
   /// patch.
-  Dims frame;
+  Dims domain;
   ir::Values inputs;
   std::vector<Write> outputs;
   /// Everything that the kernel evaluates, inputs first.

@@ -25,7 +25,7 @@ bool is_writable(const Item& item, const Layouts& layouts, const FusionLimits& l
                                     element_bytes(write.value, layouts) > kWordBytes)) {
     return false;
   }
-  Dims at = domain_coordinates(item.frame);
+  Dims at = domain_coordinates(item.domain);
   for (int axis = 0; axis < anchor.rank(); ++axis) {
     if (anchor.dim(axis) == 1) at[axis] = 0;
   }
@@ -86,9 +86,9 @@ Packing pack_reduction(const Item& item, const Layouts& layouts, const Target& t
     return {{std::max(bytes / kWordBytes, 1)}, std::max(kWordBytes / bytes, 1)};
   }
   // Neighbouring windows share their weights and most of their taps.
-  constexpr int64_t kMostTaps = 25;
+  constexpr int64_t kMaxTaps = 25;
   const bool shares_taps = item.reads_windows() &&
-                           (product(item.frame) / count).bounds().max <= kMostTaps &&
+                           (product(item.domain) / count).bounds().max <= kMaxTaps &&
                            count.typical() >= target.fragments_to_fill() * kBlockHeight * kChannels;
   if (!shares_taps) return {{bytes}};
   const Dim& columns = anchor.dim(layouts.axis_order(anchor).back());

@@ -39,7 +39,7 @@ Dim count_bytes(const Item& item, const Layouts& layouts) {
   };
   const bool updates = item.kind == Kind::Update;
   for (const Write& write : item.outputs) {
-    touch(write.value, updates ? product(item.frame) : write.value->element_count());
+    touch(write.value, updates ? product(item.domain) : write.value->element_count());
     count(write.value);
   }
   for (const Value& node : std::views::reverse(item.nodes)) {

@@ -42,7 +42,7 @@ struct Problem {
   void set_key(std::string_view work, std::initializer_list<int64_t> sizes);
 
   /// Whether the threads of a workgroup can cooperate through shared memory, at a profit.
-  bool has_workgroups() const { return target.has_compute && target.sharing_pays; }
+  bool has_workgroups() const { return target.has_compute && target.has_fast_shared_memory; }
   /// Whether sums of `depth` products of this type may run on the target's tensor cores.
   bool allows_tensor_cores(DType dtype, const Dim& depth) const;
 };

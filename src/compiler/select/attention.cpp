@@ -28,11 +28,11 @@ std::optional<AnyAttentionTiles> tiles_of(const AttentionTiling& tiling, const H
                              {tiling.keys(), depth, true, true},
                              {width, tiling.keys(), false, false},
                              {tiling.queries(), tiling.keys(), true, true}};
-  constexpr int kMostResultQuads = 8;  // Of one thread, in registers.
+  constexpr int kMaxResultQuads = 8;  // Of one thread, in registers.
   // One more vector holds the flag that says whether a block is needed.
   const bool fits = (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
                     tiling.threads() <= target.max_workgroup_threads &&
-                    width <= kMostResultQuads * tiling.keys();
+                    width <= kMaxResultQuads * tiling.keys();
   return fits ? std::optional(tiles) : std::nullopt;
 }
 

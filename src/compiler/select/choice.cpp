@@ -17,7 +17,7 @@ ir::Value with_choice(const ir::Value& node, Choice choice) {
   return ir::Node::make(node->op(), node->dtype(), node->shape(), node->inputs(), attributes);
 }
 
-Decision decide(std::string key, std::vector<std::string> candidates, const Winners& winners) {
+Decision decide(std::string key, std::vector<std::string> candidates, const TunedChoices& winners) {
   Decision decision{std::move(key), std::move(candidates)};
   if (const auto winner = winners.find(decision.key); winner != winners.end()) {
     const auto found = std::ranges::find(decision.candidates, winner->second);

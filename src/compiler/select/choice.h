@@ -15,7 +15,7 @@ namespace weft::selection {
 struct Options {
   /// Whether matmuls and attention may round float32 operands to float16.
   bool half_operands = false;
-  Winners winners;
+  TunedChoices winners;
   /// For tests: these are taken for every matmul or attention in a graph, if they fit.
   std::optional<MatmulChoice> matmul;
   std::optional<AttentionChoice> attention;
@@ -62,13 +62,13 @@ Kernel kernel_of(const ir::Node& node) {
 ir::Value with_choice(const ir::Value& node, Choice choice);
 
 /// Takes the winner of `key` if it is among the candidates, or else the first of them.
-Decision decide(std::string key, std::vector<std::string> candidates, const Winners& winners);
+Decision decide(std::string key, std::vector<std::string> candidates, const TunedChoices& winners);
 
 /// Whether a sum of `depth` products may round its operands to float16. A shorter sum works on
 /// coordinates, positions or angles, which need all their digits, and has little time to save.
 inline bool is_deep_enough_to_round(const Dim& depth) {
-  constexpr int64_t kMostCoordinates = 8;
-  return depth.typical() > kMostCoordinates;
+  constexpr int64_t kMaxCoordinates = 8;
+  return depth.typical() > kMaxCoordinates;
 }
 
 }  // namespace weft::selection

@@ -11,7 +11,7 @@
 namespace weft::engine {
 namespace {
 
-constexpr int64_t kMostStoredBytes = int64_t{16} << 20;
+constexpr int64_t kMaxStoredBytes = int64_t{16} << 20;
 
 std::string identity_of(const DeviceInfo& device) {
   const auto limit = [](const auto& each) { return fmt::format("{}={}", each.first, each.second); };
@@ -25,30 +25,30 @@ TuningCache::TuningCache(const DeviceInfo& device, uint32_t version)
     : folder_(cache_folder("tuning")), identity_(identity_of(device)), version_(version) {}
 
 // Each line has a key, a tab and a candidate.
-Winners TuningCache::load() const {
+TunedChoices TuningCache::load() const {
   std::istringstream lines(
-      DiskCache(folder_, version_, kMostStoredBytes).load(identity_).value_or(""));
-  Winners winners;
+      DiskCache(folder_, version_, kMaxStoredBytes).load(identity_).value_or(""));
+  TunedChoices winners;
   for (std::string key, name; std::getline(lines, key, '\t') && std::getline(lines, name);) {
     winners[key] = name;
   }
   return winners;
 }
 
-bool TuningCache::update(const std::function<void(Winners&)>& change) const {
+bool TuningCache::update(const std::function<void(TunedChoices&)>& change) const {
   if (folder_.empty()) return false;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const FolderLock lock(folder_);  // Readers need no lock, as a file is replaced whole.
-  Winners winners = load();
+  TunedChoices winners = load();
   change(winners);
   std::string lines;
   for (const auto& [key, name] : winners) lines += fmt::format("{}\t{}\n", key, name);
-  return DiskCache(folder_, version_, kMostStoredBytes).store(identity_, lines);
+  return DiskCache(folder_, version_, kMaxStoredBytes).store(identity_, lines);
 }
 
 void TuningCache::clear() const {
-  if (load().empty() || update([](Winners& winners) { winners.clear(); })) return;
+  if (load().empty() || update([](TunedChoices& winners) { winners.clear(); })) return;
   fail(ErrorKind::InvalidFile, "cannot forget the tuning, as {} cannot be written", folder_);
 }
 

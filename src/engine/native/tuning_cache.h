@@ -18,10 +18,10 @@ class TuningCache {
   explicit TuningCache(const DeviceInfo& device, uint32_t version = kKernelVersion);
 
   /// Empty if the file is missing, damaged or stale.
-  Winners load() const;
+  TunedChoices load() const;
   /// Applies `change` to the stored winners, under a lock between processes. Returns whether the
   /// result was written.
-  bool update(const std::function<void(Winners&)>& change) const;
+  bool update(const std::function<void(TunedChoices&)>& change) const;
   /// Throws if there are winners and they cannot be deleted.
   void clear() const;
 

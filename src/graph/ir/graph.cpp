@@ -19,10 +19,10 @@ void Sources::attribute(const Value& value, const Names& names) {
 void Sources::add(const Value& value, const Names& names) {
   if (value->inputs().empty()) return;
   // A long chain can simplify to one node. The limit keeps the cost linear.
-  constexpr size_t kMostNames = 32;
+  constexpr size_t kMaxNames = 32;
   Names& known = entries_.try_emplace(value.get(), Entry{value}).first->second.names;
   for (const std::string& name : names) {
-    if (known.size() < kMostNames && std::ranges::find(known, name) == known.end()) {
+    if (known.size() < kMaxNames && std::ranges::find(known, name) == known.end()) {
       known.push_back(name);
     }
   }

@@ -60,10 +60,10 @@ void check_limits(const Dims& shape) {
   int64_t count = 1;
   for (const Dim& extent : shape) {
     if (__builtin_mul_overflow(count, std::max<int64_t>(extent.bounds().min, 1), &count) ||
-        count > kMostElements) {
+        count > kMaxElements) {
       fail(ErrorKind::InvalidArgument,
            "the shape {} is too large; a tensor may have at most {} elements", to_string(shape),
-           kMostElements);
+           kMaxElements);
     }
   }
 }

@@ -23,9 +23,9 @@ struct PhaseGroup {
 
 /// Limits the number of groups, as each becomes a kernel.
 void check_group_count(int64_t count) {
-  if (count > kMostUnrolledSteps) {
+  if (count > kMaxUnrolledSteps) {
     fail(ErrorKind::Unsupported, "these strides and dilations need more than {} convolutions",
-         kMostUnrolledSteps);
+         kMaxUnrolledSteps);
   }
 }
 

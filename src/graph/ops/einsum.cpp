@@ -21,7 +21,7 @@ Labels filter_labels(Labels labels, Predicate keep) {
   return labels;
 }
 
-constexpr int kMostEllipsisAxes = 'A' - 1;
+constexpr int kMaxEllipsisAxes = 'A' - 1;
 
 /// `ellipsis` is how many axes "..." stands for, should it occur.
 Labels parse_labels(std::string_view term, int ellipsis) {
@@ -30,7 +30,7 @@ Labels parse_labels(std::string_view term, int ellipsis) {
   if (dots != Labels::npos) labels.erase(dots, 3);
   if (contains(labels, '.')) fail(ErrorKind::InvalidArgument, "'{}' has a stray dot", term);
   if (dots == Labels::npos) return labels;
-  if (ellipsis < 0 || ellipsis > kMostEllipsisAxes) {
+  if (ellipsis < 0 || ellipsis > kMaxEllipsisAxes) {
     fail(ErrorKind::InvalidArgument, "'{}' does not fit its operand's axes", term);
   }
   for (int i = 1; i <= ellipsis; ++i) labels.insert(dots, 1, static_cast<char>('A' - i));

@@ -147,7 +147,7 @@ Value log_sum_exp(const Value& x, const std::vector<int>& axes) {
   return add(unary(Op::Log, ir::reduce(Op::Add, exp(sub(x, shift)), axes)), shift);
 }
 
-Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon) {
+Value rms_normalise(const Value& x, const std::vector<int>& axes, double epsilon) {
   return div(x, sqrt(add(mean(mul(x, x), axes, true), epsilon)));
 }
 

@@ -72,6 +72,6 @@ Value gelu_tanh_gate(const Value& x);
 
 /// Keeps the axes that it reduces.
 Value log_sum_exp(const Value& x, const std::vector<int>& axes);
-Value over_root_mean_square(const Value& x, const std::vector<int>& axes, double epsilon);
+Value rms_normalise(const Value& x, const std::vector<int>& axes, double epsilon);
 
 }  // namespace weft::ops

@@ -161,9 +161,9 @@ const std::vector<ir::Rule>& convolution_folding_rules() {
   return kRules;
 }
 
-ir::Graph merge_sibling_products(const ir::Graph& graph) {
+ir::Graph merge_sibling_matmuls(const ir::Graph& graph) {
   // Limited, because a merged result stays live until its last part is read.
-  constexpr size_t kMostSiblings = 4;
+  constexpr size_t kMaxSiblings = 4;
   const Values order = ir::topological_order(graph.outputs);
   ir::NodeMap<Values> users = ir::find_users(order);
   ir::NodeMap<Merged> merged;
@@ -173,7 +173,7 @@ ir::Graph merge_sibling_products(const ir::Graph& graph) {
       if (user->op() != Op::MatMul || user->input(0) != operand || user->known_at_load()) continue;
       if (auto projection = as_projection(user, users)) siblings.push_back(std::move(*projection));
     }
-    if (siblings.size() > 1 && siblings.size() <= kMostSiblings) merge(operand, siblings, merged);
+    if (siblings.size() > 1 && siblings.size() <= kMaxSiblings) merge(operand, siblings, merged);
   }
 
   ir::NodeMap<Value> replacements;

@@ -11,6 +11,6 @@ const std::vector<ir::Rule>& convolution_folding_rules();
 
 /// Horizontal fusion: joins the matmuls of one value with several weight matrices, as in
 /// attention's query, key and value projections, into one wider matmul.
-ir::Graph merge_sibling_products(const ir::Graph& graph);
+ir::Graph merge_sibling_matmuls(const ir::Graph& graph);
 
 }  // namespace weft::ops

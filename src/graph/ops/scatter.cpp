@@ -34,9 +34,9 @@ RowUpdates compare_all(const Value& rows, const Value& updates, const Dim& exten
 /// A scan of `terms` [U, W] that restarts wherever the sorted `segments` [U] change. Each pass
 /// multiplies how far back the totals reach. No segment is longer than `span`.
 Value segmented_scan(Op combiner, Value terms, const Value& segments, int64_t span) {
-  constexpr int64_t kMostTaps = 8;
-  for (int64_t reach = 1; reach < span; reach *= kMostTaps) {
-    const Dims taps{terms->dim(0), std::min(kMostTaps, ceil_div(span, reach))};
+  constexpr int64_t kMaxTaps = 8;
+  for (int64_t reach = 1; reach < span; reach *= kMaxTaps) {
+    const Dims taps{terms->dim(0), std::min(kMaxTaps, ceil_div(span, reach))};
     const Value earlier =
         sub(ir::iota(taps, 0, DType::I32), mul(ir::iota(taps, 1, DType::I32), reach));
     const Value joins = ops::apply(
@@ -52,10 +52,10 @@ Value segmented_scan(Op combiner, Value terms, const Value& segments, int64_t sp
 /// The stable argsort of `rows` [B, U]. For about a batch's tokens, comparing all pairs takes two
 /// kernels and beats a sort's many: one ranks each update, and one finds the update of each rank.
 Value order_of_updates(const Value& rows) {
-  constexpr double kMostPairs = 1 << 26;
+  constexpr double kMaxPairs = 1 << 26;
   const Dim& count = rows->dim(1);
   if (static_cast<double>(rows->element_count().typical()) * static_cast<double>(longest(count)) >
-      kMostPairs) {
+      kMaxPairs) {
     return argsort_rows(rows, SortOrder::Ascending, count);
   }
   const Value other = ir::iota({count}, 0, DType::I32);

@@ -34,10 +34,10 @@ Value look_up_in_batches(const Value& x, const Value& rows) {
 Value partition_point(const Value& begin, const Value& end, int64_t span,
                       const std::function<Value(const Value& position)>& holds) {
   // The steps are unrolled, so a long search is cut into kernels of equal and modest size.
-  constexpr int kMostStepsInKernel = 7;
+  constexpr int kMaxStepsInKernel = 7;
   const auto steps = static_cast<int>(std::bit_width(static_cast<uint64_t>(span)));
   if (steps == 0) return begin;
-  const int64_t steps_in_kernel = ceil_div(steps, ceil_div(steps, kMostStepsInKernel));
+  const int64_t steps_in_kernel = ceil_div(steps, ceil_div(steps, kMaxStepsInKernel));
   Value point = begin;
   for (int done = 0; done < steps; ++done) {
     if (done > 0 && done % steps_in_kernel == 0) point = ir::materialise(point);

@@ -153,12 +153,12 @@ std::vector<Array> evaluate(const ir::Values& outputs, std::span<const Array> in
   for (const ir::Value& node : order) {
     for (const ir::Value& input : node->inputs()) ++reads_left[input.get()];
     const bool is_given = node->op() == Op::Input || node->op() == Op::Weight;
-    if (!is_given && node->element_count().evaluate(sizes) > kMostCpuElements) {
+    if (!is_given && node->element_count().evaluate(sizes) > kMaxCpuElements) {
       const Shape shape = weft::evaluate(node->shape(), sizes);
       const ir::Sources::Names& names = sources.of(*node);
       throw TooLarge(
           fmt::format("{}: the shape {} is too large: the cpu device computes at most {} elements",
-                      describe(*node, sources), list_of(shape), kMostCpuElements),
+                      describe(*node, sources), list_of(shape), kMaxCpuElements),
           shape, names.empty() ? "" : names.back());
     }
   }

@@ -33,8 +33,8 @@ void check_fits(std::string_view what, const Dim& needed, const Dim& available) 
 
 void check_unrollable(Call& call, int64_t steps) {
   constexpr int64_t kNodesInAStep = 8;  // About as many as a model would spell it with.
-  if (steps > kMostUnrolledSteps) {
-    fail(ErrorKind::Unsupported, "more than {} steps are not supported", kMostUnrolledSteps);
+  if (steps > kMaxUnrolledSteps) {
+    fail(ErrorKind::Unsupported, "more than {} steps are not supported", kMaxUnrolledSteps);
   }
   call.budget().spend_nodes(steps * kNodesInAStep);
 }

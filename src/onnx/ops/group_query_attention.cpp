@@ -40,7 +40,7 @@ Projections grouped_projections(Call& call) {
 Value prepare_heads(Call& call, Value x, GroupedInput norm, const Value& positions) {
   const double epsilon = call.real("qk_norm_epsilon", 1e-6F);
   if (call.has(QueryNormInput) || call.has(KeyNormInput)) {
-    x = ir::cast(affine(ops::over_root_mean_square(widened(x), {3}, epsilon), call[norm], nullptr),
+    x = ir::cast(affine(ops::rms_normalise(widened(x), {3}, epsilon), call[norm], nullptr),
                  x->dtype());
   }
   const bool interleaved = call.flag("rotary_interleaved");

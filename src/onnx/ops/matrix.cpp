@@ -51,9 +51,9 @@ Value grouped_matmul(Call& call) {
 }
 
 Value einsum(Call& call) {
-  constexpr int kMostOperands = 64;  // As in NumPy. The work of ordering them is quadratic.
-  if (call.input_count() > kMostOperands) {
-    fail(ErrorKind::Unsupported, "more than {} operands are not supported", kMostOperands);
+  constexpr int kMaxOperands = 64;  // As in NumPy. The work of ordering them is quadratic.
+  if (call.input_count() > kMaxOperands) {
+    fail(ErrorKind::Unsupported, "more than {} operands are not supported", kMaxOperands);
   }
   return ops::einsum(call.text("equation"), call.inputs());
 }

@@ -23,7 +23,7 @@ Values skip_layer_norm(Call& call) {
 Values skip_rms_norm(Call& call) {
   call.refuse_inputs(4);
   const Value sum = plus_optional(add(call[0], call[1]), call, 3);
-  const Value unit = ops::over_root_mean_square(widened(sum), {-1}, fused_epsilon(call));
+  const Value unit = ops::rms_normalise(widened(sum), {-1}, fused_epsilon(call));
   return {ir::cast(affine(unit, call[2], nullptr), sum->dtype()), nullptr, nullptr, sum};
 }
 
@@ -69,7 +69,7 @@ Value gated_rms_norm(Call& call) {
   check_rank(x, 1);
   const Dim width = call[1]->element_count();
   const Value heads = split_axis(x, x->rank() - 1, {x->dim(-1) / max(width, 1), width});
-  const Value unit = ops::over_root_mean_square(heads, {-1}, call.real("epsilon", 1e-5F));
+  const Value unit = ops::rms_normalise(heads, {-1}, call.real("epsilon", 1e-5F));
   const Value gate = widened(call[2]);
   const bool is_plain = call.choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
   const Value y = affine(ir::reshape(affine(unit, call[1], nullptr), x->shape()),
@@ -107,7 +107,7 @@ Value relative_position_bias(Call& call) {
   const int64_t buckets = decide_value(call[0]->dim(0)) / (looks_ahead ? 2 : 1);
   const int64_t near = buckets / 2;
   const int64_t farthest = call.integer("max_distance");
-  if (near < 1 || farthest <= near || farthest > kMostRequired) {
+  if (near < 1 || farthest <= near || farthest > kMaxRequired) {
     fail(ErrorKind::InvalidArgument, "max_distance {} does not fit {} buckets", farthest, buckets);
   }
   // On the host, since a device's logarithm could move a distance across a bucket's edge.

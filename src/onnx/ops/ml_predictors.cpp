@@ -123,7 +123,7 @@ Value svm_regressor(Call& call) {
 /// beats j. This is the iteration of Wu, Lin and Weng with LIBSVM's stopping rule; that stops early
 /// enough for the exact solution to differ in the third digit.
 Value couple_pairwise(Call& call, const Value& wins) {
-  constexpr int64_t kMostSweeps = 100;
+  constexpr int64_t kMaxSweeps = 100;
   const int64_t classes = decide_value(wins->dim(1));
   check_unrollable(call, classes);
   const Value is_diagonal = ops::equal(ops::diagonal_numbers({classes, classes}), 0);
@@ -149,7 +149,7 @@ Value couple_pairwise(Call& call, const Value& wins) {
     return Trips{{p}, {}, ops::reduce(Op::Max, is_unsettled(p), {0, 1}, false)};
   };
   const Value even = ir::full(extents(wins, 0, 2), Scalar(1.0F / static_cast<float>(classes)));
-  return repeat(call, kMostSweeps, {{even}, {}, ir::full({}, Scalar(true))}, sweep).state[0];
+  return repeat(call, kMaxSweeps, {{even}, {}, ir::full({}, Scalar(true))}, sweep).state[0];
 }
 
 /// One machine for each pair of classes, which votes for one of the two.

@@ -67,7 +67,7 @@ Value rms_norm(Call& call) {
   accept_stash_type(call);
   const Value& x = call[0];
   const std::vector<int> axes = axis_range(call.axis(x->rank(), -1), x->rank());
-  const Value unit = ops::over_root_mean_square(widened(x), axes, epsilon(call));
+  const Value unit = ops::rms_normalise(widened(x), axes, epsilon(call));
   return affine(ir::cast(unit, call[1]->dtype()), call[1], nullptr);
 }
 

@@ -6,7 +6,7 @@
 namespace weft::onnx {
 namespace {
 
-constexpr int64_t kMostUnrolledTrips = 64;
+constexpr int64_t kMaxUnrolledTrips = 64;
 constexpr int64_t kFirstCapacity = 16;  // Its multiples by powers of four end the size buckets.
 
 /// A loop's log entry holds these two slots, the state, and a buffer for each emitted value.
@@ -14,7 +14,7 @@ enum LoopSlot : uint8_t { TripSlot, AgainSlot, FirstStateSlot };
 
 [[noreturn]] void refuse_more_trips() {
   fail(ErrorKind::Unsupported, "a loop may take at most {} trips, times those of loops around it",
-       kMostTrips);
+       kMaxTrips);
 }
 
 /// Appends `row` to a buffer that has no spare rows.
@@ -39,15 +39,15 @@ class LoopImporter {
   LoopImporter(Call& call, const std::optional<Dim>& limit, const Trips& start)
       : call_(call), log_(call.replay_log()), position_(log_.next++), limit_(limit) {
     // Exporters write INT64_MAX for "no limit".
-    if (limit_ && limit_->bounds().min > kMostTrips) limit_.reset();
+    if (limit_ && limit_->bounds().min > kMaxTrips) limit_.reset();
     if (!limit_ && !start.again) refuse_more_trips();
     if (!start.again) {
       call.budget().repetitions *= std::max<int64_t>(limit_->bounds().min, 1);
-      if (call.budget().repetitions > kMostTrips) refuse_more_trips();
+      if (call.budget().repetitions > kMaxTrips) refuse_more_trips();
     }
     first_buffer_ = FirstStateSlot + start.state.size();
     if (position_ < log_.entries.size()) return;
-    unrolls_ = !limit_ || (limit_->constant() && limit_->bounds().max <= kMostUnrolledTrips);
+    unrolls_ = !limit_ || (limit_->constant() && limit_->bounds().max <= kMaxUnrolledTrips);
     log_.entries.push_back({slots_for(0, start), {}, false});
   }
 
@@ -61,7 +61,7 @@ class LoopImporter {
     Dim trip = call_.read(record().values[TripSlot]).dim();
     if (limit_ && !decide_less(trip, *limit_)) return finish(trip.constant() ? trip : *limit_);
     if (!call_.read(record().values[AgainSlot]).scalar().as_bool()) return finish(trip);
-    if (!decide_less(trip, kMostTrips)) refuse_more_trips();
+    if (!decide_less(trip, kMaxTrips)) refuse_more_trips();
     call_.budget().spend_nodes(1);
     return trip;
   }
@@ -78,7 +78,7 @@ class LoopImporter {
     const bool is_sure = !after.again || (again && again->size() == 1);
     const bool is_last = (again && is_sure && !again->front().scalar().as_bool()) ||
                          (limit_ && proves_at_most(*limit_, trip + 1));
-    unrolls_ = unrolls_ && is_sure && trip != kMostUnrolledTrips;
+    unrolls_ = unrolls_ && is_sure && trip != kMaxUnrolledTrips;
     if (unrolls_) {
       // Materialised, or each trip's kernel would recompute all the trips before it.
       for (Value& value : after.state) value = is_tensor(value) ? ir::materialise(value) : value;

@@ -143,9 +143,9 @@ enum BoxState : int32_t { Dropped, Undecided, Selected };
 /// selects those that no better one among them overlaps, which are always at least one.
 Value suppress_once(const Value& states, const Value& boxes, const Value& overlap_limit,
                     const Value& most) {
-  constexpr int64_t kMostCandidates = 64;
+  constexpr int64_t kMaxCandidates = 64;
   const Dim& length = states->dim(1);
-  const Dim candidates = std::min(kMostCandidates, ops::longest(length));
+  const Dim candidates = std::min(kMaxCandidates, ops::longest(length));
   const Value is_open = ops::equal(states, int32_t{Undecided});
   const Value running = running_count(is_open);
   const Value columns = columns_of_marks(running, candidates);

@@ -196,7 +196,7 @@ class Device : public Object {
 /// Larger transfers go through staging buffers in parts of this size.
 constexpr int64_t kLargestTransfer = 32 << 20;
 /// With this much staging memory in flight, a transfer waits for earlier ones where it may.
-constexpr int64_t kMostBytesInFlight = 64 << 20;
+constexpr int64_t kMaxBytesInFlight = 64 << 20;
 /// Small transfers share a staging buffer of at least this size, each on its own cache lines.
 constexpr int64_t kSmallestChunk = 16 << 10;
 constexpr int64_t kCacheLine = 64;

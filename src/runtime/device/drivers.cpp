@@ -26,7 +26,8 @@ constexpr Family kFamilies[] = {
     {.keywords = {"llvmpipe", "mesa software"},
      .traits = {.kind = DeviceKind::Software, .max_loop_steps = 65535}},
     // SwiftShader takes seconds to compile each kernel that has tiles in shared memory.
-    {.keywords = {"swiftshader"}, .traits = {.kind = DeviceKind::Software, .sharing_pays = false}},
+    {.keywords = {"swiftshader"},
+     .traits = {.kind = DeviceKind::Software, .has_fast_shared_memory = false}},
     {.keywords = {"softpipe", "basic render", "software"}, .traits = {DeviceKind::Software}},
     {.keywords = {"tegra"}, .traits = {DeviceKind::Integrated, 128, 32, 32}},
     {{"nvidia", "geforce", "quadro", "tesla"},
@@ -70,7 +71,7 @@ Target webgpu_target(const std::function<int64_t(const char*)>& limit,
           std::min(count("maxComputeInvocationsPerWorkgroup"), count("maxComputeWorkgroupSizeX")),
       .max_workgroups_per_axis = count("maxComputeWorkgroupsPerDimension"),
       .shared_memory_bytes = count("maxComputeWorkgroupStorageSize"),
-      .sharing_pays = traits.sharing_pays,
+      .has_fast_shared_memory = traits.has_fast_shared_memory,
       // One binding is left for the uniforms.
       .max_storage_buffers =
           std::min(count("maxStorageBuffersPerShaderStage"), count("maxBindingsPerBindGroup") - 1),

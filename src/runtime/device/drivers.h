@@ -26,7 +26,7 @@ struct AdapterTraits {
   int min_subgroup_size = 4;  // The range that WebGPU allows.
   int max_subgroup_size = 128;
   int64_t max_loop_steps = INT64_MAX;
-  bool sharing_pays = true;
+  bool has_fast_shared_memory = true;
 };
 
 AdapterTraits traits_of(const AdapterIdentity& adapter);

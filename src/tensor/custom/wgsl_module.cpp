@@ -142,7 +142,7 @@ class Scanner {
   double workgroup_bytes = 0;  // A lower bound: padding and unknown sizes are left out.
 
  private:
-  static constexpr int kMostLookUps = 6;  // Names may be defined in a circle.
+  static constexpr int kMaxLookUps = 6;  // Names may be defined in a circle.
 
   using Attributes = std::map<std::string_view, Tokens>;
 
@@ -169,7 +169,7 @@ class Scanner {
     if (keyword == "var" && attributes.contains("binding")) add_buffer(keyword, attributes, rest);
     if (keyword == "var" && take_if(rest, "<") && take_if(rest, "workgroup")) {
       take_until(rest, ":");
-      workgroup_bytes += bytes_of(take_until(rest, ";"), kMostLookUps);
+      workgroup_bytes += bytes_of(take_until(rest, ";"), kMaxLookUps);
     }
   }
 
@@ -204,7 +204,7 @@ class Scanner {
     if (name == "array" && take_if(type, "<") && !type.empty()) {
       type = type.first(type.size() - 1);
       const double element = bytes_of(take_argument(type), look_ups - 1);
-      return element * value_of(take_argument(type), kMostLookUps);
+      return element * value_of(take_argument(type), kMaxLookUps);
     }
     double bytes = name == "f16" || name.ends_with('h') || contains(type, "f16") ? 2 : 4;
     if (name.starts_with("vec") || name.starts_with("mat")) {

@@ -50,14 +50,14 @@ class LazyModel {
   ExpressionPtr uploaded(const Array& constant);
   Tensor next_key();
 
-  static constexpr size_t kMostGraphs = 32;
+  static constexpr size_t kMaxGraphs = 32;
 
   std::mutex mutex_;
   model::Runner& runner_;
   const Device device_;
   std::optional<std::map<std::string, Parameter>> parameters_;
   std::map<std::tuple<const std::byte*, DType, Shape>, Constant> constants_;
-  LruCache<ModelGraph> graphs_{kMostGraphs};
+  LruCache<ModelGraph> graphs_{kMaxGraphs};
   std::optional<Tensor> key_;
 };
 

@@ -25,7 +25,7 @@ struct Signature {
 
 namespace {
 
-constexpr size_t kMostCaptures = 64;
+constexpr size_t kMaxCaptures = 64;
 
 /// One run of a function under a Capture.
 struct Recording {
@@ -117,7 +117,7 @@ class Captures::State {
   }
 
   std::mutex mutex;
-  LruCache<std::shared_ptr<const Entry>> entries{kMostCaptures};
+  LruCache<std::shared_ptr<const Entry>> entries{kMaxCaptures};
 };
 
 Captures::Captures() : state_(std::make_shared<State>()) {}

@@ -46,9 +46,9 @@ class Bench {
   virtual void warn(const std::string& message) = 0;
 
   /// Compiles in parallel for the next calls of `time`. Optional: only saves time.
-  virtual void prepare(std::span<const Winners> rounds) = 0;
-  virtual TimedRun time(const Winners& candidates) = 0;
-  virtual PairedTimings time_paired(const Winners& candidates) = 0;
+  virtual void prepare(std::span<const TunedChoices> rounds) = 0;
+  virtual TimedRun time(const TunedChoices& candidates) = 0;
+  virtual PairedTimings time_paired(const TunedChoices& candidates) = 0;
 };
 
 }  // namespace weft::tools::tuning

@@ -64,7 +64,7 @@ class DeviceBench final : public Bench {
   void warn(const std::string& message) override { engine_.warn(message); }
 
   // Failures are ignored here: `time` meets them again, and can attribute them to candidates.
-  void prepare(std::span<const Winners> rounds) override {
+  void prepare(std::span<const TunedChoices> rounds) override {
     prepared_.clear();
     std::mutex mutex;
     parallel_for(rounds.size(), [&](size_t i) {
@@ -80,7 +80,7 @@ class DeviceBench final : public Bench {
     if (engine_.info().is_hardware()) repeat(kWakeUp, [&] { run(*defaults_); });
   }
 
-  TimedRun time(const Winners& candidates) override {
+  TimedRun time(const TunedChoices& candidates) override {
     if (candidates.empty()) return time(*defaults_);
     TimedRun timed;
     timed.failure =
@@ -88,7 +88,7 @@ class DeviceBench final : public Bench {
     return timed;
   }
 
-  PairedTimings time_paired(const Winners& candidates) override {
+  PairedTimings time_paired(const TunedChoices& candidates) override {
     PairedTimings result;
     const auto time_pairs = [&](GpuExecutable& tuned) {
       run(*defaults_);
@@ -125,7 +125,7 @@ class DeviceBench final : public Bench {
     for (int i = 0; i < repeats.least || (i < repeats.most && now_seconds() < end); ++i) work();
   }
 
-  Compilation compile(const Winners& candidates) const {
+  Compilation compile(const TunedChoices& candidates) const {
     compiler::Options options = engine::compile_options(workload_.options);
     options.tuning.winners = candidates;
     return compiler::compile(workload_.graph, engine_.target(), options);
@@ -171,7 +171,7 @@ class DeviceBench final : public Bench {
 
   /// Calls `use` if the candidates load, and give the right outputs.
   template <typename Use>
-  std::optional<Failure> with_checked(const Winners& candidates, const Use& use) {
+  std::optional<Failure> with_checked(const TunedChoices& candidates, const Use& use) {
     std::optional<Failure> wrong;
     const std::optional<Failure> error = attempt([&] {
       const auto entry = prepared_.extract(candidates);
@@ -234,7 +234,7 @@ class DeviceBench final : public Bench {
   std::unique_ptr<GpuExecutable> defaults_;  // Keeps the weights on the device between rounds.
   std::vector<Array> expected_;
   std::vector<Array> zeros_;
-  std::map<Winners, Compilation> prepared_;
+  std::map<TunedChoices, Compilation> prepared_;
   std::set<int64_t> held_weights_;
   std::vector<std::unique_ptr<GpuExecutable>> holders_;
 };

@@ -73,7 +73,7 @@ bool is_tuned_faster(const PairedTimings& timings) {
 
 class Search {
  public:
-  Search(Bench& bench, const Winners& earlier, const TuneOptions& options)
+  Search(Bench& bench, const TunedChoices& earlier, const TuneOptions& options)
       : bench_(bench),
         earlier_(earlier),
         options_(options),
@@ -133,7 +133,7 @@ class Search {
 
   // A candidate may leave work to the kernels after it, as split-K leaves its sum. It may also add
   // work before it, as a convolution that packs its image does; only a round of one key shows that.
-  Cost cost_of(const std::string& name, const TimedRun& run, const Winners& round) const {
+  Cost cost_of(const std::string& name, const TimedRun& run, const TunedChoices& round) const {
     Cost cost;
     bool follows_key = false;
     double before_us = 0;
@@ -162,7 +162,7 @@ class Search {
     return cost;
   }
 
-  Score score_of(const std::string& name, const TimedRun& run, const Winners& round) const {
+  Score score_of(const std::string& name, const TimedRun& run, const TunedChoices& round) const {
     const double gain_of_run = defaults_.total_us - run.total_us;
     if (!bench_.has_timestamps()) {
       return {.relative_time = run.total_us / defaults_.total_us, .gain_us = gain_of_run};
@@ -196,11 +196,11 @@ class Search {
   }
 
   /// Enough rounds to keep the compiler's threads busy.
-  std::vector<Winners> next_screening_rounds() {
-    std::vector<Winners> rounds;
+  std::vector<TunedChoices> next_screening_rounds() {
+    std::vector<TunedChoices> rounds;
     int64_t kernels = 0;
     while (std::ssize(rounds) < bench_.threads() && kernels < int64_t{4} * bench_.threads()) {
-      Winners round;
+      TunedChoices round;
       for (auto& [name, key] : keys_) {
         if (!is_worth_trying(key)) continue;
         round[name] = key.candidates[key.untried.front()];
@@ -224,7 +224,7 @@ class Search {
   }
 
   void retest() {
-    std::vector<Winners> rounds;
+    std::vector<TunedChoices> rounds;
     for (size_t place = 0; place < kRetestedPerKey; ++place) {
       for (const Improvement& each : improvements(place)) rounds.push_back(as_winners({&each, 1}));
     }
@@ -232,7 +232,7 @@ class Search {
   }
 
   /// Returns whether there was time for them all.
-  bool run_rounds(std::span<const Winners> rounds, bool is_retest) {
+  bool run_rounds(std::span<const TunedChoices> rounds, bool is_retest) {
     const double share = is_retest ? 1 : kScreeningShareOfBudget;
     const auto threads = static_cast<size_t>(bench_.threads());
     for (size_t i = 0; i < rounds.size(); ++i) {
@@ -247,7 +247,7 @@ class Search {
     return true;
   }
 
-  void run_round(const Winners& round, bool is_retest) {
+  void run_round(const TunedChoices& round, bool is_retest) {
     const TimedRun run = bench_.time(round);
     // A candidate's kernels may carry no key, and then show only in the total time.
     const auto is_unseen = [&](const auto& entry) {
@@ -255,7 +255,8 @@ class Search {
     };
     if (round.size() > 1 && (run.failure || std::ranges::any_of(round, is_unseen))) {
       const auto middle = std::next(round.begin(), std::ssize(round) / 2);
-      for (const Winners& half : {Winners(round.begin(), middle), Winners(middle, round.end())}) {
+      for (const TunedChoices& half :
+           {TunedChoices(round.begin(), middle), TunedChoices(middle, round.end())}) {
         if (has_time(1)) run_round(half, is_retest);
       }
       return;
@@ -303,8 +304,8 @@ class Search {
     return placed;
   }
 
-  Winners as_winners(std::span<const Improvement> chosen) const {
-    Winners winners;
+  TunedChoices as_winners(std::span<const Improvement> chosen) const {
+    TunedChoices winners;
     for (const auto& [key, rank, gain_us] : chosen) winners[key] = keys_.at(key).candidates[rank];
     return winners;
   }
@@ -344,7 +345,7 @@ class Search {
   }
 
   Bench& bench_;
-  const Winners& earlier_;
+  const TunedChoices& earlier_;
   const TuneOptions& options_;
   TimedRun defaults_;
   double start_;
@@ -355,7 +356,7 @@ class Search {
 
 }  // namespace
 
-SearchResult search(Bench& bench, const Winners& earlier, const TuneOptions& options) {
+SearchResult search(Bench& bench, const TunedChoices& earlier, const TuneOptions& options) {
   return Search(bench, earlier, options).run();
 }
 

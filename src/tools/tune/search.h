@@ -9,7 +9,7 @@ namespace weft::tools::tuning {
 
 struct SearchResult {
   TuneResult result;
-  Winners winners;
+  TunedChoices winners;
   /// The keys whose earlier winner turned out wrong, or no faster than the default.
   std::vector<std::string> losers;
 };
@@ -20,6 +20,6 @@ struct SearchResult {
 /// 3. Confirming: whole runs of the winners and of the defaults, timed in pairs on the host.
 ///
 /// The `earlier` winners are tried first, so that a short search does not undo a long one.
-SearchResult search(Bench& bench, const Winners& earlier, const TuneOptions& options);
+SearchResult search(Bench& bench, const TunedChoices& earlier, const TuneOptions& options);
 
 }  // namespace weft::tools::tuning

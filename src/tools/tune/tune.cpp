@@ -66,11 +66,11 @@ TuneResult tune_stage(model::Runner& runner, const Workload& workload, const Tun
   const tuning::SearchResult outcome = search(*bench, store.load(), options);
   if (outcome.winners.empty() && outcome.losers.empty()) return outcome.result;
 
-  const auto apply = [&](Winners& winners) {
+  const auto apply = [&](TunedChoices& winners) {
     for (const std::string& key : outcome.losers) winners.erase(key);
     for (const auto& [key, name] : outcome.winners) winners[key] = name;
   };
-  Winners in_force = engine.winners();
+  TunedChoices in_force = engine.winners();
   apply(in_force);
   engine.set_winners(std::move(in_force));
   if (!store.update(apply)) {

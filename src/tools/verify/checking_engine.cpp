@@ -189,7 +189,7 @@ class CheckingExecutable final : public engine::Executable {
 
     size_t next = 0;
     for (const schedule::Item& item : schedule.items) {
-      if (product(item.frame) == 0) continue;  // An empty item has no dispatch.
+      if (product(item.domain) == 0) continue;  // An empty item has no dispatch.
       const size_t index = next++;
       if (!folded && options_.on_progress) {
         options_.on_progress(

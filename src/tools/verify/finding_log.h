@@ -40,13 +40,13 @@ class FindingLog {
   }
 
   int64_t finding_count() const { return std::ranges::count_if(entries_, &Entry::matters); }
-  bool is_full() const { return finding_count() >= kMostShown; }
+  bool is_full() const { return finding_count() >= kMaxShown; }
 
   VerifyResult result() const {
     VerifyResult result{.kernels = kernels, .unchecked_kernels = unchecked_kernels};
     for (const auto& [finding, matters] : entries_) {
       std::vector<Finding>& list = matters ? result.findings : result.absorbed;
-      if (std::ssize(list) < kMostShown) list.push_back(finding);
+      if (std::ssize(list) < kMaxShown) list.push_back(finding);
     }
     return result;
   }
@@ -57,7 +57,7 @@ class FindingLog {
   DType rounding = DType::F32;
 
  private:
-  static constexpr int64_t kMostShown = 16;
+  static constexpr int64_t kMaxShown = 16;
 
   struct Entry {
     Finding finding;

@@ -65,11 +65,11 @@ std::vector<Array> Subgraph::evaluate(const ir::Values& nodes,
 
 void Subgraph::allow_for_rounding(Comparison& comparison, const ir::Value& node, DType stored_type,
                                   const Tolerance& tolerance) const {
-  constexpr unsigned kMostTrials = 16;
+  constexpr unsigned kMaxTrials = 16;
   constexpr int kPatience = 3;
   comparison.allow(tolerance);
   int in_vain = 0;
-  for (unsigned trial = 0; trial < kMostTrials && in_vain < kPatience; ++trial) {
+  for (unsigned trial = 0; trial < kMaxTrials && in_vain < kPatience; ++trial) {
     const int64_t before = comparison.count();
     // One of two opposite disturbances pushes an element over an edge that it lies on.
     for (const double noise : {tolerance.noise, -tolerance.noise}) {

@@ -107,7 +107,7 @@ Value split_product(Trial& trial) {
 }
 
 Value unshared_product(Trial& trial) {
-  trial.target.sharing_pays = false;
+  trial.target.has_fast_shared_memory = false;
   return plain_product(trial, false, 1);
 }
 

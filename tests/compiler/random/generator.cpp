@@ -17,7 +17,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr int64_t kMostElements = 6000;
+constexpr int64_t kMaxElements = 6000;
 constexpr int kTypeCount = static_cast<int>(DType::F64) + 1;
 
 /// Each random choice is a statement of its own, or in braces: the order in which a call's
@@ -67,7 +67,7 @@ class Generator {
   }
   /// A kernel is chosen for the typical size, and runs on the actual one.
   bool is_small(const Dims& extents) const {
-    return std::max(product(extents).typical(), count_of(extents)) <= kMostElements;
+    return std::max(product(extents).typical(), count_of(extents)) <= kMaxElements;
   }
 
   /// Mostly the latest value, so that graphs are deep; but little follows from an empty one.
@@ -100,8 +100,7 @@ class Generator {
   }
 
   Value leaf(const Dims& extents, DType dtype) {
-    if (count_of(extents) > 10 * kMostElements)
-      throw Error(ErrorKind::InvalidArgument, "too large");
+    if (count_of(extents) > 10 * kMaxElements) throw Error(ErrorKind::InvalidArgument, "too large");
     Draw draw{one_in(is_float(dtype) ? 8 : 2) ? Spread::Fine : Spread::Coarse, below(1000)};
     if (one_in(is_float(dtype) ? 16 : 4)) draw.spread = Spread::Extreme;
     if (is_static(extents) && one_in(3)) return arguments_.weight(extents, dtype, draw);

@@ -25,7 +25,7 @@ struct Setting {
 /// Left to the heuristics, products this small would seldom be tiled, and never split.
 void force_tilings(uint64_t seed, Target& target, compiler::Options& options) {
   const int slices = seed % 7 < 3 ? 2 : 1;
-  target.sharing_pays = target.has_compute;
+  target.has_fast_shared_memory = target.has_compute;
   options.tuning = {
       .matmul = selection::MatmulChoice{selection::MatmulTiling{2, 2, 1, 1, 4 * slices, slices},
                                         seed % 11 < 4 ? 2 : 1},
@@ -42,7 +42,7 @@ void lower_limits(uint64_t seed, Target& target, compiler::Options& /*options*/)
   target.shared_memory_bytes = least.shared_memory_bytes;
   target.subgroup_size = target.max_subgroup_size = 0;
   target.matrix.reset();
-  target.sharing_pays = seed % 7 < 4;
+  target.has_fast_shared_memory = seed % 7 < 4;
 }
 
 constexpr std::array kSettings{

@@ -18,7 +18,7 @@ using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::StartsWith;
 
-std::vector<Decision> decisions_of(const Value& y, const Winners& winners = {}) {
+std::vector<Decision> decisions_of(const Value& y, const TunedChoices& winners = {}) {
   std::vector<Decision> all;
   const plan::Plan plan = compiler::compile({{y}}, {}, {.tuning = {.winners = winners}}).plan;
   for (const plan::Dispatch& dispatch : plan.dispatches) {
@@ -41,7 +41,7 @@ class Selection : public ::testing::Test {
     ASSERT_NE(decision, decisions.end()) << work;
     for (size_t i = std::min(first, decision->candidates.size() - 1);
          i < decision->candidates.size(); ++i) {
-      const Winners winners{{decision->key, decision->candidates[i]}};
+      const TunedChoices winners{{decision->key, decision->candidates[i]}};
       EXPECT_THAT(decisions_of(y, winners), Contains(Field(&Decision::taken, i)));
       EXPECT_TRUE(arguments_.device_agrees({{y}}, {.tuning = {.winners = winners}}, 1e-4))
           << decision->key << ": " << decision->candidates[i];

@@ -133,7 +133,7 @@ TEST_F(Rewrites, MergeSiblingProducts) {
   const auto project = [&](const Dims& matrix) { return matmul(x, arguments_.weight(matrix)); };
   const auto viewed = [](const Value& y) { return swap_axes(y, 0, 1); };
   const auto products = [&](const Values& outputs) {
-    return count_after(merge_sibling_products, outputs, Op::MatMul);
+    return count_after(merge_sibling_matmuls, outputs, Op::MatMul);
   };
   const Value biased = viewed(add(project({4, 6}), arguments_.weight({6})));
   EXPECT_EQ(products({biased, viewed(project({4, 2})), viewed(project({4, 5}))}), 1);
@@ -153,7 +153,7 @@ TEST_F(Rewrites, JoinQuantisedSiblingsWhilePacked) {
         dequantise_blocks(bytes, arguments_.weight({rows, 2}), nullptr, 4, 32, 64);
     return swap_axes(matmul(x, swap_axes(weights, 0, 1)), 0, 1);
   };
-  const ir::Graph merged = merge_sibling_products({{project(8), project(4)}});
+  const ir::Graph merged = merge_sibling_matmuls({{project(8), project(4)}});
   const Values nodes = ir::topological_order(merged.outputs);
   EXPECT_EQ(std::ranges::count(nodes, Op::Dequantise, &ir::Node::op), 1);
   EXPECT_EQ(std::ranges::count(nodes, Op::MatMul, &ir::Node::op), 1);

@@ -108,7 +108,7 @@ TEST(GrowthOfPrograms, EndsWithThoseUsedLastAndThoseInUse) {
   EXPECT_EQ(compile(0), in_use);
   EXPECT_EQ(device.made.size(), 1000);
   EXPECT_LE(std::ranges::count(device.made, false, &std::weak_ptr<device::Program>::expired),
-            runtime::ProgramCache::kMostIdle + 2);
+            runtime::ProgramCache::kMaxIdle + 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Growth, ::testing::ValuesIn(backends_under_test()),

@@ -27,7 +27,7 @@ Element reduce(const Context& context, const Dim& count, bool vectors,
 
 Element reduce_row(const Context& context, const Dims& row) {
   const ir::Node& anchor = *context.anchor();
-  const Dims& domain = context.item.frame;
+  const Dims& domain = context.item.domain;
   std::vector<int> axes = context.layouts.axis_order(*anchor.input());
   const bool columns_innermost = !axes.empty() && anchor.dim(axes.back()) == 1;
   std::erase_if(axes, [&](int axis) { return anchor.dim(axis) == domain[axis]; });

@@ -51,7 +51,7 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
   const int64_t rows = std::max<int64_t>(geometry.rows.typical() / geometry.rows_per_thread, 1);
   const int64_t columns = geometry.columns.typical() / geometry.run;
   const bool short_row = geometry.columns.bounds().max <= (geometry.rows_innermost ? kShortRow : 4);
-  if (!target.sharing_pays) return 1;
+  if (!target.has_fast_shared_memory) return 1;
   const int tuned =
       selection::kernel_of<selection::ReduceKernel>(*item.anchors.front()).threads_per_row;
   if (tuned > 0) return std::min(tuned, most_threads(item, target, geometry));
@@ -72,9 +72,9 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
 
 int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& domain,
                               const Target& target) {
-  constexpr int64_t kMostTaps = 25;
+  constexpr int64_t kMaxTaps = 25;
   if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
-      geometry.columns.bounds().max > kMostTaps) {
+      geometry.columns.bounds().max > kMaxTaps) {
     return 1;
   }
   const Dim& positions = domain[geometry.row_axes[geometry.row_axes.size() - 2]];
@@ -98,11 +98,11 @@ void block_packed_rows(ReduceGeometry& geometry, const schedule::Item& item, con
       selection::kernel_of<selection::ReduceKernel>(*item.anchors.front()).packed_bits;
   if (bits < 2 || bits > kWidestPacked) return;
   int run = static_cast<int>(std::bit_floor<uint64_t>(kBitsPerLoad / (kLanes * bits)));
-  while (!item.frame[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) run /= 2;
+  while (!item.domain[geometry.column_axes.back()].divisible_by(int64_t{run} * kLanes)) run /= 2;
   if (run == 1) return;
   geometry.run = run;
   geometry.blocked_axis = geometry.row_axes.size() - 1;
-  if (item.frame[geometry.row_axes.back()].divisible_by(kLanes) &&
+  if (item.domain[geometry.row_axes.back()].divisible_by(kLanes) &&
       geometry.rows.typical() >= int64_t{kLanes} * target.compute_units) {
     geometry.rows_per_thread = kLanes;
   }
@@ -128,15 +128,15 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
   ReduceGeometry geometry;
   geometry.over_windows = item.reads_windows();
   for (const int axis : layouts.axis_order(*anchor.input())) {
-    if (item.frame[axis] == 1) continue;
+    if (item.domain[axis] == 1) continue;
     geometry.rows_innermost = std::ranges::count(anchor.attributes().axes, axis) == 0;
     (geometry.rows_innermost ? geometry.row_axes : geometry.column_axes).push_back(axis);
   }
-  geometry.rows = product(pick(item.frame, geometry.row_axes));
-  geometry.columns = product(pick(item.frame, geometry.column_axes));
+  geometry.rows = product(pick(item.domain, geometry.row_axes));
+  geometry.columns = product(pick(item.domain, geometry.column_axes));
 
   const auto& inner_axes = geometry.rows_innermost ? geometry.row_axes : geometry.column_axes;
-  if (item.frame[inner_axes.back()].divisible_by(kLanes) && !item.computes_doubles()) {
+  if (item.domain[inner_axes.back()].divisible_by(kLanes) && !item.computes_doubles()) {
     geometry.lanes = geometry.rows_innermost ? Lanes::Rows : Lanes::Columns;
     Dim& count = geometry.rows_innermost ? geometry.rows : geometry.columns;
     count = count / kLanes;
@@ -144,7 +144,7 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
 
   block_packed_rows(geometry, item, target);
   geometry.threads_per_row = choose_threads_per_row(geometry, item, target);
-  if (const int windows = choose_windows_per_thread(geometry, item.frame, target);
+  if (const int windows = choose_windows_per_thread(geometry, item.domain, target);
       windows > 1 && !item.computes_doubles()) {
     geometry.rows_per_thread = windows;
     geometry.blocked_axis = geometry.row_axes.size() - 2;

@@ -48,13 +48,13 @@ class ReduceEmitter {
   using Visit = std::function<void(const Dims& columns, const Expr& inside)>;
 
   Dims row_coordinates(const Dim& block, int place) const {
-    Dims extents = pick(context_.item.frame, geometry_.row_axes);
+    Dims extents = pick(context_.item.domain, geometry_.row_axes);
     const int count = geometry_.rows_per_thread;
     const size_t blocked = geometry_.blocked_axis;
     if (count > 1) extents[blocked] = extents[blocked] / count;
     Dims kept = unflatten(geometry_.lanes == Lanes::Rows ? quad_lanes(block) : block, extents);
     if (count > 1) kept[blocked] = kept[blocked] * count + place;
-    return with_axes(Dims(context_.item.frame.size()), geometry_.row_axes, kept);
+    return with_axes(Dims(context_.item.domain.size()), geometry_.row_axes, kept);
   }
 
   Dims point(const Row& row, const Dims& columns) const {
@@ -69,7 +69,7 @@ class ReduceEmitter {
 
   /// Visits this thread's share of a row.
   void for_each_column(const Visit& visit) const {
-    const Dims extents = pick(context_.item.frame, geometry_.column_axes);
+    const Dims extents = pick(context_.item.domain, geometry_.column_axes);
     const Dim runs = geometry_.columns / geometry_.run;
     for_each_step(builder_, geometry_.steps(), geometry_.unroll, [&](const Dim& step) {
       const Dim wanted = step * geometry_.threads_per_row + cluster_.member();

@@ -23,9 +23,9 @@ struct WideFactor {
 
   /// Each multiplication moves `x` the same way, so none overflows unless the result does.
   Element applied_to(const Element& x) const {
-    constexpr int kMostSteps = 5;  // Beyond these, any float32 but zero is out of range.
+    constexpr int kMaxSteps = 5;  // Beyond these, any float32 but zero is out of range.
     Element result = compute(ir::Op::Mul, x, compute(ir::Op::Mul, mantissa, step(0)));
-    for (int i = 1; i < kMostSteps; ++i) result = compute(ir::Op::Mul, result, step(i));
+    for (int i = 1; i < kMaxSteps; ++i) result = compute(ir::Op::Mul, result, step(i));
     return result;
   }
 
@@ -66,12 +66,12 @@ class ScanEmitter {
     rows_ = product(pick(anchor_.shape(), row_axes_));
 
     constexpr int64_t kShortestChunk = 16;
-    constexpr int64_t kMostThreads = 256;
+    constexpr int64_t kMaxThreads = 256;
     constexpr int64_t kRowsInCacheLine = 32;
     constexpr int64_t kLeastGain = 8;  // Sharing a row reads it twice.
     const Target& target = builder_.target();
     const int64_t rows = std::max<int64_t>(rows_.typical(), 1);
-    const int64_t most = std::min<int64_t>(kMostThreads, target.max_workgroup_threads);
+    const int64_t most = std::min<int64_t>(kMaxThreads, target.max_workgroup_threads);
     const int64_t wanted = target.threads_to_fill() / rows;
     if (rows_innermost && wanted < kLeastGain) return;
     if (rows_innermost) {
@@ -161,8 +161,8 @@ class ScanEmitter {
 
   /// A few steps are read before any is stored, so that their loads overlap.
   void write(const Dim& first, const Dim& count, const Element& before) {
-    constexpr int64_t kMostSteps = 4;
-    int run = choose_unroll(context_.item, kMostSteps, kMostSteps);
+    constexpr int64_t kMaxSteps = 4;
+    int run = choose_unroll(context_.item, kMaxSteps, kMaxSteps);
     // A run may overshoot the row, but must not reach into the next thread's chunk.
     while (peers_ > 1 && !count.divisible_by(run)) --run;
     const auto running = ElementMemory::variable(before, 1);

@@ -89,8 +89,8 @@ InputGrads conv_vjp(const Value& y, const Value& g) {
   const Value& filters = y->input(1);
   if (padded->element_count() == 0) return {};
   // Strides this long cut an image into patches, where one matmul beats a kernel for each phase.
-  constexpr int64_t kMostPhases = 9;
-  if (decide_less(kMostPhases, product(to_dims(y->attributes().steps)))) {
+  constexpr int64_t kMaxPhases = 9;
+  if (decide_less(kMaxPhases, product(to_dims(y->attributes().steps)))) {
     return {decomposition_vjp(y, g).front(), {filters, filter_gradient(y, g)}};
   }
   // Nothing is computed for the padding.

@@ -130,9 +130,9 @@ Value col2im(Value windows, int first_tap, const ir::Attributes& sliding, const 
   }
   const std::vector<int> taps = axis_range(first_tap, first_tap + count);
   // A short sum is elementwise work, which can run inside the kernel that uses it.
-  constexpr int64_t kMostUnrolledTerms = 9;
+  constexpr int64_t kMaxUnrolledTerms = 9;
   const int64_t length = decide_value(product(pick(windows->shape(), taps)));
-  if (length > kMostUnrolledTerms) return reduce(Op::Add, windows, taps, false);
+  if (length > kMaxUnrolledTerms) return reduce(Op::Add, windows, taps, false);
   const Value listed = merge_axes(windows, first_tap, first_tap + count);
   Values terms;
   for (int64_t i = 0; i < length; ++i) {

@@ -11,7 +11,7 @@ namespace weft::device::gl {
 namespace {
 
 // Copying this much costs about as much as a context switch.
-constexpr int64_t kMostDeferredBytes = 256 << 10;
+constexpr int64_t kMaxDeferredBytes = 256 << 10;
 
 struct GlBatch final : Batch {
   std::vector<Step> steps;
@@ -78,17 +78,17 @@ class GlDevice final : public Device {
     ensure(offset + std::ssize(bytes) <= buffer->size(), "a write ends beyond its buffer");
     context_->check_known_loss();
     const auto ours = std::static_pointer_cast<GlBuffer>(buffer);
-    if (std::ssize(bytes) <= kMostDeferredBytes) return defer_write(ours, offset, bytes);
+    if (std::ssize(bytes) <= kMaxDeferredBytes) return defer_write(ours, offset, bytes);
 
     const Current current(*context_);
     run_deferred();
     const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % alignof(GLuint) == 0;
     const int64_t direct = is_aligned ? std::ssize(bytes) / kTexelBytes * kTexelBytes : 0;
     if (direct > 0) upload(*ours, offset, bytes.first(direct));
-    for (int64_t done = direct; done < std::ssize(bytes); done += kMostDeferredBytes) {
+    for (int64_t done = direct; done < std::ssize(bytes); done += kMaxDeferredBytes) {
       defer_write(
           ours, offset + done,
-          bytes.subspan(done, std::min<int64_t>(kMostDeferredBytes, std::ssize(bytes) - done)));
+          bytes.subspan(done, std::min<int64_t>(kMaxDeferredBytes, std::ssize(bytes) - done)));
     }
   }
 
@@ -190,7 +190,7 @@ class GlDevice final : public Device {
         [this, target = std::weak_ptr(buffer), offset, padded = std::move(padded)] {
           if (const auto alive = target.lock()) upload(*alive, offset, padded);
         });
-    if (deferred_bytes_ >= kMostDeferredBytes) flush();
+    if (deferred_bytes_ >= kMaxDeferredBytes) flush();
   }
 
   void upload(GlBuffer& buffer, int64_t offset, std::span<const std::byte> bytes) {

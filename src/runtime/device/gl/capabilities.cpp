@@ -57,10 +57,10 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
   const Target target{
       .language = Language::Glsl,
       .has_compute = false,
-      .max_planes = std::min(planes, kMostPlanes),
+      .max_planes = std::min(planes, kMaxPlanes),
       .max_draw_work = kDrawWork,
       .max_workgroups_per_axis = INT32_MAX,
-      .max_storage_buffers = std::min(units, kMostTextureUnits),
+      .max_storage_buffers = std::min(units, kMaxTextureUnits),
       .max_binding_bytes = bytes,
       .max_buffer_bytes = bytes,
       .binding_alignment = std::max(alignment, static_cast<int>(kTexelBytes)),

@@ -5,8 +5,8 @@
 
 namespace weft::device::gl {
 
-constexpr int kMostPlanes = 8;
-constexpr int kMostTextureUnits = 32;
+constexpr int kMaxPlanes = 8;
+constexpr int kMaxTextureUnits = 32;
 
 struct Capabilities {
   DeviceInfo info;

@@ -16,9 +16,9 @@ void Context::check_loss() {
 
 void Context::report(GLenum error, std::string_view what) {
   // A driver keeps a flag for each kind of error, and one left set would fail the next check.
-  constexpr int kMostFlags = 8;
+  constexpr int kMaxFlags = 8;
   bool is_out_of_memory = error == GL_OUT_OF_MEMORY;
-  for (int i = 0; i < kMostFlags; ++i) is_out_of_memory |= gl().GetError() == GL_OUT_OF_MEMORY;
+  for (int i = 0; i < kMaxFlags; ++i) is_out_of_memory |= gl().GetError() == GL_OUT_OF_MEMORY;
   check_loss();
   if (is_out_of_memory) fail(ErrorKind::OutOfMemory, "{}: out of memory", what);
   fail(ErrorKind::Device, "{}: GL error {:#06x}", what, error);

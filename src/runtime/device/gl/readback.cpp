@@ -17,7 +17,7 @@ void Readback::start(Texture& texture, int64_t offset, std::span<std::byte> dest
   while (!destination.empty()) {
     const int64_t skipped = offset % kTexelBytes;
     const int64_t size = std::min<int64_t>(std::ssize(destination), kLargestTransfer - skipped);
-    while (!kIsBrowser && busy_bytes_ + size > kMostBytesInFlight) finish_oldest();
+    while (!kIsBrowser && busy_bytes_ + size > kMaxBytesInFlight) finish_oldest();
     parts_.push_back({reading, size == std::ssize(destination), destination.first(size), skipped});
     try {
       start(texture, offset, parts_.back());

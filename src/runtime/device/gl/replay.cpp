@@ -6,7 +6,7 @@ namespace weft::device::gl {
 namespace {
 
 // A GPU watchdog times all the draws of one flush together.
-constexpr int kMostUnflushedDraws = 8;
+constexpr int kMaxUnflushedDraws = 8;
 constexpr unsigned kAllChannels = 0xf;
 
 Step step_for(const Dispatch& dispatch) {
@@ -85,7 +85,7 @@ void Replay::run(const DrawStep& step) {
       gl().Viewport(band.x, band.y, band.width, band.height);
     }
     gl().DrawArrays(GL_TRIANGLES, 0, 3);
-    if (++unflushed_draws_ == kMostUnflushedDraws || step.bands.size() > 1) {
+    if (++unflushed_draws_ == kMaxUnflushedDraws || step.bands.size() > 1) {
       gl().Flush();
       unflushed_draws_ = 0;
     }

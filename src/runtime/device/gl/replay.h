@@ -56,7 +56,7 @@ class Replay {
   GLuint framebuffer_ = 0;
   UniformRange uniforms_;
   Rectangle viewport_;
-  std::array<Sampled, kMostTextureUnits> units_;
+  std::array<Sampled, kMaxTextureUnits> units_;
   size_t active_unit_ = SIZE_MAX;
   int unflushed_draws_ = 0;
 };

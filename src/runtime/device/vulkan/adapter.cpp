@@ -49,7 +49,7 @@ Target target_of(const Properties& properties) {
           std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
       .max_workgroups_per_axis = to_int(std::ranges::min(limits.maxComputeWorkGroupCount)),
       .shared_memory_bytes = to_int(limits.maxComputeSharedMemorySize),
-      .sharing_pays = traits.sharing_pays,
+      .has_fast_shared_memory = traits.has_fast_shared_memory,
       // One resource is left for the uniforms.
       .max_storage_buffers = to_int(
           std::min({limits.maxPerStageDescriptorStorageBuffers,
@@ -67,6 +67,7 @@ Target target_of(const Properties& properties) {
 /// WebGPU's default limits, lowered where the adapter's are smaller.
 Target with_default_limits(const Target& full) {
   Target target{.language = full.language,
+                .has_fast_shared_memory = full.has_fast_shared_memory,
                 .max_loop_steps = full.max_loop_steps,
                 .compute_units = full.compute_units};
   for (int Target::* limit : {&Target::max_workgroup_threads, &Target::max_storage_buffers}) {

@@ -15,9 +15,9 @@ bool conflict(const Access& a, const Access& b) {
 
 bool Hazards::needs_barrier(std::span<const Access> command) {
   // A barrier now and then costs nothing, and keeps the search short.
-  constexpr size_t kMostAccesses = 1024;
+  constexpr size_t kMaxAccesses = 1024;
   const bool needed =
-      since_barrier_.size() > kMostAccesses ||
+      since_barrier_.size() > kMaxAccesses ||
       std::ranges::find_first_of(since_barrier_, command, conflict) != since_barrier_.end();
   if (needed) clear();
   since_barrier_.insert(since_barrier_.end(), command.begin(), command.end());

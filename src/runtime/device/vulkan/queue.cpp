@@ -6,8 +6,8 @@ namespace weft::device::vulkan {
 namespace {
 
 // These keep a caller that never flushes, or never waits, from queueing work without end.
-constexpr size_t kMostPending = 256;
-constexpr size_t kMostRunning = 64;
+constexpr size_t kMaxPending = 256;
+constexpr size_t kMaxRunning = 64;
 
 constexpr std::string_view kWorkFailed = "work on the device failed";
 
@@ -52,7 +52,7 @@ Queue::Submission& Queue::pending() {
 
 Queue::Submission& Queue::next_with_space() {
   throw_if_lost();
-  if (pending().commands >= kMostPending) flush();
+  if (pending().commands >= kMaxPending) flush();
   return pending();
 }
 
@@ -107,7 +107,7 @@ void Queue::flush() {
     check(vk().ResetFences(context_.device, 1, &fence), "cannot submit work to the device");
     check(vk().QueueSubmit(context_.queue, 1, &info, fence), "cannot submit work to the device");
     running_.splice(running_.end(), pending_);
-    if (running_.size() > kMostRunning) wait_for_oldest();
+    if (running_.size() > kMaxRunning) wait_for_oldest();
   });
 }
 

@@ -16,7 +16,7 @@ int64_t StagingPool::busy_bytes() const {
 
 bool StagingPool::is_congested(int64_t size) const {
   const int64_t busy = busy_bytes();
-  return busy > 0 && busy + size > kMostBytesInFlight;
+  return busy > 0 && busy + size > kMaxBytesInFlight;
 }
 
 StagingPool::Chunk* StagingPool::find_room(int64_t size) {

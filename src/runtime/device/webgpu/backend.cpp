@@ -9,7 +9,7 @@ namespace weft::device::webgpu {
 namespace {
 
 // A query set holds at most 4096 timestamps.
-constexpr size_t kMostTimedCommands = 2048;
+constexpr size_t kMaxTimedCommands = 2048;
 
 // WebGPU submits a command buffer only once, and wgpu-native 29 leaks an unsubmitted one and its
 // device. So nothing is encoded ahead of its run. Instead a batch is submitted in parts that double
@@ -91,7 +91,7 @@ class GpuDevice final : public Device {
     std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
     // A failure may leave the batch half done.
     queue_.or_mark_lost([&] {
-      while (!rest.empty()) submit_timed(take_front(rest, kMostTimedCommands), on_times);
+      while (!rest.empty()) submit_timed(take_front(rest, kMaxTimedCommands), on_times);
     });
   }
 

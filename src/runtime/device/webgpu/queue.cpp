@@ -10,7 +10,7 @@ namespace weft::device::webgpu {
 namespace {
 
 // Keeps a caller that never waits from queueing work without end.
-constexpr size_t kMostUnfinished = 64;
+constexpr size_t kMaxUnfinished = 64;
 
 }  // namespace
 
@@ -116,7 +116,7 @@ void Queue::send(const CommandBufferHandle& commands) {
     transferred_.clear();
     check("cannot submit work to the device");
   });
-  if (unfinished_.size() > kMostUnfinished) wait_for(unfinished_[kMostUnfinished / 2]);
+  if (unfinished_.size() > kMaxUnfinished) wait_for(unfinished_[kMaxUnfinished / 2]);
 }
 
 void Queue::poll() {

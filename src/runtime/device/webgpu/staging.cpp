@@ -7,11 +7,11 @@
 namespace weft::device::webgpu {
 
 bool StagingPool::is_congested() const {
-  constexpr size_t kMostChunksInFlight = 8;
+  constexpr size_t kMaxChunksInFlight = 8;
   int64_t bytes = 0;
   for (const Chunk& chunk : filling_) bytes += chunk.used;
   for (const Chunk& chunk : submitted_) bytes += chunk.used;
-  return bytes >= kMostBytesInFlight || submitted_.size() >= kMostChunksInFlight;
+  return bytes >= kMaxBytesInFlight || submitted_.size() >= kMaxChunksInFlight;
 }
 
 StagingPool::Chunk* StagingPool::find_room(int64_t size) {

@@ -1,6 +1,6 @@
 #include <weft/io.h>
 
-#include "base/about.h"
+#include "base/error_context.h"
 #include "base/os/atomic_file.h"
 #include "base/os/file_image.h"
 #include "base/placeholder.h"
@@ -50,7 +50,7 @@ NamedArrays read_shards(const formats::ShardIndex& index, const std::string& pat
   onnx::ExternalData folder(onnx::files_beside(path));
   NamedArrays arrays;
   for (const auto& listed : index.shards) {
-    about(fmt::format("shard '{}'", listed.first), [&] {
+    with_context(fmt::format("shard '{}'", listed.first), [&] {
       const onnx::FileBytes& file = folder.open(listed.first).value();
       const NamedArrays held =
           formats::decode_safetensors(file.deferred->load(file.bytes), file.owner).arrays;
@@ -68,7 +68,7 @@ NamedArrays read_shards(const formats::ShardIndex& index, const std::string& pat
 
 template <typename Write>
 void save_with(const std::string& path, Write write) {
-  about(path, [&] {
+  with_context(path, [&] {
     AtomicFile file(path);
     write(file);
     file.commit_durably();
@@ -79,18 +79,18 @@ void save_with(const std::string& path, Write write) {
 
 FileFormat detect_format(const std::string& path) {
   const FileImage file(path);
-  return about(path, [&] { return format_of(file.head(kSignatureBytes)); });
+  return with_context(path, [&] { return format_of(file.head(kSignatureBytes)); });
 }
 
 NamedArrays load_arrays(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
   const Bytes head = file->head(kSignatureBytes);
-  const FileFormat format = about(path, [&] { return format_of(head); });
+  const FileFormat format = with_context(path, [&] { return format_of(head); });
   if (format == FileFormat::TensorProto) {
     const auto [name, array] = onnx::read_tensor_file(path);
     return {{name, DeferredBytes::loaded(array)}};
   }
-  return about(path, [&]() -> NamedArrays {
+  return with_context(path, [&]() -> NamedArrays {
     if (formats::is_safetensors(head))
       return formats::decode_safetensors(file->bytes(), file).arrays;
     if (format == FileFormat::Safetensors) return read_shards(read_shard_index(*file), path);
@@ -127,7 +127,7 @@ void save_safetensors(const std::string& path, const NamedArrays& arrays,
 
 Metadata load_metadata(const std::string& path) {
   const FileImage file(path);
-  return about(path, [&] {
+  return with_context(path, [&] {
     const Bytes head = file.head(kSignatureBytes);
     check_not_placeholder(head, "the file");
     if (!formats::is_safetensors(head) && formats::may_be_shard_index(head)) {
@@ -140,7 +140,7 @@ Metadata load_metadata(const std::string& path) {
 
 Array load_image(const std::string& path, const ImageOptions& options) {
   const FileImage file(path);
-  const formats::DecodedImage image = about(path, [&] {
+  const formats::DecodedImage image = with_context(path, [&] {
     check_not_placeholder(file.head(kSignatureBytes), "the file");
     return formats::decode_image(file.bytes(), options);
   });

@@ -9,7 +9,7 @@
 namespace weft {
 
 template <typename Action>
-auto about(std::string_view subject, Action action) {
+auto with_context(std::string_view subject, Action action) {
   try {
     return action();
   } catch (const Error& error) {
