@@ -10,7 +10,7 @@ models_venv=${XDG_CACHE_HOME:-$HOME/.cache}/weft/venv
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 apt_libraries=(libprotozero-dev nlohmann-json3-dev libfmt-dev libcli11-dev libstb-dev zlib1g-dev
-  libminizip-dev libgtest-dev libgmock-dev libvulkan1 libvulkan-dev spirv-headers spirv-tools
+  libgtest-dev libgmock-dev libvulkan1 libvulkan-dev spirv-headers spirv-tools
   vulkan-validationlayers libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
 
 say() { echo "dev: $*" >&2; }

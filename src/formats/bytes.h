@@ -40,6 +40,7 @@ class ByteReader {
   }
 
   Bytes rest() const { return rest_; }
+  bool at_end() const { return rest_.empty(); }
 
   Bytes take(uint64_t count) {
     if (count > rest_.size()) refuse_damaged();

@@ -1,4 +1,5 @@
 // Walks a JPEG's markers and a PNG's chunks for what stb_image ignores: EXIF data and damage.
+#define ZLIB_CONST  // As in zip.cpp, which may share a translation unit with this file.
 #include <zlib.h>
 
 #include "formats/picture.h"

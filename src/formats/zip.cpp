@@ -1,185 +1,239 @@
 #include "formats/zip.h"
 
-#include <minizip/unzip.h>
-#include <minizip/zip.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 #include <algorithm>
 #include <memory>
-#include <vector>
 
-#include "base/error_context.h"
 #include "base/printable.h"
 
 namespace weft::formats {
 namespace {
 
-constexpr std::string_view kEndRecord = "PK\5\6";
-constexpr size_t kEndRecordBytes = 22;
-constexpr size_t kEntryBytes = 46;  // Of a directory entry, before its name.
-constexpr size_t kMaxNameBytes = 0xffff;
-constexpr uLong kEncryptedFlag = 1;
-constexpr uLong kUtf8Flag = 1 << 11;
-/// Deflate's best ratio. A member that claims more is refused before memory is allocated.
-constexpr uint64_t kMaxCompressionRatio = 1032;
-constexpr size_t kChunkBytes = 1 << 20;
+constexpr std::string_view kLocalHeader = "PK\3\4";
+constexpr std::string_view kDirectoryEntry = "PK\1\2";
+constexpr std::string_view kEnd = "PK\5\6";
+constexpr std::string_view kEnd64 = "PK\6\6";
+constexpr std::string_view kEnd64Locator = "PK\6\7";
+constexpr size_t kEndSize = 22;
+constexpr size_t kEnd64LocatorSize = 20;
 
-void check_read(int status) {
-  if (status == UNZ_CRCERROR) {
-    fail(ErrorKind::InvalidFile, "the checksum is wrong; download or save the archive again");
-  }
-  if (status < 0) refuse_damaged();
+constexpr uint64_t kStored = 0;
+constexpr uint64_t kDeflated = 8;
+constexpr uint64_t kEncryptedFlag = 1;
+constexpr uint64_t kUtf8Flag = 1 << 11;
+constexpr uint64_t kZip64Version = 45;
+constexpr uint64_t kZip64ExtraTag = 1;
+constexpr uint64_t kFirstOfJanuary1980 = 0x21;
+
+/// A field that is all ones has its true value in a zip64 record.
+constexpr uint64_t kMax16 = 0xffff;
+constexpr uint64_t kMax32 = 0xffffffff;
+
+/// Deflate cannot do better, so a member that claims more is refused before memory is taken.
+constexpr uint64_t kMaxCompressionRatio = 1032;
+constexpr size_t kInflateStep = 1 << 20;
+
+void expect_signature(ByteReader& reader, std::string_view signature) {
+  if (as_text(reader.take(signature.size())) != signature) refuse_damaged();
 }
 
-void check_written(int status) { ensure(status == ZIP_OK, "minizip cannot write the archive"); }
+Bytes find_directory(Bytes file) {
+  if (file.size() < kEndSize) refuse_damaged();
+  const size_t end = as_text(file).rfind(kEnd, file.size() - kEndSize);
+  if (end == std::string_view::npos) refuse_damaged();
 
-std::vector<std::byte> extract(unzFile archive, const unz_file_info64& member,
-                               std::string_view name, Bytes file) {
-  if ((member.flag & kEncryptedFlag) != 0) {
+  const ByteReader start(file);
+  ByteReader fields = start.at(end + 12);
+  size_t width = 4;
+  if (end >= kEnd64LocatorSize &&
+      as_text(file).substr(end - kEnd64LocatorSize).starts_with(kEnd64Locator)) {
+    fields = start.at(start.at(end - kEnd64LocatorSize + 8).integer(8));
+    expect_signature(fields, kEnd64);
+    fields.skip(36);
+    width = 8;
+  }
+  const uint64_t size = fields.integer(width);
+  return start.at(fields.integer(width)).take(size);
+}
+
+Bytes find_zip64_extra(Bytes extras) {
+  for (ByteReader reader(extras); reader.rest().size() >= 4;) {
+    const uint64_t tag = reader.integer(2);
+    const Bytes data = reader.take(reader.integer(2));
+    if (tag == kZip64ExtraTag) return data;
+  }
+  return {};
+}
+
+Bytes data_after_local_header(ByteReader header, std::string_view name, uint64_t size) {
+  expect_signature(header, kLocalHeader);
+  header.skip(22);
+  const uint64_t name_size = header.integer(2);
+  const uint64_t extras_size = header.integer(2);
+  if (as_text(header.take(name_size)) != name) refuse_damaged();
+  return header.at(extras_size).take(size);
+}
+
+ZipMember read_directory_entry(ByteReader& entry, Bytes file) {
+  expect_signature(entry, kDirectoryEntry);
+  entry.skip(4);  // Versions.
+  const uint64_t flags = entry.integer(2);
+  const uint64_t method = entry.integer(2);
+  entry.skip(4);  // Time and date.
+  const auto crc = static_cast<uint32_t>(entry.integer(4));
+  uint64_t packed_size = entry.integer(4);
+  uint64_t size = entry.integer(4);
+  const uint64_t name_size = entry.integer(2);
+  const uint64_t extras_size = entry.integer(2);
+  const uint64_t comment_size = entry.integer(2);
+  entry.skip(8);  // Disk and attributes.
+  uint64_t offset = entry.integer(4);
+  const std::string_view name = as_text(entry.take(name_size));
+  ByteReader wide(find_zip64_extra(entry.take(extras_size)));
+  entry.skip(comment_size);
+
+  for (uint64_t* field : {&size, &packed_size, &offset}) {
+    if (*field == kMax32 && !wide.at_end()) *field = wide.integer(8);
+  }
+  if ((flags & kEncryptedFlag) != 0) {
     fail(ErrorKind::Unsupported, "the archive is encrypted; pack it without a password");
   }
-  if (member.compression_method != 0 && member.compression_method != Z_DEFLATED) {
-    fail(ErrorKind::Unsupported, "ZIP compression method {} is not supported; use deflate",
-         member.compression_method);
+  if (method != kStored && method != kDeflated) {
+    fail(ErrorKind::Unsupported, "ZIP compression method {} is not supported; use deflate", method);
   }
-  if (member.uncompressed_size / kMaxCompressionRatio > member.compressed_size) refuse_damaged();
-  check_read(unzOpenCurrentFile(archive));
-  // No checksum covers the name, and minizip does not compare it with the local header's copy.
-  const uint64_t name_end =
-      unzGetCurrentFileZStreamPos64(archive) - unzGetLocalExtrafield(archive, nullptr, 0);
-  if (!as_text(ByteReader(file).take(name_end)).ends_with(name)) refuse_damaged();
-  // Pages are touched only as they are filled, so a false size costs nothing.
+  const Bytes packed = data_after_local_header(ByteReader(file).at(offset), name, packed_size);
+  return {name, packed, method == kDeflated, size, crc};
+}
+
+std::vector<std::byte> inflate_member(const ZipMember& member) {
+  if (member.size / kMaxCompressionRatio > member.packed.size()) refuse_damaged();
+  // Pages are touched only as the stream fills them, so a false size costs nothing.
+  const size_t room = member.size + 1;  // The spare byte reveals a longer stream.
   std::vector<std::byte> contents;
-  contents.reserve(member.uncompressed_size);
-  while (contents.size() < member.uncompressed_size) {
-    const size_t done = contents.size();
-    const auto count =
-        static_cast<int>(std::min(member.uncompressed_size - done, ZPOS64_T{kChunkBytes}));
-    contents.resize(done + count);
-    if (unzReadCurrentFile(archive, &contents[done], count) != count) refuse_damaged();
+  contents.reserve(room);
+
+  z_stream stream{};
+  ensure(inflateInit2(&stream, -MAX_WBITS) == Z_OK, "zlib does not start");
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<const Bytef*>(member.packed.data());
+  int status = Z_OK;
+  while (status == Z_OK) {
+    stream.avail_in = std::min<size_t>(member.packed.size() - stream.total_in, kInflateStep);
+    stream.avail_out = std::min<size_t>(room - stream.total_out, kInflateStep);
+    contents.resize(stream.total_out + stream.avail_out);
+    stream.next_out = reinterpret_cast<Bytef*>(contents.data() + stream.total_out);
+    status = inflate(&stream, Z_NO_FLUSH);
   }
-  check_read(unzCloseCurrentFile(archive));
+  if (status != Z_STREAM_END) refuse_damaged();
+  contents.resize(stream.total_out);
   return contents;
 }
 
-/// The file that minizip sees. It reads `input`, or appends to `output`.
-struct MemoryFile {
-  Bytes input;
-  std::vector<std::byte> output;  // What follows the first `flushed` bytes.
-  uint64_t flushed = 0;
-  uint64_t position = 0;
+uint32_t update_crc(uint32_t crc, Bytes bytes) {
+  if (bytes.empty()) return crc;  // To zlib, a null pointer means "start again".
+  return static_cast<uint32_t>(
+      crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
 
-  static MemoryFile& of(voidpf stream) { return *static_cast<MemoryFile*>(stream); }
-
-  static uLong read(voidpf, voidpf stream, void* destination, uLong size) {
-    MemoryFile& file = of(stream);
-    const Bytes rest = file.input.subspan(std::min<uint64_t>(file.position, file.input.size()));
-    size = std::min<size_t>(size, rest.size());
-    std::copy_n(rest.begin(), size, static_cast<std::byte*>(destination));
-    file.position += size;
-    return size;
-  }
-
-  static uLong write(voidpf, voidpf stream, const void* source, uLong size) {
-    MemoryFile& file = of(stream);
-    const size_t offset = std::exchange(file.position, file.position + size) - file.flushed;
-    file.output.resize(std::max(file.output.size(), offset + size));
-    std::copy_n(static_cast<const std::byte*>(source), size, file.output.data() + offset);
-    return size;
-  }
-
-  static long seek(voidpf, voidpf stream, ZPOS64_T offset, int origin) {
-    MemoryFile& file = of(stream);
-    if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += file.position;
-    if (origin == ZLIB_FILEFUNC_SEEK_END) offset += file.input.size();
-    file.position = offset;
-    return 0;
-  }
-
-  zlib_filefunc64_def callbacks() {
-    const auto open = [](voidpf self, const void*, int) { return self; };
-    const auto tell = [](voidpf, voidpf stream) -> ZPOS64_T { return of(stream).position; };
-    const auto succeed = [](voidpf, voidpf) { return 0; };
-    return {open, read, write, tell, seek, succeed, succeed, this};
-  }
+struct Field {
+  uint64_t value;
+  size_t width;
 };
 
-void write_member(zipFile zip, MemoryFile& memory, std::string_view name,
-                  std::initializer_list<Bytes> parts) {
-  if (name.size() > kMaxNameBytes || name.find('\0') != std::string_view::npos) {
-    fail(ErrorKind::InvalidArgument,
-         "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
-         "arrays as .safetensors",
-         kMaxNameBytes);
-  }
-  size_t size = 0;
-  for (const Bytes part : parts) size += part.size();
-  memory.output.reserve(size + kChunkBytes);
-  const zip_fileinfo times{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
-  // Python refuses a whole archive in which a name is wrongly marked as UTF-8.
-  const uLong flags = is_utf8(name) ? kUtf8Flag : 0;
-  check_written(zipOpenNewFileInZip4_64(zip, std::string(name).c_str(), &times, nullptr, 0, nullptr,
-                                        0, nullptr, /*method=*/0, 0, 0, 0, 0, 0, nullptr, 0, 0,
-                                        flags,
-                                        /*zip64=*/size >= UINT32_MAX));
-  for (const Bytes part : parts) {
-    for (size_t done = 0; done < part.size(); done += kChunkBytes) {
-      check_written(
-          zipWriteInFileInZip(zip, &part[done], std::min(part.size() - done, kChunkBytes)));
-    }
-  }
-  check_written(zipCloseFileInZip(zip));
+std::string pack(std::string_view lead, std::initializer_list<Field> fields) {
+  std::string record(lead);
+  for (const auto& [value, width] : fields) append_integer(record, value, width);
+  return record;
 }
 
 }  // namespace
 
 bool is_zip(Bytes file) {
-  return as_text(file).starts_with("PK\3\4") || as_text(file).starts_with(kEndRecord);
+  return as_text(file).starts_with(kLocalHeader) || as_text(file).starts_with(kEnd);
 }
 
-void read_zip(Bytes file, const std::function<void(std::string_view, Bytes)>& visit) {
-  // minizip refuses an archive without members.
-  if (file.size() == kEndRecordBytes && as_text(file).starts_with(kEndRecord)) return;
-  MemoryFile memory{file};
-  zlib_filefunc64_def callbacks = memory.callbacks();
-  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen2_64("", &callbacks), unzClose);
-  unz_global_info64 directory{};
-  check_read(unzGetGlobalInfo64(archive.get(), &directory));
-  std::string buffer(kMaxNameBytes, '\0');
-  uint64_t unclaimed_bytes = file.size();  // Members that overlap could exhaust memory.
-  uint64_t directory_end = unzGetOffset64(archive.get());
-  for (uint64_t i = 0; i < directory.number_entry; ++i) {
-    if (i > 0) check_read(unzGoToNextFile(archive.get()));
-    unz_file_info64 member{};
-    check_read(unzGetCurrentFileInfo64(archive.get(), &member, buffer.data(), buffer.size(),
-                                       nullptr, 0, nullptr, 0));
-    if (member.compressed_size > unclaimed_bytes) refuse_damaged();
-    unclaimed_bytes -= member.compressed_size;
-    const std::string_view name(buffer.data(), member.size_filename);
-    with_context(fmt::format("member '{}'", name),
-                 [&] { visit(name, extract(archive.get(), member, name, file)); });
-    directory_end = unzGetOffset64(archive.get()) + kEntryBytes + member.size_filename +
-                    member.size_file_extra + member.size_file_comment;
+std::vector<ZipMember> list_zip(Bytes file) {
+  std::vector<ZipMember> members;
+  uint64_t packed_total = 0;
+  for (ByteReader directory(find_directory(file)); !directory.at_end();) {
+    members.push_back(read_directory_entry(directory, file));
+    packed_total += members.back().packed.size();
+    if (packed_total > file.size())
+      refuse_damaged();  // Members that overlap could fill any memory.
   }
-  // minizip trusts the count of members, and one that is too low would lose the others.
-  if (as_text(ByteReader(file).at(directory_end).rest()).starts_with("PK\1\2")) refuse_damaged();
+  return members;
 }
 
-// minizip seeks back to fill in a member's header, and the file may be a pipe. So each member is
-// assembled in memory.
-void write_zip(AtomicFile& file, const std::function<void(const AddZipMember&)>& add_members) {
-  MemoryFile memory;
-  zlib_filefunc64_def callbacks = memory.callbacks();
-  std::unique_ptr<void, int (*)(zipFile)> archive(
-      zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &callbacks),
-      [](zipFile zip) { return zipClose(zip, nullptr); });
-  add_members([&](std::string_view name, std::initializer_list<Bytes> parts) {
-    write_member(archive.get(), memory, name, parts);
-    file.write(memory.output);
-    memory.flushed += memory.output.size();
-    memory.output.clear();
-  });
-  check_written(zipClose(archive.release(), nullptr));
-  file.write(memory.output);
+std::vector<std::byte> extract(const ZipMember& member) {
+  std::vector<std::byte> contents = member.deflated
+                                        ? inflate_member(member)
+                                        : std::vector(member.packed.begin(), member.packed.end());
+  if (contents.size() != member.size) refuse_damaged();
+  if (update_crc(0, contents) != member.crc) {
+    fail(ErrorKind::InvalidFile, "the checksum is wrong; download or save the archive again");
+  }
+  return contents;
+}
+
+void ZipWriter::add(std::string_view name, std::initializer_list<Bytes> parts) {
+  if (name.size() > kMax16 || name.find('\0') != std::string_view::npos) {
+    fail(ErrorKind::InvalidArgument,
+         "a name in an archive can neither contain NUL nor be longer than {} bytes; save the "
+         "arrays as .safetensors",
+         kMax16);
+  }
+  uint32_t crc = 0;
+  uint64_t size = 0;
+  for (const Bytes part : parts) {
+    crc = update_crc(crc, part);
+    size += part.size();
+  }
+  // Python refuses a whole archive in which a name is wrongly marked as UTF-8.
+  const uint64_t flags = is_utf8(name) ? kUtf8Flag : 0;
+  // Sizes and offsets always go in zip64 fields, so that large members need no path of their own.
+  const std::string shared = pack("", {{kZip64Version, 2},
+                                       {flags, 2},
+                                       {kStored, 2},
+                                       {0, 2},
+                                       {kFirstOfJanuary1980, 2},
+                                       {crc, 4},
+                                       {kMax32, 4},
+                                       {kMax32, 4},
+                                       {name.size(), 2}});
+  directory_ += pack(kDirectoryEntry, {{kZip64Version, 2}});
+  directory_ += pack(shared, {{28, 2}, {0, 2}, {0, 8}, {kMax32, 4}});
+  directory_ += pack(name, {{kZip64ExtraTag, 2}, {24, 2}, {size, 8}, {size, 8}, {file_.size(), 8}});
+  ++count_;
+
+  file_.write(as_bytes(std::string(kLocalHeader) + pack(shared, {{20, 2}}) +
+                       pack(name, {{kZip64ExtraTag, 2}, {16, 2}, {size, 8}, {size, 8}})));
+  for (const Bytes part : parts) file_.write(part);
+}
+
+void ZipWriter::finish() {
+  const uint64_t offset = file_.size();
+  const uint64_t size = directory_.size();
+  file_.write(as_bytes(directory_));
+  if (count_ >= kMax16 || file_.size() >= kMax32) {
+    const std::string locator = pack(kEnd64Locator, {{0, 4}, {file_.size(), 8}, {1, 4}});
+    file_.write(as_bytes(pack(kEnd64, {{44, 8},
+                                       {kZip64Version, 2},
+                                       {kZip64Version, 2},
+                                       {0, 8},
+                                       {count_, 8},
+                                       {count_, 8},
+                                       {size, 8},
+                                       {offset, 8}})));
+    file_.write(as_bytes(locator));
+  }
+  file_.write(as_bytes(pack(kEnd, {{0, 4},
+                                   {std::min(count_, kMax16), 2},
+                                   {std::min(count_, kMax16), 2},
+                                   {std::min(size, kMax32), 4},
+                                   {std::min(offset, kMax32), 4},
+                                   {0, 2}})));
 }
 
 }  // namespace weft::formats

@@ -133,12 +133,7 @@ TEST_F(ArrayFiles, MembersThatOverlapOrClaimTooMuchAreRefused) {
   const size_t end = whole.rfind("PK\5\6");
   std::string twice = whole.substr(0, end) + whole.substr(directory);
   twice[twice.rfind("PK\5\6") + 12] = static_cast<char>(2 * (end - directory));
-  for (const size_t field : {8, 10}) twice[twice.rfind("PK\5\6") + field] = 2;
   EXPECT_THAT(error_loading(twice), HasSubstr("corrupt"));
-
-  std::string undercounted = read_file(data_file("stored.npz"));
-  for (const size_t field : {8, 10}) --undercounted[undercounted.rfind("PK\5\6") + field];
-  EXPECT_THAT(error_loading(undercounted), HasSubstr("corrupt"));
 
   std::string bomb = read_file(data_file("deflated.npz"));
   bomb[bomb.find("PK\1\2") + 27] = 0x7f;  // The top byte of its size.

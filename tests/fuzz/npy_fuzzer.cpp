@@ -8,9 +8,9 @@ namespace weft::fuzz {
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
   Seeds seeds(*argc, *argv);
   const std::string archive = testing::read_file(testing::data_file("stored.npz"));
-  formats::read_zip(formats::as_bytes(archive), [&](std::string_view, formats::Bytes contents) {
-    seeds.add(formats::as_text(contents));
-  });
+  for (const formats::ZipMember& member : formats::list_zip(formats::as_bytes(archive))) {
+    seeds.add(formats::as_text(member.packed));
+  }
   return 0;
 }
 

@@ -96,8 +96,8 @@ TEST_F(AnySourceOnWebGpu, IsExplainedWithItsWeightsPackedAndItsAttentionFused) {
       tools::explain(runner_, {{"tokens", {1, 1}}, {"keys", cache}, {"values", cache}});
   EXPECT_THAT(explanation.kernels, Contains(Field(&KernelInfo::kind, "attention")));
   // The output head is read at half a byte for each weight.
-  const auto packed =
-      AllOf(Field(&OperandInfo::dtype, DType::U8), Field(&OperandInfo::shape, Shape{1024, 32}));
+  const auto packed = AllOf(Field(&OperandInfo::dtype, DType::U8),
+                            Field(&OperandInfo::shape, Shape{TinyDecoder::kVocabulary, 32}));
   EXPECT_THAT(explanation.kernels, Contains(Field(&KernelInfo::reads, Contains(packed))));
 }
 

@@ -6,10 +6,10 @@
 namespace weft::testing {
 
 /// Takes int32 "tokens" [1, n], and the caches "keys" and "values" [1, 2, past, 16]. Gives
-/// "logits" [1, n, 1024], "next_keys" and "next_values".
+/// "logits" [1, n, 2048], "next_keys" and "next_values".
 class TinyDecoder final : public model::Source {
  public:
-  static constexpr int64_t kVocabulary = 1024;
+  static constexpr int64_t kVocabulary = 2048;
 
   TinyDecoder();
 

@@ -15,7 +15,7 @@ TEST(Sweep, AwkwardSizes) {
 }
 
 TEST(Sweep, HasEveryDocumentedProgram) {
-  std::ifstream page(WEFT_SOURCE_DIR "/docs/architecture.md");
+  std::ifstream page(WEFT_SOURCE_DIR "/docs/compiler.md");
   std::string line;
   while (std::getline(page, line) && !line.starts_with("| Program |")) continue;
   std::vector<std::string> documented;
