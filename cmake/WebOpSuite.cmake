@@ -14,8 +14,6 @@ target_compile_options(without_lto INTERFACE -fno-lto)
 
 file(GLOB oracle_sources CONFIGURE_DEPENDS
   src/engine/native/cpu_engine.cpp src/graph/reference/*.cpp src/tensor/*.cpp)
-# The suite opens the browser's devices itself.
-list(REMOVE_ITEM oracle_sources ${PROJECT_SOURCE_DIR}/src/tensor/open_device.cpp)
 add_library(oracle OBJECT EXCLUDE_FROM_ALL ${oracle_sources})
 weft_compile_by_folder(oracle)
 target_compile_options(oracle PRIVATE -O1)

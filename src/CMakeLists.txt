@@ -23,6 +23,7 @@ endif()
 
 weft_add_layer(gradient graph/ops/gradient)
 weft_add_layer(reference graph/reference)
+weft_add_layer(spirv compiler/render/spirv)
 weft_add_layer(vulkan runtime/device/vulkan)
 weft_add_layer(webgpu runtime/device/webgpu)
 weft_add_layer(native_engine engine/native)

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <exception>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -32,9 +33,10 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
     }
   };
   {
-    std::vector<std::jthread> helpers;
+    std::vector<std::future<void>> helpers;  // Their destructors wait.
     const size_t threads = std::min<size_t>(count, host_threads());
-    for (size_t i = 1; i < threads; ++i) helpers.emplace_back(drain, false);
+    for (size_t i = 1; i < threads; ++i)
+      helpers.push_back(std::async(std::launch::async, drain, false));
     drain(on_progress != nullptr);
   }
   if (failure) std::rethrow_exception(failure);

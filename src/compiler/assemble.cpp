@@ -13,7 +13,7 @@
 #include "compiler/kernel/verify.h"
 #include "compiler/memory.h"
 #include "compiler/render/glsl.h"
-#include "compiler/render/spirv.h"
+#include "compiler/render/spirv/spirv.h"
 #include "compiler/render/wgsl.h"
 #include "compiler/schedule/work.h"
 

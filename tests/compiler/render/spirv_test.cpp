@@ -1,5 +1,5 @@
 // The op suite tests what the modules mean. These test their form.
-#include "compiler/render/spirv.h"
+#include "compiler/render/spirv/spirv.h"
 
 #include <gmock/gmock.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/device/programs.h"
 
 #include "compiler/kernel/builder.h"
-#include "compiler/render/spirv.h"
+#include "compiler/render/spirv/spirv.h"
 #include "compiler/render/wgsl.h"
 
 namespace weft::testing {

@@ -51,7 +51,6 @@ std::map<std::string, int64_t> describe(const WGPULimits& limits) {
     return static_cast<int64_t>(std::min<uint64_t>(limit, INT64_MAX));
   };
   return {
-      {"maxBindingsPerBindGroup", limits.maxBindingsPerBindGroup},
       {"maxBufferSize", bounded(limits.maxBufferSize)},
       {"maxComputeInvocationsPerWorkgroup", limits.maxComputeInvocationsPerWorkgroup},
       {"maxComputeWorkgroupSizeX", limits.maxComputeWorkgroupSizeX},
@@ -204,7 +203,10 @@ Context::Context(const DeviceOptions& options) {
   wgpu().DeviceGetLimits(device.get(), &limits);
   info.limits = describe(limits);
   const AdapterTraits traits = traits_of({info.name, info.kind, adapter.vendor});
-  target = webgpu_target([&](const char* name) { return info.limits.at(name); }, traits);
+  // Users are not shown this limit, as a device has less of it than its adapter claims.
+  std::map<std::string, int64_t> all = info.limits;
+  all["maxBindingsPerBindGroup"] = limits.maxBindingsPerBindGroup;
+  target = webgpu_target([&](const char* name) { return all.at(name); }, traits);
   if (std::ranges::count(info.features, "subgroups") > 0) {
     target.subgroup_size = traits.min_subgroup_size;
     target.max_subgroup_size = traits.max_subgroup_size;

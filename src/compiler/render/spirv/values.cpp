@@ -1,4 +1,4 @@
-#include "compiler/render/spirv_values.h"
+#include "compiler/render/spirv/values.h"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "compiler/render/spirv_module.h"
+#include "compiler/render/spirv/module.h"
 
 #include <cstring>
 

@@ -1,10 +1,10 @@
-#include "compiler/render/spirv.h"
+#include "compiler/render/spirv/spirv.h"
 
 #include <map>
 
 #include "base/error.h"
 #include "base/math.h"
-#include "compiler/render/spirv_values.h"
+#include "compiler/render/spirv/values.h"
 
 namespace weft::render {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/render/common.h"
-#include "compiler/render/spirv_module.h"
+#include "compiler/render/spirv/module.h"
 
 namespace weft::render {
 
