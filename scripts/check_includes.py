@@ -74,7 +74,11 @@ def violations(file: Path, root: Path) -> Iterator[str]:
     if layer is None:
         yield f"{file}: is in no layer; add its folder to scripts/check_includes.py"
         return
-    allowed = reachable(layer) - {"src/runtime", "src/runtime/device"} if layer in ABOVE_THE_ENGINE else reachable(layer)
+    allowed = (
+        reachable(layer) - {"src/runtime", "src/runtime/device"}
+        if layer in ABOVE_THE_ENGINE
+        else reachable(layer)
+    )
     for number, line in enumerate((root / file).read_text().splitlines(), start=1):
         if not (match := INCLUDE.match(line)):
             continue
@@ -84,7 +88,9 @@ def violations(file: Path, root: Path) -> Iterator[str]:
                 yield f"{file}:{number}: {layer} may not include {target}"
         elif GPU_HEADER.match(header) and layer != "src/runtime/device":
             yield f"{file}:{number}: only src/runtime/device may include the GPU header {header}"
-        elif OS_HEADER.match(header) and layer != "tests" and not file.is_relative_to("src/base/os"):
+        elif (
+            OS_HEADER.match(header) and layer != "tests" and not file.is_relative_to("src/base/os")
+        ):
             yield f"{file}:{number}: only src/base/os may include the system header {header}"
 
 

@@ -25,7 +25,11 @@ HEADERS = [
         ("src/base/os/a.cpp", "<unistd.h>", None),
         ("cli/a.cpp", "<weft/model.h>", None),
         ("src/graph/ir/a.cpp", "<vector>", None),
-        ("src/runtime/a.cpp", '"graph/ir/node.h"', "a.cpp:1: src/runtime may not include src/graph"),
+        (
+            "src/runtime/a.cpp",
+            '"graph/ir/node.h"',
+            "a.cpp:1: src/runtime may not include src/graph",
+        ),
         ("src/graph/ir/a.cpp", '"../../runtime/device/device.h"', "may not include src/runtime"),
         ("src/graph/ir/a.cpp", "<weft/model.h>", "may not include include/weft/model.h"),
         ("src/compiler/select/a.cpp", '"compiler/codegen/tile.h"', "may not include src/compiler"),

@@ -24,6 +24,7 @@ class Property {
   /// The value if it is a T, or else a default-constructed T.
   template <typename T>
   const T& as() const {
+    // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): the web build has only one thread.
     static const T kDefault{};
     const bool is_it = held_ && held_->type == &Typed<T>::type_tag;
     return is_it ? static_cast<const Typed<T>&>(*held_).value : kDefault;

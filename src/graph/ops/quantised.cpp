@@ -46,7 +46,7 @@ Value centred(const Value& codes, const Value& zeros) {
 }
 
 Value dequantise_linear(const Value& codes, const Value& scales, const Value& zeros, int bits) {
-  const Value y = mul(ir::cast(centred(codes, zeros), scales->dtype()), scales);
+  Value y = mul(ir::cast(centred(codes, zeros), scales->dtype()), scales);
   // Activations, scalars and biases stay plain arithmetic, which other rewrites can match.
   if (!y->known_at_load() || y->rank() < 2 || !is_float(y->dtype())) return y;
   Values inputs{codes, scales};
