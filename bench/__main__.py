@@ -19,10 +19,10 @@ from bench.suite import COLUMNS, DEFAULT_WORKLOADS, PEERS, WORKLOADS, Cell, Work
 
 def default_cache() -> Path:
     """A folder named after all that decides the exports, so that none is ever stale."""
-    sources = ("models.py", "export.py", "suite.py", "llama.py", "training.py")
-    recipe = [(REPOSITORY / "bench" / name).read_text() for name in sources]
-    recipe += [version(package) for package in ("torch", "torchvision", "transformers")]
-    digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:12]
+    sources = ("models.py", "networks.py", "export.py", "suite.py", "llama.py", "training.py")
+    inputs = [(REPOSITORY / "bench" / name).read_text() for name in sources]
+    inputs += [version(package) for package in ("torch", "torchvision", "transformers")]
+    digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:12]
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft/bench" / digest
 
 
@@ -42,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--warmup", type=int, default=10, help="runs before those (10)")
     add("--training-steps", type=int, default=1000, help="that Weft takes in all (1000)")
     add("--profile", action="store_true", help="print Weft's kernels for decoding and training")
-    add("--timeout", type=float, default=120, help="seconds allowed for one measurement (120)")
+    add("--timeout", type=float, default=300, help="seconds allowed for one measurement (300)")
     add("--add-to", nargs="+", type=Path, default=[], metavar="JSON", help="results to start from")
     add("--export-only", action="store_true", help="fill the cache and stop")
     add("--report-only", action="store_true", help="measure nothing, and report on --add-to")

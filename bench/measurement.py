@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.suite import DECODERS, LARGE_BATCHES, MODELS, Workload
+from bench.suite import DECODERS, HEAVY_MODELS, MODELS, Workload
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 
@@ -43,7 +43,7 @@ class Settings:
 
     def counts(self, workload: Workload) -> tuple[int, int]:
         """The timed runs and the warm-up runs. Long runs vary less, and need fewer."""
-        share = 1 if workload.name in MODELS and workload.name not in LARGE_BATCHES else 4
+        share = 1 if workload.name in MODELS and workload.name not in HEAVY_MODELS else 4
         if workload.name in DECODERS:
             share = 16  # A run is a whole text.
         return math.ceil(self.iterations / share), math.ceil(self.warmup / share)

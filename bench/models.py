@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
+from bench import networks
 from bench.suite import MATMUL_SIZE, STREAM_SHAPE
 
-# torchvision and transformers take seconds to import, so each model imports only its own.
+# The libraries of models take seconds to import, so each model imports only its own.
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
@@ -18,6 +19,8 @@ Example = tuple[nn.Module, dict[str, Tensor]]
 
 # ONNX Runtime is several times faster on this spelling of attention than on the default one.
 EAGER: dict[str, Any] = {"attn_implementation": "eager"}
+
+LATENT_SHAPE = (1, 4, 64, 64)
 
 
 class LastPosition(nn.Module):
@@ -96,6 +99,63 @@ def gpt2() -> Example:
     return LastPosition(GPT2Model(config)), {"x": torch.randint(config.vocab_size, (1, 512))}
 
 
+def detector() -> Example:
+    model = networks.Detector()
+    calibrate_batch_norm(model)
+    return model, {"x": torch.randn(1, 3, 640, 640)}
+
+
+def vae_decoder() -> Example:
+    """Stable Diffusion's, which makes a picture of 512 x 512."""
+    from diffusers.models.autoencoders.vae import Decoder
+
+    blocks, widths = ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)
+    decoder = Decoder(in_channels=4, up_block_types=blocks, block_out_channels=widths)
+    return networks.RowMeans(decoder), {"x": torch.randn(LATENT_SHAPE)}
+
+
+def diffusion_unet() -> Example:
+    """Stable Diffusion's three attending levels, with one layer each."""
+    from diffusers import UNet2DConditionModel
+
+    unet = UNet2DConditionModel(
+        down_block_types=("CrossAttnDownBlock2D",) * 3,
+        mid_block_type=None,
+        up_block_types=("CrossAttnUpBlock2D",) * 3,
+        block_out_channels=(320, 640, 1280),
+        layers_per_block=1,
+        cross_attention_dim=768,
+    )
+    return networks.DenoisingStep(unet, torch.randn(1, 77, 768)), {"x": torch.randn(LATENT_SHAPE)}
+
+
+def whisper_encoder() -> Example:
+    from transformers import WhisperConfig
+    from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
+    config = WhisperConfig(
+        encoder_layers=6, d_model=512, encoder_attention_heads=8, encoder_ffn_dim=2048, **EAGER
+    )
+    return LastPosition(WhisperEncoder(config)), {"x": torch.randn(1, config.num_mel_bins, 3000)}
+
+
+def qwen3() -> Example:
+    """Eight layers of Qwen3 0.6B's shape."""
+    from transformers import Qwen3Config, Qwen3Model
+
+    config = Qwen3Config(
+        vocab_size=32000,
+        num_hidden_layers=8,
+        hidden_size=1024,
+        intermediate_size=3072,
+        num_attention_heads=16,
+        num_key_value_heads=8,
+        use_cache=False,
+        **EAGER,
+    )
+    return LastPosition(Qwen3Model(config)), {"x": torch.randint(config.vocab_size, (1, 2048))}
+
+
 def matmul(dtype: torch.dtype) -> Example:
     return Matmul(), {name: torch.randn(MATMUL_SIZE, MATMUL_SIZE).to(dtype) for name in ("a", "b")}
 
@@ -114,6 +174,17 @@ BUILDERS: dict[str, Callable[[], Example]] = {
     "minilm": lambda: bert(batch=1, length=128, layers=6, width=384),
     "bert": lambda: bert(batch=16, length=512, layers=12, width=768),
     "gpt2": gpt2,
+    "convnext_tiny": lambda: convolutional("convnext_tiny", batch=1),
+    "detector": detector,
+    "upscaler": lambda: (
+        networks.RowMeans(networks.upscaler()),
+        {"x": torch.randn(1, 3, 256, 256)},
+    ),
+    "vae_decoder": vae_decoder,
+    "diffusion_unet": diffusion_unet,
+    "whisper_encoder": whisper_encoder,
+    "qwen3": qwen3,
+    "bilstm": lambda: (networks.PooledLstm(256), {"x": torch.randn(1, 400, 256)}),
     "matmul": lambda: matmul(torch.float32),
     "matmul_f16": lambda: matmul(torch.float16),
     "elementwise": lambda: stream(Elementwise()),

@@ -18,8 +18,17 @@ MODELS = {
     "minilm": "MiniLM-L6, 1 x 128 tokens",
     "bert": "BERT-base, 16 x 512 tokens",
     "gpt2": "GPT-2, 1 x 512 tokens",
+    "convnext_tiny": "ConvNeXt-T, batch 1",
+    "detector": "Detector, 640 x 640",
+    "upscaler": "Upscaler, 256 x 256",
+    "vae_decoder": "VAE decoder, 512 x 512",
+    "diffusion_unet": "Diffusion U-Net, 64 x 64",
+    "whisper_encoder": "Whisper-base encoder, 30 s",
+    "qwen3": "8-layer Qwen3, 1 x 2,048 tokens",
+    "bilstm": "BiLSTM, 400 steps",
 }
-LARGE_BATCHES = ("resnet50_b32", "bert")
+# These get fewer runs, and none on GL.
+HEAVY_MODELS = ("resnet50_b32", "bert", "upscaler", "vae_decoder", "diffusion_unet", "qwen3")
 
 # Timed on the GPU alone: copying their operands takes longer than the work.
 MATMULS = {"matmul": "f32", "matmul_f16": "f16"}
@@ -101,7 +110,7 @@ class Column(NamedTuple):
 
     def covers(self, workload: str) -> bool:
         if workload in MODELS:
-            return self.runner != "gl" or workload not in LARGE_BATCHES
+            return self.runner != "gl" or workload not in HEAVY_MODELS
         if workload in DECODERS:
             return self.runner not in ("gl", "torch") and not self.mode
         if workload in TRAININGS:

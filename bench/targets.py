@@ -111,6 +111,15 @@ def path_targets(path: Column) -> list[Target]:
     ]
 
 
+def speedup_targets(
+    column: Column, peer: str, title: str, mean: float, least: float
+) -> list[Target]:
+    return [
+        Target(column, f"speed-up over {title}", speedup_over(peer), "at least", mean),
+        Target(column, f"least speed-up over {title}", speedup_over(peer), "at least", least, min),
+    ]
+
+
 def decoding_target(column: Column) -> Target:
     subject, bound = "tokens a second, over ORT's best", {"vulkan": 3, "webgpu": 2}[column.runner]
     figure = speedup_over_fastest_ort
@@ -124,13 +133,12 @@ def training_target(subject: str, figure: Figure, bound: float) -> Target:
 
 VULKAN, VULKAN_F16, WEBGPU = MAIN_PATHS
 TARGETS = [
-    Target(WEBGPU, "speed-up over ORT", speedup_over("ort"), "at least", 2.5),
-    Target(WEBGPU, "least speed-up over ORT", speedup_over("ort"), "at least", 1.5, min),
-    Target(VULKAN, "time over PyTorch's", time_over_torch, "at most", 1),
+    *speedup_targets(WEBGPU, "ort", "ORT", mean=5, least=2.2),
+    *speedup_targets(VULKAN, "torch", "PyTorch", mean=1.8, least=1),
+    *speedup_targets(VULKAN_F16, "torch", "PyTorch", mean=1.1, least=0.6),
     Target(VULKAN_F16, "speed-up over ORT", speedup_over("ort"), "at least", 5),
-    Target(VULKAN_F16, "time over PyTorch's", time_over_torch, "at most", 1.3),
     Target(
-        VULKAN_F16, "matmul, TFLOP/s", teraflops, "at least", 280, min, ["matmul_f16"], "{:.0f}"
+        VULKAN_F16, "matmul, TFLOP/s", teraflops, "at least", 450, min, ["matmul_f16"], "{:.0f}"
     ),
     *(
         Target(

@@ -39,7 +39,7 @@ Run = Callable[[Feed], np.ndarray]
 WAKE_UP_S = 0.5
 
 MODULES = {"ort": "bench.runners.ort_webgpu", "torch": "bench.runners.torch_cuda"}
-VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph")}
+VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph", "compiled")}
 DECODER_VARIANTS = ("growing", "shared", "capture")
 
 

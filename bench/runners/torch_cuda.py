@@ -1,4 +1,8 @@
-"""PyTorch on CUDA, never in TF32: `eager`, a replayed `graph`, or `kernels` for GPU time alone."""
+"""PyTorch on CUDA, never in TF32.
+
+The variants are `eager`, a replayed CUDA `graph`, such a graph of what torch.compile made
+(`compiled`), and `kernels` for GPU time alone.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -94,7 +98,10 @@ def time_inference(request: Request) -> Measurement:
     forward = load_module(request.workload, request.precision)
     if request.variant == "kernels":
         return time_kernels(forward, request)
-    if request.variant == "graph":
+    if request.variant == "compiled":
+        torch.compiler.reset()  # Past its limit of recompilations, Dynamo silently runs eagerly.
+        forward = torch.compile(forward, dynamic=False)
+    if request.variant in ("graph", "compiled"):
         return time_runs(partial(GraphReplay, forward, request.workload.inputs()), request)
     return time_runs(partial(run_eagerly, forward), request)
 

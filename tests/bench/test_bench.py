@@ -102,20 +102,20 @@ def test_the_mean_says_when_models_are_missing():
         }
     )
     assert "| 1.00 | failed |" in text
-    assert "speed-up over ORT | at least 2.50 | 2.00 (2 of 7) |" in text
+    assert "speed-up over ORT | at least 5.00 | 2.00 (2 of 15) |" in text
     assert "ORT WebGPU f32 failed on minilm: crashed" in text
 
 
 def test_targets_are_judged_tuned_and_untuned():
-    row = times(vulkan_f16=1.5, vulkan_f16_tuned=1.2, vulkan_f16_dynamic=1.65, torch_f16=1.0)
+    row = times(vulkan_f16=1.5, vulkan_f16_tuned=1.2, vulkan_f16_dynamic=1.65, torch_f16=1.5)
     results = dict.fromkeys(MODELS, row) | {
         "matmul_f16": {"vulkan-f16": {"gpu_ms": 0.4}},
         "softmax": {"vulkan-f32": {"gpu_ms": 0.2}, "torch-f32": {"gpu_ms": 0.3, "copy_ms": 0.1}},
     }
     text = report.markdown(results)
-    assert "time over PyTorch's | at most 1.30 | 1.50, missed | 1.20, met |" in text
+    assert "speed-up over PyTorch | at least 1.10 | 1.00, missed | 1.25, met |" in text
     assert "over static | at most 1.15 | 1.10, met |" in text
-    assert "TFLOP/s | at least 280 | 344, met |" in text
+    assert "TFLOP/s | at least 450 | 344, missed |" in text
     assert "| Softmax | 50% | 33% |" in text
 
 
