@@ -78,8 +78,8 @@ void Runner::refuse(const TooLarge& error, std::span<const Shape> inputs) const 
       error.node.empty() && input < std::min(inputs.size(), info().inputs.size())
           ? info().inputs[input].name
           : source_->find_tensor(error.shape, error.node);
-  if (name.empty()) fail(error.kind(), "{}: {}", source_->name(), error.what());
-  fail(error.kind(), "{}: tensor '{}': {}", source_->name(), name, error.what());
+  if (name.empty()) throw with_subject(source_->name(), error);
+  throw with_subject(fmt::format("{}: tensor '{}'", source_->name(), name), error);
 }
 
 OrNeeded<Runner::Match> Runner::match(const std::shared_ptr<const Continuation>& from,

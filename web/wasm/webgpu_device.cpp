@@ -115,8 +115,7 @@ class WebGpuDevice final : public Device {
     }
     const auto batch = std::make_shared<RemoteBatch>(
         weft_gpu_record(encoding.numbers.data(), encoding.numbers.size()));
-    batch->dispatches = std::ranges::count_if(
-        commands, [](const Command& command) { return std::holds_alternative<Dispatch>(command); });
+    batch->dispatches = std::ranges::count_if(commands, is_dispatch);
     ++counters_.batches;
     return batch;
   }

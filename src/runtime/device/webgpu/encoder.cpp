@@ -17,7 +17,7 @@ void blame_kernel(WGPUDevice device, std::span<const Command> commands) {
       encoder.add(command);
       encoder.finish();
     } catch (const Error& error) {
-      fail(error.kind(), "kernel {}: {}", binding_of(*dispatch).program->name, error.what());
+      throw with_subject("kernel " + binding_of(*dispatch).program->name, error);
     }
   }
 }
