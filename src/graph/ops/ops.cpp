@@ -61,11 +61,11 @@ Value broadcast_to(const Value& x, const Dims& shape) {
   return ir::expand(ir::reshape(x, with_rank(x->shape(), shape.size())), shape);
 }
 
-Value apply(Op op, const std::vector<Operand>& operands) {
+Value apply(Op op, std::initializer_list<Operand> operands) {
   DType dtype = DType::F32;
   Dims shape;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const Value& value = operands[i].value();
+    const ir::Node* value = operands.begin()[i].value();
     if (!value) continue;
     if (op != Op::Select || i > 0) dtype = value->dtype();
     shape = broadcast_shapes(ir::info(op).name, shape, value->shape());

@@ -2,6 +2,7 @@
 // never promote. An op whose result depends on the value of a size symbol throws UndecidedSize.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 
 #include "graph/ir/primitives.h"
@@ -12,19 +13,21 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-/// An operand: a value, or a number that takes the element type of the values beside it.
+/// An operand: a value, or a number that takes the element type of the values beside it. Like a
+/// string_view, it owns nothing and is only for parameters; that keeps each call's code small.
 class Operand {
  public:
-  Operand(Value value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
+  Operand(const Value& value) : value_(&value) {}  // NOLINT(google-explicit-constructor)
   template <typename T>
     requires std::is_convertible_v<T, Scalar>
   Operand(T number) : number_(number) {}  // NOLINT(google-explicit-constructor)
 
-  const Value& value() const { return value_; }
-  Value to_value(DType dtype) const { return value_ ? value_ : ir::full({}, number_.to(dtype)); }
+  /// Null for a number.
+  const ir::Node* value() const { return value_ ? value_->get() : nullptr; }
+  Value to_value(DType dtype) const { return value() ? *value_ : ir::full({}, number_.to(dtype)); }
 
  private:
-  Value value_;
+  const Value* value_ = nullptr;
   Scalar number_;
 };
 
@@ -37,7 +40,7 @@ Dims broadcast_shapes(std::string_view op, const Dims& a, const Dims& b);
 Value broadcast_to(const Value& x, const Dims& shape);
 
 /// Any elementwise op but Cast, on operands that broadcast.
-Value apply(Op op, const std::vector<Operand>& operands);
+Value apply(Op op, std::initializer_list<Operand> operands);
 
 inline Value unary(Op op, const Value& x) { return ops::apply(op, {x}); }
 inline Value add(const Operand& a, const Operand& b) { return ops::apply(Op::Add, {a, b}); }
