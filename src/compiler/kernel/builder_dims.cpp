@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "compiler/kernel/builder.h"
 
@@ -11,6 +12,12 @@ namespace {
 using AtomKind = Dim::Atom::Kind;
 
 constexpr int64_t kLargestIndex = std::numeric_limits<int32_t>::max();
+
+/// The factors of `term` that are not sizes. They come last.
+std::span<const Dim::AtomPtr> coordinates_of(const Dim::Term& term) {
+  const auto is_size = [](const Dim::AtomPtr& factor) { return factor->depth == 0; };
+  return {std::ranges::find_if_not(term.factors, is_size), term.factors.end()};
+}
 
 }  // namespace
 
@@ -61,22 +68,31 @@ Expr Builder::lower_atom(const Dim::Atom& atom) {
   return atom.kind == AtomKind::Div ? quotient : a - quotient * b;
 }
 
+// The host does all the arithmetic on sizes, so a shader sees only finished strides and extents. It
+// is then the same shader for `4*n` as for `(n+1)/2`.
 Expr Builder::lower_sum(const Dim& dim) {
+  if (dim.depth() == 0 && !dim.constant() && range_of(DType::I32).contains(dim.bounds())) {
+    return uniform(dim);
+  }
   Expr sum = literal({Base::U32}, 0);
-  for (const Dim::Term& term : dim.terms()) {
-    // The host multiplies the sizes.
-    Dim sizes = 1;
-    Expr product = literal({Base::U32}, static_cast<uint32_t>(std::abs(term.coefficient)));
-    for (const Dim::AtomPtr& factor : term.factors) {
-      if (factor->depth == 0) {
-        sizes = sizes * Dim(factor);
-        continue;
-      }
-      if (sizes != 1) product = uniform(std::exchange(sizes, 1)) * product;
-      product = value_of(Dim(factor)) * product;
-    }
-    if (sizes != 1) product = uniform(sizes) * product;
-    sum = term.coefficient > 0 ? sum + product : sum - product;
+  const auto terms = dim.terms();
+  for (auto term = terms.begin(); term != terms.end();) {
+    // Terms with the same coordinates are neighbours.
+    const auto coordinates = coordinates_of(*term);
+    Dim stride;
+    do {
+      const Dim::Term sizes{term->coefficient,
+                            {term->factors.begin(), term->factors.end() - std::ssize(coordinates)}};
+      stride = stride + (sizes.factors.empty() ? Dim(sizes.coefficient) : Dim({sizes}, 0));
+    } while (++term != terms.end() &&
+             std::ranges::equal(coordinates, coordinates_of(*term),
+                                [](const auto& a, const auto& b) { return *a == *b; }));
+    const bool subtracts = stride.bounds().max < 0;
+    if (subtracts) stride = -stride;
+    Expr product = stride.constant() ? literal({Base::U32}, static_cast<uint32_t>(stride.offset()))
+                                     : uniform(stride);
+    for (const Dim::AtomPtr& factor : coordinates) product = value_of(Dim(factor)) * product;
+    sum = subtracts ? sum - product : sum + product;
   }
   // The constant comes last, where drivers fold it into the address.
   const Expr offset = literal({Base::U32}, static_cast<uint32_t>(std::abs(dim.offset())));
