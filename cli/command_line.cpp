@@ -41,6 +41,7 @@ class CommandLine {
         "  weft bench model.onnx --shape ids=1x128\n"
         "`weft COMMAND --help` lists a command's options.");
     declare_run();
+    declare_compile();
     declare_bench();
     declare_profile();
     declare_tune();
@@ -81,11 +82,21 @@ class CommandLine {
     CLI::App& command = add("run", "Run a model once, and show or save its outputs", run_command);
     add_model(command);
     add_inputs(command);
+    add_ranges(command);
     command
         .add_option("-o,--output", flags_.output, "Save the outputs as .npz, .npy or .safetensors")
         ->type_name("FILE");
     command.add_option("--labels", flags_.labels, "Show the top classes; one label a line")
         ->type_name("FILE");
+    add_device(command);
+  }
+
+  void declare_compile() {
+    CLI::App& command =
+        add("compile", "Compile a model ahead, for ranges of sizes", compile_command);
+    command.footer("Vulkan keeps the compiled shaders on disk, for later processes.");
+    add_model(command);
+    add_ranges(command);
     add_device(command);
   }
 
@@ -171,6 +182,12 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  void add_ranges(CLI::App& command) {
+    command.add_option("--range", flags_.ranges, "Compile ahead for these sizes of a dynamic axis")
+        ->type_name("AXIS=MIN..MAX[:STEP]")
+        ->allow_extra_args(false);
+  }
+
   void add_inputs(CLI::App& command) {
     command
         .add_option("-i,--input", flags_.inputs,
@@ -207,6 +224,7 @@ class CommandLine {
     add_model(command);
     add_inputs(command);
     add_shapes(command);
+    add_ranges(command);
     command.add_option("--iterations", flags_.iterations, "Timed runs")
         ->capture_default_str()
         ->check(at_least(1));

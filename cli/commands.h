@@ -33,6 +33,7 @@ struct Flags {
   std::string precision = "f32";
   std::vector<std::string> inputs;  ///< Each as "[NAME=]FILE".
   std::vector<std::string> shapes;  ///< Each as "[NAME=]1x128".
+  std::vector<std::string> ranges;  ///< Each as "AXIS=MIN..MAX".
   PictureFlags picture;
   std::string output;
   std::string labels;
@@ -52,6 +53,7 @@ struct Flags {
 
 /// Each returns the exit status, or throws.
 int run_command(const Flags& flags);
+int compile_command(const Flags& flags);
 int bench_command(const Flags& flags);
 int profile_command(const Flags& flags);
 int tune_command(const Flags& flags);

@@ -1,6 +1,7 @@
 #include "setup.h"
 
 #include "describe.h"
+#include "ranges.h"
 #include "terminal.h"
 
 namespace weft::cli {
@@ -24,7 +25,8 @@ Device open_device(const DeviceFlags& flags) {
 ModelOptions model_options(const Flags& flags) {
   return {.prepare = false,
           .on_progress = show_progress,
-          .precision = flags.precision == "f16" ? Precision::F16 : Precision::F32};
+          .precision = flags.precision == "f16" ? Precision::F16 : Precision::F32,
+          .size_ranges = parse_ranges(flags.ranges)};
 }
 
 Model load_model(const std::string& path, const Device& device, const Flags& flags) {

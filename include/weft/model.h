@@ -51,6 +51,9 @@ struct ModelOptions {
   std::map<std::string, CustomOp> custom_ops;
   /// Cancels `load`, as `RunOptions::should_stop` cancels a run. It is not called after loading.
   std::function<bool()> should_stop;
+  /// If not empty, `load` compiles all that these sizes need, so that no run within them compiles.
+  /// Every dynamic axis then needs a range. A run with other sizes compiles as usual.
+  SizeRanges size_ranges;
 };
 
 struct RunOptions {

@@ -28,6 +28,19 @@ struct ValueInfo {
   std::string type() const;
 };
 
+/// The sizes that a dynamic axis will have: from `min` to `max`, both included, `step` apart.
+struct SizeRange {
+  int64_t min = 0;
+  int64_t max = 0;
+  int64_t step = 1;
+  /// If not empty, the size is the sum of those with these names, and the numbers are unused.
+  std::vector<std::string> sum_of;
+};
+
+/// By the name of a dynamic axis, or by an input and an axis, as "image[2]". The name of a node
+/// that reads one number back from the device, such as a count, gives the range of that number.
+using SizeRanges = std::map<std::string, SizeRange>;
+
 /// The descriptive fields of a model's file. Those that the file lacks are empty.
 struct ModelMetadata {
   std::string producer_name;

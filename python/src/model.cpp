@@ -74,8 +74,12 @@ nb::dict to_dict(const OpAttributes& attributes) {
   return named;
 }
 
+/// The min, max and step of a SizeRange, and what it is a sum of.
+using Range = std::pair<std::array<int64_t, 3>, std::vector<std::string>>;
+
 ModelOptions to_model_options(bool prepare, bool fuse, const std::string& precision,
-                              const std::map<std::string, Callable>& custom_ops) {
+                              const std::map<std::string, Callable>& custom_ops,
+                              const std::map<std::string, Range>& size_ranges) {
   ModelOptions options = {.prepare = prepare,
                           .fuse = fuse,
                           .on_progress = report_progress,
@@ -87,6 +91,10 @@ ModelOptions to_model_options(bool prepare, bool fuse, const std::string& precis
       if (!gil) throw Error(ErrorKind::Internal, "the interpreter is exiting");
       return nb::cast<Tensors>(nb::handle(op.get())(to_optional_tensors(inputs), to_dict(named)));
     };
+  }
+  for (const auto& [name, range] : size_ranges) {
+    const auto [min, max, step] = range.first;
+    options.size_ranges[name] = {min, max, step, range.second};
   }
   return options;
 }
@@ -151,7 +159,7 @@ void bind_stream(nb::module_& module) {
 void bind_model(nb::module_& module) {
   const nb::class_<ModelOptions> opaque_options(module, "ModelOptions");
   module.def("model_options", to_model_options, "prepare"_a, "fuse"_a, "precision"_a,
-             "custom_ops"_a);
+             "custom_ops"_a, "size_ranges"_a);
 
   nb::class_<BoundModel>(module, "Model")
       .def(

@@ -16,6 +16,20 @@ __all__ = ["Model", "Stream"]
 
 # Takes a node's inputs, with None for one that is left out, and its attributes.
 CustomOp: TypeAlias = Callable[[list[Any], dict[str, Any]], Tensor | Sequence[Tensor]]
+# One size, (min, max), (min, max, step), or a sum of other sizes such as "past + new".
+SizeRange: TypeAlias = int | tuple[int, int] | tuple[int, int, int] | str
+
+
+def _to_range(name: str, given: SizeRange) -> tuple[list[int], list[str]]:
+    if isinstance(given, str):
+        return [0, 0, 1], [term.strip() for term in given.split("+")]
+    numbers = list(given) if isinstance(given, tuple | list) else [given, given]
+    if len(numbers) not in (2, 3) or not all(isinstance(n, int | np.integer) for n in numbers):
+        raise TypeError(
+            f"the range of '{name}' must be a size, (min, max), (min, max, step) or a sum of "
+            f"names, not {given!r}"
+        )
+    return [*map(int, numbers), 1][:3], []
 
 
 class Model:
@@ -27,6 +41,9 @@ class Model:
     With `prepare`, a model whose inputs are all static is compiled now; otherwise the first run
     does that. `on_progress` is called in both cases. `custom_ops` build the outputs of nodes such
     as "com.example.Swish" from `(inputs, attributes)`.
+
+    `size_ranges` gives the sizes of each dynamic axis, by its name or as "image[2]". All that they
+    need is compiled now, so that no run within them compiles.
 
     A pickle holds the absolute path or the bytes, the choice of device, and the options other than
     `on_progress`. Once `parameters` or `buffers` has been called, it holds their values too.
@@ -42,6 +59,7 @@ class Model:
         fuse: bool = True,
         custom_ops: Mapping[str, CustomOp] | None = None,
         on_progress: OnProgress | None = None,
+        size_ranges: Mapping[str, SizeRange] | None = None,
     ) -> None:
         self._source: Path | bytes
         if isinstance(source, bytes | bytearray | memoryview):
@@ -54,9 +72,11 @@ class Model:
             "prepare": prepare,
             "fuse": fuse,
             "custom_ops": dict(custom_ops or {}),
+            "size_ranges": dict(size_ranges or {}),
         }
         ops = {name: partial(_build_node, name, op) for name, op in (custom_ops or {}).items()}
-        self._options = _core.model_options(prepare, fuse, precision, ops)
+        ranges = {name: _to_range(name, given) for name, given in (size_ranges or {}).items()}
+        self._options = _core.model_options(prepare, fuse, precision, ops, ranges)
         self._on_progress = on_progress
         self._native = _core.Model(source, self._device, self._options, on_progress)
         self._info = self._native.info()

@@ -80,6 +80,7 @@ int64_t evaluate_with(const Dim& dim, const SymbolValue& symbol_value) {
     const int64_t right = evaluate_with(atom.right, symbol_value);
     if (atom.kind == Kind::Div) return floor_div(left, right);
     if (atom.kind == Kind::Mod) return floor_mod(left, right);
+    if (atom.kind == Kind::Call) return atom.function(left, right);
     return atom.kind == Kind::Min ? std::min(left, right) : std::max(left, right);
   };
   int64_t sum = dim.offset();
@@ -114,10 +115,10 @@ std::string atom_text(const AtomPtr& atom) {
     case Kind::Index: return fmt::format("i{}", atom->depth);
     case Kind::Div: return fmt::format("({}/{})", operand(atom->left), operand(atom->right));
     case Kind::Mod: return fmt::format("({}%{})", operand(atom->left), operand(atom->right));
-    default:
-      return fmt::format("{}({}, {})", atom->kind == Kind::Min ? "min" : "max",
-                         atom->left.to_string(), atom->right.to_string());
+    default: break;
   }
+  const char* name = atom->kind == Kind::Call ? "f" : atom->kind == Kind::Min ? "min" : "max";
+  return fmt::format("{}({}, {})", name, atom->left.to_string(), atom->right.to_string());
 }
 
 }  // namespace
@@ -125,7 +126,7 @@ std::string atom_text(const AtomPtr& atom) {
 Dim Dim::Atom::make(Atom atom) {
   if (atom.bounds.min == atom.bounds.max) return atom.bounds.min;
   if (!atom.is_symbol()) atom.depth = std::max(atom.left.depth(), atom.right.depth());
-  atom.hash = hash_text(atom.name);
+  atom.hash = hash_text(atom.name) + atom.function.variant;
   for (const uint64_t part :
        {static_cast<uint64_t>(atom.kind), static_cast<uint64_t>(atom.depth), atom.left.hash(),
         atom.right.hash(), static_cast<uint64_t>(atom.bounds.min),
@@ -154,9 +155,21 @@ Dim::Dim(std::vector<Term> terms, int64_t offset) : offset_(offset) {
   polynomial_ = std::make_shared<const Polynomial>(std::move(polynomial));
 }
 
-Dim Dim::size(std::string name, Interval bounds) {
+Dim Dim::size(std::string name, Interval bounds, int64_t typical) {
   ensure(0 <= bounds.min && bounds.min <= bounds.max, "a size needs non-negative bounds");
-  return Atom::make({.kind = Kind::Size, .name = std::move(name), .bounds = bounds});
+  return Atom::make(
+      {.kind = Kind::Size, .name = std::move(name), .left = typical, .bounds = bounds});
+}
+
+Dim Dim::call(Function function, const Dim& a, const Dim& b) {
+  Interval bounds{INT64_MAX, INT64_MIN};
+  for (const int64_t x : {a.bounds().min, a.bounds().max}) {
+    for (const int64_t y : {b.bounds().min, b.bounds().max}) {
+      bounds = bounds.hull(Interval::point(function(x, y)));
+    }
+  }
+  return Atom::make(
+      {.kind = Kind::Call, .left = a, .right = b, .bounds = bounds, .function = function});
 }
 
 Dim Dim::index(int id, const Dim& extent) {
@@ -188,7 +201,8 @@ int64_t Dim::typical() const {
   return evaluate_with(*this, [](const Atom& symbol) {
     const auto low = static_cast<double>(std::max<int64_t>(symbol.bounds.min - 1, 1));
     const int64_t middle = std::llround(std::sqrt(low * static_cast<double>(symbol.bounds.max)));
-    return std::clamp(middle, symbol.bounds.min, symbol.bounds.max);
+    const int64_t stated = symbol.kind == Kind::Size ? symbol.left.offset() : 0;
+    return std::clamp(stated > 0 ? stated : middle, symbol.bounds.min, symbol.bounds.max);
   });
 }
 
@@ -234,6 +248,7 @@ Dim Dim::substitute(const std::function<std::optional<Dim>(const Atom&)>& replac
     if (left == atom->left && right == atom->right) return std::nullopt;
     if (atom->kind == Kind::Div) return left / right;
     if (atom->kind == Kind::Mod) return left % right;
+    if (atom->kind == Kind::Call) return call(atom->function, left, right);
     return atom->kind == Kind::Min ? min(left, right) : max(left, right);
   };
   std::vector<Term> sum;

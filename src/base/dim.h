@@ -18,8 +18,8 @@ namespace weft {
 using SymbolValues = std::map<std::string, int64_t, std::less<>>;
 
 /// A Dim is kept as a sorted polynomial whose factors (atoms) are symbols, or quotients,
-/// remainders, minima and maxima that do not simplify. `==` compares that form, so it can prove
-/// equality but not inequality. Division rounds down, and divisors are positive.
+/// remainders, minima, maxima and calls that do not simplify. `==` compares that form, so it can
+/// prove equality but not inequality. Division rounds down, and divisors are positive.
 class Dim {
  public:
   struct Atom;
@@ -31,13 +31,25 @@ class Dim {
     std::vector<AtomPtr> factors;
   };
 
+  /// A function that only the host evaluates. It must be monotonic in each operand.
+  struct Function {
+    int64_t (*evaluate)(uint32_t variant, int64_t a, int64_t b) = nullptr;
+    uint32_t variant = 0;
+
+    int64_t operator()(int64_t a, int64_t b) const { return evaluate(variant, a, b); }
+    bool operator==(const Function&) const = default;
+  };
+
   Dim() = default;
   Dim(int64_t value) : offset_(value) {}  // NOLINT(google-explicit-constructor)
   explicit Dim(const AtomPtr& atom);
   Dim(std::vector<Term> terms, int64_t offset);
 
   /// A size that is known only at run time. For a multiple of four, use `4 * Dim::size(...)`.
-  static Dim size(std::string name, Interval bounds);
+  /// A positive `typical` is what heuristics assume, in place of the middle of the bounds.
+  static Dim size(std::string name, Interval bounds, int64_t typical = 0);
+  /// `function(a, b)`, for sizes `a` and `b`.
+  static Dim call(Function function, const Dim& a, const Dim& b);
   /// A coordinate below `extent`, identified by a positive id. Inner loops take higher ids.
   static Dim index(int id, const Dim& extent);
 
@@ -77,15 +89,16 @@ class Dim {
 };
 
 struct Dim::Atom {
-  enum class Kind : uint8_t { Size, Index, Div, Mod, Min, Max };
+  enum class Kind : uint8_t { Size, Index, Div, Mod, Min, Max, Call };
 
   Kind kind;
   std::string name;  // Of a Size.
-  Dim left;          // An Index's extent, or the first operand.
+  Dim left;          // An Index's extent, a Size's typical value, or the first operand.
   Dim right;
   Interval bounds;
   int depth = 0;  // An Index's id.
   uint64_t hash = 0;
+  Function function;  // Of a Call.
 
   static Dim make(Atom atom);
   bool is_symbol() const { return kind == Kind::Size || kind == Kind::Index; }
@@ -101,6 +114,10 @@ Dim operator%(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
+
+/// The value of `size`, hidden from simplification. Kernels get it as one uniform, so sizes that
+/// differ by a constant give the same shader.
+Dim opaque(const Dim& size);
 
 /// Merges matching quotients and remainders: `x / 8 * 8 + x % 8` becomes `x`.
 Dim recombine(const Dim& sum);

@@ -118,4 +118,9 @@ bool proves_within(const Dim& value, const Dim& extent) {
 Dim min(const Dim& a, const Dim& b) { return extremum(Kind::Min, a, b); }
 Dim max(const Dim& a, const Dim& b) { return extremum(Kind::Max, a, b); }
 
+// Proofs see through a minimum, but nothing else does.
+Dim opaque(const Dim& size) {
+  return Atom::make({.kind = Kind::Min, .left = size, .right = size, .bounds = size.bounds()});
+}
+
 }  // namespace weft

@@ -23,7 +23,7 @@ constexpr int kDeepestNesting = 64;
 constexpr int64_t kMaxNodes = 1'000'000;
 /// A loop's trip count, times those of the enclosing loops that are sure to run to their end.
 constexpr int64_t kMaxTrips = 1'000'000;
-/// Stages in one run. Each trip of a long loop is a stage, so this bounds all loops together.
+/// Stages in one run. Each trip of a long loop counts as one, so this bounds all loops together.
 constexpr int64_t kMaxStages = 4 * kMaxTrips;
 /// Steps of an op that is always unrolled, so that each step has kernels of its own.
 constexpr int64_t kMaxUnrolledSteps = 1024;

@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/error.h"
 #include "graph/ops/update.h"
 
 namespace weft::model {
+namespace {
+
+std::string outer_name(int axis) { return fmt::format("outer{}", axis); }
+
+}  // namespace
 
 ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
                           const ir::Value& past, const ir::Value& tokens, int axis) {
@@ -77,18 +83,27 @@ engine::DeviceArrayPtr CacheResizer::with_capacity(engine::Module& module, const
   const int64_t old_capacity = buffer->shape()[axis];
   if (old_capacity == capacity) return buffer;
 
-  constexpr int64_t kLongest = INT32_MAX;
-  const Dim kept = Dim::size("kept", {1, kLongest});
-  Dims shape = to_dims(buffer->shape());
-  shape[axis] = kept + Dim::size("dropped", {0, kLongest});
-  const ir::Value start = ops::narrow(ir::input(0, buffer->dtype(), shape), axis, 0, kept);
-  const ir::Value resized = ops::pad_to(start, axis, kept + Dim::size("added", {0, kLongest}), 0);
-  const auto& copy = copies_.get([&](const auto& known) { return known.first == resized; },
-                                 [&] { return std::pair(resized, module.prepare({{resized}})); });
   const int64_t length = value.shape[axis];
-  const SymbolValues sizes{
+  SymbolValues sizes{
       {"kept", length}, {"dropped", old_capacity - length}, {"added", capacity - length}};
-  return copy.second->run(std::span(&buffer, 1), sizes).front();
+  for (int i = 0; i < axis; ++i) sizes[outer_name(i)] = value.shape[i];
+  return copier(module, value.dtype, value.shape, axis).run(std::span(&buffer, 1), sizes).front();
+}
+
+engine::Executable& CacheResizer::copier(engine::Module& module, DType dtype, const Shape& like,
+                                         int axis) {
+  constexpr int64_t kLongest = INT32_MAX;
+  constexpr int64_t kTypicalOuter = 4;
+  const Dim kept = Dim::size("kept", {1, kLongest});
+  Dims shape = to_dims(like);
+  for (int i = 0; i < axis; ++i) shape[i] = Dim::size(outer_name(i), {0, kLongest}, kTypicalOuter);
+  shape[axis] = kept + Dim::size("dropped", {0, kLongest});
+  const ir::Value start = ops::narrow(ir::input(0, dtype, shape), axis, 0, kept);
+  const ir::Value resized = ops::pad_to(start, axis, kept + Dim::size("added", {0, kLongest}), 0);
+  return *copies_
+              .get([&](const auto& known) { return known.first == resized; },
+                   [&] { return std::pair(resized, module.prepare({{resized}})); })
+              .second;
 }
 
 }  // namespace weft::model

@@ -34,6 +34,8 @@ class CacheResizer {
   /// An array that starts with `value`, and has `capacity` elements along `axis`.
   engine::DeviceArrayPtr with_capacity(engine::Module& module, const RunValue& value, int axis,
                                        int64_t capacity);
+  /// The plan that changes the capacity of caches shaped `like` this from `axis` on.
+  engine::Executable& copier(engine::Module& module, DType dtype, const Shape& like, int axis);
 
  private:
   static constexpr size_t kMaxCopies = 32;

@@ -96,7 +96,8 @@ void Run::advance() {
 void Run::launch(const CompiledStage& compiled, const SymbolValues& sizes) {
   const Stage& stage = compiled.stage;
   engine::Engine& engine = runner_->engine();
-  if (const Source& source = runner_->source(); stage.next && ++stages_ >= source.stage_limit()) {
+  if (stage.next) stages_ += stage.next->trips;
+  if (const Source& source = runner_->source(); stage.next && stages_ >= source.stage_limit()) {
     fail(ErrorKind::Unsupported, "{}: {}: a run may take at most {} stages in all its loops",
          source.name(), stage.next->place, source.stage_limit());
   }
@@ -123,7 +124,7 @@ void Run::launch(const CompiledStage& compiled, const SymbolValues& sizes) {
   }
   if (!stage.next) return finish(stage, outputs, sizes);
   hand_over(*stage.next, inputs, outputs, sizes);
-  if (!readback_ && stages_ % kMaxStagesInFlight == 0) readback_ = engine.fence();
+  if (!readback_ && ++handovers_ % kMaxStagesInFlight == 0) readback_ = engine.fence();
 }
 
 std::vector<DeviceArrayPtr> Run::device_inputs(const Stage& stage, const SymbolValues& sizes) {
@@ -149,9 +150,9 @@ void Run::hand_over(const Handover& handover, std::span<const DeviceArrayPtr> in
   arguments_.contents.resize(handover.origins.size());
   values_.clear();
   for (size_t i = 0; i < handover.origins.size(); ++i) {
-    const auto& [input, output, numbers] = handover.origins[i];
+    const auto& [input, output, row] = handover.origins[i];
     const DeviceArrayPtr array = input ? inputs[*input] : output ? outputs[*output] : nullptr;
-    arguments_.shapes.push_back(array ? array->shape() : evaluate(numbers, sizes));
+    arguments_.shapes.push_back(array ? array->shape() : evaluate(row, sizes));
     if (next_->parameters[i].kind == Parameter::Kind::Tensor) values_.emplace_back(array);
     if (next_->parameters[i].kind == Parameter::Kind::Read) read_argument(i, array);
   }

@@ -58,7 +58,8 @@ class Run {
   Arguments arguments_;
   std::vector<RunValue> values_;
   bool is_launched_ = false;
-  int64_t stages_ = 0;
+  int64_t stages_ = 0;  // A batch of a loop's trips counts as that many.
+  int64_t handovers_ = 0;
 
   std::optional<Readback> readback_;  // What the run is waiting for.
   std::optional<size_t> awaited_;     // The argument that `readback_` delivers, if any.

@@ -6,10 +6,11 @@
 namespace weft::model {
 
 Runner::Runner(std::unique_ptr<Source> source, engine::Engine& engine,
-               engine::PrepareOptions options)
+               engine::PrepareOptions options, SizeRanges size_ranges)
     : source_(std::move(source)),
       engine_(engine),
       options_(std::move(options)),
+      size_ranges_(std::move(size_ranges)),
       module_(engine.make_module()) {
   source_->check_supported();
   if (!info().opset_warning.empty()) engine.warn(source_->name() + ": " + info().opset_warning);
@@ -57,12 +58,13 @@ Runner::Lock Runner::lock() {
 }
 
 OrNeeded<Stage> Runner::build(const Continuation* from, const Arguments& arguments, Sizes sizes) {
-  return build_stage(*source_, arguments, {from, sizes, engine_.target().has_compute});
+  return build_stage(*source_, arguments, {from, sizes, engine_.target().has_compute, varying_});
 }
 
 void Runner::forget_stages() {
   first_stages_.clear();
   later_stages_.clear();
+  pinned_.clear();
 }
 
 void Runner::assign_variables(const NamedArrays& values) {
@@ -86,15 +88,23 @@ OrNeeded<Runner::Match> Runner::match(const std::shared_ptr<const Continuation>&
                                       const Arguments& arguments, Sizes kind) {
   check_stop();
   std::optional<SymbolValues> sizes;
-  const auto fits = [&](const CompiledStage& known) {
-    if (known.sizes != kind || known.carried != arguments.carried) return false;
-    if (known.from != from && !known.from->equals(*from)) return false;
-    sizes = known.stage.shape_class.match(arguments);
+  const auto fits = [&](const CompiledStagePtr& known) {
+    if (known->sizes != kind || known->carried != arguments.carried) return false;
+    if (known->from != from && !(from && known->from && known->from->equals(*from))) return false;
+    sizes = known->stage.shape_class.match(arguments);
     return sizes.has_value();
   };
-  LruCache<CompiledStage>& stages = from ? later_stages_ : first_stages_;
-  const CompiledStage* compiled = stages.find(fits);
-  if (compiled == nullptr) {
+  LruCache<CompiledStagePtr>& stages = from ? later_stages_ : first_stages_;
+  CompiledStagePtr compiled;
+  if (const CompiledStagePtr* recent = stages.find(fits)) {
+    compiled = *recent;
+  } else if (const auto pinned = std::ranges::find_if(pinned_, fits); pinned != pinned_.end()) {
+    compiled = stages.add(*pinned);
+  } else {
+    // An input such as Slice's `starts` is a constant of the graph, until it changes.
+    for (const CompiledStagePtr& known : first_stages_) {
+      if (!from) known->stage.shape_class.find_varying(arguments, varying_);
+    }
     if (options_.on_progress) options_.on_progress({.stage = "reading the graph"});
     OrNeeded<Stage> built = build(from.get(), arguments, kind);
     if (const auto* needed = std::get_if<ContentsNeeded>(&built)) return *needed;
@@ -103,9 +113,9 @@ OrNeeded<Runner::Match> Runner::match(const std::shared_ptr<const Continuation>&
     auto executable = stage.next && graph.outputs.empty()
                           ? nullptr
                           : module_->prepare(graph, source_->weights(), prepare_options());
-    compiled =
-        &stages.add({from, kind, arguments.carried, std::move(stage), std::move(executable)});
-    ensure(fits(*compiled), "a graph does not fit the inputs that it was built for");
+    compiled = stages.add(std::make_shared<CompiledStage>(
+        CompiledStage{from, kind, arguments.carried, std::move(stage), std::move(executable)}));
+    ensure(fits(compiled), "a graph does not fit the inputs that it was built for");
   }
   if (const auto input = compiled->stage.shape_class.unknown_contents(arguments)) {
     return ContentsNeeded{*input};
@@ -113,7 +123,7 @@ OrNeeded<Runner::Match> Runner::match(const std::shared_ptr<const Continuation>&
   choose_capacities(compiled->stage.caches, sizes.value());
   const bool outgrows = compiled->executable && compiled->executable->needs_static_sizes(*sizes);
   if (outgrows && kind == Sizes::Symbolic) return match(from, arguments, Sizes::Static);
-  return Match{compiled, std::move(*sizes)};
+  return Match{std::move(compiled), std::move(*sizes)};
 }
 
 }  // namespace weft::model

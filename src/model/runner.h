@@ -19,12 +19,16 @@ struct CompiledStage {
   std::unique_ptr<engine::Executable> executable;  // Null if the stage computes nothing.
 };
 
+using CompiledStagePtr = std::shared_ptr<const CompiledStage>;
+
 class Runner {
  public:
   using Lock = std::unique_lock<std::recursive_timed_mutex>;
 
   /// `engine` must outlive the runner. The winners in `options` are replaced by the engine's.
-  Runner(std::unique_ptr<Source> source, engine::Engine& engine, engine::PrepareOptions options);
+  /// AheadOfTime compiles for `size_ranges`.
+  Runner(std::unique_ptr<Source> source, engine::Engine& engine, engine::PrepareOptions options,
+         SizeRanges size_ranges = {});
 
   const ModelInfo& info() const { return source_->info(); }
   engine::Engine& engine() const { return engine_; }
@@ -48,13 +52,14 @@ class Runner {
   [[noreturn]] void refuse(const TooLarge& error, std::span<const Shape> inputs) const;
 
  private:
+  friend class AheadOfTime;
   friend class Run;
 
-  static constexpr size_t kMaxShapeClasses = 32;
+  static constexpr size_t kMaxShapeClasses = 128;
   static constexpr size_t kMaxLaterStages = 512;
 
   struct Match {
-    const CompiledStage* compiled;
+    CompiledStagePtr compiled;
     SymbolValues sizes;
   };
 
@@ -66,9 +71,12 @@ class Runner {
   const std::unique_ptr<Source> source_;
   engine::Engine& engine_;
   const engine::PrepareOptions options_;
+  const SizeRanges size_ranges_;
   std::unique_ptr<engine::Module> module_;
-  LruCache<CompiledStage> first_stages_{kMaxShapeClasses};
-  LruCache<CompiledStage> later_stages_{kMaxLaterStages};
+  LruCache<CompiledStagePtr> first_stages_{kMaxShapeClasses};
+  LruCache<CompiledStagePtr> later_stages_{kMaxLaterStages};
+  std::vector<CompiledStagePtr> pinned_;  // Those of declared ranges, which outlast eviction.
+  ElementSet varying_;
   CacheResizer resizer_;
   RandomKeys keys_;
   engine::RunStatistics last_run_;

@@ -1,10 +1,13 @@
 #include "model/shape_class.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/math.h"
+#include "base/scalar.h"
 
 namespace weft::model {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 using Box = std::map<std::string, Interval>;
 
 constexpr int64_t kVector = 4;
+constexpr size_t kImageRank = 4;
 constexpr Interval kGrowing{2, 1 << 18};
 
 /// 2 to 16, 17 to 64, 65 to 256, and so on.
@@ -20,6 +24,11 @@ Interval bucket_of(int64_t size) {
   while (size > bucket.max && bucket.max <= INT64_MAX / 4)
     bucket = {bucket.max + 1, bucket.max * 4};
   return {bucket.min, std::max(bucket.max, size)};
+}
+
+/// Zero and one change how shapes broadcast, so they stay constants.
+bool is_worth_a_symbol(int64_t number) {
+  return number >= -kLargestSymbol && number <= kLargestSymbol && std::abs(number) >= 2;
 }
 
 /// An unused symbol name that is based on `label`, and is a valid identifier in any shader.
@@ -47,8 +56,7 @@ Dim within(const Box& box, const Dim& dim) {
   return dim.substitute([&](const Dim::Atom& symbol) -> std::optional<Dim> {
     const auto found = box.find(symbol.name);
     if (found == box.end()) return std::nullopt;
-    const Interval& bounds = found->second;
-    return bounds.min == bounds.max ? Dim(bounds.min) : Dim::size(symbol.name, bounds);
+    return Dim::size(symbol.name, found->second, symbol.left.offset());
   });
 }
 
@@ -89,18 +97,46 @@ std::optional<Dim> clamped_to_prove(const Dim& non_negative, const Dim& number,
   return std::nullopt;
 }
 
-bool same_elements(const Array& a, const Array& b) {
-  return a.dtype() == b.dtype() && std::ranges::equal(a.bytes(), b.bytes());
+/// The step of `symbol` after which the remainders in `dim` repeat; zero if it has no such symbol.
+int64_t period_within(const Dim& dim, std::string_view symbol) {
+  constexpr int64_t kLongest = 1 << 12;
+  const auto common = [](int64_t a, int64_t b) { return a * b == 0 ? a + b : std::lcm(a, b); };
+  int64_t period = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const Dim::AtomPtr& atom : term.factors) {
+      int64_t own = common(period_within(atom->left, symbol), period_within(atom->right, symbol));
+      if (atom->name == symbol) own = 1;
+      if (atom->kind == Dim::Atom::Kind::Div || atom->kind == Dim::Atom::Kind::Mod) {
+        own *= std::min(atom->right.constant().value_or(1), kLongest);
+      }
+      period = std::min(common(period, own), kLongest);
+    }
+  }
+  return period;
+}
+
+int64_t longest_of(const Shape& shape, const std::vector<int>& axes) {
+  int64_t longest = 0;
+  for (const int axis : axes) longest = std::max(longest, shape[axis]);
+  return longest;
+}
+
+/// An element's value, or a float's bits as a double.
+int64_t number_at(const Array& array, size_t position) {
+  const Scalar number =
+      Scalar::load(array.dtype(), &array.bytes()[position * size_of(array.dtype())]);
+  return is_float(array.dtype()) ? std::bit_cast<int64_t>(number.as_double()) : number.as_int();
 }
 
 }  // namespace
 
-Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four) {
+Dim ShapeClass::add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four,
+                           int64_t typical) {
   const int64_t unit = by_four ? kVector : 1;
   const std::string name = identifier_for(label, by_four, example_);
   example_[name] = value / unit;
   if (by_four) quarter_symbols_.insert(name);
-  return Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}) * unit;
+  return Dim::size(name, {ceil_div(bucket.min, unit), bucket.max / unit}, typical) * unit;
 }
 
 ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
@@ -108,20 +144,40 @@ ShapeClass ShapeClass::around(const std::vector<ValueInfo>& inputs,
   ShapeClass result = exactly(shapes);
   std::map<std::pair<std::string, int64_t>, Dim> named;
   for (size_t input = 0; input < shapes.size(); ++input) {
-    for (size_t i = 0; i < shapes[input].size(); ++i) {
-      const AxisInfo axis = inputs[input].shape ? inputs[input].shape->at(i) : AxisInfo{};
-      const int64_t size = shapes[input][i];
+    const Shape& shape = shapes[input];
+    const auto declared = [&](size_t i) {
+      return inputs[input].shape ? inputs[input].shape->at(i) : AxisInfo{};
+    };
+    // Were each side classed alone, sizes within a factor of two could need sixteen classes.
+    const bool is_image = shape.size() >= kImageRank;
+    Sides sides{input};
+    for (int i = 1; is_image && i < std::ssize(shape); ++i) {
+      if (!declared(i).size && !growing.contains({input, i})) sides.axes.push_back(i);
+    }
+    const Interval shared = bucket_of(longest_of(shape, sides.axes));
+    const Interval widened = shared.hull(bucket_of(shared.min - 1));
+    const bool has_sides = sides.axes.size() > 1 && widened != shared;
+    sides.least = shared.min;
+    if (has_sides) result.sides_.push_back(sides);
+
+    for (size_t i = 0; i < shape.size(); ++i) {
+      const AxisInfo axis = declared(i);
+      const int64_t size = shape[i];
       if (axis.size || size < 2) continue;
       Dim& dim = result.shapes_[input][i];
       if (const auto found = named.find({axis.name, size}); found != named.end()) {
         dim = found->second;
         continue;
       }
-      const bool grows = growing.contains({input, i});
-      const bool by_four = !grows && size % kVector == 0;
-      const Interval bucket = grows && size <= kGrowing.max ? kGrowing : bucket_of(size);
-      dim = result.add_symbol(axis.name, size, bucket, by_four);
-      if (!grows && !by_four) result.never_multiples_of_four_.insert(dim.atom()->name);
+      if (growing.contains({input, i})) {
+        dim = result.add_symbol(axis.name, size, size <= kGrowing.max ? kGrowing : bucket_of(size));
+      } else if (has_sides && i > 0 && size >= widened.min) {
+        dim = result.add_symbol(axis.name, size, widened, false, shared.max / 2);
+      } else {
+        const bool by_four = !is_image && size % kVector == 0;
+        dim = result.add_symbol(axis.name, size, bucket_of(size), by_four);
+        if (!is_image && !by_four) result.never_multiples_of_four_.insert(dim.atom()->name);
+      }
       if (!axis.name.empty()) named[{axis.name, size}] = dim;
     }
   }
@@ -138,9 +194,7 @@ ShapeClass ShapeClass::of_stage(const std::vector<std::vector<StageSize>>& exten
         kCounter.contains(Interval::point(value))) {
       return result.add_symbol("trip", value, kCounter);
     }
-    if (exact || value < -kLargestSymbol || value > kLargestSymbol || std::abs(value) < 2) {
-      return value;
-    }
+    if (exact || !is_worth_a_symbol(value)) return value;
     const int64_t size = std::abs(value);
     return result.add_symbol("n", size, bucket_of(size), extent.is_multiple_of_four) *
            (value / size);
@@ -172,17 +226,37 @@ ShapeClass ShapeClass::exactly(const std::vector<Shape>& shapes) {
 }
 
 std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const {
-  const std::vector<Shape>& given = arguments.shapes;
   if (overridden_ != arguments.overridden) return std::nullopt;
+  for (const auto& [input, expected] : contents_) {
+    const Array* contents = arguments.contents_of(input);
+    if (contents != nullptr && contents->size() != expected.size()) return std::nullopt;
+  }
+  ElementSet varying;
+  find_varying(arguments, varying);
+  if (!std::ranges::includes(elements_, varying)) return std::nullopt;
+  if (elements_.empty()) return match_sizes(arguments.shapes);
+  if (unknown_contents(arguments)) return SymbolValues();
+  std::vector<Shape> rows = arguments.shapes;
+  Shape& numbers = rows.emplace_back();
+  for (const auto& [input, position] : elements_) {
+    numbers.push_back(number_at(*arguments.contents_of(input), position));
+  }
+  return match_sizes(rows);
+}
+
+std::optional<SymbolValues> ShapeClass::match_sizes(const std::vector<Shape>& given) const {
   if (!std::ranges::equal(shapes_, given, {}, &Dims::size, &Shape::size)) return std::nullopt;
+  for (const auto& [input, axes, least] : sides_) {
+    if (longest_of(given[input], axes) < least) return std::nullopt;
+  }
 
   SymbolValues values;
   const auto bind = [&](const Dim& dim, int64_t size) {
-    if (dim.offset() != 0 || dim.terms().size() != 1) return true;
+    if (dim.terms().size() != 1) return true;
     const auto& [unit, factors] = dim.terms().front();
     if (factors.size() != 1 || !factors.front()->is_symbol()) return true;
     const Dim::Atom& symbol = *factors.front();
-    const int64_t value = std::max(size, -INT64_MAX) / unit;
+    const int64_t value = (std::max(size, -INT64_MAX / 2) - dim.offset()) / unit;
     values.emplace(symbol.name, value);
     // The graph is also right for a multiple of four, but the class for those sizes is faster.
     if (value % kVector == 0 && never_multiples_of_four_.contains(symbol.name)) return false;
@@ -199,11 +273,48 @@ std::optional<SymbolValues> ShapeClass::match(const Arguments& arguments) const 
   for (size_t input = 0; input < given.size(); ++input) {
     if (evaluate(shapes_[input], values) != given[input]) return std::nullopt;
   }
+  return values;
+}
+
+std::optional<Dim> ShapeClass::element(size_t input, size_t position) const {
+  const auto found = elements_.find({input, position});
+  if (found == elements_.end()) return std::nullopt;
+  return shapes_.back()[std::distance(elements_.begin(), found)];
+}
+
+void ShapeClass::find_varying(const Arguments& arguments, ElementSet& varying) const {
   for (const auto& [input, expected] : contents_) {
     const Array* contents = arguments.contents_of(input);
-    if (contents != nullptr && !same_elements(expected, *contents)) return std::nullopt;
+    if (contents == nullptr || contents->size() != expected.size()) continue;
+    for (size_t i = 0; std::cmp_less(i, expected.size()); ++i) {
+      if (number_at(*contents, i) != number_at(expected, i)) varying.emplace(input, i);
+    }
   }
-  return values;
+}
+
+void ShapeClass::generalise(const Arguments& arguments, const ElementSet& varying) {
+  constexpr int64_t kDoubling = int64_t{1} << 52;  // Added to a double's bits.
+  constexpr Interval kScales{std::bit_cast<int64_t>(0x1p-20), std::bit_cast<int64_t>(0x1p20)};
+  Dims row;
+  for (const auto& [input, position] : varying) {
+    const Array* contents = arguments.contents_of(input);
+    if (contents == nullptr || std::cmp_greater_equal(position, contents->size())) continue;
+    specialise_on(input, *contents);
+    elements_.emplace(input, position);
+    // The example is the typical value, so that a difference such as `end - start` has one too.
+    const int64_t value = number_at(*contents, position);
+    Dim& number = row.emplace_back(value);
+    if (is_float(contents->dtype())) {
+      if (!kScales.contains(Interval::point(value))) continue;
+      number = add_symbol("scale", value, {value - kDoubling, value + kDoubling}, false, value);
+    } else if (is_worth_a_symbol(value)) {
+      const int64_t size = std::abs(value);
+      const Dim symbol = add_symbol("n", size, bucket_of(size), false, size);
+      numbers_.insert(symbol.atom()->name);
+      number = symbol * (value / size);
+    }
+  }
+  if (!row.empty()) shapes_.push_back(std::move(row));
 }
 
 std::optional<size_t> ShapeClass::unknown_contents(const Arguments& arguments) const {
@@ -230,7 +341,8 @@ void ShapeClass::refine(const UndecidedSize& undecided) {
   ensure(!subject.constant(), "a constant size was left undecided");
   const int64_t value = subject.evaluate(example_);
   const auto hold = [&](const Dim& non_negative) {
-    return clamp(non_negative) || narrow(non_negative);
+    return clamp(non_negative) ||
+           narrow(non_negative, [](const Dim& dim) { return proves_at_most(0, dim); });
   };
   const auto decide = [&] {
     switch (undecided.question()) {
@@ -242,7 +354,10 @@ void ShapeClass::refine(const UndecidedSize& undecided) {
     }
     return false;
   };
-  if (!decide()) set_bounds(point_at(example_, subject));
+  if (!fix_residues(subject) && !decide()) {
+    // Often one symbol is enough to fix, and a quotient of it is the same for many values.
+    narrow(subject, [](const Dim& dim) { return dim.constant().has_value(); });
+  }
 
   constexpr int kRefinementsBeforeJoining = 32;
   constexpr int kRefinementsBeforeStatic = 128;
@@ -260,7 +375,9 @@ void ShapeClass::join_equal_sizes() {
   const auto representative = [&](const Dim::Atom& symbol) -> std::optional<Dim> {
     const std::array kind{example_.at(symbol.name), symbol.bounds.min, symbol.bounds.max,
                           static_cast<int64_t>(quarter_symbols_.count(symbol.name))};
-    return first_of_its_kind.try_emplace(kind, Dim::size(symbol.name, symbol.bounds)).first->second;
+    return first_of_its_kind
+        .try_emplace(kind, Dim::size(symbol.name, symbol.bounds, symbol.left.offset()))
+        .first->second;
   };
   for (Dims& shape : shapes_) {
     for (Dim& dim : shape) dim = dim.substitute(representative);
@@ -322,6 +439,28 @@ bool ShapeClass::solve_in_part(const Dim& zero) {
   return least.has_value();
 }
 
+/// A U-Net needs `2 * ((h + 31) / 32) == (h + 15) / 16`, which no bounds on `h` prove. This
+/// replaces each symbol by `period * symbol + residue`, if that makes `subject` a constant.
+bool ShapeClass::fix_residues(const Dim& subject) {
+  const auto periodic = [&](const Dim::Atom& atom) -> std::optional<Dim> {
+    const int64_t period = period_within(subject, atom.name);
+    if (period <= 1) return std::nullopt;
+    const int64_t residue = example_.at(atom.name) % period;
+    const Interval bounds{(atom.bounds.min - residue + period - 1) / period,
+                          (atom.bounds.max - residue) / period};
+    return Dim::size(atom.name, bounds, atom.left.offset() / period) * period + residue;
+  };
+  if (!subject.substitute(periodic).constant()) return false;
+  rewrite([&](const Dim& dim) { return dim.substitute(periodic); });
+  for (auto& [name, value] : example_) {
+    const int64_t period = period_within(subject, name);
+    if (period <= 1) continue;
+    value /= period;
+    never_multiples_of_four_.erase(name);
+  }
+  return true;
+}
+
 /// Per-symbol bounds describe `count <= length` badly: every new length would be a new class. So
 /// this replaces `count` with the equal `min(count, length)`, for which the inequality is provable.
 bool ShapeClass::clamp(const Dim& non_negative) {
@@ -346,13 +485,13 @@ bool ShapeClass::clamp(const Dim& non_negative) {
 }
 
 /// Starts from the example alone, and moves each bound outwards for as long as the proof holds.
-bool ShapeClass::narrow(const Dim& non_negative) {
-  Box box = point_at(example_, non_negative);
+bool ShapeClass::narrow(const Dim& subject, bool (*is_proved)(const Dim&)) {
+  Box box = point_at(example_, subject);
   const auto widen = [&](int64_t& end, int64_t limit) {
     for (int64_t proved = end; proved != limit;) {
       const int64_t direction = limit > proved ? 1 : -1;
       end = limit - (limit - proved) / 2;
-      if (proves_at_most(0, within(box, non_negative))) {
+      if (is_proved(within(box, subject))) {
         proved = end;
       } else {
         limit = end - direction;
@@ -361,7 +500,7 @@ bool ShapeClass::narrow(const Dim& non_negative) {
     }
   };
   bool moved = false;
-  for (const Dim& symbol : non_negative.symbols()) {
+  for (const Dim& symbol : subject.symbols()) {
     Interval& bounds = box[symbol.atom()->name];
     widen(bounds.min, symbol.bounds().min);
     widen(bounds.max, symbol.bounds().max);
@@ -372,10 +511,14 @@ bool ShapeClass::narrow(const Dim& non_negative) {
 }
 
 void ShapeClass::set_bounds(const Box& bounds) {
+  rewrite([&](const Dim& dim) { return within(bounds, dim); });
+}
+
+void ShapeClass::rewrite(const std::function<Dim(const Dim&)>& rewritten) {
   for (Dims& shape : shapes_) {
-    for (Dim& dim : shape) dim = within(bounds, dim);
+    for (Dim& dim : shape) dim = rewritten(dim);
   }
-  for (Clamped& place : clamped_) place.symbol = within(bounds, place.symbol);
+  for (Clamped& place : clamped_) place.symbol = rewritten(place.symbol);
 }
 
 }  // namespace weft::model

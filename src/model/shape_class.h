@@ -37,6 +37,8 @@ struct Arguments {
 
 /// Each entry is an input and one of its axes.
 using AxisSet = std::set<std::pair<size_t, size_t>>;
+/// Each entry is an input and the position of one of its elements.
+using ElementSet = std::set<std::pair<size_t, size_t>>;
 
 /// A larger number is never a symbol, since kernels take sizes in 32 bits.
 constexpr int64_t kLargestSymbol = 1 << 30;
@@ -62,7 +64,8 @@ class ShapeClass {
  public:
   /// The widest class around `shapes`, which must fit `inputs`. A dynamic axis of size zero or one
   /// is a constant. Any other is a symbol that is bounded by its bucket, and that records whether
-  /// four divides it. A `growing` axis has one bucket for all its lengths.
+  /// four divides it. A `growing` axis has one bucket for all its lengths. The sides of an image
+  /// share the bucket of the longest, and its axes do not record what divides them.
   static ShapeClass around(const std::vector<ValueInfo>& inputs, const std::vector<Shape>& shapes,
                            const AxisSet& growing = {});
   /// A class for a later stage, with a list of extents for each of `shapes`. With `wide_counters`,
@@ -77,10 +80,18 @@ class ShapeClass {
   /// An argument whose elements the class is specialised on, but that the host does not have.
   std::optional<size_t> unknown_contents(const Arguments& arguments) const;
 
-  /// Each input's symbolic shape.
+  /// Each input's symbolic shape. One more row may follow, with the elements that are symbols.
   const std::vector<Dims>& shapes() const { return shapes_; }
   /// The inputs whose elements are part of the class.
   const std::map<size_t, Array>& specialised_contents() const { return contents_; }
+
+  /// What stands for an element that `generalise` was given: its value, or a float's bits as a
+  /// double.
+  std::optional<Dim> element(size_t input, size_t position) const;
+  /// Adds to `varying` the elements of `arguments` that differ from those specialised on.
+  void find_varying(const Arguments& arguments, ElementSet& varying) const;
+  /// Makes symbols of these elements of `arguments`, such as an offset that is fed as an input.
+  void generalise(const Arguments& arguments, const ElementSet& varying);
 
   bool depends_on_counter(const Dim& dim) const;
 
@@ -98,16 +109,28 @@ class ShapeClass {
     Dim symbol;
   };
 
-  Dim add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four = false);
+  /// Axes of one input, of which the longest is at least `least`.
+  struct Sides {
+    size_t input;
+    std::vector<int> axes;
+    int64_t least;
+  };
+
+  std::optional<SymbolValues> match_sizes(const std::vector<Shape>& given) const;
+  Dim add_symbol(std::string_view label, int64_t value, Interval bucket, bool by_four = false,
+                 int64_t typical = 0);
   std::optional<std::vector<Dims>> solved_for(const Dim& symbol, const Dim& zero) const;
   bool solve(const Dim& zero);
   bool solve_in_part(const Dim& zero);
+  bool fix_residues(const Dim& subject);
   bool clamp(const Dim& non_negative);
-  bool narrow(const Dim& non_negative);
+  bool narrow(const Dim& subject, bool (*is_proved)(const Dim&));
   void join_equal_sizes();
   void set_bounds(const std::map<std::string, Interval>& bounds);
+  void rewrite(const std::function<Dim(const Dim&)>& rewritten);
 
-  // Each symbol is the size of some axis, or a quarter of it for those in `quarter_symbols_`.
+  // Each symbol is the size of some axis, or a quarter of it for those in `quarter_symbols_`, until
+  // `fix_residues` makes it a quotient of that.
   std::vector<Dims> shapes_;
   std::set<std::string> quarter_symbols_;
   std::set<std::string> never_multiples_of_four_;  // Multiples of four have their own class.
@@ -115,8 +138,11 @@ class ShapeClass {
   std::set<std::string> numbers_;
   std::set<std::string> counters_;
   std::vector<Clamped> clamped_;
+  std::vector<Sides> sides_;
   SymbolValues example_;
   std::map<size_t, Array> contents_;
+  ElementSet
+      elements_;  // Those that are in the last row of `shapes_`, and so need not be as above.
   std::vector<std::string> overridden_;
   int refinements_ = 0;
 };

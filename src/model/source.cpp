@@ -32,11 +32,12 @@ OrNeeded<Stage> build_first(Source& source, const Arguments& arguments,
                             const BuildOptions& options) {
   const std::vector<ValueInfo> inputs = given_inputs(source.info(), arguments);
   ensure(inputs.size() == arguments.shapes.size(), "the arguments do not match the inputs");
-  return build_within(
-      options.sizes == Sizes::Static
-          ? ShapeClass::exactly(arguments.shapes)
-          : ShapeClass::around(inputs, arguments.shapes, source.growing_axes(arguments)),
-      source, arguments, options);
+  if (options.sizes == Sizes::Static) {
+    return build_within(ShapeClass::exactly(arguments.shapes), source, arguments, options);
+  }
+  ShapeClass widest = ShapeClass::around(inputs, arguments.shapes, source.growing_axes(arguments));
+  widest.generalise(arguments, options.varying);
+  return build_within(std::move(widest), source, arguments, options);
 }
 
 /// Kernels are chosen by the bounds of their extents, so a loop counter that reaches a shape needs

@@ -90,6 +90,8 @@ struct BuildOptions {
   const Continuation* from = nullptr;
   Sizes sizes = Sizes::Symbolic;
   bool updates_in_place = false;
+  /// Elements of inputs that a symbolic graph should take as symbols, if it depends on them.
+  ElementSet varying;
 };
 
 /// Has `source` build a stage, for the widest shape class around `arguments` in which all its shape

@@ -39,15 +39,17 @@ struct Continuation {
 
 /// How a stage that is not the last one ends.
 struct Handover {
-  /// Where a parameter comes from: an input or an output of this stage's graph, or else `numbers`.
+  /// Where a parameter comes from: an input or an output of this stage's graph, or else `sizes`.
   struct Origin {
     std::optional<int64_t> input;
     std::optional<size_t> output;
-    Dims numbers;
+    Dims sizes;  // The shape of that input or output, or else the parameter's elements.
   };
 
   std::shared_ptr<const Continuation> to;
   std::vector<Origin> origins;
+  int64_t trips = 1;  // Of a loop. Each counts as a stage, towards a run's limit.
+  std::string node;   // The name of the node that ends the stage.
   std::string place;  // For messages, such as "node 'find' (NonZero)".
 };
 

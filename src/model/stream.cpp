@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "model/ahead_of_time.h"
 #include "model/inputs.h"
 
 namespace weft::model {
@@ -35,6 +36,17 @@ Stream::Stream(Runner& runner, std::map<std::string, std::string> carried,
     slot.initial = with_declared_type(*slot.input, array, runner.engine());
     check_input(*slot.input, slot.initial->dtype(), array.shape());
   }
+  // Ranges do not cover overridable inputs.
+  if (slots_.size() == info.inputs.size()) AheadOfTime(runner, carried_pairs()).finish();
+}
+
+std::vector<ir::Donation> Stream::carried_pairs() const {
+  std::vector<ir::Donation> pairs;
+  for (int64_t input = 0; const Slot& slot : slots_) {
+    if (slot.fed_by) pairs.push_back({input, *slot.fed_by});
+    ++input;
+  }
+  return pairs;
 }
 
 Stream::Slot& Stream::slot_of(const std::string& input) {
@@ -82,7 +94,7 @@ Array Stream::first_value(const Slot& slot, const NamedValues& given) const {
 }
 
 Run Stream::start(const NamedValues& inputs, Placement placement) {
-  Arguments arguments;
+  Arguments arguments{.carried = carried_pairs()};
   for (size_t i = runner_.info().inputs.size(); i < slots_.size(); ++i) {
     arguments.overridden.push_back(slots_[i].input->name);
   }
@@ -98,7 +110,6 @@ Run Stream::start(const NamedValues& inputs, Placement placement) {
   }
   std::vector<RunValue> values;
   for (Slot& slot : slots_) {
-    if (slot.fed_by) arguments.carried.push_back({std::ssize(values), *slot.fed_by});
     if (!slot.fed_by && slot.initial && !slot.value) {
       slot.value.emplace(*slot.initial).device = runner_.engine().upload(*slot.initial);
     }

@@ -35,6 +35,7 @@ class Stream {
   };
 
   Slot& slot_of(const std::string& input);
+  std::vector<ir::Donation> carried_pairs() const;
   bool is_carried(size_t output) const;
   Array first_value(const Slot& slot, const NamedValues& given) const;
   void commit(std::vector<RunValue>& outputs);

@@ -23,6 +23,7 @@ class Budget {
 
   void spend_nodes(int64_t count);
   void spend_elements(int64_t count);
+  int64_t nodes_left() const { return left_.nodes; }
   bool has_elements(int64_t count) const { return count <= left_.host_elements; }
 
   /// The least number of times that the loops around the current node will run it.

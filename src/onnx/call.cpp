@@ -60,8 +60,6 @@ const Elements& Call::elements_of(const Value& value, bool may_specialise) {
   throw GraphBreak{value};
 }
 
-const Elements& Call::elements(int input) { return elements_of((*this)[input], true); }
-
 const Element& Call::only_element(int input) {
   if (!decide_equal((*this)[input]->element_count(), 1)) {
     fail(ErrorKind::InvalidFile, "input '{}' must have one element, but is {}", node_.inputs[input],

@@ -58,7 +58,10 @@ class Call {
 
   // Inputs whose elements are needed at import. Asking for an input that the device must compute
   // causes a graph break, and the next stage imports the node again with the elements read back.
-  const Elements& elements(int input);
+  const Elements& elements(int input) { return elements((*this)[input]); }
+  /// These two also take a value that follows from sizes, and from inputs that were asked for.
+  const Elements& elements(const Value& value) { return elements_of(value, true); }
+  Dim dim(const Value& value) { return elements(value).front().dim(); }
   Dims dims(int input);
   /// Like `dims`, but none may be negative.
   Dims shape(int input);
@@ -69,6 +72,8 @@ class Call {
   /// Null unless the elements are known already.
   const Elements* known(int input) { return known((*this)[input]); }
   const Elements* known(const Value& value) { return context_.constant_folder.known(value); }
+  /// `value`, as a constant or a Size if it is known to be one.
+  Value folded(const Value& value) { return context_.constant_folder.fold(value); }
   /// Whether the input follows from constants alone, and is small enough to work out at import.
   bool is_constant(int input) {
     return (*this)[input]->known_at_load() &&

@@ -58,12 +58,12 @@ const Elements* ConstantFolder::remember(const Value& value, std::optional<Eleme
 Elements ConstantFolder::compute(const Value& value) {
   const int64_t index = value->attributes().index;
   if (value->op() == Op::Weight) return elements_of(weights_.arrays()[index]);
-  if (value->op() == Op::Input) return elements_of(specialise_(index));
+  if (value->op() == Op::Input) return specialise_(index);
   std::vector<const Elements*> inputs;
   for (const Value& input : value->inputs()) inputs.push_back(find(input));
   Elements elements = compute_elements(*value, inputs);
   for (const Element& element : elements) {
-    if (element.is_symbolic()) keep_short(element.dim());
+    if (element.is_symbolic()) keep_short(element.is_whole() ? element.dim() : element.bits());
   }
   return elements;
 }
@@ -117,7 +117,8 @@ Value ConstantFolder::fold(const Value& value) {
   const Elements* elements = value->inputs().empty() ? nullptr : known(value);
   if (!elements) return value;
   if (std::ranges::none_of(*elements, &Element::is_symbolic)) return constant(value, *elements);
-  if (std::ranges::count(*elements, elements->front()) != std::ssize(*elements)) return value;
+  const bool is_uniform = std::ranges::count(*elements, elements->front()) == std::ssize(*elements);
+  if (!is_uniform || !elements->front().is_whole()) return value;
   return ir::full(value->shape(), elements->front().dim(), value->dtype());
 }
 

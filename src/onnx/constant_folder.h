@@ -12,9 +12,10 @@ namespace weft::onnx {
 
 class ConstantFolder {
  public:
-  /// `specialise` returns the elements of an input, and makes the graph valid only for those. It
-  /// may be empty.
-  ConstantFolder(Weights& weights, Budget& budget, std::function<Array(int64_t input)> specialise)
+  /// `specialise` returns the elements of an input, and makes the graph valid only for those, as
+  /// far as they are not symbols. It may be empty.
+  ConstantFolder(Weights& weights, Budget& budget,
+                 std::function<Elements(int64_t input)> specialise)
       : weights_(weights), budget_(budget), specialise_(std::move(specialise)) {}
 
   /// The elements of a small tensor, or null unless they follow from constants and sizes alone.
@@ -43,7 +44,7 @@ class ConstantFolder {
 
   Weights& weights_;
   Budget& budget_;
-  std::function<Array(int64_t input)> specialise_;
+  std::function<Elements(int64_t input)> specialise_;
   ir::NodeMap<Entry> entries_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "graph/ir/primitives.h"
+#include "graph/ops/ops.h"
 #include "onnx/sequence.h"
 
 namespace weft::onnx {
@@ -36,6 +36,11 @@ bool are_counters(const Elements& elements) {
            return is_integer(e.dtype()) &&
                   Interval{0, model::kLargestSymbol}.contains(e.dim().bounds());
          });
+}
+
+bool is_front_of_input(const Value& chunk) {
+  return chunk->op() == Op::Slice && chunk->input()->op() == Op::Input &&
+         chunk == ops::narrow(chunk->input(), 0, 0, chunk->dim(0));
 }
 
 /// Turns the values that are live at a graph break into constants and parameters of the next stage.
@@ -83,9 +88,20 @@ class LiveValuePacker {
     Values chunks = value->inputs();
     for (size_t i = 0; i < chunks.size(); ++i) {
       const bool was_there = previous && !is_tensor(previous) && i < previous->inputs().size();
-      chunks[i] = tensor(chunks[i], was_there ? previous->input(i) : chunks[i]);
+      chunks[i] = !previous && is_front_of_input(chunks[i])
+                      ? front(chunks[i])
+                      : tensor(chunks[i], was_there ? previous->input(i) : chunks[i]);
     }
     return ir::with_inputs(value, std::move(chunks));
+  }
+
+  /// The used rows of a loop's buffer cross a break in the body as that buffer and their count, so
+  /// that they are not copied, and the loop can still append in place.
+  Value front(const Value& chunk) {
+    const Dim& rows = chunk->dim(0);
+    const Value buffer = tensor(chunk->input(), chunk->input());
+    const Value count = numbers(ir::full({}, rows, DType::I64), {Element(rows, DType::I64)}, false);
+    return ir::Node::make(Op::Slice, chunk->dtype(), {}, {buffer, count});
   }
 
   Value tensor(const Value& value, const Value& previous) {
@@ -102,7 +118,7 @@ class LiveValuePacker {
     Parameter parameter{Parameter::Kind::Numbers, value->dtype(), evaluate(value->shape(), {})};
     Handover::Origin origin;
     for (const Element& element : elements) {
-      const Dim& number = origin.numbers.emplace_back(element.dim());
+      const Dim& number = origin.sizes.emplace_back(element.dim());
       const bool counts = varies || class_.depends_on_counter(number);
       parameter.sizes.push_back(extent(number, varies));
       parameter.sizes.back().role =
@@ -122,10 +138,11 @@ class LiveValuePacker {
   }
 
   Handover::Origin on_device(const Value& value) {
-    if (value->op() == Op::Input) return {.input = value->attributes().index};
+    if (value->op() == Op::Input)
+      return {.input = value->attributes().index, .sizes = value->shape()};
     const size_t output = std::ranges::find(outputs_, value) - outputs_.begin();
     if (output == outputs_.size()) outputs_.push_back(value);
-    return {.output = output};
+    return {.output = output, .sizes = value->shape()};
   }
 
   Value add(const Value& value, Parameter parameter, Handover::Origin origin) {
@@ -166,7 +183,8 @@ std::vector<ir::Donation> hand_over(GraphBreak graph_break, ConstantFolder& cons
   for_each_value(graph_break.frames, [&](Value& value, const Value& previous) {
     value = packer.pack(value, previous);
   });
-  const Handover& handover = stage.next.emplace(packer.finish(std::move(graph_break.frames)));
+  Handover& handover = stage.next.emplace(packer.finish(std::move(graph_break.frames)));
+  handover.trips = graph_break.trips;
   ensure(!graph_break.read || std::ranges::count(handover.to->parameters, Parameter::Kind::Read,
                                                  &Parameter::kind) == 1,
          "the value to read back is not among those that are alive");
@@ -201,9 +219,14 @@ std::vector<Frame> resume(const Continuation& from, const model::Arguments& argu
   const auto argument = [&](const Value& value) {
     return value->op() == Op::Input ? values[value->attributes().index] : value;
   };
+  const auto unpacked = [&](const Value& chunk) {
+    if (chunk->op() != Op::Slice) return argument(chunk);
+    const Dim& rows = shape_class.shapes()[chunk->input(1)->attributes().index].front();
+    return ops::narrow(argument(chunk->input(0)), 0, 0, rows);
+  };
   for_each_value(frames, [&](Value& value, const Value&) {
     Values chunks = value->inputs();
-    std::ranges::transform(chunks, chunks.begin(), argument);
+    for (Value& chunk : chunks) chunk = is_tensor(value) ? chunk : unpacked(chunk);
     value = is_tensor(value) ? argument(value) : ir::with_inputs(value, std::move(chunks));
   });
   return frames;

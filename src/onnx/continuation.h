@@ -18,6 +18,7 @@ struct ReplayLog {
     /// has changed becomes a parameter, so that one stage serves every trip.
     Values previous;
     bool is_final = true;
+    bool is_between_trips = false;  // Otherwise the break is within the loop's body.
 
     bool operator==(const Entry&) const = default;
   };
@@ -44,6 +45,8 @@ struct GraphBreak {
   Value read;
   /// The frames' Update nodes whose buffers are private to the interrupted loop.
   Values buffers;
+  /// How many trips of the interrupted loop the stage holds.
+  int64_t trips = 1;
   std::vector<Frame> frames;
   /// If set, the stage is abandoned, because only the device has this input's elements.
   std::optional<size_t> unknown_input;

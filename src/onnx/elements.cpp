@@ -1,11 +1,13 @@
 #include "onnx/elements.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "graph/ir/evaluate.h"
 #include "graph/ir/primitives.h"
+#include "onnx/float_sizes.h"
 
 namespace weft::onnx {
 namespace {
@@ -24,12 +26,17 @@ bool treats_floats_alike(Op op) {
   return op != Op::Neg && op != Op::Mul && op != Op::Div && op != Op::Rem;
 }
 
+bool are_unrelated(const Dim& a, const Dim& b) {
+  return !a.constant() && !b.constant() && (a - b).symbols().size() > 1;
+}
+
 std::optional<Dim> apply_to_sizes(Op op, const Dim& a, const Dim& b) {
   switch (op) {
     case Op::Less: return decide_less(a, b) ? 1 : 0;
     case Op::LessEqual: return decide_less(b, a) ? 0 : 1;
-    case Op::Min: return decide_less(b, a) ? b : a;
-    case Op::Max: return decide_less(a, b) ? b : a;
+    // A decided result matches other sizes, but no box of sizes decides between two symbols.
+    case Op::Min: return are_unrelated(a, b) ? min(a, b) : decide_less(b, a) ? b : a;
+    case Op::Max: return are_unrelated(a, b) ? max(a, b) : decide_less(a, b) ? b : a;
     default: break;
   }
   if (!is_small(a) || !is_small(b)) return std::nullopt;
@@ -62,6 +69,9 @@ Element apply(Op op, DType result, std::span<const Element> operands) {
     const std::optional<Dim> size = apply_to_sizes(op, a.dim(), b.dim());
     const bool fits = size && whole_range_of(result).contains(size->bounds());
     if (fits && (size->constant() || result != DType::Bool)) return {*size, result};
+  }
+  if (is_float(a.dtype()) && (a.is_symbolic() || b.is_symbolic())) {
+    if (const auto element = apply_to_float_sizes(op, result, a, b)) return *element;
   }
   std::vector<Scalar> scalars;
   for (const Element& operand : operands) scalars.push_back(operand.scalar());
@@ -188,15 +198,28 @@ class Computation {
 Element::Element(const Dim& size, DType dtype)
     : number_(Scalar(size.constant().value_or(0)).to(dtype)), size_(size.constant() ? 0 : size) {}
 
+Element Element::from_bits(const Dim& bits, DType dtype) {
+  if (bits.constant()) return Element(Scalar(std::bit_cast<double>(bits.offset())).to(dtype));
+  Element element(bits, dtype);
+  element.is_bits_ = true;
+  return element;
+}
+
+Dim Element::bits() const {
+  if (is_bits_) return size_;
+  return is_symbolic() ? bits_of_whole(size_) : std::bit_cast<int64_t>(number_.as_double());
+}
+
 bool Element::is_whole() const {
-  if (is_symbolic()) return true;
+  if (is_symbolic()) return !is_bits_;
   const int64_t number = number_.as_int();
   return whole_range_of(dtype()).contains(Interval::point(number)) &&
          Scalar(number).to(dtype()) == number_;
 }
 
 Scalar Element::scalar() const {
-  return is_symbolic() ? Scalar(decide_value(size_)).to(dtype()) : number_;
+  if (is_symbolic()) decide_value(size_);
+  return number_;
 }
 
 bool is_computable(Op op) {

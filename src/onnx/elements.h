@@ -12,19 +12,23 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-/// A number that is known at import: a Scalar, or a whole number that depends on size symbols.
+/// A number that is known at import: a Scalar, or a number that depends on size symbols.
 class Element {
  public:
   explicit Element(const Scalar& number) : number_(number) {}
   /// `size` must fit `dtype`.
   Element(const Dim& size, DType dtype);
+  /// A float whose value, as a double, has these bits.
+  static Element from_bits(const Dim& bits, DType dtype);
 
   DType dtype() const { return number_.dtype(); }
   bool is_symbolic() const { return !size_.constant(); }
   /// Whether a Dim can represent the element. Floats may qualify: exporters cast sizes to float.
   bool is_whole() const;
-  /// Requires `is_whole`.
-  Dim dim() const { return is_symbolic() ? size_ : Dim(number_.as_int()); }
+  /// Truncates a fraction, and throws UndecidedSize if that is symbolic.
+  Dim dim() const { return is_symbolic() && !is_bits_ ? size_ : Dim(scalar().as_int()); }
+  /// The inverse of `from_bits`.
+  Dim bits() const;
   /// Throws UndecidedSize if the element is symbolic.
   Scalar scalar() const;
 
@@ -33,6 +37,7 @@ class Element {
  private:
   Scalar number_;
   Dim size_;
+  bool is_bits_ = false;
 };
 
 /// In row-major order.

@@ -56,7 +56,7 @@ struct NodeError : Error {
 class Importer {
  public:
   Importer(const proto::Model& model, const model::Request& request, Weights& weights,
-           int64_t input_count, std::function<Array(int64_t)> specialise)
+           int64_t input_count, std::function<Elements(int64_t)> specialise)
       : model_(model),
         request_(request),
         weights_(weights),
@@ -75,6 +75,7 @@ class Importer {
     } catch (GraphBreak& graph_break) {
       if (graph_break.unknown_input) return model::ContentsNeeded{*graph_break.unknown_input};
       carried = hand_over(std::move(graph_break), constant_folder_, request_.shape_class, stage);
+      stage.next.value().node = std::move(break_node_);
       stage.next.value().place = std::move(break_place_);
     }
     stage.graph.sources = std::move(sources_);
@@ -105,7 +106,10 @@ class Importer {
         frame.replay_log = {};
         scope.share_with_duplicates(frame.node);
       } catch (GraphBreak& graph_break) {
-        if (graph_break.frames.empty()) break_place_ = place();
+        if (graph_break.frames.empty()) {
+          break_node_ = scope.prefix + node.name;
+          break_place_ = place();
+        }
         for (const ReplayLog::Entry& entry : frame.replay_log.entries) {
           for (const Value& value : entry.values)
             sources_.attribute(value, {scope.prefix + node.name});
@@ -205,6 +209,7 @@ class Importer {
   ConstantFolder constant_folder_;
   ir::Sources sources_;
   std::vector<Frame> frames_;  // The frames still to resume. The outermost is last.
+  std::string break_node_;
   std::string break_place_;
 };
 
@@ -267,7 +272,15 @@ model::OrNeeded<model::Stage> import_stage(const proto::Model& model, const mode
     ensure(contents->shape() == arguments.shapes[input] && contents->dtype() == inputs[input].dtype,
            "an input's contents do not have its type");
     shape_class.specialise_on(input, *contents);
-    return *contents;
+    Elements elements;
+    for (int64_t i = 0; i < contents->size(); ++i) {
+      Element& element = elements.emplace_back(element_of(*contents, i));
+      if (const std::optional<Dim> number = shape_class.element(input, i)) {
+        const DType dtype = element.dtype();
+        element = is_float(dtype) ? Element::from_bits(*number, dtype) : Element(*number, dtype);
+      }
+    }
+    return elements;
   });
   return importer.import(std::move(scope), {});
 }

@@ -15,6 +15,14 @@ engine::Executable& TensorContext::plan_for(const GraphKey& key) {
   return *plans_.get(is_it, [&] { return prepare(key); })->plan;
 }
 
+std::vector<engine::DeviceArrayPtr> TensorContext::run(
+    const GraphKey& key, std::span<const engine::DeviceArrayPtr> inputs) {
+  const auto* known = plans_.find([&](const auto& entry) { return entry->key == key; });
+  SymbolValues offsets;
+  engine::Executable& plan = known ? *(*known)->plan : plan_for(offsets_.generalise(key, offsets));
+  return plan.run(inputs, offsets);
+}
+
 std::shared_ptr<engine::Executable> TensorContext::shared_plan_for(const GraphKey& key) {
   std::erase_if(shared_plans_, [](const auto& known) { return known.expired(); });
   for (const auto& known : shared_plans_) {

@@ -7,19 +7,9 @@
 
 #include "base/lru_cache.h"
 #include "tensor/auto_realizer.h"
+#include "tensor/offsets.h"
 
 namespace weft::detail {
-
-/// A graph as a plan cache key. Nodes are hash-consed, so comparing keys needs no graph walk.
-struct GraphKey {
-  ir::Values outputs;
-  std::vector<std::pair<ir::Value, std::string>> labels;  // In topological order.
-  std::vector<ir::Donation> donations;
-  bool is_checked = false;  // All indices are known to be in range, so the plan cannot fail.
-
-  bool operator==(const GraphKey&) const = default;
-  ir::Graph to_graph() const;
-};
 
 class TensorContext {
  public:
@@ -44,6 +34,9 @@ class TensorContext {
 
   /// Compiles `key` unless its plan is in the LRU cache. Needs the lock.
   engine::Executable& plan_for(const GraphKey& key);
+  /// Runs the plan for `key`, or one that takes its offsets as uniforms. Needs the lock.
+  std::vector<engine::DeviceArrayPtr> run(const GraphKey& key,
+                                          std::span<const engine::DeviceArrayPtr> inputs);
   /// A plan outside the LRU cache, shared by all callers that hold one for `key`. Needs the lock.
   std::shared_ptr<engine::Executable> shared_plan_for(const GraphKey& key);
   size_t plan_count() const { return plans_.size(); }
@@ -66,6 +59,7 @@ class TensorContext {
   std::unique_ptr<engine::Module> module_;
   LruCache<std::shared_ptr<Entry>> plans_{kMaxPlans};
   std::vector<std::weak_ptr<Entry>> shared_plans_;
+  OffsetHistory offsets_;
   AutoRealizer auto_realizer_;
 };
 

@@ -38,9 +38,8 @@ class Evaluation {
       if (!inputs.emplace_back(leaf->stored)) refuse_placeholder();
     }
     if (key().is_checked) check_indices(context, graph_);
-    const std::vector<DeviceArrayPtr> results = key().outputs.empty()
-                                                    ? std::vector<DeviceArrayPtr>{}
-                                                    : context.plan_for(key()).run(inputs, {});
+    const std::vector<DeviceArrayPtr> results =
+        key().outputs.empty() ? std::vector<DeviceArrayPtr>{} : context.run(key(), inputs);
     const int64_t epoch = context.auto_realizer().note_stored(results);
     for (const Visit* visit : graph_.order()) {
       if (is_target_.contains(visit->expression))

@@ -48,6 +48,16 @@ TEST(ShapeClass, SpansABucket) {
   EXPECT_EQ(around(128).back(), 256);
 }
 
+TEST(ShapeClass, ClassesAnImageByItsLongestSide) {
+  const OnnxBuilder image = OnnxBuilder().input("x", DType::F32, {1, 3, "h", "w"}).output("x");
+  const ShapeClass around = class_of(image, {{1, 3, 200, 320}});
+  EXPECT_TRUE(accepts(around, {{1, 3, 1024, 65}}));
+  EXPECT_TRUE(accepts(around, {{1, 3, 301, 302}}));
+  EXPECT_FALSE(accepts(around, {{1, 3, 256, 256}}));
+  EXPECT_FALSE(accepts(around, {{1, 3, 64, 320}}));
+  EXPECT_EQ(around.shapes()[0][2].typical(), 512);
+}
+
 TEST(ShapeClass, SharesASymbolBetweenEqualAxesOfOneName) {
   const ShapeClass shared = class_of(two_lists("n", "n"), {{5}, {5}});
   EXPECT_TRUE(accepts(shared, {{7}, {7}}));
@@ -142,8 +152,13 @@ TEST(ShapeClass, LeavesOutSizesThatAreErrors) {
   EXPECT_FALSE(accepts(masked, {{1, 1, 5, 4}, {1, 7}}));
 }
 
-TEST(ShapeClass, PinsWhatItCannotSolve) {
+TEST(ShapeClass, KeepsTheMultiplesThatAGraphNeeds) {
   const auto builder = list().integers("shape", {3, -1}).node("Reshape", {"x", "shape"}, {"y"});
+  EXPECT_THAT(lengths_in(class_of(builder, {{9}})), ElementsAre(3, 6, 9, 12, 15));
+}
+
+TEST(ShapeClass, PinsWhatItCannotSolve) {
+  const auto builder = list().integers("shape", {3, 3}).node("Reshape", {"x", "shape"}, {"y"});
   EXPECT_THAT(lengths_in(class_of(builder, {{9}})), ElementsAre(9));
 }
 

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <weft/weft.h>
 
+#include "engine/native/open.h"
+#include "model/run.h"
 #include "onnx/continuation.h"
 #include "running.h"
 #include "support/backends.h"
@@ -52,6 +54,38 @@ class Stages : public ::testing::TestWithParam<std::string> {
   int imports_ = 0;
 };
 
+TEST_P(Stages, ALongLoopAppendsInPlaceAndTakesFewStages) {
+  OnnxBuilder body;
+  body.input("i", DType::I64, {}).input("go", DType::Bool, {}).input("list", DType::F32, {});
+  body.node("Gather", {"x", "i"}, {"row"}).node("SequenceInsert", {"list", "row"}, {"longer"});
+  body.output("go").output("longer");
+  const OnnxBuilder builder =
+      OnnxBuilder()
+          .input("x", DType::F32, {"n", 4})
+          .node("Shape", {"x"}, {"n"}, {{"end", 1}})
+          .node("SequenceEmpty", {}, {"empty"})
+          .node("Loop", {"n", "", "empty"}, {"all"}, {{"body", body.graph()}})
+          .node("ConcatFromSequence", {"all"}, {"y"}, {{"axis", 0}, {"new_axis", 1}})
+          .output("y");
+  const auto engine = engine::open(GetParam(), {});
+  model::Runner runner(testing::load(builder), *engine, {});
+  constexpr int64_t kTrips = 2001;
+  const Array x = counting({kTrips, 4});
+  int stages = 0;
+  int in_place = 0;
+  const auto count = [&](const model::CompiledStage& compiled, const auto&, auto) {
+    ++stages;
+    in_place += compiled.stage.caches.empty() ? 0 : 1;
+  };
+  const auto outputs =
+      model::Run::start(runner, {{"x", x}}, model::Placement::Host, {.on_stage = count}).wait();
+  EXPECT_EQ(outputs[0].host.value().to_vector<float>(), x.to_vector<float>());
+  EXPECT_LT(stages, kTrips / 20);
+  if (engine->target().has_compute) {
+    EXPECT_GE(in_place, stages - 8);  // The others start the loop, end it, or grow the buffer.
+  }
+}
+
 TEST_P(Stages, ANewCountCompilesNothingWithinItsBucket) {
   const weft::Model model = load(best_of_positives());
   const auto best = [&](int64_t length, int64_t count) {
@@ -74,8 +108,8 @@ TEST_P(Stages, AllTripsOfAScanShareAStage) {
     const std::vector<float> y = model.run({{"x", counting({length})}}).at("y").to_vector<float>();
     ASSERT_EQ(y.size(), length);
     for (int64_t i = 0; i < length; ++i) ASSERT_EQ(y[i], i * (i + 1) / 2);
-    // The first trip, the others, and the end.
-    EXPECT_EQ(take_imports(), length == 301 ? 3 : 0);
+    // The first trip, a batch of trips, a single one, and the end.
+    EXPECT_EQ(take_imports(), length == 301 ? 4 : 0);
     if (GetParam() != "cpu") {
       EXPECT_GE(model.statistics().dispatches, length);
     }

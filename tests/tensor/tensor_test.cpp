@@ -1,6 +1,7 @@
 // Laziness, handles, assignment and the plan cache.
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <thread>
 
 #include "support/errors.h"
@@ -63,6 +64,14 @@ TEST_F(LazyTensor, ALoopCompilesOnce) {
     EXPECT_EQ(sum(total).item<int>(), (i + 1) * (i + 2));
   }
   EXPECT_EQ(plan_count(), 1);
+}
+
+TEST_F(LazyTensor, SlicesShareAPlanOnceTheirOffsetChanges) {
+  Ints numbers(100);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Tensor x = ints(numbers);
+  for (int i = 0; i < 90; ++i) ASSERT_EQ(sum(at(x, {Slice{i, i + 3}})).item<int>(), 3 * i + 3);
+  EXPECT_EQ(plan_count(), 3);  // For the first offset, for aligned ones, and for the others.
 }
 
 TEST_F(LazyTensor, KeepsABoundedNumberOfPlans) {

@@ -6,6 +6,6 @@ export type { ImageInput } from "./image.js";
 export type { Input } from "./inputs.js";
 export { type LoadOptions, Model, type RunOptions } from "./model.js";
 export type { KernelRun, KernelTotals, MemoryReport, Profile, Progress } from "./reports.js";
-export type { Precision } from "./session.js";
+export type { Precision, SizeRange } from "./session.js";
 export type { Stream, StreamOptions } from "./stream.js";
 export type { DType, GpuTensor, Tensor, TypedArray, ValueInfo } from "./tensor.js";

@@ -4,7 +4,7 @@ import { type ExternalData, locate, makeDownloader, nameOf, type Source } from "
 import { refuse, WeftError, whenAborted } from "./error.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
-import { type Precision, Session } from "./session.js";
+import { type Precision, Session, type SizeRange } from "./session.js";
 import { openStream, type Stream, type StreamOptions } from "./stream.js";
 import type { GpuTensor, ModelInfo, Tensor, ValueInfo } from "./tensor.js";
 
@@ -13,6 +13,8 @@ export interface LoadOptions {
   device?: DeviceChoice;
   /** "f32" by default. "f16" keeps weights and activations in 16 bits; sums stay float32. */
   precision?: Precision;
+  /** By each dynamic axis's name, or as "image[2]". No run within these sizes has to compile. */
+  sizeRanges?: Record<string, SizeRange>;
   /** Also called by any run that has to compile. */
   onProgress?: (progress: Progress) => void;
   /** Gets each distinct warning once. `console.warn` by default. */
@@ -73,6 +75,7 @@ export class Model {
     const load = async () => {
       const [deviceInfo, pieces] = await Promise.all([session.open(device, wasmUrl), read(source)]);
       if (deviceInfo.fallbackReason) onWarning(`using WebGL2, as ${deviceInfo.fallbackReason}`);
+      session.declareRanges(options.sizeRanges ?? {});
       const info = await session.load(nameOf(source), pieces, precision, (location) =>
         read(locate(location, source, externalData)),
       );

@@ -11,6 +11,9 @@ import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
 
 export type Precision = "f32" | "f16";
 
+/** One size, `[min, max]`, `[min, max, step]`, or a sum of other sizes such as "past + new". */
+export type SizeRange = number | readonly [min: number, max: number, step?: number] | string;
+
 interface HostOutput {
   dtype: DType;
   shape: number[];
@@ -108,8 +111,22 @@ export class Session {
     await Promise.all(this.call<string[]>("external_locations", name, ...file).map(addFile));
     const bits = precision === "f16" ? 16 : 32;
     const { job, info } = this.call<{ job: number; info: ModelInfo }>("load", name, ...file, bits);
-    await this.#resultOf(job);
+    // With size ranges there are further jobs, between which the page gets a turn.
+    for (let next = job; next; next = this.call("compile_ahead")) await this.#resultOf(next);
     return info;
+  }
+
+  /** For the next `load`. */
+  declareRanges(ranges: Record<string, SizeRange>): void {
+    for (const [name, range] of Object.entries(ranges)) {
+      if (typeof range === "string") {
+        for (const term of range.split("+")) this.call("add_term", name, term.trim());
+        continue;
+      }
+      const [min, max, step = 1] = Array.isArray(range) ? range : [range, range];
+      // The module refuses a negative number, and so any that is not an int32.
+      this.call("set_range", name, ...[min, max, step].map((n) => (n === (n | 0) ? n : -1)));
+    }
   }
 
   /** Starts the run before it returns. The outputs are in the model's order. */

@@ -29,6 +29,22 @@ inBrowser("loading", (t) => {
     match(named[2], /^invalid-argument: there is no device 'cuda'/);
   });
 
+  it("compiles ahead for ranges of sizes", async () => {
+    const { last, later, refused } = await t.page.evaluate(async () => {
+      const seen = [];
+      const onProgress = (progress) => seen.push(progress);
+      const model = await Model.load(onnx.dense(), { sizeRanges: { rows: [1, 40] }, onProgress });
+      const last = seen.splice(0).findLast(({ stage }) => stage.includes("size ranges"));
+      for (const rows of [1, 7, 16, 40]) {
+        await model.run({ x: { data: new Float32Array(rows * 2), shape: [rows, 2] } });
+      }
+      const refused = await failure(Model.load(onnx.dense(), { sizeRanges: { rows: [1, 2.5] } }));
+      return { last, later: seen, refused };
+    });
+    deepEqual([last.done, later], [last.total, []]);
+    match(refused, /^invalid-argument: the range of 'rows'/);
+  });
+
   it("takes a precision", async () => {
     const outcomes = await t.page.evaluate(() =>
       Promise.all(["f16", "f8"].map((p) => failure(Model.load(onnx.dense(1), { precision: p })))),

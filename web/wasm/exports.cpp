@@ -82,6 +82,18 @@ WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size, int bits)
   });
 }
 
+WEFT_EXPORT weft_set_range(const char* name, int min, int max, int step) {
+  return perform([&] { session().size_range(name) = {min, max, step}; });
+}
+
+WEFT_EXPORT weft_add_term(const char* name, const char* term) {
+  return perform([&] { session().size_range(name).sum_of.emplace_back(term); });
+}
+
+WEFT_EXPORT weft_compile_ahead() {
+  return answer([] { return session().compile_ahead(); });
+}
+
 WEFT_EXPORT weft_set_input(const char* name, const char* dtype, const double* shape, size_t rank,
                            std::byte* block, size_t size) {
   return perform([&] {

@@ -38,9 +38,19 @@ uint32_t Session::load(std::string name, const onnx::FileBytes& file, Precision 
   const auto on_progress = [](const Progress& progress) { emit("progress", to_json(progress)); };
   runner_.emplace(
       std::make_unique<onnx::Model>(onnx::ModelFile{file, open_external}, std::move(name)), engine_,
-      engine::PrepareOptions{.on_progress = on_progress, .precision = precision});
+      engine::PrepareOptions{.on_progress = on_progress, .precision = precision}, size_ranges_);
   runner_->prepare_if_static();
+  ahead_of_time_.emplace(runner());
   return add({.status = engine_.fence()});
+}
+
+uint32_t Session::compile_ahead() {
+  const int64_t known = runner().statistics().programs;
+  for (model::AheadOfTime& compiler = ahead_of_time_.value(); !compiler.is_done();) {
+    compiler.advance();
+    if (runner().statistics().programs > known) return add({.status = engine_.fence()});
+  }
+  return 0;
 }
 
 void Session::set_input(std::string name, Array array) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/gpu_engine.h"
+#include "model/ahead_of_time.h"
 #include "model/stream.h"
 #include "onnx/external_data.h"
 #include "web/wasm/json.h"
@@ -22,6 +23,10 @@ class Session {
   /// Gives the next `load` a file of external data.
   void add_file(std::string location, onnx::FileBytes file);
   uint32_t load(std::string name, const onnx::FileBytes& file, Precision precision);
+  /// Declares the range of a dynamic axis, for the next `load`.
+  SizeRange& size_range(const std::string& name) { return size_ranges_[name]; }
+  /// Compiles for some more of the declared sizes. Gives zero instead of a job once all are done.
+  uint32_t compile_ahead();
 
   /// Both give the next run an input. `reserve_input` is for data that is already on the device,
   /// and returns the buffer that the caller must fill.
@@ -62,6 +67,8 @@ class Session {
   engine::GpuEngine engine_;
   std::map<std::string, onnx::FileBytes, std::less<>> files_;
   std::optional<model::Runner> runner_;
+  SizeRanges size_ranges_;
+  std::optional<model::AheadOfTime> ahead_of_time_;
   model::NamedValues inputs_;
   std::map<std::string, std::string> carried_;
   std::map<uint32_t, std::shared_ptr<model::Stream>> streams_;

@@ -48,6 +48,12 @@ Dim range_length(Call& call) {
     const Dim distance = (call.dim(1) - call.dim(0)) * sign;
     return decide_less(distance, 0) ? 0 : ceil_div(distance, Dim(step.as_int()) * sign);
   }
+  if (std::ranges::any_of(call.elements(1), &Element::is_symbolic) && call.known(0) &&
+      step.as_double() > 0) {
+    const auto real = [&](int input) { return ir::cast(ir::reshape(call[input], {}), DType::F64); };
+    const Value steps = unary(Op::Ceil, div(sub(real(1), real(0)), real(2)));
+    if (const Elements* known = call.known(steps)) return max(known->front().dim(), 0);
+  }
   const double distance = call.scalar(1).as_double() - call.scalar(0).as_double();
   const double length = std::ceil(distance / step.as_double());
   if (!std::isfinite(length)) fail(ErrorKind::InvalidArgument, "the range has no end");

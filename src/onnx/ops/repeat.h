@@ -16,8 +16,9 @@ struct Trips {
 };
 
 /// Runs `body` from `start`, at most `limit` times. A short loop with a known trip count is
-/// unrolled. Any other loop has a graph break after each trip. So `body` may use only `state`, the
-/// node's inputs and values from `Call::keep`, and must not be the first to read an attribute.
+/// unrolled. A longer one has a graph break after each batch of trips, and any other loop after
+/// each trip. So `body` may use only `state`, the node's inputs and values from `Call::keep`, and
+/// must not be the first to read an attribute.
 Trips repeat(Call& call, const std::optional<Dim>& limit, const Trips& start,
              const std::function<Trips(const Dim& trip, const Values& state)>& body);
 

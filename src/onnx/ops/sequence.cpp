@@ -1,13 +1,15 @@
 // Sequences and optionals. onnx/sequence.h describes their representation.
 #include "onnx/sequence.h"
 
-#include "onnx/ops/common.h"
+#include "onnx/ops/repeat.h"
 
 namespace weft::onnx {
 namespace {
 
+bool is_sequence(const Value& value) { return !is_tensor(value) && value != empty_optional(); }
+
 const Values& chunks_of(Call& call) {
-  if (is_tensor(call[0]) || call[0] == empty_optional()) {
+  if (!is_sequence(call[0])) {
     fail(ErrorKind::InvalidFile, "input 0 must be a sequence");
   }
   return call[0]->inputs();
@@ -71,14 +73,43 @@ Value spliced(Call& call, Dim position, int count, const Values& instead) {
   return sequence_of(call[0]->dtype(), chunks);
 }
 
-Value sequence_at(Call& call) {
-  if (!call.has(1)) fail(ErrorKind::InvalidFile, "input 1 is missing");
-  Dim position = position_in(call, 1, 0);
-  for (const Value& chunk : chunks_of(call)) {
+Value element_at(const Values& chunks, Dim position) {
+  for (const Value& chunk : chunks) {
     if (decide_less(position, chunk->dim(0))) return entry(chunk, 0, position);
     position = position - chunk->dim(0);
   }
   internal_error("a checked position is outside its sequence");
+}
+
+Value sequence_at(Call& call) {
+  if (!call.has(1)) fail(ErrorKind::InvalidFile, "input 1 is missing");
+  return element_at(chunks_of(call), position_in(call, 1, 0));
+}
+
+/// A loop that appends each of the body's results to a sequence.
+Values sequence_map(Call& call) {
+  const Dim length = sequence_length(chunks_of(call));
+  for (const Value& input : call.inputs()) {
+    if (is_sequence(input) && !decide_equal(sequence_length(input->inputs()), length)) {
+      fail(ErrorKind::InvalidArgument, "the sequences differ in length");
+    }
+  }
+  Trips start;
+  for (const Declaration& output : call.graph("body").outputs) {
+    start.state.push_back(make_sequence(output.dtype.value_or(call[0]->dtype()), {}));
+  }
+  const auto append = [&](const Dim& trip, Values sequences) {
+    Values arguments = call.inputs();
+    for (Value& x : arguments) x = is_sequence(x) ? element_at(x->inputs(), trip) : x;
+    for (size_t i = 0; const Value& result : call.inline_graph("body", arguments)) {
+      if (!is_tensor(result)) fail(ErrorKind::InvalidFile, "a loop can only emit tensors");
+      Values chunks = sequences[i]->inputs();
+      chunks.push_back(ops::unsqueeze(result, 0));
+      sequences[i++] = sequence_of(result->dtype(), chunks);
+    }
+    return Trips{std::move(sequences)};
+  };
+  return repeat(call, length, start, append).state;
 }
 
 Value sequence_construct(Call& call) {
@@ -165,6 +196,7 @@ OpTable sequence_ops() {
          return spliced(call, position_in(call, 2, 1), 0, {chunk_of_one(call, 1)});
        }},
       {"SequenceLength", [](Call& call) { return size_value(sequence_length(chunks_of(call))); }},
+      {"SequenceMap", sequence_map},
       {"SplitToSequence", split_to_sequence,
        "`keepdims` also holds for a length of one, as PyTorch expects"},
   };

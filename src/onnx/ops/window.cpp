@@ -60,9 +60,14 @@ Window sliding_window(Call& call, const Value& x, Dims kernel) {
   Window window(call, x, std::move(kernel));
   if (!auto_pad(call).starts_with("SAME")) return window;
   for (int i = 0; i < std::ssize(window.taps); ++i) {
-    const Dim past_last_step = (x->dim(kFirstSpatial + i) - 1) % window.strides[i];
-    const int64_t total = decide_value(max(window.span(i) - 1 - past_last_step, 0));
+    const Dim& extent = x->dim(kFirstSpatial + i);
+    const int64_t stride = window.strides[i];
+    const Dim total = max(window.span(i) - 1 - (extent - 1) % stride, 0);
     window.share_padding(i, total, auto_pad(call) == "SAME_UPPER");
+    if (total.constant() || !proves_at_most(stride, window.span(i))) continue;
+    // The same amount, in a form from which the result's extent simplifies to a quotient.
+    const Dim padded = (extent - 1) / stride * stride + window.span(i);
+    window.pad_after[i] = padded - extent - window.pad_before[i];
   }
   return window;
 }
@@ -175,7 +180,7 @@ Value deform_conv(Call& call) {
   for (int i = 0; i < count; ++i) {
     const Value regular =
         add(mul(counter(i), window.dilations[i]), mul(counter(count + i), window.strides[i]));
-    coordinates.push_back(add(sub(regular, decide_value(window.pad_before[i])),
+    coordinates.push_back(add(sub(regular, ir::full({}, window.pad_before[i], regular->dtype())),
                               merge_axes(entry(offsets, 2, i), 1, 3)));
   }
   const Value grouped = split_axis(widened(x), 1, {offset_groups, x->dim(1) / offset_groups});

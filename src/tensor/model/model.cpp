@@ -1,6 +1,7 @@
 // The public Model. tools/ has its members `explain` and `tune`.
 #include "base/error.h"
 #include "base/stop.h"
+#include "model/ahead_of_time.h"
 #include "model/inputs.h"
 #include "tensor/model/custom_op.h"
 #include "tensor/model/loaded_model.h"
@@ -28,10 +29,11 @@ std::map<std::string, T> by_name(std::span<const std::string> names, const std::
 LoadedModel::LoadedModel(std::unique_ptr<model::Source> source, Device device,
                          const ModelOptions& options)
     : device_(std::move(device)),
-      runner_(std::move(source), engine_of(device_), prepare_options(options)),
+      runner_(std::move(source), engine_of(device_), prepare_options(options), options.size_ranges),
       lazy_(runner_, device_) {
   for (const ValueInfo& output : runner_.info().outputs) output_names_.push_back(output.name);
   if (options.prepare) runner_.prepare_if_static();
+  model::AheadOfTime(runner_).finish();
 }
 
 model::Runner& LoadedModel::updated_runner() {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/native/tuning_cache.h"
+#include "model/ahead_of_time.h"
 #include "model/run.h"
 #include "tensor/model/loaded_model.h"
 #include "tools/tools.h"
@@ -114,6 +115,7 @@ TuneResult tune(model::Runner& runner, const NamedArrays& inputs, const TuneOpti
     all.complete = all.complete && own.complete;
   }
   runner.forget_stages();  // The cached stages were compiled with the old winners.
+  model::AheadOfTime(runner).finish();
   return all;
 }
 
