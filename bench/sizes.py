@@ -109,10 +109,8 @@ def write_dinov2(path: Path) -> Path:
 def write_detr(path: Path) -> Path:
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
-    backbone = ResNetConfig(
-        embedding_size=8, hidden_sizes=[16, 16, 32, 32], depths=[1] * 4, out_features=["stage4"]
-    )
-    sizes = {"layers": 1, "ffn_dim": 64, "attention_heads": 2}
+    backbone = ResNetConfig(embedding_size=8, hidden_sizes=[16, 16, 32, 32], depths=[1] * 4)
+    sizes: dict[str, Any] = {"layers": 1, "ffn_dim": 64, "attention_heads": 2}
     halves = {f"{half}_{key}": n for half in ("encoder", "decoder") for key, n in sizes.items()}
     config = DetrConfig(backbone_config=backbone, d_model=32, num_queries=10, **halves)
     network = DetrForObjectDetection(config)
@@ -135,7 +133,7 @@ def write_t5(path: Path) -> Path:
     decoder = T5Model(config).decoder
 
     def forward(token: Any, encoded: Any, key: Any, value: Any) -> Any:
-        own = DynamicCache()
+        own: Any = DynamicCache()
         own.update(key, value, 0)
         cache = EncoderDecoderCache(own, DynamicCache())
         y = decoder(token, encoder_hidden_states=encoded, past_key_values=cache, use_cache=True)
