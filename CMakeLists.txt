@@ -20,7 +20,7 @@ target_link_libraries(weft_settings INTERFACE fmt::fmt ZLIB::ZLIB nlohmann_json:
 add_subdirectory(src)
 
 add_library(weft_library STATIC ${WEFT_BUNDLED_SOURCES})
-weft_link_layers(weft_library base graph gradient reference compiler spirv runtime vulkan webgpu gl
+weft_link_layers(weft_library base graph gradient reference compiler kernels spirv runtime vulkan webgpu gl
   engine native_engine formats model onnx tensor tools)
 add_library(weft::weft ALIAS weft_library)
 set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)

@@ -36,7 +36,11 @@ target_compile_definitions(weft_settings INTERFACE _LIBCPP_ABI_OPTIMIZED_FUNCTIO
 add_subdirectory(src)
 
 add_library(weft_library STATIC)
-weft_link_layers(weft_library base graph compiler runtime gl engine model onnx)
+# Kernel templates and renderers throw only on an internal error, and their callers own all but a few
+# temporaries, so the code that would destroy those is left out. They are linked last, so that the
+# inline functions that they share with other layers keep it.
+target_compile_options(weft_kernels PRIVATE -fignore-exceptions)
+weft_link_layers(weft_library base graph compiler runtime gl engine model onnx kernels)
 target_include_directories(weft_library PUBLIC include src)
 target_link_libraries(weft_library PUBLIC weft_settings)
 

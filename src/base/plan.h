@@ -65,7 +65,8 @@ struct Operand {
 struct Binding {
   int slot;
   int64_t byte_offset = 0;
-  // For a user's shader, which may ask for an array's length, or add to its output.
+  // For step counters, and for a user's shader, which may ask for an array's length, or add to its
+  // output.
   int64_t exact_bytes = 0;
   bool zeroed = false;
 };
@@ -78,9 +79,11 @@ struct Dispatch {
   /// No axis exceeds the target's limit. If any is zero, the dispatch is skipped.
   std::array<Dim, 3> workgroups;
   Dim loop_steps;  // The most loop iterations that one thread runs.
+  /// How often it runs, each time after the last has ended. Its bindings are zeroed only once.
+  Dim repeats = 1;
 
   // The remaining members are for reports and checks.
-  std::string kind;  // "map", "reduce", "scan", "matmul" or "attention".
+  std::string kind;  // The name of a schedule::Kind.
   std::vector<std::string> sources;
   std::vector<Operand> reads;
   std::vector<Operand> writes;

@@ -1,6 +1,7 @@
 // Target: the capabilities and limits of a device, which are all that the compiler may know of it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -19,6 +20,23 @@ struct MatrixShape {
   int depth;
 
   bool operator==(const MatrixShape&) const = default;
+};
+
+/// Which element of a square cooperative matrix each register holds, where a thread has eight.
+/// Bit i of `8 * thread + element` is bit `bits[i]` of the element's row-major position.
+struct RegisterLayout {
+  static constexpr int kElementBits = 3;
+  std::array<int, 8> bits{};
+
+  bool operator==(const RegisterLayout&) const = default;
+};
+
+struct MatrixRegisters {
+  RegisterLayout left;
+  RegisterLayout right;
+  RegisterLayout sums;
+
+  bool operator==(const MatrixRegisters&) const = default;
 };
 
 /// The defaults are WebGPU's default limits.
@@ -55,6 +73,9 @@ struct Target {
   int max_subgroup_size = 0;
   /// Set if there are tensor cores. The subgroup size is then fixed, and a multiple of `rows`.
   std::optional<MatrixShape> matrix;
+  /// No API tells these layouts, so the engine finds them by a probe. With them, threads fill and
+  /// read matrices in their registers, and need not pass them through shared memory.
+  std::optional<MatrixRegisters> matrix_registers;
   /// Whether one instruction rounds to float16 as IEEE 754 does.
   bool rounds_to_half = false;
   /// Whether instructions add and multiply float64 as IEEE 754 does, subnormals included.

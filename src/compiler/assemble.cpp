@@ -103,7 +103,8 @@ class Assembler {
       plan::Program& program =
           plan_.programs.emplace_back(plan::Program{generated.name, entry->first});
       program.uses_subgroups = kernel.uses_subgroups;
-      program.reports_faults = !generated.bindings.back().value;
+      program.reports_faults =
+          !generated.bindings.back().value && !generated.bindings.back().counters;
       program.uniform_count = static_cast<int>(kernel.uniforms.size());
       for (const kernel::Memory& memory : kernel.memories) {
         if (memory.space == kernel::Space::Storage) program.writes.push_back(memory.written);
@@ -120,9 +121,15 @@ class Assembler {
     plan::Dispatch dispatch{.program = program_for(generated),
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,
-                            .loop_steps = generated.kernel.loop_steps};
-    for (const auto& [value, byte_offset] : generated.bindings) {
-      dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
+                            .loop_steps = generated.kernel.loop_steps,
+                            .repeats = generated.repeats};
+    for (const auto& [value, byte_offset, counters] : generated.bindings) {
+      if (counters) {
+        dispatch.bindings.push_back({.slot = static_cast<int>(plan_.slots.size()), .zeroed = true});
+        plan_.slots.push_back({plan::Slot::Kind::Scratch, 0, {*counters * 4}});
+      } else {
+        dispatch.bindings.push_back({value ? slot_of(value) : fault_slot(), byte_offset});
+      }
     }
     return dispatch;
   }

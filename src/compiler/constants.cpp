@@ -116,7 +116,9 @@ class FoldChooser {
   int64_t spare_edges_ = 0;
 };
 
-Fold rounded_to_half(const Value& value, const ir::Sources& sources) {
+Fold rounded_to_half(const Value& original, const ir::Sources& sources) {
+  // The result is stored, so a float32 copy need not be.
+  const Value& value = original->op() == Op::Materialise ? original->input() : original;
   const Value size = ops::apply(Op::Abs, {value});
   const Value overflows =
       ops::apply(Op::And, {ops::less_equal(ir::full_like(size, schedule::kRoundsToInfinity), size),
@@ -124,7 +126,7 @@ Fold rounded_to_half(const Value& value, const ir::Sources& sources) {
   // A gather is the one op that can fail, so it lets the check run in the cast's own kernel.
   const Value one =
       ir::gather(ir::full({1}, Scalar(1).to(value->dtype())), ir::cast(overflows, DType::I32), 0);
-  const ir::Sources::Names& names = sources.of(*value);
+  const ir::Sources::Names& names = sources.of(*original);
   return {ir::cast(ops::mul(value, one), DType::F16), one,
           fmt::format("{}a weight of {} has an element too large for float16; use precision f32",
                       names.empty() ? "" : join(names, ", ") + ": ", ir::type_of(value))};

@@ -31,7 +31,8 @@ LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
   Dims symbolic;
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     dispatches_.push_back({indices_of(dispatch.workgroups), indices_of(dispatch.uniforms),
-                           indices_of({&dispatch.loop_steps, 1})});
+                           indices_of({&dispatch.loop_steps, 1}),
+                           indices_of({&dispatch.repeats, 1})});
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const plan::Operand& operand : *operands) {
         const Dim bytes = operand.bytes();
@@ -107,7 +108,10 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
       }
       layout.uniforms[word++] = static_cast<int32_t>(values[position]);
     }
-    layout.launches.push_back(launch);
+    for (int64_t i = 0; i < largest(dispatch.repeats); ++i) {
+      launch.is_repeat = i > 0;
+      layout.launches.push_back(launch);
+    }
   }
   return layout;
 }
@@ -117,16 +121,17 @@ std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolV
   std::vector<Measurement> measurements;
   for (const Layout::Launch& launch : layout.launches) {
     const plan::Dispatch& dispatch = plan.dispatches[launch.dispatch];
+    const int64_t repeats = dispatch.repeats.evaluate(sizes);
     Measurement measurement{
         .name = plan.programs[dispatch.program].name,
         .workgroups = {launch.workgroups[0], launch.workgroups[1], launch.workgroups[2]},
-        .bytes = dispatch.bytes.evaluate(sizes),
-        .flops = dispatch.flops.evaluate(sizes),
+        .bytes = dispatch.bytes.evaluate(sizes) / repeats,
+        .flops = dispatch.flops.evaluate(sizes) / repeats,
         .kind = dispatch.kind,
         .sources = dispatch.sources,
     };
     for (const plan::Operand& operand : dispatch.writes) {
-      measurement.elements += product(operand.shape).evaluate(sizes);
+      measurement.elements += product(operand.shape).evaluate(sizes) / repeats;
     }
 
     measurements.push_back(std::move(measurement));

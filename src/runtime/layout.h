@@ -16,6 +16,7 @@ struct Layout {
     /// The launch's range of the uniform buffer, in bytes. It does not depend on the symbols.
     int64_t uniform_offset;
     int64_t uniform_size;
+    bool is_repeat = false;  // Whether the launch before it is of the same dispatch.
 
     bool operator==(const Launch&) const = default;
   };
@@ -44,6 +45,7 @@ class LayoutFormula {
     Indices grid;
     Indices uniforms;
     Indices loop_steps;
+    Indices repeats;
   };
 
   const plan::Plan& plan_;

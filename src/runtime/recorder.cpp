@@ -68,7 +68,10 @@ device::BatchPtr Recorder::record(std::span<const device::Range> slots) {
   }
   for (const Layout::Launch& launch : current_->layout.launches) {
     for (const plan::Binding& binding : plan_.dispatches[launch.dispatch].bindings) {
-      if (binding.zeroed) commands.emplace_back(device::Clear{range_of(binding, slots)});
+      if (!binding.zeroed || launch.is_repeat) continue;
+      device::Range range = range_of(binding, slots);
+      range.size = std::min(range.size, current_->layout.slot_bytes[binding.slot]);
+      commands.emplace_back(device::Clear{range});
     }
     commands.emplace_back(device::Dispatch{bind(launch, slots), launch.workgroups});
   }

@@ -46,7 +46,9 @@ class Runtime {
   }
 
   device::Device& device() { return *device_; }
-  const Target& target() const { return device_->target(); }
+  const Target& target() const { return target_; }
+  /// Adds what a probe found to the device's target, before anything is compiled for it.
+  void set_matrix_registers(const MatrixRegisters& found) { target_.matrix_registers = found; }
   BufferPool& pool() { return pool_; }
   ProgramCache& programs() { return programs_; }
   PerformanceMonitor& monitor() { return monitor_; }
@@ -90,6 +92,7 @@ class Runtime {
   PerformanceMonitor monitor_;
   MemoryTracker memory_;
   std::unique_ptr<device::Device> device_;
+  Target target_ = device_->target();
   BufferPool pool_;
   ProgramCache programs_;
   std::vector<std::weak_ptr<Scratch>> scratches_;

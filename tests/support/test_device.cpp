@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "engine/native/matrix_probe.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/vulkan/backend.h"
 #include "runtime/device/webgpu/backend.h"
@@ -94,7 +95,9 @@ std::unique_ptr<device::Device> open_backend(const std::string& backend) {
 TestDevice::TestDevice(const std::string& backend)
     : backend_(backend),
       runtime_(std::make_shared<runtime::Runtime>(
-          std::make_unique<PoisoningDevice>(open_backend(backend)))) {}
+          std::make_unique<PoisoningDevice>(open_backend(backend)))) {
+  engine::probe_matrix_registers(*runtime_);
+}
 
 const std::vector<TestDevice>& TestDevice::all() {
   // Never closed: at exit, the drivers may be gone before them.

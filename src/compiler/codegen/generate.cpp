@@ -19,6 +19,12 @@ std::string emit(const Context& context) {
     case Kind::Update: return emit_update(context);
     case Kind::MatMul: return emit_matmul(context);
     case Kind::Attention: return emit_attention(context);
+    case Kind::Rnn: return emit_rnn(context);
+    case Kind::DeltaRule: return emit_delta_rule(context);
+    // The browser's download has no room for these three.
+    case Kind::Sort: return kIsBrowser ? "" : emit_sort(context);
+    case Kind::Segments: return kIsBrowser ? "" : emit_segments(context);
+    case Kind::Transform: return kIsBrowser ? "" : emit_transform(context);
     case Kind::Custom: break;
   }
   internal_error("an item has no template");
@@ -85,9 +91,20 @@ Generated generate_compute(Builder& builder, const schedule::Item& item,
   }
   for (const ir::Value& input : inputs) reader.attach(input, bind(input, false));
 
+  if (item.kind == Kind::Rnn) reader.attach(item.anchors.front(), outputs.front());
+  // Each thread counts its own repeats, so none waits for another, and all share one binding.
+  const auto repeat = [&](const Dim& repeats, const Dim& thread, const Dim& threads) {
+    generated.repeats = repeats;
+    generated.bindings.push_back({.counters = threads});
+    const MemoryRef counters = builder.storage(Base::U32, true);
+    const Expr count = builder.load(counters, thread);
+    builder.store(counters, thread, count + 1);
+    return builder.bind(count, repeats);
+  };
+
   OverflowCheck overflow(builder, item, schedule.layouts);
   Writer writer(builder, item, schedule.layouts, reader, overflow, std::move(outputs));
-  generated.name = emit({builder, item, schedule.layouts, reader, writer, overflow});
+  generated.name = emit({builder, item, schedule.layouts, reader, writer, overflow, repeat});
   overflow.report([&](const ir::Value& node) { report(Fault::Overflow, node); });
   return generated;
 }

@@ -9,16 +9,18 @@
 namespace weft::codegen {
 
 /// A segment of a stored value: a buffer larger than the largest binding is bound in several. A
-/// null value stands for the fault word.
+/// null value stands for the fault word, or for step counters.
 struct Binding {
   ir::Value value;
   int64_t byte_offset = 0;
+  std::optional<Dim> counters;  // How many words, which are zero before the first repeat.
 };
 
 struct Generated {
   std::string name;
   kernel::Kernel kernel;
   std::vector<Binding> bindings;  // One for each storage buffer.
+  Dim repeats = 1;
 };
 
 enum class Fault : bool {

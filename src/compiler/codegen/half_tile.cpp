@@ -3,7 +3,6 @@
 #include "compiler/kernel/halves.h"
 
 namespace weft::codegen {
-namespace {
 
 Expr pack_octet(const Expr& first, const Expr& second) {
   return kernel::compose_lanes([&](int i) {
@@ -11,8 +10,6 @@ Expr pack_octet(const Expr& first, const Expr& second) {
     return kernel::pack_halves(quad[i % 2 * 2], quad[i % 2 * 2 + 1]);
   });
 }
-
-}  // namespace
 
 /// Eight threads store at a time. If they fill several short lines, they take lines
 /// `line_vectors()` apart, which fall on different banks.
@@ -88,9 +85,9 @@ void MatrixSums::multiply_add(const Operand& left, const Operand& right, int dep
   variables_.set(sums);
 }
 
-void MatrixSums::scale(const Expr& factors) const {
-  for (int i = 0; i < row_blocks_ * columns_; ++i) {
-    builder_.assign(variables_[i], builder_.load(variables_[i]) * factors);
+void MatrixSums::scale(int row_block, const Expr& factors) const {
+  for (int j = 0; j < columns_; ++j) {
+    builder_.assign(variables_[row_block * columns_ + j], get(row_block, j) * factors);
   }
 }
 

@@ -9,6 +9,9 @@ namespace weft::codegen {
 using selection::HalfTileShape;
 using selection::kOctet;
 
+/// Two F32 vectors, rounded to the eight halves of one U32 vector.
+Expr pack_octet(const Expr& first, const Expr& second);
+
 class HalfTile {
  public:
   /// Loads an F32 vector of the operand. The coordinates are within the tile, and one has lanes.
@@ -50,8 +53,11 @@ class MatrixSums {
   /// Loads an operand's matrix at an offset along M or N, and one along K.
   using Operand = std::function<Expr(int across, int depth)>;
   void multiply_add(const Operand& left, const Operand& right, int depth) const;
-  /// Multiplies each matrix by `factors`, element for element.
-  void scale(const Expr& factors) const;
+  /// The matrix at this row and column of the grid.
+  Expr get(int row, int column) const { return builder_.load(variables_[row * columns_ + column]); }
+
+  /// Multiplies each matrix of a row block by `factors`, element for element.
+  void scale(int row_block, const Expr& factors) const;
 
   /// A row block is one row of the grid. In shared memory, its rows lie `pitch` F32 vectors apart.
   int row_blocks() const { return row_blocks_; }

@@ -111,7 +111,7 @@ Element Reader::evaluate(const Value& node, const Dims& at) {
   if (const auto buffer = buffers_.find(node.get()); buffer != buffers_.end()) {
     return buffer->second.load(schedule_.layouts.position(*node, at));
   }
-  if (schedule::needs_template(*node)) return anchors_.at(node.get());
+  if (schedule::needs_template(*node) || node->op() == Op::Input) return anchors_.at(node.get());
   const ir::Attributes& attributes = node->attributes();
   const auto integer = [&](const Dim& dim) {
     return Element{DType::I32, bitcast(builder_.value_of(dim), Base::I32)};
@@ -126,7 +126,7 @@ Element Reader::evaluate(const Value& node, const Dims& at) {
     case Op::Gather: return read_gather(node, at);
     case Op::Concat: return read_concat(node, at);
     case Op::Pad:
-      return read_or(node->input(), schedule::input_coordinates(*node, at),
+      return read_or(node->input(), ir::input_coordinates(*node, at),
                      attributes.scalar.to(compute_type(*node)));
     default: break;
   }
@@ -136,7 +136,7 @@ Element Reader::evaluate(const Value& node, const Dims& at) {
 }
 
 Element Reader::read_view(const Value& node, const Dims& at) {
-  Dims source = schedule::input_coordinates(*node, at);
+  Dims source = ir::input_coordinates(*node, at);
   if (node->op() == Op::Reshape && schedule::is_unwieldy(source)) {
     if (any_lanes(at)) return loop_over_lanes(node, at);
     for (int axis = 0; axis < node->input()->rank(); ++axis) {
@@ -169,7 +169,7 @@ Element Reader::read_concat(const Value& node, const Dims& at) {
   std::vector<std::pair<Value, Confined>> candidates;
   for (size_t i = 0; i < node->inputs().size(); ++i) {
     const Value& piece = node->input(i);
-    const auto place = confine(builder_, schedule::input_coordinates(*node, at, i), piece->shape());
+    const auto place = confine(builder_, ir::input_coordinates(*node, at, i), piece->shape());
     if (!place) return loop_over_lanes(node, at);
     if (place->inside.literal() == 1U) return read(piece, place->at);
     if (place->inside.literal() != 0U) candidates.emplace_back(piece, *place);

@@ -28,6 +28,9 @@ class Reader {
 
   Reader(Builder& builder, const schedule::Schedule& schedule, FaultHandler on_fault);
 
+  /// A reader with no buffers, for a subgraph whose Inputs are then defined as anchors are.
+  Reader for_subgraph() const { return {builder_, schedule_, nullptr}; }
+
   void attach(const ir::Value& stored, const kernel::TensorBuffer& buffer);
   /// Sets an anchor's value. The schedule ensures that only this element of the anchor is read.
   void define(const ir::Value& anchor, const Element& value);

@@ -21,6 +21,10 @@ struct Context {
   Reader& reader;
   Writer& writer;
   OverflowCheck& overflow;
+  /// Has the kernel dispatched `repeats` times, and returns the number of the current repeat.
+  /// `thread` is this thread's number among all the `threads` of a dispatch. Call it before any
+  /// read.
+  std::function<Dim(const Dim& repeats, const Dim& thread, const Dim& threads)> repeat;
 
   const ir::Value& anchor() const { return item.anchors.front(); }
 };
@@ -31,10 +35,20 @@ std::string emit_scan(const Context& context);
 std::string emit_update(const Context& context);
 std::string emit_matmul(const Context& context);
 std::string emit_attention(const Context& context);
+std::string emit_rnn(const Context& context);
+std::string emit_delta_rule(const Context& context);
+std::string emit_sort(const Context& context);
+std::string emit_segments(const Context& context);
+std::string emit_transform(const Context& context);
+
+/// `emit_scan` calls this for a Scan along its innermost axis, with a power of two of threads a
+/// row.
+void emit_row_scan(const Context& context, const std::vector<int>& row_axes, int threads_per_row);
 
 // `emit_matmul` and `emit_attention` call these for nodes on which they were selected.
 void emit_row_attention(const Context& context, const RowAttentionTiles& tiles);
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling);
+void emit_packed_matmul(const Context& context, const selection::PackedTiling& tiling);
 void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles);
 
 /// The sides of a matmul, as indices of its inputs.

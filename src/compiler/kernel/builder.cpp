@@ -134,6 +134,11 @@ Expr Builder::load_at(Kind kind, MemoryRef memory, Type type, ExprId index, Expr
 
 Expr Builder::load(MemoryRef memory, const Dim& index) {
   const Type type = kernel_.memories[memory.id].type;
+  if (widens_loads_ && !kernel_.memories[memory.id].written) {
+    if (const auto place = (index % kLanes).constant()) {
+      return load(memory, quad_lanes(index / kLanes))[static_cast<int>(*place)];
+    }
+  }
   if (!has_lanes(index)) return load_at(Kind::Load, memory, type, address(memory, index));
   if (const auto quad = aligned_quad(index)) {
     return load_at(Kind::Load, memory, {type.base, kLanes}, address(memory, *quad));
@@ -153,7 +158,7 @@ void Builder::store_pair(MemoryRef memory, const Dim& pair, const std::array<Exp
 }
 
 Expr Builder::load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout) {
-  kernel_.matrix = target_.matrix;
+  use_matrices();
   const Expr value =
       load_at(Kind::Load, memory, {.base = Base::F32, .form = form}, address(memory, index));
   blocks_.back().statements.back().layout = layout;
@@ -231,9 +236,14 @@ void Builder::loop(const Dim& count, const std::function<void(const Dim& step)>&
   nest({.kind = Kind::Loop, .index = value_of(count).id()}, [&](Statement& statement) {
     const Expr counter = define({Operation::Result, {Base::U32}}, blocks_.size() - 1);
     statement.value = counter.id();
-    body(bind(counter, count));
+    body(bind(counter, count.depth() > 0 ? upper_bound(count) : count));
   });
   repeats_ = outer_repeats;
+}
+
+void Builder::rolled_loop(const Dim& count, const std::function<void(const Dim& step)>& body) {
+  loop(count, body);
+  if (count != 0 && count != 1) blocks_.back().statements.back().stays_rolled = true;
 }
 
 void Builder::barrier() { append({Kind::Barrier}); }

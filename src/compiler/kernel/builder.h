@@ -34,6 +34,10 @@ class Builder {
   const Target& target() const { return target_; }
   void set_launch(int threads, std::array<Dim, 3> workgroups);
   void use_subgroups() { kernel_.uses_subgroups = true; }
+  void use_matrices() { kernel_.matrix = target_.matrix; }
+  /// From now on, a Storage scalar whose lane in its vector is constant comes from a load of that
+  /// whole vector, which its neighbours then share.
+  void widen_loads() { widens_loads_ = true; }
   Kernel finish();
   /// About how many instructions one thread takes, at most, for all that was added so far.
   double work() const { return work_; }
@@ -87,6 +91,9 @@ class Builder {
   void return_if(const Expr& condition);
   /// Runs `body` for each step below `count`, which must not be negative.
   void loop(const Dim& count, const std::function<void(const Dim& step)>& body);
+  /// For a body that is scheduled by hand. Unrolled, it would spill registers and miss the
+  /// instruction cache.
+  void rolled_loop(const Dim& count, const std::function<void(const Dim& step)>& body);
   void barrier();
   void subgroup_barrier();
 
@@ -123,6 +130,7 @@ class Builder {
   int block_count_ = 0;
   Dim repeats_ = 1;  // How often the open loops run what is added now.
   double work_ = 0;
+  bool widens_loads_ = false;
   std::vector<Home> homes_;
   std::unordered_map<Expression, ExprId, ExpressionHash> numbering_;
   std::map<std::tuple<int, ExprId, ExprId, int>, Expr> read_only_loads_;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "compiler/kernel/builder.h"
+#include "compiler/kernel/halves.h"
 
 namespace weft::kernel {
 namespace {
@@ -179,6 +180,25 @@ Expr multiply_matrices(const Expr& left, const Expr& right, const Expr& sums) {
   return make(Fma, sums.type(), std::array{left, right, sums});
 }
 
+Expr compose_matrix(Form form, const std::function<Expr(int element)>& element) {
+  std::vector<Expr> elements(size_t{1} << RegisterLayout::kElementBits);
+  for (int i = 0; i < std::ssize(elements); ++i) elements[i] = element(i);
+  elements.front().builder().use_matrices();
+  const Type type{.base = Base::F32, .form = form};
+  if (form != Form::Sum) {
+    const auto word = [&](size_t i) { return pack_halves(elements[2 * i], elements[2 * i + 1]); };
+    return make(Compose, type, compose_lanes(word));
+  }
+  const auto quad = [&](int first) {
+    return compose_lanes([&](int i) { return elements[first + i]; });
+  };
+  return make(Compose, type, std::array{quad(0), quad(kLanes)});
+}
+
+Expr matrix_element(const Expr& sums, int element) {
+  return make(Extract, {Base::F32}, sums, element);
+}
+
 Expr shuffle_xor(const Expr& a, int bits) {
   a.builder().use_subgroups();
   return a.literal() ? a : make(ShuffleXor, a.type(), a, bits);
@@ -211,7 +231,7 @@ Expr compose(const std::array<Expr, kLanes>& lanes) {
   Builder& builder = lanes[0].builder();
   const ExprId whole = builder.expression(lanes[0].id()).operands[0];
   bool all_same = true;
-  bool all_of_whole = true;
+  bool all_of_whole = whole != kNoExpr && builder.expression(whole).type.lanes == kLanes;
   for (uint32_t i = 0; i < kLanes; ++i) {
     const Expression& lane = builder.expression(lanes[i].id());
     all_same = all_same && lanes[i].id() == lanes[0].id();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "compiler/kernel/kernel.h"
@@ -80,6 +81,11 @@ Expr convert(const Expr& a, Base base);
 Expr bitcast(const Expr& a, Base base);
 Expr splat(const Expr& a, int lanes);
 Expr compose(const std::array<Expr, kLanes>& lanes);
+
+/// A matrix of which this thread holds `element(0)` to `element(7)`; see RegisterLayout. They are
+/// F32 scalars, and are rounded to float16 for an operand.
+Expr compose_matrix(Form form, const std::function<Expr(int element)>& element);
+Expr matrix_element(const Expr& sums, int element);
 
 /// The vector of `lane(0)` to `lane(3)`.
 template <typename Function>

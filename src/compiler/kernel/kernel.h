@@ -36,8 +36,8 @@ enum class Operation : uint8_t {
   AddDoubles,  // Two float64s, each as its low and its high word, give the pair of words of one.
   MultiplyDoubles,
   Splat,
-  Compose,
-  Extract,     // Lane `payload`.
+  Compose,     // Also a matrix, from a thread's eight elements: as four words, or two F32 vectors.
+  Extract,     // Lane `payload`, or that element of a thread's share of a Sum matrix.
   UnpackHalf,  // The float16 in half `payload` of a scalar.
   PackHalves,  // Two scalars, rounded to float16, in one word.
   ShuffleXor,  // Its operand in the subgroup's thread whose number differs by the bits `payload`.
@@ -128,6 +128,7 @@ struct Statement {
   /// In a texture, `index` is the texel. A Store has none: it writes the thread's own.
   ExprId plane = kNoExpr;
   MatrixLayout layout;
+  bool stays_rolled = false;  // For a Loop: asks the driver not to unroll it.
 };
 
 struct Kernel {

@@ -12,6 +12,10 @@ Base word_base_of(DType dtype) { return stored_size_of(dtype) == 4 ? base_of(dty
 
 Element TensorBuffer::load(const Dim& position) const {
   if (bits() == kWordBits) return {dtype_, words_->load(position)};
+  if (is_wide(dtype_) && !has_lanes(position)) {
+    const auto [low, high] = words_->load_pair(position * 2);
+    return {dtype_, low, high};
+  }
   if (is_wide(dtype_)) {
     return {dtype_, words_->load(position * 2), words_->load(position * 2 + 1)};
   }
@@ -40,6 +44,8 @@ Expr TensorBuffer::load_word(const Dim& index) const {
 void TensorBuffer::store(const Dim& position, const Element& element) const {
   if (bits() == kWordBits) {
     words_->store(position, element.value);
+  } else if (is_wide(dtype_) && !has_lanes(position)) {
+    words_->store_pair(position * 2, {element.value, element.high});
   } else if (is_wide(dtype_)) {
     words_->store(position * 2, element.value);
     words_->store(position * 2 + 1, element.high);

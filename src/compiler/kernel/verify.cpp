@@ -63,7 +63,9 @@ class Verifier {
           uniform_[value] = uniform_[value] && uniform_[operand];
         }
         break;
-      case Kind::Load: uniform_[value] = false; break;
+      case Kind::Load:
+        uniform_[value] = !kernel_.memories[statement.memory].written && uniform_[statement.index];
+        break;
       case Kind::UniformLoad:
       case Kind::Barrier:
       case Kind::SubgroupBarrier:

@@ -68,7 +68,9 @@ std::vector<Item> fuse_kernels(const ir::Values& order, const FusionLimits& limi
     FusionNode& node = graph.nodes.emplace_back(FusionNode{value});
     for (const Value& input : value->inputs()) node.inputs.push_back(places.at(input.get()));
     node.isolated = limits.isolated.contains(value.get());
-    node.sealed = node.isolated || value->op() == Op::Update || limits.sealed.contains(value.get());
+    // These two write their own elements: one in place, and one to read them in its next step.
+    const bool has_no_epilogue = value->op() == Op::Update || value->op() == Op::Rnn;
+    node.sealed = node.isolated || has_no_epilogue || limits.sealed.contains(value.get());
     const bool does_work = !value->inputs().empty() && value->op() != Op::Materialise &&
                            (!ir::is_view(value->op()) || value->op() == Op::Concat);
     node.required = limits.required.contains(value.get());

@@ -46,6 +46,9 @@ double reads_of(const ir::Node& node, size_t input, const Target& target) {
     case Op::Gather: return typical_size(node) / typical_size(*node.input(input));
     case Op::MatMul: return tiles(input == 0 ? -1 : -2);
     case Op::Attention: return input == 1 || input == 2 ? tiles(-2) : 1;
+    case Op::Rnn: return static_cast<double>(node.dim(input == 1 ? 0 : -1).typical());
+    case Op::DeltaRule:
+      return input >= 1 && input <= 3 ? static_cast<double>(node.dim(-1).typical()) : 1;
     case Op::Scan:
     case Op::Recurrence: return 2;
     default: return 1;
@@ -61,6 +64,11 @@ class BackwardPass {
     FusionNode& node = graph_.nodes[place];
     if (ir::is_argument(node.value->op())) return;
     const std::vector<Use> uses = std::move(uses_[place]);
+    if (is_better_recomputed(node, uses)) {
+      node.member = false;
+      node.group = kNoGroup;
+      return pass_on(node, place, uses.front());
+    }
     if (node.member && node.is_boundary()) {
       const auto is_outside = [&](const Use& use) { return use.group != node.group; };
       if (!node.stored && std::ranges::any_of(uses, is_outside)) {
@@ -80,6 +88,23 @@ class BackwardPass {
   }
 
  private:
+  /// Whether a member of an epilogue is one instruction away from another that is stored anyway, as
+  /// the squares for a norm are. Its one user then reads that other, and a store is saved.
+  bool is_better_recomputed(const FusionNode& node, const std::vector<Use>& uses) const {
+    if (!node.member || node.stored || !ir::is_elementwise(node.value->op()) ||
+        cost_of(*node.value) > 1 || uses.size() != 1 || uses[0].group == node.group ||
+        uses[0].repeats > 1) {
+      return false;
+    }
+    const auto is_outside = [&](const Use& use) { return use.group != node.group; };
+    return std::ranges::all_of(node.inputs, [&](int input) {
+      const FusionNode& operand = graph_.nodes[input];
+      if (operand.value->op() == Op::Expand) return operand.group != node.group;
+      return operand.member && operand.group == node.group &&
+             std::ranges::any_of(uses_[input], is_outside);
+    });
+  }
+
   void pass_on(const FusionNode& node, int place, const Use& use) {
     const ir::Node& value = *node.value;
     const bool pointwise = ir::is_elementwise(value.op()) || value.op() == Op::Reduce;

@@ -25,6 +25,11 @@ Kind kind_of(const ir::Node& anchor) {
     case Op::MatMul: return Kind::MatMul;
     case Op::Attention: return Kind::Attention;
     case Op::Update: return Kind::Update;
+    case Op::Rnn: return Kind::Rnn;
+    case Op::DeltaRule: return Kind::DeltaRule;
+    case Op::SortStages: return Kind::Sort;
+    case Op::ReduceSegments: return Kind::Segments;
+    case Op::Transform: return Kind::Transform;
     default: internal_error("a composite without a template reached the scheduler");
   }
 }

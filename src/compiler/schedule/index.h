@@ -1,16 +1,9 @@
-// Index propagation: a view is a map from its coordinates to those of its input.
+// Coordinates as expressions in those of a kernel's domain.
 #pragma once
 
-#include "graph/ir/node.h"
+#include "graph/ir/view_index.h"
 
 namespace weft::schedule {
-
-/// Where in input number `piece` the element of `view` at `at` lies. For Pad and Concat, that may
-/// be outside the input.
-Dims input_coordinates(const ir::Node& view, const Dims& at, size_t piece = 0);
-
-/// Where the input's element at `at` lies in `view`, which is a Reshape or a Permute.
-Dims output_coordinates(const ir::Node& view, const Dims& at);
 
 /// Whether the expressions are too large to take through another view. They can double in size with
 /// each reshape of a transposed value.

@@ -1,9 +1,8 @@
-// Layout assignment: the order in memory of each value's axes. A value takes the order of its
-// largest input, so no kernel transposes unless it has to.
+// Layout assignment: the order in memory of each value's axes, its packing and its stored type.
 #pragma once
 
 #include "compiler/schedule/packing.h"
-#include "graph/ir/node.h"
+#include "graph/ir/strides.h"
 
 namespace weft::schedule {
 
@@ -16,10 +15,12 @@ class Layouts {
   /// `order` is topological. The nodes in `row_major` are kept row-major.
   Layouts(const ir::Values& order, const ir::NodeSet& row_major);
 
-  /// About how far a step along each axis moves in memory; zero if the value repeats along it.
-  const std::vector<double>& strides(const ir::Node& node) const;
-  /// The axes, outermost first.
-  std::vector<int> axis_order(const ir::Node& node) const;
+  // As in ir::Strides.
+  const std::vector<double>& strides(const ir::Node& node) const { return strides_.of(node); }
+  std::vector<double> source_strides(const ir::Node& node) const {
+    return strides_.of_source(node);
+  }
+  std::vector<int> axis_order(const ir::Node& node) const { return strides_.axis_order(node); }
   bool is_row_major(const ir::Node& node) const;
   const Packing& packing(const ir::Node& node) const { return layouts_.at(&node).packing; }
   void pack(const ir::Node& node, Packing packing) {
@@ -35,17 +36,11 @@ class Layouts {
 
  private:
   struct Layout {
-    std::vector<double> strides;
-    /// The place in the graph of the kernel that set the order. Ties go to the latest, as that is
-    /// the kernel that will write the value.
-    size_t origin = 0;
     Packing packing;
     std::optional<DType> stored_type;
   };
 
-  Layout derive(const ir::Node& node, size_t place) const;
-  size_t dominant_input(const ir::Node& node) const;
-
+  ir::Strides strides_;
   ir::NodeMap<Layout> layouts_;
 };
 

@@ -110,9 +110,13 @@ ir::Values find_shortcuts(const ir::Values& order, const ir::NodeSet& roundable)
 /// Threads that share a word of the result would have to store with atomics.
 bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& layouts) {
   const ir::Node& value = *write.value;
+  if (item.kind == Kind::Map && item.outputs.size() == 1) {
+    return value.element_count().divisible_by(kLanes) && !item.computes_doubles();
+  }
   if (value.rank() == 0 || !value.dim(layouts.axis_order(value).back()).divisible_by(kLanes)) {
     return false;
   }
+  if (item.kind == Kind::DeltaRule) return false;
   if (item.kind == Kind::MatMul) return item.domain.back().divisible_by(kLanes);
   return !write.per_row || has_vector_rows(*item.anchors.front(), layouts);
 }
@@ -144,6 +148,7 @@ void narrow_intermediates(Schedule& schedule, const ir::NodeSet& roundable) {
   for (const Result& result : schedule.results) results.insert(result.holder.get());
   // A user's shader, like the caller, expects the types that the graph has.
   for (const Item& item : schedule.items) {
+    if (item.kind == Kind::Rnn) results.insert(item.anchors.front().get());  // It is the state.
     if (item.kind != Kind::Custom) continue;
     for (const Value& input : item.inputs) results.insert(input.get());
     for (const Value& output : item.anchors) results.insert(output.get());

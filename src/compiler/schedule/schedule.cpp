@@ -94,7 +94,8 @@ void collect_sources(std::vector<Item>& items, const ir::Values& order,
 
 std::string_view name_of(Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"map", "reduce", "scan", "matmul", "attention", "update", "custom"});
+      {"map", "reduce", "scan", "matmul", "attention", "update", "custom", "rnn", "delta_rule",
+       "sort", "segments", "transform"});
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -134,6 +135,7 @@ bool Item::reads_windows() const {
 int Item::binding_count(const Target& target) const {
   int count =
       std::ranges::any_of(nodes, [](const Value& node) { return may_fault(*node); }) ? 1 : 0;
+  if (kind == Kind::Rnn) ++count;
   for (const Value& operand : operands_of(*this)) count += segment_count(*operand, target);
   return count;
 }

@@ -12,7 +12,20 @@
 namespace weft::schedule {
 
 /// Which template runs an item.
-enum class Kind : uint8_t { Map, Reduce, Scan, MatMul, Attention, Update, Custom };
+enum class Kind : uint8_t {
+  Map,
+  Reduce,
+  Scan,
+  MatMul,
+  Attention,
+  Update,
+  Custom,
+  Rnn,
+  DeltaRule,
+  Sort,
+  Segments,
+  Transform
+};
 
 std::string_view name_of(Kind kind);
 
@@ -59,7 +72,7 @@ struct Item {
   /// Such a kernel takes one element at a time: vectors would only make its code four times as
   /// long.
   bool computes_doubles() const;
-  /// Includes the fault word, if an index can be out of range.
+  /// Includes the fault word, if an index can be out of range, and an Rnn's step counters.
   int binding_count(const Target& target) const;
 };
 

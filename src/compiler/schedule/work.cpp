@@ -18,8 +18,13 @@ Dim count_flops(const Item& item) {
       flops = flops + node->input()->element_count();
     } else if (node->op() == Op::MatMul) {
       flops = flops + count * node->input()->dim(-1) * 2;
+    } else if (node->op() == Op::Rnn) {
+      flops = flops + node->dim(0) * node->dim(2) * node->input(1)->element_count() * 2;
+    } else if (node->op() == Op::DeltaRule) {
+      flops = flops + node->input(1)->dim(1) * node->input(0)->element_count() *
+                          (node->input(1)->dim(2) * 2 + 5);
     } else if (node->op() == Op::Attention) {
-      const Value& scores = node->inputs().back();
+      const Value& scores = node->input(3);
       flops = flops + scores->element_count() * (node->input()->dim(-1) + node->dim(-1)) * 2;
     }
   }

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "compiler/select/choice.h"
+#include "graph/ir/strides.h"
 #include "graph/ops/ops.h"
 
 namespace weft::selection {
@@ -31,6 +32,7 @@ struct Problem {
   const Value& node;
   const Target& target;
   const Options& options;
+  ir::Strides& strides;  // Of the nodes that some algorithm has asked about.
   std::vector<Candidate> candidates;
   /// For the tuner: nodes with equal keys get the same candidate. See `set_key`.
   std::string key;
@@ -55,6 +57,7 @@ void register_gemm(Problem& problem);
 void matmul_as_reduction(Problem& problem);
 // convolution.cpp
 void packed_implicit_gemm(Problem& problem);
+void winograd(Problem& problem);
 void implicit_gemm(Problem& problem);
 // attention.cpp
 void repeated_heads(Problem& problem);
@@ -65,5 +68,10 @@ void two_pass_reduction(Problem& problem);
 void one_pass_reduction(Problem& problem);
 void two_pass_scan(Problem& problem);
 void one_pass_scan(Problem& problem);
+// recurrent.cpp
+void rnn_kernels(Problem& problem);
+// sorting.cpp
+void sorting_network(Problem& problem);
+void scatter_by_segments(Problem& problem);
 
 }  // namespace weft::selection

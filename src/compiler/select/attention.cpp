@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include <ranges>
+
 #include "base/error.h"
 #include "base/math.h"
 #include "compiler/select/algorithm.h"
+#include "compiler/select/key_blocks.h"
+#include "compiler/select/matrix_axis.h"
 #include "graph/ops/decompose.h"
 
 namespace weft::selection {
@@ -17,43 +21,62 @@ struct Heads {
   int64_t keys;
   int64_t size;
   int64_t value_size;
+  bool has_slopes;  // Their operands take turns with the queries and keys.
 };
 
 std::optional<AnyAttentionTiles> tiles_of(const AttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
-  const auto depth = static_cast<int>(round_up(heads.size, kLanes));
+  const int depth =
+      tiling.depth > 0 ? tiling.depth : static_cast<int>(round_up(heads.size, kLanes));
   const auto width = static_cast<int>(round_up(heads.value_size, kLanes));
+  // Values that come in parts take no more room than the queries and keys do.
+  int value_keys = tiling.keys();
+  while (tiling.depth > 0 && value_keys > kLanes &&
+         width * value_keys > (tiling.queries() + tiling.keys()) * depth) {
+    value_keys /= 2;
+  }
   const AttentionTiles tiles{tiling,
                              {tiling.queries(), depth, true, true},
                              {tiling.keys(), depth, true, true},
-                             {width, tiling.keys(), false, false},
+                             {width, value_keys, false, false},
                              {tiling.queries(), tiling.keys(), true, true}};
   constexpr int kMaxResultQuads = 8;  // Of one thread, in registers.
-  // One more vector holds the flag that says whether a block is needed.
-  const bool fits = (tiles.shared_size() + 1) * kVectorBytes <= target.shared_memory_bytes &&
+  const bool fits = tiles.shared_size() * kVectorBytes <= target.shared_memory_bytes &&
                     tiling.threads() <= target.max_workgroup_threads &&
-                    width <= kMaxResultQuads * tiling.keys();
+                    width <= kMaxResultQuads * tiling.keys() &&
+                    (tiling.depth > 0 || !heads.has_slopes) &&
+                    (value_keys == tiling.keys() || 2 * width > tiling.keys());
   return fits ? std::optional(tiles) : std::nullopt;
+}
+
+/// Scores become the next product's operand in place if the same threads hold the same elements.
+bool has_direct_softmax(const Target& target) {
+  const auto of_threads = std::views::drop(RegisterLayout::kElementBits);
+  const auto& layouts = target.matrix_registers;
+  return layouts &&
+         std::ranges::equal(layouts->left.bits | of_threads, layouts->sums.bits | of_threads);
 }
 
 std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
-  if (!target.matrix) return std::nullopt;
+  if (kIsBrowser || !target.matrix) return std::nullopt;
   const MatrixShape& unit = *target.matrix;
-  const int queries = tiling.subgroups * unit.rows;
+  const bool is_direct = has_direct_softmax(target);
+  const int queries = tiling.subgroups * tiling.row_blocks * unit.rows;
   const auto depth = static_cast<int>(round_up(heads.size, unit.depth));
   const auto width = static_cast<int>(round_up(heads.value_size, unit.columns));
-  const MatrixAttentionTiles tiles{tiling.subgroups,
-                                   {queries, depth, true},
-                                   {tiling.keys, depth, true},
-                                   {width, tiling.keys, false}};
+  const MatrixAttentionTiles tiles{tiling.subgroups,           {queries, depth, true},
+                                   {tiling.keys, depth, true}, {width, tiling.keys, false},
+                                   tiling.row_blocks,          is_direct};
   const int threads_per_row = target.subgroup_size / unit.rows;
-  const int vectors = tiles.shared_size() + queries / kLanes + 1;
+  const int vectors = tiles.shared_size() + queries / kLanes;
   const bool fits =
       vectors * kVectorBytes <= target.shared_memory_bytes &&
       tiling.subgroups * target.subgroup_size <= target.max_workgroup_threads &&
       tiling.keys % std::max({unit.columns, unit.depth, kOctet * threads_per_row}) == 0 &&
-      width % (kLanes * threads_per_row) == 0;
+      width % (kLanes * threads_per_row) == 0 && (is_direct || tiling.row_blocks == 1) &&
+      (!is_direct ||
+       tiling.keys % keys_of_scores(target, target.matrix_registers.value().sums).period() == 0);
   return fits ? std::optional(tiles) : std::nullopt;
 }
 
@@ -75,21 +98,30 @@ std::string name_of(const RowAttentionTiling& tiling) {
 }
 
 std::string name_of(const AttentionTiling& tiling) {
-  return fmt::format("tile {}x{}", tiling.queries(), tiling.keys());
+  return fmt::format("tile {}x{}x{}, {} threads", tiling.queries(), tiling.keys(), tiling.depth,
+                     tiling.threads());
 }
 
 std::string name_of(const MatrixAttentionTiling& tiling) {
-  return fmt::format("units, {} strips by {}", tiling.subgroups, tiling.keys);
+  return fmt::format("units, {}x{} strips by {}", tiling.subgroups, tiling.row_blocks, tiling.keys);
 }
 
 /// The best first.
 std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target& target) {
   constexpr auto kByMemory =
       std::to_array<AttentionTiling>({{8, 16}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  constexpr auto kInParts = std::to_array<AttentionTiling>(
+      {{16, 16, 32}, {8, 16, 32}, {8, 16, 16}, {4, 16, 16}, {4, 8, 16}});
   constexpr AttentionTiling kUsual = kByMemory[0];
   const int64_t groups = heads.count * ceil_div(heads.queries, kUsual.queries());
   std::vector<AttentionChoice> tilings;
-  if (2 * groups < target.compute_units) {
+  const bool is_wide = heads.size > kUsual.keys();
+  if (groups >= (is_wide ? 1 : 4) * int64_t{target.compute_units} &&
+      heads.value_size >= kUsual.keys()) {
+    tilings.emplace_back(kInParts[0]);
+  } else if (heads.size > 2 * int64_t{kUsual.keys()}) {
+    tilings.emplace_back(kInParts[1]);
+  } else if (2 * groups < target.compute_units) {
     // Fewer queries make more workgroups, and more keys at a time make each one shorter.
     if (heads.keys > kUsual.keys()) tilings.emplace_back(AttentionTiling{4, 32});
     tilings.emplace_back(AttentionTiling{4, 16});
@@ -97,6 +129,23 @@ std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target&
     tilings.emplace_back(AttentionTiling{8, 8});
   }
   tilings.insert(tilings.end(), kByMemory.begin(), kByMemory.end());
+  tilings.insert(tilings.end(), kInParts.begin(), kInParts.end());
+  return tilings;
+}
+
+/// With the scores in registers, a workgroup takes as many queries as those and the device allow,
+/// since all of them share each load of keys and values.
+std::vector<AttentionChoice> preferred_direct_tilings(const Heads& heads, int64_t row_blocks,
+                                                      const Target& target) {
+  constexpr auto kOthers = std::to_array<MatrixAttentionTiling>(
+      {{4, 64, 2}, {4, 32, 2}, {8, 64}, {8, 128}, {4, 128}, {2, 64, 2}});
+  const int64_t size = std::max(heads.size, heads.value_size);
+  const int64_t per_unit = row_blocks / target.compute_units;
+  MatrixAttentionTiling best{4, size > 128 || heads.keys <= 256 ? 32 : 64};
+  if (per_unit >= 4 && per_unit <= 8 && size <= 64 && heads.keys > 256) best = {8, 128};
+  if (per_unit > 8) best = {size <= 64 ? 4 : 8, best.keys, size <= 64 ? 2 : 1};
+  std::vector<AttentionChoice> tilings{best};
+  if (size <= 128) tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
   return tilings;
 }
 
@@ -110,6 +159,7 @@ std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const 
   if (row_blocks < int64_t{8} * target.compute_units)
     best = {row_blocks < int64_t{2} * target.compute_units ? 2 : 4, 64};
   std::vector<AttentionChoice> tilings{best};
+  if (has_direct_softmax(target)) tilings = preferred_direct_tilings(heads, row_blocks, target);
   tilings.insert(tilings.end(), kOthers.begin(), kOthers.end());
   return tilings;
 }
@@ -140,6 +190,21 @@ DType operand_type(const ir::Node& attention) {
   return widened ? DType::F16 : attention.dtype();
 }
 
+/// The node with its kernel, and with a summary of its masks if that kernel has blocks to skip.
+Value with_tiles(const Value& node, const AnyAttentionTiles& tiles) {
+  constexpr int64_t kFewKeys = 256;  // The summary's own kernels would take longer than they save.
+  ops::Attention parts = ops::Attention::of(*node);
+  if (parts.has_mask() && parts.keys->dim(-2).typical() > kFewKeys) {
+    const auto summarise = [&](const auto& tiled) {
+      if constexpr (requires { tiled.keys; }) {
+        parts.key_blocks = summarise_key_blocks(parts, tiled.queries.width, tiled.keys.width);
+      }
+    };
+    std::visit(summarise, tiles);
+  }
+  return with_choice(ops::attention(parts), {tiles});
+}
+
 }  // namespace
 
 /// The kernels read a head of keys and values for each query head, through a view.
@@ -155,10 +220,14 @@ void flash_attention(Problem& problem) {
   const Target& target = problem.target;
   constexpr int64_t kLargestHead = 512;
   const Dim& keys = attention.input(1)->dim(-2);
+  const ops::AttentionResult result = attention.property<ops::AttentionParameters>().result;
+  const bool is_forward = result == ops::AttentionResult::Average;
   const Heads heads{product(std::span(attention.shape()).first(attention.rank() - 2)).typical(),
-                    attention.dim(-2).typical(), keys.typical(),
+                    attention.dim(-2).typical(),
+                    keys.typical(),
                     attention.input()->dim(-1).constant().value_or(0),
-                    attention.dim(-1).constant().value_or(0)};
+                    attention.dim(-1).constant().value_or(0),
+                    result == ops::AttentionResult::SlopeSum};
   if (!problem.has_workgroups() || !is_computed_as_float32(attention.dtype()) ||
       std::min(heads.size, heads.value_size) == 0 ||
       std::max(heads.size, heads.value_size) > kLargestHead || keys.bounds().min == 0) {
@@ -168,9 +237,11 @@ void flash_attention(Problem& problem) {
     const auto tiles =
         std::visit([&](const auto& tiling) { return tiles_of(tiling, heads, target); }, choice);
     std::string name = std::visit([](const auto& tiling) { return name_of(tiling); }, choice);
-    if (!tiles || std::ranges::count(problem.candidates, name, &Candidate::name) > 0) return;
+    const bool has_result = is_forward || std::holds_alternative<AttentionTiling>(choice);
+    if (!tiles || !has_result || std::ranges::count(problem.candidates, name, &Candidate::name) > 0)
+      return;
     problem.offer(std::move(name), cost,
-                  [&node = problem.node, kernel = *tiles] { return with_choice(node, {kernel}); });
+                  [&node = problem.node, kernel = *tiles] { return with_tiles(node, kernel); });
   };
   if (problem.options.attention) offer(*problem.options.attention, kRequired);
   if (!problem.candidates.empty()) return;
@@ -179,7 +250,8 @@ void flash_attention(Problem& problem) {
   // matrix.
   const bool on_tensor_cores = problem.allows_tensor_cores(operand_type(attention), heads.size) &&
                                keys.bounds().max >= target.matrix.value().depth;
-  problem.set_key(on_tensor_cores ? "attention f16" : "attention f32",
+  const char* const forward = on_tensor_cores ? "attention f16" : "attention f32";
+  problem.set_key(is_forward ? forward : "attention gradient",
                   {heads.count, heads.queries, heads.keys, heads.size});
   const auto prefer = [&](const std::vector<AttentionChoice>& choices) {
     for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
@@ -190,12 +262,19 @@ void flash_attention(Problem& problem) {
   prefer(preferred_tilings(heads, target));
 }
 
-/// Unfused attention stores every score, so the tuner tries it only where they are few.
+/// Unfused attention stores every score, so the tuner tries it only where they are few. It is best
+/// for heads so wide that a flash kernel has registers for only a few queries.
 void unfused_attention(Problem& problem) {
   constexpr int64_t kFewScores = int64_t{1} << 22;
+  constexpr int64_t kManyScores = int64_t{1} << 26;
+  constexpr int64_t kWideHead = 256;
   const Value& bias = problem.node->input(3);
-  if (!problem.candidates.empty() && bias->element_count().typical() > kFewScores) return;
-  problem.offer("unfused", kAlternative, [&node = problem.node] { return ops::decompose(node); });
+  const int64_t scores = bias->element_count().typical();
+  const bool is_faster = problem.node->dim(-1).typical() > kWideHead &&
+                         problem.node->dim(-2).typical() > kWideHead && scores <= kManyScores;
+  if (!problem.candidates.empty() && !is_faster && scores > kFewScores) return;
+  problem.offer("unfused", is_faster ? kPreferred - 1 : kAlternative,
+                [&node = problem.node] { return ops::decompose(node); });
 }
 
 }  // namespace weft::selection

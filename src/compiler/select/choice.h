@@ -36,9 +36,22 @@ struct ReduceKernel {
   bool operator==(const ReduceKernel&) const = default;
 };
 
+struct RnnKernel {
+  int threads_per_unit = 1;
+  // What one workgroup takes.
+  int units = 1;
+  int sequences = 1;
+  bool takes_all_steps = false;
+
+  bool operator==(const RnnKernel&) const = default;
+};
+
+/// A thread of a sorting network holds two to this power of elements.
+constexpr int kSortedBitsPerThread = 3;
+
 struct Choice {
   /// Empty until the node itself has been selected. A scan has nothing to put in a ReduceKernel.
-  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel> kernel;
+  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel, RnnKernel> kernel;
   /// The decisions that led to this node, the outermost first: a convolution's, say, and then its
   /// matmul's.
   std::vector<Decision> decisions;

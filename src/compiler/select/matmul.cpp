@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/select/algorithm.h"
 #include "compiler/select/matmul_cost.h"
+#include "compiler/select/matrix_axis.h"
 #include "compiler/select/splitting.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/decompose.h"
@@ -26,12 +27,26 @@ bool is_worth_tiling(const ir::Node& matmul) {
 
 std::string name_of(const MatmulChoice& choice) {
   const auto [rows, columns, depth] = tile_of(choice.tiling);
-  const auto* units = std::get_if<MatrixTiling>(&choice.tiling);
+  const auto* packed = std::get_if<PackedTiling>(&choice.tiling);
+  const MatrixTiling* units = packed ? packed : std::get_if<MatrixTiling>(&choice.tiling);
   const std::string workers =
-      units ? fmt::format("units of {}x{}, {} slices", units->own_rows, units->own_columns,
-                          units->slices)
+      units ? fmt::format("{}units of {}x{}, {} slices", packed ? "packed, " : "", units->own_rows,
+                          units->own_columns, units->slices)
             : fmt::format("{} threads", std::get<MatmulTiling>(choice.tiling).threads());
   return fmt::format("tile {}x{}x{}, {}, split {}", rows, columns, depth, workers, choice.splits);
+}
+
+/// Whether the right operand can be packed once, at load, in place of the weights that it is from.
+/// Quantised weights would grow. So would a vocabulary's, if they are an embedding table too.
+bool is_packed_at_load(const Value& right) {
+  constexpr int64_t kVocabulary = 1 << 14;
+  if (!right->known_at_load() || right->dim(-1).typical() > kVocabulary) return false;
+  int64_t bytes = 0;
+  for (const Value& node : ir::topological_order({right})) {
+    if (node->op() == Op::Weight) bytes += node->element_count().typical() * size_of(node->dtype());
+  }
+  // The margin is for an image's channels, which are padded from three to four.
+  return 2 * right->element_count().typical() * size_of(right->dtype()) <= 3 * bytes;
 }
 
 /// Parts that are not whole steps need padding and edge checks, which only a long axis repays.
@@ -48,6 +63,27 @@ Value gemm(const Value& node, const std::optional<GemmTiling>& tiling, int64_t s
   const DType dtype = size_of(node->dtype()) < 4 ? DType::F32 : node->dtype();
   const Value parts = partial_products(node, splits, dtype);
   return sum_of_parts(with_choice(parts, {MatmulKernel{tiling, /*is_split_k=*/true}}), node);
+}
+
+/// The same on a packed right operand. The parts of split-K are whole blocks of the packing, so all
+/// tilings and splits share one packed copy.
+Value packed_gemm(const Value& node, const MatmulChoice& choice, const Target& target) {
+  const ops::BlockOrder packing = PackedAxes(target).packing;
+  Value left = node->input(0);
+  Value right = ops::pack_matrix(node->input(1), packing);
+  const MatmulKernel kernel{choice.tiling, choice.splits > 1};
+  if (kernel.is_split_k) {
+    const DType dtype = size_of(node->dtype()) < 4 ? DType::F32 : node->dtype();
+    const int axis = node->rank() - 2;
+    const Dim blocks = ceil_div(right->dim(axis), choice.splits);
+    left = ops::swap_axes(
+        cut_axis(ir::cast(left, dtype), axis + 1, choice.splits, blocks * packing.depth, 0), axis,
+        axis + 1);
+    right = ir::cast(cut_axis(right, axis, choice.splits, blocks, 0), dtype);
+  }
+  const Value product =
+      with_choice(ops::packed_matmul(left, right, node->dim(-1), packing), {kernel});
+  return kernel.is_split_k ? sum_of_parts(product, node) : product;
 }
 
 }  // namespace
@@ -93,26 +129,41 @@ void integers_as_floats(Problem& problem) {
 void tiled_gemm(Problem& problem) {
   const Value& node = problem.node;
   if (!problem.has_workgroups() || !is_computed_as_float32(node->dtype())) return;
+  const Target& target = problem.target;
   const auto offer = [&](const MatmulChoice& choice, double cost) {
-    problem.offer(name_of(choice), cost,
-                  [&node, choice] { return gemm(node, choice.tiling, choice.splits); });
+    problem.offer(name_of(choice), cost, [&node, &target, choice] {
+      return !kIsBrowser && std::holds_alternative<PackedTiling>(choice.tiling)
+                 ? packed_gemm(node, choice, target)
+                 : gemm(node, choice.tiling, choice.splits);
+    });
   };
   const std::optional<MatmulChoice>& forced = problem.options.matmul;
-  if (forced && fits(forced->tiling, problem.target)) return offer(*forced, kRequired);
-  if (!is_worth_tiling(*node)) return;
+  if (forced && fits(forced->tiling, target)) return offer(*forced, kRequired);
 
   const Dim& depth = node->input()->dim(-1);
   const GemmSizes sizes{product(std::span(node->shape()).first(node->rank() - 2)).typical(),
                         node->dim(-2).typical(), node->dim(-1).typical(), depth.typical()};
-  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
-  problem.set_key(on_tensor_cores ? "matmul f16" : "matmul f32",
-                  {sizes.batch, sizes.rows, sizes.columns, sizes.depth});
-  for (const TilingCost& cost : tilings_for(problem.target, on_tensor_cores)) {
-    for (const int splits : kSplits) {
-      if (splits > 1 && !can_split(depth, cost.tiling, splits)) continue;
-      offer({cost.tiling, splits}, estimate_time(sizes, cost, splits, problem.target));
+  const auto offer_all = [&](GemmKernel kernel) {
+    for (const TilingCost& cost : tilings_for(target, kernel)) {
+      for (const int splits : kSplits) {
+        if (splits > 1 && !can_split(depth, cost.tiling, splits)) continue;
+        offer({cost.tiling, splits}, estimate_time(sizes, cost, splits, target));
+      }
     }
+  };
+  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
+  const auto set_key = [&](std::string_view work) {
+    problem.set_key(work, {sizes.batch, sizes.rows, sizes.columns, sizes.depth});
+  };
+  // Even one row takes the packed weights, so that no size of input needs a second copy of them.
+  if (on_tensor_cores && sizes.columns > 2 && is_packed_at_load(node->input(1))) {
+    set_key("matmul f16 weights");
+    offer_all(GemmKernel::Packed);
   }
+  if (!problem.candidates.empty() || !is_worth_tiling(*node)) return;
+  set_key(on_tensor_cores ? "matmul f16" : "matmul f32");
+  if (on_tensor_cores) offer_all(GemmKernel::TensorCores);
+  if (problem.candidates.empty()) offer_all(GemmKernel::Plain);
 }
 
 /// Each thread computes a block straight from the buffers, in whole vectors.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/math.h"
+#include "base/os/platform.h"
 
 namespace weft::selection {
 namespace {
@@ -33,13 +34,34 @@ constexpr auto kMatrixTilings = std::to_array<TilingCost>({
     {MatrixTiling{1, 1, 16, 32, 256, 8}, 8, 0.80, 0.20, 0.8},
 });
 
+constexpr auto kPackedTilings = std::to_array<TilingCost>({
+    {PackedTiling{{1, 1, 16, 32, 256, 4}}, 4, 0.118, 0.723, 3.8},
+    {PackedTiling{{1, 1, 16, 32, 256, 8}}, 6, 0.256, 0.450, 3.9},
+    {PackedTiling{{1, 4, 32, 32, 64, 1}}, 4, 0.131, 0.599, 5.8},
+    {PackedTiling{{1, 4, 48, 32, 64, 1}}, 5, 0.211, 0.641, 5.2},
+    {PackedTiling{{2, 1, 16, 32, 128, 2}}, 4, 0.040, 0.610, 5.6},
+    {PackedTiling{{2, 1, 32, 64, 64, 2}}, 6, 0.237, 0.409, 9.8},
+    {PackedTiling{{1, 1, 64, 32, 128, 4}}, 8, 0.271, 0.500, 7.9},
+    {PackedTiling{{1, 4, 96, 32, 64, 1}}, 8, 0.630, 0.606, 6.4},
+    {PackedTiling{{1, 4, 64, 32, 32, 1}}, 3, 0.039, 0.551, 5.9},
+    {PackedTiling{{1, 2, 64, 64, 32, 1}}, 4, 0.029, 0.716, 8.2},
+    {PackedTiling{{4, 1, 32, 64, 64, 1}}, 5, 0.293, 0.840, 5.1},
+    {PackedTiling{{4, 1, 32, 32, 32, 1}}, 5, 0.062, 0.376, 9.8},
+    {PackedTiling{{4, 1, 32, 64, 32, 1}}, 5, 0.135, 0.392, 9.8},
+    {PackedTiling{{4, 1, 64, 32, 32, 1}}, 5, 0.160, 0.442, 8.8},
+    {PackedTiling{{4, 1, 32, 96, 32, 1}}, 5, 0.236, 0.638, 7.2},
+    {PackedTiling{{1, 4, 64, 64, 32, 1}}, 2, 0.065, 0.772, 6.9},
+});
+
 }  // namespace
 
-std::vector<TilingCost> tilings_for(const Target& target, bool on_tensor_cores) {
-  std::vector<TilingCost> costs(kPlainTilings.begin(), kPlainTilings.end());
-  if (on_tensor_cores) costs.assign(kMatrixTilings.begin(), kMatrixTilings.end());
+std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel) {
+  std::span<const TilingCost> all = kPlainTilings;
+  if (!kIsBrowser && kernel == GemmKernel::TensorCores) all = kMatrixTilings;
+  if (!kIsBrowser && kernel == GemmKernel::Packed) all = kPackedTilings;
+  std::vector<TilingCost> costs(all.begin(), all.end());
   std::erase_if(costs, [&](const TilingCost& cost) { return !fits(cost.tiling, target); });
-  return costs.empty() && on_tensor_cores ? tilings_for(target, false) : costs;
+  return costs;
 }
 
 double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,

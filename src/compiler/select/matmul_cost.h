@@ -24,8 +24,11 @@ struct TilingCost {
   double extra_steps;  // The first fetch and the writing.
 };
 
-/// The tilings that fit the target.
-std::vector<TilingCost> tilings_for(const Target& target, bool on_tensor_cores);
+/// The tiled kernels, in the order of GemmTiling's alternatives.
+enum class GemmKernel : uint8_t { Plain, TensorCores, Packed };
+
+/// The kernel's tilings that fit the target.
+std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel);
 
 /// In microseconds.
 double estimate_time(const GemmSizes& sizes, const TilingCost& cost, int splits,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "compiler/select/algorithm.h"
 #include "compiler/select/splitting.h"
+#include "compiler/select/two_pass_reduction.h"
 #include "graph/ops/quantised.h"
 
 namespace weft::selection {
@@ -45,29 +46,26 @@ bool multiplies_weights(const ir::Node& reduction) {
          std::ranges::any_of(reduction.input()->inputs(), is_matrix);
 }
 
-/// A sum over a batch, as for a bias's gradient or a batch norm, has few results, which lie side by
-/// side. A workgroup takes several of them, so only parts of the batch can fill the device.
-int64_t parts_of_batch(const ir::Node& node, const Target& target) {
-  constexpr int64_t kLongRow = 8192;
-  constexpr int64_t kShortestPart = 128;
+/// The length of the parts for a first pass, or zero if one pass keeps the device as busy.
+int64_t preferred_part(const ir::Node& node, const ReductionRuns& runs, const Target& target) {
+  const int64_t rows = node.element_count().typical();
+  const int64_t length = row_length(node);
+  if (runs.has_contiguous_rows()) {
+    // One workgroup reduces a row, so a few very long rows leave the device idle.
+    constexpr int64_t kLongRow = int64_t{1} << 17;
+    constexpr int64_t kPart = int64_t{1} << 13;
+    return length >= kLongRow && rows < target.compute_units ? kPart : 0;
+  }
+  // A workgroup takes a cache line of results, so only so many threads can share each. A part is
+  // then as long as they hold in registers.
+  constexpr int64_t kLongColumn = 2048;
+  constexpr int64_t kPart = 256;
+  constexpr int64_t kManyElements = 1 << 20;
   constexpr int64_t kThreadsPerResult = 8;
-  constexpr int64_t kFewestParts = 8;
-  const int64_t results = node.element_count().typical();
-  const int64_t length = row_length(node);
-  const bool is_outermost = product(std::span(node.shape()).first(node.axis())) == 1;
-  if (!is_outermost || results <= 1 || length < kLongRow || multiplies_weights(node)) return 1;
-  const int64_t parts =
-      std::min(target.threads_to_fill() / (results * kThreadsPerResult), length / kShortestPart);
-  return parts < kFewestParts ? 1 : static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
-}
-
-/// One workgroup reduces a row, so a few very long rows leave the device idle.
-int64_t parts_of_long_rows(const ir::Node& node, const Target& target) {
-  constexpr int64_t kLongRow = int64_t{1} << 17;
-  constexpr int64_t kPartLength = int64_t{1} << 13;
-  const int64_t length = row_length(node);
-  if (length < kLongRow || node.element_count().typical() >= target.compute_units) return 1;
-  return std::min(length / kPartLength, int64_t{8} * target.compute_units);
+  const bool is_idle = rows * kThreadsPerResult < target.threads_to_fill() &&
+                       length >= kLongColumn && !runs.is_interleaved();
+  if (!is_idle && !(runs.is_interleaved() && kLanes * rows * length >= kManyElements)) return 0;
+  return rows * length >= kManyElements ? kPart : kPart / 4;
 }
 
 }  // namespace
@@ -77,22 +75,26 @@ void two_pass_reduction(Problem& problem) {
   const Target& target = problem.target;
   const int64_t rows = node->element_count().typical();
   const int64_t length = row_length(*node);
-  const auto offer = [&](int64_t parts, double cost) {
+  if (!problem.has_workgroups()) {
+    // Vectors make a row four times as short, or leave a quarter of the threads.
+    const int64_t parts = parts_for_lone_threads(length / 2, rows, target);
     if (parts <= 1) return;
-    problem.offer(fmt::format("two passes, {} parts", parts), cost,
-                  [&node, parts] { return split_reduction(node, parts); });
+    return problem.offer("two passes", kRequired,
+                         [&node, parts] { return split_reduction(node, parts); });
+  }
+  constexpr int64_t kShortRow = 256;
+  if (!is_worth_tuning(problem) || length < kShortRow || multiplies_weights(*node)) return;
+  const ReductionRuns runs(node, problem.strides);
+  const auto offer = [&](int64_t part, double cost) {
+    if (part == 0 || runs.divisible_length() < 2 * part) return;
+    problem.offer(fmt::format("two passes, parts of {}", part), cost,
+                  [runs, part] { return runs.in_parts(part); });
   };
-  // Vectors make a row four times as short, or leave a quarter of the threads.
-  if (!problem.has_workgroups())
-    return offer(parts_for_lone_threads(length / 2, rows, target), kRequired);
-
-  int64_t best = parts_of_batch(*node, target);
-  if (best == 1) best = parts_of_long_rows(*node, target);
+  const int64_t best = preferred_part(*node, runs, target);
   offer(best, kPreferred);
-  constexpr int64_t kShortestPart = 256;
-  if (!is_worth_tuning(problem) || rows >= int64_t{16} * target.compute_units) return;
-  for (const int64_t parts : {8, 64}) {
-    if (parts != best && length >= parts * kShortestPart) offer(parts, kAlternative);
+  if (rows >= int64_t{16} * target.compute_units) return;
+  for (const int64_t part : {256, 2048}) {
+    if (part != best) offer(part, kAlternative);
   }
 }
 

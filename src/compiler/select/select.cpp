@@ -7,6 +7,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "compiler/select/algorithm.h"
+#include "compiler/select/reshapes.h"
 #include "graph/ops/decompose.h"
 #include "graph/ops/update.h"
 
@@ -52,18 +53,33 @@ struct Algorithm {
 
 /// Among candidates of equal cost, the earlier one wins.
 constexpr Algorithm kAlgorithms[] = {
-    {Op::MatMul, batch_as_rows},       {Op::MatMul, integers_as_floats},
-    {Op::MatMul, tiled_gemm},          {Op::MatMul, register_gemm},
-    {Op::MatMul, matmul_as_reduction}, {Op::Conv, packed_implicit_gemm},
-    {Op::Conv, implicit_gemm},         {Op::Attention, repeated_heads},
-    {Op::Attention, flash_attention},  {Op::Attention, unfused_attention},
-    {Op::Reduce, two_pass_reduction},  {Op::Reduce, one_pass_reduction},
-    {Op::Scan, two_pass_scan},         {Op::Scan, one_pass_scan},
-    {Op::Recurrence, two_pass_scan},   {Op::Recurrence, one_pass_scan},
-    {Op::ArgSort, decompositions},     {Op::Scatter, decompositions},
-    {Op::Softmax, decompositions},     {Op::Normalise, decompositions},
-    {Op::Rotary, decompositions},      {Op::Update, copying_update},
+    {Op::MatMul, batch_as_rows},
+    {Op::MatMul, integers_as_floats},
+    {Op::MatMul, tiled_gemm},
+    {Op::MatMul, register_gemm},
+    {Op::MatMul, matmul_as_reduction},
+    {Op::Conv, winograd},
+    {Op::Conv, packed_implicit_gemm},
+    {Op::Conv, implicit_gemm},
+    {Op::Attention, repeated_heads},
+    {Op::Attention, flash_attention},
+    {Op::Attention, unfused_attention},
+    {Op::Reduce, two_pass_reduction},
+    {Op::Reduce, one_pass_reduction},
+    {Op::Scan, two_pass_scan},
+    {Op::Scan, one_pass_scan},
+    {Op::Recurrence, two_pass_scan},
+    {Op::Recurrence, one_pass_scan},
+    {Op::ArgSort, sorting_network},
+    {Op::ArgSort, decompositions},
+    {Op::Scatter, scatter_by_segments},
+    {Op::Scatter, decompositions},
+    {Op::Softmax, decompositions},
+    {Op::Normalise, decompositions},
+    {Op::Rotary, decompositions},
+    {Op::Update, copying_update},
     {Op::Concat, nested_concat},
+    {Op::Rnn, rnn_kernels},
 };
 
 /// Records decisions on the outermost nodes of a replacement that will be kernels of their own, so
@@ -80,8 +96,9 @@ class DecisionMarker {
 
   Value mark(const Value& node) {
     if (const auto known = marked_.find(node.get()); known != marked_.end()) return known->second;
-    constexpr Op kAnchors[] = {Op::MatMul, Op::Conv, Op::Attention,
-                               Op::Reduce, Op::Scan, Op::Recurrence};
+    constexpr Op kAnchors[] = {Op::MatMul, Op::Conv,       Op::Attention,
+                               Op::Reduce, Op::Scan,       Op::Recurrence,
+                               Op::Rnn,    Op::SortStages, Op::ReduceSegments};
     if (std::ranges::count(kAnchors, node->op()) > 0) {
       return marked_[node.get()] = with_choice(node, {choice_of(*node).kernel, decisions_});
     }
@@ -95,9 +112,10 @@ class DecisionMarker {
   ir::NodeMap<Value> marked_;
 };
 
-Value select_for(const Value& node, const Target& target, const Options& options) {
+Value select_for(const Value& node, const Target& target, const Options& options,
+                 ir::Strides& strides) {
   if (choice_of(*node).kernel.index() != 0) return nullptr;
-  Problem problem{node, target, options};
+  Problem problem{node, target, options, strides};
   std::vector<Candidate>& candidates = problem.candidates;
   const auto is_settled = [&] {
     return !candidates.empty() && candidates.back().cost == kRequired;
@@ -137,15 +155,17 @@ bool Problem::allows_tensor_cores(DType dtype, const Dim& depth) const {
   // Weights are prepared exactly, and rounded once at the end.
   const bool may_round = options.half_operands && dtype == DType::F32 &&
                          is_deep_enough_to_round(depth) && !node->known_at_load();
-  return target.matrix && (dtype == DType::F16 || may_round);
+  return !kIsBrowser && target.matrix && (dtype == DType::F16 || may_round);
 }
 
 std::vector<ir::Rule> rules(const Target& target, const Options& options) {
-  const auto select = [target,
+  const auto strides = std::make_shared<ir::Strides>();
+  const auto select = [target, strides,
                        shared = std::make_shared<const Options>(options)](const ir::Match& match) {
-    return select_for(match.root(), target, *shared);
+    return select_for(match.root(), target, *shared, *strides);
   };
   std::vector<ir::Rule> rules;
+  if (target.has_compute) rules.push_back(delay_scattering_reshapes(strides));
   for (const Algorithm& algorithm : kAlgorithms) {
     if (!rules.empty() && rules.back().pattern.op() == algorithm.op) continue;
     rules.push_back(ir::rule(ir::info(algorithm.op).name, ir::Pattern(algorithm.op), select));

@@ -13,11 +13,7 @@ namespace {
 
 /// Cuts `axis` into `parts` of equal length, padding it if need be. The parts are a new axis there.
 Value split_axis(const Value& x, int axis, int64_t parts, const Scalar& fill) {
-  const Dim length = ceil_div(x->dim(axis), parts * kLanes) * kLanes;
-  Dims shape = x->shape();
-  shape[axis] = length;
-  shape.insert(shape.begin() + axis, parts);
-  return ir::reshape(ops::pad_to(x, axis, length * parts, fill), shape);
+  return cut_axis(x, axis, parts, ceil_div(x->dim(axis), parts * kLanes) * kLanes, fill);
 }
 
 /// The state in which each part of a recurrence ends, given that from zero in `ends`. The parts lie
@@ -46,6 +42,10 @@ Value states_after_parts(const Value& a, const Value& ends, int axis) {
 
 Value pad_to_vectors(const Value& x, int axis) {
   return ops::pad_to(x, axis, ceil_div(x->dim(axis), kLanes) * kLanes, Scalar(0).to(x->dtype()));
+}
+
+Value cut_axis(const Value& x, int axis, const Dim& parts, const Dim& length, const Scalar& fill) {
+  return ops::split_axis(ops::pad_to(x, axis, parts * length, fill), axis, {parts, length});
 }
 
 int64_t parts_for_lone_threads(int64_t length, int64_t threads, const Target& target) {
@@ -100,9 +100,7 @@ Value split_scan(const Value& scan, int64_t part_length) {
   const Dim& length = scan->dim(axis);
   const Dim parts = ceil_div(length, part_length);
   const auto cut = [&](size_t input, const Scalar& fill) {
-    const Value padded =
-        ops::pad_to(ops::widened(scan->input(input)), axis, parts * part_length, fill);
-    return ops::split_axis(padded, axis, {parts, part_length});
+    return cut_axis(ops::widened(scan->input(input)), axis, parts, part_length, fill);
   };
   const auto before = [&](const Value& totals, const Scalar& first) {
     Dims shift(totals->rank());

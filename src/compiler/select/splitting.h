@@ -10,6 +10,10 @@ namespace weft::selection {
 /// Pads the end of `axis` with zeros, to a whole number of vectors.
 ir::Value pad_to_vectors(const ir::Value& x, int axis);
 
+/// Pads the end of `axis` to `parts * length` elements, and splits it into those two axes.
+ir::Value cut_axis(const ir::Value& x, int axis, const Dim& parts, const Dim& length,
+                   const Scalar& fill);
+
 /// Into how many parts to cut a reduction of `length` steps, on a target where `threads` threads
 /// would each reduce alone.
 int64_t parts_for_lone_threads(int64_t length, int64_t threads, const Target& target);

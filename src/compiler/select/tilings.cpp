@@ -2,6 +2,8 @@
 
 #include "compiler/select/tilings.h"
 
+#include "compiler/select/matrix_axis.h"
+
 namespace weft::selection {
 
 TileShape MatmulTiling::tile(int width, bool read_along_depth) const {
@@ -40,6 +42,19 @@ bool MatrixTiling::fits(const Target& target) const {
          depth % (slices * unit.depth) == 0 && (row_block < writers || row_block % writers == 0) &&
          threads(target) <= target.max_workgroup_threads &&
          shared_size(target) * kVectorBytes <= target.shared_memory_bytes;
+}
+
+int PackedTiling::shared_size(int block_depth) const {
+  return std::max(shares_left() ? 2 * tile_size(block_depth) : 0,
+                  slices > 1 ? slices * rows() * sums_pitch() : 0);
+}
+
+bool PackedTiling::fits(const Target& target) const {
+  if (kIsBrowser || !target.matrix_registers) return false;
+  const ops::BlockOrder packing = PackedAxes(target).packing;
+  return own_rows % target.matrix.value().rows == 0 && own_columns % packing.columns == 0 &&
+         depth % (slices * packing.depth) == 0 && threads(target) <= target.max_workgroup_threads &&
+         shared_size(packing.depth) * kVectorBytes <= target.shared_memory_bytes;
 }
 
 std::array<int, 3> tile_of(const GemmTiling& any) {

@@ -100,7 +100,22 @@ struct MatrixTiling {
   bool operator==(const MatrixTiling&) const = default;
 };
 
-using GemmTiling = std::variant<MatmulTiling, MatrixTiling>;
+/// A MatrixTiling for a packed right operand, which subgroups load straight from its buffer.
+struct PackedTiling : MatrixTiling {
+  /// Whether several subgroups need the same rows of the left operand, and so share a tile of it.
+  bool shares_left() const { return subgroup_columns > 1; }
+  /// That tile is in panels, one for each block of the packing along K. The padding after each
+  /// avoids bank conflicts.
+  int panel_size(int block_depth) const { return (rows() + 1) * block_depth / kOctet; }
+  int tile_size(int block_depth) const { return depth / block_depth * panel_size(block_depth); }
+  /// Between the rows of the slices' sums, where those are added in shared memory.
+  int sums_pitch() const { return columns() / kLanes + 1; }
+  int shared_size(int block_depth) const;
+  bool fits(const Target& target) const;
+  bool operator==(const PackedTiling&) const = default;
+};
+
+using GemmTiling = std::variant<MatmulTiling, MatrixTiling, PackedTiling>;
 
 /// A workgroup's rows, columns and depth.
 std::array<int, 3> tile_of(const GemmTiling& any);
@@ -116,6 +131,9 @@ struct MatmulChoice {
 struct AttentionTiling {
   int thread_rows;
   int thread_columns;
+  /// If set, operands pass through shared memory so many features at a time, as in a GEMM. That
+  /// takes more barriers, but leaves room for more queries.
+  int depth = 0;
 
   int queries() const { return 4 * thread_rows; }
   int keys() const { return 4 * thread_columns; }
@@ -123,10 +141,11 @@ struct AttentionTiling {
   bool operator==(const AttentionTiling&) const = default;
 };
 
-/// AttentionTiling for tensor cores. Each subgroup has one row block of queries.
+/// AttentionTiling for tensor cores.
 struct MatrixAttentionTiling {
   int subgroups;
   int keys;
+  int row_blocks = 1;  // Of queries, for each subgroup. Several need known register layouts.
 };
 
 /// Flash decoding, with a workgroup for each query.
@@ -144,9 +163,13 @@ struct AttentionTiles {
   TileShape values;
   TileShape weights;
 
-  // Where each starts in shared memory, in vectors. The queries are first.
-  int keys_and_values_base() const { return queries.size(); }
-  int weights_base() const { return keys_and_values_base() + std::max(keys.size(), values.size()); }
+  // Where each starts in shared memory, in vectors. The queries are first, and give way to the
+  // values unless they are whole.
+  int keys_base() const { return queries.size(); }
+  int values_base() const { return tiling.depth > 0 ? 0 : keys_base(); }
+  int weights_base() const {
+    return std::max(keys_base() + keys.size(), values_base() + values.size());
+  }
   /// One vector for each thread, to reduce maxima and sums along rows.
   int statistics_base() const { return weights_base() + weights.size(); }
   int statistics_pitch() const { return tiling.thread_columns + 1; }
@@ -161,15 +184,19 @@ struct MatrixAttentionTiles {
   HalfTileShape queries;
   HalfTileShape keys;
   HalfTileShape values;
+  int row_blocks = 1;
+  bool is_direct = false;  // Whether the softmax works on the accumulators' registers.
 
-  int block_rows() const { return queries.width / subgroups; }
+  int block_rows() const { return queries.width / subgroups / row_blocks; }
   HalfTileShape weights() const { return {block_rows(), keys.width, true}; }
   // Each subgroup's scratch for scores or results, in vectors.
-  int scratch_base() const { return keys.size() + values.size(); }
-  int scratch_pitch() const { return keys.width / kLanes | 1; }
+  int scratch_base() const { return is_direct ? 0 : keys.size() + values.size(); }
+  int scratch_columns() const { return is_direct ? std::min(keys.width, 32) : keys.width; }
+  int scratch_pitch() const { return scratch_columns() / kLanes | 1; }
   int scratch_size() const { return block_rows() * scratch_pitch(); }
   int shared_size() const {
-    return std::max(queries.size(), scratch_base() + subgroups * scratch_size());
+    return std::max(
+        {queries.size(), keys.size() + values.size(), scratch_base() + subgroups * scratch_size()});
   }
   bool operator==(const MatrixAttentionTiles&) const = default;
 };

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engine/gpu_engine.h"
+#include "engine/native/matrix_probe.h"
 #include "engine/native/tuning_cache.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/vulkan/backend.h"
@@ -99,6 +100,7 @@ std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& opti
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
   if (chosen != nullptr) {
     auto engine = std::make_shared<GpuEngine>(chosen->open(options), options);
+    probe_matrix_registers(*engine->runtime());
     if (options.load_tuning) engine->set_winners(TuningCache(engine->info()).load());
     OpenEngines::get().add(engine);
     return engine;

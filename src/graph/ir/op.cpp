@@ -71,12 +71,17 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Conv, "conv", Composite, 2, Number},
     {Op::Softmax, "softmax", Composite, 1, Float},
     {Op::Normalise, "normalise", Composite, 1, Float},
-    {Op::Attention, "attention", Composite, 6, Float},
+    {Op::Attention, "attention", Composite, -1, Float},
     {Op::Rotary, "rotary", Composite, 3, Float},
     {Op::Dequantise, "dequantise", Composite, -1},
     {Op::ArgSort, "argsort", Composite, 1},
     {Op::Update, "update", Composite, 3},
     {Op::Scatter, "scatter", Composite, 3},
+    {Op::Rnn, "rnn", Composite, 3, Float},
+    {Op::DeltaRule, "delta_rule", Composite, -1, Float},
+    {Op::SortStages, "sort_stages", Composite, 1},
+    {Op::ReduceSegments, "reduce_segments", Composite, -1},
+    {Op::Transform, "transform", Composite, 1, Float},
 });
 
 constexpr bool table_follows_enum() {

@@ -70,7 +70,7 @@ enum class Op : uint8_t {
   Custom,       // What a user's shader writes; see graph/ir/custom.h.
 
   // Composites; graph/ops/decompose.h defines each in terms of the ops above.
-  MatMul,      // [batch..., M, K] by [batch..., K, N].
+  MatMul,      // [batch..., M, K] by [batch..., K, N]; see also graph/ops/packed_matmul.h.
   Conv,        // Padded [N, C, size...] by [O, C / groups, taps...], with `steps` and `dilations`.
   Softmax,     // Over `axes`.
   Normalise,   // To zero mean and unit variance over `axes`, with `scalar` added to the variance.
@@ -80,9 +80,16 @@ enum class Op : uint8_t {
   ArgSort,     // Int32 positions of the first elements of each row, in a SortOrder.
   Update,      // (base, patch, start) along `axes[0]`; see graph/ops/update.h.
   Scatter,     // [B, N, W], with the rows at int32 [B, U] updated from [B, U, W] by `combiner`.
+
+  // Composites that the reference evaluator defines, and that have no gradient.
+  Rnn,             // See graph/ops/recurrent.h.
+  DeltaRule,       // See graph/ops/recurrent.h.
+  SortStages,      // See graph/ops/sorting_network.h.
+  ReduceSegments,  // See graph/ops/scatter.h.
+  Transform,       // See graph/ops/winograd.h.
 };
 
-constexpr int kOpCount = static_cast<int>(Op::Scatter) + 1;
+constexpr int kOpCount = static_cast<int>(Op::Transform) + 1;
 
 enum class OpClass : uint8_t { Leaf, Elementwise, View, Other, Composite };
 

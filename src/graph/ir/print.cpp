@@ -13,7 +13,7 @@ std::string attributes_text(const Node& node) {
   const Op op = node.op();
   std::string text = is_argument(op) ? fmt::format(" #{}", attributes.index) : "";
   if (attributes.property) text += " " + attributes.property.text();
-  if (op == Op::Reduce || op == Op::Scan || op == Op::Scatter)
+  if (op == Op::Reduce || op == Op::Scan || op == Op::Scatter || op == Op::ReduceSegments)
     text += fmt::format(" {}", info(attributes.combiner).name);
   if (op == Op::Const || op == Op::Pad || attributes.scalar != Scalar()) {
     text += " " + attributes.scalar.to_string();

@@ -52,11 +52,14 @@ bool composite_fits(const Node& node) {
     return node.rank() == 3 && first->shape() == node.shape() && first->dtype() == node.dtype() &&
            node.input(1)->rank() == 2 && node.input(2)->dtype() == node.dtype();
   }
+  if (node.op() == Op::Rnn || node.op() == Op::DeltaRule || node.op() == Op::ReduceSegments) {
+    return first->dtype() == node.dtype();
+  }
   if (node.op() == Op::Dequantise) return is_float(node.dtype()) && first->rank() == node.rank();
   const auto same_rank = [&](const Value& input) { return input->rank() == node.rank(); };
   if (first->dtype() != node.dtype() || !std::ranges::all_of(node.inputs(), same_rank))
     return false;
-  if (node.op() != Op::MatMul) return true;
+  if (node.op() != Op::MatMul || node.attributes().property) return true;
   const Value& second = node.input(1);
   return first->dim(-1) == second->dim(-2) && node.dim(-2) == first->dim(-2) &&
          node.dim(-1) == second->dim(-1);

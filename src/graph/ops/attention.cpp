@@ -1,5 +1,7 @@
 #include "graph/ops/attention.h"
 
+#include <cfloat>
+
 #include "base/error.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/rearrange.h"
@@ -20,18 +22,30 @@ void check_head_groups(const Value& x, const Value& queries) {
 }  // namespace
 
 std::string describe(const AttentionParameters& parameters) {
-  return fmt::format("scale={}{}{}", parameters.scale,
+  constexpr std::array kResults{"", " statistics", " weighted sum", " slope sum"};
+  return fmt::format("scale={}{}{}{}", parameters.scale,
+                     kResults.at(static_cast<size_t>(parameters.result)),
                      parameters.softcap > 0 ? fmt::format(" softcap={}", parameters.softcap) : "",
                      parameters.zero_undefined_rows ? " zero undefined rows" : "");
 }
 
 Attention Attention::of(const ir::Node& node) {
   const Values& in = node.inputs();
-  const auto& [scale, softcap, zero_undefined_rows] = node.property<AttentionParameters>();
+  const auto& [scale, softcap, zero_undefined_rows, result, has_key_blocks] =
+      node.property<AttentionParameters>();
   const bool is_grouped = node.rank() >= 3 && (in[1]->dim(kHeadAxis) != node.dim(kHeadAxis) ||
                                                in[2]->dim(kHeadAxis) != node.dim(kHeadAxis));
-  return {in[0],     in[1], in[2], in[3], in[4], in[5], scale, softcap, zero_undefined_rows,
-          is_grouped};
+  Attention parts{
+      in[0],      in[1], in[2], in[3], in[4], in[5], scale, softcap, zero_undefined_rows,
+      is_grouped, result};
+  if (result >= AttentionResult::WeightedSum) parts.maxima = in[6];
+  if (result == AttentionResult::SlopeSum) parts.slopes = {in[7], in[8], in[9]};
+  if (has_key_blocks) parts.key_blocks = in.back();
+  return parts;
+}
+
+bool Attention::has_mask() const {
+  return bias != ir::full_like(bias, 0) || keep != ir::full_like(keep, true);
 }
 
 Value attention(const Attention& parts) {
@@ -68,12 +82,23 @@ Value attention(const Attention& parts) {
     }
     return broadcast_to(x ? x : ir::full({}, absent), with_matrix(batch, q->dim(-2), k->dim(-2)));
   };
-  return ir::Node::make(
-      Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
-      {matrix(q), matrix(k), matrix(v), mask(parts.bias, Scalar(0).to(dtype)),
-       mask(parts.keep, true), mask(parts.fill, Scalar::lowest(dtype))},
-      {.property = ir::Property::of(AttentionParameters{parts.scale, std::max(parts.softcap, 0.0),
-                                                        parts.zero_undefined_rows})});
+  const Scalar zero = Scalar(0).to(dtype);
+  Values inputs{matrix(q),
+                matrix(k),
+                matrix(v),
+                mask(parts.bias, zero),
+                mask(parts.keep, true),
+                mask(parts.fill, Scalar::lowest(dtype))};
+  if (parts.maxima) inputs.push_back(mask(parts.maxima, zero));
+  if (const auto& [left, right, offsets] = parts.slopes; left) {
+    inputs.insert(inputs.end(), {matrix(left), matrix(right), mask(offsets, zero)});
+  }
+  if (parts.key_blocks) inputs.push_back(parts.key_blocks);
+  const AttentionParameters parameters{parts.scale, std::max(parts.softcap, 0.0),
+                                       parts.zero_undefined_rows, parts.result,
+                                       parts.key_blocks != nullptr};
+  return ir::Node::make(Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
+                        std::move(inputs), {.property = ir::Property::of(parameters)});
 }
 
 Value repeat_heads(const Value& x, const Value& queries) {
@@ -102,6 +127,28 @@ AttentionScores attention_scores(const Attention& parts) {
   const Value weights = softmax(masked, {-1});
   return {scaled, capped, masked,
           parts.zero_undefined_rows ? where(unary(Op::IsNan, weights), 0, weights) : weights};
+}
+
+Value decompose_attention(const Attention& parts) {
+  const Value values = with_repeated_heads(parts).values;
+  const AttentionScores scores = attention_scores(parts);
+  Value weights = scores.weights;
+  // Only gradients ask for the other results.
+  if (!kIsBrowser && parts.result == AttentionResult::Statistics) {
+    const Value highest = maximum(reduce(Op::Max, scores.masked, {-1}, true), -FLT_MAX);
+    const Value total = reduce(Op::Add, exp(sub(scores.masked, highest)), {-1}, true);
+    return pad_to(ir::concat({highest, total}, total->rank() - 1), -1, values->dim(-1), 0.0F);
+  }
+  if (!kIsBrowser && parts.maxima) weights = exp(sub(scores.masked, parts.maxima));
+  if (const auto& [left, right, offsets] = parts.slopes; !kIsBrowser && left) {
+    weights = mul(weights, sub(matmul(left, swap_axes(right, -1, -2)), offsets));
+    if (parts.softcap > 0) {
+      const Value ratio = div(scores.capped, parts.softcap);
+      weights = mul(weights, sub(1, mul(ratio, ratio)));
+    }
+    weights = where(parts.keep, weights, 0);
+  }
+  return ir::cast(matmul(weights, widened(values)), values->dtype());
 }
 
 Value causal_mask(const Dim& queries, const Dim& keys, const Dim& offset) {

@@ -5,6 +5,15 @@
 
 namespace weft::ops {
 
+/// What an Attention node computes from its scores. The last three are the steps of a backward pass
+/// that stores no scores.
+enum class AttentionResult : uint8_t {
+  Average,      // `softmax(scores) @ values`
+  Statistics,   // Four columns: each row's maximum, its sum of `exp(scores - maximum)`, and zeros.
+  WeightedSum,  // `exp(scores - maxima) @ values`
+  SlopeSum,     // The same, with each weight times its slope; see Attention::Slopes.
+};
+
 /// The property of an Attention node.
 struct AttentionParameters {
   double scale = 1;
@@ -12,6 +21,8 @@ struct AttentionParameters {
   double softcap = 0;
   /// Gives zeros where softmax gives NaN, as it does for a row of minus infinities.
   bool zero_undefined_rows = false;
+  AttentionResult result = AttentionResult::Average;
+  bool has_key_blocks = false;
 
   bool operator==(const AttentionParameters&) const = default;
 };
@@ -35,6 +46,21 @@ struct Attention {
   /// values serves several consecutive query heads.
   bool has_grouped_heads = false;
 
+  AttentionResult result = AttentionResult::Average;
+  Value maxima;  // For a WeightedSum or a SlopeSum. It broadcasts as a mask does.
+  /// A slope is `left @ right^T - offsets`, times the derivative of the mask and the softcap.
+  struct Slopes {
+    Value left;     // [batch..., Q, E]
+    Value right;    // [batch..., K, E]
+    Value offsets;  // Broadcasts as a mask does.
+  } slopes;
+
+  /// A hint that cannot change the result; see compiler/select/key_blocks.h.
+  Value key_blocks;
+
+  /// Whether the masks can change a score.
+  bool has_mask() const;
+
   /// The parts of an Attention node, in which all batch axes are broadcast already.
   static Attention of(const ir::Node& node);
 };
@@ -54,6 +80,9 @@ struct AttentionScores {
   Value weights;
 };
 AttentionScores attention_scores(const Attention& parts);
+
+/// Attention in terms of matmuls, with every score stored.
+Value decompose_attention(const Attention& parts);
 
 /// A `keep` mask that lets query q see the keys up to `q + offset`.
 Value causal_mask(const Dim& queries, const Dim& keys, const Dim& offset = 0);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/packed_matmul.h"
 #include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
 #include "graph/ops/rotary.h"
@@ -75,11 +76,6 @@ Value decompose_normalise(const Value& x, const std::vector<int>& axes, const Sc
   });
 }
 
-Value decompose_attention(const Attention& parts) {
-  const Value values = with_repeated_heads(parts).values;
-  return ir::cast(matmul(attention_scores(parts).weights, widened(values)), values->dtype());
-}
-
 }  // namespace
 
 Value conv_windows(const ir::Node& conv) {
@@ -111,7 +107,10 @@ Value decompose(const Value& composite) {
   const ir::Node& node = *composite;
   const ir::Attributes& attributes = node.attributes();
   switch (node.op()) {
-    case Op::MatMul: return decompose_matmul(node.input(0), node.input(1));
+    case Op::MatMul:
+      return !kIsBrowser && node.property<BlockOrder>()
+                 ? matmul(node.input(0), unpacked_operand(node))
+                 : decompose_matmul(node.input(0), node.input(1));
     case Op::Conv: return decompose_conv(node);
     case Op::Softmax: return decompose_softmax(node.input(), attributes.axes);
     case Op::Normalise:

@@ -38,7 +38,8 @@ std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values
   const Dims shape{product->input(1)->dim(-2), product->dim(-1)};
   const bool is_one_matrix = matrix->dim(-2) == shape[0] && matrix->dim(-1) == shape[1] &&
                              matrix->element_count() == shape[0] * shape[1];
-  if (!matrix->known_at_load() || !is_one_matrix) return std::nullopt;
+  if (!matrix->known_at_load() || !is_one_matrix || product->attributes().property)
+    return std::nullopt;
   if (matrix->op() == Op::Reshape) matrix = matrix->input();
   Projection projection{product, ir::reshape(matrix, shape),
                         ir::full({shape[1]}, Scalar(0).to(product->dtype()))};

@@ -66,41 +66,84 @@ Value order_of_updates(const Value& rows) {
   return reduce(Op::Max, where(equal(unsqueeze(rank, 1), own), other, 0), {2}, false);
 }
 
-/// Sorts the updates by row. Each row then finds its last update by binary search.
+/// The updates of all batches, in the order of the rows that they go to.
+struct SortedUpdates {
+  SortedUpdates(const Value& rows, const Value& updates, const Dim& extent, Op combiner) {
+    const Dim& count = rows->dim(1);
+    const Dims flat{rows->element_count()};
+    const Value first = batch_starts(rows);
+    const Value order = ir::materialise(ir::reshape(add(order_of_updates(rows), first), flat));
+    own = ir::reshape(ir::iota({rows->dim(0) * extent}, 0, DType::I32), {rows->dim(0), extent});
+    targets = ir::materialise(look_up(ir::reshape(add(rows, narrow(own, 1, 0, 1)), flat), order));
+    ends = ir::materialise(partition_point(
+        broadcast_to(first, own->shape()), add(first, position_value(count)), longest(count),
+        [&](const Value& at) { return less_equal(look_up(targets, at), own); }));
+    terms =
+        look_up(merge_axes(combiner == kReplace ? updates : ir::materialise(updates), 0, 2), order);
+  }
+
+  Value own;      // [B, N]: rows are numbered across the batches, so no segment spans two.
+  Value targets;  // [B * U]: the row of each update.
+  Value terms;    // [B * U, W]
+  Value ends;     // [B, N]: where each row's updates end, found by binary search.
+};
+
+/// Each row takes the running total at its last update.
 RowUpdates sort_and_search(const Value& rows, const Value& updates, const Dim& extent,
                            Op combiner) {
-  const Dim& count = rows->dim(1);
-  const Dims flat{rows->element_count()};
-  const Value first = batch_starts(rows);
-  const Value order = ir::materialise(ir::reshape(add(order_of_updates(rows), first), flat));
-  // Rows are numbered across the batches, so that no segment runs from one into the next.
-  const Value own =
-      ir::reshape(ir::iota({rows->dim(0) * extent}, 0, DType::I32), {rows->dim(0), extent});
-  const Value numbered = add(rows, narrow(own, 1, 0, 1));
-  const Value targets = ir::materialise(look_up(ir::reshape(numbered, flat), order));
-
-  const Value end = partition_point(
-      broadcast_to(first, own->shape()), add(first, position_value(count)), longest(count),
-      [&](const Value& at) { return less_equal(look_up(targets, at), own); });
-  const Value last = ir::materialise(sub(end, 1));
-  Value totals =
-      look_up(merge_axes(combiner == kReplace ? updates : ir::materialise(updates), 0, 2), order);
+  auto [own, targets, totals, ends] = SortedUpdates(rows, updates, extent, combiner);
   if (combiner != kReplace) {
-    totals = segmented_scan(combiner, totals, targets, longest(count));
+    totals = segmented_scan(combiner, totals, targets, longest(rows->dim(1)));
   }
+  const Value last = sub(ends, 1);
   return {equal(look_up(targets, last), own), look_up(totals, last)};
 }
 
-constexpr int64_t kFewUpdates = 32;
-
-bool has_few_updates(const ir::Node& scatter) {
-  const Dim& count = scatter.input(1)->dim(1);
-  const Dim searchers = scatter.attributes().combiner == kReplace ? scatter.dim(0) * scatter.dim(1)
-                                                                  : scatter.element_count();
-  return count.typical() <= kFewUpdates ||
-         static_cast<double>(searchers.typical()) * static_cast<double>(count.typical()) <=
-             kFewPairs;
+Value reduce_segments(Op combiner, Values inputs, int64_t most) {
+  const Value matrix = inputs.front();
+  const Dims shape{inputs[1]->dim(0), matrix->dim(1)};
+  return ir::Node::make(Op::ReduceSegments, matrix->dtype(), shape, std::move(inputs),
+                        {.combiner = combiner, .property = ir::Property::of(Segments{most})});
 }
+
+/// Each row walks its own updates.
+RowUpdates sort_and_reduce(const Value& rows, const Value& updates, const Dim& extent,
+                           Op combiner) {
+  constexpr int64_t kLongestWalk = 1024;
+  constexpr int kFanIn = Segments::kFanIn;
+  const SortedUpdates sorted(rows, updates, extent, combiner);
+  const Value ends = merge_axes(sorted.ends, 0, 2);
+  const Value begins = narrow(ir::pad(ends, {1}, {0}, 0), 0, 0, ends->dim(0));
+  Values inputs{sorted.terms, begins, ends};
+  Value level = sorted.terms;
+  int64_t most = longest(rows->dim(1));
+  for (int64_t span = kFanIn; most > kLongestWalk; span *= kFanIn, most /= kFanIn) {
+    const Value chunk = ir::iota({ceil_div(level->dim(0), kFanIn)}, 0, DType::I32);
+    const Value is_in_one = equal(look_up(sorted.targets, mul(chunk, span)),
+                                  look_up(sorted.targets, add(mul(chunk, span), span - 1)));
+    const Value first = mul(chunk, kFanIn);
+    const Value end = minimum(add(first, kFanIn), position_value(level->dim(0)));
+    level = reduce_segments(combiner, {level, first, where(is_in_one, end, first)}, kFanIn);
+    inputs.push_back(level);
+  }
+  const Value totals = reduce_segments(combiner, std::move(inputs), most);
+  return {ir::reshape(less(begins, ends), sorted.own->shape()),
+          split_axis(totals, 0, sorted.own->shape())};
+}
+
+Value scatter_with(const ir::Node& node, decltype(&compare_all) gather_updates) {
+  const Op combiner = node.attributes().combiner;
+  // Stored, so that one small kernel checks the indices.
+  const Value rows = ir::materialise(node.input(1));
+  return in_float32(node.input(0), [&](const Value& data) {
+    const Value updates = ir::cast(node.input(2), data->dtype());
+    const auto [any, total] = gather_updates(rows, updates, node.dim(1), combiner);
+    return where(unsqueeze(any, 2),
+                 combiner == kReplace ? total : ops::apply(combiner, {data, total}), data);
+  });
+}
+
+constexpr int64_t kFewUpdates = 32;
 
 }  // namespace
 
@@ -171,19 +214,20 @@ Value scatter_elements(const Value& data, const Value& indices, const Value& upd
   return move_axis(ir::reshape(result, shape), -1, axis);
 }
 
+bool has_few_updates(const ir::Node& scatter) {
+  const Dim& count = scatter.input(1)->dim(1);
+  const Dim searchers = scatter.attributes().combiner == kReplace ? scatter.dim(0) * scatter.dim(1)
+                                                                  : scatter.element_count();
+  return count.typical() <= kFewUpdates ||
+         static_cast<double>(searchers.typical()) * static_cast<double>(count.typical()) <=
+             kFewPairs;
+}
+
+Value scatter_by_segments(const ir::Node& node) { return scatter_with(node, sort_and_reduce); }
+
 std::vector<Decomposition> scatter_decompositions(const ir::Node& node) {
   const auto with = [&node](decltype(&compare_all) gather_updates) {
-    return [&node, gather_updates] {
-      const Op combiner = node.attributes().combiner;
-      // Stored, so that one small kernel checks the indices.
-      const Value rows = ir::materialise(node.input(1));
-      return in_float32(node.input(0), [&](const Value& data) {
-        const Value updates = ir::cast(node.input(2), data->dtype());
-        const auto [any, total] = gather_updates(rows, updates, node.dim(1), combiner);
-        return where(unsqueeze(any, 2),
-                     combiner == kReplace ? total : ops::apply(combiner, {data, total}), data);
-      });
-    };
+    return [&node, gather_updates] { return scatter_with(node, gather_updates); };
   };
   const Decomposition sorting{"sort and search", with(sort_and_search)};
   if (!has_few_updates(node)) return {sorting};

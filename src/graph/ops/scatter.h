@@ -27,6 +27,27 @@ Value scatter_rows(const Value& data, const Value& rows, const Value& updates, O
 Value scatter_elements(const Value& data, const Value& indices, const Value& updates, int axis,
                        Op combiner);
 
+/// The property of a ReduceSegments node. Row n of its result reduces, with `combiner`, the rows of
+/// a matrix from `begins[n]` up to `ends[n]`. Its inputs are the matrix, those two int32 lists, and
+/// then a pyramid of partial results, which bounds the steps that a long segment takes: a row of
+/// each level reduces kFanIn rows of the one before, if those lie within one segment.
+struct Segments {
+  static constexpr int kFanIn = 32;
+
+  int64_t most_in_last_level = 0;  // How many of its rows one segment may cover.
+
+  bool operator==(const Segments&) const = default;
+};
+inline std::string describe(const Segments& segments) {
+  return "at most " + std::to_string(segments.most_in_last_level);
+}
+
+/// Whether comparing every row with every update is cheaper than a sort.
+bool has_few_updates(const ir::Node& scatter);
+
+/// A Scatter node that combines, as a sort of its updates by row and a ReduceSegments.
+Value scatter_by_segments(const ir::Node& node);
+
 std::vector<Decomposition> scatter_decompositions(const ir::Node& node);
 
 }  // namespace weft::ops

@@ -13,6 +13,7 @@
 #include "graph/ir/primitives.h"
 #include "graph/ir/rewrite.h"
 #include "graph/ops/decompose.h"
+#include "graph/ops/packed_matmul.h"
 #include "graph/reference/ops.h"
 
 namespace weft::reference {
@@ -106,6 +107,11 @@ void write_elements(const Call& call, ArrayBuilder& result, const ir::Sources& s
     case Op::ArgSort: return evaluate_argsort(call, result);
     case Op::Scatter: return evaluate_scatter(call, result);
     case Op::Update: return evaluate_update(call, result);
+    case Op::Rnn: return evaluate_rnn(call, result);
+    case Op::DeltaRule: return evaluate_delta_rule(call, result);
+    case Op::SortStages: return evaluate_sort_stages(call, result);
+    case Op::ReduceSegments: return evaluate_reduce_segments(call, result);
+    case Op::Transform: return evaluate_transform(call, result);
     default: return evaluate_composite(call, result);
   }
 }
@@ -126,7 +132,9 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
 }
 
 bool is_defined_by_decomposition(const ir::Value& node) {
-  return node->op() == Op::Rotary || node->op() == Op::Dequantise;
+  const auto result = node->property<ops::AttentionParameters>().result;
+  return node->op() == Op::Rotary || node->op() == Op::Dequantise ||
+         node->property<ops::BlockOrder>() || result != ops::AttentionResult::Average;
 }
 
 }  // namespace

@@ -25,4 +25,12 @@ void evaluate_argsort(const Call& call, ArrayBuilder& result);
 void evaluate_scatter(const Call& call, ArrayBuilder& result);
 void evaluate_update(const Call& call, ArrayBuilder& result);
 
+void evaluate_rnn(const Call& call, ArrayBuilder& result);
+void evaluate_delta_rule(const Call& call, ArrayBuilder& result);
+
+// Only the compiler makes these ops. `weft verify` checks their kernels.
+void evaluate_sort_stages(const Call& call, ArrayBuilder& result);
+void evaluate_reduce_segments(const Call& call, ArrayBuilder& result);
+void evaluate_transform(const Call& call, ArrayBuilder& result);
+
 }  // namespace weft::reference

@@ -2,11 +2,12 @@
 #include <gmock/gmock.h>
 
 #include <limits>
+#include <set>
 
 #include "compiler/codegen/sweep.h"
+#include "engine/native/open.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
-#include "runtime/device/vulkan/backend.h"
 #include "support/arguments.h"
 #include "support/spirv.h"
 
@@ -18,7 +19,7 @@ using namespace ops;  // NOLINT(google-build-using-namespace)
 class MatrixUnits : public ::testing::Test {
  protected:
   static const Target& target() {
-    static const Target found = device::vulkan::open()->target();
+    static const Target found = engine::open("vulkan", {})->target();
     return found;
   }
 
@@ -65,7 +66,9 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
       {selection::MatrixTiling{2, 1, 16, 32, 32}},
       {selection::MatrixTiling{1, 2, 32, 16, 16}},
       {selection::MatrixTiling{1, 2, 16, 16, 64, 4}},
-      {selection::MatrixTiling{1, 1, 16, 16, 16}, 3}};
+      {selection::MatrixTiling{1, 1, 16, 16, 16}, 3},
+      {testing::smallest_packed(target(), 1, 2, 1)},
+      {testing::smallest_packed(target(), 2, 1, 2), 2}};
   for (size_t i = 0; i < choices.size(); ++i) {
     SCOPED_TRACE(i);
     check(products, {.matmul = choices[i]});
@@ -74,7 +77,7 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
 
 TEST_F(MatrixUnits, AwkwardSizes) {
   for (const std::string_view program : testing::swept_programs()) {
-    if (program.ends_with("_units")) testing::sweep(program);
+    if (program.find("_units") != std::string_view::npos) testing::sweep(program);
   }
 }
 
@@ -83,6 +86,20 @@ TEST_F(MatrixUnits, Float16TakesThemUnasked) {
   const plan::Plan plan = compiler::compile({outputs}, target()).plan;
   EXPECT_THAT(plan.programs.at(0).name, ::testing::StartsWith("matmul_units"));
   check(outputs, {}, 1.0 / 1024);
+}
+
+TEST_F(MatrixUnits, AnyNumberOfRowsSharesOnePackedCopyOfTheWeights) {
+  ASSERT_TRUE(target().matrix_registers) << "the probe found no register layouts";
+  const Value weights = arguments_.weight({2048, 96}, DType::F16, {testing::Spread::Coarse});
+  std::set<std::shared_ptr<const void>> copies;
+  for (const int rows : {1, 40, 4000}) {
+    const Value product = matmul(half({rows, 2048}), weights);
+    const auto [plan, constants] = compiler::compile({{product}}, target());
+    EXPECT_THAT(plan.programs.at(0).name, ::testing::StartsWith("matmul_units_packed"));
+    ASSERT_EQ(constants.size(), 1);
+    copies.insert(constants[0].identity);
+  }
+  EXPECT_EQ(copies.size(), 1);
 }
 
 TEST_F(MatrixUnits, Float32DoesNot) {
@@ -136,7 +153,7 @@ TEST_F(MatrixUnits, AttentionMasks) {
   const Value late = causal_mask(length, length, -20);
   check({masked(causal_mask(length, length), kMasked), masked(late, kMasked),
          masked(late, kMasked, true), masked(late, std::numeric_limits<float>::lowest())},
-        {.attention = selection::MatrixAttentionTiling{2, 16}}, kRoundedWeights);
+        {.attention = selection::MatrixAttentionTiling{2, 32}}, kRoundedWeights);
 }
 
 }  // namespace

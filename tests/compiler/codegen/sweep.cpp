@@ -1,13 +1,19 @@
 #include "compiler/codegen/sweep.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 #include "compiler/select/matmul_cost.h"
+#include "compiler/select/matrix_axis.h"
 #include "graph/ir/print.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/recurrent.h"
+#include "graph/ops/scatter.h"
+#include "graph/ops/sort.h"
 #include "graph/ops/update.h"
+#include "graph/ops/winograd.h"
 #include "support/arguments.h"
 #include "support/environment.h"
 
@@ -16,6 +22,7 @@ namespace {
 
 using ir::Op;
 using ir::Value;
+using selection::GemmKernel;
 using selection::MatmulTiling;
 using selection::MatrixTiling;
 
@@ -88,7 +95,8 @@ Value swept_product(Trial& trial, const selection::GemmTiling& tiling, int split
 
 Value plain_product(Trial& trial, bool sliced, int splits) {
   std::vector<selection::GemmTiling> tilings{MatmulTiling{4, 2, 1, 1, 8, sliced ? 2 : 1}};
-  for (const selection::TilingCost& cost : selection::tilings_for(trial.target, false)) {
+  for (const selection::TilingCost& cost :
+       selection::tilings_for(trial.target, GemmKernel::Plain)) {
     const bool has_slices = std::get<MatmulTiling>(cost.tiling).slices > 1;
     if (!trial.is_small && has_slices == sliced) tilings.push_back(cost.tiling);
   }
@@ -113,7 +121,19 @@ Value unshared_product(Trial& trial) {
 
 Value product_on_units(Trial& trial) {
   std::vector<selection::GemmTiling> tilings{MatrixTiling{2, 1, 16, 16, 16}};
-  for (const selection::TilingCost& cost : selection::tilings_for(trial.target, true)) {
+  for (const selection::TilingCost& cost :
+       selection::tilings_for(trial.target, GemmKernel::TensorCores)) {
+    if (!trial.is_small) tilings.push_back(cost.tiling);
+  }
+  const selection::GemmTiling tiling = trial.one_of(tilings);
+  return swept_product(trial, tiling, trial.one_of({1, 1, 3}), DType::F16);
+}
+
+Value packed_product(Trial& trial) {
+  std::vector<selection::GemmTiling> tilings{smallest_packed(trial.target, 2, 1, 1),
+                                             smallest_packed(trial.target, 1, 2, 2)};
+  for (const selection::TilingCost& cost :
+       selection::tilings_for(trial.target, GemmKernel::Packed)) {
     if (!trial.is_small) tilings.push_back(cost.tiling);
   }
   const selection::GemmTiling tiling = trial.one_of(tilings);
@@ -136,7 +156,7 @@ Value swept_windows(Trial& trial, bool has_filters) {
   const int channels = trial.awkward(4);
   const DType dtype = trial.any_number();
   const Value image = trial.input({2, channels, trial.extent(4), trial.extent(8)}, dtype);
-  const Dims taps{trial.one_of({1, 2, 3}), trial.one_of({2, 3, 5})};
+  const Dims taps{trial.one_of({1, 2, 3, 7}), trial.one_of({2, 3, 5, 9})};
   const ops::Sliding sliding{.strides = {trial.one_of({1, 2}), trial.one_of({1, 1, 2})},
                              .pad_before = {taps[0] / 2, taps[1] / 2},
                              .pad_after = {(taps[0] - 1) / 2, (taps[1] - 1) / 2}};
@@ -149,23 +169,45 @@ Value swept_attention(Trial& trial, const selection::AttentionChoice& tiling, in
   trial.tuning.attention = tiling;
   trial.tolerance = dtype == DType::F32 ? 1e-5 : 1e-3;
   const int head = trial.is_small ? 8 : 32;
-  const Dims sizes{trial.extent(queries), trial.extent(keys), trial.awkward(head),
-                   trial.awkward(head)};
+  // So many keys get a summary of their masks.
+  const Dims sizes{trial.extent(queries), trial.extent(trial.one_in(3) ? 260 : keys),
+                   trial.awkward(head), trial.awkward(head)};
   ops::Attention parts{trial.input({2, sizes[0], sizes[2]}, dtype),
                        trial.input({2, sizes[1], sizes[2]}, dtype),
                        trial.input({2, sizes[1], sizes[3]}, dtype)};
   parts.scale = 0.25;
   if (trial.one_in(2)) parts.bias = trial.input({sizes[0], sizes[1]}, dtype);
-  if (trial.one_in(2)) parts.keep = ops::causal_mask(sizes[0], sizes[1]);
+  if (trial.one_in(2)) parts.keep = ops::causal_mask(sizes[0], sizes[1], trial.one_of({0, keys}));
+  // The steps of the backward pass run on the plain kernel alone.
+  if (!std::holds_alternative<selection::AttentionTiling>(tiling) || trial.one_in(2)) {
+    return ops::attention(parts);
+  }
+  using enum ops::AttentionResult;
+  trial.tolerance = 1e-4;
+  parts.softcap = trial.one_of({0, 2});
+  parts.result = trial.one_of({Statistics, WeightedSum, SlopeSum});
+  if (parts.result == Statistics) parts.values = ir::full({sizes[1], 4}, 0.0F);
+  if (parts.result != Statistics) parts.maxima = ops::add(trial.input({sizes[1]}, dtype), 3);
+  if (parts.result == SlopeSum) {
+    parts.slopes = {trial.input({2, sizes[0], 6}, dtype), trial.input({2, sizes[1], 6}, dtype),
+                    trial.input({sizes[0], 1}, dtype)};
+  }
   return ops::attention(parts);
 }
 
 Value tiled_attention(Trial& trial) {
   using Tiling = selection::AttentionTiling;
-  const Tiling tiling =
-      trial.is_small
-          ? Tiling{2, 2}
-          : trial.one_of<Tiling>({{8, 16}, {4, 32}, {4, 16}, {8, 8}, {4, 8}, {4, 4}, {2, 4}});
+  const Tiling tiling = trial.one_of(trial.is_small ? std::vector<Tiling>{{2, 2}, {2, 2, 4}}
+                                                    : std::vector<Tiling>{{8, 16},
+                                                                          {4, 32},
+                                                                          {4, 16},
+                                                                          {8, 8},
+                                                                          {4, 8},
+                                                                          {4, 4},
+                                                                          {2, 4},
+                                                                          {16, 16, 32},
+                                                                          {8, 16, 32},
+                                                                          {4, 8, 16}});
   return swept_attention(trial, tiling, tiling.queries(), tiling.keys(), DType::F32);
 }
 
@@ -174,11 +216,12 @@ Value attention_by_rows(Trial& trial) {
   return swept_attention(trial, selection::RowAttentionTiling{threads}, 1, threads / 4, DType::F32);
 }
 
-Value attention_on_units(Trial& trial) {
+Value attention_on_units(Trial& trial, bool is_direct) {
+  if (!is_direct) trial.target.matrix_registers.reset();
   const selection::MatrixAttentionTiling tiling{
       trial.is_small ? 2 : trial.one_of({2, 4, 8, 16}),
-      trial.is_small ? 16 : trial.one_of({16, 32, 64, 128})};
-  const int queries = tiling.subgroups * trial.target.matrix->rows;
+      trial.is_small ? 32 : trial.one_of({16, 32, 64, 128}), is_direct ? trial.one_of({1, 2}) : 1};
+  const int queries = tiling.subgroups * tiling.row_blocks * trial.target.matrix->rows;
   return swept_attention(trial, tiling, queries, tiling.keys, DType::F16);
 }
 
@@ -215,6 +258,80 @@ Value swept_map(Trial& trial) {
   return trial.one_in(4) ? ops::less(x, y) : ops::add(x, y);
 }
 
+Value swept_transpose(Trial& trial) {
+  const DType dtype = trial.any_number();
+  const Dims shape{trial.one_of({1, 3}), trial.extent(130) + 256, trial.extent(130) + 256};
+  const Value x = trial.arguments.input(shape, dtype, {Spread::Coarse});
+  return ops::add(ops::swap_axes(x, 1, 2), trial.input({shape[2], shape[1]}, dtype));
+}
+
+/// A cell of two states and three gates, whose products all matter.
+Value swept_rnn(Trial& trial, int units) {
+  trial.tolerance = 1e-4;
+  const auto leaf = [](int index) { return ir::input(index, DType::F32, {}); };
+  constexpr int kStates = ops::RnnCell::kMaxGates;
+  const Value memory =
+      ops::add(ops::mul(leaf(kStates + 1), ops::sigmoid(leaf(0))), leaf(kStates + 2));
+  const Value output = ops::mul(ops::unary(Op::Tanh, ops::add(leaf(1), memory)),
+                                ops::sigmoid(ops::add(leaf(2), leaf(kStates + 3))));
+  const Dims sizes{trial.extent(3), trial.one_of({1, 2}), trial.extent(4), units};
+  const Value operands = trial.input({sizes[0], sizes[1], sizes[2], 2, units}, DType::F32);
+  const Value weights = trial.input({sizes[1], 3, units, units}, DType::F32);
+  return ops::rnn(operands, ops::mul(weights, 1 / std::sqrt(units)),
+                  trial.input({sizes[1], sizes[2], 2, units}, DType::F32), {{output, memory}});
+}
+
+Value swept_delta_rule(Trial& trial) {
+  trial.tolerance = 1e-4;
+  const Dims sizes{trial.one_of({1, 3}), trial.extent(3), trial.awkward(32), trial.extent(16),
+                   trial.one_of({1, 2})};
+  const auto input = [&](const Dims& shape) { return trial.input(shape, DType::F32); };
+  const Dims keys{sizes[0], sizes[1], sizes[2]};
+  const Dims values{sizes[0], sizes[1], sizes[3]};
+  return ops::delta_rule({input({sizes[0], sizes[2], sizes[3]}),
+                          input({sizes[0], sizes[1], sizes[4], sizes[2]}),
+                          ops::mul(input(keys), 0.25), input(keys), input(values),
+                          trial.one_in(2) ? input(values) : nullptr});
+}
+
+Value swept_sort(Trial& trial) {
+  // Small blocks take the stages that span several.
+  if (trial.one_in(2)) trial.target.shared_memory_bytes = 512 * 9;
+  const Dims shape{trial.extent(2), trial.extent(trial.one_of({100, 1024}))};
+  const DType dtype = trial.any_number();
+  const Value keys =
+      trial.arguments.input(shape, dtype, {trial.one_of({Spread::Fine, Spread::Extreme})});
+  const auto order = trial.one_of({ops::SortOrder::Ascending, ops::SortOrder::Descending});
+  return ops::argsort_rows(keys, order, shape[1]);
+}
+
+Value swept_scatter(Trial& trial) {
+  const DType dtype = trial.one_of({DType::F32, DType::I32, DType::I64});
+  const Dims sizes{trial.one_of({1, 2}), trial.extent(8) + 600, trial.extent(1500) + 2000,
+                   trial.one_of({3, 4, 8})};
+  // The rows are so few that their segments are long, or else spread widely.
+  const Value rows =
+      ops::unary(Op::Abs, trial.arguments.input({sizes[0], sizes[2]}, DType::I32,
+                                                {trial.one_of({Spread::Coarse, Spread::Fine})}));
+  const Value data = trial.input({sizes[0], sizes[1], sizes[3]}, dtype);
+  const Value updates = trial.input({sizes[0], sizes[2], sizes[3]}, dtype);
+  return ops::scatter_rows(data, rows, updates, trial.one_of({Op::Add, Op::Add, Op::Min}));
+}
+
+Value swept_winograd(Trial& trial) {
+  trial.tolerance = 1e-4;
+  const Dims sizes{trial.one_of({1, 2}), trial.one_of({4, 6, 12}), trial.extent(4), trial.extent(8),
+                   trial.one_of({3, 8})};
+  const Value image = trial.input({sizes[0], sizes[1], sizes[2], sizes[3]}, DType::F32);
+  const Value filters = trial.input({sizes[4], sizes[1], 3, 3}, DType::F32);
+  const Value direct = ops::conv(image, filters, {.pad_before = {1, 1}, .pad_after = {1, 1}});
+  // The reference evaluates both, so only their difference shows a wrong transform matrix.
+  const Value fast = ops::winograd_conv(*direct);
+  EXPECT_TRUE(arrays_close(trial.arguments.evaluate({fast})[0],
+                           trial.arguments.evaluate({direct})[0], trial.tolerance));
+  return fast;
+}
+
 enum class Needs : uint8_t { Nothing, Compute, MatrixUnits };
 
 struct Swept {
@@ -230,15 +347,27 @@ constexpr auto kSwept = std::to_array<Swept>({
      [](Trial& trial) { return plain_product(trial, true, 1); }},
     {"matmul_split_k", Needs::Nothing, split_product},
     {"matmul_units", Needs::MatrixUnits, product_on_units},
+    {"matmul_units_packed", Needs::MatrixUnits, packed_product},
     {"matmul_unshared", Needs::Compute, unshared_product},
     {"reduce", Needs::Nothing, swept_reduction},
     {"depthwise", Needs::Nothing, [](Trial& trial) { return swept_windows(trial, true); }},
     {"pool", Needs::Nothing, [](Trial& trial) { return swept_windows(trial, false); }},
     {"attention", Needs::Compute, tiled_attention},
-    {"attention_units", Needs::MatrixUnits, attention_on_units},
+    {"attention_units", Needs::MatrixUnits,
+     [](Trial& trial) { return attention_on_units(trial, false); }},
+    {"attention_units_direct", Needs::MatrixUnits,
+     [](Trial& trial) { return attention_on_units(trial, true); }},
     {"attention_rows", Needs::Compute, attention_by_rows},
     {"update", Needs::Compute, swept_update},
     {"scan", Needs::Nothing, swept_scan},
+    {"transpose", Needs::Compute, swept_transpose},
+    {"rnn", Needs::Compute, [](Trial& trial) { return swept_rnn(trial, trial.awkward(32)); }},
+    {"rnn_step", Needs::Compute,
+     [](Trial& trial) { return swept_rnn(trial, 160 + trial.awkward(16)); }},
+    {"delta_rule", Needs::Compute, swept_delta_rule},
+    {"sort", Needs::Compute, swept_sort},
+    {"segments", Needs::Compute, swept_scatter},
+    {"transform", Needs::Compute, swept_winograd},
 });
 
 bool has_program(const plan::Plan& plan, std::string_view name) {
@@ -268,6 +397,13 @@ void run_round(const Swept& swept, const TestDevice& device, uint64_t round) {
 }
 
 }  // namespace
+
+selection::PackedTiling smallest_packed(const Target& target, int subgroup_rows,
+                                        int subgroup_columns, int slices) {
+  const ops::BlockOrder block = selection::PackedAxes(target).packing;
+  return {{subgroup_rows, subgroup_columns, target.matrix.value().rows, block.columns,
+           block.depth * slices, slices}};
+}
 
 std::vector<std::string_view> swept_programs() {
   std::vector<std::string_view> names;

@@ -10,7 +10,7 @@ namespace {
 
 TEST(Sweep, AwkwardSizes) {
   for (const std::string_view program : swept_programs()) {
-    if (!program.ends_with("_units")) sweep(program);  // MatrixUnits has those.
+    if (program.find("_units") == std::string_view::npos) sweep(program);  // MatrixUnits has those.
   }
 }
 

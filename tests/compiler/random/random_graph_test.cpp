@@ -112,7 +112,11 @@ TEST(RandomGraphs, HaveEveryOpAndType) {
   for (int type = 0; type <= static_cast<int>(DType::F64); ++type) {
     missing.insert(name_of(static_cast<DType>(type)));
   }
-  for (const Op op : {Op::Custom, Op::Folded}) missing.erase(ir::info(op).name);
+  // The compiler makes most of these. The two recurrences need compute shaders, and are swept.
+  for (const Op op : {Op::Custom, Op::Folded, Op::SortStages, Op::ReduceSegments, Op::Transform,
+                      Op::Rnn, Op::DeltaRule}) {
+    missing.erase(ir::info(op).name);
+  }
   for (uint64_t seed = 0; seed < 2000 && !missing.empty(); ++seed) {
     for (const ir::Value& node : ir::topological_order(random_graph(seed).graph.outputs)) {
       missing.erase(ir::info(node->op()).name);

@@ -13,6 +13,7 @@
 #include "graph/ops/composites.h"
 #include "graph/ops/linear.h"
 #include "graph/ops/recognise.h"
+#include "graph/ops/recurrent.h"
 #include "support/environment.h"
 
 namespace weft::testing {
@@ -121,6 +122,9 @@ ir::Values larger_examples(Arguments& arguments) {
       reduce(Op::Add, input({8201, 2}), {0}, false),
       ir::scan(Op::Add, long_row, 0),
       ir::recurrence(long_row, long_row, 0),
+      exp(normalise(ir::reshape(ir::permute(input({2100, 8}), {1, 0}), {2, 8400}), {1}, 0.25)),
+      rnn(input({3, 1, 2, 1, 5}), input({1, 1, 5, 5}), input({1, 2, 1, 5}),
+          {{unary(Op::Tanh, ir::input(0, DType::F32, {}))}}),
   };
 }
 

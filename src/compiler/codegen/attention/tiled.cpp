@@ -11,36 +11,49 @@
 namespace weft::codegen {
 namespace {
 
+using ops::AttentionResult;
+
 class AttentionEmitter {
  public:
   AttentionEmitter(const Context& context, const AttentionTiles& tiles)
       : builder_(context.builder),
         tiles_(tiles),
         tiling_(tiles_.tiling),
-        group_(context, tiling_.queries(), tiling_.threads()),
+        group_(context, tiling_.queries(), tiling_.keys(), tiling_.threads()),
         value_quads_(tiles_.values.width / kLanes),
         value_threads_(std::min(tiling_.thread_columns,
                                 static_cast<int>(std::bit_ceil<unsigned>(value_quads_)))),
-        shared_(builder_.shared({Base::F32, kLanes}, tiles_.shared_size())) {}
-
-  void emit() {
+        shared_(builder_.shared({Base::F32, kLanes}, tiles_.shared_size())),
+        maxima_(builder_.variable(vector_of(std::numeric_limits<float>::lowest()))),
+        sums_(builder_.variable(vector_of(0))) {
     std::tie(thread_row_, thread_column_) =
         thread_position(group_.thread(), tiling_.thread_rows, tiling_.thread_columns);
+  }
 
-    const Tile queries = tile(tiles_.queries, 0);
-    queries.stage(queries.fetch(
-        [&](const Dim& query, const Dim& feature) { return group_.read_queries(query, feature); }));
-    maxima_ = builder_.variable(vector_of(std::numeric_limits<float>::lowest()));
-    sums_ = builder_.variable(vector_of(0));
+  void emit() const {
+    if (tiling_.depth == 0) {
+      const Tile queries = tile(tiles_.queries, 0);
+      queries.stage(queries.fetch([&](const Dim& query, const Dim& feature) {
+        return group_.read_queries(query, feature);
+      }));
+    }
     const Accumulators results(builder_, 1,
                                static_cast<int>(ceil_div(value_quads_, value_threads_)));
-    group_.for_each_block(tiling_.keys(),
-                          {.needs = [&](const Dim& first_key) { return needs_block(first_key); },
-                           .visit = [&](const Dim& first_key) { attend(first_key, results); }});
+    group_.for_each_block([&](const Dim& first_key) { attend(first_key, results); });
     write(results);
   }
 
  private:
+  using Fetched = std::array<std::vector<Expr>, 2>;
+
+  bool gives(AttentionResult result) const {
+    // Only gradients ask for anything but the average.
+    return kIsBrowser ? result == AttentionResult::Average : group_.parts().result == result;
+  }
+  bool has_given_maxima() const {
+    return gives(AttentionResult::WeightedSum) || gives(AttentionResult::SlopeSum);
+  }
+
   Expr vector_of(double value) const { return builder_.number({Base::F32, kLanes}, value); }
   Dim row(int i) const { return thread_row_ * kLanes + i; }
 
@@ -51,16 +64,6 @@ class AttentionEmitter {
 
   Tile tile(const TileShape& shape, int base) const {
     return {builder_, shape, shared_, base, group_.thread(), tiling_.threads()};
-  }
-
-  Dim own_keys(const Dim& first_key) const { return first_key + thread_column_ * kLanes; }
-
-  Expr needs_block(const Dim& first_key) const {
-    Expr needed = builder_.boolean(false);
-    for (int i = 0; i < kLanes; ++i) {
-      needed = needed | group_.may_attend(row(i), own_keys(first_key), builder_.load(maxima_)[i]);
-    }
-    return needed;
   }
 
   /// Reduces a vector, with a lane for each query, over the threads of a row. Has a barrier.
@@ -76,35 +79,86 @@ class AttentionEmitter {
   }
 
   /// Adds the product of this thread's rows of `left` with `right`, over `count` quads of depth
-  /// from `first`. The loop is unrolled by a few quads.
+  /// from the `firsts` of each. The loop is unrolled by a few quads.
   void multiply(const Accumulators& sums, const Tile& left, const Tile& right,
-                const std::function<Dim(int)>& column_quad, const Dim& first, int count) const {
+                const std::function<Dim(int)>& column_quad, const std::array<Dim, 2>& firsts,
+                int count) const {
     int run = std::min(count, 8);
     while (count % run != 0) --run;
     builder_.loop(count / run, [&](const Dim& step) {
-      const Dim start = first + step * run;
-      sums.multiply_add([&](int /*quad*/, int k) { return left.fragment(thread_row_, start + k); },
-                        [&](int j, int k) { return right.fragment(column_quad(j), start + k); },
-                        run);
+      sums.multiply_add(
+          [&](int /*quad*/, int k) {
+            return left.fragment(thread_row_, firsts[kLeft] + step * run + k);
+          },
+          [&](int j, int k) {
+            return right.fragment(column_quad(j), firsts[kRight] + step * run + k);
+          },
+          run);
     });
   }
 
-  /// Turns a block's dot products into weights in `weights`, and rescales the rows to match.
-  void update_softmax(const Dim& first_key, const Accumulators& products, const Tile& weights,
-                      const Accumulators& results) const {
-    std::array<Expr, kLanes> own;
-    for (int i = 0; i < kLanes; ++i) {
-      own.at(i) = group_.scores(row(i), own_keys(first_key), products.get(i, 0));
-    }
+  /// The steps of a product whose first tiles are staged. Each prefetches those of the next.
+  void in_steps(const Dim& steps, const std::function<Fetched(const Dim& step)>& fetch,
+                const std::function<void(const Fetched&)>& stage,
+                const std::function<void(const Dim& step)>& multiply_tiles) const {
+    builder_.barrier();
+    builder_.rolled_loop(steps - 1, [&](const Dim& step) {
+      const Fetched next = fetch(step + 1);
+      multiply_tiles(step);
+      builder_.barrier();
+      stage(next);
+      builder_.barrier();
+    });
+    multiply_tiles(steps - 1);
+  }
+
+  /// The dot products of the block's queries and keys, or of the operands of their slopes.
+  /// `meanwhile` starts loads that are needed after it.
+  Accumulators dot_products(const Dim& first_key, bool of_slopes,
+                            const std::function<void()>& meanwhile) const {
+    const Tile queries = tile(tiles_.queries, 0);
+    const Tile keys = tile(tiles_.keys, tiles_.keys_base());
+    const auto fetch = [&](const Dim& step) {
+      const Dim first = step * tiles_.keys.depth;
+      Fetched fetched;
+      if (tiling_.depth > 0) {
+        fetched[kLeft] = queries.fetch([&](const Dim& query, const Dim& feature) {
+          return of_slopes ? group_.read_slope_operand(kLeft, query, first + feature)
+                           : group_.read_queries(query, first + feature);
+        });
+      }
+      fetched[kRight] = keys.fetch([&](const Dim& key, const Dim& feature) {
+        return of_slopes ? group_.read_slope_operand(kRight, first_key + key, first + feature)
+                         : group_.read_keys(first_key + key, first + feature);
+      });
+      return fetched;
+    };
+    const auto stage = [&](const Fetched& fetched) {
+      if (tiling_.depth > 0) queries.stage(fetched[kLeft]);
+      keys.stage(fetched[kRight]);
+    };
+    const ir::Value& operand = of_slopes ? group_.parts().slopes.left : group_.parts().queries;
+    Accumulators products(builder_, 1, 1);
+    stage(fetch(0));
+    meanwhile();
+    in_steps(ceil_div(operand->dim(-1), tiles_.keys.depth), fetch, stage, [&](const Dim& /*step*/) {
+      multiply(
+          products, queries, keys, [&](int /*quad*/) { return thread_column_; }, {},
+          tiles_.keys.depth / kLanes);
+    });
+    return products;
+  }
+
+  /// Online softmax: turns the scores into weights, and rescales the rows to match.
+  void update_softmax(std::vector<Expr>& own, const Accumulators& results) const {
     const auto of_rows = [&](Combiner combine) {
-      return kernel::compose_lanes([&](int i) { return reduce_lanes(combine, own.at(i)); });
+      return kernel::compose_lanes([&](int i) { return reduce_lanes(combine, own[i]); });
     };
     const Expr before = builder_.load(maxima_);
     const Expr row_max = max(before, reduce_rows(kernel::max, of_rows(kernel::max)));
-    const Expr rescale = exp(before - row_max);
+    const Expr rescale = group_.weight(before, row_max);
     for (int i = 0; i < kLanes; ++i) {
-      own.at(i) = exp(own.at(i) - row_max[i]);
-      weights.store(row(i), thread_column_, own.at(i));
+      own[i] = group_.weight(own[i], row_max[i]);
       for (int j = 0; j < results.columns(); ++j) results.set(i, j, results.get(i, j) * rescale[i]);
     }
     builder_.assign(maxima_, row_max);
@@ -112,28 +166,49 @@ class AttentionEmitter {
   }
 
   void attend(const Dim& first_key, const Accumulators& results) const {
-    const Tile queries = tile(tiles_.queries, 0);
-    const Tile keys = tile(tiles_.keys, tiles_.keys_and_values_base());
-    const Tile values = tile(tiles_.values, tiles_.keys_and_values_base());
+    const Tile values = tile(tiles_.values, tiles_.values_base());
     const Tile weights = tile(tiles_.weights, tiles_.weights_base());
+    const auto fetch_values = [&](const Dim& step) {
+      return Fetched{values.fetch([&](const Dim& feature, const Dim& key) {
+        return group_.read_values(first_key + step * tiles_.values.depth + key, feature);
+      })};
+    };
+    const auto stage_values = [&](const Fetched& fetched) { values.stage(fetched.front()); };
 
-    keys.stage(keys.fetch([&](const Dim& key, const Dim& feature) {
-      return group_.read_keys(first_key + key, feature);
-    }));
-    const std::vector<Expr> fetched = values.fetch([&](const Dim& feature, const Dim& key) {
-      return group_.read_values(first_key + key, feature);
-    });
-    builder_.barrier();
+    std::optional<Accumulators> slopes;
+    if (gives(AttentionResult::SlopeSum)) {
+      slopes.emplace(dot_products(first_key, true, [] {}));
+      builder_.barrier();
+    }
+    Fetched first_values;
+    const Accumulators products =
+        dot_products(first_key, false, [&] { first_values = fetch_values(0); });
+    std::vector<AttentionWorkgroup::Quad> quads(kLanes);
+    for (int i = 0; i < kLanes; ++i) {
+      quads[i] = {row(i), first_key + thread_column_ * kLanes, products.get(i, 0)};
+    }
+    std::vector<Expr> own = group_.scores(first_key, quads);
+    if (has_given_maxima()) {
+      for (int i = 0; i < kLanes; ++i) {
+        own[i] = group_.summed_weight(quads[i], own[i], slopes ? slopes->get(i, 0) : Expr());
+      }
+      builder_.barrier();
+    } else {
+      update_softmax(own, results);
+    }
+    if (gives(AttentionResult::Statistics)) return;
 
-    const Accumulators products(builder_, 1, 1);
-    const auto key_quad = [&](int /*quad*/) { return thread_column_; };
-    multiply(products, queries, keys, key_quad, 0, tiles_.keys.depth / kLanes);
-    update_softmax(first_key, products, weights, results);
-    values.stage(fetched);
-    builder_.barrier();
-
-    const auto own_values = [&](int j) { return builder_.clamp(value_quad(j), value_quads_); };
-    multiply(results, weights, values, own_values, slice() * value_threads_, value_threads_);
+    for (int i = 0; i < kLanes; ++i) weights.store(row(i), thread_column_, own[i]);
+    stage_values(first_values);
+    const int step_quads = tiles_.values.depth / kLanes;
+    in_steps(tiling_.keys() / tiles_.values.depth, fetch_values, stage_values,
+             [&](const Dim& step) {
+               const Dim first = slice() * (step_quads / slices());
+               multiply(
+                   results, weights, values,
+                   [&](int j) { return builder_.clamp(value_quad(j), value_quads_); },
+                   {step * step_quads + first, first}, step_quads / slices());
+             });
     builder_.barrier();
   }
 
@@ -157,11 +232,18 @@ class AttentionEmitter {
   }
 
   void write(const Accumulators& results) const {
-    const Expr totals = reduce_rows(kernel::operator+, builder_.load(sums_));
+    if (gives(AttentionResult::Statistics)) builder_.barrier();
+    const Expr totals =
+        has_given_maxima() ? Expr() : reduce_rows(kernel::operator+, builder_.load(sums_));
     if (slices() > 1) add_slices(results);
     for (int i = 0; i < kLanes; ++i) {
       for (int j = 0; j < results.columns(); ++j) {
-        group_.prepare(row(i), value_quad(j), results.get(i, j), totals[i]);
+        Expr result = results.get(i, j);
+        if (gives(AttentionResult::Average)) result = group_.average(result, totals[i]);
+        if (gives(AttentionResult::Statistics)) {
+          result = kernel::compose({builder_.load(maxima_)[i], totals[i], result[2], result[3]});
+        }
+        group_.prepare(row(i), value_quad(j), result);
       }
     }
     group_.flush();
@@ -174,11 +256,11 @@ class AttentionEmitter {
   int value_quads_;
   int value_threads_;  // How many threads of a row share the values' width.
   MemoryRef shared_;
-  Dim thread_row_;
-  Dim thread_column_;
   // A lane for each of this thread's queries. The sums cover only this thread's keys.
   MemoryRef maxima_;
   MemoryRef sums_;
+  Dim thread_row_;
+  Dim thread_column_;
 };
 
 }  // namespace
@@ -188,7 +270,7 @@ std::string emit_attention(const Context& context) {
       std::get<selection::AnyAttentionTiles>(selection::choice_of(*context.anchor()).kernel);
   if (const auto* tiles = std::get_if<MatrixAttentionTiles>(&chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_attention(context, *tiles);
-    return "attention_units";
+    return tiles->is_direct ? "attention_units_direct" : "attention_units";
   }
   if (const auto* tiles = std::get_if<RowAttentionTiles>(&chosen)) {
     emit_row_attention(context, *tiles);

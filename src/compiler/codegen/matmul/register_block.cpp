@@ -5,16 +5,6 @@
 namespace weft::codegen {
 namespace {
 
-/// The longest run of the inner axis over which only one coordinate of the operand's source moves:
-/// in a convolution, the channels of one tap. Looping over runs keeps divisions and edge checks out
-/// of the innermost loop.
-Dim run_length(const ir::Node& left) {
-  const Dim& depth = left.dim(-1);
-  if (left.op() != ir::Op::Reshape || left.input()->rank() == 0) return depth;
-  const Dim& run = left.input()->dim(-1);
-  return run.divisible_by(kLanes) && depth % run == 0 ? run : depth;
-}
-
 /// How many quads of an axis a block spans. Wider blocks take fewer loads for each product, but
 /// longer to compile, and waste more where they overhang a short axis.
 int count_quads(const Dim& extent) {
@@ -23,6 +13,13 @@ int count_quads(const Dim& extent) {
 }
 
 }  // namespace
+
+Dim run_length(const ir::Node& left) {
+  const Dim& depth = left.dim(-1);
+  if (left.op() != ir::Op::Reshape || left.input()->rank() == 0) return depth;
+  const Dim& run = left.input()->dim(-1);
+  return run.divisible_by(kLanes) && depth % run == 0 ? run : depth;
+}
 
 Accumulators multiply_block(const Context& context, const Block& block) {
   Builder& builder = context.builder;

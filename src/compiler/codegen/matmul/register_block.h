@@ -15,6 +15,11 @@ struct Block {
   int column_quads;
 };
 
+/// The longest run of the inner axis over which only one coordinate of the operand's source moves:
+/// in a convolution, the channels of one tap. Looping over runs keeps divisions and edge checks out
+/// of the innermost loop.
+Dim run_length(const ir::Node& left);
+
 /// Computes a block of the item's matmul, whose K is a multiple of four. The block may overhang.
 Accumulators multiply_block(const Context& context, const Block& block);
 

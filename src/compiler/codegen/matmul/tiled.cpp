@@ -1,6 +1,5 @@
 // Tiled GEMM in shared memory. Convolution uses it as an implicit GEMM, with im2col in the
 // prologue.
-#include "base/error.h"
 #include "base/os/platform.h"
 #include "compiler/codegen/matmul/register_block.h"
 #include "compiler/codegen/matmul/workgroup.h"
@@ -102,19 +101,7 @@ class MatmulEmitter {
         builder_.store(shared_, slice_ * vectors + row(i) * pitch + column_quad(j), sums.get(i, j));
       }
     }
-    builder_.barrier();
-    builder_.return_if(~builder_.within(group_.thread(), vectors));
-    ensure(vectors < tiling_.threads() || vectors % tiling_.threads() == 0,
-           "threads do not share a tile evenly");
-    for (int first = 0; first < vectors; first += tiling_.threads()) {
-      const Dim vector = (group_.thread() + first) % vectors;
-      Expr total = builder_.load(shared_, vector);
-      for (int slice = 1; slice < tiling_.slices; ++slice) {
-        total = total + builder_.load(shared_, vector + slice * vectors);
-      }
-      group_.prepare(vector / pitch, vector % pitch, total);
-    }
-    group_.flush();
+    group_.write_sum_of_slices(shared_, tiling_.slices, pitch);
   }
 
   Builder& builder_;
@@ -133,6 +120,10 @@ std::string emit_matmul(const Context& context) {
   const auto [chosen, is_split_k] =
       selection::kernel_of<selection::MatmulKernel>(*context.anchor());
   if (!chosen) return emit_unshared_matmul(context);
+  if (const auto* tiling = std::get_if<selection::PackedTiling>(&*chosen)) {
+    if constexpr (!kIsBrowser) emit_packed_matmul(context, *tiling);
+    return is_split_k ? "matmul_units_packed_split_k" : "matmul_units_packed";
+  }
   if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);
     return is_split_k ? "matmul_units_split_k" : "matmul_units";

@@ -1,11 +1,12 @@
 #include "compiler/codegen/matmul/workgroup.h"
 
+#include "base/error.h"
 #include "compiler/codegen/launch.h"
 
 namespace weft::codegen {
 
 GemmWorkgroup::GemmWorkgroup(const Context& context, int rows, int columns, int threads)
-    : context_(context), product_(*context.anchor()) {
+    : context_(context), product_(*context.anchor()), extents_{rows, columns}, threads_(threads) {
   const Dims batch(product_.shape().begin(), product_.shape().end() - 2);
   const Launch ids = launch(
       context.builder, threads,
@@ -35,6 +36,27 @@ void GemmWorkgroup::prepare(const Dim& row, const Dim& column_quad, const Expr& 
   context_.writer.prepare_result(
       with_matrix(batch_, origin_[kLeft] + row, origin_[kRight] + quad_lanes(column_quad)),
       {product_.dtype(), sums});
+}
+
+void GemmWorkgroup::write_sum_of_slices(MemoryRef shared, int slices, int pitch) const {
+  Builder& builder = context_.builder;
+  const int quads = extents_[kRight] / kLanes;
+  const int vectors = extents_[kLeft] * quads;
+  builder.barrier();
+  builder.return_if(~builder.within(thread_, vectors));
+  ensure(vectors < threads_ || vectors % threads_ == 0, "threads do not share a tile evenly");
+  for (int first = 0; first < vectors; first += threads_) {
+    const Dim vector = (thread_ + first) % vectors;
+    const Dim slot = recombine(vector / quads * pitch + vector % quads);
+    Expr total;
+    for (int slice = 0; slice < slices; ++slice) {
+      const Expr sums =
+          bitcast(builder.load(shared, slot + slice * extents_[kLeft] * pitch), Base::F32);
+      total = total ? total + sums : sums;
+    }
+    prepare(vector / quads, vector % quads, total);
+  }
+  flush();
 }
 
 }  // namespace weft::codegen

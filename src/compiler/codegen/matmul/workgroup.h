@@ -11,6 +11,8 @@ class GemmWorkgroup {
   GemmWorkgroup(const Context& context, int rows, int columns, int threads);
 
   const Dim& thread() const { return thread_; }
+  const Dims& batch() const { return batch_; }
+  const Dim& origin(size_t side) const { return origin_.at(side); }
   const Dim& depth() const { return product_.input()->dim(-1); }
   bool is_along_depth(size_t side) const;
 
@@ -18,6 +20,9 @@ class GemmWorkgroup {
   Expr read(size_t side, const Dim& across, const Dim& depth) const;
   /// Hands a vector of the tile's results to the writer.
   void prepare(const Dim& row, const Dim& column_quad, const Expr& sums) const;
+  /// The epilogue of a tile whose K slices have left their sums in `shared`, one slice after
+  /// another, in rows `pitch` vectors apart. All threads share it. It begins with a barrier.
+  void write_sum_of_slices(MemoryRef shared, int slices, int pitch) const;
   void flush() const { context_.writer.flush(); }
 
  private:
@@ -25,6 +30,8 @@ class GemmWorkgroup {
   const ir::Node& product_;
   Dims batch_;
   std::array<Dim, 2> origin_;  // The tile's first row and column.
+  std::array<int, 2> extents_;
+  int threads_;
   Dim thread_;
 };
 

@@ -19,8 +19,22 @@ class Cluster {
   /// and a loop around it needs one more.
   Element reduce(ir::Op combiner, Element own, int lanes) const;
 
+  struct Prefix {
+    Element before;  // The combination of the earlier members' values.
+    Element total;
+  };
+  /// An exclusive scan of scalars over the members. It has barriers as `reduce` does.
+  Prefix scan(ir::Op combiner, const Element& own) const;
+
+  /// If so, neither of those has a barrier.
+  bool is_within_subgroup() const { return members_in_subgroup() == size_; }
+
  private:
-  int reduce_within_subgroups(ir::Op combiner, Element& own) const;
+  int members_in_subgroup() const;
+  /// Each part of a cluster, of `alike` members, has one value. Returns `fan_in` of the `count`
+  /// values, of which number i is that of part `part_of(i)`.
+  std::vector<Element> exchange(const Element& own, int lanes, int alike, int count, int fan_in,
+                                const std::function<Dim(int)>& part_of) const;
 
   Builder& builder_;
   int size_;

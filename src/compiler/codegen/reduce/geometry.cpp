@@ -16,6 +16,7 @@ using Lanes = ReduceGeometry::Lanes;
 constexpr int kColumnsInRegisters = 8;
 constexpr int kUsualThreads = 256;
 constexpr int kUsualUnroll = 4;
+constexpr int64_t kSmallWindow = 25;  // In taps.
 /// In instructions. Unrolling beyond it gains little, and drivers take very long to compile it.
 constexpr int64_t kLargestBody = 1000;
 
@@ -55,7 +56,15 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
   const int tuned =
       selection::kernel_of<selection::ReduceKernel>(*item.anchors.front()).threads_per_row;
   if (tuned > 0) return std::min(tuned, most_threads(item, target, geometry));
-  if (short_row || (geometry.over_windows && columns <= kShortRow)) return 1;
+  // A thread is alone with a short row or a window, unless too few of them would leave it waiting
+  // for many loads on an idle device.
+  constexpr int64_t kFewLoads = 16;
+  const bool is_busy = kLanes * rows >= target.threads_to_fill();
+  if ((short_row || geometry.over_windows) && columns <= kShortRow &&
+      (is_busy || columns <= kFewLoads)) {
+    return 1;
+  }
+  if (geometry.over_windows && geometry.rows_innermost && is_busy) return 1;
 
   int64_t wanted = target.threads_to_fill() / rows;
   // Enough to read whole cache lines, and to keep a row that is read again in registers.
@@ -72,11 +81,10 @@ int choose_threads_per_row(const ReduceGeometry& geometry, const schedule::Item&
 
 int choose_windows_per_thread(const ReduceGeometry& geometry, const Dims& domain,
                               const Target& target) {
-  constexpr int64_t kMaxTaps = 25;
-  if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2 ||
-      geometry.columns.bounds().max > kMaxTaps) {
+  if (!geometry.over_windows || geometry.threads_per_row > 1 || geometry.row_axes.size() < 2) {
     return 1;
   }
+  if (geometry.slides_along_lanes) return 1;
   const Dim& positions = domain[geometry.row_axes[geometry.row_axes.size() - 2]];
   for (const int count : {4, 2}) {
     if (positions.divisible_by(count) &&
@@ -135,6 +143,16 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
   geometry.rows = product(pick(item.domain, geometry.row_axes));
   geometry.columns = product(pick(item.domain, geometry.column_axes));
 
+  // Large windows that overlap along the innermost axis are read best side by side, as small ones
+  // are, though their taps are as contiguous as their positions.
+  const bool has_large_windows =
+      geometry.over_windows && geometry.columns.bounds().max > kSmallWindow;
+  if (has_large_windows && !geometry.rows_innermost && !geometry.row_axes.empty()) {
+    const ir::Node& window = **std::ranges::find(item.nodes, ir::Op::Window, &ir::Node::op);
+    geometry.slides_along_lanes = geometry.rows_innermost =
+        window.attributes().axes.back() == geometry.row_axes.back() &&
+        window.attributes().steps.back() <= 2;
+  }
   const auto& inner_axes = geometry.rows_innermost ? geometry.row_axes : geometry.column_axes;
   if (item.domain[inner_axes.back()].divisible_by(kLanes) && !item.computes_doubles()) {
     geometry.lanes = geometry.rows_innermost ? Lanes::Rows : Lanes::Columns;
@@ -158,6 +176,12 @@ ReduceGeometry choose_reduce_geometry(const schedule::Item& item, const schedule
                  1, power_of_two_above(rows));
   geometry.unroll = choose_unroll(item, geometry.steps().bounds().max,
                                   geometry.threads_per_row == 1 ? kShortRow : kColumnsInRegisters);
+  // One row of a large window's taps is unrolled, so that neighbouring windows share its loads.
+  if (has_large_windows && geometry.threads_per_row == 1 && geometry.rows_innermost &&
+      (geometry.rows_per_thread > 1 || geometry.columns.bounds().max > kShortRow)) {
+    const int64_t taps = item.domain[geometry.column_axes.back()].bounds().max;
+    geometry.unroll = choose_unroll(item, taps, kShortRow);
+  }
   if (geometry.run > 1) geometry.unroll = std::max(1, kUsualUnroll / geometry.run);
   return geometry;
 }

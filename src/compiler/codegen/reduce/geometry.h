@@ -30,6 +30,7 @@ struct ReduceGeometry {
   /// registers from one reduction to the next.
   int unroll = 1;
   bool over_windows = false;
+  bool slides_along_lanes = false;  // Whether the lanes of a vector are overlapping windows.
 
   Dim steps() const { return ceil_div(columns / run, threads_per_row); }
 };

@@ -74,6 +74,12 @@ class ScanEmitter {
     const int64_t most = std::min<int64_t>(kMaxThreads, target.max_workgroup_threads);
     const int64_t wanted = target.threads_to_fill() / rows;
     if (rows_innermost && wanted < kLeastGain) return;
+    if (!rows_innermost && anchor_.op() == ir::Op::Scan && !context.item.computes_doubles() &&
+        target.has_fast_shared_memory && length_.typical() >= kRowsInCacheLine) {
+      is_by_vectors_ = true;
+      peers_ = power_of_two_within(length_.typical() / kLanes, most);
+      return;
+    }
     if (rows_innermost) {
       group_rows_ = power_of_two_within(rows / target.compute_units, kRowsInCacheLine);
     }
@@ -82,6 +88,7 @@ class ScanEmitter {
   }
 
   void emit() {
+    if (is_by_vectors_) return emit_row_scan(context_, row_axes_, peers_);
     const Dim chunk = ceil_div(length_, peers_);
     if (peers_ == 1) {
       locate(launch_over(builder_, {rows_}, 1));
@@ -182,6 +189,7 @@ class ScanEmitter {
   Dim length_;
   std::vector<int> row_axes_;
   Dim rows_;
+  bool is_by_vectors_ = false;
   int peers_ = 1;       // The threads that share a row.
   int group_rows_ = 1;  // The rows of a workgroup, if there are several peers.
   Dims row_;            // The coordinates at which this thread's row starts.

@@ -298,7 +298,9 @@ class SpirvWriter {
     const Id counter = module_.compute(spv::OpPhi, word, {values_.u32(0), before, next, latch});
     const Id goes_on =
         module_.compute(spv::OpULessThan, values_.type({Base::Bool}), {counter, count});
-    module_.emit(spv::OpLoopMerge, {after, latch, spv::LoopControlMaskNone});
+    module_.emit(spv::OpLoopMerge,
+                 {after, latch,
+                  loop.stays_rolled ? spv::LoopControlDontUnrollMask : spv::LoopControlMaskNone});
     module_.emit(spv::OpBranchConditional, {goes_on, body, after});
 
     module_.begin_block(body);

@@ -126,6 +126,30 @@ SpirvValues::Id SpirvValues::matrix_type(Form form) {
        u32(form == Form::Left ? shape.depth : shape.columns), u32(use)});
 }
 
+SpirvValues::Id SpirvValues::compose_matrix(Type of, const Words& vectors) {
+  Words elements;
+  for (const Id vector : vectors) {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      const Id scalar = type({of.form == Form::Sum ? Base::F32 : Base::U32});
+      const Id held = module_.compute(spv::OpCompositeExtract, scalar, {vector, lane});
+      if (of.form == Form::Sum) {
+        elements.push_back(held);
+        continue;
+      }
+      const Id pair = module_.compute(spv::OpBitcast,
+                                      module_.type(spv::OpTypeVector, {half_type(), 2}), {held});
+      for (const uint32_t half : {0, 1}) {
+        elements.push_back(module_.compute(spv::OpCompositeExtract, half_type(), {pair, half}));
+      }
+    }
+  }
+  Id matrix = module_.compute(spv::OpCompositeConstruct, type(of), {elements.front()});
+  for (uint32_t i = 1; i < elements.size(); ++i) {
+    matrix = module_.compute(spv::OpCompositeInsert, type(of), {elements[i], matrix, i});
+  }
+  return matrix;
+}
+
 /// Appends the last operands of a matrix load or store.
 SpirvValues::Words SpirvValues::with_layout(Words operands, kernel::MatrixLayout layout) {
   operands.insert(operands.end(), {u32(layout.column_major ? kColumnMajor : kRowMajor),
@@ -190,6 +214,9 @@ SpirvValues::Id SpirvValues::compute(const Expression& expression, Type from,
   const Id first = operands.front();
   switch (expression.operation) {
     case Operation::Opaque: return first;  // SPIR-V has no constant expressions to hide from.
+    case Operation::Compose:
+      if (expression.type.form != Form::Plain) return compose_matrix(expression.type, operands);
+      break;
     case Operation::Splat:
       return module_.compute(spv::OpCompositeConstruct, result,
                              Words(expression.type.lanes, first));

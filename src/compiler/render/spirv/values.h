@@ -27,6 +27,7 @@ class SpirvValues {
 
  private:
   Id matrix_type(Form form);
+  Id compose_matrix(Type of, const Words& vectors);
   Words with_layout(Words operands, kernel::MatrixLayout layout);
   Id convert(Type from, Type to, Id value);
   Id half_type();

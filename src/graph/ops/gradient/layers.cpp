@@ -1,5 +1,4 @@
-// Gradients of matmul, softmax, normalisation and attention, in closed form.
-#include "graph/ops/attention.h"
+// Gradients of matmul, softmax and normalisation, in closed form.
 #include "graph/ops/composites.h"
 #include "graph/ops/decompose.h"
 #include "graph/ops/gradient/rules.h"
@@ -50,25 +49,6 @@ InputGrads normalise_vjp(const Value& y, const Value& g) {
   // These are the decomposition's own nodes, so the forward kernel stores the scale.
   const Value scale = inverse_stddev(widened(y->input()), axes, y->attributes().scalar);
   return {{y->input(), ir::cast(mul(across, scale), y->dtype())}};
-}
-
-/// Flash attention saves no softmax weights, so they are recomputed: five matmuls in all.
-InputGrads attention_vjp(const Value& y, const Value& g) {
-  const Attention parts = Attention::of(*y);
-  if (parts.has_grouped_heads || parts.softcap > 0) return decomposition_vjp(y, g);
-  const Value weights = attention_scores(parts).weights;
-  // rowsum(weights * d_weights) equals rowsum(y * g), which is a far shorter sum.
-  const Value mixed = reduce(Op::Add, mul(widened(g), widened(y)), {-1}, true);
-  const Value scores =
-      mul(sub(matmul(widened(g), transposed(widened(parts.values))), mixed), weights);
-  const Value kept = where(parts.keep, scores, 0);
-  InputGrads grads{{parts.queries, mul(matmul(kept, widened(parts.keys)), parts.scale)},
-                   {parts.keys, mul(matmul(transposed(kept), widened(parts.queries)), parts.scale)},
-                   {parts.values, matmul(transposed(weights), widened(g))},
-                   {parts.bias, kept},
-                   {parts.fill, where(parts.keep, 0, scores)}};
-  for (auto& [to, grad] : grads) grad = ir::cast(grad, y->dtype());
-  return grads;
 }
 
 }  // namespace weft::ops::gradient

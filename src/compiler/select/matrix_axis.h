@@ -1,0 +1,61 @@
+// Where a thread's registers lie along one axis of a row or column of cooperative matrices.
+#pragma once
+
+#include <vector>
+
+#include "base/dim.h"
+#include "base/target.h"
+#include "graph/ops/packed_matmul.h"
+
+namespace weft::selection {
+
+/// A coordinate along the axis is `of_thread(...) + of_element(...)`.
+///
+/// A product does not care in which order an axis is laid out in its matrices, if all agree. So an
+/// axis can be renumbered such that each thread holds a `run` of neighbours, to move as vectors.
+class MatrixAxis {
+ public:
+  enum class Side : bool { Rows, Columns };
+
+  /// The target has `matrix_registers`. A run of one keeps the matrices' own order.
+  MatrixAxis(const Target& target, const RegisterLayout& layout, Side side, int run = 1);
+
+  /// The extent within which coordinates are renumbered: that of one matrix, or of several.
+  int period() const { return 1 << renumbered_.size(); }
+  /// The bit of a coordinate that stands for this bit of the matrices' own order.
+  int renumbered_bit(int bit) const { return renumbered_.at(bit); }
+  Dim renumbered(const Dim& position) const;
+
+  /// `thread` counts within the subgroup.
+  Dim of_thread(const Dim& thread) const;
+  int of_element(int matrix, int element) const;
+  /// The distinct values of `of_element` over so many matrices, in rising order.
+  std::vector<int> offsets(int matrices) const;
+  /// The bits in which the numbers of threads differ that lie along the axis from each other.
+  std::vector<int> thread_masks() const;
+
+ private:
+  int size_bits_;
+  std::vector<int> of_register_;  // For each bit of a register's number, its bit of the axis or -1.
+  std::vector<int> renumbered_;
+};
+
+/// The keys of attention's scores, in a matrix of this layout. Masks are read four keys at a time.
+inline MatrixAxis keys_of_scores(const Target& target, const RegisterLayout& layout) {
+  return {target, layout, MatrixAxis::Side::Columns, kLanes};
+}
+
+/// The axes of `matmul_units_packed`. That kernel computes the transposed product, so the weights
+/// are the tensor cores' left operand, and a thread's results are neighbours in a row.
+struct PackedAxes {
+  explicit PackedAxes(const Target& target);
+
+  MatrixAxis depth;         // Of the activations: a thread loads eight neighbours.
+  MatrixAxis operand_rows;  // Of the activations.
+  MatrixAxis result_rows;
+  MatrixAxis result_columns;
+  /// Each matrix of weights is one vector for each thread, in the order of the threads.
+  ops::BlockOrder packing;
+};
+
+}  // namespace weft::selection

@@ -1,0 +1,56 @@
+// The ops that only algorithm selection makes.
+#include "graph/ir/evaluate.h"
+#include "graph/ops/sorting_network.h"
+#include "graph/ops/winograd.h"
+#include "graph/reference/ops.h"
+
+namespace weft::reference {
+
+void evaluate_sort_stages(const Call& call, ArrayBuilder& result) {
+  std::vector<uint64_t> words = call.operands[0].to_vector<uint64_t>();
+  for (const auto [bit, direction_bit] : call.node.property<ops::SortStages>().stages) {
+    for (size_t low = 0; low < words.size(); ++low) {
+      const size_t high = low | size_t{1} << bit;
+      const bool descends = direction_bit >= 0 && (low >> direction_bit & 1) != 0;
+      if ((words[high] < words[low]) != descends) std::swap(words[low], words[high]);
+    }
+  }
+  result.assign(words);
+}
+
+void evaluate_reduce_segments(const Call& call, ArrayBuilder& result) {
+  const ir::Op combiner = call.node.attributes().combiner;
+  const DType wide = is_float(call.dtype) ? DType::F64 : call.dtype;
+  const int64_t width = call.shape[1];
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const auto bound = [&](size_t input) { return element(call.operands[input], i / width); };
+    Scalar total = ir::identity_of(combiner, wide);
+    for (int64_t row = bound(1).as_int(); row < bound(2).as_int(); ++row) {
+      const Scalar term = element(call.operands[0], row * width + i % width);
+      total = ir::evaluate(combiner, wide, std::array{total, term});
+    }
+    result.set(i, total);
+  }
+}
+
+void evaluate_transform(const Call& call, ArrayBuilder& result) {
+  const auto& rows = call.node.property<ops::TransformMatrix>().rows;
+  const std::vector<int>& axes = call.node.attributes().axes;
+  const Lanes from(call.operands[0].shape(), axes);
+  const Lanes to(call.shape, axes);
+  const size_t inputs = rows.front().size();
+  for (size_t lane = 0; lane < to.starts.size(); ++lane) {
+    for (size_t i = 0; i < to.offsets.size(); ++i) {
+      double total = 0;
+      for (size_t j = 0; j < from.offsets.size(); ++j) {
+        const double factor = rows[i / rows.size()][j / inputs] * rows[i % rows.size()][j % inputs];
+        if (factor == 0) continue;
+        total +=
+            factor * element(call.operands[0], from.starts[lane] + from.offsets[j]).as_double();
+      }
+      result.set(to.starts[lane] + to.offsets[i], total);
+    }
+  }
+}
+
+}  // namespace weft::reference
