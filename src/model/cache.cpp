@@ -19,7 +19,7 @@ ir::Value append_to_cache(const Request& request, Stage& stage, size_t output,
   outputs.resize(std::max(outputs.size(), output + 1));
   const ir::Value present = ir::concat({past, tokens}, axis);
   const ir::Donation pair{past->attributes().index, output};
-  if (!request.updates_in_place || past->dim(axis) == 0 ||
+  if (!request.has_compute || past->dim(axis) == 0 ||
       std::ranges::count(request.arguments.carried, pair) == 0) {
     return outputs[output] = present;
   }

@@ -14,7 +14,7 @@ OrNeeded<Stage> build_within(ShapeClass shape_class, Source& source, const Argum
     try {
       if (!options.from) shape_class.set_overridden(arguments);
       OrNeeded<Stage> built =
-          source.build({options.from, arguments, shape_class, options.updates_in_place});
+          source.build({options.from, arguments, shape_class, options.has_compute});
       if (Stage* stage = std::get_if<Stage>(&built)) stage->shape_class = std::move(shape_class);
       return built;
     } catch (const UndecidedSize& undecided) {

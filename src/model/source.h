@@ -41,8 +41,8 @@ struct Request {
   const Arguments& arguments;
   /// Gives each input's symbolic shape. The source specialises it on any contents that it reads.
   ShapeClass& shape_class;
-  /// Whether the device can write part of a buffer, which in-place KV caches need.
-  bool updates_in_place;
+  /// As in Target. In-place KV caches need it, and so do loops inside a kernel.
+  bool has_compute;
 };
 
 /// Symbolic sizes, weight folding, float16, streams, tuning and verification work for any source
@@ -89,7 +89,7 @@ enum class Sizes : bool {
 struct BuildOptions {
   const Continuation* from = nullptr;
   Sizes sizes = Sizes::Symbolic;
-  bool updates_in_place = false;
+  bool has_compute = false;
   /// Elements of inputs that a symbolic graph should take as symbols, if it depends on them.
   ElementSet varying;
 };

@@ -31,6 +31,7 @@ class Call {
     const model::ShapeClass& shape_class;
     ReplayLog& replay_log;
     std::function<Values(const proto::Graph&, const Values& arguments)> inline_graph;
+    bool has_compute;
   };
 
   /// An input that is left out is null.
@@ -132,6 +133,8 @@ class Call {
   }
   model::Draw draw(std::optional<uint32_t> seed) { return context_.random_streams.next(seed); }
 
+  /// Whether the graph may hold the ops of graph/ops/recurrent.h.
+  bool can_loop_on_device() const { return context_.has_compute; }
   Budget& budget() { return context_.budget; }
 
   void check_all_read() const;

@@ -80,7 +80,7 @@ class Importer {
     }
     stage.graph.sources = std::move(sources_);
     stage.is_random = random_streams_.any();
-    if (request_.updates_in_place && !carried.empty()) update_in_place(stage, carried);
+    if (request_.has_compute && !carried.empty()) update_in_place(stage, carried);
     return stage;
   }
 
@@ -173,7 +173,7 @@ class Importer {
     };
     const Call::Context context{scope.opset, budget_,         constant_folder_,
                                 weights_,    random_streams_, request_.shape_class,
-                                replay_log,  inline_graph};
+                                replay_log,  inline_graph,    request_.has_compute};
     Call call(node, std::move(inputs), scope.bind(node.attributes), context);
     Values results = (*find_op(node.op))(call);
     call.ignore({"consumed_inputs"});  // A hint of the first opsets.

@@ -1,3 +1,4 @@
+#include "graph/ops/recurrent.h"
 #include "onnx/ops/heads.h"
 
 namespace weft::onnx {
@@ -133,6 +134,24 @@ Value flex_attention(Call& call) {
   return ir::cast(ops::matmul(ir::cast(weights, values->dtype()), values), call[0]->dtype());
 }
 
+/// The outputs and the last state. All operands and both results begin with [batch, heads].
+std::pair<Value, Value> run_delta_rule(const ops::DeltaRule& given) {
+  const auto flat = [](const Value& x) { return x ? merge_axes(x, 0, 2) : nullptr; };
+  const Dims heads = extents(given.state, 0, 2);
+  const Dim& steps = given.keys->dim(kSequence);
+  const int64_t sharing = decide_value(given.queries->dim(1) / heads[1]);
+  const Value decays = given.decays ? ops::broadcast_to(given.decays, given.keys->shape())
+                                    : ir::full_like(given.keys, 1);
+  const Value queries = ops::swap_axes(split_axis(given.queries, 1, {heads[1], sharing}), 2, 3);
+  const Value rows =
+      split_axis(ops::delta_rule({flat(given.state), flat(queries), flat(given.keys), flat(decays),
+                                  flat(given.values), flat(given.rates)}),
+                 0, heads);
+  const Value outputs = split_axis(ops::narrow(rows, 2, 0, steps * sharing), 2, {steps, sharing});
+  return {merge_axes(ops::swap_axes(outputs, 2, 3), 1, 3),
+          ops::narrow(rows, 2, steps * sharing, given.state->dim(2))};
+}
+
 /// The state is a matrix [key features, value features] for each head, updated token by token.
 Values linear_attention(Call& call) {
   call.ignore({"chunk_size"});
@@ -165,9 +184,21 @@ Values linear_attention(Call& call) {
   Value state = call.has(3) ? widened(call[3]) : ir::full(shape, 0, queries->dtype());
   check_shape("past_state", state, shape);
 
+  const DType state_type = call[call.has(3) ? 3 : 0]->dtype();
+  const auto finish = [&](const Value& y) {
+    return ir::cast(join_heads(call, mul(y, scale_attribute(call, queries))), call[0]->dtype());
+  };
+  constexpr int64_t kLargestKey = 1024;
+  if (call.can_loop_on_device() && !call.wants_output(2) && state->dtype() == DType::F32 &&
+      keys->dim(3).constant() > 0 && keys->dim(3).constant() <= kLargestKey &&
+      decide_equal(queries->dim(3), keys->dim(3)) && !decide_equal(keys->dim(kSequence), 0)) {
+    ops::repeat_heads(values, queries);  // It checks that the heads divide.
+    const auto [y, last] = run_delta_rule({state, queries, keys, decay, values, beta});
+    return {finish(y), ir::cast(last, state_type)};
+  }
+
   const int64_t length = decide_value(queries->dim(kSequence));
   check_unrollable(call, length);
-  const DType state_type = call[call.has(3) ? 3 : 0]->dtype();
   Values outputs;
   Values states;
   for (int64_t step = 0; step < length; ++step) {
@@ -183,8 +214,7 @@ Values linear_attention(Call& call) {
       length == 0 ? ops::repeat_heads(values, queries) : ir::concat(std::move(outputs), kSequence);
   const Value history = length == 0 ? ops::narrow(ops::unsqueeze(state, 1), 1, 0, 0)
                                     : ir::concat(std::move(states), 1);
-  return {ir::cast(join_heads(call, mul(y, scale_attribute(call, queries))), call[0]->dtype()),
-          ir::cast(state, state_type), ir::cast(history, state_type)};
+  return {finish(y), ir::cast(state, state_type), ir::cast(history, state_type)};
 }
 
 }  // namespace
@@ -192,7 +222,8 @@ Values linear_attention(Call& call) {
 OpTable attention_ops() {
   return {
       {"Attention", attention},
-      {"LinearAttention", linear_attention, "Unrolled, up to 1,024 steps"},
+      {"LinearAttention", linear_attention,
+       "With its third output, in float64 or on WebGL2: unrolled, up to 1,024 steps"},
       {"RotaryEmbedding", rotary_embedding},
       {"ai.onnx.preview.FlexAttention", flex_attention},
   };
