@@ -46,6 +46,7 @@ Json kernel_profile_json(const KernelProfile& kernel) {
           {"mean_ms", kernel.totals.mean_ms()},
           {"gflops", kernel.totals.gigaflops_per_second()},
           {"gbps", kernel.totals.gigabytes_per_second()},
+          {"roofline_share", kernel.roofline_share},
           {"workgroups", kernel.dispatch.workgroups},
           {"sources", kernel.dispatch.sources}};
 }
@@ -114,6 +115,10 @@ std::string profile_json(const ProfileReport& report) {
   Json json = device_fields(report.device);
   json.update({{"iterations", report.iterations},
                {"total_ms", report.total_ms},
+               {"peak_gbps", report.roofline.gigabytes_per_second},
+               {"peak_gflops", report.roofline.gigaflops_per_second},
+               {"peak_tensor_core_gflops", report.roofline.tensor_core_gigaflops_per_second},
+               {"roofline_share", report.roofline_share},
                {"kernels", array_of(report.kernels, kernel_profile_json)},
                {"memory", array_of(report.memory, memory_json)}});
   json.update(statistics_fields(report.statistics));

@@ -16,32 +16,40 @@ namespace {
 
 constexpr size_t kSourcesShown = 3;
 
-/// The dispatches of all the timed runs, in order.
-std::vector<Measurement> measure(const Model& model, const NamedArrays& inputs,
-                                 const Flags& flags) {
-  for (int64_t i = 0; i <= flags.warmup; ++i) model.run(inputs);
-
+/// The dispatches of some runs, in order.
+std::vector<Measurement> measure(const Model& model, const NamedArrays& inputs, int runs) {
   PerformanceMonitor& monitor = model.device().monitor();
   monitor.set_history_limit(std::numeric_limits<size_t>::max());
   monitor.set_enabled(true);
-  for (int i = 0; i < flags.iterations; ++i) {
-    show_progress({"timing", i, flags.iterations});
+  for (int i = 0; i < runs; ++i) {
+    show_progress({"timing", i, runs});
     model.run(inputs);
   }
   monitor.set_enabled(false);
   return monitor.history();
 }
 
-ProfileReport summarise(const Model& model, const std::vector<Measurement>& dispatches,
-                        int iterations) {
-  const size_t per_run = dispatches.size() / static_cast<size_t>(iterations);
-  if (per_run * static_cast<size_t>(iterations) != dispatches.size()) {
-    fail("the runs differ in their kernels; profile one, with --iterations 1");
-  }
+/// Warms the model up, and fills in all but the kernels. The memory is read before the roofline's
+/// own buffers add to it.
+ProfileReport begin_report(const Model& model, const NamedArrays& inputs, const Flags& flags) {
+  for (int64_t i = 0; i < flags.warmup; ++i) model.run(inputs);
+  const std::vector<Measurement> kernels = measure(model, inputs, 1);
   ProfileReport report{.device = model.device().info(),
-                       .iterations = iterations,
+                       .iterations = flags.iterations,
                        .memory = model.device().memory().usage(),
                        .statistics = model.statistics()};
+  report.roofline =
+      measure_roofline(model.device(), std::ranges::any_of(kernels, runs_on_tensor_cores));
+  return report;
+}
+
+void add_kernels(ProfileReport& report, const std::vector<Measurement>& dispatches) {
+  const auto share = [](double least_ms, double ms) { return ms > 0 ? least_ms / ms : 0; };
+  const size_t per_run = dispatches.size() / static_cast<size_t>(report.iterations);
+  if (per_run * static_cast<size_t>(report.iterations) != dispatches.size()) {
+    fail("the runs differ in their kernels; profile one, with --iterations 1");
+  }
+  double all_least_ms = 0;
   for (size_t position = 0; position < per_run; ++position) {
     KernelProfile kernel{.dispatch = dispatches[position]};
     for (size_t i = position; i < dispatches.size(); i += per_run) {
@@ -50,10 +58,13 @@ ProfileReport summarise(const Model& model, const std::vector<Measurement>& disp
       kernel.totals.bytes += dispatches[i].bytes;
       kernel.totals.flops += dispatches[i].flops;
     }
+    const double least_ms = report.roofline.least_ms(kernel.dispatch);
+    kernel.roofline_share = share(least_ms, kernel.totals.mean_ms());
+    all_least_ms += least_ms;
     report.total_ms += kernel.totals.mean_ms();
     report.kernels.push_back(std::move(kernel));
   }
-  return report;
+  report.roofline_share = share(all_least_ms, report.total_ms);
 }
 
 std::string describe_sources(std::vector<std::string> sources) {
@@ -71,20 +82,27 @@ void print_kernels(const ProfileReport& report) {
                            [&](size_t index) { return report.kernels[index].totals.total_ms; });
 
   std::vector<std::vector<std::string>> rows = {
-      {"#", "ms", "share", "GB/s", "GFLOP/s", "kernel", "kind", "ONNX nodes"}};
+      {"#", "ms", "share", "GB/s", "GFLOP/s", "roofline", "kernel", "kind", "ONNX nodes"}};
   for (const size_t index : order) {
-    const auto& [dispatch, totals] = report.kernels[index];
+    const auto& [dispatch, totals, roofline_share] = report.kernels[index];
     const double share = report.total_ms > 0 ? totals.mean_ms() / report.total_ms : 0;
     rows.push_back({std::to_string(index), fmt::format("{:.4f}", totals.mean_ms()),
                     fmt::format("{:.1f}%", 100 * share),
                     fmt::format("{:.1f}", totals.gigabytes_per_second()),
-                    fmt::format("{:.1f}", totals.gigaflops_per_second()), dispatch.name,
-                    dispatch.kind, describe_sources(dispatch.sources)});
+                    fmt::format("{:.1f}", totals.gigaflops_per_second()),
+                    fmt::format("{:.1f}%", 100 * roofline_share), dispatch.name, dispatch.kind,
+                    describe_sources(dispatch.sources)});
   }
   say("GPU time: {:.3f} ms in {}, the mean of {}", report.total_ms,
       count_of(report.kernels.size(), "kernel"),
       count_of(static_cast<size_t>(report.iterations), "run"));
-  print_table(">>>>><<<", rows);
+  const Roofline& peak = report.roofline;
+  say("roofline: {:.1f}% of {:.1f} GB/s and {:.1f} GFLOP/s{}", 100 * report.roofline_share,
+      peak.gigabytes_per_second, peak.gigaflops_per_second,
+      peak.tensor_core_gigaflops_per_second > 0
+          ? fmt::format(", or {:.1f} on tensor cores", peak.tensor_core_gigaflops_per_second)
+          : "");
+  print_table(">>>>>><<<", rows);
 }
 
 void print_memory(const ProfileReport& report) {
@@ -110,8 +128,9 @@ int profile_command(const Flags& flags) {
   const Model model = load_model(flags.model, device, flags);
   const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
   trace.check({".json", ".trace"});
-  const std::vector<Measurement> dispatches = measure(model, inputs, flags);
-  const ProfileReport report = summarise(model, dispatches, flags.iterations);
+  ProfileReport report = begin_report(model, inputs, flags);
+  const std::vector<Measurement> dispatches = measure(model, inputs, flags.iterations);
+  add_kernels(report, dispatches);
 
   if (flags.json) {
     print_lines(profile_json(report));

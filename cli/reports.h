@@ -6,6 +6,8 @@
 
 #include <vector>
 
+#include "roofline.h"
+
 namespace weft::cli {
 
 struct BenchReport {
@@ -19,6 +21,7 @@ struct BenchReport {
 struct KernelProfile {
   Measurement dispatch;  ///< From the first run.
   Statistics totals;     ///< Over all runs.
+  double roofline_share = 0;
 };
 
 struct ProfileReport {
@@ -26,6 +29,8 @@ struct ProfileReport {
   int iterations = 0;
   std::vector<KernelProfile> kernels;  ///< One for each dispatch of a run, in order.
   double total_ms = 0;                 ///< The sum of their means.
+  Roofline roofline;
+  double roofline_share = 0;  ///< The sum of their least times, over `total_ms`.
   std::vector<MemoryUsage> memory;
   ModelStatistics statistics;
 };

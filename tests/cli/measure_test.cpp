@@ -105,6 +105,7 @@ TEST_F(MeasureTest, ProfileListsEachDispatchInOrderAndWritesATrace) {
     for (const char* key : {"name", "kind", "mean_ms", "gflops", "gbps", "workgroups"}) {
       EXPECT_TRUE(kernel.contains(key)) << key;
     }
+    EXPECT_GT(kernel.at("roofline_share").get<double>(), 0);
   }
   EXPECT_THAT(kernels[0].at("sources").dump(), HasSubstr(R"(hidden\"\u001b)"));
   EXPECT_THAT(kernels[1].at("sources").dump(), HasSubstr("y_node"));
