@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.measurement import Results
 from bench.suite import MAIN_PATHS, MATMUL_SIZE, MODELS, STREAMS, WEFT_COLUMNS, Column
@@ -105,7 +105,7 @@ def path_targets(path: Column) -> list[Target]:
         return Target(path, subject, figure, "at most", bound, format=format, has_tuned=False)
 
     return [
-        target("first result with cold caches, ms", cold_ms, 2000, "{:.0f}"),
+        replace(target("slowest first result, cold, ms", cold_ms, 2500, "{:.0f}"), summary=max),
         target("first result with warm caches, over ORT's", warm_over_ort, 1),
         target("time with dynamic axes, over static", dynamic_over_static, 1.15),
     ]
