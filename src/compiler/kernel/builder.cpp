@@ -134,7 +134,7 @@ Expr Builder::load_at(Kind kind, MemoryRef memory, Type type, ExprId index, Expr
 
 Expr Builder::load(MemoryRef memory, const Dim& index) {
   const Type type = kernel_.memories[memory.id].type;
-  if (widens_loads_ && !kernel_.memories[memory.id].written) {
+  if (widens_loads_ && !has_lanes(index) && !kernel_.memories[memory.id].written) {
     if (const auto place = (index % kLanes).constant()) {
       return load(memory, quad_lanes(index / kLanes))[static_cast<int>(*place)];
     }

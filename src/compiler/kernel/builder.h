@@ -22,7 +22,7 @@ inline bool has_lanes(const Dim& dim) { return dim.depends_on(lane()); }
 inline Dim at_lane(const Dim& dim, int index) { return dim.substitute(lane(), index); }
 /// Returns `q` if `dim` is `4 * q + lane`. Such a quad is four neighbours from a multiple of four.
 std::optional<Dim> aligned_quad(const Dim& dim);
-inline Dim quad_lanes(const Dim& quad) { return quad * kLanes + lane(); }
+Dim quad_lanes(const Dim& quad);
 
 /// Addresses are Dims, so that they simplify before any code exists.
 class Builder {

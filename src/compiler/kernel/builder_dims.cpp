@@ -21,6 +21,11 @@ std::span<const Dim::AtomPtr> coordinates_of(const Dim::Term& term) {
 
 }  // namespace
 
+Dim quad_lanes(const Dim& quad) {
+  ensure(!has_lanes(quad), "a vector of quads would confuse its lanes with theirs");
+  return quad * kLanes + lane();
+}
+
 const Dim& lane() {
   static const Dim kLane = Dim::index(std::numeric_limits<int>::max(), kLanes);
   return kLane;

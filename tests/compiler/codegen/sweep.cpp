@@ -26,14 +26,17 @@ using selection::GemmKernel;
 using selection::MatmulTiling;
 using selection::MatrixTiling;
 
-constexpr uint64_t kUsualRounds = 1;
+constexpr uint64_t kUsualRounds = 2;
 constexpr uint64_t kSmallRounds = 4;
 
 /// One graph for one device. Its elements are such that sums and products are exact. Each random
 /// choice is a statement of its own, or in braces, so that all compilers make them in one order.
 struct Trial {
-  Trial(uint64_t seed, bool small, const Target& device_target)
-      : engine(seed), is_small(small), target(device_target) {
+  Trial(uint64_t seed, uint64_t round, const Target& device_target)
+      : engine(seed),
+        is_small(round < kSmallRounds),
+        is_aligned(round % 2 == 1),
+        target(device_target) {
     // Launch geometry depends on it, and any value is right.
     target.compute_units = one_of({target.compute_units, 1, 132});
   }
@@ -49,6 +52,7 @@ struct Trial {
   bool one_in(uint64_t count) { return engine() % count == 0; }
 
   int awkward(int tile) {
+    if (is_aligned) return one_of({tile, 2 * tile});
     return one_of({1, 2, 3, 7, 13, std::max(tile - 1, 1), tile, tile + 1, tile + 4, 2 * tile + 2});
   }
 
@@ -75,6 +79,7 @@ struct Trial {
 
   std::mt19937_64 engine;
   bool is_small;
+  bool is_aligned;  // Whole tiles on every axis, as in most models, take the vector paths.
   Target target;
   Arguments arguments;
   selection::Options tuning;
@@ -259,8 +264,8 @@ Value swept_map(Trial& trial) {
 }
 
 Value swept_transpose(Trial& trial) {
-  const DType dtype = trial.any_number();
-  const Dims shape{trial.one_of({1, 3}), trial.extent(130) + 256, trial.extent(130) + 256};
+  const DType dtype = trial.one_in(2) ? DType::F32 : trial.any_number();
+  const Dims shape{trial.one_of({1, 3}), trial.extent(64) + 256, trial.extent(64) + 256};
   const Value x = trial.arguments.input(shape, dtype, {Spread::Coarse});
   return ops::add(ops::swap_axes(x, 1, 2), trial.input({shape[2], shape[1]}, dtype));
 }
@@ -383,7 +388,7 @@ void run_round(const Swept& swept, const TestDevice& device, uint64_t round) {
   constexpr uint64_t kAttempts = 50;
   const uint64_t salt = (&swept - kSwept.data()) * 1000 + device.backend().front();
   for (uint64_t attempt = 0; attempt < kAttempts; ++attempt) {
-    Trial trial((round * kAttempts + attempt) << 16 | salt, round < kSmallRounds, device.target());
+    Trial trial((round * kAttempts + attempt) << 16 | salt, round, device.target());
     const ir::Graph graph{{swept.build(trial)}};
     SCOPED_TRACE(to_string(graph) + ::testing::PrintToString(trial.arguments.sizes()));
     compiler::Compilation compilation =

@@ -85,6 +85,14 @@ TEST_F(Algorithms, LongReductionsOverAnyAxesAndLayout) {
         ops::reduce(ir::Op::Min, x, {0, 3}, false)}}));
 }
 
+TEST_F(Algorithms, ATransposeWithWholeVectorsOnBothSides) {
+  for (const DType dtype : {DType::F32, DType::F16, DType::U8, DType::I64}) {
+    const ir::Value x = ir::permute(arguments_.input({160, 576}, dtype), {1, 0});
+    EXPECT_THAT(kernels_of({x}), Contains(StartsWith("transpose")));
+    EXPECT_TRUE(arguments_.device_agrees({{x}}));
+  }
+}
+
 TEST_F(Algorithms, WinogradIsForLargeConvolutionsWithManyChannels) {
   const auto kernels = [](int channels, int side, int64_t stride) {
     return kernels_of({ops::conv(ir::input(0, DType::F32, {1, channels, side, side}),
