@@ -38,6 +38,7 @@ LAYERS = {
     "python": ["cli"],
     "web/test": ["web", "tests"],
     "web": ["src/onnx"],
+    "bench": ["src/engine"],
     "cmake": [],
     "examples": [PUBLIC_API],
     "tests": ["src/tools", "cli"],
