@@ -1,6 +1,8 @@
 // The algorithms for MatMul: tiled GEMM with or without split-K, GEMM in registers alone, and a
 // reduction for matrix-vector products.
+#include <fmt/format.h>
 #include <algorithm>
+#include <utility>
 
 #include "base/math.h"
 #include "compiler/select/algorithm.h"
@@ -46,7 +48,8 @@ bool is_packed_at_load(const Value& right) {
     if (node->op() == Op::Weight) bytes += node->element_count().typical() * size_of(node->dtype());
   }
   // The margin is for an image's channels, which are padded from three to four.
-  return 2 * right->element_count().typical() * size_of(right->dtype()) <= 3 * bytes;
+  return std::cmp_less_equal(2 * right->element_count().typical() * size_of(right->dtype()),
+                             3 * bytes);
 }
 
 /// Parts that are not whole steps need padding and edge checks, which only a long axis repays.

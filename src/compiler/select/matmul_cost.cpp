@@ -1,6 +1,7 @@
 #include "compiler/select/matmul_cost.h"
 
 #include <cmath>
+#include <span>
 
 #include "base/math.h"
 #include "base/os/platform.h"

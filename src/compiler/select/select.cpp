@@ -1,5 +1,6 @@
 #include "compiler/select/select.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <bit>
 

@@ -1,6 +1,7 @@
 #include "compiler/select/two_pass_reduction.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/select/algorithm.h"
 #include "compiler/select/splitting.h"

@@ -1,6 +1,7 @@
 #include "graph/ops/winograd.h"
 
 #include <cmath>
+#include <utility>
 
 #include "graph/ops/composites.h"
 #include "graph/ops/rearrange.h"
