@@ -1,6 +1,8 @@
 // Integer division with floor and ceiling rounding, and portable hashes.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -15,6 +17,11 @@ constexpr int64_t floor_div(int64_t a, int64_t b) {
 constexpr int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, b) * b; }
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+/// The largest power of two up to both `value` and `most`, and at least one.
+constexpr int power_of_two_within(int64_t value, int64_t most) {
+  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, most)));
+}
 
 /// Hashes decide the order of generated code, so they must be the same on every platform.
 constexpr uint64_t hash_combine(uint64_t seed, uint64_t value) {

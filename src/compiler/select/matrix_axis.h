@@ -1,6 +1,7 @@
 // Where a thread's registers lie along one axis of a row or column of cooperative matrices.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "base/dim.h"
@@ -39,6 +40,11 @@ class MatrixAxis {
   std::vector<int> of_register_;  // For each bit of a register's number, its bit of the axis or -1.
   std::vector<int> renumbered_;
 };
+
+/// The place of `offset` in a list that `MatrixAxis::offsets` gave.
+inline int index_of(const std::vector<int>& offsets, int offset) {
+  return static_cast<int>(std::ranges::find(offsets, offset) - offsets.begin());
+}
 
 /// The keys of attention's scores, in a matrix of this layout. Masks are read four keys at a time.
 inline MatrixAxis keys_of_scores(const Target& target, const RegisterLayout& layout) {

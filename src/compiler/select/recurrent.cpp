@@ -1,6 +1,6 @@
 // The algorithms for Rnn: all steps in one workgroup for each sequence, or a dispatch for each
 // step.
-#include <bit>
+#include <algorithm>
 
 #include "base/math.h"
 #include "compiler/select/algorithm.h"
@@ -20,9 +20,6 @@ void rnn_kernels(Problem& problem) {
     problem.offer(std::move(name), kPreferred,
                   [&node, kernel] { return with_choice(node, {kernel}); });
   };
-  const auto power_within = [](int64_t value, int most) {
-    return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, most)));
-  };
   if (!problem.has_workgroups()) return offer("steps", {1, kWholeSubgroups});
   // Without subgroups, a unit's threads meet in shared memory, with a vector for each sequence.
   const bool shuffles = target.subgroup_size > 0;
@@ -32,14 +29,14 @@ void rnn_kernels(Problem& problem) {
   constexpr int kMaxOwnWeights = 96;
   constexpr int kMaxThreads = 512;
   const int most_threads = std::min(kMaxThreads, target.max_workgroup_threads);
-  const int sharing = power_within(std::min(most_threads / units, units / 16), most_peers);
+  const int sharing = power_of_two_within(std::min(most_threads / units, units / 16), most_peers);
   const auto threads = static_cast<int>(round_up(int64_t{units} * sharing, kWholeSubgroups));
   if (threads <= most_threads && gates * units <= int64_t{kMaxOwnWeights} * sharing &&
       node->dim(0).bounds().max < target.max_loop_steps) {
     offer("all steps", {sharing, threads / sharing, 1, true});
   }
-  const int peers = power_within(units / kLanes, most_peers);
-  const int together = power_within(sequences, std::min(peers, shuffles ? 8 : 2));
+  const int peers = power_of_two_within(units / kLanes, most_peers);
+  const int together = power_of_two_within(sequences, std::min(peers, shuffles ? 8 : 2));
   offer("steps", {peers, std::min(kThreads, target.max_workgroup_threads) / peers, together});
 }
 

@@ -8,6 +8,7 @@
 namespace weft::codegen {
 namespace {
 
+using selection::index_of;
 using selection::MatrixAxis;
 
 class RegisterSoftmaxEmitter {
@@ -62,10 +63,6 @@ class RegisterSoftmaxEmitter {
 
   Dim query(size_t row) const {
     return group_.first_own_query() + queries_.of_thread(group_.member()) + own_queries_[row];
-  }
-
-  static int index_of(const std::vector<int>& offsets, int offset) {
-    return static_cast<int>(std::ranges::find(offsets, offset) - offsets.begin());
   }
 
   /// The row-major position of a score among this thread's.

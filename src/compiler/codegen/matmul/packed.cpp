@@ -115,9 +115,7 @@ class PackedMatmulEmitter {
   }
 
   Expr left_matrix(const Octets& octets, int row, int depth) const {
-    const auto index_of = [](const std::vector<int>& offsets, int offset) {
-      return static_cast<size_t>(std::ranges::find(offsets, offset) - offsets.begin());
-    };
+    using selection::index_of;
     return kernel::compose_matrix(Form::Right, [&](int element) {
       const size_t half =
           index_of(row_offsets_, axes_.operand_rows.of_element(row / size_, element)) *
