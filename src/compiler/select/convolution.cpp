@@ -37,7 +37,7 @@ void packed_implicit_gemm(Problem& problem) {
 
 /// Winograd rounds more, and moves more data. It pays in float32, where multiplications are the
 /// limit, if there are enough channels to repay the transforms, and enough work for three more
-/// dispatches.
+/// dispatches. Only tuning takes it, since one infinity or huge element spoils a whole tile.
 void winograd(Problem& problem) {
   constexpr int64_t kFewestChannels = 20;  // Half the harmonic mean of those in and those out.
   constexpr int64_t kFewestTiles = 64;
@@ -66,7 +66,7 @@ void winograd(Problem& problem) {
     return;
   }
   problem.set_key("conv f32", {node->input()->element_count().typical(), outputs, 9 * inputs});
-  problem.offer("winograd", kPreferred, [&node] { return ops::winograd_conv(*node); });
+  problem.offer("winograd", kAlternative, [&node] { return ops::winograd_conv(*node); });
 }
 
 void implicit_gemm(Problem& problem) {

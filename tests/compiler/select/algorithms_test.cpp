@@ -18,18 +18,19 @@ using ::testing::StartsWith;
 
 class Algorithms : public ::testing::Test {
  protected:
-  static plan::Plan plan_of(const ir::Values& outputs) {
+  static plan::Plan plan_of(const ir::Values& outputs, const Options& tuning = {}) {
     const Target large{.max_workgroup_threads = 1024,
                        .shared_memory_bytes = 48 << 10,
                        .max_storage_buffers = 16,
                        .max_binding_bytes = 1 << 30,
                        .max_buffer_bytes = 1 << 30,
                        .compute_units = 132};
-    return compiler::compile({outputs}, large, {.verify = true}).plan;
+    return compiler::compile({outputs}, large, {.verify = true, .tuning = tuning}).plan;
   }
 
-  static std::vector<std::string> kernels_of(const ir::Values& outputs) {
-    const plan::Plan plan = plan_of(outputs);
+  static std::vector<std::string> kernels_of(const ir::Values& outputs,
+                                             const Options& tuning = {}) {
+    const plan::Plan plan = plan_of(outputs, tuning);
     std::vector<std::string> names;
     names.reserve(plan.dispatches.size());
     for (const plan::Dispatch& each : plan.dispatches) {
@@ -95,14 +96,29 @@ TEST_F(Algorithms, ATransposeWithWholeVectorsOnBothSides) {
 
 TEST_F(Algorithms, WinogradIsForLargeConvolutionsWithManyChannels) {
   const auto kernels = [](int channels, int side, int64_t stride) {
-    return kernels_of({ops::conv(ir::input(0, DType::F32, {1, channels, side, side}),
-                                 ir::weight(0, DType::F32, {channels, channels, 3, 3}),
-                                 {.strides = {stride, stride}})});
+    const ir::Value maps = ops::conv(ir::input(0, DType::F32, {1, channels, side, side}),
+                                     ir::weight(0, DType::F32, {channels, channels, 3, 3}),
+                                     {.strides = {stride, stride}});
+    Options tuning;
+    const plan::Plan untuned = plan_of({maps});
+    for (const plan::Dispatch& dispatch : untuned.dispatches) {
+      for (const Decision& decision : dispatch.decisions) tuning.winners[decision.key] = "winograd";
+    }
+    return kernels_of({maps}, tuning);
   };
   EXPECT_THAT(kernels(128, 130, 1), Contains(StartsWith("transform")));
   EXPECT_THAT(kernels(128, 130, 2), Not(Contains(StartsWith("transform"))));
   EXPECT_THAT(kernels(128, 16, 1), Not(Contains(StartsWith("transform"))));
   EXPECT_THAT(kernels(16, 1024, 1), Not(Contains(StartsWith("transform"))));
+}
+
+TEST_F(Algorithms, AnInfinityInALargeConvolutionReachesOnlyItsOwnWindows) {
+  std::vector<float> pixels(64 * 48 * 48, 1);
+  pixels[10 * 48 + 10] = std::numeric_limits<float>::infinity();
+  const ir::Value maps =
+      ops::conv(arguments_.given(Array({1, 64, 48, 48}, pixels)),
+                arguments_.weight({64, 64, 3, 3}, DType::F32, {testing::Spread::Coarse}), {});
+  EXPECT_TRUE(arguments_.device_agrees({{maps}}));
 }
 
 TEST_F(Algorithms, SkippingMaskedKeysKeepsRowsThatAreMaskedThroughout) {
