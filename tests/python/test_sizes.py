@@ -77,6 +77,26 @@ def test_a_steep_antialiased_resize_takes_few_kernels(device, make_model, mode):
     assert model.model.statistics().dispatches <= 12
 
 
+@pytest.mark.parametrize("lengths", [(30, 17, 63), (1031, 1250, 2047)])
+@pytest.mark.parametrize(
+    ("attributes", "transform"),
+    [("inverse = 0", np.fft.fft), ("inverse = 1", np.fft.ifft), ("onesided = 1", np.fft.rfft)],
+)
+def test_one_graph_transforms_every_length(device, make_model, lengths, attributes, transform):
+    graph = f"g (float[2,n,1] x) => (float[2,?,2] y) {{ y = DFT<{attributes}>(x) }}"
+    model = Checked(make_model(graph))
+    for length in lengths:
+        x = floats(2, length, 1)
+        expected = transform(x[..., 0].astype(np.float64))
+        y = model.model.run({"x": x})["y"]
+        assert np.linalg.norm(y[..., 0] + 1j * y[..., 1] - expected) < 1e-5 * np.linalg.norm(
+            expected
+        )
+        if length == lengths[0]:
+            imports = model.imports
+    assert model.imports == imports
+
+
 def test_float_arithmetic_on_sizes_matches_integer_arithmetic(device, make_model):
     model = Checked(
         make_model("""g (float[1,1,1,n] x) => (float[?] y)

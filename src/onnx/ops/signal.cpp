@@ -5,19 +5,12 @@
 #include <numbers>
 
 #include "onnx/ops/common.h"
+#include "onnx/tabulate.h"
 
 namespace weft::onnx {
 namespace {
 
 constexpr int64_t kLongestMatrix = 1024;
-
-/// Exact at the quarter turns, so that what should cancel does.
-double cosine_of_turns(int64_t numerator, int64_t denominator) {
-  const int64_t phase = (numerator % denominator + denominator) % denominator;
-  const int64_t to_quarter = denominator - 4 * std::min(phase, denominator - phase);
-  return std::sin(std::numbers::pi / 2 * static_cast<double>(to_quarter) /
-                  static_cast<double>(denominator));
-}
 
 /// Both are [..., 2], and broadcast.
 Value complex_product(const Value& a, const Value& b) {
@@ -34,45 +27,56 @@ class Transform {
 
   /// The first `bins` of the transform of `x` padded to `length`, with `parts` 2, or 1 for their
   /// real parts alone. `x` may be real too.
-  Value operator()(const Value& x, int64_t length, int64_t bins, int64_t parts) const {
-    if (length <= kLongestMatrix) return by_matrix(x, length, bins, parts);
+  Value operator()(const Value& x, const Dim& length, const Dim& bins, int64_t parts) const {
+    if (length.bounds().max <= kLongestMatrix) return by_matrix(x, length, bins, parts);
     const Value padded = ops::pad_to(ops::pad_to(x, x->rank() - 2, length, 0), x->rank() - 1, 2, 0);
-    auto factor = static_cast<int64_t>(std::sqrt(length));
-    while (length % factor != 0) --factor;
+    // A symbolic length has no known factor.
+    const int64_t known = length.constant().value_or(1);
+    auto factor = static_cast<int64_t>(std::sqrt(known));
+    while (known % factor != 0) --factor;
     const Value y =
-        factor > 1 ? cooley_tukey(padded, factor, length / factor) : bluestein(padded, length);
+        factor > 1 ? cooley_tukey(padded, factor, known / factor) : bluestein(padded, length);
     return ops::narrow(ops::narrow(y, -2, 0, bins), -1, 0, parts);
   }
 
  private:
   Value whole(const Value& x, int64_t length) const { return (*this)(x, length, length, 2); }
 
-  Value table(const Shape& shape, const std::vector<double>& values) const {
-    return call_.constant(Array(shape, values).astype(dtype_));
+  /// The cosines of a list of `turns / period`: a constant if the sizes are, and else computed in
+  /// each run. They are exact at the quarter turns, so that what should cancel does.
+  Value cosines(const Value& turns, const Dim& period) const {
+    const Value whole = ir::full({}, period, DType::I64);
+    const Value phase = ops::apply(Op::Rem, {unary(Op::Abs, turns), whole});
+    const Value to_quarter = sub(whole, mul(minimum(phase, sub(whole, phase)), 4));
+    const bool is_static = to_quarter->known_at_load();
+    const DType dtype = is_static ? DType::F64 : dtype_;
+    const Value share = div(ir::cast(to_quarter, dtype), ir::cast(whole, dtype));
+    const Value list = ir::cast(unary(Op::Sin, mul(share, std::numbers::pi / 2)), dtype_);
+    return is_static ? call_.constant(tabulate({list}, call_.budget()).front())
+                     : ir::materialise(list);
   }
 
-  /// [count, 2]: points on the unit circle, `turns(i) / period` of the way round.
-  Value roots(int64_t count, int64_t period, const std::function<int64_t(int64_t)>& turns) const {
-    call_.budget().spend_elements(2 * count);
-    std::vector<double> parts;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t quarters = 4 * sign_ * (turns(i) % period);
-      parts.push_back(cosine_of_turns(quarters, 4 * period));
-      parts.push_back(cosine_of_turns(quarters - period, 4 * period));
-    }
-    return table({count, 2}, parts);
+  static Value counting(const Dim& count) { return ir::iota({count}, 0, DType::I64); }
+
+  /// [count, 2]: points on the unit circle, `turns / period` of the way round.
+  Value roots(const Value& turns, const Dim& period) const {
+    const Value quarters = mul(turns, 4 * sign_);
+    const auto part = [&](const Dim& lag) {
+      return ops::unsqueeze(cosines(sub(quarters, ir::full({}, lag, DType::I64)), 4 * period), 1);
+    };
+    return ir::concat({part(0), part(period)}, 1);
   }
 
-  Value by_matrix(const Value& x, int64_t length, int64_t bins, int64_t parts) const {
-    std::vector<double> cosines(4 * length);  // In steps that make a quarter turn whole.
-    for (int64_t i = 0; i < 4 * length; ++i) cosines[i] = cosine_of_turns(i, 4 * length);
+  Value by_matrix(const Value& x, const Dim& length, const Dim& bins, int64_t parts) const {
+    const Value table =
+        cosines(counting(4 * length), 4 * length);  // A quarter turn is whole steps.
     const Dims shape{x->dim(-2), x->dim(-1), bins, parts};
     const auto counter = [&](int axis) { return ir::iota(shape, axis, DType::I32); };
+    const Value quarter = ir::full({}, length, DType::I32);
     // An imaginary input is a quarter turn ahead, and an imaginary result a quarter turn behind.
     const Value angle =
-        add(mul(mul(counter(0), counter(2)), 4 * sign_), mul(sub(counter(1), counter(3)), length));
-    const Value matrix =
-        ir::gather(table({4 * length}, cosines), ops::apply(Op::Rem, {angle, 4 * length}), 0);
+        add(mul(mul(counter(0), counter(2)), 4 * sign_), mul(sub(counter(1), counter(3)), quarter));
+    const Value matrix = ir::gather(table, ops::apply(Op::Rem, {angle, mul(quarter, 4)}), 0);
     const int axis = x->rank() - 2;
     const Value y = ops::matmul(merge_axes(x, axis, axis + 2),
                                 ir::reshape(matrix, {shape[0] * shape[1], bins * parts}));
@@ -83,22 +87,22 @@ class Transform {
   Value cooley_tukey(const Value& x, int64_t rows, int64_t columns) const {
     const auto transposed = [](const Value& v) { return ops::swap_axes(v, -3, -2); };
     const int axis = x->rank() - 2;
+    const Value place = counting(rows * columns);
     const Value twiddles =
-        roots(rows * columns, rows * columns, [&](int64_t i) { return i / rows * (i % rows); });
+        roots(mul(div(place, rows), ops::apply(Op::Rem, {place, rows})), rows * columns);
     const Value half_done =
         complex_product(whole(transposed(split_axis(x, axis, {rows, columns})), rows),
                         ir::reshape(twiddles, {columns, rows, 2}));
     return merge_axes(transposed(whole(transposed(half_done), columns)), axis, axis + 2);
   }
 
-  /// Bluestein's algorithm for a prime length: a convolution, done by FFTs of a power of two.
-  Value bluestein(const Value& x, int64_t length) const {
-    const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length)));
-    const Value chirp = roots(length, 2 * length, [](int64_t i) { return i * i; });
-    const Value filter = roots(padded, 2 * length, [&](int64_t i) {
-      const int64_t distance = std::min(i, padded - i);
-      return -distance * distance;
-    });
+  /// Bluestein's algorithm for any length: a convolution, done by FFTs of a power of two.
+  Value bluestein(const Value& x, const Dim& length) const {
+    const auto padded =
+        static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length.bounds().max)));
+    const Value chirp = roots(mul(counting(length), counting(length)), 2 * length);
+    const Value distance = minimum(counting(padded), sub(padded, counting(padded)));
+    const Value filter = roots(sub(0, mul(distance, distance)), 2 * length);
     const Value spectrum =
         complex_product(whole(complex_product(x, chirp), padded), whole(filter, padded));
     const Value convolved = Transform(call_, dtype_, sign_ < 0)(spectrum, padded, length, 2);
@@ -112,21 +116,25 @@ class Transform {
 
 /// Transforms [batch..., samples, 1 or 2], truncated or zero-padded to `length`. A one-sided
 /// transform takes real samples, and its inverse returns real samples.
-Value fourier(Call& call, const Value& signal, int64_t length, bool inverse, bool onesided) {
-  if (length < 1) fail(ErrorKind::InvalidArgument, "length {} is not positive", length);
-  call.budget().spend_elements(length);
+Value fourier(Call& call, const Value& signal, const Dim& length, bool inverse, bool onesided) {
+  if (decide_less(length, 1)) {
+    fail(ErrorKind::InvalidArgument, "length {} is not positive", decide_value(length));
+  }
+  call.budget().spend_elements(length.bounds().max);
   const int64_t parts = decide_value(signal->dim(-1));
   if (onesided ? parts != (inverse ? 2 : 1) : parts != 1 && parts != 2) {
     fail(ErrorKind::InvalidArgument, "the last axis of {} does not suit this transform",
          ir::type_of(signal));
   }
   const bool to_real = onesided && inverse;
-  const int64_t half = length / 2 + 1;
-  const int64_t samples = std::min(decide_value(signal->dim(-2)), to_real ? half : length);
+  const Dim half = length / 2 + 1;
+  const Dim& most = to_real ? half : length;
+  const Dim samples = decide_less(most, signal->dim(-2)) ? most : signal->dim(-2);
+  const Value period = ir::full({}, length, DType::I32);
   Value x = widened(ops::narrow(signal, -2, 0, samples));
   if (to_real) {  // Each bin also stands for its mirror image, unless it is its own.
     const Value twice = mul(ir::iota({samples, 1}, 0, DType::I32), 2);
-    x = where(ops::equal(ops::apply(Op::Rem, {twice, length}), 0), x, mul(x, 2));
+    x = where(ops::equal(ops::apply(Op::Rem, {twice, period}), 0), x, mul(x, 2));
   }
   Value y = Transform(call, x->dtype(), inverse)(x, length, onesided && !inverse ? half : length,
                                                  to_real ? 1 : 2);
@@ -135,11 +143,11 @@ Value fourier(Call& call, const Value& signal, int64_t length, bool inverse, boo
     // part of a real signal's bin that is its own mirror image, and any sum of nothing but zeros.
     const Dims bins = extents(y, y->rank() - 2);
     const Value twice = mul(ir::iota(bins, 0, DType::I32), 2);
-    const Value is_zero = both(ops::equal(ops::apply(Op::Rem, {twice, length}), 0),
+    const Value is_zero = both(ops::equal(ops::apply(Op::Rem, {twice, period}), 0),
                                ops::equal(ir::iota(bins, 1, DType::I32), 1));
     y = ops::with_zeros_as(where(is_zero, 0, y), 0);
   }
-  return inverse ? div(y, length) : y;
+  return inverse ? div(y, ir::cast(period, y->dtype())) : y;
 }
 
 Value dft(Call& call) {
@@ -149,10 +157,10 @@ Value dft(Call& call) {
   if (axis == rank - 1) fail(ErrorKind::InvalidArgument, "the last axis cannot be transformed");
   const bool inverse = call.flag("inverse");
   const bool onesided = call.flag("onesided");
-  const int64_t samples = decide_value(call[0]->dim(axis));
-  const int64_t implied = inverse && onesided ? 2 * (samples - 1) : samples;
-  const Value y = fourier(call, move_axis(call[0], axis, -2),
-                          call.has(1) ? call.scalar(1).as_int() : implied, inverse, onesided);
+  const Dim& samples = call[0]->dim(axis);
+  const Dim implied = inverse && onesided ? 2 * (samples - 1) : samples;
+  const Value y = fourier(call, move_axis(call[0], axis, -2), call.has(1) ? call.dim(1) : implied,
+                          inverse, onesided);
   return ir::cast(move_axis(y, -2, axis), call[0]->dtype());
 }
 
