@@ -117,7 +117,8 @@ AttentionScores attention_scores(const Attention& parts) {
   const Value keys = widened(with_repeated_heads(parts).keys);
   const Value scaled = mul(matmul(widened(parts.queries), swap_axes(keys, -1, -2)), parts.scale);
   const double cap = parts.softcap;
-  const Value capped = cap > 0 ? mul(unary(Op::Tanh, div(scaled, cap)), cap) : scaled;
+  const Value ratio = cap > 0 ? unary(Op::Tanh, div(scaled, cap)) : nullptr;
+  const Value capped = ratio ? mul(ratio, cap) : scaled;
   Value masked = parts.bias ? add(capped, widened(parts.bias)) : capped;
   if (parts.keep) {
     masked =
@@ -126,7 +127,8 @@ AttentionScores attention_scores(const Attention& parts) {
   }
   const Value weights = softmax(masked, {-1});
   return {scaled, capped, masked,
-          parts.zero_undefined_rows ? where(unary(Op::IsNan, weights), 0, weights) : weights};
+          parts.zero_undefined_rows ? where(unary(Op::IsNan, weights), 0, weights) : weights,
+          ratio ? sub(1, mul(ratio, ratio)) : nullptr};
 }
 
 Value decompose_attention(const Attention& parts) {
@@ -142,11 +144,7 @@ Value decompose_attention(const Attention& parts) {
   if (!kIsBrowser && parts.maxima) weights = exp(sub(scores.masked, parts.maxima));
   if (const auto& [left, right, offsets] = parts.slopes; !kIsBrowser && left) {
     weights = mul(weights, sub(matmul(left, swap_axes(right, -1, -2)), offsets));
-    if (parts.softcap > 0) {
-      const Value ratio = div(scores.capped, parts.softcap);
-      weights = mul(weights, sub(1, mul(ratio, ratio)));
-    }
-    weights = where(parts.keep, weights, 0);
+    weights = where(parts.keep, scores.through_cap(weights), 0);
   }
   return ir::cast(matmul(weights, widened(values)), values->dtype());
 }

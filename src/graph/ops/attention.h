@@ -78,6 +78,11 @@ struct AttentionScores {
   Value capped;
   Value masked;
   Value weights;
+  Value cap_slopes;  // The derivative of `capped` by `scaled`. Null if there is no softcap.
+
+  Value through_cap(const Value& cotangent) const {
+    return cap_slopes ? mul(cotangent, cap_slopes) : cotangent;
+  }
 };
 AttentionScores attention_scores(const Attention& parts);
 

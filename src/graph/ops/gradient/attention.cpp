@@ -75,11 +75,7 @@ InputGrads attention_vjp(const Value& y, const Value& g) {
   const Value of_scores =
       mul(sub(matmul(cotangent, transposed(widened(parts.values))), mixed), scores.weights);
   const Value kept = where(parts.keep, of_scores, 0);
-  Value of_products = kept;
-  if (parts.softcap > 0) {
-    const Value ratio = div(scores.capped, parts.softcap);
-    of_products = mul(kept, sub(1, mul(ratio, ratio)));
-  }
+  const Value of_products = scores.through_cap(kept);
   const auto [of_queries, of_keys, of_values] =
       has_room_for_scores(parts)
           ? OperandGrads{matmul(of_products, widened(parts.keys)),
