@@ -76,6 +76,11 @@ struct Target {
   /// No API tells these layouts, so the engine finds them by a probe. With them, threads fill and
   /// read matrices in their registers, and need not pass them through shared memory.
   std::optional<MatrixRegisters> matrix_registers;
+  /// Set if the tensor cores also multiply int8, with int32 sums. It has the rows and columns of
+  /// `matrix`, and a depth of whole vectors that takes no more bytes.
+  std::optional<MatrixShape> byte_matrix;
+  /// Whether there is a dot product of four packed int8.
+  bool has_byte_dot = false;
   /// Whether one instruction rounds to float16 as IEEE 754 does.
   bool rounds_to_half = false;
   /// Whether instructions add and multiply float64 as IEEE 754 does, subnormals included.

@@ -21,10 +21,11 @@ std::string emit(const Context& context) {
     case Kind::Attention: return emit_attention(context);
     case Kind::Rnn: return emit_rnn(context);
     case Kind::DeltaRule: return emit_delta_rule(context);
-    // The browser's download has no room for these three.
+    // The browser's download has no room for these four.
     case Kind::Sort: return kIsBrowser ? "" : emit_sort(context);
     case Kind::Segments: return kIsBrowser ? "" : emit_segments(context);
     case Kind::Transform: return kIsBrowser ? "" : emit_transform(context);
+    case Kind::Scatter: return kIsBrowser ? "" : emit_scatter(context);
     case Kind::Custom: break;
   }
   internal_error("an item has no template");

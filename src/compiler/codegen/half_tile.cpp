@@ -21,20 +21,27 @@ Dim HalfTile::line_at(const Dim& turn) const {
   return turn / kAtOnce * kAtOnce + turn % together * apart + turn % kAtOnce / together;
 }
 
-std::vector<Expr> HalfTile::fetch(const Dim& thread, int threads, const Source& source) const {
+std::vector<Expr> HalfTile::fetch_vectors(const Dim& thread, int threads,
+                                          const VectorSource& source) const {
   std::vector<Expr> fetched;
   for (int first = 0; first < vectors(); first += threads) {
     // Threads without a vector fetch one all the same: a branch would wait for its loads.
     const Dim vector = (thread + first) % vectors();
-    const Dim line = line_at(vector / shape_.line_vectors());
+    fetched.push_back(
+        source(line_at(vector / shape_.line_vectors()), vector % shape_.line_vectors()));
+  }
+  return fetched;
+}
+
+std::vector<Expr> HalfTile::fetch(const Dim& thread, int threads, const Source& source) const {
+  return fetch_vectors(thread, threads, [&](const Dim& line, const Dim& vector) {
     const auto quad = [&](int half) {
-      const Dim along = vector % shape_.line_vectors() * kOctet + quad_lanes(half);
+      const Dim along = vector * kOctet + quad_lanes(half);
       return shape_.along_depth ? source(line, along) : source(along, line);
     };
     const Expr low = quad(0);
-    fetched.push_back(pack_octet(low, quad(1)));
-  }
-  return fetched;
+    return pack_octet(low, quad(1));
+  });
 }
 
 void HalfTile::stage(const Dim& thread, int threads, const std::vector<Expr>& fetched) const {
@@ -53,20 +60,22 @@ void HalfTile::store(const Dim& line, const Dim& octet, const Expr& first,
   builder_.store(memory_, slot(line, octet), pack_octet(first, second));
 }
 
-Expr HalfTile::load(Form form, const Dim& across, const Dim& depth) const {
+Expr HalfTile::load(Form form, const Dim& across, const Dim& depth, Base base) const {
   const Dim start =
       shape_.along_depth ? slot(across, depth / kOctet) : slot(depth, across / kOctet);
-  return builder_.load_matrix(form, memory_, start,
+  return builder_.load_matrix({base, 1, form}, memory_, start,
                               {shape_.pitch(), shape_.along_depth == (form == Form::Right)});
 }
 
-MatrixSums::MatrixSums(Builder& builder, int rows, int columns)
+MatrixSums::MatrixSums(Builder& builder, int rows, int columns, Base base)
     : builder_(builder),
       unit_(builder.target().matrix.value()),
       row_blocks_(rows / unit_.rows),
       columns_(columns / unit_.columns),
-      variables_(builder, std::vector(row_blocks_ * columns_,
-                                      builder.number({Base::F32, 1, Form::Sum}, 0))) {}
+      variables_(builder,
+                 std::vector(row_blocks_ * columns_, builder.number({base, 1, Form::Sum}, 0))) {
+  if (base == Base::I32) unit_.depth = builder.target().byte_matrix.value().depth / 2;
+}
 
 void MatrixSums::multiply_add(const Operand& left, const Operand& right, int depth) const {
   std::vector<Expr> sums = variables_.get();

@@ -39,6 +39,7 @@ std::string emit_rnn(const Context& context);
 std::string emit_delta_rule(const Context& context);
 std::string emit_sort(const Context& context);
 std::string emit_segments(const Context& context);
+std::string emit_scatter(const Context& context);
 std::string emit_transform(const Context& context);
 
 /// `emit_scan` calls this for a Scan along its innermost axis, with a power of two of threads a

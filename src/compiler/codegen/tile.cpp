@@ -1,6 +1,16 @@
 #include "compiler/codegen/tile.h"
 
+#include "base/os/platform.h"
+
 namespace weft::codegen {
+namespace {
+
+Expr multiply_add_lanes(const Expr& factor, const Expr& vector, const Expr& sums) {
+  if (kIsBrowser || sums.type().base == Base::F32) return fma(factor, vector, sums);
+  return kernel::compose_lanes([&](int i) { return sums[i] + dot_bytes(factor, vector[i]); });
+}
+
+}  // namespace
 
 Expr Fragment::vector(int index) {
   Expr& known = vectors_.at(index);
@@ -105,11 +115,11 @@ void Variables::set(const std::vector<Expr>& values) const {
   for (size_t i = 0; i < values.size(); ++i) builder_.assign(variables_[i], values[i]);
 }
 
-Accumulators::Accumulators(Builder& builder, int row_quads, int column_quads)
+Accumulators::Accumulators(Builder& builder, int row_quads, int column_quads, Base base)
     : builder_(builder),
       rows_(row_quads * kLanes),
       columns_(column_quads),
-      variables_(builder, std::vector(rows_ * columns_, builder.number({Base::F32, kLanes}, 0))) {}
+      variables_(builder, std::vector(rows_ * columns_, builder.number({base, kLanes}, 0))) {}
 
 Expr Accumulators::get(int row, int column) const {
   return builder_.load(variables_[row * columns_ + column]);
@@ -134,7 +144,7 @@ void Accumulators::multiply_add(const Operand& left, const Operand& right, int d
       for (int i = 0; i < rows_ * columns_; ++i) {
         const int row = i / columns_;
         const Expr factor = a[row / kLanes].step(step)[row % kLanes];
-        sums[i] = fma(factor, b[i % columns_].step(step), sums[i]);
+        sums[i] = multiply_add_lanes(factor, b[i % columns_].step(step), sums[i]);
       }
     }
   }

@@ -77,10 +77,11 @@ class Variables {
   std::vector<MemoryRef> variables_;
 };
 
-/// A thread's part of a product: rows of vectors, in variables.
+/// A thread's part of a product: rows of vectors, in variables. If the sums are I32, each element
+/// of an operand is a word of four int8 along the depth.
 class Accumulators {
  public:
-  Accumulators(Builder& builder, int row_quads, int column_quads);
+  Accumulators(Builder& builder, int row_quads, int column_quads, Base base = Base::F32);
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }

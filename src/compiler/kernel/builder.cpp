@@ -157,10 +157,13 @@ void Builder::store_pair(MemoryRef memory, const Dim& pair, const std::array<Exp
   append({Kind::Store, both.id(), memory.id, address(memory, pair)});
 }
 
-Expr Builder::load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout) {
-  use_matrices();
-  const Expr value =
-      load_at(Kind::Load, memory, {.base = Base::F32, .form = form}, address(memory, index));
+void Builder::use_matrices(Base base) {
+  kernel_.matrix = base == Base::I8 ? target_.byte_matrix : target_.matrix;
+}
+
+Expr Builder::load_matrix(Type type, MemoryRef memory, const Dim& index, MatrixLayout layout) {
+  use_matrices(type.base);
+  const Expr value = load_at(Kind::Load, memory, type, address(memory, index));
   blocks_.back().statements.back().layout = layout;
   return value;
 }
@@ -222,6 +225,10 @@ void Builder::if_then(const Expr& condition, const std::function<void()>& body) 
 
 void Builder::return_if(const Expr& condition) {
   if_then(condition, [&] { append({Kind::Return}); });
+}
+
+void Builder::break_if(const Expr& condition) {
+  if_then(condition, [&] { append({Kind::Break}); });
 }
 
 void Builder::loop(const Dim& count, const std::function<void(const Dim& step)>& body) {

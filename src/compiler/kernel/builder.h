@@ -34,7 +34,8 @@ class Builder {
   const Target& target() const { return target_; }
   void set_launch(int threads, std::array<Dim, 3> workgroups);
   void use_subgroups() { kernel_.uses_subgroups = true; }
-  void use_matrices() { kernel_.matrix = target_.matrix; }
+  /// Sets the shape of the kernel's matrices to the target's for those with this base.
+  void use_matrices(Base base = Base::F16);
   /// From now on, a Storage scalar whose lane in its vector is constant comes from a load of that
   /// whole vector, which its neighbours then share.
   void widen_loads() { widens_loads_ = true; }
@@ -79,7 +80,7 @@ class Builder {
   void store_pair(MemoryRef memory, const Dim& pair, const std::array<Expr, 2>& words);
   /// A whole subgroup loads or stores a cooperative matrix together, at one index of a Shared
   /// array.
-  Expr load_matrix(Form form, MemoryRef memory, const Dim& index, MatrixLayout layout);
+  Expr load_matrix(Type type, MemoryRef memory, const Dim& index, MatrixLayout layout);
   void store_matrix(MemoryRef memory, const Dim& index, MatrixLayout layout, const Expr& sums);
   /// These two move four U32 channels, of which the texture may have fewer.
   Expr load_texel(MemoryRef texture, const Dim& texel, const Dim& plane);
@@ -89,6 +90,8 @@ class Builder {
 
   void if_then(const Expr& condition, const std::function<void()>& body);
   void return_if(const Expr& condition);
+  /// Leaves the innermost loop. All threads of a workgroup must agree on the condition.
+  void break_if(const Expr& condition);
   /// Runs `body` for each step below `count`, which must not be negative.
   void loop(const Dim& count, const std::function<void(const Dim& step)>& body);
   /// For a body that is scheduled by hand. Unrolled, it would spill registers and miss the

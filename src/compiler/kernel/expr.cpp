@@ -184,7 +184,7 @@ Expr compose_matrix(Form form, const std::function<Expr(int element)>& element) 
   std::vector<Expr> elements(size_t{1} << RegisterLayout::kElementBits);
   for (int i = 0; i < std::ssize(elements); ++i) elements[i] = element(i);
   elements.front().builder().use_matrices();
-  const Type type{.base = Base::F32, .form = form};
+  const Type type{.base = form == Form::Sum ? Base::F32 : Base::F16, .form = form};
   if (form != Form::Sum) {
     const auto word = [&](size_t i) { return pack_halves(elements[2 * i], elements[2 * i + 1]); };
     return make(Compose, type, compose_lanes(word));
@@ -205,6 +205,10 @@ Expr shuffle_xor(const Expr& a, int bits) {
 }
 
 Expr unpack_half(const Expr& word, int half) { return make(UnpackHalf, {Base::F32}, word, half); }
+
+Expr dot_bytes(const Expr& a, const Expr& b) {
+  return make(DotBytes, {Base::I32}, std::array{a, b});
+}
 
 Expr convert(const Expr& a, Base base) {
   return a.type().base == base ? a : make(Convert, {base, a.type().lanes}, a);

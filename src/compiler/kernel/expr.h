@@ -76,6 +76,8 @@ Expr multiply_matrices(const Expr& left, const Expr& right, const Expr& sums);
 /// A subgroup shuffle, which every thread of the subgroup must reach.
 Expr shuffle_xor(const Expr& a, int bits);
 Expr unpack_half(const Expr& word, int half);
+/// For a target with `has_byte_dot`.
+Expr dot_bytes(const Expr& a, const Expr& b);
 
 Expr convert(const Expr& a, Base base);
 Expr bitcast(const Expr& a, Base base);

@@ -10,10 +10,11 @@
 
 namespace weft::kernel {
 
-enum class Base : uint8_t { Bool, I32, U32, F32 };
+/// Memory holds only the first four. The last two are the types of tensor cores' operands.
+enum class Base : uint8_t { Bool, I32, U32, F32, F16, I8 };
 
 /// The last three are cooperative matrices in the target's shape, which a subgroup holds together.
-/// Operands are float16, whatever their base says.
+/// F16 operands have F32 sums, and I8 operands have I32 sums.
 enum class Form : uint8_t { Plain, Left, Right, Sum };
 
 struct Type {
@@ -69,8 +70,9 @@ enum class Operation : uint8_t {
   NotEqual,
   Less,
   LessEqual,
-  Fma,     // Of matrices too: (Left, Right, Sum).
-  Select,  // (condition, if true, if false)
+  DotBytes,  // The I32 dot product of two U32s, each as four signed bytes.
+  Fma,       // Of matrices too: (Left, Right, Sum).
+  Select,    // (condition, if true, if false)
 };
 
 /// An index into Kernel::expressions.
@@ -113,10 +115,12 @@ struct Statement {
     Store,
     AtomicAnd,
     AtomicOr,
+    AtomicMin,
     If,    // `value` is the condition.
     Loop,  // `value` counts from zero up to `index`.
     Barrier,
     SubgroupBarrier,
+    Break,  // Leaves the innermost Loop.
     Return,
   };
 

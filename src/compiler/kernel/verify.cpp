@@ -73,7 +73,8 @@ class Verifier {
         break;
       case Kind::Store:
       case Kind::AtomicAnd:
-      case Kind::AtomicOr: use(value); break;
+      case Kind::AtomicOr:
+      case Kind::AtomicMin: use(value); break;
       case Kind::If:
         ensure(use(value) == Type{Base::Bool}, "a condition is not a Bool scalar");
         check_block(statement.body, uniform_flow && uniform_[value]);
@@ -84,6 +85,7 @@ class Verifier {
         check_block(statement.body, uniform_flow && uniform_[statement.index]);
         defined_[value] = false;
         break;
+      case Kind::Break: ensure(uniform_flow, "threads leave a loop at different steps"); break;
       case Kind::Return: threads_may_have_left_ = threads_may_have_left_ || !uniform_flow; break;
     }
     if (defines_value(statement)) defined_[value] = true;

@@ -44,6 +44,7 @@ std::string_view function_name(Operation operation) {
     case Operation::Min: return "min";
     case Operation::Max: return "max";
     case Operation::Fma: return "fma";
+    case Operation::DotBytes: return "dot4I8Packed";
     default: internal_error("an operation has no form in the target's language");
   }
 }
@@ -179,6 +180,7 @@ void Printer::print_statement(const Statement& statement, int depth) {
           fmt::format("for ({0} {1} = 0u; {1} < {2}; {1}++)", syntax_.declarator({Base::U32}, true),
                       name_value(value), operand(statement.index)),
           statement, depth);
+    case Kind::Break: return line(depth, "break;");
     case Kind::Return: return line(depth, "return;");
     default: break;
   }

@@ -57,12 +57,13 @@ class Wgsl final : public Syntax {
   }
 
   std::string type_name(Type type) const override {
-    constexpr std::array<std::string_view, 4> kNames{"bool", "i32", "u32", "f32"};
-    constexpr std::array<std::string_view, 3> kMatrices{"left<f16>", "right<f16>", "result<f32>"};
-    if (is_matrix(type)) {
-      return fmt::format("subgroup_matrix_{}", kMatrices.at(static_cast<size_t>(type.form) - 1));
-    }
+    constexpr std::array<std::string_view, 6> kNames{"bool", "i32", "u32", "f32", "f16", "i8"};
+    constexpr std::array<std::string_view, 3> kForms{"left", "right", "result"};
     const std::string_view base = kNames.at(static_cast<size_t>(type.base));
+    if (is_matrix(type)) {
+      return fmt::format("subgroup_matrix_{}<{}>", kForms.at(static_cast<size_t>(type.form) - 1),
+                         base);
+    }
     return type.lanes == 1 ? std::string(base) : fmt::format("vec{}<{}>", type.lanes, base);
   }
 
@@ -125,8 +126,9 @@ class Wgsl final : public Syntax {
       return {fmt::format("subgroupMatrixStore({}, {});", matrix_place(statement, printer),
                           printer.text(statement.value))};
     }
-    std::string_view atomic = statement.kind == Kind::AtomicAnd ? "atomicAnd" : "atomicOr";
-    if (statement.kind == Kind::Store) atomic = "atomicStore";
+    constexpr std::array kAtomics{"atomicStore", "atomicAnd", "atomicOr", "atomicMin"};
+    const std::string_view atomic =
+        kAtomics.at(static_cast<size_t>(statement.kind) - static_cast<size_t>(Kind::Store));
     std::vector<std::string> lines = places(statement, printer);
     for (size_t i = 0; i < lines.size(); ++i) {
       const std::string value =

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "compiler/schedule/fusion_graph.h"
 #include "graph/ir/primitives.h"
+#include "graph/ops/winograd.h"
 
 namespace weft::schedule {
 namespace {
@@ -39,6 +40,10 @@ void trace_item(const FusionGraph& graph, int group, const std::vector<int>& out
 bool needs_template(const ir::Node& node) {
   return node.op() == Op::Reduce || node.op() == Op::Scan || node.op() == Op::Recurrence ||
          node.op() == Op::Custom || ir::info(node.op()).op_class == ir::OpClass::Composite;
+}
+
+bool is_seldom_read(const ir::Node& node, size_t input) {
+  return node.op() == Op::WinogradOutput && input != ops::kProducts;
 }
 
 bool may_fault(const ir::Node& node) {

@@ -7,6 +7,8 @@ namespace weft::schedule {
 
 /// Whether the node is an anchor: a node that a template computes, and that no Reader can inline.
 bool needs_template(const ir::Node& node);
+/// Whether the node's template reads that input only on a path for unusual values.
+bool is_seldom_read(const ir::Node& node, size_t input);
 
 /// Whether the node is a Gather whose indices are not known to be in range.
 bool may_fault(const ir::Node& node);

@@ -39,6 +39,7 @@ double reads_of(const ir::Node& node, size_t input, const Target& target) {
   const auto tiles = [&](int axis) {
     return std::ceil(static_cast<double>(node.dim(axis).typical()) / tile_width);
   };
+  if (is_seldom_read(node, input)) return 0;
   switch (node.op()) {
     case Op::Expand:
     case Op::Window:

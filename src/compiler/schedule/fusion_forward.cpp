@@ -29,7 +29,9 @@ Kind kind_of(const ir::Node& anchor) {
     case Op::DeltaRule: return Kind::DeltaRule;
     case Op::SortStages: return Kind::Sort;
     case Op::ReduceSegments: return Kind::Segments;
-    case Op::Transform: return Kind::Transform;
+    case Op::Transform:
+    case Op::WinogradOutput: return Kind::Transform;
+    case Op::Scatter: return Kind::Scatter;
     default: internal_error("a composite without a template reached the scheduler");
   }
 }

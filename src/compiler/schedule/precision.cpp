@@ -116,7 +116,7 @@ bool is_written_as_vectors(const Item& item, const Write& write, const Layouts& 
   if (value.rank() == 0 || !value.dim(layouts.axis_order(value).back()).divisible_by(kLanes)) {
     return false;
   }
-  if (item.kind == Kind::DeltaRule) return false;
+  if (item.kind == Kind::DeltaRule || item.kind == Kind::Scatter) return false;
   if (item.kind == Kind::MatMul) return item.domain.back().divisible_by(kLanes);
   return !write.per_row || has_vector_rows(*item.anchors.front(), layouts);
 }

@@ -95,7 +95,7 @@ void collect_sources(std::vector<Item>& items, const ir::Values& order,
 std::string_view name_of(Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"map", "reduce", "scan", "matmul", "attention", "update", "custom", "rnn", "delta_rule",
-       "sort", "segments", "transform"});
+       "sort", "segments", "transform", "scatter"});
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -24,7 +24,8 @@ enum class Kind : uint8_t {
   DeltaRule,
   Sort,
   Segments,
-  Transform
+  Transform,
+  Scatter
 };
 
 std::string_view name_of(Kind kind);

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "compiler/schedule/fusion.h"
+#include "graph/ops/byte_matmul.h"
 
 namespace weft::schedule {
 
@@ -17,7 +18,7 @@ Dim count_flops(const Item& item) {
     } else if (node->op() == Op::Reduce) {
       flops = flops + node->input()->element_count();
     } else if (node->op() == Op::MatMul) {
-      flops = flops + count * node->input()->dim(-1) * 2;
+      flops = flops + count * node->input()->dim(-1) * (ops::multiplies_bytes(*node) ? 8 : 2);
     } else if (node->op() == Op::Rnn) {
       flops = flops + node->dim(0) * node->dim(2) * node->input(1)->element_count() * 2;
     } else if (node->op() == Op::DeltaRule) {
@@ -48,8 +49,9 @@ Dim count_bytes(const Item& item, const Layouts& layouts) {
     count(write.value);
   }
   for (const Value& node : std::views::reverse(item.nodes)) {
-    for (const Value& input : node->inputs()) {
-      if (node->op() == Op::Update && input == node->input()) continue;
+    for (size_t i = 0; i < node->inputs().size(); ++i) {
+      const Value& input = node->input(i);
+      if ((node->op() == Op::Update && i == 0) || is_seldom_read(*node, i)) continue;
       touch(input, needs_template(*node) ? input->element_count() : touched[node.get()]);
     }
   }

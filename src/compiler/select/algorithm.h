@@ -51,6 +51,7 @@ struct Problem {
 
 // matmul.cpp
 void batch_as_rows(Problem& problem);
+void integers_as_bytes(Problem& problem);
 void integers_as_floats(Problem& problem);
 void tiled_gemm(Problem& problem);
 void register_gemm(Problem& problem);
@@ -72,6 +73,7 @@ void one_pass_scan(Problem& problem);
 void rnn_kernels(Problem& problem);
 // sorting.cpp
 void sorting_network(Problem& problem);
+void scatter_in_workgroups(Problem& problem);
 void scatter_by_segments(Problem& problem);
 
 }  // namespace weft::selection

@@ -46,12 +46,22 @@ struct RnnKernel {
   bool operator==(const RnnKernel&) const = default;
 };
 
+/// A workgroup holds so many rows of one batch in shared memory, and looks at all its updates.
+struct ScatterKernel {
+  int rows = 0;
+  int threads = 0;
+
+  bool operator==(const ScatterKernel&) const = default;
+};
+
 /// A thread of a sorting network holds two to this power of elements.
 constexpr int kSortedBitsPerThread = 3;
 
 struct Choice {
   /// Empty until the node itself has been selected. A scan has nothing to put in a ReduceKernel.
-  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel, RnnKernel> kernel;
+  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel, RnnKernel,
+               ScatterKernel>
+      kernel;
   /// The decisions that led to this node, the outermost first: a convolution's, say, and then its
   /// matmul's.
   std::vector<Decision> decisions;

@@ -37,11 +37,12 @@ void packed_implicit_gemm(Problem& problem) {
 
 /// Winograd rounds more, and moves more data. It pays in float32, where multiplications are the
 /// limit, if there are enough channels to repay the transforms, and enough work for three more
-/// dispatches. Only tuning takes it, since one infinity or huge element spoils a whole tile.
+/// dispatches.
 void winograd(Problem& problem) {
   constexpr int64_t kFewestChannels = 20;  // Half the harmonic mean of those in and those out.
   constexpr int64_t kFewestTiles = 64;
-  constexpr double kLeastWorkPerUnit = 4e6;  // In multiplications.
+  constexpr double kLeastWorkPerUnit = 4e6;       // In multiplications.
+  constexpr int64_t kDirectStepsPerChannel = 40;  // For a thread that distrusts its whole tile.
   const Value& node = problem.node;
   const Value& filters = node->input(1);
   const std::vector<int64_t> ones{1, 1};
@@ -62,11 +63,12 @@ void winograd(Problem& problem) {
   // The margin leaves room for the largest size of a class.
   if (inputs * outputs < kFewestChannels * (inputs + outputs) || tiles.typical() < kFewestTiles ||
       work < kLeastWorkPerUnit * std::max(problem.target.compute_units, 16) ||
-      2 * bytes > problem.target.max_binding_bytes) {
+      2 * bytes > problem.target.max_binding_bytes ||
+      kDirectStepsPerChannel * inputs > problem.target.max_loop_steps) {
     return;
   }
   problem.set_key("conv f32", {node->input()->element_count().typical(), outputs, 9 * inputs});
-  problem.offer("winograd", kAlternative, [&node] { return ops::winograd_conv(*node); });
+  problem.offer("winograd", kPreferred, [&node] { return ops::winograd_conv(*node); });
 }
 
 void implicit_gemm(Problem& problem) {

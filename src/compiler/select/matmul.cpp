@@ -9,6 +9,7 @@
 #include "compiler/select/matmul_cost.h"
 #include "compiler/select/matrix_axis.h"
 #include "compiler/select/splitting.h"
+#include "graph/ops/byte_matmul.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/decompose.h"
 
@@ -95,7 +96,9 @@ Value packed_gemm(const Value& node, const MatmulChoice& choice, const Target& t
 void batch_as_rows(Problem& problem) {
   const Value& node = problem.node;
   const Value core = ir::unbroadcast(node->input(1));
-  if (node->rank() == 2 || core->element_count() != core->dim(-2) * core->dim(-1)) return;
+  if (node->rank() == 2 || core->element_count() != core->dim(-2) * core->dim(-1) ||
+      ops::multiplies_bytes(*node))
+    return;
   problem.offer("batch as rows", kRequired, [&node, core] {
     const Value& right = node->input(1);
     const Dim rows = product(std::span(node->shape()).first(node->rank() - 1));
@@ -106,13 +109,33 @@ void batch_as_rows(Problem& problem) {
   });
 }
 
+/// Quantised operands, on int8 tensor cores or by dot products of four bytes.
+void integers_as_bytes(Problem& problem) {
+  constexpr int64_t kLeastDepth = 32;
+  constexpr int64_t kLeastWidth = 16;  // Repays storing the other operand as bytes.
+  const Value& node = problem.node;
+  const Target& target = problem.target;
+  if (kIsBrowser || node->dtype() != DType::I32 || ops::multiplies_bytes(*node) ||
+      !problem.has_workgroups() || (!target.has_byte_dot && !target.byte_matrix) ||
+      !has_room_for_tiles(*node) || node->input()->dim(-1).typical() < kLeastDepth ||
+      node->dim(-1).typical() < kLeastWidth) {
+    return;
+  }
+  // A convolution's im2col matrix is stored. The margin leaves room for the largest size of a
+  // class.
+  if (2 * node->input()->element_count().typical() > target.max_binding_bytes) return;
+  if (const Value product = ops::as_byte_matmul(*node)) {
+    problem.offer("integers as bytes", kRequired, [product] { return product; });
+  }
+}
+
 /// Lets the float kernels multiply small integers, in parts whose float sums are exact.
 void integers_as_floats(Problem& problem) {
   constexpr int64_t kExactOperand = 1 << 11;  // Even if tensor cores round it to float16.
   constexpr int64_t kExactSum = 1 << 24;
   constexpr int64_t kShortestPart = 64;
   const Value& node = problem.node;
-  if (is_float(node->dtype()) || !has_room_for_tiles(*node)) return;
+  if (is_float(node->dtype()) || ops::multiplies_bytes(*node) || !has_room_for_tiles(*node)) return;
   int64_t largest_term = 1;
   for (const Value& operand : node->inputs()) {
     const Interval& range = operand->range();
@@ -131,8 +154,10 @@ void integers_as_floats(Problem& problem) {
 /// Tiles in shared memory, multiplied by plain arithmetic or on tensor cores.
 void tiled_gemm(Problem& problem) {
   const Value& node = problem.node;
-  if (!problem.has_workgroups() || !is_computed_as_float32(node->dtype())) return;
+  const bool in_bytes = !kIsBrowser && ops::multiplies_bytes(*node);
+  if (!problem.has_workgroups() || (!in_bytes && !is_computed_as_float32(node->dtype()))) return;
   const Target& target = problem.target;
+  const Dim& depth = node->input()->dim(-1);
   const auto offer = [&](const MatmulChoice& choice, double cost) {
     problem.offer(name_of(choice), cost, [&node, &target, choice] {
       return !kIsBrowser && std::holds_alternative<PackedTiling>(choice.tiling)
@@ -143,21 +168,28 @@ void tiled_gemm(Problem& problem) {
   const std::optional<MatmulChoice>& forced = problem.options.matmul;
   if (forced && fits(forced->tiling, target)) return offer(*forced, kRequired);
 
-  const Dim& depth = node->input()->dim(-1);
   const GemmSizes sizes{product(std::span(node->shape()).first(node->rank() - 2)).typical(),
                         node->dim(-2).typical(), node->dim(-1).typical(), depth.typical()};
   const auto offer_all = [&](GemmKernel kernel) {
+    // A tiling for tensor cores counts its depth in halves, two to a word of bytes.
+    const Dim length = depth * (in_bytes && kernel != GemmKernel::Plain ? 2 : 1);
     for (const TilingCost& cost : tilings_for(target, kernel)) {
       for (const int splits : kSplits) {
-        if (splits > 1 && !can_split(depth, cost.tiling, splits)) continue;
-        offer({cost.tiling, splits}, estimate_time(sizes, cost, splits, target));
+        if (splits > 1 && !can_split(length, cost.tiling, splits)) continue;
+        offer({cost.tiling, splits},
+              estimate_time({sizes.batch, sizes.rows, sizes.columns, length.typical()}, cost,
+                            splits, target));
       }
     }
   };
-  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
   const auto set_key = [&](std::string_view work) {
     problem.set_key(work, {sizes.batch, sizes.rows, sizes.columns, sizes.depth});
   };
+  if (in_bytes) {
+    set_key("matmul i8");
+    return offer_all(target.byte_matrix ? GemmKernel::TensorCores : GemmKernel::Plain);
+  }
+  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
   // Even one row takes the packed weights, so that no size of input needs a second copy of them.
   if (on_tensor_cores && sizes.columns > 2 && is_packed_at_load(node->input(1))) {
     set_key("matmul f16 weights");

@@ -55,6 +55,7 @@ struct Algorithm {
 /// Among candidates of equal cost, the earlier one wins.
 constexpr Algorithm kAlgorithms[] = {
     {Op::MatMul, batch_as_rows},
+    {Op::MatMul, integers_as_bytes},
     {Op::MatMul, integers_as_floats},
     {Op::MatMul, tiled_gemm},
     {Op::MatMul, register_gemm},
@@ -73,6 +74,7 @@ constexpr Algorithm kAlgorithms[] = {
     {Op::Recurrence, one_pass_scan},
     {Op::ArgSort, sorting_network},
     {Op::ArgSort, decompositions},
+    {Op::Scatter, scatter_in_workgroups},
     {Op::Scatter, scatter_by_segments},
     {Op::Scatter, decompositions},
     {Op::Softmax, decompositions},
@@ -97,9 +99,9 @@ class DecisionMarker {
 
   Value mark(const Value& node) {
     if (const auto known = marked_.find(node.get()); known != marked_.end()) return known->second;
-    constexpr Op kAnchors[] = {Op::MatMul, Op::Conv,       Op::Attention,
-                               Op::Reduce, Op::Scan,       Op::Recurrence,
-                               Op::Rnn,    Op::SortStages, Op::ReduceSegments};
+    constexpr Op kAnchors[] = {Op::MatMul,         Op::Conv,       Op::Attention, Op::Reduce,
+                               Op::Scan,           Op::Recurrence, Op::Rnn,       Op::SortStages,
+                               Op::ReduceSegments, Op::Scatter};
     if (std::ranges::count(kAnchors, node->op()) > 0) {
       return marked_[node.get()] = with_choice(node, {choice_of(*node).kernel, decisions_});
     }

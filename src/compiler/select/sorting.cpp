@@ -2,6 +2,7 @@
 // which need only gathers and reductions.
 #include <bit>
 
+#include "base/math.h"
 #include "base/os/platform.h"
 #include "compiler/select/algorithm.h"
 #include "graph/ops/scatter.h"
@@ -30,6 +31,34 @@ void sorting_network(Problem& problem) {
   const bool wants_few = longest > 1 << block_bits && 8 * ops::longest(node->dim(1)) <= longest;
   problem.offer("bitonic", wants_few ? kAlternative + 1 : kPreferred,
                 [&node, block_bits] { return ops::argsort_by_network(*node, block_bits); });
+}
+
+/// For many short batches of single elements, as in a scatter along the last axis.
+void scatter_in_workgroups(Problem& problem) {
+  constexpr int kThreads = 256;
+  constexpr int64_t kMaxUpdatesPerThread = 8;
+  constexpr int kBytesPerRow = 8;    // Its value, and the claim on it.
+  constexpr int64_t kMaxPasses = 8;  // Of workgroups over one batch's updates.
+  const Value& node = problem.node;
+  const Target& target = problem.target;
+  const int64_t updates = node->input(1)->dim(1).bounds().max;
+  const int threads = std::min(kThreads, target.max_workgroup_threads);
+  const auto room = static_cast<int64_t>(
+      std::bit_floor(static_cast<unsigned>(target.shared_memory_bytes - 1) / kBytesPerRow));
+  if (kIsBrowser || !problem.has_workgroups() || node->dim(2) != 1 || size_of(node->dtype()) > 4 ||
+      ops::has_few_updates(*node) || updates > kMaxUpdatesPerThread * threads ||
+      node->dim(1).typical() > kMaxPasses * room) {
+    return;
+  }
+  const auto rows = static_cast<int>(std::min(room, round_up(node->dim(1).typical(), threads)));
+  problem.offer("in workgroups", kPreferred, [&node, rows, threads] {
+    return ops::in_float32(node->input(0), [&](const Value& data) {
+      return with_choice(
+          ops::scatter_rows(data, node->input(1), ir::cast(node->input(2), data->dtype()),
+                            node->attributes().combiner),
+          {ScatterKernel{rows, threads}});
+    });
+  });
 }
 
 void scatter_by_segments(Problem& problem) {

@@ -62,8 +62,10 @@ Value partial_products(const Value& matmul, int64_t parts, DType dtype) {
   const auto operand = [&](size_t side, int axis) {
     return split_axis(ir::cast(matmul->input(side), dtype), axis, parts, 0);
   };
-  return ops::matmul(ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1),
-                     operand(1, parts_axis));
+  const Value left = ops::swap_axes(operand(0, parts_axis + 1), parts_axis, parts_axis + 1);
+  return ir::Node::make(
+      Op::MatMul, dtype, ops::joined(ops::extents(left, 0, left->rank() - 1), {matmul->dim(-1)}),
+      {left, operand(1, parts_axis)}, {.property = matmul->attributes().property});
 }
 
 Value sum_of_parts(const Value& partial, const Value& matmul) {

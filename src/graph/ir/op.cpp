@@ -82,6 +82,7 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::SortStages, "sort_stages", Composite, 1},
     {Op::ReduceSegments, "reduce_segments", Composite, -1},
     {Op::Transform, "transform", Composite, 1, Float},
+    {Op::WinogradOutput, "winograd_output", Composite, 3, Float},
 });
 
 constexpr bool table_follows_enum() {

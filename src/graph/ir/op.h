@@ -87,9 +87,10 @@ enum class Op : uint8_t {
   SortStages,      // See graph/ops/sorting_network.h.
   ReduceSegments,  // See graph/ops/scatter.h.
   Transform,       // See graph/ops/winograd.h.
+  WinogradOutput,  // See graph/ops/winograd.h.
 };
 
-constexpr int kOpCount = static_cast<int>(Op::Transform) + 1;
+constexpr int kOpCount = static_cast<int>(Op::WinogradOutput) + 1;
 
 enum class OpClass : uint8_t { Leaf, Elementwise, View, Other, Composite };
 

@@ -52,7 +52,8 @@ bool composite_fits(const Node& node) {
     return node.rank() == 3 && first->shape() == node.shape() && first->dtype() == node.dtype() &&
            node.input(1)->rank() == 2 && node.input(2)->dtype() == node.dtype();
   }
-  if (node.op() == Op::Rnn || node.op() == Op::DeltaRule || node.op() == Op::ReduceSegments) {
+  if (node.op() == Op::Rnn || node.op() == Op::DeltaRule || node.op() == Op::ReduceSegments ||
+      node.op() == Op::WinogradOutput) {
     return first->dtype() == node.dtype();
   }
   if (node.op() == Op::Dequantise) return is_float(node.dtype()) && first->rank() == node.rank();

@@ -1,6 +1,7 @@
 #include "graph/ops/decompose.h"
 
 #include "base/error.h"
+#include "graph/ops/byte_matmul.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/packed_matmul.h"
 #include "graph/ops/quantised.h"
@@ -108,6 +109,7 @@ Value decompose(const Value& composite) {
   const ir::Attributes& attributes = node.attributes();
   switch (node.op()) {
     case Op::MatMul:
+      if (!kIsBrowser && multiplies_bytes(node)) return decompose_byte_matmul(node);
       return !kIsBrowser && node.property<BlockOrder>()
                  ? matmul(node.input(0), unpacked_operand(node))
                  : decompose_matmul(node.input(0), node.input(1));

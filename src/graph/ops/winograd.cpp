@@ -9,8 +9,6 @@
 namespace weft::ops {
 namespace {
 
-constexpr int kTaps = 3;
-
 /// Toom-Cook evaluates polynomials at these points and at infinity. They round several times less
 /// than the usual 0, 1 and 2, and all but the filters' coefficients are still exact.
 constexpr std::array<double, kWinogradInputs - 1> kPoints{0, 0.625, -0.625, 1.5, -1.5};
@@ -54,11 +52,11 @@ TransformMatrix result_matrix() {
   return matrix;
 }
 
-Value transform(const Value& x, const std::vector<int>& axes, const TransformMatrix& matrix) {
-  Dims shape = x->shape();
-  for (const int axis : axes) shape[axis] = std::ssize(matrix.rows);
-  return ir::Node::make(Op::Transform, x->dtype(), std::move(shape), {x},
-                        {.axes = axes, .property = ir::Property::of(matrix)});
+/// Transforms the first two axes.
+Value transform(const Value& x, const TransformMatrix& matrix) {
+  const auto size = std::ssize(matrix.rows);
+  return ir::Node::make(Op::Transform, x->dtype(), joined({size, size}, extents(x, 2)), {x},
+                        {.axes = {0, 1}, .property = ir::Property::of(matrix)});
 }
 
 }  // namespace
@@ -70,17 +68,22 @@ Value winograd_conv(const ir::Node& conv) {
   const Dim& filters = conv.dim(1);
   const Dim rows = ceil_div(conv.dim(2), kOutputs);
   const Dim columns = ceil_div(conv.dim(3), kOutputs);
-  const Value image = pad_to(pad_to(conv.input(0), 2, rows * kOutputs + kTaps - 1, 0.0F), 3,
-                             columns * kOutputs + kTaps - 1, 0.0F);
+  const Value image = pad_to(pad_to(conv.input(0), 2, rows * kOutputs + kWinogradTaps - 1, 0.0F), 3,
+                             columns * kOutputs + kWinogradTaps - 1, 0.0F);
   const Value tiles = ir::window(image, {2, 3}, {kInputs, kInputs}, {kOutputs, kOutputs}, {1, 1});
-  const Value left = transform(ir::permute(tiles, {4, 5, 0, 2, 3, 1}), {0, 1}, image_matrix());
+  const Value left = transform(ir::permute(tiles, {4, 5, 0, 2, 3, 1}), image_matrix());
+  const Value taps = ir::permute(conv.input(1), {2, 3, 1, 0});
   // Transformed filters are four times as large, so they are made in each run and not kept.
-  const Value right = transform(ir::permute(conv.input(1), {2, 3, 1, 0}), {0, 1}, filter_matrix());
+  const Value right = transform(taps, filter_matrix());
   const Value products = ir::reshape(matmul(merge_axes(left, 2, 5), right),
                                      {kInputs, kInputs, batch, rows, columns, filters});
-  const Value whole =
-      ir::reshape(transform(ir::permute(products, {2, 3, 0, 4, 1, 5}), {2, 4}, result_matrix()),
-                  {batch, rows * kOutputs, columns * kOutputs, filters});
+  const Value output = ir::Node::make(Op::WinogradOutput, conv.dtype(),
+                                      {batch, rows, kOutputs, columns, kOutputs, filters},
+                                      {ir::permute(products, {2, 3, 0, 4, 1, 5}), image, taps},
+                                      {.axes = {2, 4},
+                                       .offsets = {conv.dim(2), conv.dim(3)},
+                                       .property = ir::Property::of(result_matrix())});
+  const Value whole = ir::reshape(output, {batch, rows * kOutputs, columns * kOutputs, filters});
   return ir::permute(narrow(narrow(whole, 1, 0, conv.dim(2)), 2, 0, conv.dim(3)), {0, 3, 1, 2});
 }
 

@@ -18,6 +18,13 @@ inline std::string describe(const TransformMatrix& matrix) {
 /// A tile has so many outputs along each axis, from so many inputs.
 constexpr int kWinogradOutputs = 4;
 constexpr int kWinogradInputs = 6;
+constexpr int kWinogradTaps = 3;
+
+/// A WinogradOutput node is the convolution of a padded image [N, C, H, W] with filters [3, 3, C,
+/// O], in tiles: [N, rows, 4, columns, 4, O]. It is zero beyond the two extents in `offsets`. It
+/// takes a Transform of the products for its value wherever that is accurate, and so has that op's
+/// property and `axes`.
+enum WinogradInput : uint8_t { kProducts, kImage, kFilters };
 
 /// A Conv node of 3 x 3 taps and one group, with neither strides nor dilations, as transforms of
 /// the image and the filters, a batch of 36 matmuls, and a transform of their results.

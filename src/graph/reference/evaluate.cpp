@@ -13,7 +13,6 @@
 #include "graph/ir/primitives.h"
 #include "graph/ir/rewrite.h"
 #include "graph/ops/decompose.h"
-#include "graph/ops/packed_matmul.h"
 #include "graph/reference/ops.h"
 
 namespace weft::reference {
@@ -112,6 +111,7 @@ void write_elements(const Call& call, ArrayBuilder& result, const ir::Sources& s
     case Op::SortStages: return evaluate_sort_stages(call, result);
     case Op::ReduceSegments: return evaluate_reduce_segments(call, result);
     case Op::Transform: return evaluate_transform(call, result);
+    case Op::WinogradOutput: return evaluate_winograd_output(call, result);
     default: return evaluate_composite(call, result);
   }
 }
@@ -134,7 +134,8 @@ Array compute(const Call& call, std::span<const Array> inputs, std::span<const A
 bool is_defined_by_decomposition(const ir::Value& node) {
   const auto result = node->property<ops::AttentionParameters>().result;
   return node->op() == Op::Rotary || node->op() == Op::Dequantise ||
-         node->property<ops::BlockOrder>() || result != ops::AttentionResult::Average;
+         (node->op() == Op::MatMul && node->attributes().property) ||
+         result != ops::AttentionResult::Average;
 }
 
 }  // namespace

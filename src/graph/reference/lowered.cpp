@@ -53,4 +53,31 @@ void evaluate_transform(const Call& call, ArrayBuilder& result) {
   }
 }
 
+void evaluate_winograd_output(const Call& call, ArrayBuilder& result) {
+  constexpr int kTaps = ops::kWinogradTaps;
+  const auto image = call.operands[ops::kImage].to_vector<double>();
+  const auto filters = call.operands[ops::kFilters].to_vector<double>();
+  const Strides strides = row_major_strides(call.operands[ops::kImage].shape());
+  const int64_t channels = call.operands[ops::kImage].shape()[1];
+  const int64_t height = call.shape[1] * ops::kWinogradOutputs;
+  const int64_t width = call.shape[3] * ops::kWinogradOutputs;
+  const int64_t outputs = call.shape.back();
+  std::vector<double> sums(result.size());
+  for (int64_t pixel = 0; pixel * outputs < result.size(); ++pixel) {
+    const int64_t y = pixel / width % height;
+    const int64_t x = pixel % width;
+    if (y >= call.offsets[0] || x >= call.offsets[1]) continue;
+    const int64_t corner = pixel / (height * width) * strides[0] + y * strides[2] + x;
+    for (int64_t k = 0; k < channels * kTaps * kTaps; ++k) {
+      const int64_t tap = k / channels;
+      const double factor =
+          image[corner + k % channels * strides[1] + tap / kTaps * strides[2] + tap % kTaps];
+      for (int64_t i = 0; i < outputs; ++i) {
+        sums[pixel * outputs + i] += factor * filters[k * outputs + i];
+      }
+    }
+  }
+  result.assign(sums);
+}
+
 }  // namespace weft::reference

@@ -32,5 +32,6 @@ void evaluate_delta_rule(const Call& call, ArrayBuilder& result);
 void evaluate_sort_stages(const Call& call, ArrayBuilder& result);
 void evaluate_reduce_segments(const Call& call, ArrayBuilder& result);
 void evaluate_transform(const Call& call, ArrayBuilder& result);
+void evaluate_winograd_output(const Call& call, ArrayBuilder& result);
 
 }  // namespace weft::reference

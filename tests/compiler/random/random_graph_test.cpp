@@ -114,7 +114,7 @@ TEST(RandomGraphs, HaveEveryOpAndType) {
   }
   // The compiler makes most of these. The two recurrences need compute shaders, and are swept.
   for (const Op op : {Op::Custom, Op::Folded, Op::SortStages, Op::ReduceSegments, Op::Transform,
-                      Op::Rnn, Op::DeltaRule}) {
+                      Op::WinogradOutput, Op::Rnn, Op::DeltaRule}) {
     missing.erase(ir::info(op).name);
   }
   for (uint64_t seed = 0; seed < 2000 && !missing.empty(); ++seed) {

@@ -1,12 +1,15 @@
 // Shapes and layouts that once fell off a cliff: each gets its algorithm, and the right result.
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <limits>
 
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/gradient/gradient.h"
+#include "graph/ops/quantised.h"
 #include "graph/ops/rearrange.h"
+#include "graph/ops/winograd.h"
 #include "support/arguments.h"
 
 namespace weft::selection {
@@ -99,12 +102,7 @@ TEST_F(Algorithms, WinogradIsForLargeConvolutionsWithManyChannels) {
     const ir::Value maps = ops::conv(ir::input(0, DType::F32, {1, channels, side, side}),
                                      ir::weight(0, DType::F32, {channels, channels, 3, 3}),
                                      {.strides = {stride, stride}});
-    Options tuning;
-    const plan::Plan untuned = plan_of({maps});
-    for (const plan::Dispatch& dispatch : untuned.dispatches) {
-      for (const Decision& decision : dispatch.decisions) tuning.winners[decision.key] = "winograd";
-    }
-    return kernels_of({maps}, tuning);
+    return kernels_of({maps});
   };
   EXPECT_THAT(kernels(128, 130, 1), Contains(StartsWith("transform")));
   EXPECT_THAT(kernels(128, 130, 2), Not(Contains(StartsWith("transform"))));
@@ -112,13 +110,51 @@ TEST_F(Algorithms, WinogradIsForLargeConvolutionsWithManyChannels) {
   EXPECT_THAT(kernels(16, 1024, 1), Not(Contains(StartsWith("transform"))));
 }
 
-TEST_F(Algorithms, AnInfinityInALargeConvolutionReachesOnlyItsOwnWindows) {
-  std::vector<float> pixels(64 * 48 * 48, 1);
-  pixels[10 * 48 + 10] = std::numeric_limits<float>::infinity();
-  const ir::Value maps =
-      ops::conv(arguments_.given(Array({1, 64, 48, 48}, pixels)),
-                arguments_.weight({64, 64, 3, 3}, DType::F32, {testing::Spread::Coarse}), {});
-  EXPECT_TRUE(arguments_.device_agrees({{maps}}));
+TEST_F(Algorithms, AnExtremeElementInWinogradReachesOnlyItsOwnWindows) {
+  constexpr int kSide = 14;  // The last tiles are partly outside.
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  for (const float extreme : {kInfinity, -kInfinity, std::nanf(""), 1e37F, 1e8F}) {
+    SCOPED_TRACE(extreme);
+    std::vector<float> pixels(8 * kSide * kSide, 1);
+    for (const int place : {0, 4 * kSide + 5, kSide * kSide - 1}) pixels[place] = extreme;
+    // Filters of one sign, so that the order of a sum does not matter.
+    const ir::Value filters = ops::add(arguments_.weight({8, 8, 3, 3}, DType::F32), 2);
+    const ir::Value direct = ops::conv(arguments_.given(Array({1, 8, kSide, kSide}, pixels)),
+                                       filters, {.pad_before = {1, 1}, .pad_after = {1, 1}});
+    for (const testing::TestDevice& device : testing::TestDevice::all()) {
+      if (!device.target().has_compute) continue;
+      const ir::Graph fast{{ops::winograd_conv(*direct)}};
+      EXPECT_TRUE(testing::arrays_close(
+          arguments_.run(device, compiler::compile(fast, device.target())).at(0),
+          arguments_.evaluate({direct}).at(0), 1e-4));
+    }
+  }
+}
+
+TEST_F(Algorithms, QuantisedConvolutionsMultiplyBytes) {
+  const auto centred = [&](const Dims& shape, const Dims& zeros) {
+    return ops::centred(arguments_.input(shape, DType::U8, {testing::Spread::Extreme}),
+                        arguments_.input(zeros, DType::U8));
+  };
+  const auto conv = [&](const Dims& image_zeros, const Dims& filter_zeros) {
+    const ir::Value image = centred({2, 6, 7, 5}, image_zeros);
+    return ops::conv(image, centred({20, 6, 3, 3}, filter_zeros),
+                     {.pad_before = {1, 2}, .pad_after = {1, 0}});
+  };
+  const auto takes_bytes = [](const ir::Value& result) {
+    return std::ranges::any_of(
+        compiler::compile({{result}}, {.has_byte_dot = true}).plan.programs,
+        [](const plan::Program& each) { return each.name.starts_with("matmul_bytes"); });
+  };
+  const ir::Values results{conv({}, {}), conv({}, {20, 1, 1, 1}), conv({}, {6, 1, 1}),
+                           conv({2, 1, 1, 1}, {})};
+  EXPECT_TRUE(takes_bytes(results[0]));
+  EXPECT_TRUE(takes_bytes(results[1]));
+  // A zero point that varies along the sum, or that the padding would have to follow, stays inside
+  // it.
+  EXPECT_FALSE(takes_bytes(results[2]));
+  EXPECT_FALSE(takes_bytes(results[3]));
+  EXPECT_TRUE(arguments_.device_agrees({results}));
 }
 
 TEST_F(Algorithms, SkippingMaskedKeysKeepsRowsThatAreMaskedThroughout) {

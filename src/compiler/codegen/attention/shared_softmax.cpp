@@ -74,7 +74,8 @@ class SharedSoftmaxEmitter {
       weights.store(row_, own_quad(i) / 2, own[i], own[i + 1]);
     share_with_subgroup(rescale);
     // With a column stride of zero, the load broadcasts each row's factor along that row.
-    return builder_.load_matrix(Form::Sum, factors_, group_.first_own_query(), {0, true});
+    return builder_.load_matrix({Base::F32, 1, Form::Sum}, factors_, group_.first_own_query(),
+                                {0, true});
   }
 
   void share_with_subgroup(const Expr& of_row) const {

@@ -1,5 +1,5 @@
-// GEMM on tensor cores. Operands pass through the prologue into float16 tiles. The sums reach the
-// epilogue through shared memory, since only the driver knows which thread holds which.
+// GEMM on tensor cores. Operands pass through the prologue into float16 or int8 tiles. The sums
+// reach the epilogue through shared memory, since only the driver knows which thread holds which.
 #include "compiler/codegen/half_tile.h"
 #include "compiler/codegen/matmul/workgroup.h"
 
@@ -24,7 +24,7 @@ class MatrixMatmulEmitter {
   }
 
   void emit() const {
-    const MatrixSums sums(builder_, tiling_.own_rows, tiling_.own_columns);
+    const MatrixSums sums(builder_, tiling_.own_rows, tiling_.own_columns, group_.base_of_sums());
     accumulate(sums);
     write(sums);
   }
@@ -36,15 +36,25 @@ class MatrixMatmulEmitter {
   Dim first_column() const { return place_[1] * tiling_.own_columns; }
   const Dim& slice() const { return place_[2]; }
 
+  /// How far a step goes along K, which counts words if they hold bytes.
+  int step_depth() const { return group_.multiplies_bytes() ? tiling_.depth / 2 : tiling_.depth; }
+
   HalfTile tile(size_t side) const {
     return {builder_, shapes_.at(side), shared_, side == kLeft ? 0 : shapes_[kLeft].size()};
   }
 
   Fetched fetch(const Dim& step) const {
     const auto of = [&](size_t side) {
+      if (group_.multiplies_bytes()) {
+        return tile(side).fetch_vectors(
+            group_.thread(), tiling_.threads(target_), [&](const Dim& line, const Dim& vector) {
+              return splat(group_.read(side, line, step * step_depth() + quad_lanes(vector)),
+                           kLanes);
+            });
+      }
       return tile(side).fetch(group_.thread(), tiling_.threads(target_),
                               [&](const Dim& across, const Dim& depth) {
-                                return group_.read(side, across, step * tiling_.depth + depth);
+                                return group_.read(side, across, step * step_depth() + depth);
                               });
     };
     return {of(kLeft), of(kRight)};
@@ -61,7 +71,8 @@ class MatrixMatmulEmitter {
     const int depth = tiling_.depth / tiling_.slices;
     const auto operand = [&](size_t side, Form form, const Dim& first) {
       return [=, this](int across, int along) {
-        return tile(side).load(form, first + across, slice() * depth + along);
+        return tile(side).load(form, first + across, slice() * depth + along,
+                               group_.multiplies_bytes() ? Base::I8 : Base::F16);
       };
     };
     sums.multiply_add(operand(kLeft, Form::Left, first_row()),
@@ -72,7 +83,7 @@ class MatrixMatmulEmitter {
   /// The next tiles are prefetched into registers while the current ones are multiplied. Double
   /// buffering in shared memory would save a barrier, but lower occupancy, which costs more.
   void accumulate(const MatrixSums& sums) const {
-    const Dim steps = ceil_div(group_.depth(), tiling_.depth);
+    const Dim steps = ceil_div(group_.depth(), step_depth());
     stage(fetch(0));
     builder_.loop(max(steps - 1, 0), [&](const Dim& step) {
       const Fetched next = fetch(step + 1);
@@ -96,7 +107,7 @@ class MatrixMatmulEmitter {
           const Dim row = vector / quads + part * block_rows;
           const Expr sums =
               bitcast(builder_.load(shared_, base + row * tiling_.scratch_pitch() + vector % quads),
-                      Base::F32);
+                      group_.base_of_sums());
           total = total ? total + sums : sums;
         }
         group_.prepare(first_row() + row_block * block_rows + vector / quads,
@@ -139,7 +150,7 @@ class MatrixMatmulEmitter {
 
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling) {
   for (const ir::Value& operand : context.anchor()->inputs()) {
-    context.overflow.watch_operand(operand);
+    if (is_float(operand->dtype())) context.overflow.watch_operand(operand);
   }
   MatrixMatmulEmitter(context, tiling).emit();
 }

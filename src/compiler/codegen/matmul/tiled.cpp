@@ -16,7 +16,8 @@ class MatmulEmitter {
         group_(context, tiling.rows(), tiling.columns(), tiling.threads()),
         shapes_{tiling.tile(tiling.rows(), group_.is_along_depth(kLeft)),
                 tiling.tile(tiling.columns(), group_.is_along_depth(kRight))},
-        shared_(builder_.shared({Base::F32, kLanes}, tiling.shared_size())) {}
+        base_(group_.multiplies_bytes() ? Base::U32 : Base::F32),
+        shared_(builder_.shared({base_, kLanes}, tiling.shared_size())) {}
 
   void emit() {
     const int grid_threads = tiling_.thread_rows * tiling_.thread_columns;
@@ -24,7 +25,8 @@ class MatmulEmitter {
     std::tie(thread_row_, thread_column_) = thread_position(
         group_.thread() % grid_threads, tiling_.thread_rows, tiling_.thread_columns);
 
-    const Accumulators sums(builder_, tiling_.row_quads, tiling_.column_quads);
+    const Accumulators sums(builder_, tiling_.row_quads, tiling_.column_quads,
+                            group_.base_of_sums());
     accumulate(sums);
     if (tiling_.slices > 1) {
       write_sum_of_slices(sums);
@@ -98,7 +100,8 @@ class MatmulEmitter {
     const int vectors = tiling_.rows() * pitch;
     for (int i = 0; i < sums.rows(); ++i) {
       for (int j = 0; j < sums.columns(); ++j) {
-        builder_.store(shared_, slice_ * vectors + row(i) * pitch + column_quad(j), sums.get(i, j));
+        builder_.store(shared_, slice_ * vectors + row(i) * pitch + column_quad(j),
+                       bitcast(sums.get(i, j), base_));
       }
     }
     group_.write_sum_of_slices(shared_, tiling_.slices, pitch);
@@ -108,6 +111,7 @@ class MatmulEmitter {
   MatmulTiling tiling_;
   GemmWorkgroup group_;
   std::array<TileShape, 2> shapes_;
+  Base base_;  // Of shared memory.
   MemoryRef shared_;
   Dim slice_;
   Dim thread_row_;
@@ -120,16 +124,19 @@ std::string emit_matmul(const Context& context) {
   const auto [chosen, is_split_k] =
       selection::kernel_of<selection::MatmulKernel>(*context.anchor());
   if (!chosen) return emit_unshared_matmul(context);
+  const bool in_bytes = !kIsBrowser && ops::multiplies_bytes(*context.anchor());
   if (const auto* tiling = std::get_if<selection::PackedTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_packed_matmul(context, *tiling);
     return is_split_k ? "matmul_units_packed_split_k" : "matmul_units_packed";
   }
   if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);
+    if (in_bytes) return "matmul_units_bytes";
     return is_split_k ? "matmul_units_split_k" : "matmul_units";
   }
   const auto& tiling = std::get<MatmulTiling>(*chosen);
   MatmulEmitter(context, tiling).emit();
+  if (in_bytes) return "matmul_bytes";
   if (is_split_k) return "matmul_split_k";
   return tiling.slices > 1 ? "matmul_small_output" : "matmul_packed";
 }

@@ -17,7 +17,8 @@ GemmWorkgroup::GemmWorkgroup(const Context& context, int rows, int columns, int 
 }
 
 bool GemmWorkgroup::is_along_depth(size_t side) const {
-  return is_read_along_depth(context_.layouts.strides(*product_.input(side)), side);
+  return multiplies_bytes() ||
+         is_read_along_depth(context_.layouts.strides(*product_.input(side)), side);
 }
 
 Expr GemmWorkgroup::read(size_t side, const Dim& across, const Dim& depth) const {
@@ -29,6 +30,8 @@ Expr GemmWorkgroup::read(size_t side, const Dim& across, const Dim& depth) const
   const Dims at =
       side == kLeft ? with_matrix(batch_, outer, depth) : with_matrix(batch_, depth, outer);
   const ir::Value& operand = product_.input(side);
+  if (multiplies_bytes())
+    return bitcast(context_.reader.read_or(operand, at, Scalar(0).to(DType::I32)).value, Base::U32);
   return context_.overflow.note(operand, context_.reader.read_or(operand, at, 0.0F).value);
 }
 
@@ -51,7 +54,7 @@ void GemmWorkgroup::write_sum_of_slices(MemoryRef shared, int slices, int pitch)
     Expr total;
     for (int slice = 0; slice < slices; ++slice) {
       const Expr sums =
-          bitcast(builder.load(shared, slot + slice * extents_[kLeft] * pitch), Base::F32);
+          bitcast(builder.load(shared, slot + slice * extents_[kLeft] * pitch), base_of_sums());
       total = total ? total + sums : sums;
     }
     prepare(vector / quads, vector % quads, total);

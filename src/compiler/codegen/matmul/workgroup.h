@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/codegen/templates.h"
+#include "graph/ops/byte_matmul.h"
 
 namespace weft::codegen {
 
@@ -14,6 +15,9 @@ class GemmWorkgroup {
   const Dims& batch() const { return batch_; }
   const Dim& origin(size_t side) const { return origin_.at(side); }
   const Dim& depth() const { return product_.input()->dim(-1); }
+  /// If so, operands come as U32 words of four bytes, which K counts, and sums are I32.
+  bool multiplies_bytes() const { return !kIsBrowser && ops::multiplies_bytes(product_); }
+  Base base_of_sums() const { return multiplies_bytes() ? Base::I32 : Base::F32; }
   bool is_along_depth(size_t side) const;
 
   /// Reads an operand at a row or column of the tile. Returns zero beyond K.

@@ -1,6 +1,7 @@
 #include "compiler/render/spirv/spirv.h"
 
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -10,6 +11,11 @@ namespace weft::render {
 namespace {
 
 using Kind = Statement::Kind;
+
+spv::Op atomic_instruction(Kind kind) {
+  if (kind == Kind::AtomicMin) return spv::OpAtomicUMin;
+  return kind == Kind::AtomicAnd ? spv::OpAtomicAnd : spv::OpAtomicOr;
+}
 
 class SpirvWriter {
  public:
@@ -254,8 +260,7 @@ class SpirvWriter {
       if (access.kind == Kind::Store) {
         module_.emit(spv::OpAtomicStore, operands);
       } else {
-        module_.compute(access.kind == Kind::AtomicAnd ? spv::OpAtomicAnd : spv::OpAtomicOr, scalar,
-                        operands);
+        module_.compute(atomic_instruction(access.kind), scalar, operands);
       }
     }
   }
@@ -305,7 +310,9 @@ class SpirvWriter {
 
     module_.begin_block(body);
     ids_[loop.value] = counter;
+    const Id outer_exit = std::exchange(loop_exit_, after);
     write_block(loop.body, spv::OpBranch, {latch});
+    loop_exit_ = outer_exit;
 
     module_.begin_block(latch);
     module_.emit(spv::OpIAdd, {word, next, counter, values_.u32(1)});
@@ -313,7 +320,7 @@ class SpirvWriter {
     module_.begin_block(after);
   }
 
-  /// Ends with the given instruction, unless the statements return.
+  /// Ends with the given instruction, unless the statements return or break.
   void write_block(const std::vector<Statement>& block, spv::Op end, const Words& operands) {
     for (const Statement& statement : block) {
       switch (statement.kind) {
@@ -326,11 +333,13 @@ class SpirvWriter {
           break;
         case Kind::Store:
         case Kind::AtomicAnd:
-        case Kind::AtomicOr: write_store(statement); break;
+        case Kind::AtomicOr:
+        case Kind::AtomicMin: write_store(statement); break;
         case Kind::If: write_if(statement); break;
         case Kind::Loop: write_loop(statement); break;
         case Kind::Barrier: write_barrier(); break;
         case Kind::SubgroupBarrier: write_barrier(spv::ScopeSubgroup); break;
+        case Kind::Break: return module_.emit(spv::OpBranch, {loop_exit_});
         case Kind::Return: return module_.emit(spv::OpReturn);
       }
     }
@@ -346,6 +355,7 @@ class SpirvWriter {
   std::map<int, std::map<Id, Id>> views_;  // Variables, by memory and element type.
   std::map<spv::BuiltIn, Id> built_ins_;
   Id uniforms_ = 0;
+  Id loop_exit_ = 0;  // The block after the innermost open loop.
 };
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace weft::render {
 namespace {
 
 constexpr std::string_view kFloatControls = "SPV_KHR_float_controls";
+constexpr std::string_view kDotProduct = "SPV_KHR_integer_dot_product";
 
 // SPV_KHR_cooperative_matrix. Distributions' headers may predate the extension.
 constexpr auto kMatrixCapability = static_cast<spv::Capability>(6022);
@@ -17,6 +18,7 @@ constexpr auto kOpMatrixStore = static_cast<spv::Op>(4458);
 constexpr auto kOpMatrixMulAdd = static_cast<spv::Op>(4459);
 constexpr uint32_t kRowMajor = 0, kColumnMajor = 1;
 constexpr uint32_t kUseLeft = 0, kUseRight = 1, kUseSums = 2;
+constexpr uint32_t kAllMatricesAreSigned = 0xf;
 
 /// Takes the choice for the operands' base type. Bases without a choice of their own are floats.
 template <typename T>
@@ -77,11 +79,6 @@ GLSLstd450 standard_function(Operation operation, Base base) {
 
 }  // namespace
 
-SpirvValues::Id SpirvValues::half_type() {
-  module_.require(spv::CapabilityFloat16);
-  return module_.type(spv::OpTypeFloat, {16});
-}
-
 SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
   module_.require(spv::CapabilityRoundingModeRTE, kFloatControls);
   module_.require(spv::CapabilityDenormPreserve, kFloatControls);
@@ -91,8 +88,7 @@ SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
     module_.set_mode(mode, {16});
   }
   const Id pair = module_.compute(spv::OpCompositeConstruct, type({Base::F32, 2}), {low, high});
-  const Id halves =
-      module_.compute(spv::OpFConvert, module_.type(spv::OpTypeVector, {half_type(), 2}), {pair});
+  const Id halves = module_.compute(spv::OpFConvert, type({Base::F16, 2}), {pair});
   return module_.compute(spv::OpBitcast, type({Base::U32}), {halves});
 }
 
@@ -113,8 +109,9 @@ SpirvValues::Id SpirvValues::compute_doubles(spv::Op op, const Words& operands) 
   return module_.compute(GLSLstd450UnpackDouble2x32, pair, {result});
 }
 
-SpirvValues::Id SpirvValues::matrix_type(Form form) {
-  const Id component = form == Form::Sum ? type({Base::F32}) : half_type();
+SpirvValues::Id SpirvValues::matrix_type(Type of) {
+  const Form form = of.form;
+  const Id component = type({of.base});
   const MatrixShape& shape = matrix_.value();
   module_.require(kMatrixCapability, "SPV_KHR_cooperative_matrix");
   uint32_t use = kUseSums;
@@ -136,10 +133,10 @@ SpirvValues::Id SpirvValues::compose_matrix(Type of, const Words& vectors) {
         elements.push_back(held);
         continue;
       }
-      const Id pair = module_.compute(spv::OpBitcast,
-                                      module_.type(spv::OpTypeVector, {half_type(), 2}), {held});
+      const Id pair = module_.compute(spv::OpBitcast, type({Base::F16, 2}), {held});
       for (const uint32_t half : {0, 1}) {
-        elements.push_back(module_.compute(spv::OpCompositeExtract, half_type(), {pair, half}));
+        elements.push_back(
+            module_.compute(spv::OpCompositeExtract, type({Base::F16}), {pair, half}));
       }
     }
   }
@@ -166,7 +163,7 @@ void SpirvValues::store_matrix(Id pointer, Id matrix, kernel::MatrixLayout layou
 }
 
 SpirvValues::Id SpirvValues::type(Type type) {
-  if (type.form != Form::Plain) return matrix_type(type.form);
+  if (type.form != Form::Plain) return matrix_type(type);
   if (type.lanes > 1) {
     return module_.type(spv::OpTypeVector,
                         {this->type({type.base}), static_cast<uint32_t>(type.lanes)});
@@ -176,6 +173,12 @@ SpirvValues::Id SpirvValues::type(Type type) {
     case Base::I32: return module_.type(spv::OpTypeInt, {32, /*signed=*/1});
     case Base::U32: return module_.type(spv::OpTypeInt, {32, /*signed=*/0});
     case Base::F32: return module_.type(spv::OpTypeFloat, {32});
+    case Base::F16:
+      module_.require(spv::CapabilityFloat16);
+      return module_.type(spv::OpTypeFloat, {16});
+    case Base::I8:
+      module_.require(spv::CapabilityInt8);
+      return module_.type(spv::OpTypeInt, {8, /*signed=*/1});
   }
   internal_error("a type has no SPIR-V form");
 }
@@ -233,7 +236,17 @@ SpirvValues::Id SpirvValues::compute(const Expression& expression, Type from,
       module_.require(spv::CapabilityGroupNonUniformShuffle);
       return module_.compute(spv::OpGroupNonUniformShuffleXor, result,
                              {u32(spv::ScopeSubgroup), first, u32(expression.payload)});
+    case Operation::DotBytes:
+      module_.require(spv::CapabilityDotProductKHR, kDotProduct);
+      module_.require(spv::CapabilityDotProductInput4x8BitPackedKHR, kDotProduct);
+      return module_.compute(
+          spv::OpSDotKHR, result,
+          {first, operands[1], spv::PackedVectorFormatPackedVectorFormat4x8BitKHR});
     case Operation::Fma:
+      if (from.base == Base::I8) {
+        return module_.compute(kOpMatrixMulAdd, result,
+                               {first, operands[1], operands[2], kAllMatricesAreSigned});
+      }
       if (from.form != Form::Plain) return module_.compute(kOpMatrixMulAdd, result, operands);
       break;
     case Operation::Convert: return convert(from, expression.type, first);

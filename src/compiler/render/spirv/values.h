@@ -26,11 +26,10 @@ class SpirvValues {
   void store_matrix(Id pointer, Id matrix, kernel::MatrixLayout layout);
 
  private:
-  Id matrix_type(Form form);
+  Id matrix_type(Type of);
   Id compose_matrix(Type of, const Words& vectors);
   Words with_layout(Words operands, kernel::MatrixLayout layout);
   Id convert(Type from, Type to, Id value);
-  Id half_type();
   Id pack_halves(Id low, Id high);
   Id compute_doubles(spv::Op op, const Words& operands);
 

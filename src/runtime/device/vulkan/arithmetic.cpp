@@ -53,31 +53,52 @@ bool has_float64(const Adapter& adapter, const Properties& properties) {
          adapter.info.kind != DeviceKind::Software;
 }
 
-/// The largest cooperative matrix shape that the kernel templates can use.
-std::optional<MatrixShape> find_matrix_shape(const Adapter& adapter) {
-  std::optional<MatrixShape> best;
-  const int threads = adapter.target.subgroup_size;
-  if (threads == 0 || !has_feature(adapter, "cooperative-matrix") ||
-      !has_feature(adapter, "shader-f16")) {
-    return best;
+/// The cooperative matrix shapes that a subgroup multiplies in these types, with sums that wrap.
+std::vector<MatrixShape> matrix_shapes(const Adapter& adapter, VkComponentTypeNV operands,
+                                       VkComponentTypeNV sums) {
+  std::vector<MatrixShape> shapes;
+  if (adapter.target.subgroup_size == 0 || !has_feature(adapter, "cooperative-matrix")) {
+    return shapes;
   }
-  const auto volume = [](const MatrixShape& shape) {
-    return shape.rows * shape.columns * shape.depth;
-  };
   for (const MatrixKind& kind : matrix_kinds_of(adapter.handle)) {
-    const MatrixShape shape{static_cast<int>(kind.rows), static_cast<int>(kind.columns),
-                            static_cast<int>(kind.depth)};
-    const bool has_types = kind.left == VK_COMPONENT_TYPE_FLOAT16_NV && kind.right == kind.left &&
-                           kind.addend == VK_COMPONENT_TYPE_FLOAT32_NV &&
-                           kind.result == kind.addend;
-    const bool has_sizes =
-        (shape.rows | shape.columns | shape.depth) % 8 == 0 && threads % shape.rows == 0;
-    if (kind.scope == VK_SCOPE_SUBGROUP_NV && has_types && has_sizes &&
-        (!best || volume(shape) > volume(*best))) {
-      best = shape;
+    if (kind.scope == VK_SCOPE_SUBGROUP_NV && kind.left == operands && kind.right == operands &&
+        kind.addend == sums && kind.result == sums && kind.saturates == VK_FALSE) {
+      shapes.push_back({static_cast<int>(kind.rows), static_cast<int>(kind.columns),
+                        static_cast<int>(kind.depth)});
     }
   }
-  return best;
+  return shapes;
+}
+
+std::optional<MatrixShape> largest(const std::vector<MatrixShape>& shapes) {
+  if (shapes.empty()) return std::nullopt;
+  return std::ranges::max(shapes, {}, [](const MatrixShape& shape) {
+    return shape.rows * shape.columns * shape.depth;
+  });
+}
+
+/// The largest float16 shape that the kernel templates can use.
+std::optional<MatrixShape> find_matrix(const Adapter& adapter) {
+  if (!has_feature(adapter, "shader-f16")) return std::nullopt;
+  auto shapes = matrix_shapes(adapter, VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT32_NV);
+  std::erase_if(shapes, [&](const MatrixShape& shape) {
+    return (shape.rows | shape.columns | shape.depth) % 8 != 0 ||
+           adapter.target.subgroup_size % shape.rows != 0;
+  });
+  return largest(shapes);
+}
+
+/// See Target::byte_matrix.
+std::optional<MatrixShape> find_byte_matrix(const Adapter& adapter) {
+  constexpr int kVectorBytes = 16;
+  const std::optional<MatrixShape>& halves = adapter.target.matrix;
+  if (!halves || !has_feature(adapter, "shader-int8")) return std::nullopt;
+  auto shapes = matrix_shapes(adapter, VK_COMPONENT_TYPE_SINT8_NV, VK_COMPONENT_TYPE_SINT32_NV);
+  std::erase_if(shapes, [&](const MatrixShape& shape) {
+    return shape.rows != halves->rows || shape.columns != halves->columns ||
+           shape.depth % kVectorBytes != 0 || 2 * halves->depth % shape.depth != 0;
+  });
+  return largest(shapes);
 }
 
 }  // namespace
@@ -86,7 +107,13 @@ void find_arithmetic(Adapter& adapter, const Properties& properties) {
   find_subgroups(adapter, properties);
   adapter.target.rounds_to_half = rounds_to_half(adapter, properties);
   adapter.target.has_float64 = has_float64(adapter, properties);
-  adapter.target.matrix = find_matrix_shape(adapter);
+  // Emulated, it is slower than floats.
+  adapter.target.has_byte_dot =
+      has_feature(adapter, "integer-dot-product") &&
+      (properties.dot_product.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE ||
+       adapter.info.kind == DeviceKind::Software);
+  adapter.target.matrix = find_matrix(adapter);
+  adapter.target.byte_matrix = find_byte_matrix(adapter);
   if (const auto& shape = adapter.target.matrix) {
     adapter.info.limits["matrixRows"] = shape->rows;
     adapter.info.limits["matrixColumns"] = shape->columns;

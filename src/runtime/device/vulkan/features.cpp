@@ -29,6 +29,7 @@ Properties::Properties(VkPhysicalDevice adapter) {
   chain(head, subgroups);
   ask(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroup_sizes);
   ask(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, float_controls);
+  ask(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot_product);
   ask(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, buffers);
   ask(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
   ask(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidia);
@@ -48,6 +49,7 @@ Features::Features(VkPhysicalDevice adapter) {
   ask(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16_);
   ask(VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME, memory_model_);
   ask(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, size_control_);
+  ask(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot_product_);
   ask(kMatrixExtension, matrices_);
   vk().GetPhysicalDeviceFeatures2(adapter, &head_);
 
@@ -67,6 +69,8 @@ Features::Features(VkPhysicalDevice adapter) {
   }
   note("shader-f16", float16_.shaderFloat16);
   note("shader-f64", head_.features.shaderFloat64);
+  note("shader-int8", float16_.shaderInt8);
+  note("integer-dot-product", dot_product_.shaderIntegerDotProduct);
   note("storage-16bit", storage_.storageBuffer16BitAccess);
   note("vulkan-memory-model", memory_model_.vulkanMemoryModel);
   note("subgroup-size-control",

@@ -207,6 +207,7 @@ Context::Context(const DeviceOptions& options) {
   std::map<std::string, int64_t> all = info.limits;
   all["maxBindingsPerBindGroup"] = limits.maxBindingsPerBindGroup;
   target = webgpu_target([&](const char* name) { return all.at(name); }, traits);
+  target.has_byte_dot = options.full_limits;
   if (std::ranges::count(info.features, "subgroups") > 0) {
     target.subgroup_size = traits.min_subgroup_size;
     target.max_subgroup_size = traits.max_subgroup_size;
