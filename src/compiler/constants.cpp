@@ -82,7 +82,9 @@ class FoldChooser {
     constexpr double kLargestGrowth = 1.25;
     const Op op = node->op();
     const double weights = weight_bytes_[node.get()];
-    if (!node->known_at_load() || weights == 0) return false;
+    // What comes from coordinates alone is cheaper to compute than to load, unless it is stored
+    // anyway.
+    if (!node->known_at_load() || (weights == 0 && op != Op::Materialise)) return false;
     if (op == Op::Reshape || op == Op::Expand) return false;
     return bytes_of(node) <= std::max(weights * kLargestGrowth, kSmallBytes) &&
            !views_of_stored_.contains(node.get()) && can_afford_subgraph(node);

@@ -2,7 +2,6 @@
 // by a constant matrix from both sides.
 #include "compiler/codegen/launch.h"
 #include "compiler/codegen/templates.h"
-#include "compiler/codegen/tile.h"
 #include "compiler/kernel/float_math.h"
 #include "graph/ops/winograd.h"
 
@@ -43,41 +42,41 @@ class TransformEmitter {
   }
 
   void emit() const {
-    Expr magnitude = builder_.number({Base::F32}, 0);
-    Square results = transformed(
-        [&](std::span<const Expr> row) { magnitude = magnitude + total_magnitude(row); });
-    if (node_.op() == ir::Op::WinogradOutput) results = mended(results, magnitude);
-    for (int64_t i = 0; i < side_ * side_; ++i) {
-      context_.writer.prepare_result(at(i / side_, i % side_), {node_.dtype(), results[i]});
-      if ((i + 1) % side_ == 0) context_.writer.flush();
+    const Columns columns = transform_rows();
+    if (node_.op() == ir::Op::WinogradOutput) return write_checked(columns);
+    for (int64_t j = 0; j < side_; ++j) {
+      for (int64_t i = 0; i < side_; ++i) {
+        context_.writer.prepare_result(
+            at(i, j), {node_.dtype(), combination(matrix_[i], columns.vectors[j])});
+      }
+      context_.writer.flush();
     }
   }
 
  private:
-  /// A tile's vectors, in row-major order.
-  using Square = std::vector<Expr>;
+  /// The operand's tile after the matrix has been applied from one side.
+  struct Columns {
+    std::vector<std::vector<Expr>> vectors;
+    Expr magnitude;  // Of the whole operand.
+  };
 
   Dims at(const Dim& row, const Dim& column) const {
     return with_axes(tile_, node_.attributes().axes, {row, column});
   }
 
-  /// Each row of the operand is used up as it is read, which frees its registers.
-  Square transformed(const std::function<void(std::span<const Expr> row)>& visit) const {
+  Columns transform_rows() const {
     const auto side = std::ssize(matrix_.front());
-    std::vector<std::vector<Expr>> columns(side_);
+    Columns columns{std::vector<std::vector<Expr>>(side_), builder_.number({Base::F32}, 0)};
     for (int64_t i = 0; i < side; ++i) {
       std::vector<Expr> row(side);
       for (int64_t j = 0; j < side; ++j) {
         row[j] = splat(context_.reader.read(node_.input(), at(i, j)).value, lanes_);
       }
-      visit(row);
-      for (int64_t j = 0; j < side_; ++j) columns[j].push_back(combination(matrix_[j], row));
+      columns.magnitude = columns.magnitude + total_magnitude(row);
+      for (int64_t j = 0; j < side_; ++j)
+        columns.vectors[j].push_back(combination(matrix_[j], row));
     }
-    Square results;
-    for (const auto& row : matrix_) {
-      for (const auto& column : columns) results.push_back(combination(row, column));
-    }
-    return results;
+    return columns;
   }
 
   /// The row and the column in the image of the tile's result number `place`.
@@ -112,33 +111,35 @@ class TransformEmitter {
   /// Every product mixes the whole tile. So an infinity makes NaNs of results that do not depend on
   /// it, and a huge element drowns them in its rounding error. A result that is not finite, or is
   /// far smaller than the products that it came from, is therefore computed again directly.
-  Square mended(Square results, const Expr& magnitude_of_products) const {
-    // An ordinary result is about 2^-6 of that magnitude, and one in a billion is below this.
+  void write_checked(const Columns& columns) const {
+    // An ordinary result is about 2^-6 of the products' magnitude, and one in a billion is below
+    // this.
     constexpr double kLeastShare = 0x1p-13;
-    const Expr least = magnitude_of_products * kLeastShare;
+    const Expr least = columns.magnitude * kLeastShare;
     const Dims& extents = node_.attributes().offsets;
     Expr doubtful = builder_.literal({Base::U32}, 0);  // A bit for each result.
-    for (int i = 0; i < std::ssize(results); ++i) {
-      const auto [row, column] = pixel(i);
-      const Expr exists = builder_.within(row, extents[0]) & builder_.within(column, extents[1]);
-      const Expr size = total_magnitude({&results[i], 1});
-      const Expr is_sound = kernel::is_finite(least + size) & (least <= size);
-      doubtful = select(exists & ~is_sound, doubtful | (1U << i), doubtful);
-      results[i] = select(exists, results[i], 0);
+    for (int64_t i = 0; i < side_; ++i) {
+      for (int64_t j = 0; j < side_; ++j) {
+        const Expr result = combination(matrix_[i], columns.vectors[j]);
+        const auto [row, column] = pixel(i * side_ + j);
+        const Expr exists = builder_.within(row, extents[0]) & builder_.within(column, extents[1]);
+        const Expr size = total_magnitude({&result, 1});
+        const Expr is_final = ~exists | (kernel::is_finite(least + size) & (least <= size));
+        doubtful = select(is_final, doubtful, doubtful | (1U << (i * side_ + j)));
+        context_.writer.prepare_result(at(i, j), {node_.dtype(), select(exists, result, 0)},
+                                       is_final);
+      }
+      context_.writer.flush();
     }
-    const Variables mending(builder_, results);
     builder_.if_then(doubtful != 0, [&] {
-      builder_.rolled_loop(std::ssize(results), [&](const Dim& place) {
-        const Expr own = builder_.value_of(place);
-        builder_.if_then(((doubtful >> own) & 1) != 0, [&] {
-          const Expr sum = direct_sum(place);
-          Square all = mending.get();
-          for (size_t i = 0; i < all.size(); ++i) all[i] = select(own == i, sum, all[i]);
-          mending.set(all);
+      builder_.rolled_loop(side_ * side_, [&](const Dim& place) {
+        builder_.if_then(((doubtful >> builder_.value_of(place)) & 1) != 0, [&] {
+          context_.writer.prepare_result(at(place / side_, place % side_),
+                                         {node_.dtype(), direct_sum(place)});
+          context_.writer.flush();
         });
       });
     });
-    return mending.get();
   }
 
   const Context& context_;

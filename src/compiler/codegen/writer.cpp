@@ -26,13 +26,14 @@ void Writer::prepare(const Dims& at, const Expr& guard, bool per_row) {
   }
 }
 
-void Writer::prepare_result(const Dims& at, const Element& result) {
+void Writer::prepare_result(const Dims& at, const Element& result, const Expr& guard) {
   const std::optional<Confined> confined = confine(builder_, at, item_.domain);
   if (!confined) {
-    for (int lane = 0; lane < kLanes; ++lane) prepare_result(at_lane(at, lane), result[lane]);
+    for (int lane = 0; lane < kLanes; ++lane)
+      prepare_result(at_lane(at, lane), result[lane], guard);
   } else if (confined->inside.literal() != 0U) {
     reader_.define(item_.anchors.front(), result);
-    prepare(confined->at, confined->inside);
+    prepare(confined->at, guard ? confined->inside & guard : confined->inside);
   }
 }
 

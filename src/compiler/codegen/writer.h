@@ -17,8 +17,8 @@ class Writer {
   /// Computes the outputs at `at`, which is within the domain, to be stored if `guard` holds.
   void prepare(const Dims& at, const Expr& guard, bool per_row = false);
   /// Like `prepare`, for an item with one anchor, whose value at `at` is `result`. Points outside
-  /// the domain are dropped.
-  void prepare_result(const Dims& at, const Element& result);
+  /// the domain are dropped, and so are those for which a given `guard` does not hold.
+  void prepare_result(const Dims& at, const Element& result, const Expr& guard = {});
   void flush();
   /// Stores an element of the one output at once, at its own coordinates.
   void write_at(const Dims& at, const Element& value);

@@ -177,19 +177,6 @@ std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, const Tar
   return tilings;
 }
 
-/// A float16 model with a float32 mask has its queries, keys and values widened.
-DType operand_type(const ir::Node& attention) {
-  const auto is_half = [](const ir::Value& operand) {
-    const ir::Node* source = operand.get();
-    while (ir::is_view(source->op()) && source->inputs().size() == 1)
-      source = source->input().get();
-    return (source->op() == ir::Op::Cast ? *source->input() : *source).dtype() == DType::F16;
-  };
-  const bool widened = attention.dtype() == DType::F32 &&
-                       std::ranges::all_of(std::span(attention.inputs()).first(3), is_half);
-  return widened ? DType::F16 : attention.dtype();
-}
-
 /// The node with its kernel, and with a summary of its masks if that kernel has blocks to skip.
 Value with_tiles(const Value& node, const AnyAttentionTiles& tiles) {
   constexpr int64_t kFewKeys = 256;  // The summary's own kernels would take longer than they save.
@@ -248,8 +235,9 @@ void flash_attention(Problem& problem) {
 
   // Tensor cores round the softmax's weights, which does not pay for fewer keys than fill one
   // matrix.
-  const bool on_tensor_cores = problem.allows_tensor_cores(operand_type(attention), heads.size) &&
-                               keys.bounds().max >= target.matrix.value().depth;
+  const bool on_tensor_cores =
+      problem.allows_tensor_cores(operand_type(attention, 3), heads.size) &&
+      keys.bounds().max >= target.matrix.value().depth;
   const char* const forward = on_tensor_cores ? "attention f16" : "attention f32";
   problem.set_key(is_forward ? forward : "attention gradient",
                   {heads.count, heads.queries, heads.keys, heads.size});
@@ -273,8 +261,13 @@ void unfused_attention(Problem& problem) {
   const bool is_faster = problem.node->dim(-1).typical() > kWideHead &&
                          problem.node->dim(-2).typical() > kWideHead && scores <= kManyScores;
   if (!problem.candidates.empty() && !is_faster && scores > kFewScores) return;
-  problem.offer("unfused", is_faster ? kPreferred - 1 : kAlternative,
-                [&node = problem.node] { return ops::decompose(node); });
+  const ops::Attention parts = ops::Attention::of(*problem.node);
+  const bool rounds_weights = parts.result == ops::AttentionResult::Average &&
+                              operand_type(*problem.node, 3) == DType::F16 &&
+                              problem.allows_tensor_cores(DType::F16, parts.keys->dim(-2));
+  problem.offer("unfused", is_faster ? kPreferred - 1 : kAlternative, [parts, rounds_weights] {
+    return ops::decompose_attention(parts, rounds_weights ? DType::F16 : std::optional<DType>());
+  });
 }
 
 }  // namespace weft::selection

@@ -87,6 +87,10 @@ ir::Value with_choice(const ir::Value& node, Choice choice);
 /// Takes the winner of `key` if it is among the candidates, or else the first of them.
 Decision decide(std::string key, std::vector<std::string> candidates, const TunedChoices& winners);
 
+/// The node's type, or float16 if its first `operands` are only widened from that, as they are in a
+/// float16 model with a float32 mask.
+DType operand_type(const ir::Node& node, size_t operands);
+
 /// Whether a sum of `depth` products may round its operands to float16. A shorter sum works on
 /// coordinates, positions or angles, which need all their digits, and has little time to save.
 inline bool is_deep_enough_to_round(const Dim& depth) {

@@ -189,7 +189,7 @@ void tiled_gemm(Problem& problem) {
     set_key("matmul i8");
     return offer_all(target.byte_matrix ? GemmKernel::TensorCores : GemmKernel::Plain);
   }
-  const bool on_tensor_cores = problem.allows_tensor_cores(node->dtype(), depth);
+  const bool on_tensor_cores = problem.allows_tensor_cores(operand_type(*node, 2), depth);
   // Even one row takes the packed weights, so that no size of input needs a second copy of them.
   if (on_tensor_cores && sizes.columns > 2 && is_packed_at_load(node->input(1))) {
     set_key("matmul f16 weights");

@@ -131,7 +131,7 @@ AttentionScores attention_scores(const Attention& parts) {
           ratio ? sub(1, mul(ratio, ratio)) : nullptr};
 }
 
-Value decompose_attention(const Attention& parts) {
+Value decompose_attention(const Attention& parts, std::optional<DType> weight_type) {
   const Value values = with_repeated_heads(parts).values;
   const AttentionScores scores = attention_scores(parts);
   Value weights = scores.weights;
@@ -146,6 +146,7 @@ Value decompose_attention(const Attention& parts) {
     weights = mul(weights, sub(matmul(left, swap_axes(right, -1, -2)), offsets));
     weights = where(parts.keep, scores.through_cap(weights), 0);
   }
+  if (weight_type) weights = widened(ir::cast(weights, *weight_type));
   return ir::cast(matmul(weights, widened(values)), values->dtype());
 }
 

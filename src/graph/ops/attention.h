@@ -86,8 +86,9 @@ struct AttentionScores {
 };
 AttentionScores attention_scores(const Attention& parts);
 
-/// Attention in terms of matmuls, with every score stored.
-Value decompose_attention(const Attention& parts);
+/// Attention in terms of matmuls, with every score stored. The softmax weights may be rounded to a
+/// narrower type, as tensor cores need them.
+Value decompose_attention(const Attention& parts, std::optional<DType> weight_type = std::nullopt);
 
 /// A `keep` mask that lets query q see the keys up to `q + offset`.
 Value causal_mask(const Dim& queries, const Dim& keys, const Dim& offset = 0);

@@ -196,10 +196,10 @@ class KernelCheck {
     DType rounding = coarser(DType::F32, stored_type);
     for (const Value& node : item_.nodes) {
       if (node->op() == Op::Cast) rounding = coarser(rounding, node->dtype());
-      const bool may_use_tensor_cores =
-          context_.engine.target().matrix &&
-          (node->op() == Op::MatMul || node->op() == Op::Attention) &&
-          (node->dtype() == DType::F16 || run_.options.precision == Precision::F16);
+      const bool may_use_tensor_cores = context_.engine.target().matrix &&
+                                        (node->op() == Op::MatMul || node->op() == Op::Attention) &&
+                                        (selection::operand_type(*node, 2) == DType::F16 ||
+                                         run_.options.precision == Precision::F16);
       if (may_use_tensor_cores) rounding = coarser(rounding, DType::F16);
     }
     return rounding;

@@ -157,6 +157,29 @@ TEST_F(Algorithms, QuantisedConvolutionsMultiplyBytes) {
   EXPECT_TRUE(arguments_.device_agrees({results}));
 }
 
+TEST_F(Algorithms, WideHeadsInFloat16TakeTensorCores) {
+  const ir::Value x = ir::input(0, DType::F16, {1, 1024, 512});
+  const Target target{.shared_memory_bytes = 48 << 10,
+                      .subgroup_size = 32,
+                      .max_subgroup_size = 32,
+                      .matrix = {{16, 16, 16}}};
+  const plan::Plan plan = compiler::compile({{ops::attention({x, x, x})}}, target).plan;
+  int products = 0;
+  for (const plan::Dispatch& dispatch : plan.dispatches) {
+    if (dispatch.kind != "matmul") continue;
+    EXPECT_THAT(plan.programs[dispatch.program].name, StartsWith("matmul_units"));
+    ++products;
+  }
+  EXPECT_EQ(products, 2);
+}
+
+TEST_F(Algorithms, AStaticCausalMaskIsSummarisedAtLoad) {
+  const ir::Value x = ir::input(0, DType::F32, {4, 1024, 64});
+  ops::Attention parts{x, x, x};
+  parts.keep = ops::causal_mask(1024, 1024);
+  EXPECT_THAT(kernels_of({ops::attention(parts)}), ::testing::ElementsAre(StartsWith("attention")));
+}
+
 TEST_F(Algorithms, SkippingMaskedKeysKeepsRowsThatAreMaskedThroughout) {
   constexpr int kKeys = 300;
   const ops::Attention plain{arguments_.input({2, 70, 8}), arguments_.input({2, kKeys, 8}),

@@ -1,5 +1,6 @@
 #include "compiler/codegen/attention/workgroup.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "compiler/codegen/launch.h"
@@ -23,10 +24,18 @@ AttentionWorkgroup::AttentionWorkgroup(const Context& context, int queries, int 
                     parts_.result == ops::AttentionResult::Average) {
   Dims grid(node_.shape().begin(), node_.shape().end() - 1);
   grid.back() = ceil_div(grid.back(), queries);
+  // Under a causal mask the last queries have the most work, so they start first. If the device
+  // takes all workgroups in a few waves, those of every head do, at some cost to the cache.
+  constexpr int64_t kFewWaves = 8;
+  const Dim blocks = grid.back();
+  const bool is_block_major =
+      parts_.key_blocks && product(grid).typical() <= kFewWaves * builder_.target().compute_units;
+  if (is_block_major) std::rotate(grid.begin(), grid.end() - 1, grid.end());
   const Launch ids = launch(builder_, threads, grid);
-  batch_.assign(ids.group.begin(), ids.group.end() - 1);
-  // Under a causal mask the last queries have the most work, so they start first.
-  const Dim query_block = grid.back() - 1 - ids.group.back();
+  batch_ = ids.group;
+  const auto own_block = is_block_major ? batch_.begin() : batch_.end() - 1;
+  const Dim query_block = blocks - 1 - *own_block;
+  batch_.erase(own_block);
   first_query_ = query_block * queries;
   thread_ = ids.thread;
   find_blocks(query_block);
