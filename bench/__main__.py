@@ -1,29 +1,17 @@
 """Exports the suite, checks each runtime's outputs, times them, and reports against the targets."""
 
 import argparse
-import hashlib
 import json
-import os
 import sys
 import tempfile
 import time
 from datetime import UTC, datetime
 from fnmatch import fnmatch
-from importlib.metadata import version
 from pathlib import Path
 
 from bench import chart, report, session
 from bench.measurement import REPOSITORY, Results, Settings
 from bench.suite import COLUMNS, DEFAULT_WORKLOADS, PEERS, WORKLOADS, Cell, Workload
-
-
-def default_cache() -> Path:
-    """A folder named after all that decides the exports, so that none is ever stale."""
-    sources = ("models.py", "networks.py", "export.py", "suite.py", "llama.py", "training.py")
-    inputs = [(REPOSITORY / "bench" / name).read_text() for name in sources]
-    inputs += [version(package) for package in ("torch", "torchvision", "transformers")]
-    digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:12]
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft/bench" / digest
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -52,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def choose_cells(arguments: argparse.Namespace) -> list[Cell]:
-    cache = (arguments.cache or default_cache()).resolve()
+    cache = (arguments.cache or session.default_cache()).resolve()
     return [
         Cell(Workload(cache / name), column)
         for column in COLUMNS

@@ -1,10 +1,13 @@
 """Measures cells. Whatever is not timed runs side by side first; timings have the machine alone."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from importlib.metadata import version
+from pathlib import Path
 
 from bench.measurement import (
     ERROR_LIMITS,
@@ -18,6 +21,15 @@ from bench.measurement import (
 from bench.runners import peer
 from bench.runners.weft import Weft
 from bench.suite import PEERS, STEPPED, Cell, Column
+
+
+def default_cache() -> Path:
+    """A folder named after all that decides the exports, so that none is ever stale."""
+    sources = ("models.py", "networks.py", "export.py", "suite.py", "llama.py", "training.py")
+    inputs = [(REPOSITORY / "bench" / name).read_text() for name in sources]
+    inputs += [version(package) for package in ("torch", "torchvision", "transformers")]
+    digest = hashlib.sha256("\n".join(inputs).encode()).hexdigest()[:12]
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft/bench" / digest
 
 
 def export_missing(cells: Sequence[Cell]) -> None:

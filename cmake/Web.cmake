@@ -1,4 +1,4 @@
-# The build for Emscripten: weft.wasm and its loader weft.mjs, which web/build.js packs.
+# The build for Emscripten: weft.wasm and weft-core.wasm, with their loaders, which web/build.js packs.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
@@ -46,22 +46,28 @@ target_link_libraries(weft_library PUBLIC weft_settings)
 
 file(GLOB module_sources CONFIGURE_DEPENDS web/wasm/*.cpp)
 set(imports ${PROJECT_SOURCE_DIR}/web/wasm/imports.js)
-add_executable(weft ${module_sources})
-weft_compile_by_folder(weft)
-set_target_properties(weft PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
-target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft PRIVATE weft_library)
+add_library(weft_exports OBJECT ${module_sources})
+weft_compile_by_folder(weft_exports)
+target_include_directories(weft_exports PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_exports PUBLIC weft_library)
 set(module_options --no-entry --js-library=${imports}
   -sENVIRONMENT=web,worker -sDYNAMIC_EXECUTION=0
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   # With the stack first, an overflow traps rather than overwriting data.
   -sSTACK_SIZE=4MB -Wl,--stack-first
-  -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2
-  -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free
-  -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
-target_link_options(weft PRIVATE ${module_options} -sFILESYSTEM=0 -sTEXTDECODER=2
-  # Functions that stay apart from their one caller compress better.
-  --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
-  -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)
+  -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free)
+set(webgl_options -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2 -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
+
+function(weft_add_module name source)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
+  target_link_libraries(${name} PRIVATE weft_exports)
+  target_link_options(${name} PRIVATE ${module_options} ${ARGN} -sFILESYSTEM=0 -sTEXTDECODER=2
+    # Functions that stay apart from their one caller compress better.
+    --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
+    -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)
+endfunction()
+weft_add_module(weft web/wasm/variants/full.cpp ${webgl_options})
+weft_add_module(weft-core web/wasm/variants/core.cpp -sEXPORTED_RUNTIME_METHODS=HEAPU8)
 
 include(${CMAKE_CURRENT_LIST_DIR}/WebOpSuite.cmake)

@@ -23,7 +23,7 @@ file(GLOB suite_sources CONFIGURE_DEPENDS
   tests/tensor/op_suite.cpp tests/tensor/ops_*_test.cpp tests/support/arrays.cpp
   tests/support/errors.cpp web/test/op-suite/*.cpp
   web/wasm/format.cpp web/wasm/json.cpp web/wasm/reports.cpp
-  web/wasm/webgpu_device.cpp)
+  web/wasm/variants/full.cpp web/wasm/webgpu_device.cpp)
 set(waiting ${PROJECT_SOURCE_DIR}/web/test/op-suite/imports.js)
 add_executable(op_suite EXCLUDE_FROM_ALL ${suite_sources})
 weft_compile_by_folder(op_suite)
@@ -37,5 +37,5 @@ endforeach()
 # Optimising the tests' own code, or the whole module, costs more time than it saves.
 target_compile_options(op_suite PRIVATE -O0)
 target_link_libraries(op_suite PRIVATE oracle weft_library without_lto)
-target_link_options(op_suite PRIVATE ${module_options} -O1 -Wl,--lto-O0 --js-library=${waiting}
+target_link_options(op_suite PRIVATE ${module_options} ${webgl_options} -O1 -Wl,--lto-O0 --js-library=${waiting}
   -sJSPI -sJSPI_EXPORTS=weft_run_tests -Wno-experimental)

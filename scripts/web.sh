@@ -47,7 +47,7 @@ configure_web() {
 # build_web [TARGET...]: the package, and other CMake targets beside it.
 build_web() {
   [[ -e $root/web/build/build.ninja ]] || configure_web "$root/web/build"
-  with_emscripten cmake --build "$root/web/build" --target weft "$@" >&2
+  with_emscripten cmake --build "$root/web/build" --target weft weft-core "$@" >&2
   npm_run build >&2
 }
 
@@ -65,6 +65,14 @@ test_web() {
     PYTHONPATH=$root "$models_venv/bin/python" "$root/tests/models/zoo.py" \
       "$root/web/build/models" minilm >&2
   fi
+  install_node_packages "$root/web/test/transformers"
+  local hub=$root/web/build/models/hub script=$root/tests/models/hub_repositories.py
+  if ! cmp -s "$script" "$hub/recipe.txt"; then
+    install_python "$models_venv" models
+    rm -rf "$hub"
+    PYTHONPATH=$root "$models_venv/bin/python" "$script" "$hub" >&2
+    cp "$script" "$hub/recipe.txt"
+  fi
   local cases=$root/web/build/models/node
   local recipe=("$root"/tests/models/node_cases*.py "$root/tests/onnx/node-case-failures.txt")
   if ! cat "${recipe[@]}" | cmp -s - "$cases/recipe.txt"; then
@@ -75,18 +83,23 @@ test_web() {
   fi
   local argument files=("$root"/web/test/*.test.js)
   for argument; do [[ $argument == -* ]] || files=(); done
-  npm_run test "$@" "${files[@]}"
+  if [[ ${WEFT_BROWSER:-} == firefox ]]; then
+    test_in_firefox "$@" "${files[@]}"
+  else
+    npm_run test "$@" "${files[@]}"
+    (($# > 0)) || test_in_firefox test/{images,load,run,webgpu,weights}.test.js
+  fi
+}
+
+test_in_firefox() {
+  { have firefox-esr && have xvfb-run; } || install_apt firefox-esr xvfb xauth libgl1-mesa-dri
+  WEFT_BROWSER=firefox xvfb-run --auto-servernum npm --prefix "$root/web" run --silent test -- "$@"
 }
 
 bench_web() {
   build_web
   install_chromium
   install_node_packages "$root/web/bench"
-  local model folder=$root/web/build/bench
-  for model in mobilenet_v2 resnet18; do
-    [[ -e $folder/$model/y.f32 ]] && continue
-    install_python "$models_venv" models
-    PYTHONPATH=$root "$models_venv/bin/python" -m bench.export_web "$folder" "$model" >&2
-  done
-  node "$root/web/bench/main.js" "$@"
+  install_python "$models_venv" models
+  PYTHONPATH=$root "$models_venv/bin/python" -m bench.web "$@"
 }

@@ -8,18 +8,37 @@ rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: ["src/index.ts"],
   outfile: "dist/weft.js",
-  alias: { "weft-loader": "./build/weft.mjs" },
+  alias: { "weft-loader": "./build/weft.mjs", "weft-core-loader": "./build/weft-core.mjs" },
   bundle: true,
   format: "esm",
   minify: true,
   target: "es2022",
 });
-const wasm = shrink(
-  readFileSync("build/weft.wasm"),
-  readFileSync("build/weft.mjs.symbols", "utf8"),
-);
-writeFileSync("dist/weft.wasm", wasm.bytes);
-writeFileSync("build/dist.symbols", wasm.symbols);
+await build({
+  entryPoints: ["src/onnxruntime/index.ts"],
+  outfile: "dist/onnxruntime.js",
+  packages: "external",
+  // The package's name stands for the script beside this one.
+  plugins: [
+    {
+      name: "self",
+      setup: (it) =>
+        it.onResolve({ filter: /^weft-gpu$/ }, () => ({ path: "./weft.js", external: true })),
+    },
+  ],
+  bundle: true,
+  format: "esm",
+  minify: true,
+  target: "es2022",
+});
+for (const name of ["weft", "weft-core"]) {
+  const wasm = shrink(
+    readFileSync(`build/${name}.wasm`),
+    readFileSync(`build/${name}.mjs.symbols`, "utf8"),
+  );
+  writeFileSync(`dist/${name}.wasm`, wasm.bytes);
+  writeFileSync(`build/${name}.dist.symbols`, wasm.symbols);
+}
 
 execFileSync("tsc", { stdio: "inherit" });
 // tsc leaves out which package declares GPUDevice and GPUBuffer.

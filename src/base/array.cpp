@@ -16,7 +16,8 @@ std::optional<size_t> byte_count(DType dtype, const Shape& shape) {
       return std::nullopt;
     }
   }
-  return std::ranges::count(shape, 0) > 0 ? 0 : static_cast<size_t>(count);
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  return std::in_range<size_t>(count) ? std::optional(static_cast<size_t>(count)) : std::nullopt;
 }
 
 Shape coordinates_of(int64_t index, Shape shape) {

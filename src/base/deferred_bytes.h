@@ -4,6 +4,10 @@
 
 #include <weft/array.h>
 
+#include <optional>
+
+#include "base/remote_bytes.h"
+
 namespace weft {
 
 /// Memory that is reserved, but filled only on demand. Safe to use from several threads.
@@ -17,6 +21,8 @@ class DeferredBytes {
   virtual Bytes load(Bytes part) const = 0;
   /// The contents of `part`. A part that is not loaded is read into `buffer`, and stays unloaded.
   virtual Bytes peek(Bytes part, std::vector<std::byte>& buffer) const = 0;
+  /// Where `part` starts, if only a device can fetch it. The two functions above then throw.
+  virtual std::optional<RemoteBytes> remote_start(Bytes /*part*/) const { return std::nullopt; }
 
   /// Marks an array that borrows from the memory of `source`, if there is one.
   static Array defer(Array array, const DeferredBytes* source) {
@@ -28,6 +34,9 @@ class DeferredBytes {
 
   /// The array's address range, which may not be loaded yet.
   static Bytes place_of(const Array& array) { return array.bytes_; }
+  static std::optional<RemoteBytes> remote(const Array& array) {
+    return array.deferred_ != nullptr ? array.deferred_->remote_start(array.bytes_) : std::nullopt;
+  }
   /// Loads the array, and returns a handle whose `bytes()` no longer checks for loading.
   static Array loaded(const Array& array) {
     array.bytes();

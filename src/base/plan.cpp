@@ -19,15 +19,15 @@ void check_operand_sizes(const Plan& plan, const SymbolValues& sizes, const Targ
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const Operand& operand : *operands) {
         const int64_t bytes = operand.bytes().evaluate(sizes);
-        const bool fits_buffer = bytes <= target.max_buffer_bytes;
-        if (fits_buffer && (bytes <= target.max_binding_bytes || operand.bytes().constant()))
+        const bool is_storable = bytes <= target.max_tensor_bytes();
+        if (is_storable && (bytes <= target.max_binding_bytes || operand.bytes().constant()))
           continue;
         const Shape shape = evaluate(operand.shape, sizes);
         throw TooLarge(
             fmt::format("a {}{} tensor of {} takes {} bytes, but {} at most {}",
                         name_of(operand.dtype), list_of(shape), plan.describe(dispatch), bytes,
-                        fits_buffer ? "the device binds" : "a buffer of the device holds",
-                        fits_buffer ? target.max_binding_bytes : target.max_buffer_bytes),
+                        is_storable ? "the device binds" : "a tensor on the device takes",
+                        is_storable ? target.max_binding_bytes : target.max_tensor_bytes()),
             shape, operands == &dispatch.writes ? dispatch.last_source() : "");
       }
     }
@@ -50,7 +50,7 @@ Dims symbolic_operand_bytes(const Plan& plan, const Target& target) {
 
 bool outgrows_binding(const Dims& bytes, const SymbolValues& sizes, const Target& target) {
   const int64_t largest = bytes.empty() ? 0 : std::ranges::max(evaluate(bytes, sizes));
-  return largest > target.max_binding_bytes && largest <= target.max_buffer_bytes;
+  return largest > target.max_binding_bytes && largest <= target.max_tensor_bytes();
 }
 
 }  // namespace weft::plan

@@ -128,12 +128,13 @@ struct Constant {
   Plan plan;
 };
 
-/// Throws TooLarge if an operand exceeds a buffer, or the bindings that the plan gives it.
+/// Throws TooLarge if an operand exceeds the largest tensor, or the bindings that the plan gives
+/// it.
 void check_operand_sizes(const Plan& plan, const SymbolValues& sizes, const Target& target);
 
 /// The distinct byte sizes of the plan's operands that are symbolic and could exceed a binding.
 Dims symbolic_operand_bytes(const Plan& plan, const Target& target);
-/// Whether the largest of `bytes` is too large for one binding, yet fits a buffer.
+/// Whether the largest of `bytes` is too large for one binding, yet not for the device.
 bool outgrows_binding(const Dims& bytes, const SymbolValues& sizes, const Target& target);
 
 }  // namespace weft::plan

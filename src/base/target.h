@@ -1,6 +1,7 @@
 // Target: the capabilities and limits of a device, which are all that the compiler may know of it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -88,6 +89,14 @@ struct Target {
 
   /// The number of cores (SMs, CUs). No API reports it, so it is estimated from the kind of device.
   int compute_units = 32;
+
+  /// The largest tensor. Beyond `max_buffer_bytes` it lies in several buffers, each of whole
+  /// segments.
+  int64_t max_tensor_bytes() const {
+    constexpr int kMaxSegments = 15;
+    const int segments = has_compute ? std::min(max_storage_buffers - 1, kMaxSegments) : 1;
+    return std::max(max_buffer_bytes, segments * max_binding_bytes);
+  }
 
   /// About how many threads keep the device busy, in compute shaders and in fragment shaders.
   int64_t threads_to_fill() const { return int64_t{1024} * compute_units; }

@@ -25,7 +25,9 @@ using ir::Value;
 std::string render_for(const Target& target, const kernel::Kernel& kernel) {
   switch (target.language) {
     case Language::Wgsl: return render::wgsl(kernel);
-    case Language::Glsl: return render::glsl(kernel);
+    case Language::Glsl:
+      if (!kIsCoreModule) return render::glsl(kernel);
+      break;
     case Language::SpirV:
       if constexpr (!kIsBrowser) return render::spirv(kernel);
   }

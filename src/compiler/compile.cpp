@@ -50,7 +50,7 @@ plan::Plan make_constant_plan(const Fold& fold, const Target& target, Options op
   options.precision = Precision::F32;
   ir::Graph graph{{fold.value}};
   std::vector<std::string> faults;
-  if (!target.has_compute && fold.range_check) {
+  if (!kIsCoreModule && !target.has_compute && fold.range_check) {
     graph = compute_fault_word(graph, faults);
     graph = rewriting(selection::rules(target, options.tuning))(graph);
   }
@@ -84,7 +84,9 @@ Compilation compile(const ir::Graph& graph, const Target& target, Options option
       {"select", select},
       {"expand dequantisation", rewriting(expanding), has_op(graph, ir::Op::Dequantise)},
       {"check indices",
-       [&](const ir::Graph& input) { return select(compute_fault_word(input, faults)); },
+       [&](const ir::Graph& input) {
+         return kIsCoreModule ? input : select(compute_fault_word(input, faults));
+       },
        !target.has_compute},
       {"fold constants",
        [&](const ir::Graph& input) { return fold_constants(input, options.precision, folds); }},

@@ -138,7 +138,7 @@ std::vector<DeviceArrayPtr> Run::device_inputs(const Stage& stage, const SymbolV
         runner_->resizer_.with_capacity(runner_->module(), values_[carried.input], axis, capacity);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) inputs[i] = runner_->resizer_.trimmed(runner_->module(), values_[i]);
+    if (!inputs[i]) inputs[i] = runner_->trimmed(values_[i]);
   }
   return inputs;
 }

@@ -43,6 +43,10 @@ class Runner {
   Source& source() { return *source_; }
   engine::Module& module() { return *module_; }
   OrNeeded<Stage> build(const Continuation* from, const Arguments& arguments, Sizes sizes);
+  /// A device value in an array of exactly its shape, even if it is a cache.
+  engine::DeviceArrayPtr trimmed(const RunValue& value) {
+    return resizer_.trimmed(*module_, value);
+  }
   /// Drops the compiled stages, as after tuning.
   void forget_stages();
   /// Drops the compiled stages, and the weights that are on the device.

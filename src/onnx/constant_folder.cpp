@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/deferred_bytes.h"
 #include "graph/ir/primitives.h"
 
 namespace weft::onnx {
@@ -10,9 +11,10 @@ namespace {
 constexpr int64_t kSmall = 64;        // The most elements to fold eagerly, or to specialise on.
 constexpr int64_t kElementWords = 5;  // An Element is as large as this many entries of a table.
 
-bool is_within_reach(const Value& value, int64_t limit) {
+bool is_within_reach(const Value& value, int64_t limit, const Weights& weights) {
   if (value->element_count().bounds().min > limit) return false;
-  return value->op() == Op::Weight || is_computable(value->op());
+  if (value->op() != Op::Weight) return is_computable(value->op());
+  return !DeferredBytes::remote(weights.arrays()[value->attributes().index]);
 }
 
 /// Whether an input is a list such as a shape, as opposed to the data that a model works on. Floats
@@ -73,7 +75,8 @@ Elements ConstantFolder::compute(const Value& value) {
 const Elements* ConstantFolder::known(const Value& value, int depth) {
   constexpr int kLongestChain = 256;
   if (entries_.contains(value.get())) return find(value);
-  if (depth > kLongestChain || !is_static(value->shape()) || !is_within_reach(value, kSmall)) {
+  if (depth > kLongestChain || !is_static(value->shape()) ||
+      !is_within_reach(value, kSmall, weights_)) {
     return nullptr;
   }
   for (const Value& input : value->inputs()) {
@@ -91,7 +94,7 @@ const Elements* ConstantFolder::require(const Value& value, bool may_specialise)
   if (const Elements* elements = known(value)) return elements;
   const ir::Values steps = ir::topological_order({value});
   for (const Value& step : steps) {
-    const bool is_in_reach = is_within_reach(step, kMaxRequired);
+    const bool is_in_reach = is_within_reach(step, kMaxRequired, weights_);
     if (may_specialise && specialise_ ? !is_in_reach && !is_parameter(step, value)
                                       : !is_in_reach || !is_static(step->shape())) {
       return nullptr;

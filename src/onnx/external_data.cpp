@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "base/error.h"
 #include "base/os/file_image.h"
@@ -36,44 +37,51 @@ bool belongs_to(const std::string& folder, const std::string& file) {
 
 }  // namespace
 
-FileOpener files_beside(const std::string& path) {
-  return [path](std::string_view location) {
-    const std::string given = folder_of(path) + std::string(location);
-    const std::string real = resolved(given);
-    if (real.empty()) {
-      fail(ErrorKind::InvalidFile, "cannot find its data, {}; put that file beside the model",
-           given);
-    }
-    const std::string folder = resolved(folder_of(path) + ".");
-    if (!belongs_to(folder == "/" ? folder : folder + "/", real + "/") &&
-        !belongs_to(folder_of(resolved(path)), real)) {
-      fail(ErrorKind::InvalidFile,
-           "{} is a link out of the model's folder, to {}; if that is its data, copy it there",
-           given, real);
-    }
-    const auto file = std::make_shared<const FileImage>(real);
-    file->head(kSignatureBytes);
-    return FileBytes{file->place(), file, file.get()};
-  };
+void check_location(std::string_view location) {
+  if (stays_inside(location)) return;
+  fail(ErrorKind::InvalidFile,
+       "external data '{}' is not a path inside the model's folder; save the model again with "
+       "its data beside it",
+       location);
 }
 
-const std::optional<FileBytes>& ExternalData::open(std::string_view location) {
-  if (const auto found = files_.find(location); found != files_.end()) return found->second;
-  if (!opener_) {
-    fail(ErrorKind::InvalidFile,
-         "its data is in '{}', but a model read from memory has no folder; load it by its path",
-         location);
-  }
-  if (!stays_inside(location)) {
-    fail(ErrorKind::InvalidFile,
-         "external data '{}' is not a path inside the model's folder; save the model again with "
-         "its data beside it",
-         location);
-  }
-  std::optional<FileBytes> file = opener_(location);
+void check_file(const ExternalTensor& tensor, std::span<const std::byte> head, uint64_t size) {
   // An empty file is right for empty tensors, and too short for any other.
-  if (file && !file->bytes.empty()) check_not_placeholder(file->bytes, location);
-  return files_.emplace(location, std::move(file)).first->second;
+  if (size > 0) check_not_placeholder(head, tensor.location);
+  if (tensor.offset > size || tensor.length > size - tensor.offset) {
+    fail(ErrorKind::InvalidFile,
+         "it needs {} bytes at offset {} of '{}', which has only {}; download that file again",
+         tensor.length, tensor.offset, tensor.location, size);
+  }
+}
+
+FileBytes open_beside(const std::string& path, std::string_view location) {
+  check_location(location);
+  const std::string given = folder_of(path) + std::string(location);
+  const std::string real = resolved(given);
+  if (real.empty()) {
+    fail(ErrorKind::InvalidFile, "cannot find its data, {}; put that file beside the model", given);
+  }
+  const std::string folder = resolved(folder_of(path) + ".");
+  if (!belongs_to(folder == "/" ? folder : folder + "/", real + "/") &&
+      !belongs_to(folder_of(resolved(path)), real)) {
+    fail(ErrorKind::InvalidFile,
+         "{} is a link out of the model's folder, to {}; if that is its data, copy it there", given,
+         real);
+  }
+  const auto file = std::make_shared<const FileImage>(real);
+  file->head(kSignatureBytes);
+  return {file->place(), file, file.get()};
+}
+
+ExternalReader tensors_beside(const std::string& path) {
+  const auto files = std::make_shared<std::map<std::string, FileBytes>>();
+  return [path, files](const ExternalTensor& tensor) {
+    FileBytes& file = (*files)[std::string(tensor.location)];
+    if (!file.owner) file = open_beside(path, tensor.location);
+    check_file(tensor, file.bytes, file.bytes.size());
+    return file.array(tensor.dtype, tensor.shape, file.bytes.subspan(tensor.offset, tensor.length));
+  };
 }
 
 }  // namespace weft::onnx

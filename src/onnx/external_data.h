@@ -3,9 +3,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -26,34 +24,34 @@ struct FileBytes {
   }
 };
 
-/// Opens the file at a path within a model's folder, or returns nothing to leave its tensors
-/// unread.
-using FileOpener = std::function<std::optional<FileBytes>(std::string_view location)>;
+/// A tensor whose elements lie in another file.
+struct ExternalTensor {
+  std::string_view location;  // A path within the model's folder.
+  DType dtype;
+  Shape shape;
+  uint64_t offset;
+  size_t length;
+};
 
-/// Opens the files beside `path`. Model caches are made of symbolic links, so a link is followed if
-/// it ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
-FileOpener files_beside(const std::string& path);
+using ExternalReader = std::function<Array(const ExternalTensor&)>;
 
-/// An ONNX file's bytes, and the opener for its external data.
+/// Throws unless `location` stays within the model's folder.
+void check_location(std::string_view location);
+/// Throws unless the tensor is whole in its file, which has `size` bytes and starts with `head`.
+void check_file(const ExternalTensor& tensor, std::span<const std::byte> head, uint64_t size);
+
+/// Opens a file beside `path`. Model caches are made of symbolic links, so a link is followed if it
+/// ends in that folder, in the folder of the file that `path` links to, or in the cache's store.
+FileBytes open_beside(const std::string& path, std::string_view location);
+/// Reads tensors from the files beside `path`, and opens each once.
+ExternalReader tensors_beside(const std::string& path);
+
+/// An ONNX file's bytes, and the reader of its external data.
 struct ModelFile {
   /// Only the raw data of tensors may be deferred.
   FileBytes contents;
-  /// May be empty.
-  FileOpener open_external;
-};
-
-/// The files that hold the tensors of one ONNX file. Each is opened once.
-class ExternalData {
- public:
-  /// With an empty `opener`, any external data is an error.
-  explicit ExternalData(FileOpener opener) : opener_(std::move(opener)) {}
-
-  /// `location` must stay within the model's folder.
-  const std::optional<FileBytes>& open(std::string_view location);
-
- private:
-  FileOpener opener_;
-  std::map<std::string, std::optional<FileBytes>, std::less<>> files_;
+  /// If it is empty, any external data is an error.
+  ExternalReader read_external;
 };
 
 }  // namespace weft::onnx

@@ -135,20 +135,10 @@ void Model::define_op(const std::string& name, std::shared_ptr<const ExternalOp>
   std::erase(info_.unsupported, name);
 }
 
-std::vector<std::string> external_locations(std::span<const std::byte> bytes,
-                                            const std::string& name) {
-  std::vector<std::string> locations;
-  const auto note = [&](std::string_view location) {
-    locations.emplace_back(location);
-    return std::nullopt;
-  };
-  with_context(name, [&] { read_model({{bytes}, note}); });
-  return locations;
-}
-
 NamedArray read_tensor_file(const std::string& path) {
   const auto file = std::make_shared<const FileImage>(path);
-  const ModelFile source{{file->bytes(), file}, files_beside(path)};
+  ModelFile source{.contents = {file->bytes(), file}};
+  source.read_external = tensors_beside(path);
   return with_context(path, [&] { return read_lone_tensor(source); });
 }
 

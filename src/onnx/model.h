@@ -45,10 +45,6 @@ class Model final : public model::Source {
   Weights weights_;
 };
 
-/// Where a model keeps its external data, for a caller that must fetch it before it makes a Model.
-std::vector<std::string> external_locations(std::span<const std::byte> bytes,
-                                            const std::string& name);
-
 /// Reads a file that holds one TensorProto, as the `.pb` files of ONNX test data do.
 NamedArray read_tensor_file(const std::string& path);
 

@@ -65,7 +65,7 @@ ModelFile open_model_file(const std::string& path) {
   } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch)
     // The reader will stop at the same byte, and say why.
   }
-  return {{file->place(), file, file.get()}, files_beside(path)};
+  return {{file->place(), file, file.get()}, tensors_beside(path)};
 }
 
 void check_not_other_format(std::span<const std::byte> bytes) {

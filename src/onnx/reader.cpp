@@ -141,7 +141,7 @@ void separate_inputs_from_initializers(proto::Graph& graph) {
 
 class Reader {
  public:
-  explicit Reader(const ModelFile& file) : file_(file), external_(file.open_external) {}
+  explicit Reader(const ModelFile& file) : file_(file) {}
 
   proto::Model read(Message message) && {
     bool has_graph = false;
@@ -196,7 +196,7 @@ class Reader {
   }
 
   proto::Tensor tensor(Message& parent) {
-    proto::Tensor tensor = read_tensor(text(parent), file_.contents, external_);
+    proto::Tensor tensor = read_tensor(text(parent), file_);
     if (tensor.array) {
       model_.stored_bytes += std::ssize(DeferredBytes::place_of(*tensor.array));
     } else {
@@ -321,7 +321,6 @@ class Reader {
   }
 
   const ModelFile& file_;
-  ExternalData external_;
   proto::Model model_;
   int depth_ = 0;
   int64_t node_count_ = 0;
@@ -351,10 +350,8 @@ proto::Model read_model(const ModelFile& file) {
 }
 
 NamedArray read_lone_tensor(const ModelFile& file) {
-  ExternalData external(file.open_external);
-  const proto::Tensor tensor = parse(file, "tensor", [&](std::string_view content) {
-    return read_tensor(content, file.contents, external);
-  });
+  const proto::Tensor tensor =
+      parse(file, "tensor", [&](std::string_view content) { return read_tensor(content, file); });
   if (tensor.type == 0) refuse_truncated("tensor");
   if (!tensor.array) {
     fail(ErrorKind::Unsupported, "type {} is not supported", proto::type_name(tensor.type));

@@ -72,8 +72,8 @@ void check_length(DType dtype, const Shape& shape, size_t length) {
   }
 }
 
-std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalData& external) {
-  const auto number = [&](std::string_view key, size_t value) {
+Array external_array(DType dtype, const Fields& fields, const ExternalReader& read) {
+  const auto number = [&](std::string_view key, auto value) {
     const auto found = fields.external.find(key);
     if (found == fields.external.end()) return value;
     const std::string_view text = found->second;
@@ -87,18 +87,16 @@ std::optional<Array> external_array(DType dtype, const Fields& fields, ExternalD
   const auto location = fields.external.find("location");
   if (location == fields.external.end())
     fail(ErrorKind::InvalidFile, "its external data has no location");
-  const std::optional<FileBytes>& file = external.open(location->second);
-  if (!file) return std::nullopt;
-  const size_t offset = number("offset", 0);
-  const size_t length = number("length", checked_bytes(dtype, fields.shape));
-  check_length(dtype, fields.shape, length);
-  const size_t available = file->bytes.size();
-  if (offset > available || length > available - offset) {
+  if (!read) {
     fail(ErrorKind::InvalidFile,
-         "it needs {} bytes at offset {} of '{}', which has only {}; download that file again",
-         length, offset, location->second, available);
+         "its data is in '{}', but a model read from memory has no folder; load it by its path",
+         location->second);
   }
-  return file->array(dtype, fields.shape, file->bytes.subspan(offset, length));
+  check_location(location->second);
+  const ExternalTensor tensor{location->second, dtype, fields.shape, number("offset", uint64_t{0}),
+                              number("length", checked_bytes(dtype, fields.shape))};
+  check_length(dtype, fields.shape, tensor.length);
+  return read(tensor);
 }
 
 Array typed_array(DType dtype, const Fields& fields) {
@@ -150,7 +148,7 @@ int64_t proto::type_number(DType dtype) {
   return std::ranges::find(kElementTypes, std::optional(dtype)) - kElementTypes.begin();
 }
 
-proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external) {
+proto::Tensor read_tensor(std::string_view bytes, const ModelFile& file) {
   Fields fields = read_fields({bytes.data(), bytes.size()});
   proto::Tensor tensor{.name = fields.name, .type = fields.type, .shape = fields.shape};
   const NarrowType* narrow = find_narrow_type(fields.type);
@@ -164,10 +162,11 @@ proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, Externa
       if (8 % narrow->bits != 0) fields.integers = pack_into_bytes(fields.integers, *narrow);
     }
     if (fields.is_external) {
-      tensor.array = external_array(*dtype, fields, external);
+      tensor.array = external_array(*dtype, fields, file.read_external);
     } else if (fields.raw) {
       check_length(*dtype, fields.shape, fields.raw->size());
-      tensor.array = file.array(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)));
+      tensor.array =
+          file.contents.array(*dtype, fields.shape, std::as_bytes(std::span(*fields.raw)));
     } else {
       tensor.array = typed_array(*dtype, fields);
     }

@@ -7,6 +7,6 @@
 namespace weft::onnx {
 
 /// Raw data is borrowed from `bytes`, which lie in `file`.
-proto::Tensor read_tensor(std::string_view bytes, const FileBytes& file, ExternalData& external);
+proto::Tensor read_tensor(std::string_view bytes, const ModelFile& file);
 
 }  // namespace weft::onnx

@@ -27,11 +27,12 @@ int compare_shifted(const Array& a, const Array& b, size_t shift) {
 }
 
 bool is_uniform(const Array& array) {
-  return compare_shifted(array, array, size_of(array.dtype())) == 0;
+  return !DeferredBytes::remote(array) &&
+         compare_shifted(array, array, size_of(array.dtype())) == 0;
 }
 
 std::optional<int64_t> common_difference(const Array& array) {
-  if (!is_integer(array.dtype())) return std::nullopt;
+  if (!is_integer(array.dtype()) || DeferredBytes::remote(array)) return std::nullopt;
   const Interval small = range_of(DType::I32);
   int64_t step = 0;
   int64_t previous = 0;
@@ -64,6 +65,11 @@ ir::Value progression(const ir::Value& start, const ir::Value& step, const Dim& 
 bool Weights::ByContents::operator()(const Array& a, const Array& b) const {
   if (a.dtype() != b.dtype()) return a.dtype() < b.dtype();
   if (a.shape() != b.shape()) return a.shape() < b.shape();
+  // Remote arrays cannot be compared, so each counts as distinct, and comes after the others.
+  const auto address = [](const Array& array) {
+    return DeferredBytes::remote(array) ? DeferredBytes::place_of(array).data() : nullptr;
+  };
+  if (address(a) != nullptr || address(b) != nullptr) return std::less()(address(a), address(b));
   return DeferredBytes::place_of(a).data() != DeferredBytes::place_of(b).data() &&
          compare_shifted(a, b, 0) < 0;
 }
@@ -71,9 +77,9 @@ bool Weights::ByContents::operator()(const Array& a, const Array& b) const {
 ir::Value Weights::constant(const Array& array) {
   const Dims shape = to_dims(array.shape());
   if (array.size() == 0) return ir::full(shape, Scalar(0).to(array.dtype()));
-  const Scalar first = element_of(array, 0);
-  if (is_uniform(array)) return ir::full(shape, first);
+  if (is_uniform(array)) return ir::full(shape, element_of(array, 0));
   if (const auto step = common_difference(array)) {
+    const Scalar first = element_of(array, 0);
     const ir::Value values =
         progression(ir::full({}, first.to(DType::I64)), ir::full({}, Scalar(*step)), array.size());
     return ir::reshape(ir::cast(values, array.dtype()), shape);

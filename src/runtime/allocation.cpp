@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/deferred_bytes.h"
+#include "base/error.h"
 #include "base/math.h"
 #include "base/sort.h"
 
@@ -20,26 +22,87 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
   const device::Usage usage{purpose == Purpose::Uniforms, format};
-  buffer_ = runtime_->retry_on_oom([&] {
-    return purpose == Purpose::Weights ? runtime_->device().allocate(size, usage)
-                                       : runtime_->pool().acquire(size, usage);
-  });
-  runtime_->memory().allocate(label_of(purpose_), buffer_->size());
+  const Target& target = runtime_->target();
+  const bool is_split = size > target.max_buffer_bytes;
+  const int64_t step =
+      is_split ? target.max_buffer_bytes / target.max_binding_bytes * target.max_binding_bytes
+               : size;
+  try {
+    for (int64_t done = 0; done < size; done += step) {
+      const int64_t own = std::min(step, size - done);
+      buffers_.push_back(runtime_->retry_on_oom([&] {
+        return purpose == Purpose::Weights || is_split ? runtime_->device().allocate(own, usage)
+                                                       : runtime_->pool().acquire(own, usage);
+      }));
+      runtime_->memory().allocate(label_of(purpose_), buffers_.back()->size());
+    }
+  } catch (...) {
+    release();
+    throw;
+  }
 }
 
-Allocation::~Allocation() {
+Allocation::~Allocation() { release(); }
+
+void Allocation::release() {
   runtime_->clean_up(
-      [&runtime = *runtime_, purpose = purpose_, held = std::move(buffer_)]() mutable {
-        device::BufferPtr buffer = std::move(held);
-        runtime.memory().release(label_of(purpose), buffer->size());
-        if (purpose == Purpose::Tensors || purpose == Purpose::Uniforms) {
-          runtime.pool().release(std::move(buffer));
+      [&runtime = *runtime_, purpose = purpose_, held = std::move(buffers_)]() mutable {
+        std::vector<device::BufferPtr> buffers = std::move(held);
+        for (const auto& buffer : buffers)
+          runtime.memory().release(label_of(purpose), buffer->size());
+        // A recorded batch knows an allocation by its first buffer, so that must keep its
+        // companions.
+        if (buffers.size() == 1 && (purpose == Purpose::Tensors || purpose == Purpose::Uniforms)) {
+          runtime.pool().release(std::move(buffers.front()));
         }
       });
 }
 
+int64_t Allocation::size() const {
+  return buffer()->size() * (std::ssize(buffers_) - 1) + buffers_.back()->size();
+}
+
+device::Range Allocation::range_from(int64_t offset) const {
+  const int64_t index = std::min(offset / buffer()->size(), int64_t{std::ssize(buffers_)} - 1);
+  const int64_t within = offset - index * buffer()->size();
+  return {buffers_[index].get(), within, buffers_[index]->size() - within};
+}
+
+device::Range Allocation::range(int64_t offset, int64_t size) const {
+  device::Range range = range_from(offset);
+  range.size = size;
+  return range;
+}
+
+std::vector<Allocation::Piece> Allocation::pieces(int64_t offset, int64_t size) const {
+  std::vector<Piece> pieces;
+  for (int64_t done = 0; pieces.empty() || done < size; done += pieces.back().size) {
+    const device::Range rest = range_from(offset + done);
+    ensure(rest.size > 0 || size == 0, "bytes lie beyond their allocation");
+    const auto owner =
+        std::ranges::find_if(buffers_, [&](const auto& each) { return each.get() == rest.buffer; });
+    pieces.push_back({*owner, rest.offset, std::min(rest.size, size - done), done});
+  }
+  return pieces;
+}
+
 void Allocation::write(int64_t offset, std::span<const std::byte> bytes) {
-  runtime_->retry_on_oom([&] { runtime_->device().write(buffer_, offset, bytes); });
+  for (const Piece& piece : pieces(offset, std::ssize(bytes))) {
+    runtime_->retry_on_oom([&] {
+      runtime_->device().write(piece.buffer, piece.offset, bytes.subspan(piece.done, piece.size));
+    });
+  }
+}
+
+void Allocation::write(const Array& array, int64_t offset, int64_t size,
+                       std::vector<std::byte>& scratch) {
+  const std::optional<RemoteBytes> remote = DeferredBytes::remote(array);
+  if (!remote) return write(offset, DeferredBytes::peek(array, offset, size, scratch));
+  for (const Piece& piece : pieces(offset, size)) {
+    runtime_->device().write_remote(piece.buffer, piece.offset,
+                                    {remote->file, remote->offset + offset + piece.done},
+                                    piece.size);
+  }
 }
 
 std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
@@ -52,7 +115,7 @@ std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
     const size_t rank = taken[format]++;
     if (rank == buffers.size()) buffers.emplace_back();
     AllocationPtr& buffer = buffers[rank];
-    if (!buffer || buffer->buffer()->size() < bytes) {
+    if (!buffer || buffer->size() < bytes) {
       buffer.reset();  // Freed first, to lower peak memory.
       buffer = std::make_shared<Allocation>(runtime_, bytes, Purpose::Activations, format);
     }

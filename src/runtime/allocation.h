@@ -1,5 +1,7 @@
-// Device memory: Allocation owns one buffer, and Scratch shares buffers between plans.
+// Device memory: Allocation owns the memory of one value, and Scratch shares buffers between plans.
 #pragma once
+
+#include <weft/array.h>
 
 #include <map>
 
@@ -15,29 +17,56 @@ enum class Purpose {
   Uniforms,     // From the pool too.
 };
 
-/// Owns a buffer, and counts it in the runtime's memory tracker.
+/// Owns a buffer, and counts it in the runtime's memory tracker. Beyond the target's largest buffer
+/// it owns several, and no segment lies across two.
 class Allocation {
  public:
-  /// `bytes` is within the target's largest binding. The caller holds the runtime's lock.
+  /// The caller holds the runtime's lock.
   Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, TexelFormat format = {});
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
 
-  const device::BufferPtr& buffer() const { return buffer_; }
-  device::Range range(int64_t offset, int64_t size) const { return {buffer_.get(), offset, size}; }
-  /// The range runs to the buffer's end, so that a binding does not depend on the tensor's size.
-  device::Range range_from(int64_t offset) const { return range(offset, buffer_->size() - offset); }
-  /// As `Device::write`. The caller holds the runtime's lock.
+  /// The first buffer.
+  const device::BufferPtr& buffer() const { return buffers_.front(); }
+  int64_t size() const;
+  /// The range runs to the end of its buffer, so that a binding does not depend on the tensor's
+  /// size.
+  device::Range range_from(int64_t offset) const;
+  /// These bytes must lie in one buffer.
+  device::Range range(int64_t offset, int64_t size) const;
+
+  /// The share of one buffer in some bytes, of which `done` come before it.
+  struct Piece {
+    device::BufferPtr buffer;
+    int64_t offset;
+    int64_t size;
+    int64_t done;
+  };
+  /// There is always one, even of no bytes.
+  std::vector<Piece> pieces(int64_t offset, int64_t size) const;
+
+  /// These two are as `Device::write`. The caller holds the runtime's lock.
   void write(int64_t offset, std::span<const std::byte> bytes);
+  /// Writes `size` bytes of `array` from `offset` on, to the same offset. An array that is still in
+  /// its file stays there.
+  void write(const Array& array, int64_t offset, int64_t size, std::vector<std::byte>& scratch);
 
  private:
+  void release();
+
   RuntimePtr runtime_;
   Purpose purpose_;
-  device::BufferPtr buffer_;
+  std::vector<device::BufferPtr> buffers_;  // All but the last are of one size.
 };
 
 using AllocationPtr = std::shared_ptr<Allocation>;
+
+/// Where a plan's slot is, during one run.
+struct Place {
+  AllocationPtr memory;
+  int64_t offset = 0;
+};
 
 /// Buffers that hold nothing between runs, so that any number of plans can share them.
 class Scratch {

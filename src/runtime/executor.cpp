@@ -90,7 +90,7 @@ Readback Executor::run(std::span<const Array> inputs, const SymbolValues& sizes,
   for (size_t i = 0; i < places.size(); ++i) {
     if (plan_->slots[i].kind != Kind::Input) continue;
     const Array& input = input_of(plan_->slots[i], inputs);
-    check_buffer_limit(*runtime_, input);
+    check_tensor_limit(*runtime_, input.dtype(), input.shape());
     check_fits(input.dtype(), input.shape(), layout.slot_bytes[i]);
     places[i].memory->write(0, input.bytes());
   }
@@ -102,13 +102,16 @@ Executor::Statistics Executor::statistics() const {
   return statistics_;
 }
 
-Executor::Place Executor::copy_of(const Value& value) {
+Place Executor::copy_of(const Value& value) {
   const int64_t bytes = round_up(stored_bytes(value.dtype, value.shape), plan::kBufferGranule);
   Place copy{std::make_shared<Allocation>(runtime_, bytes, Purpose::Tensors)};
   device::Device& device = runtime_->device();
-  const device::Copy command{value.memory->range(value.offset, bytes),
-                             copy.memory->range(0, bytes)};
-  runtime_->retry_on_oom([&] { device.submit(device.record({command})); });
+  std::vector<device::Command> commands;
+  for (const Allocation::Piece& piece : value.memory->pieces(value.offset, bytes)) {
+    commands.emplace_back(device::Copy{{piece.buffer.get(), piece.offset, piece.size},
+                                       copy.memory->range(piece.done, piece.size)});
+  }
+  runtime_->retry_on_oom([&] { device.submit(device.record(commands)); });
   return copy;
 }
 
@@ -130,10 +133,7 @@ std::vector<Value> Executor::launch(std::span<const Place> places, const Layout&
                                     const device::TimingCallback& on_times) {
   inherit_outcomes(outcomes, constant_outcomes_);
   if (!layout.launches.empty()) {
-    std::vector<device::Range> ranges;
-    ranges.reserve(places.size());
-    for (const Place& place : places) ranges.push_back(place.memory->range_from(place.offset));
-    const device::BatchPtr& batch = recorder_->batch(ranges);
+    const device::BatchPtr& batch = recorder_->batch(places);
     if (on_times) {
       runtime_->retry_on_oom([&] { runtime_->device().submit_timed(batch, on_times); });
     } else {

@@ -38,12 +38,6 @@ class Executor {
   Statistics statistics() const;
 
  private:
-  /// Where a slot is, during one run.
-  struct Place {
-    AllocationPtr memory;
-    int64_t offset = 0;
-  };
-
   Place copy_of(const Value& value);
   void fill_remaining(std::vector<Place>& places, const Layout& layout);
   /// `overwrites` is whether the run writes to memory that the caller holds.

@@ -56,7 +56,7 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     for (const size_t position : indices) most = std::max(most, values[position]);
     return most;
   };
-  if (largest(fixed_operand_bytes_) > target.max_buffer_bytes ||
+  if (largest(fixed_operand_bytes_) > target.max_tensor_bytes() ||
       largest(symbolic_operand_bytes_) >
           std::min(target.max_binding_bytes, target.max_buffer_bytes)) {
     plan::check_operand_sizes(plan_, sizes, target);

@@ -42,13 +42,16 @@ const T& Recorder::look_up(ByRanges<T>& cache, std::span<const device::Range> ra
   return cache.get(matches, [&] { return std::pair(key, make()); }).second;
 }
 
-const device::BatchPtr& Recorder::batch(std::span<const device::Range> slots) {
+const device::BatchPtr& Recorder::batch(std::span<const Place> slots) {
   write_uniforms();
   const std::vector<Layout::Launch>& launches = current_->layout.launches;
   const auto make = [&] { return Recorded{launches, ByRanges<device::BatchPtr>(kMaxBufferSets)}; };
   Recorded& recorded =
       recorded_.get([&](const Recorded& known) { return known.launches == launches; }, make);
-  return look_up(recorded.batches, slots,
+  std::vector<device::Range> starts;
+  starts.reserve(slots.size());
+  for (const Place& place : slots) starts.push_back(place.memory->range_from(place.offset));
+  return look_up(recorded.batches, starts,
                  [&] { return runtime_->retry_on_oom([&] { return record(slots); }); });
 }
 
@@ -60,11 +63,11 @@ void Recorder::write_uniforms() {
   uniforms_are_current_ = true;
 }
 
-device::BatchPtr Recorder::record(std::span<const device::Range> slots) {
+device::BatchPtr Recorder::record(std::span<const Place> slots) {
   std::vector<device::Command> commands;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     if (plan_.slots[slot].kind != plan::Slot::Kind::Fault) continue;
-    commands.emplace_back(device::Clear{{slots[slot].buffer, 0, sizeof(uint32_t)}});
+    commands.emplace_back(device::Clear{slots[slot].memory->range(0, sizeof(uint32_t))});
   }
   for (const Layout::Launch& launch : current_->layout.launches) {
     for (const plan::Binding& binding : plan_.dispatches[launch.dispatch].bindings) {
@@ -78,17 +81,16 @@ device::BatchPtr Recorder::record(std::span<const device::Range> slots) {
   return runtime_->device().record(std::move(commands));
 }
 
-device::Range Recorder::range_of(const plan::Binding& binding,
-                                 std::span<const device::Range> slots) const {
-  const device::Range& whole = slots[binding.slot];
+device::Range Recorder::range_of(const plan::Binding& binding, std::span<const Place> slots) const {
+  const Place& place = slots[binding.slot];
   const int64_t most =
       binding.exact_bytes > 0 ? binding.exact_bytes : runtime_->target().max_binding_bytes;
-  return {whole.buffer, whole.offset + binding.byte_offset,
-          std::min(whole.size - binding.byte_offset, most)};
+  device::Range range = place.memory->range_from(place.offset + binding.byte_offset);
+  range.size = std::min(range.size, most);
+  return range;
 }
 
-device::BindingPtr Recorder::bind(const Layout::Launch& launch,
-                                  std::span<const device::Range> slots) {
+device::BindingPtr Recorder::bind(const Layout::Launch& launch, std::span<const Place> slots) {
   const plan::Dispatch& dispatch = plan_.dispatches[launch.dispatch];
   std::vector<device::Range> ranges;
   for (const plan::Binding& binding : dispatch.bindings) ranges.push_back(range_of(binding, slots));

@@ -17,9 +17,9 @@ class Recorder {
 
   /// Makes `sizes` the current ones. The result is valid until the next call.
   const Layout& select(const SymbolValues& sizes);
-  /// The batch for the current sizes and these ranges, one for each slot. Submit it before the next
+  /// The batch for the current sizes and these places, one for each slot. Submit it before the next
   /// call, because all batches share one uniform buffer.
-  const device::BatchPtr& batch(std::span<const device::Range> slots);
+  const device::BatchPtr& batch(std::span<const Place> slots);
 
  private:
   /// The id and the offset of each range.
@@ -43,9 +43,9 @@ class Recorder {
                           const Make& make);
 
   void write_uniforms();
-  device::BatchPtr record(std::span<const device::Range> slots);
-  device::Range range_of(const plan::Binding& binding, std::span<const device::Range> slots) const;
-  device::BindingPtr bind(const Layout::Launch& launch, std::span<const device::Range> slots);
+  device::BatchPtr record(std::span<const Place> slots);
+  device::Range range_of(const plan::Binding& binding, std::span<const Place> slots) const;
+  device::BindingPtr bind(const Layout::Launch& launch, std::span<const Place> slots);
 
   RuntimePtr runtime_;
   const plan::Plan& plan_;

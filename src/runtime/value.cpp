@@ -10,22 +10,24 @@
 
 namespace weft::runtime {
 
-void check_buffer_limit(const Runtime& runtime, const Array& array) {
-  const int64_t bytes = stored_bytes(array.dtype(), array.shape());
-  if (bytes > runtime.target().max_buffer_bytes) {
+void check_tensor_limit(const Runtime& runtime, DType dtype, const Shape& shape) {
+  const int64_t bytes = stored_bytes(dtype, shape);
+  const int64_t most = runtime.target().max_tensor_bytes();
+  if (bytes > most) {
     throw TooLarge(
-        fmt::format("a {}{} tensor takes {} bytes, but a buffer of the device holds at most {}",
-                    name_of(array.dtype()), list_of(array.shape()), bytes,
-                    runtime.target().max_buffer_bytes),
-        array.shape());
+        fmt::format("a {}{} tensor takes {} bytes, but a tensor on the device takes at most {}",
+                    name_of(dtype), list_of(shape), bytes, most),
+        shape);
   }
 }
 
 Value upload(const RuntimePtr& runtime, const Array& array) {
   const auto lock = runtime->lock_cancellably();
-  check_buffer_limit(*runtime, array);
-  auto memory = std::make_shared<Allocation>(runtime, array.bytes().size(), Purpose::Tensors);
-  memory->write(0, array.bytes());
+  check_tensor_limit(*runtime, array.dtype(), array.shape());
+  const int64_t size = stored_bytes(array.dtype(), array.shape());
+  auto memory = std::make_shared<Allocation>(runtime, size, Purpose::Tensors);
+  std::vector<std::byte> scratch;
+  memory->write(array, 0, size, scratch);
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
@@ -39,13 +41,16 @@ Readback read(Runtime& runtime, std::span<const Value> values) {
       if (!std::in_range<size_t>(stored_size)) throw std::bad_alloc();
       const auto size = static_cast<size_t>(stored_size);
       const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Left uninitialised.
-      const auto outcome = std::make_shared<Outcome>();
-      runtime.device().read(value.memory->buffer(), value.offset, {bytes.get(), size},
-                            [bytes, outcome](const std::optional<Error>& error) {
-                              outcome->error = error;
-                              outcome->known = true;
-                            });
-      outcomes.push_back(outcome);
+      for (const Allocation::Piece& piece : value.memory->pieces(value.offset, stored_size)) {
+        const auto outcome = std::make_shared<Outcome>();
+        runtime.device().read(piece.buffer, piece.offset,
+                              std::span(bytes.get(), size).subspan(piece.done, piece.size),
+                              [bytes, outcome](const std::optional<Error>& error) {
+                                outcome->error = error;
+                                outcome->known = true;
+                              });
+        outcomes.push_back(outcome);
+      }
       arrays.push_back(Array::borrow(value.dtype, value.shape, {bytes.get(), size}, bytes));
     }
     for (const Value& value : values) inherit_outcomes(outcomes, value.outcomes);

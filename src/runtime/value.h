@@ -18,8 +18,8 @@ struct Value {
   Outcomes outcomes;
 };
 
-/// Throws if `array` is too large for a buffer of the device.
-void check_buffer_limit(const Runtime& runtime, const Array& array);
+/// Throws if such a tensor is too large for the device.
+void check_tensor_limit(const Runtime& runtime, DType dtype, const Shape& shape);
 
 Value upload(const RuntimePtr& runtime, const Array& array);
 

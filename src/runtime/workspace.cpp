@@ -110,13 +110,13 @@ class Workspace::Loader {
   Constant weight(int64_t index) {
     if (Constant known = find(workspace_.weights_, index)) return known;
     const Array& array = weights_[index];
-    check_buffer_limit(*runtime_, array);
+    check_tensor_limit(*runtime_, array.dtype(), array.shape());
     const int64_t size = std::ssize(DeferredBytes::place_of(array));
     const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
       if (bytes_in_flight_ + count > step_bytes_) drain();
-      memory->write(offset, DeferredBytes::peek(array, offset, count, buffer_));
+      memory->write(array, offset, count, buffer_);
       bytes_in_flight_ += count;
     }
     auto constant = std::make_shared<const Value>(Value{memory, 0, array.dtype(), array.shape()});

@@ -99,6 +99,14 @@ def rotary(g):
     g.add(op, f(2, 3, 16), positions, f(8, 4), f(8, 4))
     g.add(op, f(2, 2, 3, 8), np.array([4]), f(8, 4), f(8, 4), interleaved=1)
     g.add(op, f(2, 3, 16), positions, f(8, 2), f(8, 2), num_heads=2, rotary_embedding_dim=4)
+    streams = np.stack([positions, positions[::-1], 7 - positions])
+
+    def add(x, **options):
+        g.add("MRotaryEmbedding", x, streams, f(8, 8), f(8, 8), **options)
+
+    add(f(2, 3, 32), mrope_section=[2, 3, 3])
+    add(f(2, 2, 3, 16), mrope_section=[5, 2, 1], mrope_layout=1, interleaved=1, scale=0.5)
+    add(f(2, 3, 48), mrope_section=[0, 4, 4], mrope_layout=1, num_heads=2, rotary_embedding_dim=16)
 
 
 def attention(g):

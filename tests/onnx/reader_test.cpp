@@ -251,11 +251,14 @@ TEST_F(ExternalData, MustBeARegularFile) {
   EXPECT_THAT(error_opening(save(".")), HasSubstr("it is a folder"));
 }
 
-TEST_F(ExternalData, CanBeListedAndThenGivenFromMemory) {
+TEST_F(ExternalData, CanBeGivenFromMemory) {
   const auto model_file = std::make_shared<FileImage>(save("data/w.bin"));
-  EXPECT_THAT(onnx::external_locations(model_file->bytes(), "m"), ElementsAre("data/w.bin"));
   const auto data = std::make_shared<FileImage>(folder_.path("model/data/w.bin"));
-  const auto give = [&](std::string_view) { return onnx::FileBytes{data->bytes(), data}; };
+  const auto give = [&](const onnx::ExternalTensor& tensor) {
+    EXPECT_EQ(tensor.location, "data/w.bin");
+    return Array::borrow(tensor.dtype, tensor.shape,
+                         data->bytes().subspan(tensor.offset, tensor.length), data);
+  };
   const auto model =
       std::make_unique<Model>(onnx::ModelFile{{model_file->bytes(), model_file}, give}, "m");
   EXPECT_THAT(run(*model, {}).to_vector<int>(), ElementsAre(1, 5, 2));

@@ -24,9 +24,11 @@ model::Stage import(onnx::Model& file, const model::Arguments& arguments, model:
 
 std::string import_error(const OnnxBuilder& builder, const onnx::Limits& limits) {
   const std::vector<std::byte> bytes = builder.bytes();
-  const std::vector<std::byte> zeros(64);
+  const auto zeros = [](const onnx::ExternalTensor& tensor) {
+    return Array(tensor.dtype, tensor.shape, std::vector<std::byte>(tensor.length));
+  };
   return error_of([&] {
-    onnx::Model file({{bytes}, [&](std::string_view) { return onnx::FileBytes{zeros}; }}, "m.onnx");
+    onnx::Model file({{bytes}, zeros}, "m.onnx");
     file.limits() = limits;
     model::Arguments arguments;
     for (const ValueInfo& input : file.info().inputs) {

@@ -194,9 +194,9 @@ TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   const auto error_for = [](int64_t length, const Target& target) {
     return error_of([&] { LayoutFormula(triple()).evaluate({{"n", length}}, target); });
   };
-  EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024}),
-            "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a buffer of the "
-            "device holds at most 1024");
+  EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024, .max_binding_bytes = 64}),
+            "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a tensor on the "
+            "device takes at most 1024");
   constexpr Target kNarrow{.max_binding_bytes = 1024};
   EXPECT_THAT(error_for(257, kNarrow), HasSubstr("the device binds at most 1024"));
   const Dims bytes = plan::symbolic_operand_bytes(triple(), kNarrow);

@@ -160,6 +160,7 @@ constexpr const char* kSampleNodes[] = {
     "f32[1,1,1,2] f32[1,1,1,2] num_heads=1",
     "com.microsoft.GroupQueryAttention/3 f32[1,1,8] - - f32[1,1,2,2] f32[1,1,2,2] i32[1] i32(3) "
     "f32[4,1] f32[4,1] num_heads=2 kv_num_heads=1 do_rotary=1 local_window_size=2",
+    "com.microsoft.MRotaryEmbedding f32[1,2,6] i64[3,1,2] f32[3,3] f32[3,3] mrope_section=[1,1,1]",
     "com.microsoft.RotaryEmbedding f32[1,2,4] i64[1] f32[3,1] f32[3,1] num_heads=2",
     "com.microsoft.EmbedLayerNormalization/2 i32[1,2] i32[1,2] f32[3,2] f32[3,2] f32[2,2] f32[2] "
     "f32[2] i32[1,2]",

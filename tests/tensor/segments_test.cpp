@@ -17,7 +17,7 @@ namespace {
 using ::testing::HasSubstr;
 
 constexpr int kWindowFloats = 256;
-constexpr int kBufferFloats = 16 * kWindowFloats;
+constexpr int kBufferFloats = 2 * kWindowFloats;  // So that most tests also split their tensors.
 
 /// The real device, but it claims less and holds the runtime to that.
 class NarrowDevice final : public ForwardingDevice {
@@ -127,8 +127,8 @@ TEST_F(Windows, WhatCannotFitIsRefused) {
               HasSubstr("do not fit in the device's 8 bindings of 1024 bytes"));
   EXPECT_THAT(error_of([&] { zeros({9 * kWindowFloats}, DType::F32, device_).realize(); }),
               HasSubstr("do not fit in the device's 8 bindings"));
-  EXPECT_THAT(error_for(kBufferFloats + 1),
-              HasSubstr("takes 16388 bytes, but a buffer of the device holds at most 16384"));
+  EXPECT_THAT(error_for(7 * kWindowFloats + 1),
+              HasSubstr("takes 7172 bytes, but a tensor on the device takes at most 7168"));
 }
 
 }  // namespace

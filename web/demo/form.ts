@@ -3,6 +3,7 @@ import type { Input, ValueInfo } from "weft-gpu";
 import { context2d, element, note } from "./dom.js";
 import { type Filling, fill } from "./elements.js";
 import * as format from "./format.js";
+import { channelAxis } from "./pictures.js";
 
 const MOST_ELEMENTS = 2 ** 27;
 const FILLINGS = { random: "Random", ones: "Ones", zeros: "Zeros" };
@@ -13,20 +14,21 @@ const PICTURE_SCALES = {
   "Picture, 0 to 255": { scale: 1 },
 };
 
-/** The place of the channel axis, counted from the end, if the input looks like a picture. */
-function channelAxis({ dtype, shape }: ValueInfo): number | undefined {
-  if (shape?.length !== 4 || !/^(float|uint8)/.test(dtype ?? "")) return undefined;
-  if (typeof shape[0] === "number" && shape[0] !== 1) return undefined;
-  return [-3, -1].find((axis) => [1, 3, 4].includes(shape.at(axis) as number));
-}
-
 function scalesFor(input: ValueInfo): Record<string, object> {
   const axis = channelAxis(input);
   if (axis === undefined) return {};
   if (input.dtype === "uint8") return { Picture: {} };
   const scales = Object.entries(PICTURE_SCALES);
-  const isColour = input.shape?.at(axis) === 3;
+  const channels = input.shape?.at(axis);
+  const isColour = channels === 3 || typeof channels === "string";
   return Object.fromEntries(scales.filter(([name]) => isColour || !name.includes("ImageNet")));
+}
+
+/** What a dynamic axis starts as. */
+function usualSize(input: ValueInfo, axis: number): number {
+  const [channels, fromEnd] = [channelAxis(input), axis - (input.shape?.length ?? 0)];
+  if (channels === undefined || fromEnd === -4) return axis === 0 ? 1 : 16;
+  return fromEnd === channels ? 3 : 224;
 }
 
 function labelled(text: Node | string, control: HTMLElement): HTMLElement {
@@ -90,9 +92,14 @@ class Field {
     if (!scale || !this.#image) {
       return { dtype, shape, data: fill(dtype, count, this.#choice.value as Filling) };
     }
-    const [resizeHeight, resizeWidth] = shape.slice(channelAxis(this.input) === -3 ? 2 : 1);
+    const axis = channelAxis(this.input) ?? -3;
+    if (typeof this.input.shape.at(axis) === "string" && shape.at(axis) !== 3) {
+      throw new Error(`a picture gives input '${name}' 3 channels, not ${shape.at(axis)}`);
+    }
+    const [resizeHeight, resizeWidth] = shape.slice(axis === -3 ? -2 : -3);
     const size = { resizeHeight, resizeWidth, resizeQuality: "high" } as const;
-    return { image: await createImageBitmap(this.#image, size), ...scale };
+    const layout = axis === -3 ? "nchw" : "nhwc";
+    return { image: await createImageBitmap(this.#image, size), layout, ...scale };
   }
 }
 
@@ -136,8 +143,7 @@ export class Form {
     const declared = input.shape?.[axis];
     if (typeof declared === "number") return declared;
     const name = declared || `${input.name}, axis ${axis}`;
-    const usual = channelAxis(input) === undefined ? "16" : "224";
-    const value = axis === 0 ? "1" : usual;
+    const value = String(usualSize(input, axis));
     const box =
       this.#axes.get(name) ?? element("input", { type: "number", min: "0", required: true, value });
     this.#axes.set(name, box);

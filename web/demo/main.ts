@@ -1,46 +1,33 @@
-import { type DeviceInfo, type Input, Model, type Progress } from "weft-gpu";
+import { type DeviceInfo, type ErrorKind, type Input, Model, WeftError } from "weft-gpu";
+import { DataFiles } from "./data-files.js";
 import { byId, element, note, printable } from "./dom.js";
 import { Form } from "./form.js";
 import * as format from "./format.js";
 import { medianMs, profile } from "./measure.js";
 import { Pad, SAMPLES } from "./pad.js";
-import { digitView, figureViews, kernelViews, outputView } from "./results.js";
+import { digitOf, digitView, figureViews, kernelViews, outputView } from "./results.js";
+import { setStatus, showError, showProgress, showWarning } from "./status.js";
 
 const BUNDLED = "digits.onnx";
 const API_NAMES = { webgpu: "WebGPU", webgl2: "WebGL2" };
+/** After these a model must be loaded again. */
+const FATAL_KINDS: ErrorKind[] = ["device-lost", "device", "out-of-memory", "internal"];
 
 /** The user's files. Without them the model is the bundled one. */
-let opened: { file: File; externalData: Record<string, File> } | undefined;
+let opened: { file: File; data: DataFiles; picture?: ImageBitmap } | undefined;
 let backend: "auto" | DeviceInfo["backend"] = "auto";
-let loading = new AbortController();
+let loading: AbortController | undefined;
 let current: { model: Model; loadMs: number } | undefined;
 let form: Form | undefined;
 /** Runs take turns, and one that a later request has overtaken is left out. */
 let lastRun = Promise.resolve();
 let requests = 0;
+/** A device that is lost again before any result is not retried without end. */
+let mayRecover = true;
 
 const pad = new Pad(byId("pad"), requestRun);
 const picker = byId<HTMLInputElement>("files");
 const radios = [...byId("backends").querySelectorAll("input")];
-
-/** `fraction` is NaN while busy for an unknown time, and left out when idle. */
-function setStatus(text: string, fraction?: number): void {
-  const bar = byId<HTMLProgressElement>("progress");
-  byId("status").textContent = text;
-  bar.hidden = fraction === undefined;
-  if (fraction === undefined || !Number.isFinite(fraction)) bar.removeAttribute("value");
-  else bar.value = fraction;
-}
-
-function showProgress({ stage, done, total }: Progress): void {
-  setStatus(`${stage[0].toUpperCase()}${stage.slice(1)}…`, done / total);
-}
-
-function showError(error?: unknown): void {
-  byId("error").hidden = error === undefined;
-  const message = error instanceof Error ? error.message : String(error ?? "");
-  byId("error").textContent = printable(message);
-}
 
 function showDevice({ backend, name, isSoftware }: DeviceInfo): void {
   for (const radio of radios) radio.checked = radio.value === backend;
@@ -49,6 +36,7 @@ function showDevice({ backend, name, isSoftware }: DeviceInfo): void {
 
 function clearResults(text: string): void {
   byId("result").replaceChildren(note(text));
+  byId("digit").textContent = "";
   byId("figures").replaceChildren();
   byId("kernels").replaceChildren(note("Nothing has run yet."));
 }
@@ -57,12 +45,45 @@ function pickFiles(accept = ""): void {
   Object.assign(picker, { accept, value: "" }).click();
 }
 
-async function load(): Promise<void> {
-  loading.abort();
+function unload(): void {
+  loading?.abort();
+  current?.model.dispose();
+  loading = current = undefined;
+}
+
+function askForMissingFiles(data: DataFiles): void {
+  const names = new Intl.ListFormat("en").format(data.missing.map((name) => `“${name}”`));
+  if (names) setStatus(`This model keeps its weights in ${names}. Drop or open that here too.`);
+}
+
+function loadModel(signal: AbortSignal): Promise<Model> {
+  const data = opened?.data;
+  const externalData = (path: string) => {
+    const file = data?.find(path);
+    if (data) askForMissingFiles(data);
+    return file;
+  };
+  return Model.load(opened?.file ?? BUNDLED, {
+    device: backend,
+    externalData,
+    signal,
+    onProgress: (progress) => signal.aborted || showProgress(progress),
+    onWarning: (text) => signal.aborted || showWarning(text),
+  });
+}
+
+function showForm(model: Model, picture?: ImageBitmap): void {
+  form = new Form(model.inputs, () => pickFiles("image/*"));
+  byId("fields").replaceChildren(...form.views);
+  byId("form").hidden = false;
+  if (picture) form.setPicture(picture);
+}
+
+/** `reason` is shown as a warning, if the page itself decided to load. */
+async function load(reason?: string): Promise<void> {
+  unload();
   loading = new AbortController();
   const { signal } = loading;
-  current?.model.dispose();
-  current = undefined;
 
   byId("model-name").textContent = printable(opened?.file.name ?? "Handwritten digits");
   byId("digits").hidden = opened !== undefined;
@@ -70,30 +91,27 @@ async function load(): Promise<void> {
   byId("form").hidden = form === undefined;
   byId("device").textContent = "";
   byId("warnings").replaceChildren();
+  if (reason) showWarning(reason);
   showError();
   clearResults("No model is loaded.");
   setStatus("Loading…", Number.NaN);
 
   const start = performance.now();
   try {
-    const model = await Model.load(opened?.file ?? BUNDLED, {
-      device: backend,
-      externalData: opened?.externalData,
-      signal,
-      onProgress: (progress) => signal.aborted || showProgress(progress),
-      onWarning: (text) => signal.aborted || byId("warnings").append(element("li", {}, text)),
-    });
+    const model = await loadModel(signal);
     current = { model, loadMs: performance.now() - start };
+    loading = undefined;
     showDevice(model.device);
-    if (opened && !form) {
-      form = new Form(model.inputs, () => pickFiles("image/*"));
-      byId("fields").replaceChildren(...form.views);
-      byId("form").hidden = false;
-    }
+    if (opened && !form) showForm(model, opened.picture);
     requestRun();
   } catch (error) {
     if (signal.aborted) return;
-    setStatus("The model did not load.");
+    loading = undefined;
+    if (error instanceof WeftError && error.kind === "device" && backend !== "auto") {
+      backend = "auto";
+      return load(error.message);
+    }
+    setStatus(current ? "The model has not run." : "The model did not load.");
     showError(error);
   }
 }
@@ -112,6 +130,8 @@ async function run(model: Model, loadMs: number): Promise<void> {
     ? Object.entries(outputs).map(([name, tensor]) => outputView(name, tensor))
     : digitView(outputs.probabilities);
   byId("result").replaceChildren(...views);
+  if (!opened) byId("digit").textContent = digitOf(outputs.probabilities);
+  mayRecover = true;
 
   setStatus("Timing…", Number.NaN);
   const figures = {
@@ -127,7 +147,20 @@ async function run(model: Model, loadMs: number): Promise<void> {
   byId("kernels").replaceChildren(...kernels);
 }
 
+function handleFailedRun(error: unknown): void {
+  const kind = error instanceof WeftError ? error.kind : undefined;
+  if (kind === "device-lost" && mayRecover) {
+    mayRecover = false;
+    return void load("The browser took the GPU away, so the model was loaded again.");
+  }
+  if (kind && FATAL_KINDS.includes(kind)) unload();
+  clearResults("There is no result.");
+  setStatus("The run failed.");
+  showError(error);
+}
+
 function requestRun(): void {
+  if (!current && !loading) return void load();
   const request = ++requests;
   lastRun = lastRun.then(async () => {
     const loaded = current;
@@ -138,10 +171,7 @@ function requestRun(): void {
       await run(loaded.model, loaded.loadMs);
       if (loaded === current) setStatus(`Ready, on ${API_NAMES[loaded.model.device.backend]}.`);
     } catch (error) {
-      if (loaded !== current) return;
-      clearResults("There is no result.");
-      setStatus("The run failed.");
-      showError(error);
+      if (loaded === current) handleFailedRun(error);
     }
   });
 }
@@ -152,25 +182,42 @@ function open(files: typeof opened): Promise<void> {
   return load();
 }
 
-/** Takes a model with its external data, or a picture for the model that is open. */
-async function receive(files: File[]): Promise<void> {
-  if (files.length === 0) return;
-  const models = files.filter(({ name }) => /\.onnx$/i.test(name));
-  if (models.length > 1) throw new Error("open one .onnx file at a time");
-  if (models.length === 1) {
-    const externalData = Object.fromEntries(files.map((file) => [file.name, file]));
-    return open({ file: models[0], externalData });
-  }
-  const [file] = files;
-  if (!file.type.startsWith("image/")) {
-    throw new Error(`'${file.name}' is not an .onnx file; external data comes along with one`);
-  }
-  if (!form) throw new Error("open a model of your own first, and then a picture for it");
-  const image = await createImageBitmap(file).catch(() => {
+function decode(file: File): Promise<ImageBitmap> {
+  return createImageBitmap(file).catch(() => {
     throw new Error(`'${file.name}' is not a picture that this browser can read`);
   });
-  form?.setPicture(image);
+}
+
+/** Takes a model, its external data and a picture, together or one after another. */
+async function receive(files: File[]): Promise<void> {
+  const [model, secondModel] = files.filter(({ name }) => /\.onnx$/i.test(name));
+  const [image, secondImage] = files.filter(({ type }) => type.startsWith("image/"));
+  if (secondModel) throw new Error("open one .onnx file at a time");
+  if (secondImage) throw new Error("open one picture at a time");
+  const picture = image && (await decode(image));
+  const others = files.filter((file) => file !== model && file !== image);
+  if (model) {
+    const data = new DataFiles();
+    data.add(others);
+    return open({ file: model, data, picture });
+  }
+  if (others.length > 0) addData(others);
+  if (!picture) return;
+  if (!opened) throw new Error("open a model of your own first, and then a picture for it");
+  opened.picture = picture;
+  form?.setPicture(picture);
   requestRun();
+}
+
+function addData(files: File[]): void {
+  if (!opened || current) {
+    throw new Error(`'${files[0].name}' is not an .onnx file, nor one that the model lacks`);
+  }
+  opened.data.add(files);
+  // A file may also replace one that the loading refused.
+  if (!loading) return void load();
+  setStatus("Loading…", Number.NaN);
+  askForMissingFiles(opened.data);
 }
 
 for (const [digit, sample] of SAMPLES.entries()) {
@@ -205,5 +252,5 @@ addEventListener("drop", (event) => {
   receive([...(event.dataTransfer?.files ?? [])]).catch(showError);
 });
 
+// This asks for a run, and so loads the model.
 pad.show(SAMPLES[3]);
-void load();

@@ -2,18 +2,25 @@ import type { Profile, Tensor } from "weft-gpu";
 import { barChart, element, note } from "./dom.js";
 import { elementAt } from "./elements.js";
 import * as format from "./format.js";
+import { drawn } from "./pictures.js";
+import { saveButton, toNpy, toPng } from "./saving.js";
 
 const SHOWN_ELEMENTS = 12;
 const SHOWN_LARGEST = 5;
 const SHOWN_KERNELS = 12;
 
-export function digitView({ data }: Tensor): HTMLElement[] {
+export function digitOf({ data }: Tensor): string {
   const chances = [...data].map(Number);
+  return String(chances.indexOf(Math.max(...chances)));
+}
+
+export function digitView(probabilities: Tensor): HTMLElement[] {
+  const chances = [...probabilities.data].map(Number);
   const best = Math.max(...chances);
   const verdict = element(
     "p",
     { className: "verdict", ariaLive: "polite" },
-    element("strong", {}, String(chances.indexOf(best))),
+    element("strong", {}, digitOf(probabilities)),
     element("span", { className: "quiet" }, `with probability ${format.percent(best)}`),
   );
   const bars = chances.map((value, digit) => ({
@@ -24,43 +31,56 @@ export function digitView({ data }: Tensor): HTMLElement[] {
   return [verdict, barChart(bars, 1)];
 }
 
-function summary(values: Float64Array): string {
-  const least = values.reduce((a, b) => Math.min(a, b));
-  const most = values.reduce((a, b) => Math.max(a, b));
-  const mean = values.reduce((a, b) => a + b) / values.length;
-  return `From ${format.number(least)} to ${format.number(most)}, mean ${format.number(mean)}.`;
-}
-
-/** The largest elements of a vector, such as the scores of classes. */
-function largest(values: Float64Array): HTMLElement {
+/** The largest elements of a vector, such as the scores of classes. A bar starts at `floor`. */
+function largest(values: Float64Array, floor: number): HTMLElement {
   const order = Uint32Array.from(values.keys()).sort((a, b) => values[b] - values[a]);
   const bars = [...order.subarray(0, SHOWN_LARGEST)].map((index) => ({
     label: `index ${index}`,
-    value: values[index],
+    value: values[index] - floor,
     amount: format.number(values[index]),
   }));
   return barChart(bars);
 }
 
-export function outputView(name: string, tensor: Tensor): HTMLElement {
+function firstElements(tensor: Tensor): HTMLElement {
   const { length } = tensor.data;
-  const view = element(
-    "div",
-    {},
-    element("h3", {}, name),
-    element("code", { className: "quiet" }, format.type(tensor.dtype, tensor.shape)),
-  );
-  if (length === 0) return view;
   const first = Array.from({ length: Math.min(length, SHOWN_ELEMENTS) }, (_, i) =>
     format.number(elementAt(tensor, i)),
   );
   const text = first.join(", ") + (length > SHOWN_ELEMENTS ? ", …" : "");
-  view.append(element("p", { className: "values" }, element("code", {}, text)));
-  if (length <= SHOWN_LARGEST) return view;
+  return element("p", { className: "values" }, element("code", {}, text));
+}
+
+function contentViews(name: string, tensor: Tensor): HTMLElement[] {
+  const { length } = tensor.data;
+  if (length <= SHOWN_LARGEST) return length === 0 ? [] : [firstElements(tensor)];
   const values = new Float64Array(length).map((_, i) => Number(elementAt(tensor, i)));
-  view.append(note(summary(values)));
-  if (tensor.shape.at(-1) === length && length <= 2 ** 18) view.append(largest(values));
-  return view;
+  const least = values.reduce((a, b) => Math.min(a, b));
+  const most = values.reduce((a, b) => Math.max(a, b));
+  const mean = values.reduce((a, b) => a + b) / length;
+  const [from, to, middle] = [least, most, mean].map(format.number);
+  const summary = note(`From ${from} to ${to}, mean ${middle}.`);
+  const picture = drawn(tensor, values, least, most);
+  if (picture) {
+    const { canvas, black, white } = picture;
+    const scale = note(`Black is ${format.number(black)}, and white ${format.number(white)}.`);
+    return [canvas, summary, scale, saveButton(name, "png", () => toPng(canvas))];
+  }
+  if (tensor.shape.at(-1) !== length || length > 2 ** 18) return [firstElements(tensor), summary];
+  // A masked score is minus infinity.
+  const floor = values.reduce((a, b) => (Number.isFinite(b) ? Math.min(a, b) : a), 0);
+  return [firstElements(tensor), summary, largest(values, floor)];
+}
+
+export function outputView(name: string, tensor: Tensor): HTMLElement {
+  return element(
+    "div",
+    { className: "output" },
+    element("h3", {}, name),
+    element("code", { className: "quiet" }, format.type(tensor.dtype, tensor.shape)),
+    ...contentViews(name, tensor),
+    saveButton(name, "npy", () => toNpy(tensor)),
+  );
 }
 
 export function figureViews(figures: Record<string, string>): HTMLElement[] {

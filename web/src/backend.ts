@@ -1,5 +1,6 @@
 // The interface between a session and its device, which is WebGPU or WebGL2.
 import type { WeftError } from "./error.js";
+import type { Device } from "./webgpu/device.js";
 import type { Transfer } from "./webgpu/transfer.js";
 
 /** "auto" is WebGPU, else WebGL2. A `GPUDevice` stays the caller's, and is never destroyed. */
@@ -21,8 +22,12 @@ export interface DeviceInfo {
 /** A device that the module has opened. */
 export interface Backend {
   info: Omit<DeviceInfo, "hasTimestamps">;
-  /** Present only if the caller supplied the GPUDevice. */
-  beginTransfer?(): Transfer;
+  webgpu?: {
+    device: Device;
+    /** Whether the caller supplied the GPUDevice, and so may give and take its buffers. */
+    isCallers: boolean;
+    beginTransfer(): Transfer;
+  };
   /** Tells a backend without completion events that a job is pending, so that it polls. */
   expectResult?(): void;
   /** The error if the device is lost, even before the browser fires the event. */

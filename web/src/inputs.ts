@@ -1,6 +1,14 @@
 // Checks a caller's inputs, and converts them to bytes or GPUBuffers with a type and a shape.
 import { refuse, WeftError } from "./error.js";
-import { type ImageInput, imageToArray, isImage } from "./image.js";
+import {
+  describePicture,
+  type ImageInput,
+  isImage,
+  type Picture,
+  pictureToArray,
+} from "./image.js";
+import { DeviceTensor } from "./kept.js";
+import type { Image } from "./pixels.js";
 import {
   ARRAY_TYPES,
   bytesOf,
@@ -21,13 +29,15 @@ type Elements = ArrayBufferView | GPUBuffer;
 export type Input =
   | Elements
   | { data: Elements; shape?: readonly number[]; dtype?: DType }
-  | ImageBitmap
-  | ImageData
+  | DeviceTensor
+  | Image
   | ImageInput;
 
 export type Argument = { dtype: DType; shape: readonly number[] } & (
   | { bytes: Uint8Array }
   | { buffer: GPUBuffer; size: number }
+  | { picture: Picture; size: number }
+  | { kept: DeviceTensor }
 );
 
 function isGpuBuffer(value: unknown): value is GPUBuffer {
@@ -78,16 +88,32 @@ interface Stated {
   dtype?: DType;
 }
 
-type Warn = (message: string) => void;
+/** What the conversion of inputs needs from a session. */
+export interface Receiver {
+  warn(message: string): void;
+  /** The longest side of a picture that the device converts. Zero leaves all to the host. */
+  longestPictureSide: number;
+}
 
-function convert(input: Input, declared: ValueInfo, warn: Warn): Argument {
-  const again = (simpler: Input) => convert(simpler, declared, warn);
+function fromPicture(input: ImageInput, declared: ValueInfo, receiver: Receiver): Argument {
+  const picture = describePicture(input, declared, receiver.warn);
+  const { image, source, dtype, shape } = picture;
+  const size = wholeWords(elementCount(shape) * ARRAY_TYPES[dtype].BYTES_PER_ELEMENT);
+  const fits = Math.max(source.width, source.height) <= receiver.longestPictureSide;
+  if (fits && size > 0 && dtype !== "float64" && !("data" in image))
+    return { dtype, shape, picture, size };
+  return { dtype, shape, bytes: bytesOf(pictureToArray(picture)) };
+}
+
+function convert(input: Input, declared: ValueInfo, receiver: Receiver): Argument {
+  const again = (simpler: Input) => convert(simpler, declared, receiver);
+  if (input instanceof DeviceTensor) return { dtype: input.dtype, shape: input.shape, kept: input };
   if (isImage(input)) return again({ image: input });
   if (ArrayBuffer.isView(input) || isGpuBuffer(input)) return again({ data: input });
   if (typeof input !== "object" || input === null || !("image" in input || "data" in input)) {
     refuse(`it must be a typed array, { data, shape } or a picture, not ${classOf(input)}`);
   }
-  if ("image" in input) return again(imageToArray(input, declared, warn));
+  if ("image" in input) return fromPicture(input, declared, receiver);
 
   const { data, shape, dtype } = input;
   const isExtent = (extent: number) => Number.isSafeInteger(extent) && extent >= 0;
@@ -105,7 +131,7 @@ function convert(input: Input, declared: ValueInfo, warn: Warn): Argument {
 export function toArguments(
   inputs: Record<string, Input>,
   model: ModelInfo,
-  warn: Warn,
+  receiver: Receiver,
 ): [string, Argument][] {
   const declared = [...model.inputs, ...model.overridableInputs];
   if (classOf(inputs) !== "Object") refuse("inputs are given by name, as { name: tensor }");
@@ -116,7 +142,7 @@ export function toArguments(
       refuse(`the model has no input '${name}'; it takes ${names || "none"}`);
     }
     try {
-      return [name, convert(input, info, warn)];
+      return [name, convert(input, info, receiver)];
     } catch (error) {
       if (!(error instanceof WeftError)) throw error;
       throw new WeftError(error.kind, `input '${name}': ${error.message}`);

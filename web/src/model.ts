@@ -1,8 +1,11 @@
 // Model, the entry point: loads an ONNX model onto a device and runs it.
 import type { DeviceChoice, DeviceInfo } from "./backend.js";
-import { type ExternalData, locate, makeDownloader, nameOf, type Source } from "./download.js";
 import { refuse, WeftError, whenAborted } from "./error.js";
+import { Opener } from "./files/open.js";
+import type { ExternalData, Source } from "./files/source.js";
 import { type Input, toArguments } from "./inputs.js";
+import type { DeviceTensor } from "./kept.js";
+import { loadInto } from "./load.js";
 import type { MemoryReport, Profile, Progress } from "./reports.js";
 import { type Precision, Session, type SizeRange } from "./session.js";
 import { openStream, type Stream, type StreamOptions } from "./stream.js";
@@ -23,13 +26,17 @@ export interface LoadOptions {
   signal?: AbortSignal;
   /** Whatever is not given here is fetched from beside the model's URL. */
   externalData?: ExternalData;
-  /** Where weft.wasm is, if not beside this script. */
+  /** Keeps downloads for the next visit, in the Cache Storage of this name, or "weft" if true. */
+  cache?: boolean | string;
+  /** Where weft.wasm is, if not beside this script. The smaller weft-core.wasm is then not used. */
   wasmUrl?: string | URL;
 }
 
 export interface RunOptions {
   /** "gpu" gives GPUBuffers, and needs a model that was loaded on your own GPUDevice. */
   output?: "host" | "gpu";
+  /** The outputs to leave on the device, for later runs. A KV cache that is kept grows in place. */
+  keep?: readonly string[];
   /** Ends the run, which then rejects with the signal's reason. Kernels under way still finish. */
   signal?: AbortSignal;
 }
@@ -59,7 +66,7 @@ export class Model {
 
   /** If all inputs are static, also compiles and uploads the weights; else the first run does. */
   static async load(source: Source, options: LoadOptions = {}): Promise<Model> {
-    const { device = "auto", precision = "f32", signal, externalData, wasmUrl } = options;
+    const { device = "auto", precision = "f32", signal, cache, sizeRanges = {} } = options;
     if (precision !== "f32" && precision !== "f16") {
       refuse(`precision is "f32" or "f16", not "${precision}"`);
     }
@@ -70,17 +77,10 @@ export class Model {
     );
     const session = new Session({ onProgress, onWarning });
     const ended = new AbortController();
-    const read = makeDownloader(ended.signal, onProgress);
-
-    const load = async () => {
-      const [deviceInfo, pieces] = await Promise.all([session.open(device, wasmUrl), read(source)]);
-      if (deviceInfo.fallbackReason) onWarning(`using WebGL2, as ${deviceInfo.fallbackReason}`);
-      session.declareRanges(options.sizeRanges ?? {});
-      const info = await session.load(nameOf(source), pieces, precision, (location) =>
-        read(locate(location, source, externalData)),
-      );
-      return new Model(session, deviceInfo, info);
-    };
+    const cacheName = cache === true ? "weft" : cache || undefined;
+    const opener = new Opener({ signal: ended.signal, cacheName, onProgress, onWarning });
+    const settings = { ...options, device, precision, sizeRanges, opener };
+    const load = async () => new Model(session, ...(await loadInto(session, source, settings)));
     try {
       return await Promise.race([load(), whenAborted(signal, ended.signal)]);
     } catch (error) {
@@ -94,7 +94,7 @@ export class Model {
   /** Inputs are copied before this returns. Runs may overlap, and finish in order. */
   run(
     inputs: Record<string, Input>,
-    options?: RunOptions & { output?: "host" },
+    options?: RunOptions & { output?: "host"; keep?: undefined },
   ): Promise<Record<string, Tensor>>;
   run(
     inputs: Record<string, Input>,
@@ -102,16 +102,27 @@ export class Model {
   ): Promise<Record<string, GpuTensor>>;
   run(
     inputs: Record<string, Input>,
-    options?: RunOptions,
+    options?: RunOptions & { keep?: undefined },
   ): Promise<Record<string, Tensor | GpuTensor>>;
-  async run(inputs: Record<string, Input>, { output = "host", signal }: RunOptions = {}) {
+  run(
+    inputs: Record<string, Input>,
+    options: RunOptions & { output?: "host" },
+  ): Promise<Record<string, Tensor | DeviceTensor>>;
+  async run(
+    inputs: Record<string, Input>,
+    { output = "host", keep = [], signal }: RunOptions = {},
+  ) {
     this.#session.throwIfClosed();
     signal?.throwIfAborted();
     if (output !== "host" && output !== "gpu") {
       refuse(`\`output\` is "host" or "gpu", not '${output}'`);
     }
-    const given = toArguments(inputs, this, this.#session.warn);
-    const results = await this.#session.run(given, output === "gpu", signal);
+    if (!Array.isArray(keep)) refuse("`keep` is a list of outputs' names");
+    if (output === "gpu" && keep.length > 0) refuse('`keep` does not go with `output: "gpu"`');
+    const kept = keep.map((name) => this.outputs.findIndex((each) => each.name === name));
+    if (kept.includes(-1)) refuse(`the model has no output '${keep[kept.indexOf(-1)]}' to keep`);
+    const given = toArguments(inputs, this, this.#session);
+    const results = await this.#session.run(given, { inBuffers: output === "gpu", kept }, signal);
     return Object.fromEntries(this.outputs.map(({ name }, i) => [name, results[i]]));
   }
 

@@ -2,13 +2,23 @@
 import { makeContext, type Size } from "./canvas.js";
 import { classOf } from "./tensor.js";
 
+export type Image = ImageBitmap | ImageData | VideoFrame | HTMLVideoElement;
+
+/** Zero if the picture is closed, or a video has no frame. */
+export function sizeOf(image: Image): Size {
+  if ("displayWidth" in image) return { width: image.displayWidth, height: image.displayHeight };
+  if (!("videoWidth" in image)) return { width: image.width, height: image.height };
+  const hasFrame = image.readyState >= image.HAVE_CURRENT_DATA;
+  return { width: hasFrame ? image.videoWidth : 0, height: image.videoHeight };
+}
+
 /** A canvas multiplies colours by their alpha, which in 8 bits wipes out those of faint pixels. */
 type ColourType = "unorm8" | "float16";
 
-function draw(image: ImageBitmap | ImageData, size: Size, colorType: ColourType) {
+function draw(image: Image, size: Size, colorType: ColourType) {
   const contextOf = ({ width, height }: Size) =>
     makeContext("2d", { width, height }, { willReadFrequently: true, colorType });
-  const original = contextOf(image);
+  const original = contextOf(sizeOf(image));
   // Resized directly, a bitmap that is not premultiplied bleeds its transparent pixels' colours.
   if ("data" in image) original.putImageData(image, 0, 0);
   else original.drawImage(image, 0, 0);
@@ -22,11 +32,7 @@ function draw(image: ImageBitmap | ImageData, size: Size, colorType: ColourType)
  * The picture as 8-bit sRGB and alpha, not premultiplied. Without `keepsAlpha`, a colour is only as
  * precise as laying it over a background needs.
  */
-export function rgbaOf(
-  image: ImageBitmap | ImageData,
-  size: Size,
-  keepsAlpha: boolean,
-): Uint8ClampedArray {
+export function rgbaOf(image: Image, size: Size, keepsAlpha: boolean): Uint8ClampedArray {
   if (!("data" in image)) return draw(image, size, keepsAlpha ? "float16" : "unorm8");
   const { data, width, height, colorSpace = "srgb" } = image;
   const isPlain = colorSpace === "srgb" && classOf(data) === "Uint8ClampedArray";

@@ -1,12 +1,15 @@
 // A WebAssembly instance with a device: the JavaScript half of web/wasm/session.h. Each model has
-// its own, since dropping an instance is the only way to give WebAssembly's memory back.
-import type { Backend, DeviceChoice, DeviceInfo } from "./backend.js";
+// its own instance, since dropping an instance is the only way to give WebAssembly's memory back.
+import type { Backend, DeviceInfo } from "./backend.js";
 import { messageOf, refuse, WeftError } from "./error.js";
+import type { ModelFile } from "./files/file.js";
 import type { Argument } from "./inputs.js";
-import { openBackend } from "./open-backend.js";
+import { DeviceTensor } from "./kept.js";
+import type { Listener } from "./listener.js";
+import type { ChosenDevice } from "./open-backend.js";
 import type { Progress } from "./reports.js";
 import { type DType, type GpuTensor, type ModelInfo, makeTensor, type Tensor } from "./tensor.js";
-import { type NativeError, toError, Wasm } from "./wasm.js";
+import { type NativeError, toError, type Wasm } from "./wasm.js";
 import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
 
 export type Precision = "f32" | "f16";
@@ -14,11 +17,17 @@ export type Precision = "f32" | "f16";
 /** One size, `[min, max]`, `[min, max, step]`, or a sum of other sizes such as "past + new". */
 export type SizeRange = number | readonly [min: number, max: number, step?: number] | string;
 
-interface HostOutput {
-  dtype: DType;
-  shape: number[];
-  address: number;
-  size: number;
+type NativeOutput = { dtype: DType; shape: number[] } & (
+  | { address: number; size: number }
+  | { kept: number }
+);
+type Output = Tensor | DeviceTensor;
+
+/** Where a run leaves its outputs: in the caller's GPUBuffers, or else on the host but for `kept`. */
+export interface Placement {
+  inBuffers: boolean;
+  /** Positions among the model's outputs. */
+  kept: number[];
 }
 
 /** An event that the module emits during a call. */
@@ -26,7 +35,7 @@ type Event =
   | { type: "progress"; value: Progress }
   | { type: "warning"; value: string }
   | { type: "output"; value: DeviceOutput & { job: number } }
-  | { type: "finished"; value: { job: number; outputs: HostOutput[] } }
+  | { type: "finished"; value: { job: number; outputs: NativeOutput[] } }
   | { type: "failed"; value: { job: number; error: NativeError } };
 
 export interface Observers {
@@ -35,8 +44,8 @@ export interface Observers {
 }
 
 interface Job {
-  result: Promise<Tensor[]>;
-  resolve(outputs: Tensor[]): void;
+  result: Promise<Output[]>;
+  resolve(outputs: Output[]): void;
   reject(reason: unknown): void;
   transfer?: Transfer;
 }
@@ -47,6 +56,8 @@ export class Session {
   readonly #warnings = new Set<string>();
   #wasm?: Wasm;
   #backend?: Backend;
+  #chosen?: ChosenDevice;
+  #inputTypes = new Map<string, DType | null>();
   #closedBy?: WeftError;
   #transfer?: Transfer;
 
@@ -55,21 +66,27 @@ export class Session {
     this.#observers = observers;
   }
 
-  async open(choice: DeviceChoice, wasmUrl?: string | URL): Promise<DeviceInfo> {
-    const wasm = await Wasm.create(wasmUrl);
+  /** The session releases `chosen` when it closes. */
+  hold(chosen: ChosenDevice): void {
+    if (this.#closedBy) chosen.release?.();
+    else this.#chosen = chosen;
+    this.throwIfClosed();
+  }
+
+  open(wasm: Wasm, openBackend: (listener: Listener) => Backend): DeviceInfo {
+    this.throwIfClosed();
     wasm.exports.onEvent = (json) => this.#handle(wasm.json(json), wasm);
-    const backend = await openBackend(choice, wasm, {
+    this.#backend = openBackend({
       onFinished: () => this.#poll(),
       onFailure: (error) => this.close(error),
       onProgress: this.#observers.onProgress,
     });
-    if (this.#closedBy) {
-      backend.close(this.#closedBy);
-      throw this.#closedBy;
-    }
     this.#wasm = wasm;
-    this.#backend = backend;
-    return { ...backend.info, hasTimestamps: this.call("has_timestamps") };
+    return { ...this.#backend.info, hasTimestamps: this.call("has_timestamps") };
+  }
+
+  get longestPictureSide(): number {
+    return this.#backend?.webgpu?.device.gpu.limits.maxTextureDimension2D ?? 0;
   }
 
   /** Frees everything. Pending jobs and all later calls fail with the first `reason`. */
@@ -77,7 +94,8 @@ export class Session {
     if (this.#closedBy) return;
     this.#closedBy = reason;
     this.#backend?.close(reason);
-    this.#wasm = this.#backend = undefined;
+    this.#chosen?.release?.();
+    this.#wasm = this.#backend = this.#chosen = undefined;
     for (const job of this.#jobs.values()) job.reject(reason);
     this.#jobs.clear();
   }
@@ -96,21 +114,26 @@ export class Session {
     return this.#use((wasm) => wasm.call(name, ...parameters));
   }
 
-  /** `readExternal` gives the file of external data at a location. */
-  async load(
-    name: string,
-    pieces: Uint8Array[],
-    precision: Precision,
-    readExternal: (location: string) => Promise<Uint8Array[]>,
-  ): Promise<ModelInfo> {
-    const file = this.#use((wasm) => wasm.block(pieces.splice(0)));
-    const addFile = async (location: string) => {
-      const external = await readExternal(location);
-      this.#use((wasm) => wasm.call("add_file", location, ...wasm.block(external)));
-    };
-    await Promise.all(this.call<string[]>("external_locations", name, ...file).map(addFile));
+  /** Gives the next `load` external data: the start of a file, and its tensors that the module holds. */
+  addFile(
+    location: string,
+    file: ModelFile,
+    head: Uint8Array,
+    parts: [offset: number, Uint8Array][],
+  ): void {
+    this.#use((wasm) => {
+      const number = this.#backend?.webgpu?.device.weights.add(file) ?? 0;
+      wasm.call("add_file", location, number, file.size, ...wasm.block([head]));
+      for (const [offset, bytes] of parts)
+        wasm.call("add_elements", location, offset, ...wasm.block([bytes]));
+    });
+  }
+
+  /** `file` is a block of the module's memory, which the module takes over. */
+  async load(name: string, file: [number, number], precision: Precision): Promise<ModelInfo> {
     const bits = precision === "f16" ? 16 : 32;
     const { job, info } = this.call<{ job: number; info: ModelInfo }>("load", name, ...file, bits);
+    this.#inputTypes = new Map(info.inputs.map(({ name, dtype }) => [name, dtype]));
     // With size ranges there are further jobs, between which the page gets a turn.
     for (let next = job; next; next = this.call("compile_ahead")) await this.#resultOf(next);
     return info;
@@ -132,24 +155,38 @@ export class Session {
   /** Starts the run before it returns. The outputs are in the model's order. */
   async run(
     inputs: [string, Argument][],
-    onDevice: boolean,
+    { inBuffers, kept }: Placement,
     signal?: AbortSignal,
-  ): Promise<Tensor[] | GpuTensor[]> {
-    const usesBuffers = onDevice || inputs.some(([, input]) => "buffer" in input);
-    const transfer = usesBuffers ? this.#beginTransfer() : undefined;
+  ): Promise<(Output | GpuTensor)[]> {
+    if (inBuffers || inputs.some(([, input]) => "buffer" in input)) this.#requireCallersDevice();
+    const transfer = this.#backend?.webgpu?.beginTransfer();
+    const start = (wasm: Wasm) => {
+      for (const position of kept) wasm.call("keep_output", position);
+      return wasm.call<number>("run", Number(inBuffers));
+    };
+    let outputs: Output[] = [];
     try {
-      const job = this.#withInputs(
-        inputs,
-        (wasm) => wasm.call<number>("run", Number(onDevice)),
-        transfer,
-      );
-      const outputs = await this.#resultOf(job, signal, transfer);
+      outputs = await this.#resultOf(this.#withInputs(inputs, start, transfer), signal, transfer);
       const buffers = await transfer?.finish();
-      return onDevice && buffers ? buffers : outputs;
+      return inBuffers && buffers ? buffers : outputs;
     } catch (error) {
       transfer?.abandon();
+      for (const output of outputs) if (output instanceof DeviceTensor) output.dispose();
       throw error;
     }
+  }
+
+  async readKept(id: number): Promise<Tensor> {
+    return (await this.#resultOf(this.call("read_kept", id)))[0] as Tensor;
+  }
+
+  copyKept(id: number): GPUBuffer {
+    const transfer = this.#requireCallersDevice().beginTransfer();
+    return this.#withInputs([], (wasm) => transfer.copyOut(wasm.call("locate_kept", id)));
+  }
+
+  releaseKept(id: number): void {
+    if (!this.#closedBy) this.call("release_kept", id);
   }
 
   /** Gives the stream's number, and the names of the outputs that it does not carry. */
@@ -163,7 +200,7 @@ export class Session {
   /** The stream's last run must have ended. */
   runStream(id: number, inputs: [string, Argument][], signal?: AbortSignal): Promise<Tensor[]> {
     const job = this.#withInputs(inputs, (wasm) => wasm.call<number>("run_stream", id));
-    return this.#resultOf(job, signal);
+    return this.#resultOf(job, signal) as Promise<Tensor[]>;
   }
 
   closeStream(id: number): void {
@@ -175,9 +212,9 @@ export class Session {
     await Promise.allSettled(Array.from(this.#jobs.values(), (job) => job.result));
   }
 
-  #beginTransfer(): Transfer {
+  #requireCallersDevice() {
     this.throwIfClosed();
-    if (this.#backend?.beginTransfer) return this.#backend.beginTransfer();
+    if (this.#backend?.webgpu?.isCallers) return this.#backend.webgpu;
     refuse("GPUBuffers need a model loaded on your own GPUDevice");
   }
 
@@ -186,15 +223,7 @@ export class Session {
     return this.#use((wasm) => {
       this.#transfer = transfer;
       try {
-        for (const [name, input] of inputs) {
-          const { dtype, shape } = input;
-          if ("bytes" in input) {
-            wasm.call("set_input", name, dtype, shape, ...wasm.block([input.bytes]));
-          } else {
-            const target = wasm.call<number>("reserve_input", name, dtype, shape);
-            transfer?.copyIn(name, input.buffer, target, input.size);
-          }
-        }
+        for (const [name, input] of inputs) this.#setInput(wasm, name, input, transfer);
         return action(wasm);
       } finally {
         this.#transfer = undefined;
@@ -203,8 +232,20 @@ export class Session {
     });
   }
 
+  #setInput(wasm: Wasm, name: string, input: Argument, transfer?: Transfer): void {
+    const { dtype, shape } = input;
+    const reserve = () => wasm.call<number>("reserve_input", name, dtype, shape);
+    if ("kept" in input) wasm.call("set_kept_input", name, input.kept.idIn(this));
+    else if ("buffer" in input) transfer?.copyIn(name, input.buffer, reserve(), input.size);
+    else if ("picture" in input) transfer?.drawIn(name, input.picture, reserve(), input.size);
+    else if (transfer?.takes(input.bytes) && dtype === this.#inputTypes.get(name))
+      transfer.writeIn(input.bytes, reserve());
+    else wasm.call("set_input", name, dtype, shape, ...wasm.block([input.bytes]));
+  }
+
   #use<T>(action: (wasm: Wasm) => T): T {
     if (!this.#wasm) throw this.#closedBy;
+    const device = this.#backend?.webgpu?.device;
     try {
       return action(this.#wasm);
     } catch (cause) {
@@ -214,10 +255,12 @@ export class Session {
       const message = `the WebAssembly module stopped: ${messageOf(cause)}`;
       this.close(loss ?? new WeftError("internal", message, { cause }));
       throw this.#closedBy;
+    } finally {
+      device?.flush();
     }
   }
 
-  #resultOf(id: number, signal?: AbortSignal, transfer?: Transfer): Promise<Tensor[]> {
+  #resultOf(id: number, signal?: AbortSignal, transfer?: Transfer): Promise<Output[]> {
     this.throwIfClosed();
     const job = { transfer } as Job;
     job.result = new Promise((resolve, reject) => Object.assign(job, { resolve, reject }));
@@ -247,7 +290,10 @@ export class Session {
 
   #handle({ type, value }: Event, wasm: Wasm): void {
     if (type === "progress") {
-      this.#observers.onProgress(value);
+      // The module only queues the weights that stream from files, which report for themselves.
+      const isStale =
+        value.stage === "loading weights" && this.#backend?.webgpu?.device.weights.isBusy;
+      if (!isStale) this.#observers.onProgress(value);
     } else if (type === "warning") {
       this.warn(value);
     } else if (type === "output") {
@@ -255,8 +301,11 @@ export class Session {
       (this.#jobs.get(value.job)?.transfer ?? this.#transfer)?.copyOut(value);
     } else {
       const job = this.#jobs.get(value.job);
-      const copy = ({ dtype, shape, address, size }: HostOutput) =>
-        makeTensor(dtype, shape, wasm.bytes(address, size).slice().buffer);
+      const copy = (output: NativeOutput) => {
+        const { dtype, shape } = output;
+        if ("kept" in output) return new DeviceTensor(this, output.kept, dtype, shape);
+        return makeTensor(dtype, shape, wasm.bytes(output.address, output.size).slice().buffer);
+      };
       const loss = this.#backend?.loss?.();
       if (type === "failed") job?.reject(loss ?? toError(value.error));
       else if (loss) job?.reject(loss);

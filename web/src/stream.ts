@@ -45,8 +45,13 @@ export function openStream(session: Session, info: ModelInfo, options: StreamOpt
 
   /** Copies the inputs, since a run may start long after its caller has reused the arrays. */
   function copied(inputs: Record<string, Input>): [string, Argument][] {
-    return toArguments(inputs, info, session.warn).map(([name, input]) => {
-      if (!("bytes" in input)) refuse(`input '${name}': a stream takes no GPUBuffer`);
+    const receiver = { warn: session.warn, longestPictureSide: 0 };
+    return toArguments(inputs, info, receiver).map(([name, input]) => {
+      if (!("bytes" in input)) {
+        refuse(
+          `input '${name}': a stream takes no ${"kept" in input ? "DeviceTensor" : "GPUBuffer"}`,
+        );
+      }
       return [name, { dtype: input.dtype, shape: [...input.shape], bytes: input.bytes.slice() }];
     });
   }

@@ -59,6 +59,13 @@ export function wholeWords(bytes: number): number {
   return Math.ceil(bytes / 4) * 4;
 }
 
+/** A copy, with zeros up to a whole word. */
+export function padded(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  const copy = new Uint8Array(wholeWords(bytes.length));
+  copy.set(bytes);
+  return copy;
+}
+
 /** The name of a built-in object's class. Unlike `instanceof`, it holds across frames. */
 export function classOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice("[object ".length, -1);

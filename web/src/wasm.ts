@@ -1,5 +1,6 @@
-// Loads weft.wasm, and marshals the calls into it.
-import createModule from "weft-loader";
+// Loads one of the two WebAssembly modules, and marshals the calls into it.
+import createCore from "weft-core-loader";
+import createFull from "weft-loader";
 import { shortestDecimal } from "./decimal.js";
 import { messageOf, NATIVE_KINDS, WeftError } from "./error.js";
 
@@ -38,24 +39,40 @@ async function compileFrom(url: string | URL): Promise<WebAssembly.Module> {
     : WebAssembly.compile(await response.arrayBuffer());
 }
 
-async function compileBundled(): Promise<WebAssembly.Module> {
+/** A bundler must see each URL spelled out, to take the file along. */
+const BUNDLED = {
+  "weft.wasm": () => [
+    new URL("./weft.wasm", import.meta.url),
+    new URL("weft-gpu/weft.wasm", import.meta.url),
+  ],
+  "weft-core.wasm": () => [
+    new URL("./weft-core.wasm", import.meta.url),
+    new URL("weft-gpu/weft-core.wasm", import.meta.url),
+  ],
+};
+
+type ModuleName = keyof typeof BUNDLED;
+
+async function compileBundled(name: ModuleName): Promise<WebAssembly.Module> {
+  const [beside, byName] = BUNDLED[name]();
   try {
-    return await compileFrom(new URL("./weft.wasm", import.meta.url));
+    return await compileFrom(beside);
   } catch (error) {
     // Vite's development server moves this script away from the file, but can find it by name.
-    return compileFrom(new URL("weft-gpu/weft.wasm", import.meta.url)).catch(() => {
+    return compileFrom(byName).catch(() => {
       throw error;
     });
   }
 }
 
-function compile(url?: string | URL): Promise<WebAssembly.Module> {
-  const key = String(url);
+/** Each module is compiled once, however many models use it. */
+function compile(name: ModuleName, url?: string | URL): Promise<WebAssembly.Module> {
+  const key = `${name} ${url}`;
   const module =
     compiled.get(key) ??
-    (url === undefined ? compileBundled() : compileFrom(url)).catch((cause) => {
+    (url === undefined ? compileBundled(name) : compileFrom(url)).catch((cause) => {
       compiled.delete(key);
-      throw new WeftError("invalid-file", `cannot load weft.wasm: ${messageOf(cause)}`, { cause });
+      throw new WeftError("invalid-file", `cannot load ${name}: ${messageOf(cause)}`, { cause });
     });
   compiled.set(key, module);
   return module;
@@ -71,7 +88,15 @@ export class Wasm {
   }
 
   static async create(url?: string | URL): Promise<Wasm> {
-    const module = await compile(url);
+    return Wasm.#instantiate(await compile("weft.wasm", url), createFull);
+  }
+
+  /** The smaller module, which lacks WebGL2 and the rarer ops. */
+  static async createCore(): Promise<Wasm> {
+    return Wasm.#instantiate(await compile("weft-core.wasm"), createCore);
+  }
+
+  static #instantiate(module: WebAssembly.Module, createModule: typeof createFull): Promise<Wasm> {
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown) => {
         const kind = cause instanceof RangeError ? "out-of-memory" : "internal";

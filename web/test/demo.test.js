@@ -6,6 +6,8 @@ import { inBrowser, PACKAGE } from "./harness/browser.js";
 import * as onnx from "./pages/onnx.js";
 
 const DIGITS = `${PACKAGE}../examples/digits`;
+const HELPERS = readFileSync(`${PACKAGE}test/pages/helpers.js`, "utf8").replace(/^import.*/, "");
+const THREE = file("three.png", readFileSync(`${DIGITS}/three.png`), "image/png");
 
 function file(name, bytes, mimeType = "application/octet-stream") {
   return { name, mimeType, buffer: Buffer.from(bytes) };
@@ -60,16 +62,36 @@ function tests(t) {
     await t.page.getByRole("radio", { name: other }).check();
     await settled();
     if (other === "WebGL2") equal(await text("#status"), "Ready, on WebGL2.");
-    else match(await text("#error"), /^WebGPU is not available/);
+    else match(await text("#warnings"), /^WebGPU is not available/);
+    await press("5");
+    equal(await text(".verdict strong"), "5");
   });
 
-  it("runs a model with external data, at the sizes given", async () => {
-    const stored = { w: { external: { location: "w.bin" } }, b: { data: onnx.DENSE.b } };
-    const model = file("dense.onnx", onnx.dense("rows", stored));
-    await open(model);
-    match(await text("#error"), /w\.bin/);
+  it("loads the model again when the device is lost", async () => {
+    await t.page.evaluate(
+      async (helpers) => {
+        const module = await import(
+          URL.createObjectURL(new Blob(helpers, { type: "text/javascript" }))
+        );
+        globalThis.lose = module.watchDevices();
+      },
+      [HELPERS],
+    );
+    await open(file("same.onnx", onnx.identity("float32", [1])));
+    await press("Back to the digits");
+    await t.page.evaluate(() => lose());
+    await press("5");
+    equal(await text(".verdict strong"), "5");
+    match(await text("#warnings"), /loaded again/);
+  });
 
-    await open(model, file("w.bin", onnx.DENSE.w.buffer));
+  it("asks for missing external data, and runs at the sizes given", async () => {
+    const stored = { w: { external: { location: "weights/w.bin" } } };
+    stored.b = { external: { location: "./b.bin" } };
+    await open(file("dense.onnx", onnx.dense("rows", stored)), file("b.bin", onnx.DENSE.b.buffer));
+    match(await text("#status"), /keeps its weights in “w\.bin”\. Drop/);
+
+    await open(file("w.bin", onnx.DENSE.w.buffer));
     await t.page.getByRole("spinbutton", { name: "rows" }).fill("2");
     await t.page.getByRole("combobox").selectOption("ones");
     await press("Run");
@@ -78,10 +100,60 @@ function tests(t) {
 
   it("gives a picture to an input that looks like one", async () => {
     await open(file("digits.onnx", readFileSync(`${DIGITS}/digits.onnx`)));
-    await open(file("three.png", readFileSync(`${DIGITS}/three.png`), "image/png"));
+    await open(THREE);
     await t.page.locator("#fields canvas").waitFor();
     await settled();
     equal(await text("#result .label"), "index 3");
+  });
+
+  it("takes a model and a picture together, whatever the model calls its axes", async () => {
+    for (const [declared, shape] of [
+      [["batch_size", "num_channels", "height", "width"], "1, 3, 224, 224"],
+      [["n", "c", "h", "w"], "1, 3, 224, 224"],
+      [[3, 32, 32], "3, 32, 32"],
+    ]) {
+      await t.page.reload();
+      await open(file("same.onnx", onnx.identity("float32", declared)), THREE);
+      await t.page.locator("#result canvas").waitFor();
+      equal(await text("#result code"), `float32 [${shape}]`);
+      equal(await t.page.getByRole("combobox").inputValue(), "Picture, ImageNet");
+    }
+  });
+
+  it("draws bars for negative scores, and saves an output", async () => {
+    const scores = Float32Array.of(-9, -3, -5, -4, -8, -11);
+    const type = ["float32", [1, 6]];
+    const model = onnx.model({
+      inputs: { x: type },
+      outputs: { y: type },
+      weights: { scores: { shape: [1, 6], data: scores } },
+      nodes: [["Min", ["x", "scores"], "y"]],
+    });
+    await open(file("scores.onnx", model));
+    const bars = t.page.locator("#result .bar");
+    const widths = await bars.evaluateAll((all) => all.map(({ style }) => style.width));
+    deepEqual(widths, ["100%", "87.5%", "75%", "37.5%", "25%"]);
+
+    const [download] = await Promise.all([t.page.waitForEvent("download"), press("Save as .npy")]);
+    const saved = readFileSync(await download.path());
+    equal(download.suggestedFilename(), "y.npy");
+    match(saved.toString("latin1", 0, 128), /^\x93NUMPY.*'<f4'.*'shape': \(1, 6,\)} +\n$/s);
+    deepEqual(saved.subarray(128), Buffer.from(scores.buffer));
+  });
+
+  it("keeps the digit, the status and an error in view on a phone", async () => {
+    await t.page.setViewportSize({ width: 390, height: 720 });
+    const isInView = async (selector) => {
+      const { y, height } = await t.page.locator(selector).boundingBox();
+      return y >= 0 && y + height <= 720;
+    };
+    await press("8");
+    equal(await text("#digit"), "8");
+    ok((await isInView("#digit")) && (await isInView("#status")));
+    await open(file("same.onnx", onnx.identity("float32", [..."abcde"])));
+    await t.page.getByRole("spinbutton", { name: "a", exact: true }).fill("1000000");
+    await press("Run");
+    ok(await isInView("#error"));
   });
 
   it("lays a transparent picture over white, and says so", async () => {

@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from "node:assert/strict";
 import { it } from "node:test";
-import { inBrowser } from "./harness/browser.js";
+import { IS_FIREFOX, inBrowser } from "./harness/browser.js";
 import { chosenCount } from "./harness/selection.js";
 
 /** How many models come and go. */
@@ -54,8 +54,8 @@ inBrowser("memory", (t) => {
         globalThis.device = backend === "webgpu" ? await defaultDevice() : backend;
         globalThis.signal = new AbortController().signal;
         const live = new Set();
-        spy(GPUDevice, "createBuffer", (_, __, buffer) => live.add(buffer));
-        spy(GPUBuffer, "destroy", (buffer) => live.delete(buffer));
+        spy(globalThis.GPUDevice, "createBuffer", (_, __, buffer) => live.add(buffer));
+        spy(globalThis.GPUBuffer, "destroy", (buffer) => live.delete(buffer));
         spy(WebGL2RenderingContext, "createTexture", (gl) => live.add(gl));
         for (let i = 0; i < cycles; ++i) {
           const model = await Model.load(onnx.dense(), { device, signal });
@@ -67,6 +67,7 @@ inBrowser("memory", (t) => {
       [CYCLES, t.backend],
     );
     equal(buffers, 0);
+    if (IS_FIREFOX) return; // It cannot be made to collect garbage.
     const tools = await t.page.context().newCDPSession(t.page);
     await tools.send("HeapProfiler.collectGarbage");
     const [made, alive] = await t.page.evaluate(() => [

@@ -1,6 +1,6 @@
 import { deepEqual, equal, match, ok } from "node:assert/strict";
 import { it } from "node:test";
-import { inBrowser } from "./harness/browser.js";
+import { IS_FIREFOX, inBrowser } from "./harness/browser.js";
 
 inBrowser("pictures", (t) => {
   /** What a model gets of a picture that has two pixels, side by side. */
@@ -17,6 +17,25 @@ inBrowser("pictures", (t) => {
       },
       [dtype, shape, options, asBitmap],
     );
+
+  it("takes a video's frame, and the video itself", async () => {
+    const [ofFrame, ofVideo] = await t.page.evaluate(async () => {
+      const canvas = Object.assign(document.createElement("canvas"), { width: 32, height: 16 });
+      const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "rgb(255 0 51)" });
+      const video = Object.assign(document.createElement("video"), { muted: true });
+      video.srcObject = canvas.captureStream();
+      pen.fillRect(0, 0, 32, 16);
+      await video.play();
+      const model = await Model.load(onnx.identity("uint8", [2, 1, 3]));
+      const frame = new VideoFrame(canvas, { timestamp: 0 });
+      const pending = y(model, { x: frame });
+      frame.close();
+      return [await pending, await y(model, { x: video })];
+    });
+    deepEqual(ofFrame, [255, 0, 51, 255, 0, 51]);
+    // A video may pass through YUV.
+    for (const [i, value] of ofVideo.entries()) ok(Math.abs(value - ofFrame[i]) <= 3, `${ofVideo}`);
+  });
 
   it("finds the layout, and scales floats to between 0 and 1", async () => {
     for (const asBitmap of [false, true]) {
@@ -109,8 +128,10 @@ inBrowser("pictures", (t) => {
 
   it("gives four channels the colours of faint pixels, not premultiplied", async () => {
     const [faint, clear] = [3, 0].map((alpha) => [200, 100, 50, alpha]);
+    // Firefox premultiplies every bitmap that it copies or draws.
+    const bitmaps = IS_FIREFOX ? [] : [[faint, { premultiplyAlpha: "none" }]];
     for (const width of [1, 2]) {
-      for (const [pixel, bitmap] of [[faint], [clear], [faint, { premultiplyAlpha: "none" }]]) {
+      for (const [pixel, bitmap] of [[faint], [clear], ...bitmaps]) {
         const { values, warnings } = await fromRow([pixel], { channels: 4, width, bitmap });
         near(values, Array(width).fill(pixel), 0);
         deepEqual(warnings, []);
@@ -122,7 +143,8 @@ inBrowser("pictures", (t) => {
     const settings = { colorSpace: "display-p3" };
     for (const width of [1, 2]) {
       const { values } = await fromRow([[200, 100, 50, 255]], { settings, width });
-      near(values, Array(width).fill([215, 93, 31]), 1);
+      // In Firefox every ImageData is sRGB.
+      near(values, Array(width).fill(IS_FIREFOX ? [200, 100, 50] : [215, 93, 31]), 1);
     }
   });
 

@@ -16,7 +16,10 @@ const WITH_SHARED_MEMORY = [
 await build({
   entryPoints: [`${PACKAGE}test/op-suite/page.js`],
   outfile: `${PACKAGE}build/op_suite.js`,
-  alias: { "weft-loader": `${PACKAGE}build/op_suite.mjs` },
+  alias: {
+    "weft-loader": `${PACKAGE}build/op_suite.mjs`,
+    "weft-core-loader": `${PACKAGE}build/op_suite.mjs`,
+  },
   bundle: true,
   format: "esm",
 });

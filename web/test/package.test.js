@@ -9,12 +9,16 @@ import * as vite from "vite";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
 import { dense } from "./pages/onnx.js";
 
-it("is at most 500 KB gzipped", (t) => {
+it("is at most 400 KB gzipped on WebGPU, and 520 KB with WebGL2 and every op", (t) => {
   const files = readdirSync(`${PACKAGE}dist`).filter((name) => /\.(m?js|wasm)$/.test(name));
-  deepEqual(files, ["weft.js", "weft.wasm"]);
-  const sizes = files.map((name) => gzipSync(readFileSync(`${PACKAGE}dist/${name}`)).length);
-  t.diagnostic(`JavaScript ${sizes[0]} bytes, WebAssembly ${sizes[1]} bytes`);
-  ok(sizes[0] + sizes[1] <= 500_000);
+  deepEqual(files, ["onnxruntime.js", "weft-core.wasm", "weft.js", "weft.wasm"]);
+  const [adapter, core, script, full] = files.map((name) => {
+    const { length } = gzipSync(readFileSync(`${PACKAGE}dist/${name}`));
+    t.diagnostic(`${name}: ${length} bytes`);
+    return length;
+  });
+  ok(adapter + script + core <= 400_000);
+  ok(adapter + script + full <= 520_000);
 });
 
 it("needs no shared memory, and suspends nothing", () => {

@@ -157,7 +157,7 @@ function tests(t) {
       device.createShaderModule = ({ code }) => create({ code: `${code} nonsense` });
       return failure(Model.load(onnx.dense(1), { device }));
     });
-    match(error, /^device: cannot compile kernel \w+: .*nonsense/);
+    match(error, /^device: cannot compile kernel \w+: .*(nonsense|Parsing error)/);
   });
 
   it("reports a device that is out of memory", async () => {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "onnx/model.h"
+#include "base/os/platform.h"
 #include "runtime/device/gl/backend.h"
 #include "web/wasm/reports.h"
 #include "web/wasm/session.h"
@@ -63,15 +63,26 @@ WEFT_EXPORT weft_open_webgpu(const char* name, const char* vendor, bool is_fallb
 
 /// Uses the current WebGL context.
 WEFT_EXPORT weft_open_webgl() {
-  return open_session([] { return device::gl::open(); });
+  return kIsCoreModule ? nullptr : open_session([] { return device::gl::open(); });
 }
 
-WEFT_EXPORT weft_external_locations(const char* name, const std::byte* bytes, size_t size) {
-  return answer([&] { return Json::array(onnx::external_locations({bytes, size}, name)); });
+WEFT_EXPORT weft_inspect(const char* name, const std::byte* bytes, size_t size) {
+  return answer([&] { return inspect_model({bytes, size}, name); });
 }
 
-WEFT_EXPORT weft_add_file(const char* location, std::byte* block, size_t size) {
-  return perform([&] { session().add_file(location, adopt(block, size)); });
+/// `block` holds the first bytes of the file.
+WEFT_EXPORT weft_add_file(const char* location, int number, double file_size, std::byte* block,
+                          size_t size) {
+  return perform([&] {
+    session().files().add_file(location, number, static_cast<uint64_t>(file_size),
+                               adopt(block, size));
+  });
+}
+
+WEFT_EXPORT weft_add_elements(const char* location, double offset, std::byte* block, size_t size) {
+  return perform([&] {
+    session().files().add_elements(location, static_cast<uint64_t>(offset), adopt(block, size));
+  });
 }
 
 WEFT_EXPORT weft_load(const char* name, std::byte* block, size_t size, int bits) {
@@ -108,6 +119,26 @@ WEFT_EXPORT weft_reserve_input(const char* name, const char* dtype, const double
     return device::browser::handle_of(
         session().reserve_input(name, dtype_named(dtype), to_shape(shape, rank)));
   });
+}
+
+WEFT_EXPORT weft_set_kept_input(const char* name, uint32_t value) {
+  return perform([&] { session().set_kept_input(name, value); });
+}
+
+WEFT_EXPORT weft_keep_output(uint32_t position) {
+  return perform([&] { session().keep_output(position); });
+}
+
+WEFT_EXPORT weft_read_kept(uint32_t value) {
+  return answer([&] { return session().read_kept(value); });
+}
+
+WEFT_EXPORT weft_locate_kept(uint32_t value) {
+  return answer([&] { return session().locate_kept(value); });
+}
+
+WEFT_EXPORT weft_release_kept(uint32_t value) {
+  return perform([&] { session().release_kept(value); });
 }
 
 WEFT_EXPORT weft_carry(const char* output, const char* input) {

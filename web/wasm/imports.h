@@ -27,6 +27,7 @@ Handle weft_gpu_bind(Handle program, const double* ranges, size_t count);
 Handle weft_gpu_record(const double* commands, size_t count);
 void weft_gpu_release(Handle object);
 void weft_gpu_write(Handle buffer, double offset, const std::byte* bytes, size_t size);
+void weft_gpu_write_remote(Handle buffer, double offset, int file, double from, double size);
 void weft_gpu_submit(Handle batch);
 Handle weft_gpu_submit_timed(Handle batch, void* times);
 Handle weft_gpu_read(Handle buffer, double offset, std::byte* bytes, size_t size);

@@ -10,6 +10,8 @@ addToLibrary({
   weft_gpu_record: (commands, count) => Module.gpu.record(commands, count),
   weft_gpu_release: (object) => Module.gpu.release(object),
   weft_gpu_write: (buffer, offset, bytes, size) => Module.gpu.write(buffer, offset, bytes, size),
+  weft_gpu_write_remote: (buffer, offset, file, from, size) =>
+    Module.gpu.writeRemote(buffer, offset, file, from, size),
   weft_gpu_submit: (batch) => Module.gpu.submit(batch),
   weft_gpu_submit_timed: (batch, times) => Module.gpu.submitTimed(batch, times),
   weft_gpu_read: (buffer, offset, bytes, size) => Module.gpu.read(buffer, offset, bytes, size),

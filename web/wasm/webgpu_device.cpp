@@ -124,6 +124,12 @@ class WebGpuDevice final : public Device {
     weft_gpu_write(remote(*buffer), static_cast<double>(offset), bytes.data(), bytes.size());
   }
 
+  void write_remote(const BufferPtr& buffer, int64_t offset, RemoteBytes from,
+                    int64_t size) override {
+    weft_gpu_write_remote(remote(*buffer), static_cast<double>(offset), from.file,
+                          static_cast<double>(from.offset), static_cast<double>(size));
+  }
+
   void submit(const BatchPtr& batch) override { weft_gpu_submit(remote(*batch)); }
 
   bool has_timestamps() const override { return weft_gpu_has("timestamp-query"); }

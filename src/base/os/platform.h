@@ -6,8 +6,12 @@ namespace weft {
 /// Code that runs only if this is false stays out of the WebAssembly module.
 #ifdef __EMSCRIPTEN__
 constexpr bool kIsBrowser = true;
+/// The browser has two modules, which differ only in this constant. The core one leaves out WebGL2
+/// and the rarer ops. Link-time optimisation drops the code that is then unreachable.
+extern const bool kIsCoreModule;
 #else
 constexpr bool kIsBrowser = false;
+constexpr bool kIsCoreModule = false;
 #endif
 
 }  // namespace weft

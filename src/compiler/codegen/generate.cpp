@@ -19,8 +19,9 @@ std::string emit(const Context& context) {
     case Kind::Update: return emit_update(context);
     case Kind::MatMul: return emit_matmul(context);
     case Kind::Attention: return emit_attention(context);
-    case Kind::Rnn: return emit_rnn(context);
-    case Kind::DeltaRule: return emit_delta_rule(context);
+    // The core module imports no op that makes these two.
+    case Kind::Rnn: return kIsCoreModule ? "" : emit_rnn(context);
+    case Kind::DeltaRule: return kIsCoreModule ? "" : emit_delta_rule(context);
     // The browser's download has no room for these four.
     case Kind::Sort: return kIsBrowser ? "" : emit_sort(context);
     case Kind::Segments: return kIsBrowser ? "" : emit_segments(context);
@@ -146,8 +147,9 @@ Generated generate_fragment(Builder& builder, const schedule::Item& item,
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
                    const Target& target, const FaultNumbering& fault_number) {
   Builder builder(target);
-  Generated generated = target.has_compute ? generate_compute(builder, item, schedule, fault_number)
-                                           : generate_fragment(builder, item, schedule);
+  Generated generated = kIsCoreModule || target.has_compute
+                            ? generate_compute(builder, item, schedule, fault_number)
+                            : generate_fragment(builder, item, schedule);
   generated.name += "_" + sizes_text(item);
   generated.kernel = builder.finish();
   return generated;

@@ -161,14 +161,14 @@ Schedule make_schedule(const ir::Graph& graph, const Target& target, bool fuse,
   }
   do {
     schedule.items = fuse_kernels(order, limits, budget);
-  } while (
-      (!target.has_compute && seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
-      relieve_bindings(schedule.items, graph.sources, budget, limits.isolated) ||
-      (target.has_compute && isolate_blocked_updates(schedule, graph, limits.isolated)));
+  } while ((!kIsCoreModule && !target.has_compute &&
+            seal_unwritable_groups(schedule.items, schedule.layouts, limits)) ||
+           relieve_bindings(schedule.items, graph.sources, budget, limits.isolated) ||
+           (target.has_compute && isolate_blocked_updates(schedule, graph, limits.isolated)));
   collect_sources(schedule.items, order, graph.sources);
   narrow_intermediates(schedule, rounds ? find_roundable(order) : ir::NodeSet{});
 
-  if (target.has_compute) {
+  if (kIsCoreModule || target.has_compute) {
     for (const Item& item : schedule.items) {
       if (item.kind != Kind::Update) continue;
       schedule.overwrites[item.anchors.front().get()] = item.anchors.front()->input();

@@ -53,7 +53,7 @@ class StorageFinder {
     const std::optional<int64_t> offset = contiguous_offset(*core);
     const auto element_bytes = stored_size_of(core->dtype());
     if (!offset || *offset * element_bytes % target_.binding_alignment != 0 ||
-        !stored_anyway_.contains(source.get())) {
+        !stored_anyway_.contains(source.get()) || may_span_buffers(*source)) {
       return {core};
     }
     const Result whole = locate(source);
@@ -61,6 +61,12 @@ class StorageFinder {
   }
 
  private:
+  /// The segments of a slice of such a value would not be whole in each buffer.
+  bool may_span_buffers(const ir::Node& node) const {
+    return node.element_count().constant().value_or(0) >
+           target_.max_buffer_bytes / stored_size_of(node.dtype());
+  }
+
   const Target& target_;
   Layouts natural_;
   ir::NodeSet stored_anyway_;

@@ -8,6 +8,7 @@
 namespace weft::selection {
 
 void rnn_kernels(Problem& problem) {
+  if (kIsCoreModule) return;
   constexpr int kThreads = 256;
   constexpr int kWholeSubgroups = 64;
   const Value& node = problem.node;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/math.h"
+#include "base/os/platform.h"
 #include "compiler/select/algorithm.h"
 #include "graph/ops/composites.h"
 #include "graph/ops/rearrange.h"
@@ -110,7 +111,7 @@ Value split_scan(const Value& scan, int64_t part_length) {
     return ops::narrow(ir::pad(totals, shift, Dims(shift.size()), first), axis, 0, parts);
   };
   Value whole;
-  if (scan->op() == Op::Scan) {
+  if (kIsCoreModule || scan->op() == Op::Scan) {  // No op of the core makes a Recurrence.
     const Op combiner = scan->attributes().combiner;
     const Scalar identity = ir::identity_of(combiner, ops::widened(scan)->dtype());
     const Value x = cut(0, identity);

@@ -83,14 +83,14 @@ bool Stepper::run(size_t dispatch) {
   }
   step_.dispatches = {plan_.dispatches[dispatch]};
   step_.programs = {plan_.programs[std::exchange(step_.dispatches.front().program, 0)]};
-  std::vector<device::Range> ranges;
-  for (const auto& place : places_) ranges.push_back(place.memory->range_from(place.offset));
+  std::vector<runtime::Place> places;
+  for (const runtime::Value& place : places_) places.push_back({place.memory, place.offset});
 
   const auto lock = runtime_->lock();
   runtime_->programs().compile(std::array<const plan::Plan*, 1>{&step_});
   runtime::Recorder recorder(runtime_, step_);
   recorder.select(sizes_);
-  runtime_->device().submit(recorder.batch(ranges));
+  runtime_->device().submit(recorder.batch(places));
   runtime_->device().poll(true);
   return true;
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/os/platform.h"
 #include "graph/ops/ggml.h"
 #include "graph/ops/rearrange.h"
 
@@ -82,7 +83,7 @@ bool is_shared_by_rows(const ir::Node& node, size_t input) {
 
 Value decompose_dequantise(const ir::Node& node) {
   const auto& format = node.property<Quantisation>();
-  if (format.scheme == Scheme::Ggml) return decompose_ggml(node);
+  if (!kIsCoreModule && format.scheme == Scheme::Ggml) return decompose_ggml(node);
   if (format.scheme == Scheme::Blocked)
     return decompose_blocks(node.inputs(), format, node.dim(-1));
   const Value zeros = node.inputs().size() > 2 ? node.input(2) : nullptr;

@@ -120,7 +120,7 @@ OpTable activation_ops() {
       {"Gelu", [](Call& call) { return gelu(call, call[0]); }},
       {"HardSigmoid", rounded_once<hard_sigmoid>},
       {"HardSwish", rounded_once<hard_swish>},
-      {"Hardmax", hardmax},
+      {"Hardmax", rare(hardmax)},
       {"LeakyRelu", leaky_relu},
       {"LogSoftmax", [](Call& call) { return precise_log_softmax(call[0], softmax_axes(call)); }},
       {"Mish", via_float32<ops::mish>},

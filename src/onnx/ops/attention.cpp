@@ -222,10 +222,10 @@ Values linear_attention(Call& call) {
 OpTable attention_ops() {
   return {
       {"Attention", attention},
-      {"LinearAttention", linear_attention,
+      {"LinearAttention", rare(linear_attention),
        "With its third output, in float64 or on WebGL2: unrolled, up to 1,024 steps"},
       {"RotaryEmbedding", rotary_embedding},
-      {"ai.onnx.preview.FlexAttention", flex_attention},
+      {"ai.onnx.preview.FlexAttention", rare(flex_attention)},
   };
 }
 

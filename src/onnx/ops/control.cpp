@@ -192,8 +192,8 @@ Values scan(Call& call) {
 
 OpTable control_ops() {
   return {{"If", branch},
-          {"Loop", loop, "Up to 1,000,000 trips"},
-          {"Scan", scan, "Up to 1,000,000 steps"}};
+          {"Loop", rare(loop), "Up to 1,000,000 trips"},
+          {"Scan", rare(scan), "Up to 1,000,000 steps"}};
 }
 
 }  // namespace weft::onnx

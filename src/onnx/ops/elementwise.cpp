@@ -103,7 +103,7 @@ Value where_or_atan2(Call& call) {
   Value choice = where(call[0], call[1], call[2]);
   const Value& angle = choice->input(2);
   const Value& atan = angle->op() == Op::Cast ? angle->input() : angle;
-  if (ops::function_of(atan) != ops::Function::Atan) return choice;
+  if (kIsCoreModule || ops::function_of(atan) != ops::Function::Atan) return choice;
   const Value& argument = ops::argument_of(atan);
   const Value& slope = atan != angle && argument->op() == Op::Cast ? argument->input() : argument;
   const Value& left_half = choice->input(1);
@@ -179,16 +179,16 @@ Value bit_cast(Call& call) {
 OpTable elementwise_ops() {
   return {
       {"Abs", one_operand<Op::Abs>},
-      {"Acos", via_float32<ops::acos>},
-      {"Acosh", via_float32<ops::acosh>},
+      {"Acos", rare(via_float32<ops::acos>)},
+      {"Acosh", rare(via_float32<ops::acosh>)},
       {"Add", two_operands<Op::Add>},
       {"And", two_operands<Op::And>},
-      {"Asin", via_float32<ops::asin>},
-      {"Asinh", via_float32<ops::asinh>},
-      {"Atan", via_float32<ops::atan>},
-      {"Atanh", via_float32<ops::atanh>},
-      {"BitCast", bit_cast, "A 16-bit NaN may lose its payload"},
-      {"BitShift", shift},
+      {"Asin", rare(via_float32<ops::asin>)},
+      {"Asinh", rare(via_float32<ops::asinh>)},
+      {"Atan", rare(via_float32<ops::atan>)},
+      {"Atanh", rare(via_float32<ops::atanh>)},
+      {"BitCast", rare(bit_cast), "A 16-bit NaN may lose its payload"},
+      {"BitShift", rare(shift)},
       {"BitwiseAnd", two_operands<Op::And>},
       {"BitwiseNot", one_operand<Op::Not>},
       {"BitwiseOr", two_operands<Op::Or>},
@@ -198,12 +198,12 @@ OpTable elementwise_ops() {
       {"Ceil", one_operand<Op::Ceil>},
       {"Clip", clip},
       {"Cos", one_operand<Op::Cos>},
-      {"Cosh", via_float32<ops::cosh>},
+      {"Cosh", rare(via_float32<ops::cosh>)},
       {"Div", two_operands<Op::Div>, "Integers give zero for a zero divisor"},
       {"Equal", two_operands<Op::Equal>},
       {"Erf", error_function},
       {"Exp", one_operand<Op::Exp>},
-      {"Expm1", via_float32<ops::exp_minus_one>},
+      {"Expm1", rare(via_float32<ops::exp_minus_one>)},
       {"Floor", one_operand<Op::Floor>},
       {"Greater", swapped_operands<Op::Less>},
       {"GreaterOrEqual", swapped_operands<Op::LessEqual>},
@@ -213,7 +213,7 @@ OpTable elementwise_ops() {
       {"Less", two_operands<Op::Less>},
       {"LessOrEqual", two_operands<Op::LessEqual>},
       {"Log", [](Call& call) { return precise_log(call[0]); }},
-      {"Log1p", via_float32<ops::log_of_one_plus>},
+      {"Log1p", rare(via_float32<ops::log_of_one_plus>)},
       {"Max", all_operands<Op::Max>},
       {"Mean", mean_of_operands},
       {"Min", all_operands<Op::Min>},
@@ -227,11 +227,11 @@ OpTable elementwise_ops() {
       {"Round", one_operand<Op::Round>},
       {"Sign", [](Call& call) { return ops::sign(call[0]); }},
       {"Sin", one_operand<Op::Sin>},
-      {"Sinh", via_float32<ops::sinh>},
+      {"Sinh", rare(via_float32<ops::sinh>)},
       {"Sqrt", one_operand<Op::Sqrt>},
       {"Sub", two_operands<Op::Sub>},
       {"Sum", all_operands<Op::Add>},
-      {"Tan", via_float32<ops::tan>},
+      {"Tan", rare(via_float32<ops::tan>)},
       {"Tanh", one_operand<Op::Tanh>},
       {"Where", where_or_atan2,
        "The `atan2` that PyTorch's exporters spell out gives its true value"},

@@ -91,16 +91,19 @@ Value hamming_window(Call& call) {
   return cosine_window(call, call.real("alpha", 0.54), call.real("beta", 0.46), 0);
 }
 
+Value blackman_window(Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
+Value hann_window(Call& call) { return cosine_window(call, 0.5, 0.5, 0); }
+
 }  // namespace
 
 OpTable generator_ops() {
   return {
-      {"BlackmanWindow", [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }},
+      {"BlackmanWindow", rare(blackman_window)},
       {"Constant", constant, "Refuses strings and sparse tensors"},
       {"ConstantOfShape", constant_of_shape},
-      {"EyeLike", eye_like},
-      {"HammingWindow", hamming_window},
-      {"HannWindow", [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); }},
+      {"EyeLike", rare(eye_like)},
+      {"HammingWindow", rare(hamming_window)},
+      {"HannWindow", rare(hann_window)},
       {"Range", range},
       {"Shape", shape},
       {"Size", [](Call& call) { return size_value(call[0]->element_count()); }},

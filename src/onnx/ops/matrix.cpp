@@ -94,10 +94,10 @@ Value determinant(Call& call) {
 
 OpTable matrix_ops() {
   return {
-      {"Det", determinant, "Unrolled, up to 1,024 rows"},
-      {"Einsum", einsum, "Up to 64 operands"},
+      {"Det", rare(determinant), "Unrolled, up to 1,024 rows"},
+      {"Einsum", rare(einsum), "Up to 64 operands"},
       {"Gemm", gemm},
-      {"GroupedMatMul", grouped_matmul},
+      {"GroupedMatMul", rare(grouped_matmul)},
       {"MatMul", [](Call& call) { return ops::matmul(call[0], call[1]); }},
   };
 }

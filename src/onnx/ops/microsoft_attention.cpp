@@ -1,6 +1,7 @@
 // ONNX Runtime's Attention, MultiHeadAttention and RotaryEmbedding.
 #include <cfloat>
 
+#include "base/text.h"
 #include "graph/ops/update.h"
 #include "onnx/ops/heads.h"
 
@@ -160,8 +161,15 @@ Values multi_head_attention(Call& call) {
           ir::cast(scores, in.queries->dtype())};
 }
 
-Value rotary_embedding_by_position(Call& call) {
-  call.ignore({"is_packed_batching", "scale"});  // Neither changes ONNX Runtime's result.
+/// The operands of RotaryEmbedding and MRotaryEmbedding.
+struct RotaryOperands {
+  Value heads;
+  Value cosines;  // A row for each position.
+  Value sines;
+};
+
+RotaryOperands rotary_operands(Call& call) {
+  call.ignore({"is_packed_batching"});  // It does not change ONNX Runtime's result.
   check_rank(call[0], 3, 4);
   check_rank(call[2], 2, 2);
   const Dim& width = call[2]->dim(1);
@@ -184,18 +192,56 @@ Value rotary_embedding_by_position(Call& call) {
     const Dims shape{call[input]->dim(0), rotated / 2};
     return ir::reshape(ops::narrow(merge_axes(call[input], 0, 2), 0, 0, product(shape)), shape);
   };
+  return {x, table(2), table(3)};
+}
+
+Value rotary_embedding_by_position(Call& call) {
+  call.ignore({"scale"});  // Nor does this.
+  const auto [x, cosines, sines] = rotary_operands(call);
   const Value positions =
       call[1]->rank() < 2 ? positions_from(call[1], x->dim(kSequence)) : call[1];
-  return join_heads(call, rotate_at(x, positions, table(2), table(3), call.flag("interleaved")));
+  return join_heads(call, rotate_at(x, positions, cosines, sines, call.flag("interleaved")));
+}
+
+/// A token has three positions: in time, height and width. Each pair of features follows one.
+Value multimodal_rotary_embedding(Call& call) {
+  const auto [x, cosines, sines] = rotary_operands(call);
+  check_shape("position_ids", call[1], {3, x->dim(0), x->dim(kSequence)});
+  const Dim& pairs = cosines->dim(1);
+  const std::vector<int64_t> sections = call.integers("mrope_section");
+  const int64_t layout = call.integer("mrope_layout", 0);
+  const auto fits = [&](int64_t size) { return size >= 0 && !decide_less(pairs, size); };
+  if (sections.size() != 3 || !std::ranges::all_of(sections, fits) ||
+      !decide_equal(sections[0] + sections[1] + sections[2], pairs)) {
+    fail(ErrorKind::InvalidArgument, "mrope_section {} is not three parts of {} pairs",
+         list_of(sections), pairs.to_string());
+  }
+  if (layout != 0 && layout != 1)
+    fail(ErrorKind::InvalidArgument, "there is no mrope_layout {}", layout);
+  const Value pair = ir::iota({pairs}, 0, DType::I32);
+  const auto follows = [&](int stream) {
+    if (layout == 0)
+      return ops::less_equal(stream == 1 ? sections[0] : sections[0] + sections[1], pair);
+    return both(ops::equal(ops::apply(Op::Rem, {pair, 3}), stream),
+                ops::less(pair, 3 * sections[stream]));
+  };
+  const auto mixed = [&](const Value& table) {
+    const auto rows = [&](int stream) { return ir::gather(table, entry(call[1], 0, stream), 0); };
+    return mul(where(follows(2), rows(2), where(follows(1), rows(1), rows(0))),
+               call.real("scale", 1));
+  };
+  return join_heads(call,
+                    rotate(x, 2 * pairs, mixed(cosines), mixed(sines), call.flag("interleaved")));
 }
 
 }  // namespace
 
 OpTable microsoft_attention_ops() {
   return {
-      {"com.microsoft.Attention", projected_attention,
+      {"com.microsoft.Attention", rare(projected_attention),
        "Refuses `do_rotary`, a shared cache buffer and masks of four axes, as ONNX Runtime's CPU "
        "kernel does"},
+      {"com.microsoft.MRotaryEmbedding", rare(multimodal_rotary_embedding)},
       {"com.microsoft.MultiHeadAttention", multi_head_attention,
        "`past_sequence_length` is read back"},
       {"com.microsoft.RotaryEmbedding", rotary_embedding_by_position},

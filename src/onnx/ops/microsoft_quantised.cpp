@@ -116,7 +116,7 @@ OpTable microsoft_quantised_ops() {
   return {
       {"com.microsoft.GatherBlockQuantized", gather_block_quantised,
        "Blocks of uint8 data lie along its last axis. An index out of range is an error"},
-      {"com.microsoft.MatMulBnb4", matmul_bnb4, "FP4 and NF4. Refuses `transB` 0"},
+      {"com.microsoft.MatMulBnb4", rare(matmul_bnb4), "FP4 and NF4. Refuses `transB` 0"},
       {"com.microsoft.MatMulNBits", matmul_n_bits,
        "2, 4 and 8 bits. Refuses prepacked weights. Zero points also count with `g_idx`, where "
        "ONNX Runtime's CPU provider drops them"},

@@ -148,12 +148,12 @@ Value affine(const Value& x, const Value& scale, const Value& shift) {
 OpTable norm_ops() {
   return {
       {"BatchNormalization", batch_norm, "Trains from opset 14 on"},
-      {"GroupNormalization", group_norm},
+      {"GroupNormalization", rare(group_norm)},
       {"InstanceNormalization", instance_norm},
-      {"LRN", local_response_norm},
+      {"LRN", rare(local_response_norm)},
       {"LayerNormalization", layer_norm},
-      {"LpNormalization", lp_norm, "`p` is 1 or 2"},
-      {"MeanVarianceNormalization", mean_variance_norm},
+      {"LpNormalization", rare(lp_norm), "`p` is 1 or 2"},
+      {"MeanVarianceNormalization", rare(mean_variance_norm)},
       {"RMSNormalization", rms_norm},
       {"SimplifiedLayerNormalization", rms_norm,
        "ONNX Runtime's. Refuses the statistics for training"},

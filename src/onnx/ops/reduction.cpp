@@ -89,7 +89,7 @@ OpTable reduction_ops() {
       {"ArgMin", arg_extremum<Op::Min>},
       {"CumProd", cumulative<Op::Mul>},
       {"CumSum", cumulative<Op::Add>},
-      {"LogCumSumExp", log_cumulative_sum_exp},
+      {"LogCumSumExp", rare(log_cumulative_sum_exp)},
       {"ReduceL1", reduction<l1>},
       {"ReduceL2", reduction<l2, Compute::Widened>},
       {"ReduceLogSum", reduction<log_sum, Compute::AsFloat>},

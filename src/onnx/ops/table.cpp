@@ -16,33 +16,34 @@ const std::map<std::string_view, OpImporter>& all_ops() {
                               generator_ops,
                               group_query_attention_ops,
                               indexing_ops,
-                              loss_ops,
+                              rare(loss_ops),
                               matrix_ops,
                               microsoft_attention_ops,
-                              microsoft_expert_ops,
+                              rare(microsoft_expert_ops),
                               microsoft_fused_ops,
-                              microsoft_qlinear_ops,
+                              rare(microsoft_qlinear_ops),
                               microsoft_quantised_ops,
-                              microsoft_standard_ops,
-                              ml_feature_ops,
-                              ml_predictor_ops,
+                              rare(microsoft_standard_ops),
+                              rare(ml_feature_ops),
+                              rare(ml_predictor_ops),
                               narrow_ops,
                               norm_ops,
-                              packing_ops,
+                              rare(packing_ops),
                               quantisation_ops,
-                              random_ops,
-                              recurrent_ops,
+                              rare(random_ops),
+                              rare(recurrent_ops),
                               reduction_ops,
                               resize_ops,
-                              sampling_ops,
-                              selection_ops,
-                              sequence_ops,
-                              signal_ops,
+                              rare(sampling_ops),
+                              rare(selection_ops),
+                              rare(sequence_ops),
+                              rare(signal_ops),
                               view_ops,
                               window_ops,
-                              withdrawn_ops}) {
+                              rare(withdrawn_ops)}) {
+      if (family == nullptr) continue;
       for (const OpImporter& op : family()) {
-        ensure(ops.emplace(op.name(), op).second, "an op is in the table twice");
+        ensure(!op || ops.emplace(op.name(), op).second, "an op is in the table twice");
       }
     }
     return ops;

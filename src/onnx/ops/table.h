@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/os/platform.h"
 #include "graph/ops/ops.h"
 #include "onnx/call.h"
 
@@ -21,6 +22,8 @@ class OpImporter {
   OpImporter(std::string_view name, Values (*several)(Call&), const char* note = "")
       : name_(name), note_(note), several_(several) {}
 
+  /// False for an op that this build leaves out.
+  explicit operator bool() const { return one_ != nullptr || several_ != nullptr; }
   std::string_view name() const { return name_; }
   std::string_view note() const { return note_; }
   Values operator()(Call& call) const { return one_ ? Values{one_(call)} : several_(call); }
@@ -31,6 +34,13 @@ class OpImporter {
   Value (*one_)(Call&) = nullptr;
   Values (*several_)(Call&) = nullptr;
 };
+
+/// Marks an importer, or a whole family, that the browser's core module leaves out. No op that
+/// stays may delegate to one that does not.
+template <typename Function>
+[[gnu::always_inline]] inline Function* rare(Function* function) {
+  return kIsCoreModule ? nullptr : function;
+}
 
 using OpTable = std::vector<OpImporter>;
 

@@ -233,7 +233,7 @@ Value space_to_depth(Call& call) {
 
 OpTable view_ops() {
   return {
-      {"CenterCropPad", centre_crop_or_pad},
+      {"CenterCropPad", rare(centre_crop_or_pad)},
       {"Concat", concat},
       {"DepthToSpace", depth_to_space},
       {"Expand", expand},
@@ -241,7 +241,7 @@ OpTable view_ops() {
       {"Pad", pad},
       {"Reshape", reshape},
       {"Slice", slice},
-      {"SpaceToDepth", space_to_depth},
+      {"SpaceToDepth", rare(space_to_depth)},
       {"Split", split},
       {"Squeeze", squeeze},
       {"Tile", tile},

@@ -338,19 +338,19 @@ Value convolve(Call& call, const Value& x, const Value& filters) {
 OpTable window_ops() {
   return {
       {"AveragePool", average_pool},
-      {"CausalConvWithState", causal_conv_with_state},
-      {"Col2Im", col_to_image},
+      {"CausalConvWithState", rare(causal_conv_with_state)},
+      {"Col2Im", rare(col_to_image)},
       {"Conv", [](Call& call) { return with_bias(call, convolve(call, call[0], call[1])); }},
       {"ConvTranspose", conv_transpose},
-      {"DeformConv", deform_conv},
+      {"DeformConv", rare(deform_conv)},
       {"GlobalAveragePool",
        [](Call& call) { return ops::mean(call[0], spatial_axes(call[0]), true); }},
-      {"GlobalLpPool", global_lp_pool},
+      {"GlobalLpPool", rare(global_lp_pool)},
       {"GlobalMaxPool",
        [](Call& call) { return ir::reduce(Op::Max, call[0], spatial_axes(call[0])); }},
-      {"LpPool", lp_pool},
+      {"LpPool", rare(lp_pool)},
       {"MaxPool", max_pool},
-      {"MaxUnpool", max_unpool},
+      {"MaxUnpool", rare(max_unpool)},
   };
 }
 

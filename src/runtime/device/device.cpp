@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/error.h"
 #include "base/math.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -13,6 +14,11 @@ std::string_view weft::name_of(DeviceKind kind) {
 }
 
 namespace weft::device {
+
+void Device::write_remote(const BufferPtr& /*buffer*/, int64_t /*offset*/, RemoteBytes /*from*/,
+                          int64_t /*size*/) {
+  internal_error("the device has no files");
+}
 
 int64_t size_class(int64_t bytes) {
   constexpr int64_t kSmallest = 256;

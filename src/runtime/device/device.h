@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/remote_bytes.h"
 #include "base/shader_signature.h"
 #include "base/target.h"
 #include "base/texel_format.h"
@@ -159,6 +160,9 @@ class Device : public Object {
   /// Copies `bytes` before returning, and pads them with zeros to a whole word. A device that keeps
   /// buffers in textures pads to a whole texel, and writes and copies only whole texels.
   virtual void write(const BufferPtr& buffer, int64_t offset, std::span<const std::byte> bytes) = 0;
+  /// The same from a file, for a device whose front has given it some.
+  virtual void write_remote(const BufferPtr& buffer, int64_t offset, RemoteBytes from,
+                            int64_t size);
   /// The batch's buffers must live until the next `flush` or `poll`.
   virtual void submit(const BatchPtr& batch) = 0;
   /// Whether `submit_timed` works.

@@ -47,11 +47,11 @@ formats::ShardIndex read_shard_index(const FileImage& file) {
 
 /// Shards must lie within the index's folder, by the same rule as an ONNX model's external data.
 NamedArrays read_shards(const formats::ShardIndex& index, const std::string& path) {
-  onnx::ExternalData folder(onnx::files_beside(path));
   NamedArrays arrays;
   for (const auto& listed : index.shards) {
     with_context(fmt::format("shard '{}'", listed.first), [&] {
-      const onnx::FileBytes& file = folder.open(listed.first).value();
+      const onnx::FileBytes file = onnx::open_beside(path, listed.first);
+      check_not_placeholder(file.bytes, listed.first);
       const NamedArrays held =
           formats::decode_safetensors(file.deferred->load(file.bytes), file.owner).arrays;
       for (const std::string& name : listed.second) {

@@ -1,47 +1,20 @@
-// The WebGPU backend: requests a GPUDevice or takes the caller's, and hands it to the module.
+// The WebGPU backend: hands a GPUDevice to the module.
 import type { Backend } from "../backend.js";
 import type { Listener } from "../listener.js";
 import type { Wasm } from "../wasm.js";
 import { Device } from "./device.js";
+import { Pictures } from "./pictures.js";
+import { numbersOf } from "./sharing.js";
 import { Transfer } from "./transfer.js";
 
-const WANTED_FEATURES: GPUFeatureName[] = ["shader-f16", "subgroups", "timestamp-query"];
-
-function numbersOf(limits: GPUSupportedLimits): Record<string, number> {
-  const numbers: Record<string, number> = {};
-  for (const name in limits) {
-    const value = limits[name as keyof GPUSupportedLimits];
-    if (typeof value === "number") numbers[name] = value;
-  }
-  return numbers;
-}
-
-/** Opens a device with all of its adapter's limits. */
-async function requestDevice(): Promise<GPUDevice> {
-  const api = globalThis.navigator?.gpu;
-  if (!api) {
-    throw new Error(
-      globalThis.isSecureContext === false
-        ? "it needs a page from https or localhost"
-        : "there is no navigator.gpu",
-    );
-  }
-  const adapter = await api.requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) throw new Error("the browser offers no adapter");
-  return adapter.requestDevice({
-    requiredFeatures: WANTED_FEATURES.filter((feature) => adapter.features.has(feature)),
-    requiredLimits: numbersOf(adapter.limits),
-  });
-}
-
-/** Without `borrowed`, the caller's own device, this requests a device and later destroys it. */
-export async function openWebGpu(
+export function openWebGpu(
+  gpu: GPUDevice,
   wasm: Wasm,
   listener: Listener,
-  borrowed?: GPUDevice,
-): Promise<Backend> {
-  const gpu = borrowed ?? (await requestDevice());
+  isCallers: boolean,
+): Backend {
   const device = new Device(gpu, wasm, listener);
+  const pictures = new Pictures(device);
   wasm.exports.gpu = device;
   const { vendor = "", isFallbackAdapter = false } = gpu.adapterInfo ?? {};
   const adapter = [device.name, vendor, Number(isFallbackAdapter)];
@@ -54,10 +27,10 @@ export async function openWebGpu(
       limits: numbersOf(gpu.limits),
       features: [...gpu.features].sort(),
     },
-    beginTransfer: borrowed && (() => new Transfer(device)),
+    webgpu: { device, isCallers, beginTransfer: () => new Transfer(device, pictures) },
     close(reason) {
       device.close(reason);
-      if (!borrowed) gpu.destroy();
+      pictures.close();
     },
   };
 }

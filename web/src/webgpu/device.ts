@@ -3,26 +3,40 @@
 
 import { NATIVE_KINDS, type WeftError } from "../error.js";
 import type { Listener } from "../listener.js";
-import { wholeWords } from "../tensor.js";
+import { padded } from "../tensor.js";
 import type { Wasm } from "../wasm.js";
 import { Batch, Binding, Buffer, decode, Program, type ProgramSource, submit } from "./objects.js";
 import { Queue } from "./queue.js";
 import { Staging } from "./staging.js";
+import { WeightStream } from "./weights.js";
 
 /** A query set holds at most 4096 timestamps. */
 const SPANS_PER_SET = 2048;
 const SPAN_BYTES = 16;
+/** Reads share a staging buffer up to this size. */
+const MOST_JOINED_BYTES = 32 << 20;
+
+interface PendingRead {
+  request: number;
+  buffer: Buffer;
+  offset: number;
+  address: number;
+  size: number;
+}
 
 export class Device {
   readonly gpu: GPUDevice;
   readonly queue: Queue;
   readonly name: string;
+  readonly staging: Staging;
+  readonly weights: WeightStream;
   readonly #wasm: Wasm;
   readonly #listener: Listener;
-  readonly #staging: Staging;
   readonly #objects = new Map<number, object>();
   readonly #buffers = new Set<GPUBuffer>();
   readonly #finished: number[] = [];
+  /** These wait for others to join them, until anything else is done. */
+  readonly #reads: PendingRead[] = [];
   #lastHandle = 0;
   /** Progress of the pipelines being compiled. Unset once all have finished. */
   #compiling?: { done: number; total: number; all: Promise<unknown> };
@@ -34,7 +48,8 @@ export class Device {
     this.name = description || [vendor, architecture].join(" ").trim() || "unnamed adapter";
     this.#wasm = wasm;
     this.#listener = listener;
-    this.#staging = new Staging(gpu);
+    this.staging = new Staging(gpu);
+    this.weights = new WeightStream(gpu, this.queue, listener.onProgress);
   }
 
   /** One of WebGPU's limits, "subgroupMinSize" or "subgroupMaxSize". */
@@ -64,19 +79,21 @@ export class Device {
     return this.#keep(buffer);
   }
 
-  /** Starts compiling at once, in parallel with other pipelines. Submissions wait for them all. */
+  /** Starts compiling at once, in parallel with other pipelines. Reads wait for them all. */
   compile(json: number): number {
     const source = this.#wasm.json<ProgramSource>(json);
     const program = new Program(source.name);
     this.#compiling ??= { done: 0, total: 0, all: Promise.resolve() };
     const compiling = this.#compiling;
     const compiled = program.compile(this.gpu, source).then((error) => {
+      program.compiling = undefined;
       if (++compiling.done === compiling.total) this.#compiling = undefined;
       if (error) this.queue.fail(error);
       if (this.queue.failure) return;
       const { done, total } = compiling;
       this.#listener.onProgress({ stage: "compiling shaders", done, total });
     });
+    program.compiling = compiled;
     ++compiling.total;
     compiling.all = compiling.all.then(() => compiled);
     return this.#keep(program);
@@ -109,6 +126,7 @@ export class Device {
     const object = this.#objects.get(handle);
     this.#objects.delete(handle);
     if (!(object instanceof Buffer)) return;
+    this.startReads();
     this.queue.inTurn(() => {
       if (this.#buffers.delete(object.handle)) object.handle.destroy();
     });
@@ -117,27 +135,30 @@ export class Device {
   write(handle: number, offset: number, address: number, size: number): void {
     if (size === 0) return;
     const buffer = this.get<Buffer>(handle);
-    let bytes = this.#wasm.bytes(address, size);
-    if (this.queue.isHeldUp || bytes.length % 4 !== 0) {
-      const copy = new Uint8Array(wholeWords(bytes.length));
-      copy.set(bytes);
-      bytes = copy;
-    }
-    this.queue.add("cannot write to the device", () => {
-      this.gpu.queue.writeBuffer(buffer.handle, offset, bytes);
-    });
+    const view = this.#wasm.bytes(address, size);
+    this.startReads();
+    const bytes = this.queue.isHeldUp || view.length % 4 !== 0 ? padded(view) : view;
+    this.queue.addRoutine(() => this.gpu.queue.writeBuffer(buffer.handle, offset, bytes));
+  }
+
+  writeRemote(handle: number, offset: number, file: number, from: number, size: number): void {
+    this.startReads();
+    this.weights.write(this.get(handle), offset, file, from, size);
   }
 
   submit(handle: number): void {
     const batch = this.get<Batch>(handle);
+    this.startReads();
     const step = () => submit(this.gpu, (encoder) => batch.encode(encoder));
-    this.queue.add("the device refused a command", step, this.#compiling?.all);
+    this.queue.addRoutine(step, batch.whenCompiled());
   }
 
   /** Returns a request, which writes two 64-bit timestamps per dispatch to `address`. */
   submitTimed(handle: number, address: number): number {
     const batch = this.get<Batch>(handle);
-    return this.#request("cannot time the kernels", () => {
+    const request = ++this.#lastHandle;
+    this.startReads();
+    this.#request([request], () => {
       const sets: GPUQuerySet[] = [];
       for (let left = batch.dispatches; left > 0; left -= SPANS_PER_SET) {
         const count = 2 * Math.min(left, SPANS_PER_SET);
@@ -156,18 +177,44 @@ export class Device {
           encoder.resolveQuerySet(set, 0, set.count, times, i * SPANS_PER_SET * SPAN_BYTES);
         }
       });
-      return this.#copyToModule(times, 0, address, size).finally(() => {
+      return this.staging.read([this.#toModule(times, 0, address, size)]).finally(() => {
         for (const object of [times, ...sets]) object.destroy();
       });
     });
+    return request;
   }
 
   /** Returns a request. A read of no bytes is a fence, which still reports earlier errors. */
-  read(handle: number, offset: number, address: number, size: number): number {
-    const buffer = this.get<Buffer>(handle);
-    return this.#request("cannot read from the device", () =>
-      this.#copyToModule(buffer.handle, offset, address, size >>> 0),
+  read(handle: number, offset: number, address: number, signedSize: number): number {
+    const size = signedSize >>> 0;
+    if (this.#reads.reduce((sum, read) => sum + read.size, size) > MOST_JOINED_BYTES)
+      this.startReads();
+    this.#reads.push({
+      request: ++this.#lastHandle,
+      buffer: this.get(handle),
+      offset,
+      address,
+      size,
+    });
+    return this.#lastHandle;
+  }
+
+  /** Call this before anything that could change a buffer. */
+  startReads(): void {
+    const reads = this.#reads.splice(0);
+    if (reads.length === 0) return;
+    const toRead = ({ buffer, offset, address, size }: PendingRead) =>
+      this.#toModule(buffer.handle, offset, address, size);
+    this.#request(
+      reads.map(({ request }) => request),
+      () => this.staging.read(reads.map(toRead)),
     );
+  }
+
+  /** Call this after each call into the module. */
+  flush(): void {
+    this.startReads();
+    this.queue.flush();
   }
 
   /** The next finished request, or zero. Requests finish in order. */
@@ -186,23 +233,25 @@ export class Device {
 
   /** The next change in staging memory, in bytes, or zero. */
   stagingChange(): number {
-    return this.#staging.changes.shift() ?? 0;
+    return this.staging.changes.shift() ?? 0;
   }
 
   trim(): void {
-    this.#staging.trim();
+    this.staging.trim();
   }
 
   /** Resolves when all requests so far have finished: what `weft_gpu_wait` would wait for. */
   idle(): Promise<unknown> {
-    return this.queue.request("cannot wait", () => this.gpu.queue.onSubmittedWorkDone());
+    this.startReads();
+    return this.queue.request(() => this.gpu.queue.onSubmittedWorkDone());
   }
 
   close(reason: WeftError): void {
     this.queue.fail(reason);
     for (const buffer of this.#buffers) buffer.destroy();
     this.#buffers.clear();
-    this.#staging.close();
+    this.staging.close();
+    this.weights.close();
   }
 
   get<T>(handle: number): T {
@@ -214,19 +263,15 @@ export class Device {
     return this.#lastHandle;
   }
 
-  #request(what: string, step: () => Promise<void>): number {
-    const handle = ++this.#lastHandle;
-    void this.queue.request(what, step, this.#compiling?.all).then(() => {
-      this.#finished.push(handle);
+  #request(requests: number[], step: () => Promise<void>): void {
+    void this.queue.request(step, this.#compiling?.all).then(() => {
+      for (const request of requests) this.#finished.push(request);
       this.#listener.onFinished();
     });
-    return handle;
   }
 
-  async #copyToModule(source: GPUBuffer, offset: number, address: number, size: number) {
-    if (size === 0) return;
-    await this.#staging.read(source, offset, size, (bytes) => {
-      this.#wasm.bytes(address, size).set(bytes);
-    });
+  #toModule(source: GPUBuffer, offset: number, address: number, size: number) {
+    const use = (bytes: Uint8Array) => this.#wasm.bytes(address, size).set(bytes);
+    return { source, offset, size, use };
   }
 }

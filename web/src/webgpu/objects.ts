@@ -17,6 +17,8 @@ export interface ProgramSource {
 export class Program {
   layout!: GPUBindGroupLayout;
   pipeline!: GPUComputePipeline;
+  /** Set until the pipeline has compiled, or failed to. */
+  compiling?: Promise<unknown>;
 
   constructor(readonly name: string) {}
 
@@ -100,10 +102,22 @@ export function decode(numbers: number[], objects: ReadonlyMap<number, object>) 
 export class Batch {
   readonly #commands: Command[];
   readonly dispatches: number;
+  #unfinished: Program[];
 
   constructor(commands: Command[]) {
     this.#commands = commands;
-    this.dispatches = commands.filter((command) => "binding" in command).length;
+    const programs = commands.flatMap((command) =>
+      "binding" in command ? command.binding.program : [],
+    );
+    this.dispatches = programs.length;
+    this.#unfinished = [...new Set(programs)];
+  }
+
+  /** Resolves when all its pipelines have compiled. Undefined if they have already. */
+  whenCompiled(): Promise<unknown> | undefined {
+    this.#unfinished = this.#unfinished.filter((program) => program.compiling);
+    if (this.#unfinished.length === 0) return undefined;
+    return Promise.all(this.#unfinished.map((program) => program.compiling));
   }
 
   /** With `timestamps`, dispatch `i` gets its own compute pass, timed by `timestamps(i)`. */

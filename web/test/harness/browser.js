@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { after, afterEach, before, beforeEach, describe } from "node:test";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { chosenBackends } from "./selection.js";
 import { serve } from "./server.js";
 
@@ -15,10 +15,26 @@ const FLAGS = {
 
 export const BACKENDS = chosenBackends(process.env.WEFT_BACKENDS, Object.keys(FLAGS));
 
-export function launch(backend) {
-  const executablePath =
-    process.env.WEFT_CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: FLAGS[backend] });
+export const IS_FIREFOX = process.env.WEFT_BROWSER === "firefox";
+
+/** Firefox logs this as an error when a download is aborted, even though the page handles it. */
+const ABORT_NOTICE = /Failed to read data from the ReadableStream: .AbortError/;
+
+const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
+
+function launch(backend) {
+  if (!IS_FIREFOX) {
+    const executablePath = process.env.WEFT_CHROMIUM ?? which("chromium");
+    return chromium.launch({ executablePath, args: FLAGS[backend] });
+  }
+  const firefoxUserPrefs = {
+    "dom.webgpu.enabled": backend === "webgpu",
+    "gfx.webgpu.ignore-blocklist": true,
+    "webgl.force-enabled": true,
+  };
+  // Headless, it has no WebGL2. Playwright 1.65 and later send commands that Firefox 153 lacks.
+  const settings = { channel: "moz-firefox", headless: false, firefoxUserPrefs };
+  return firefox.launch({ ...settings, executablePath: which("firefox-esr") });
 }
 
 /**
@@ -43,7 +59,7 @@ export function inBrowser(name, tests, { backends = BACKENDS, folders = {} } = {
       beforeEach(async () => {
         errors = [];
         context.page = await context.browser.newPage();
-        context.page.on("pageerror", (error) => errors.push(error));
+        context.page.on("pageerror", (error) => ABORT_NOTICE.test(error) || errors.push(error));
         await context.page.goto(context.server.url);
       });
       afterEach(async () => {

@@ -17,8 +17,9 @@ export async function failure(action) {
   }
 }
 
-/** Calls `watch(object, parameters, result)` after each call of a method. */
+/** Calls `watch(object, parameters, result)` after each call of a method, if its type exists. */
 export function spy(type, method, watch) {
+  if (!type) return;
   const original = type.prototype[method];
   type.prototype[method] = function (...parameters) {
     const result = original.apply(this, parameters);
@@ -30,7 +31,7 @@ export function spy(type, method, watch) {
 /** Gives a function that loses the device or the context that was opened last. */
 export function watchDevices() {
   let lose;
-  spy(GPUDevice, "createBuffer", (device) => {
+  spy(globalThis.GPUDevice, "createBuffer", (device) => {
     lose = () => device.destroy();
   });
   spy(WebGL2RenderingContext, "createTexture", (gl) => {

@@ -1,0 +1,110 @@
+"""Runs a page in headless Chromium on the machine's GPU, and collects what the page posts."""
+
+import json
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from bench.measurement import MeasurementError
+
+FLAGS = [
+    "--headless",
+    "--no-sandbox",  # Containers seldom allow one, and the pages are this repository's own.
+    "--remote-debugging-port=0",  # Without it, headless Chromium ends once the page has loaded.
+    "--enable-unsafe-webgpu",
+]
+GPU_FLAGS = [
+    "--enable-gpu",
+    "--use-angle=vulkan",
+    "--enable-features=Vulkan",
+    "--disable-vulkan-surface",
+    "--ignore-gpu-blocklist",
+    "--enable-dawn-features=vulkan_enable_f16_on_nvidia",
+]
+SOFTWARE_FLAGS = ["--enable-unsafe-swiftshader"]
+
+
+@dataclass
+class Visit:
+    """What a page did. It ends by posting JSON to /report."""
+
+    report: dict[str, Any] = field(default_factory=dict)
+    posted: dict[str, bytes] = field(default_factory=dict)
+    fetched: set[Path] = field(default_factory=set)
+
+
+def find_chromium() -> str:
+    found = os.environ.get("WEFT_CHROMIUM") or shutil.which("chromium")
+    if not found:
+        raise SystemExit("there is no chromium on the path; WEFT_CHROMIUM can name one")
+    return found
+
+
+def handler_for(
+    folders: Mapping[str, Path], visit: Visit, reports: queue.Queue[bytes]
+) -> type[SimpleHTTPRequestHandler]:
+    class Handler(SimpleHTTPRequestHandler):
+        def translate_path(self, path: str) -> str:
+            prefix = max((start for start in folders if path.startswith(start)), key=len)
+            self.directory = str(folders[prefix])
+            file = super().translate_path(path.removeprefix(prefix))
+            visit.fetched.add(Path(file))
+            return file
+
+        def end_headers(self) -> None:
+            # An isolated page gets a finer clock, and onnxruntime-web its threads.
+            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
+
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            visit.posted[self.path] = body
+            self.send_response(204)
+            self.end_headers()
+            if self.path == "/report":
+                reports.put(body)
+
+        def log_message(self, format: str, *arguments: Any) -> None:
+            pass
+
+    return Handler
+
+
+def visit(folders: Mapping[str, Path], path: str, flags: list[str], timeout_s: float) -> Visit:
+    """Opens `path` in a new browser with empty caches. `folders` is by prefixes such as /dist/."""
+    result = Visit()
+    reports: queue.Queue[bytes] = queue.Queue()
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), handler_for(folders, result, reports)) as server,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile,
+    ):
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}{path}"
+        browser = subprocess.Popen(
+            [find_chromium(), *FLAGS, *flags, f"--user-data-dir={profile}", url],
+            env=os.environ | {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            result.report = json.loads(reports.get(timeout=timeout_s))
+        except queue.Empty:
+            raise MeasurementError(f"no answer within {timeout_s:.0f} s") from None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(browser.pid, signal.SIGKILL)
+            browser.wait()
+            server.shutdown()
+    return result
