@@ -15,7 +15,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from bench.measurement import MeasurementError
+from bench.measurement import MeasurementError, cause_of
 
 FLAGS = [
     "--headless",
@@ -98,6 +98,12 @@ def visit(folders: Mapping[str, Path], path: str, flags: list[str], timeout_s: f
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+
+        def report_exit() -> None:
+            failure = f"the browser ended: {cause_of(browser.wait())}"
+            reports.put(json.dumps({"failure": failure}).encode())
+
+        threading.Thread(target=report_exit, daemon=True).start()
         try:
             result.report = json.loads(reports.get(timeout=timeout_s))
         except queue.Empty:

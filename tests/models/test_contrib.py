@@ -104,7 +104,7 @@ def rotary(g):
     def add(x, **options):
         g.add("MRotaryEmbedding", x, streams, f(8, 8), f(8, 8), **options)
 
-    add(f(2, 3, 32), mrope_section=[2, 3, 3])
+    add(f(2, 3, 32), mrope_section=[2, 3, 3], num_heads=2)
     add(f(2, 2, 3, 16), mrope_section=[5, 2, 1], mrope_layout=1, interleaved=1, scale=0.5)
     add(f(2, 3, 48), mrope_section=[0, 4, 4], mrope_layout=1, num_heads=2, rotary_embedding_dim=16)
 

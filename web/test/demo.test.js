@@ -59,7 +59,7 @@ function tests(t) {
 
   it("switches the device, or says that it is missing", async () => {
     const other = t.backend === "webgpu" ? "WebGL2" : "WebGPU";
-    await t.page.getByRole("radio", { name: other }).check();
+    await t.page.getByRole("radio", { name: other }).click();
     await settled();
     if (other === "WebGL2") equal(await text("#status"), "Ready, on WebGL2.");
     else match(await text("#warnings"), /^WebGPU is not available/);

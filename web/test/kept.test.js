@@ -1,4 +1,4 @@
-import { deepEqual, equal, match } from "node:assert/strict";
+import { deepEqual, equal, match, notDeepEqual } from "node:assert/strict";
 import { it } from "node:test";
 import { inBrowser } from "./harness/browser.js";
 
@@ -57,3 +57,32 @@ inBrowser("a kept output", (t) => {
     match(unknown, /^invalid-argument: the model has no output 'z'/);
   });
 });
+
+function growthTests(t) {
+  it("grows in place, by the kernels that a stream uses", async () => {
+    const [kept, streamed, copied] = await t.page.evaluate(async () => {
+      const model = await Model.load(onnx.decoder());
+      const kernelsOf = async (step) => {
+        for (let i = 0; i < 20; ++i) await step();
+        model.startProfiling();
+        await step();
+        return (await model.stopProfiling()).history.map(({ name }) => name);
+      };
+      const i = Int32Array.of(1);
+      const feedingBack =
+        (keep, past = floats()) =>
+        async () => {
+          const { present } = await model.run({ i, past }, { keep });
+          past.dispose?.();
+          past = present;
+        };
+      const stream = model.stream();
+      const steps = [feedingBack(["present"]), () => stream.run({ i }), feedingBack([])];
+      return [await kernelsOf(steps[0]), await kernelsOf(steps[1]), await kernelsOf(steps[2])];
+    });
+    deepEqual(kept, streamed);
+    notDeepEqual(kept, copied);
+  });
+}
+
+inBrowser("a kept cache", growthTests, { backends: ["webgpu"] });

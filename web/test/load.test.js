@@ -113,6 +113,14 @@ inBrowser("loading", (t) => {
     match(lacking, /^invalid-file: model: its data is in '.*', which `externalData` must give/);
   });
 
+  it("does without the core module, where a site serves only the whole one", async () => {
+    t.server.routes.set("/dist/weft-core.wasm", (response) => response.writeHead(404).end());
+    const result = await t.page
+      .evaluate(async () => y(await Model.load(onnx.dense()), { x: floats(1, 2) }))
+      .finally(() => t.server.routes.delete("/dist/weft-core.wasm"));
+    deepEqual(result, [19, 0, 45]);
+  });
+
   it("names what is wrong with a file", async () => {
     const types = { inputs: { x: ["float32", [1]] }, outputs: { y: ["float32", [1]] } };
     const cases = {

@@ -63,7 +63,8 @@ Json inspect_model(std::span<const std::byte> model, const std::string& name) {
     const onnx::FileBytes unread = remote_bytes(0, tensor);
     return unread.array(tensor.dtype, tensor.shape, unread.bytes);
   };
-  const onnx::proto::Model read = with_context(name, [&] { return onnx::read_model({{model}, note}); });
+  const onnx::proto::Model read =
+      with_context(name, [&] { return onnx::read_model({{model}, note}); });
   return Json::object({{"isSupported", onnx::find_unsupported(read).empty()},
                        {"externalTensors", Json::array(tensors)}});
 }
