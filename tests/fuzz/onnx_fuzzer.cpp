@@ -36,9 +36,12 @@ const std::string& sample(unsigned seed) {
   return kSamples[seed % kSamples.size()];
 }
 
-std::optional<onnx::FileBytes> open_zeros(std::string_view /*location*/) {
+/// Every external file is 64 zeros.
+Array read_zeros(const onnx::ExternalTensor& tensor) {
   static constexpr std::byte kZeros[64]{};
-  return onnx::FileBytes{kZeros};
+  const onnx::FileBytes file{kZeros};
+  onnx::check_file(tensor, file.bytes, file.bytes.size());
+  return file.array(tensor.dtype, tensor.shape, file.bytes.subspan(tensor.offset, tensor.length));
 }
 
 /// The file's size chooses the dynamic sizes.
@@ -154,9 +157,9 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto bytes = std::as_bytes(std::span(data, size));
-  expect_no_fault([&] { onnx::read_lone_tensor({{bytes}, open_zeros}); });
+  expect_no_fault([&] { onnx::read_lone_tensor({{bytes}, read_zeros}); });
   expect_no_fault([&] {
-    onnx::Model file({{bytes}, open_zeros}, "model");
+    onnx::Model file({{bytes}, read_zeros}, "model");
     file.limits() = kFuzzingLimits;
     file.variables();
     for (const ValueInfo& output : file.info().outputs) output.type();

@@ -7,6 +7,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from typing import Any, cast
 
 import onnx
 import torch
@@ -28,18 +29,23 @@ PAST = [
 ]
 
 
-def download(repository, folder, *names):
+def download(repository: str, folder: Path, *names: str) -> None:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(hf_hub_download(repository, name), folder / name)
 
 
-def change_json(path, **changes):
+def change_json(path: Path, **changes: Any) -> None:
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def export(module, inputs, outputs, dynamic_shapes=None):
-    program = torch.onnx.export(
+def export(
+    module: torch.nn.Module,
+    inputs: dict[str, torch.Tensor],
+    outputs: list[str],
+    dynamic_shapes: Any = None,
+) -> onnx.ModelProto:
+    program: Any = torch.onnx.export(
         module.eval(),
         tuple(inputs.values()),
         input_names=list(inputs),
@@ -47,16 +53,21 @@ def export(module, inputs, outputs, dynamic_shapes=None):
         dynamic_shapes=dynamic_shapes,
         verbose=False,
     )
-    return program.model_proto
+    return cast(onnx.ModelProto, program.model_proto)
 
 
-def write_minilm(folder):
+def write_minilm(folder: Path) -> None:
     files = ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model.onnx")
     download("Xenova/all-MiniLM-L6-v2", folder, *files)
 
 
-def write_classifier(folder):
-    sizes = {"embedding_size": 16, "hidden_sizes": [16, 32], "depths": [1, 1], "num_labels": 10}
+def write_classifier(folder: Path) -> None:
+    sizes: dict[str, Any] = {
+        "embedding_size": 16,
+        "hidden_sizes": [16, 32],
+        "depths": [1, 1],
+        "num_labels": 10,
+    }
     model = transformers.ResNetForImageClassification(transformers.ResNetConfig(**sizes))
     model.config.save_pretrained(folder)
     download("microsoft/resnet-50", folder, "preprocessor_config.json")
@@ -67,7 +78,7 @@ def write_classifier(folder):
     onnx.save(graph, folder / "onnx/model.onnx")
 
 
-def write_generator(folder):
+def write_generator(folder: Path) -> None:
     """A decoder as ONNX Runtime GenAI's builder writes it, whose words are w0, w1 and so on."""
     shape = llama.SHAPES["tiny"]
     llama.write(folder / "onnx/model.onnx", shape, llama.RandomWeights())
@@ -80,7 +91,7 @@ def write_generator(folder):
         num_key_value_heads=shape.kv_heads,
     ).save_pretrained(folder)
     words = {f"w{i}": i for i in range(shape.vocabulary)}
-    tokenizer = {
+    tokenizer: dict[str, Any] = {
         "model": {"type": "WordPiece", "vocab": words, "unk_token": "w0"},
         "pre_tokenizer": {"type": "WhitespaceSplit"},
         "added_tokens": [],
@@ -93,11 +104,13 @@ def write_generator(folder):
 class WhisperDecoder(torch.nn.Module):
     """With a past, it gives only the present of its self-attention."""
 
-    def __init__(self, whisper):
+    def __init__(self, whisper: torch.nn.Module) -> None:
         super().__init__()
         self.whisper = whisper
 
-    def forward(self, input_ids, heard, *past):
+    def forward(
+        self, input_ids: torch.Tensor, heard: torch.Tensor, *past: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
         both = transformers.EncoderDecoderCache(cache_of(past[:2]), cache_of(past[2:]))
         logits = self.whisper(
             encoder_outputs=(heard,), decoder_input_ids=input_ids, past_key_values=both
@@ -106,13 +119,14 @@ class WhisperDecoder(torch.nn.Module):
         return logits, *tensors_of(both.self_attention_cache), *cross
 
 
-def merged(first, later):
+def merged(first: onnx.ModelProto, later: onnx.ModelProto) -> onnx.ModelProto:
     """As Optimum joins the decoders for the first step and the later ones: under an If."""
     empty = helper.make_tensor("", TensorProto.FLOAT, [0, HEADS, 1, WIDTH // HEADS], [])
     for name in map(present_of, PAST[2:]):
         later.graph.node.append(helper.make_node("Constant", [], [name], value=empty))
         later.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-    branches, weights = {}, []
+    branches: dict[str, Any] = {}
+    weights: list[TensorProto] = []
     for name, model in (("else_branch", first), ("then_branch", later)):
         graph = onnx.compose.add_prefix_graph(model.graph, f"{name}/", rename_inputs=False)
         branches[name] = helper.make_graph(graph.node, name, [], graph.output)
@@ -122,7 +136,7 @@ def merged(first, later):
     inputs = [*first.graph.input]
     axes = {"decoder": "past_decoder_sequence_length", "encoder": "encoder_sequence_length_out"}
     for name in PAST:
-        shape = ["batch_size", HEADS, axes[name.split(".")[2]], WIDTH // HEADS]
+        shape: list[str | int] = ["batch_size", HEADS, axes[name.split(".")[2]], WIDTH // HEADS]
         inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
     graph = helper.make_graph(
         [helper.make_node("If", [switch.name], names, **branches)],
@@ -134,14 +148,16 @@ def merged(first, later):
     return helper.make_model(graph, ir_version=first.ir_version, opset_imports=first.opset_import)
 
 
-def write_whisper(folder):
+def write_whisper(folder: Path) -> None:
     """Whisper's own tokenizer around one narrow layer of random weights, for a second of sound."""
     files = ("generation_config", "preprocessor_config", "tokenizer", "tokenizer_config")
     download(WHISPER, folder, *(f"{name}.json" for name in files))
     window = {"chunk_length": 1, "n_samples": 16_000, "nb_max_frames": 2 * POSITIONS}
     change_json(folder / "preprocessor_config.json", **window)
     layer = {"layers": 1, "attention_heads": HEADS, "ffn_dim": 2 * WIDTH}
-    sizes = {f"{half}_{key}": layer[key] for half in ("encoder", "decoder") for key in layer}
+    sizes: dict[str, Any] = {
+        f"{half}_{key}": layer[key] for half in ("encoder", "decoder") for key in layer
+    }
     config = transformers.WhisperConfig.from_pretrained(
         WHISPER, d_model=WIDTH, max_source_positions=POSITIONS, init_std=0.3, **sizes
     )
@@ -165,7 +181,7 @@ def write_whisper(folder):
     onnx.save(merged(first, later), folder / "onnx/decoder_model_merged.onnx")
 
 
-def main():
+def main() -> None:
     for write in (write_minilm, write_classifier, write_generator, write_whisper):
         folder = Path(sys.argv[1]) / write.__name__.removeprefix("write_")
         (folder / "onnx").mkdir(parents=True)

@@ -8,6 +8,7 @@ namespace weft {
 constexpr bool kIsBrowser = true;
 /// The browser has two modules, which differ only in this constant. The core one leaves out WebGL2
 /// and the rarer ops. Link-time optimisation drops the code that is then unreachable.
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): each definition is a literal.
 extern const bool kIsCoreModule;
 #else
 constexpr bool kIsBrowser = false;

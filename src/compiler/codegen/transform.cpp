@@ -87,7 +87,7 @@ class TransformEmitter {
   /// One vector of results, by the definition of a convolution.
   Expr direct_sum(const Dim& place) const {
     constexpr int kTaps = ops::kWinogradTaps;
-    const ir::Value& image = node_.input(ops::kImage);
+    const ir::Value& image = node_.input(ops::ImageInput);
     const std::array<Dim, 2> corner = pixel(place);
     const int run = image->dim(1).divisible_by(kLanes) ? kLanes : 1;
     const MemoryRef sum = builder_.variable(builder_.number({Base::F32, lanes_}, 0));
@@ -101,7 +101,7 @@ class TransformEmitter {
       for (int i = 0; i < run; ++i) {
         const Dims weight{tap[0], tap[1], tap[2] * run + i, tile_.back()};
         total =
-            fma(channels[i], context_.reader.read(node_.input(ops::kFilters), weight).value, total);
+            fma(channels[i], context_.reader.read(node_.input(ops::FiltersInput), weight).value, total);
       }
       builder_.assign(sum, total);
     });

@@ -43,7 +43,7 @@ bool needs_template(const ir::Node& node) {
 }
 
 bool is_seldom_read(const ir::Node& node, size_t input) {
-  return node.op() == Op::WinogradOutput && input != ops::kProducts;
+  return node.op() == Op::WinogradOutput && input != ops::ProductsInput;
 }
 
 bool may_fault(const ir::Node& node) {

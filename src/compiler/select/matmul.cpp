@@ -124,7 +124,7 @@ void integers_as_bytes(Problem& problem) {
   // A convolution's im2col matrix is stored. The margin leaves room for the largest size of a
   // class.
   if (2 * node->input()->element_count().typical() > target.max_binding_bytes) return;
-  if (const Value product = ops::as_byte_matmul(*node)) {
+  if (Value product = ops::as_byte_matmul(*node)) {
     problem.offer("integers as bytes", kRequired, [product] { return product; });
   }
 }

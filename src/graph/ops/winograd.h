@@ -24,7 +24,7 @@ constexpr int kWinogradTaps = 3;
 /// O], in tiles: [N, rows, 4, columns, 4, O]. It is zero beyond the two extents in `offsets`. It
 /// takes a Transform of the products for its value wherever that is accurate, and so has that op's
 /// property and `axes`.
-enum WinogradInput : uint8_t { kProducts, kImage, kFilters };
+enum WinogradInput : uint8_t { ProductsInput, ImageInput, FiltersInput };
 
 /// A Conv node of 3 x 3 taps and one group, with neither strides nor dilations, as transforms of
 /// the image and the filters, a batch of 36 matmuls, and a transform of their results.

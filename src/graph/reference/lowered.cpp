@@ -55,10 +55,10 @@ void evaluate_transform(const Call& call, ArrayBuilder& result) {
 
 void evaluate_winograd_output(const Call& call, ArrayBuilder& result) {
   constexpr int kTaps = ops::kWinogradTaps;
-  const auto image = call.operands[ops::kImage].to_vector<double>();
-  const auto filters = call.operands[ops::kFilters].to_vector<double>();
-  const Strides strides = row_major_strides(call.operands[ops::kImage].shape());
-  const int64_t channels = call.operands[ops::kImage].shape()[1];
+  const auto image = call.operands[ops::ImageInput].to_vector<double>();
+  const auto filters = call.operands[ops::FiltersInput].to_vector<double>();
+  const Strides strides = row_major_strides(call.operands[ops::ImageInput].shape());
+  const int64_t channels = call.operands[ops::ImageInput].shape()[1];
   const int64_t height = call.shape[1] * ops::kWinogradOutputs;
   const int64_t width = call.shape[3] * ops::kWinogradOutputs;
   const int64_t outputs = call.shape.back();
