@@ -63,6 +63,7 @@ function(weft_add_module name source)
   set_target_properties(${name} PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
   target_link_libraries(${name} PRIVATE weft_exports)
   target_link_options(${name} PRIVATE ${module_options} ${ARGN} -sFILESYSTEM=0 -sTEXTDECODER=2
+    -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
     # Functions that stay apart from their one caller compress better.
     --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
     -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)

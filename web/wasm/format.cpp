@@ -1,10 +1,10 @@
 // A small fmt::vformat, which all formatting calls. fmt's own would add 20 KB to the download. This
-// version leaves numbers to printf and JavaScript, and has no alignment or custom types.
+// version leaves floats to JavaScript, and has no precision, alignment or custom types.
 
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdio>
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,16 +15,21 @@
 namespace weft::web {
 namespace {
 
-/// Sign, `#`, `0`, width, precision and type are spelled in fmt as they are in printf.
+/// Of fmt's specifications, this knows "+", and hexadecimal as in "x", "#x" and "#06x".
 template <typename T>
-std::string printed(std::string_view spec, std::string_view length, char usual_type, T value) {
-  const bool has_type = spec.back() >= 'A';
-  std::string format = "%";
-  format.append(spec.substr(0, spec.size() - has_type)).append(length);
-  format += has_type ? spec.back() : usual_type;
-  std::string text(std::snprintf(nullptr, 0, format.c_str(), value), '\0');
-  std::snprintf(text.data(), text.size() + 1, format.c_str(), value);
-  return text;
+std::string integer(std::string_view spec, T value) {
+  if (!spec.ends_with('x')) {
+    ensure(spec.empty() || spec == "+", "the web build cannot format this integer");
+    return (!spec.empty() && value >= 0 ? "+" : "") + std::to_string(value);
+  }
+  std::array<char, 17> room;
+  const std::string_view digits(
+      room.data(), std::to_chars(room.data(), room.data() + room.size(), value, 16).ptr);
+  std::string text = spec.starts_with('#') ? "0x" : "";
+  const size_t zero = spec.find('0');
+  const size_t width = zero != spec.npos ? spec[zero + 1] - '0' : 0;
+  while (text.size() + digits.size() < width) text += '0';
+  return text.append(digits);
 }
 
 std::string shortest(double value, bool is_float32) {
@@ -43,11 +48,10 @@ struct FieldWriter {
       return {value};
     } else if constexpr (std::is_integral_v<T> && sizeof(T) <= sizeof(long long)) {
       using Wide = std::conditional_t<std::is_signed_v<T>, long long, unsigned long long>;
-      if (spec.empty()) return std::to_string(Wide{value});
-      return printed(spec, "ll", std::is_signed_v<T> ? 'd' : 'u', Wide{value});
+      return integer(spec, Wide{value});
     } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
-      if (spec.empty()) return shortest(value, std::is_same_v<T, float>);
-      return printed(spec, "", 'g', double{value});
+      ensure(spec.empty(), "the web build cannot format this float");
+      return shortest(value, std::is_same_v<T, float>);
     } else if constexpr (std::is_convertible_v<T, fmt::string_view>) {
       const fmt::string_view text = value;
       return {text.data(), text.size()};
