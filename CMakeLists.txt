@@ -3,6 +3,8 @@ project(weft VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests and the developer tools" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PYTHON "Define the target `python`, which builds the Python package" OFF)
+string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Linux is_linux)
+option(WEFT_WITH_EGL "Build the `gl` device" ${is_linux})
 
 include(cmake/BuildSettings.cmake)
 if(EMSCRIPTEN)

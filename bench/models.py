@@ -118,7 +118,7 @@ def diffusion_unet() -> Example:
     """Stable Diffusion's three attending levels, with one layer each."""
     from diffusers import UNet2DConditionModel
 
-    unet = UNet2DConditionModel(
+    unet: Any = UNet2DConditionModel(
         down_block_types=("CrossAttnDownBlock2D",) * 3,
         mid_block_type=None,
         up_block_types=("CrossAttnUpBlock2D",) * 3,

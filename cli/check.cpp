@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 
+#include "base/os/path.h"
 #include "commands.h"
 #include "compare.h"
 #include "describe.h"
@@ -24,7 +24,7 @@ std::vector<fs::path> entries_of(const fs::path& folder, std::string_view prefix
   std::vector<fs::path> entries;
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().filename().string().starts_with(prefix)) entries.push_back(entry.path());
+    if (path_text(entry.path().filename()).starts_with(prefix)) entries.push_back(entry.path());
   }
   std::ranges::sort(entries);
   return entries;
@@ -52,7 +52,7 @@ std::vector<fs::path> cases_in(const fs::path& folder) {
 
 Tolerance tolerance_of(const fs::path& folder, const Flags& flags) {
   const fs::path file = folder / "data.json";
-  const Tolerance own = fs::exists(file) ? read_tolerance(file) : Tolerance();
+  const Tolerance own = fs::exists(file) ? read_tolerance(path_text(file)) : Tolerance();
   return {flags.rtol.value_or(own.relative), flags.atol.value_or(own.absolute)};
 }
 
@@ -66,7 +66,7 @@ NamedArrays read_arrays(const fs::path& data_set, const std::string& role,
   }
   NamedArrays arrays;
   for (size_t i = 0; i < count; ++i) {
-    arrays[values[i].name] = load_array(data_set / fmt::format("{}_{}.pb", role, i));
+    arrays[values[i].name] = load_array(path_text(data_set / fmt::format("{}_{}.pb", role, i)));
   }
   return arrays;
 }
@@ -82,7 +82,7 @@ NamedArrays read_case_inputs(const fs::path& data_set, const ModelInfo& info) {
   }
   NamedArrays arrays;
   for (size_t i = 0; i < files.size(); ++i) {
-    for (const auto& [name, array] : load_arrays(files[i])) {
+    for (const auto& [name, array] : load_arrays(path_text(files[i]))) {
       arrays[name.empty() ? all[i].name : name] = array;
     }
   }
@@ -105,14 +105,14 @@ void check_case(const fs::path& folder, const Device& device, const Flags& flags
   if (!fs::is_directory(folder)) fail("no such folder");
   if (!is_case(folder)) fail("neither it nor any folder in it holds a {}", kModelFile);
   const Tolerance tolerance = tolerance_of(folder, flags);
-  const Model model = load_model(folder / kModelFile, device, flags);
+  const Model model = load_model(path_text(folder / kModelFile), device, flags);
   const std::vector<fs::path> data_sets = numbered_entries_of(folder, kDataSetPrefix);
   if (data_sets.empty()) fail("it holds no {}N folder", kDataSetPrefix);
   for (const fs::path& data_set : data_sets) {
     try {
       check_data_set(model, data_set, tolerance);
     } catch (const Error& error) {
-      fail("{}: {}", data_set.filename().string(), error.what());
+      fail("{}: {}", path_text(data_set.filename()), error.what());
     }
   }
 }
@@ -124,13 +124,13 @@ int check_command(const Flags& flags) {
   int passed = 0;
   int failed = 0;
   for (const std::string& argument : flags.folders) {
-    for (const fs::path& folder : cases_in(argument)) {
+    for (const fs::path& folder : cases_in(native_path(argument))) {
       try {
         check_case(folder, device, flags);
-        say("PASS {}", folder.string());
+        say("PASS {}", path_text(folder));
         ++passed;
       } catch (const std::exception& error) {
-        say("FAIL {}: {}", folder.string(), cause_of(error));
+        say("FAIL {}: {}", path_text(folder), cause_of(error));
         ++failed;
       }
       flush_output();

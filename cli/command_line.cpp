@@ -48,13 +48,16 @@ class CommandLine {
     declare_explain();
     declare_check();
     declare_verify();
-    add("devices", "List the adapters, with their limits and features", devices_command);
+    add("devices", "List the adapters, with their limits and features", devices_command)
+        .add_flag("--test", flags_.test, "Also check each adapter's results, for a report");
     add_model(add("info", "Show a model's inputs, outputs and unsupported ops", info_command));
   }
 
-  int execute(int argc, char** argv) {
+  int execute(const std::vector<std::string>& arguments) {
+    std::vector<const char*> words(arguments.size());
+    std::ranges::transform(arguments, words.begin(), [](const auto& word) { return word.c_str(); });
     try {
-      app_.parse(argc, argv);
+      app_.parse(static_cast<int>(words.size()), words.data());
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -265,9 +268,9 @@ class CommandLine {
 
 }  // namespace
 
-int run_command_line(int argc, char** argv) {
+int run_command_line(const std::vector<std::string>& arguments) {
   try {
-    const int status = CommandLine().execute(argc, argv);
+    const int status = CommandLine().execute(arguments);
     flush_output();
     return status;
   } catch (const std::exception& error) {

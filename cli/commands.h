@@ -41,6 +41,7 @@ struct Flags {
   int warmup = 3;
   double budget = 60;
   bool forget = false;
+  bool test = false;
   double tolerance_scale = 1;
   bool json = false;
   std::string trace;

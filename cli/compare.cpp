@@ -11,13 +11,11 @@
 namespace weft::cli {
 namespace {
 
-using Number = Values::Number;
-
 /// How far `actual` lies outside the tolerance; positive only if it does.
-Number excess_error(Number actual, Number expected, Tolerance tolerance) {
+double excess_error(double actual, double expected, Tolerance tolerance) {
   if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
   if (!std::isfinite(actual) || !std::isfinite(expected)) {
-    return std::numeric_limits<Number>::infinity();
+    return std::numeric_limits<double>::infinity();
   }
   return std::abs(actual - expected) -
          (tolerance.absolute + tolerance.relative * std::abs(expected));
@@ -37,9 +35,11 @@ std::optional<std::string> find_difference(const Array& actual, const Array& exp
   const Values wanted(expected);
   int64_t wrong = 0;
   int64_t worst = 0;
-  Number worst_excess = 0;
+  double worst_excess = 0;
   for (int64_t i = 0; i < got.size(); ++i) {
-    const Number excess = excess_error(got[i], wanted[i], tolerance);
+    double excess = excess_error(got[i], wanted[i], tolerance);
+    // Large integers that differ may round to the same double.
+    if (!is_float(actual.dtype()) && std::is_neq(got.compare(i, wanted, i))) excess += 1;
     if (excess > 0) ++wrong;
     if (excess > worst_excess) {
       worst = i;

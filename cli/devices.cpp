@@ -7,8 +7,34 @@
 #include "terminal.h"
 
 namespace weft::cli {
+namespace {
 
-int devices_command(const Flags& /*flags*/) {
+/// Returns whether the adapter computes correctly, if need be without some fast paths.
+bool print_checks(const DeviceInfo& device) {
+  flush_output();  // If the driver crashes, the report shows which one.
+  std::vector<DeviceCheck> checks;
+  try {
+    checks = Device::test(device.backend, {.adapter = device.adapter});
+  } catch (const Error& error) {
+    checks.push_back({"opening the device", error.what()});
+  }
+  bool is_sound = true;
+  for (const auto& [name, failure, is_optional] : checks) {
+    if (failure.empty()) {
+      say("  PASS {}", name);
+    } else {
+      say("  FAIL {}: {}{}", name, failure, is_optional ? "; Weft does without" : "");
+      is_sound = is_sound && is_optional;
+    }
+  }
+  return is_sound;
+}
+
+}  // namespace
+
+int devices_command(const Flags& flags) {
+  if (flags.test) say("weft {}", WEFT_VERSION);
+  bool are_sound = true;
   for (const std::string_view backend : {"vulkan", "webgpu", "gl"}) {
     if (Device::is_available(backend)) continue;
     report_note(
@@ -25,8 +51,9 @@ int devices_command(const Flags& /*flags*/) {
     if (!device.features.empty()) rows.push_back({"features", join(device.features)});
     for (const auto& [name, value] : device.limits) rows.push_back({name, std::to_string(value)});
     print_table("<<", rows);
+    if (flags.test && device.kind != DeviceKind::Reference) are_sound &= print_checks(device);
   }
-  return EXIT_SUCCESS;
+  return are_sound ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace weft::cli

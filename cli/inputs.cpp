@@ -1,12 +1,12 @@
 #include "inputs.h"
 
 #include <weft/io.h>
-#include <filesystem>
 
 #include <random>
 
 #include "base/array.h"
 #include "base/conversion.h"
+#include "base/os/files.h"
 #include "describe.h"
 #include "input_names.h"
 #include "picture_input.h"
@@ -63,11 +63,7 @@ NamedArrays read_argument(const ModelInfo& model, const Assignment& argument,
 
 /// For an argument with a '=' that follows no input's name.
 bool looks_like_a_path(const std::string& text) {
-  const size_t slash = text.rfind('/');
-  std::error_code unknown;
-  const bool is_in_folder =
-      slash != std::string::npos && std::filesystem::exists(text.substr(0, slash), unknown);
-  return is_in_folder || std::filesystem::exists(text, unknown);
+  return !real_path(folder_of(text)).empty() || !real_path(text).empty();
 }
 
 NamedArrays read_given(const ModelInfo& model, const Flags& flags) {

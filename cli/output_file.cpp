@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 
 #include "base/error_context.h"
 #include "base/os/atomic_file.h"
 #include "base/os/files.h"
+#include "base/os/path.h"
 #include "base/text.h"
 #include "terminal.h"
 
@@ -16,13 +16,13 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) return;
   if (is_standard_output(path_)) print_to_standard_error();
   // A pipe's reader would take the trial open below for the end of the data.
-  if (std::error_code unknown; std::filesystem::is_fifo(path_, unknown)) return;
+  if (std::error_code unknown; std::filesystem::is_fifo(native_path(path_), unknown)) return;
   with_context(path_, [&] { const AtomicFile trial(path_); });
 }
 
 std::string OutputFile::extension() const {
-  const size_t dot = path_.find_last_of("./");
-  if (dot == std::string::npos || path_[dot] != '.') return "";
+  const size_t dot = path_.find_last_of('.');
+  if (dot == std::string::npos || dot < folder_of(path_).size()) return "";
   std::string extension = path_.substr(dot);
   for (char& letter : extension)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

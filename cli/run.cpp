@@ -1,6 +1,7 @@
 #include <weft/io.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
@@ -22,17 +23,19 @@ void print_range(const Values& values) {
   int64_t finite = 0;
   int64_t least = 0;
   int64_t most = 0;
-  Values::Number sum = 0;
+  // A power of two, which is exact, and keeps the sum from overflowing.
+  const double scale = 1 / static_cast<double>(std::bit_ceil<uint64_t>(values.size()));
+  double sum = 0;
   for (int64_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(values[i])) continue;
-    if (finite == 0 || values[i] < values[least]) least = i;
-    if (finite == 0 || values[i] > values[most]) most = i;
-    sum += values[i];
+    if (finite == 0 || std::is_lt(values.compare(i, values, least))) least = i;
+    if (finite == 0 || std::is_gt(values.compare(i, values, most))) most = i;
+    sum += values[i] * scale;
     ++finite;
   }
   if (finite > 0) {
     say("  min {}, max {} at {}, mean {:.6g}", values.text(least), values.text(most),
-        values.position(most), static_cast<double>(sum / static_cast<Values::Number>(finite)));
+        values.position(most), sum / static_cast<double>(finite) / scale);
   }
   if (finite < values.size()) say("  {} NaN or infinite", values.size() - finite);
 }

@@ -1,6 +1,6 @@
 #include "text_file.h"
 
-#include <iconv.h>
+#include <filesystem>
 
 #include "base/os/files.h"
 #include "base/placeholder.h"
@@ -12,20 +12,20 @@ namespace {
 constexpr size_t kMaxTextBytes = size_t{64} << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-std::string from_utf16(std::string bytes, const std::string& path) {
-  std::string text(2 * bytes.size(), '\0');
-  char* source = bytes.data();
-  char* destination = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &source, &unread, &destination, &room);
-    iconv_close(converter);
+/// `bytes` start with a byte order mark. A path is the standard library's one converter to UTF-8.
+std::string from_utf16(std::string_view bytes, const std::string& path) {
+  const size_t high = bytes.front() == '\xfe' ? 0 : 1;
+  const auto byte = [&](size_t i) { return static_cast<unsigned char>(bytes[i]); };
+  std::u16string units;
+  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
+    units += static_cast<char16_t>(byte(i + high) << 8 | byte(i + 1 - high));
   }
-  if (unread > 0) fail("{}: cannot read it as UTF-16; save it as UTF-8 text", path);
-  text.resize(text.size() - room);
-  return text;
+  try {
+    const std::u8string text = std::filesystem::path(units).u8string();
+    if (bytes.size() % 2 == 0) return {text.begin(), text.end()};
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  fail("{}: cannot read it as UTF-16; save it as UTF-8 text", path);
 }
 
 }  // namespace

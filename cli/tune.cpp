@@ -1,7 +1,6 @@
-#include <atomic>
-#include <csignal>
 #include <cstdlib>
 
+#include "base/os/process.h"
 #include "commands.h"
 #include "describe.h"
 #include "inputs.h"
@@ -11,16 +10,6 @@
 
 namespace weft::cli {
 namespace {
-
-std::atomic<bool> was_interrupted = false;
-
-/// The first Ctrl-C only sets the flag. The second ends the process.
-void catch_one_interrupt() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { was_interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-}
 
 void print(const DeviceInfo& device, const TuneResult& result) {
   say("device:   {}", describe_device(device));
@@ -59,10 +48,10 @@ int tune_command(const Flags& flags) {
   const NamedArrays inputs = read_or_make_inputs(model.info(), flags);
   if (flags.forget) forget();  // After loading, so that a mistyped name deletes nothing.
 
-  catch_one_interrupt();
+  const std::atomic<bool>& was_interrupted = catch_one_interrupt();
   const TuneResult result =
       model.tune(inputs, {.budget_seconds = flags.budget,
-                          .should_stop = [] { return was_interrupted.load(); },
+                          .should_stop = [&] { return was_interrupted.load(); },
                           .on_progress = show_progress});
   if (!result.complete) {
     report_note(was_interrupted ? "interrupted; keeping what was confirmed"

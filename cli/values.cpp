@@ -26,11 +26,20 @@ T Values::load(int64_t index) const {
   return value;
 }
 
-Values::Number Values::operator[](int64_t index) const {
+double Values::operator[](int64_t index) const {
   if (array_.dtype() == DType::F32) return load<float>(index);
   if (array_.dtype() == DType::F64) return load<double>(index);
-  if (array_.dtype() == DType::U64) return static_cast<Number>(load<uint64_t>(index));
-  return static_cast<Number>(load<int64_t>(index));
+  if (array_.dtype() == DType::U64) return static_cast<double>(load<uint64_t>(index));
+  return static_cast<double>(load<int64_t>(index));
+}
+
+std::partial_ordering Values::compare(int64_t index, const Values& other,
+                                      int64_t other_index) const {
+  if (array_.dtype() == DType::U64)
+    return load<uint64_t>(index) <=> other.load<uint64_t>(other_index);
+  if (array_.dtype() == DType::I64)
+    return load<int64_t>(index) <=> other.load<int64_t>(other_index);
+  return (*this)[index] <=> other[other_index];
 }
 
 std::string Values::text(int64_t index) const {

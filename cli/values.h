@@ -3,19 +3,20 @@
 
 #include <weft/array.h>
 
+#include <compare>
 #include <string>
 
 namespace weft::cli {
 
 class Values {
  public:
-  /// Wide enough for every int64 and every double.
-  using Number = long double;
-
   explicit Values(const Array& array);
 
   int64_t size() const { return array_.size(); }
-  Number operator[](int64_t index) const;
+  /// An integer beyond 2^53 is rounded.
+  double operator[](int64_t index) const;
+  /// Compares exactly, with an element of `other`, which has the same type.
+  std::partial_ordering compare(int64_t index, const Values& other, int64_t other_index) const;
 
   /// The element with as few digits as tell it from its neighbours.
   std::string text(int64_t index) const;

@@ -7,15 +7,39 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or Dev" FORCE)
 endif()
 
+# Weft builds with GCC and Clang, and this file has all their flags.
 # `Dev` builds quickly and checks the standard library's preconditions.
 set(CMAKE_CXX_FLAGS_DEV "-Og -g1 -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# On Arm, compilers would fuse products with sums, and so fold other constants than on x86.
+add_compile_options(-ffp-contract=off)
 # Clang warns of what libstdc++ 12 uses within its own stable sorts.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT EMSCRIPTEN)
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+
+# For code that takes longer to optimise than to run.
+set(WEFT_UNOPTIMISED -O0)
+set(WEFT_BARELY_OPTIMISED $<$<CONFIG:Release>:-Og>)
+
+if(MINGW)
+  # A unit may have more sections than plain COFF holds, and Windows has none of GCC's libraries.
+  add_compile_options(-Wa,-mbig-obj)
+  add_link_options(-static)
+endif()
+
+# The process may hold other versions of fmt or stb, so a plugin exports only its entry point.
+function(weft_export_only target symbol)
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-exported_symbol,_${symbol} LINKER:-dead_strip_dylibs)
+  elseif(NOT WIN32) # A DLL exports only what is marked.
+    file(CONFIGURE OUTPUT exports.map CONTENT "{ global: ${symbol}; local: *; };\n")
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:--as-needed)
+  endif()
+endfunction()
 
 find_program(WEFT_CCACHE ccache)
 if(WEFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

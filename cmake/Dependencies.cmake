@@ -26,7 +26,7 @@ if(fmt_FOUND)
 else()
   weft_fetch(fmt fmtlib/fmt 9.1.0)
   weft_add_headers(fmt::fmt ${fmt_SOURCE_DIR}/include)
-  list(APPEND WEFT_BUNDLED_SOURCES ${fmt_SOURCE_DIR}/src/format.cc)
+  list(APPEND WEFT_BUNDLED_SOURCES ${CMAKE_CURRENT_LIST_DIR}/static_fmt.cpp)
 endif()
 
 find_package(ZLIB 1.2.9 QUIET)
@@ -57,11 +57,12 @@ if(NOT STB_INCLUDE_DIR)
 endif()
 
 # Only the headers: the GL device loads EGL at run time.
-if(NOT EMSCRIPTEN)
+if(WEFT_WITH_EGL)
   find_path(EGL_INCLUDE_DIR EGL/egl.h)
   find_path(GLES_INCLUDE_DIR GLES3/gl3.h)
   if(NOT EGL_INCLUDE_DIR OR NOT GLES_INCLUDE_DIR)
-    message(FATAL_ERROR "The EGL and GLES 3 headers are missing; install libegl-dev and libgles-dev")
+    message(FATAL_ERROR "The EGL and GLES 3 headers are missing; install libegl-dev and "
+                        "libgles-dev, or configure with -DWEFT_WITH_EGL=OFF")
   endif()
   include_directories(SYSTEM ${EGL_INCLUDE_DIR} ${GLES_INCLUDE_DIR})
 endif()

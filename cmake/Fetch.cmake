@@ -20,13 +20,18 @@ found = importlib.metadata.distribution(sys.argv[1])
 print(found.locate_file(sys.argv[1]) if found.version == sys.argv[2] else "", end="")]]
             ${name_and_version}
     OUTPUT_VARIABLE package ERROR_QUIET)
+  if(WEFT_WHEEL_PLATFORM)
+    set(package "")
+    set(platform --platform ${WEFT_WHEEL_PLATFORM})
+  endif()
   if(NOT package)
     message(STATUS "Downloading ${requirement}")
     set(download ${PROJECT_BINARY_DIR}/${name}-wheel)
     file(REMOVE_RECURSE ${download})
     execute_process(
       COMMAND ${Python_EXECUTABLE} -m pip download --quiet --disable-pip-version-check --no-deps
-              --only-binary=:all: --ignore-requires-python --dest ${download} ${requirement}
+              --only-binary=:all: --ignore-requires-python --dest ${download} ${platform}
+              ${requirement}
       RESULT_VARIABLE failed)
     if(failed)
       message(FATAL_ERROR "pip could not download ${requirement}. Install pip, or ${other_remedy}.")

@@ -12,8 +12,10 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 file(REAL_PATH ${WEFT_WGPU_LIBRARY} wgpu_file)
 cmake_path(GET WEFT_WGPU_LIBRARY FILENAME wgpu_name)
 install(FILES ${wgpu_file} TYPE LIB RENAME ${wgpu_name})
-target_link_options(weft_library INTERFACE
-  "$<INSTALL_INTERFACE:LINKER:-rpath$<COMMA>$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>")
+if(NOT WIN32)
+  target_link_options(weft_library INTERFACE
+    "$<INSTALL_INTERFACE:LINKER:-rpath$<COMMA>$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>")
+endif()
 
 install(EXPORT weft NAMESPACE weft:: FILE weftTargets.cmake DESTINATION ${package_folder})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/weftConfig.cmake.in weftConfig.cmake @ONLY)

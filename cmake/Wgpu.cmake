@@ -3,6 +3,10 @@
 
 set(WEFT_WGPU_WHEEL wgpu==0.32.0) # Holds wgpu-native 29.
 set(wgpu_folder ${PROJECT_SOURCE_DIR}/.deps/wgpu)
+set(WEFT_WHEEL_PLATFORM "" CACHE STRING "When cross-compiling, the target's tag for pip, as win_amd64")
+if(WEFT_WHEEL_PLATFORM)
+  string(APPEND wgpu_folder -${WEFT_WHEEL_PLATFORM})
+endif()
 
 function(weft_download_wgpu folder)
   weft_find_wheel(${WEFT_WGPU_WHEEL} package
@@ -14,6 +18,7 @@ function(weft_download_wgpu folder)
 endfunction()
 
 function(weft_find_wgpu)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES ${CMAKE_SHARED_LIBRARY_SUFFIX}) # Not an import library.
   find_path(headers wgpu.h ${ARGN} PATH_SUFFIXES webgpu NO_CACHE)
   find_library(library NAMES wgpu_native-release wgpu_native ${ARGN} NO_CACHE)
   if(NOT headers OR NOT library)
@@ -34,14 +39,14 @@ if(EXISTS ${wgpu_folder}/wheel.txt)
   endif()
 endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
-  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH)
+  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   weft_find_wgpu()
 endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   weft_download_wgpu(${wgpu_folder})
-  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH)
+  weft_find_wgpu(PATHS ${wgpu_folder} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 endif()
 if(NOT EXISTS "${WEFT_WGPU_LIBRARY}")
   message(FATAL_ERROR "${wgpu_folder} lacks the library or the headers of wgpu-native 29.")

@@ -10,7 +10,7 @@ if(NOT "${Python_EXECUTABLE}" STREQUAL "${WEFT_LAST_PYTHON}")
   endforeach()
   set(WEFT_LAST_PYTHON "${Python_EXECUTABLE}" CACHE INTERNAL "")
 endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 
 # Copied into the checkout even where it is installed: pip's build environment has another path each
 # time, which would defeat ccache.
@@ -26,16 +26,18 @@ include(${nanobind_folder}/cmake/nanobind-config.cmake)
 
 set(package_folder ${CMAKE_CURRENT_BINARY_DIR}/weft)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS ${binding_sources})
+# STABLE_ABI takes effect where pip asks for it, which is from Python 3.12 on.
+nanobind_add_module(weft_python STABLE_ABI NB_SUPPRESS_WARNINGS ${binding_sources})
 weft_compile_by_folder(weft_python)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+foreach(runtime nanobind-static nanobind-static-abi3)
+  if(TARGET ${runtime})
+    set_target_properties(${runtime} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endforeach()
 target_include_directories(weft_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_python PRIVATE weft_commands)
 target_compile_definitions(weft_python PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-# The process may hold other versions of fmt or stb, so the module exports only its entry point.
-file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
-target_link_options(weft_python PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:--as-needed)
+weft_export_only(weft_python PyInit__core)
 set_target_properties(weft_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package_folder} EXCLUDE_FROM_ALL ON)
 add_custom_target(python DEPENDS weft_python)

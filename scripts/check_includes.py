@@ -50,7 +50,9 @@ ABOVE_THE_ENGINE = ("src/model", "src/onnx", "src/tensor", "src/tools")
 SEARCH_PATH = [Path(folder) for folder in ("src", "include", "tests", ".")]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 GPU_HEADER = re.compile(r"(webgpu|vulkan|EGL|GLES\w*)/|(webgpu|wgpu)\.h")
-OS_HEADER = re.compile(r"sys/|(dirent|dlfcn|fcntl|poll|pthread|sched|spawn|unistd|windows)\.h")
+OS_HEADER = re.compile(
+    r"sys/|(dirent|dlfcn|fcntl|poll|pthread|sched|spawn|unistd|windows|io|shellapi)\.h"
+)
 
 
 def layer_of(file: Path) -> str | None:

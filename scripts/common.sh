@@ -4,8 +4,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 lint_venv=$root/.deps/lint
-# PyTorch takes 5 GB, so checkouts share it.
-models_venv=${XDG_CACHE_HOME:-$HOME/.cache}/weft/venv
+# PyTorch alone takes 5 GB, so checkouts share their larger tools.
+tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/weft
+models_venv=$tools_folder/venv
 # With relative paths, ccache serves copies of the checkout too.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
@@ -83,9 +84,9 @@ install_python() {
   cp "$list" "$installed"
 }
 
-# install_conda PREFIX PROGRAM PACKAGE...: from conda-forge, unless PREFIX has PROGRAM.
+# install_conda PREFIX FILE PACKAGE...: from conda-forge, unless PREFIX has FILE.
 install_conda() {
-  [[ -x $1/bin/$2 ]] && return
+  [[ -e $1/$2 ]] && return
   have micromamba || die "install micromamba, which brings ${*:3}"
   say "installing ${*:3} in $1"
   micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:3}" >&2
@@ -101,6 +102,12 @@ configure() {
 build() {
   configure
   cmake --build "$root/build" --target "${@:-all}" >&2
+}
+
+# run_ctest BUILD_FOLDER TEST...
+run_ctest() {
+  ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "$(nproc)" \
+    --tests-regex "^($(shift && IFS='|' && echo "$*"))\$"
 }
 
 # The tests of pip's builds would compile everything twice more without it.

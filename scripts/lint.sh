@@ -6,6 +6,8 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=scripts/web.sh
 source "$root/scripts/web.sh"
+# shellcheck source=scripts/other_systems.sh
+source "$root/scripts/other_systems.sh"
 
 failed=()
 
@@ -46,6 +48,14 @@ tidy_web() {
     tidy "$root/web/build/lint" "$(with_emscripten em++ --cflags -fwasm-exceptions)" "$@"
 }
 
+# Likewise with mingw-w64's, whose C++ library Clang does not find by itself.
+tidy_windows() {
+  configure_windows "$root/build/lint-windows" -DWEFT_UNITY_BUILD=OFF || return
+  local library
+  library=$(x86_64-w64-mingw32-g++-posix -print-file-name=include/c++)
+  tidy "$root/build/lint-windows" "-isystem$library -isystem$library/x86_64-w64-mingw32" "$@"
+}
+
 install_python "$lint_venv" lint
 PATH=$lint_venv/bin:$PATH
 install_apt_packages
@@ -76,13 +86,16 @@ check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
 
 native_units=()
 web_units=()
+windows_units=()
 for file in "${translation_units[@]}"; do
   case ${file#"$root"/} in
     web/* | *_web.cpp) web_units+=("$file") ;;
+    *windows* | *wine* | */gl/absent/*) windows_units+=("$file") ;;
     *) native_units+=("$file") ;;
   esac
 done
 ((${#native_units[@]} == 0)) || check clang-tidy "$tidy_native" "${native_units[@]}"
 ((${#web_units[@]} == 0)) || check "clang-tidy, for the web" tidy_web "${web_units[@]}"
+((${#windows_units[@]} == 0)) || check "clang-tidy, for Windows" tidy_windows "${windows_units[@]}"
 
 ((${#failed[@]} == 0)) || die "failed:$(printf ' [%s]' "${failed[@]}")"

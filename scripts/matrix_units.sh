@@ -2,13 +2,13 @@
 # Tests of the kernels for matrix units. Source common.sh first.
 
 # Debian's software driver, validation layer and SPIR-V tools predate cooperative matrices.
-matrix_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/lavapipe-26
+matrix_prefix=$tools_folder/lavapipe-26
 
 test_matrix_units() {
   build weft test_tensor test_compiler_codegen
   install_python "$models_venv" models
   install_python "$models_venv" pytest
-  install_conda "$matrix_prefix" spirv-val mesa-lavapipe=26 vulkan-validation-layers=1.4 spirv-tools
+  install_conda "$matrix_prefix" bin/spirv-val mesa-lavapipe=26 vulkan-validation-layers=1.4 spirv-tools
   (
     cd "$root" || exit
     VK_DRIVER_FILES=$(compgen -G "$matrix_prefix/share/vulkan/icd.d/lvp_icd*.json")

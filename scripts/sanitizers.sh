@@ -22,9 +22,7 @@ run_sanitized() {
   local folders=("${@:2}")
   build_sanitized "$1" "${folders[@]/#/test_}"
   # Vulkan's validation layer has leaks and races of its own.
-  WEFT_VULKAN_VALIDATE=0 ctest --test-dir "$root/build/$1-sanitizer" --output-on-failure \
-    --no-tests=error --parallel "$(nproc)" \
-    --tests-regex "^($(IFS='|' && echo "${folders[*]}"))\$"
+  WEFT_VULKAN_VALIDATE=0 run_ctest "$root/build/$1-sanitizer" "${folders[@]}"
 }
 
 # fuzz NAME [LIBFUZZER_ARGS...]: what it finds stays in build/fuzz/NAME, for the next time.

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # The npm package's tools and build. Source common.sh first.
 
-emscripten_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/emscripten
-binaryen_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weft/binaryen
+emscripten_prefix=$tools_folder/emscripten
+binaryen_prefix=$tools_folder/binaryen
 
 # with_emscripten COMMAND...
 with_emscripten() {
@@ -11,9 +11,9 @@ with_emscripten() {
     return
   fi
   have micromamba || die "the web build needs emcc (Emscripten 4) on PATH, or micromamba to install it"
-  install_conda "$emscripten_prefix" emcc emscripten=4.0.9
+  install_conda "$emscripten_prefix" bin/emcc emscripten=4.0.9
   # The Binaryen that comes with it is too old to optimise what it links.
-  install_conda "$binaryen_prefix" wasm-opt binaryen=121
+  install_conda "$binaryen_prefix" bin/wasm-opt binaryen=121
   PATH=$PATH:$emscripten_prefix/bin EM_BINARYEN_ROOT=$binaryen_prefix "$@"
 }
 

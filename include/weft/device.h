@@ -28,6 +28,10 @@ class Device {
   static std::vector<DeviceInfo> list();
   /// Whether `backend` has an adapter on this machine.
   static bool is_available(std::string_view backend);
+  /// Opens an adapter as `open` does, and compares small kernels of every kind with the `cpu`
+  /// device. It takes seconds.
+  static std::vector<DeviceCheck> test(std::string_view backend = "auto",
+                                       const DeviceOptions& options = {});
 
   /// With the limits and features that are in force.
   const DeviceInfo& info() const;

@@ -35,6 +35,14 @@ struct DeviceInfo {
   }
 };
 
+/// The result of one check of `Device::test`.
+struct DeviceCheck {
+  std::string name;
+  std::string failure;  ///< Empty if the check passed.
+  /// Whether it checks an optional fast path, which Weft does without if it fails.
+  bool is_optional = false;
+};
+
 enum class PowerPreference { HighPerformance, LowPower };
 
 struct DeviceOptions {

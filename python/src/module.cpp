@@ -7,10 +7,7 @@ namespace {
 int run_command(const std::vector<PathLike>& arguments) {
   std::vector<std::string> encoded;
   for (const PathLike& argument : arguments) encoded.push_back(to_path(argument));
-  std::vector<char*> pointers;
-  for (std::string& argument : encoded) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-  return cli::run_command_line(static_cast<int>(encoded.size()), pointers.data());
+  return cli::run_command_line(encoded);
 }
 
 void bind_all(nb::module_& module) {

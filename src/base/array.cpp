@@ -4,6 +4,7 @@
 
 #include "base/deferred_bytes.h"
 #include "base/error.h"
+#include "base/os/platform.h"
 #include "base/scalar.h"
 #include "base/text.h"
 
@@ -12,7 +13,7 @@ namespace weft {
 std::optional<size_t> byte_count(DType dtype, const Shape& shape) {
   auto count = static_cast<int64_t>(size_of(dtype));
   for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count)) {
+    if (extent < 0 || multiply_overflows(count, std::max<int64_t>(extent, 1), count)) {
       return std::nullopt;
     }
   }

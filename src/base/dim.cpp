@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "base/os/platform.h"
 #include "base/text.h"
 
 namespace weft {
@@ -30,12 +31,12 @@ using Term = Dim::Term;
 }
 
 int64_t checked_add(int64_t a, int64_t b) {
-  if (__builtin_add_overflow(a, b, &a)) overflowed();
+  if (add_overflows(a, b, a)) overflowed();
   return a;
 }
 
 int64_t checked_mul(int64_t a, int64_t b) {
-  if (__builtin_mul_overflow(a, b, &a)) overflowed();
+  if (multiply_overflows(a, b, a)) overflowed();
   return a;
 }
 

@@ -1,15 +1,14 @@
 #include "base/disk_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <vector>
 
 #include "base/error.h"
 #include "base/math.h"
 #include "base/os/atomic_file.h"
+#include "base/os/files.h"
+#include "base/os/path.h"
+#include "base/os/process.h"
 
 namespace weft {
 namespace {
@@ -18,25 +17,17 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kCacheSuffix = ".weft-cache";
 
-std::string_view environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+fs::path folder_in_variable(const char* name) {
+  return native_path(environment_variable(name).value_or(""));
 }
 
 fs::path user_cache_folder() {
   // The XDG specification says to ignore relative paths.
-  if (fs::path xdg = environment_variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg;
-#if defined(_WIN32)
-  return environment_variable("LOCALAPPDATA");
-#else
-  const fs::path home = environment_variable("HOME");
+  if (fs::path xdg = folder_in_variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg;
+  if (kSystem == System::Windows) return folder_in_variable("LOCALAPPDATA");
+  const fs::path home = folder_in_variable("HOME");
   if (home.empty()) return {};
-#if defined(__APPLE__)
-  return home / "Library/Caches";
-#else
-  return home / ".cache";
-#endif
-#endif
+  return home / (kSystem == System::MacOs ? "Library/Caches" : ".cache");
 }
 
 /// The space that a file takes on most disks.
@@ -45,11 +36,11 @@ int64_t occupied_bytes(uintmax_t size) { return round_up(static_cast<int64_t>(si
 }  // namespace
 
 std::string cache_folder(std::string_view name) {
-  const std::string_view chosen = environment_variable("WEFT_CACHE_DIR");
+  const fs::path chosen = folder_in_variable("WEFT_CACHE_DIR");
   if (chosen == "off") return {};
-  if (!chosen.empty()) return (fs::path(chosen) / name).string();
+  if (!chosen.empty()) return path_text(chosen / name);
   const fs::path user = user_cache_folder();
-  return user.empty() ? std::string() : (user / "weft" / name).string();
+  return user.empty() ? std::string() : path_text(user / "weft" / name);
 }
 
 std::string DiskCache::path_of(std::string_view key) const {
@@ -64,14 +55,17 @@ std::string DiskCache::header_of(std::string_view key, std::string_view value) c
 
 std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
-  const std::string path = path_of(key);
+  const fs::path path = native_path(path_of(key));
   std::error_code ignored;
   // The size is -1 for anything but a regular file.
   const auto size = static_cast<int64_t>(fs::file_size(path, ignored));
   if (size < 0 || size > most_bytes_) return std::nullopt;
-  std::ostringstream stream;
-  stream << std::ifstream(path, std::ios::binary).rdbuf();
-  const std::string contents = std::move(stream).str();
+  std::string contents;
+  try {
+    contents = read_stream(path_of(key), most_bytes_);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
   std::string value = contents.substr(std::min(header_of(key, {}).size(), contents.size()));
   if (!contents.starts_with(header_of(key, value))) return std::nullopt;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);  // Marks it as used.
@@ -84,13 +78,13 @@ bool DiskCache::store(std::string_view key, std::string_view value) {
   const int64_t bytes = occupied_bytes(contents.size());
   if (bytes > most_bytes_) return false;
   std::error_code ignored;
-  fs::create_directories(folder_, ignored);
-  const std::string path = path_of(key);
+  fs::create_directories(native_path(folder_), ignored);
+  const fs::path path = native_path(path_of(key));
   // AtomicFile would write through a link or a pipe at this path, so remove it.
   const fs::file_status old = fs::symlink_status(path, ignored);
   if (fs::exists(old) && !fs::is_regular_file(old)) fs::remove(path, ignored);
   try {
-    AtomicFile file(path);
+    AtomicFile file(path_of(key));
     file.write(std::as_bytes(std::span(contents)));
     file.commit();
   } catch (const Error&) {
@@ -112,7 +106,7 @@ void DiskCache::evict() const {
   };
   std::vector<File> files;
   std::error_code failed;
-  for (fs::directory_iterator entry(folder_, failed), end; !failed && entry != end;
+  for (fs::directory_iterator entry(native_path(folder_), failed), end; !failed && entry != end;
        entry.increment(failed)) {
     if (entry->path().extension() != kCacheSuffix) continue;
     std::error_code gone;  // Another process may be evicting too.

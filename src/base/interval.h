@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "base/os/platform.h"
+
 namespace weft {
 
 /// The integers from `min` to `max`, both included.
@@ -22,8 +24,8 @@ struct Interval {
 
   friend Interval operator+(const Interval& a, const Interval& b) {
     Interval sum;
-    const bool overflows = __builtin_add_overflow(a.min, b.min, &sum.min) ||
-                           __builtin_add_overflow(a.max, b.max, &sum.max);
+    const bool overflows =
+        add_overflows(a.min, b.min, sum.min) || add_overflows(a.max, b.max, sum.max);
     return overflows ? Interval{} : sum;
   }
 
@@ -32,7 +34,7 @@ struct Interval {
     for (const int64_t x : {a.min, a.max}) {
       for (const int64_t y : {b.min, b.max}) {
         int64_t corner = 0;
-        if (__builtin_mul_overflow(x, y, &corner)) return {};
+        if (multiply_overflows(x, y, corner)) return {};
         product = product.hull(point(corner));
       }
     }

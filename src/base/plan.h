@@ -81,6 +81,11 @@ struct Dispatch {
   Dim loop_steps;  // The most loop iterations that one thread runs.
   /// How often it runs, each time after the last has ended. Its bindings are zeroed only once.
   Dim repeats = 1;
+  /// About how many instructions all repeats take. Zero if the target has no watchdog.
+  Dim work;
+  /// If set, the first three uniforms are added to the workgroup's position, so that the runtime
+  /// can launch the grid a slice at a time.
+  bool is_sliceable = false;
 
   // The remaining members are for reports and checks.
   std::string kind;  // The name of a schedule::Kind.

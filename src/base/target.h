@@ -13,6 +13,13 @@ constexpr int kLanes = 4;
 
 enum class Language : uint8_t { Wgsl, Glsl, SpirV };
 
+/// What a driver's shader compiler does with infinities.
+enum class Infinities : uint8_t {
+  AssumedAbsent,  // As under fast-math, it may delete code in which it sees one.
+  KeptOnRequest,  // A shader must ask, as with Vulkan's SignedZeroInfNanPreserve.
+  Kept,
+};
+
 /// The tile of one tensor core (cooperative matrix) operation: float16 operands, `rows` by `depth`
 /// and `depth` by `columns`, with float32 accumulators. Each size is a multiple of eight.
 struct MatrixShape {
@@ -50,15 +57,21 @@ struct Target {
   bool has_compute = true;
   /// The most planes that a texel may have; see TexelFormat.
   int max_planes = 1;
-  /// About how many instructions one draw may take in all, to stay clear of the GPU's watchdog.
-  int64_t max_draw_work = INT64_MAX;
+  /// About how many instructions one submission, or one draw, may take in all. A watchdog resets a
+  /// GPU that works for long without a break: on Windows, after two seconds.
+  int64_t max_submitted_work = INT64_MAX;
 
   int max_workgroup_threads = 256;
   int max_workgroups_per_axis = 65535;
+  /// What a generated kernel may take. Where a core has little more than one workgroup may have,
+  /// this is below the limit, so that several workgroups fit.
   int shared_memory_bytes = 16384;
+  int shared_memory_limit = 16384;
   /// If false, shared memory is as slow as a buffer and barriers are costly, so templates let each
   /// thread work alone where they can.
   bool has_fast_shared_memory = true;
+  /// If false, a thread that takes more than 128 registers spills, or is alone on its SIMD unit.
+  bool has_many_registers = true;
   int max_storage_buffers = 8;
   /// A multiple of `binding_alignment`. A larger value is bound in segments of this size.
   int64_t max_binding_bytes = int64_t{128} << 20;
@@ -86,6 +99,7 @@ struct Target {
   bool rounds_to_half = false;
   /// Whether instructions add and multiply float64 as IEEE 754 does, subnormals included.
   bool has_float64 = false;
+  Infinities infinities = Infinities::AssumedAbsent;
 
   /// The number of cores (SMs, CUs). No API reports it, so it is estimated from the kind of device.
   int compute_units = 32;

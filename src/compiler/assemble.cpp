@@ -124,7 +124,9 @@ class Assembler {
                             .uniforms = generated.kernel.uniforms,
                             .workgroups = generated.kernel.workgroups,
                             .loop_steps = generated.kernel.loop_steps,
-                            .repeats = generated.repeats};
+                            .repeats = generated.repeats,
+                            .work = generated.work,
+                            .is_sliceable = generated.kernel.is_sliceable};
     for (const auto& [value, byte_offset, counters] : generated.bindings) {
       if (counters) {
         dispatch.bindings.push_back({.slot = static_cast<int>(plan_.slots.size()), .zeroed = true});

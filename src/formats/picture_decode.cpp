@@ -14,7 +14,6 @@
 #define STBI_ONLY_PNG
 #define STBI_NO_STDIO
 #define STBI_FAILURE_USERMSG
-#pragma GCC diagnostic ignored "-Wunused-function"
 #include <stb_image.h>
 
 namespace weft::formats {

@@ -1,11 +1,11 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "base/error.h"
 #include "base/os/file_image.h"
+#include "base/os/files.h"
 #include "base/placeholder.h"
 
 namespace weft::onnx {
@@ -14,17 +14,9 @@ namespace {
 bool stays_inside(std::string_view location) {
   std::string path = fmt::format("/{}/", location);
   std::ranges::replace(path, '\\', '/');  // As some web servers read it.
+  // There a colon names a drive, or a file's hidden stream.
+  if (kSystem == System::Windows && path.find(':') != path.npos) return false;
   return path[1] != '/' && path.find('\0') == path.npos && path.find("/../") == path.npos;
-}
-
-/// Includes the trailing slash.
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
-/// The absolute path, with symbolic links resolved. Empty if there is no such file.
-std::string resolved(const std::string& path) {
-  const std::unique_ptr<char, decltype(&std::free)> real(::realpath(path.c_str(), nullptr),
-                                                         &std::free);
-  return real ? real.get() : "";
 }
 
 /// Hugging Face's cache keeps each file in a folder "blobs", beside one of the folders that lead to
@@ -58,13 +50,13 @@ void check_file(const ExternalTensor& tensor, std::span<const std::byte> head, u
 FileBytes open_beside(const std::string& path, std::string_view location) {
   check_location(location);
   const std::string given = folder_of(path) + std::string(location);
-  const std::string real = resolved(given);
+  const std::string real = real_path(given);
   if (real.empty()) {
     fail(ErrorKind::InvalidFile, "cannot find its data, {}; put that file beside the model", given);
   }
-  const std::string folder = resolved(folder_of(path) + ".");
-  if (!belongs_to(folder == "/" ? folder : folder + "/", real + "/") &&
-      !belongs_to(folder_of(resolved(path)), real)) {
+  const std::string folder = real_path(folder_of(path) + ".");
+  if (!belongs_to(folder.ends_with('/') ? folder : folder + "/", real + "/") &&
+      !belongs_to(folder_of(real_path(path)), real)) {
     fail(ErrorKind::InvalidFile,
          "{} is a link out of the model's folder, to {}; if that is its data, copy it there", given,
          real);

@@ -8,13 +8,9 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "base/too_large.h"
+#include "runtime/launcher.h"
 
 namespace weft::runtime {
-namespace {
-
-constexpr int64_t kWord = sizeof(int32_t);
-
-}  // namespace
 
 LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
   std::unordered_map<Dim, size_t, DimHash> known;
@@ -32,7 +28,7 @@ LayoutFormula::LayoutFormula(const plan::Plan& plan) : plan_(plan) {
   for (const plan::Dispatch& dispatch : plan.dispatches) {
     dispatches_.push_back({indices_of(dispatch.workgroups), indices_of(dispatch.uniforms),
                            indices_of({&dispatch.loop_steps, 1}),
-                           indices_of({&dispatch.repeats, 1})});
+                           indices_of({&dispatch.repeats, 1}), indices_of({&dispatch.work, 1})});
     for (const auto* operands : {&dispatch.writes, &dispatch.reads}) {
       for (const plan::Operand& operand : *operands) {
         const Dim bytes = operand.bytes();
@@ -70,68 +66,57 @@ Layout LayoutFormula::evaluate(const SymbolValues& sizes, const Target& target) 
     for (const size_t position : output) shape.push_back(values[position]);
   }
 
+  Launcher launcher(layout, target);
+  std::vector<int32_t> uniforms;
   for (size_t index = 0; index < dispatches_.size(); ++index) {
     const Dispatch& dispatch = dispatches_[index];
     const auto kernel = [&] { return plan_.describe(plan_.dispatches[index]); };
+    const Launcher::Grid grid{values[dispatch.grid[0]], values[dispatch.grid[1]],
+                              values[dispatch.grid[2]]};
     const auto refuse = [&](const std::string& message) {
+      if (std::ranges::count(grid, 0) > 0) return;  // The dispatch is skipped.
       throw TooLarge(message, {}, plan_.dispatches[index].last_source());
     };
-    Layout::Launch launch{
-        .dispatch = index,
-        .uniform_offset = std::ssize(layout.uniforms) * kWord,
-        .uniform_size = round_up(std::ssize(dispatch.uniforms) * kWord, plan::kBufferGranule),
-    };
-    const int64_t end = launch.uniform_offset + launch.uniform_size;
-    layout.uniforms.resize(round_up(end, target.binding_alignment) / kWord);
-
-    const std::array grid{values[dispatch.grid[0]], values[dispatch.grid[1]],
-                          values[dispatch.grid[2]]};
-    if (std::ranges::count(grid, 0) > 0) continue;
-    for (size_t axis = 0; axis < grid.size(); ++axis) {
-      if (grid[axis] < 0 || grid[axis] > target.max_workgroups_per_axis) {
-        refuse(fmt::format("{} needs {} workgroups, but the device allows {} on an axis", kernel(),
-                           list_of(grid), target.max_workgroups_per_axis));
-      }
-      launch.workgroups[axis] = static_cast<uint32_t>(grid[axis]);
+    if (std::ranges::min(grid) < 0 || std::ranges::max(grid) > target.max_workgroups_per_axis) {
+      refuse(fmt::format("{} needs {} workgroups, but the device allows {} on an axis", kernel(),
+                         list_of(grid), target.max_workgroups_per_axis));
     }
-
     if (const int64_t steps = largest(dispatch.loop_steps); steps > target.max_loop_steps) {
       refuse(fmt::format("{} loops {} times, but the driver stops a thread after {}", kernel(),
                          steps, target.max_loop_steps));
     }
-
-    int64_t word = launch.uniform_offset / kWord;
+    uniforms.clear();
     for (const size_t position : dispatch.uniforms) {
       if (!std::in_range<int32_t>(values[position])) {
         refuse(fmt::format("the tensors of {} are too large: {} does not fit in 32 bits", kernel(),
                            values[position]));
       }
-      layout.uniforms[word++] = static_cast<int32_t>(values[position]);
+      uniforms.push_back(static_cast<int32_t>(values[position]));
     }
-    for (int64_t i = 0; i < largest(dispatch.repeats); ++i) {
-      launch.is_repeat = i > 0;
-      layout.launches.push_back(launch);
-    }
+    launcher.add({index, grid, uniforms, largest(dispatch.repeats), largest(dispatch.work),
+                  plan_.dispatches[index].is_sliceable});
   }
   return layout;
 }
 
 std::vector<Measurement> describe_launches(const plan::Plan& plan, const SymbolValues& sizes,
                                            const Layout& layout) {
+  std::vector<int64_t> launch_counts(plan.dispatches.size());
+  for (const Layout::Launch& launch : layout.launches) ++launch_counts[launch.dispatch];
   std::vector<Measurement> measurements;
   for (const Layout::Launch& launch : layout.launches) {
     const plan::Dispatch& dispatch = plan.dispatches[launch.dispatch];
-    const int64_t repeats = dispatch.repeats.evaluate(sizes);
+    const int64_t parts = launch_counts[launch.dispatch];
     Measurement measurement{
         .name = plan.programs[dispatch.program].name,
         .workgroups = {launch.workgroups[0], launch.workgroups[1], launch.workgroups[2]},
-        .bytes = dispatch.bytes.evaluate(sizes) / repeats,
-        .flops = dispatch.flops.evaluate(sizes) / repeats,
+        .bytes = dispatch.bytes.evaluate(sizes) / parts,
+        .flops = dispatch.flops.evaluate(sizes) / parts,
         .kind = dispatch.kind,
         .sources = dispatch.sources,
     };
     for (const plan::Operand& operand : dispatch.writes) {
-      measurement.elements += product(operand.shape).evaluate(sizes) / repeats;
+      measurement.elements += product(operand.shape).evaluate(sizes) / parts;
     }
 
     measurements.push_back(std::move(measurement));

@@ -13,16 +13,18 @@ struct Layout {
   struct Launch {
     size_t dispatch;
     std::array<uint32_t, 3> workgroups;
-    /// The launch's range of the uniform buffer, in bytes. It does not depend on the symbols.
+    /// The launch's range of the uniform buffer, in bytes.
     int64_t uniform_offset;
     int64_t uniform_size;
     bool is_repeat = false;  // Whether the launch before it is of the same dispatch.
+    bool starts_submission = false;
 
     bool operator==(const Launch&) const = default;
   };
 
   std::vector<int64_t> slot_bytes;
-  std::vector<Launch> launches;  // The dispatches that have something to do.
+  /// The dispatches that have something to do, with a launch for each slice of each repeat.
+  std::vector<Launch> launches;
   std::vector<int32_t> uniforms;
   std::vector<Shape> output_shapes;
   int64_t live_bytes = 0;
@@ -46,6 +48,7 @@ class LayoutFormula {
     Indices uniforms;
     Indices loop_steps;
     Indices repeats;
+    Indices work;
   };
 
   const plan::Plan& plan_;

@@ -58,7 +58,11 @@ const device::BatchPtr& Recorder::batch(std::span<const Place> slots) {
 void Recorder::write_uniforms() {
   const auto bytes = std::as_bytes(std::span(current_->layout.uniforms));
   if (uniforms_are_current_ || bytes.empty()) return;
-  if (!uniforms_) uniforms_.emplace(runtime_, bytes.size(), Purpose::Uniforms);
+  // Each slice of a grid has uniforms of its own, so larger sizes may need more room.
+  if (!uniforms_ || uniforms_->size() < std::ssize(bytes)) {
+    recorded_.clear();
+    uniforms_.emplace(runtime_, bytes.size(), Purpose::Uniforms);
+  }
   uniforms_->write(0, bytes);
   uniforms_are_current_ = true;
 }
@@ -76,7 +80,8 @@ device::BatchPtr Recorder::record(std::span<const Place> slots) {
       range.size = std::min(range.size, current_->layout.slot_bytes[binding.slot]);
       commands.emplace_back(device::Clear{range});
     }
-    commands.emplace_back(device::Dispatch{bind(launch, slots), launch.workgroups});
+    commands.emplace_back(
+        device::Dispatch{bind(launch, slots), launch.workgroups, launch.starts_submission});
   }
   return runtime_->device().record(std::move(commands));
 }

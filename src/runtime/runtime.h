@@ -47,8 +47,8 @@ class Runtime {
 
   device::Device& device() { return *device_; }
   const Target& target() const { return target_; }
-  /// Adds what a probe found to the device's target, before anything is compiled for it.
-  void set_matrix_registers(const MatrixRegisters& found) { target_.matrix_registers = found; }
+  /// Amends the device's target with what probes found, before anything is compiled for it.
+  void set_target(const Target& target) { target_ = target; }
   BufferPool& pool() { return pool_; }
   ProgramCache& programs() { return programs_; }
   PerformanceMonitor& monitor() { return monitor_; }

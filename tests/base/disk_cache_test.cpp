@@ -3,9 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
-#include <thread>
 
+#include "base/os/platform.h"
 #include "support/environment.h"
+#include "support/joining_thread.h"
 #include "support/scratch_folder.h"
 
 namespace weft {
@@ -62,6 +63,7 @@ TEST_F(DiskCacheTest, KeepsNothingWhereItCannotWrite) {
   }
 }
 
+#ifndef _WIN32  // Wine cannot make symbolic links.
 TEST_F(DiskCacheTest, NeverWritesThroughALinkInAnEntrysPlace) {
   open().store("key", "value");
   const std::string entry = folder_.path(folder_.names().at(0));
@@ -71,6 +73,7 @@ TEST_F(DiskCacheTest, NeverWritesThroughALinkInAnEntrysPlace) {
   EXPECT_EQ(open().load("key"), "new");
   EXPECT_EQ(read_file(folder_.path("notes.txt")), "precious");
 }
+#endif
 
 TEST_F(DiskCacheTest, DeletesOnlyItsOwnFilesAndTheLeastRecentlyUsedFirst) {
   DiskCache cache = open(1, 3 * 4096);
@@ -78,7 +81,8 @@ TEST_F(DiskCacheTest, DeletesOnlyItsOwnFilesAndTheLeastRecentlyUsedFirst) {
   for (const char* key : {"a", "b", "c"}) cache.store(key, key);
   for (const std::string& name : folder_.names()) {
     std::filesystem::last_write_time(
-        folder_.path(name), std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
+        native_path(folder_.path(name)),
+        std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
   }
   cache.load("a");
   cache.load("c");
@@ -99,19 +103,22 @@ TEST_F(DiskCacheTest, ShowsOnlyWholeValuesWhileSeveralWrite) {
       EXPECT_THAT(cache.load("key"), AnyOf(first, second));
     }
   };
-  const std::jthread other(race, second);
+  const testing::JoiningThread other(race, second);
   race(first);
 }
 
 TEST(CacheFolder, FollowsTheEnvironment) {
   const auto folder_with = [](const char* weft, const char* xdg, const char* home) {
     const ScopedVariable variables[] = {
-        {"WEFT_CACHE_DIR", weft}, {"XDG_CACHE_HOME", xdg}, {"HOME", home}};
+        {"WEFT_CACHE_DIR", weft},
+        {"XDG_CACHE_HOME", xdg},
+        {kSystem == System::Windows ? "LOCALAPPDATA" : "HOME", home}};
     return cache_folder("things");
   };
   EXPECT_EQ(folder_with("/mine", "/xdg", "/home"), "/mine/things");
   EXPECT_EQ(folder_with("off", "/xdg", "/home"), "");
-  EXPECT_EQ(folder_with("", "/xdg", "/home"), "/xdg/weft/things");
+  const std::string xdg = kSystem == System::Windows ? "C:/xdg" : "/xdg";
+  EXPECT_EQ(folder_with("", xdg.c_str(), "/home"), xdg + "/weft/things");
   EXPECT_THAT(folder_with("", "relative", "/home"), ::testing::StartsWith("/home/"));
   EXPECT_EQ(folder_with("", "", ""), "");
 }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/os/platform.h"
 #include "base/printable.h"
 #include "cli/command.h"
 #include "support/arrays.h"
@@ -17,7 +18,10 @@ using ::testing::StartsWith;
 
 /// It tries to end a comment, a string and a line; to drive a terminal; and to be a format.
 std::string hostile(const std::string& role) {
-  return role + "*/\"\\\nFORGED\r#error\x1b]0;x\a\xc2\x9b\xe2\x80\xae\xe2\x80\xac\xff{}%s%n/";
+  // A command line on Windows is UTF-16, and so holds no invalid UTF-8.
+  const char* invalid = kSystem == System::Windows ? "" : "\xff";
+  return role + "*/\"\\\nFORGED\r#error\x1b]0;x\a\xc2\x9b\xe2\x80\xae\xe2\x80\xac" + invalid +
+         "{}%s%n/";
 }
 
 /// The same with NUL, which cannot be on a command line or in an archive.
@@ -119,7 +123,9 @@ TEST_F(HostileNamesTest, StayTextInErrors) {
     return cause;
   };
   EXPECT_THAT(error_of({}), HasSubstr(printable(axis)));
-  EXPECT_THAT(error_of({"-i", input, "-o", folder.path("y.safetensors")}), HasSubstr("UTF-8"));
+  if (kSystem != System::Windows) {
+    EXPECT_THAT(error_of({"-i", input, "-o", folder.path("y.safetensors")}), HasSubstr("UTF-8"));
+  }
   model_calling("Concat");
   EXPECT_THAT(error_of({"-i", input}), HasSubstr(printable(y)));
   model_calling(hostile("elsewhere") + "." + hostile("unknown"));

@@ -1,12 +1,16 @@
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#endif
 #include <weft/io.h>
 
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/os/path.h"
+#include "base/os/platform.h"
 #include "cli/command.h"
 #include "support/arrays.h"
 
@@ -17,26 +21,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
-
-/// In its scope, children cannot write files beyond a size, as on a disk that is nearly full.
-class FullDisk {
- public:
-  explicit FullDisk(rlim_t room) : old_handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &old_);
-    const rlimit limit{room, old_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FullDisk() {
-    setrlimit(RLIMIT_FSIZE, &old_);
-    std::signal(SIGXFSZ, old_handler_);
-  }
-  FullDisk(const FullDisk&) = delete;
-  FullDisk& operator=(const FullDisk&) = delete;
-
- private:
-  void (*old_handler_)(int);
-  rlimit old_{};
-};
 
 class OutputFileTest : public CommandTest {
  protected:
@@ -60,7 +44,9 @@ TEST_F(OutputFileTest, SurvivesAFileThatIsNoModelOrNoInput) {
   const std::string array = read_file(input);
   const std::string picture = read_file(WEFT_SOURCE_DIR "/tests/formats/data/turned.jpg");
   const ScratchFolder bad;
+#ifndef _WIN32
   ASSERT_EQ(mkfifo(bad.path("pipe").c_str(), 0600), 0);
+#endif
   const std::pair<std::string, std::string> strangers[] = {
       {bad.write("empty", ""), "is empty; download"},
       {bad.write("pointer", "version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"},
@@ -101,6 +87,27 @@ TEST_F(OutputFileTest, SurvivesARunThatFailsLate) {
   expect_old_file();
 }
 
+#ifndef _WIN32  // It has no limit on the size of files.
+/// In its scope, children cannot write files beyond a size, as on a disk that is nearly full.
+class FullDisk {
+ public:
+  explicit FullDisk(rlim_t room) : old_handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &old_);
+    const rlimit limit{room, old_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FullDisk() {
+    setrlimit(RLIMIT_FSIZE, &old_);
+    std::signal(SIGXFSZ, old_handler_);
+  }
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+
+ private:
+  void (*old_handler_)(int);
+  rlimit old_{};
+};
+
 TEST_F(OutputFileTest, SurvivesAFullDisk) {
   std::string cause;
   {
@@ -110,6 +117,7 @@ TEST_F(OutputFileTest, SurvivesAFullDisk) {
   EXPECT_THAT(cause, StartsWith(old + ": cannot write: "));
   expect_old_file();
 }
+#endif
 
 TEST_F(OutputFileTest, IsCheckedBeforeTheRun) {
   const std::string nowhere = folder.path("absent") + "/y.npz";
@@ -136,11 +144,12 @@ TEST_F(OutputFileTest, IsNeverAFileThatTheCommandReads) {
     EXPECT_EQ(read_file(kept), before);
   };
   for (const std::string& kept : {model, old, index, shard, labels}) {
-    const std::string soft = kept + "-soft.npz";
-    const std::string hard = kept + "-hard.npz";
-    std::filesystem::create_symlink(kept, soft);
-    std::filesystem::create_hard_link(kept, hard);
-    for (const std::string& name : {kept, soft, hard}) {
+    std::vector names{kept, kept + "-hard.npz"};
+    std::filesystem::create_hard_link(native_path(kept), native_path(names.back()));
+    if (kSystem != System::Windows) {
+      std::filesystem::create_symlink(kept, names.emplace_back(kept + "-soft.npz"));
+    }
+    for (const std::string& name : names) {
       expect_refusal(
           kept, {"run", model, "--device", "cpu", "-i", index, "--labels", labels, "-o", name});
     }
@@ -164,6 +173,7 @@ TEST_F(OutputFileTest, HasTheFormatThatItsNameSays) {
   }
 }
 
+#ifndef _WIN32  // It has no /dev/stdout, and Wine cannot make symbolic links.
 TEST_F(OutputFileTest, MayBeALinkToAFileNotYetThere) {
   const std::string link = folder.path("latest.safetensors");
   std::filesystem::create_symlink("result", link);
@@ -182,6 +192,7 @@ TEST_F(OutputFileTest, HasStandardOutputToItself) {
                                        "--warmup", "0", "--trace", "/dev/stdout"});
   EXPECT_FALSE(nlohmann::json::parse(trace).at("traceEvents").empty());
 }
+#endif
 
 TEST_F(OutputFileTest, PathsMayHaveSpacesAccentsAndSeparators) {
   const std::string place = "mes données, lr=0.1/";

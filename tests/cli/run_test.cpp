@@ -153,8 +153,9 @@ TEST_F(RunTest, RanksClassesWithLabelsFromAnyEditor) {
            "cat\ndog\nsea lion", "\ufeffcat\r\ndog\r\nsea lion \r\n\r\n", "cat\rdog\rsea lion\r"}) {
     for (const Array& scores : {probabilities, logits}) {
       const Arguments flags = {"-i", save(scores, "x"), "--labels", folder.write("labels", text)};
-      EXPECT_THAT(output_of(on_cpu(model, flags)),
-                  ::testing::ContainsRegex("62.5%  sea lion  .class 2.*25.0%  cat  .*12.5%  dog "));
+      EXPECT_THAT(
+          output_of(on_cpu(model, flags)),
+          ::testing::ContainsRegex("62.5%  sea lion  .class 2.*\n.*25.0%  cat  .*\n.*12.5%  dog "));
     }
   }
 }
@@ -189,6 +190,7 @@ TEST_F(RunTest, BadInputGetsOneLineAndLeavesTheOutputFile) {
               HasSubstr("float32[1, 5, 8, 8], not one picture"));
 }
 
+#ifndef _WIN32  // It has no pseudo-terminals of this kind.
 TEST_F(RunTest, ShowsProgressOnlyOnATerminal) {
   const Arguments arguments =
       on_cpu(save(identity_model(DType::F32, {1, 2})), {"-i", save(kA, "a")});
@@ -196,6 +198,7 @@ TEST_F(RunTest, ShowsProgressOnlyOnATerminal) {
   EXPECT_THAT(terminal_output_of(arguments),
               AllOf(HasSubstr("reading the model..."), ::testing::EndsWith("\r\x1b[K")));
 }
+#endif
 
 TEST_F(RunTest, AutoSaysWhenItFindsNoGpu) {
   const Outcome outcome =

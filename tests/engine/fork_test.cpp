@@ -1,4 +1,6 @@
 // tests/python/test_fork.py has the rest.
+#ifndef _WIN32  // It has no fork.
+
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,3 +40,5 @@ TEST(Fork, AChildDropsWhatItInheritedAndRunsItsOwnExitHandlers) {
 
 }  // namespace
 }  // namespace weft::testing
+
+#endif

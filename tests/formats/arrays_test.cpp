@@ -9,6 +9,7 @@
 
 #include <numeric>
 
+#include "base/os/path.h"
 #include "support/errors.h"
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
@@ -79,7 +80,7 @@ TEST_F(ArrayFiles, ReadsTensorProtosByContent) {
   const std::string path = folder.write("misnamed.npy", tensor_proto("x", counting(DType::I32)));
   EXPECT_EQ(detect_format(path), FileFormat::TensorProto);
   const NamedArrays arrays = load_arrays(path);
-  ASSERT_EQ(truncate(path.c_str(), 0), 0);
+  std::filesystem::resize_file(native_path(path), 0);
   EXPECT_TRUE(arrays_close(arrays.at("x"), counting(DType::I32)));
 }
 
@@ -164,6 +165,7 @@ TEST_F(ArrayFiles, AFailedSaveLeavesTheOldFileAndNothingElse) {
   EXPECT_THAT(folder.names(), ElementsAre("out.npz"));
 }
 
+#ifndef _WIN32  // Wine cannot make symbolic links.
 TEST_F(ArrayFiles, SavingKeepsLinksAndPermissions) {
   const std::string target = folder.write("target", "old");
   ASSERT_EQ(chmod(target.c_str(), 0662), 0);
@@ -174,6 +176,7 @@ TEST_F(ArrayFiles, SavingKeepsLinksAndPermissions) {
   ASSERT_EQ(stat(target.c_str(), &status), 0);
   EXPECT_EQ(status.st_mode & 0777, 0662);
 }
+#endif
 
 TEST_F(ArrayFiles, SavingToAMissingFolderNamesTheCause) {
   const std::string path = folder.path("missing") + "/a.npy";

@@ -1,3 +1,5 @@
+#ifndef _WIN32  // It has no fork.
+
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/file.h>
@@ -129,3 +131,5 @@ INSTANTIATE_TEST_SUITE_P(Files, KilledWriter, ::testing::ValuesIn(keepers()),
 
 }  // namespace
 }  // namespace weft::testing
+
+#endif

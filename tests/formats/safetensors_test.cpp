@@ -83,7 +83,9 @@ TEST(Safetensors, ABadIndexIsRefused) {
   const ScratchFolder folder;
   save_safetensors(folder.path("outside"), {{"a", Array()}});
   save_safetensors(folder.path("model/other"), {{"b", Array()}});
+#ifndef _WIN32  // Wine cannot make symbolic links.
   std::filesystem::create_symlink(folder.path("outside"), folder.path("model/link"));
+#endif
   const auto naming = [](const std::string& shard) {
     return fmt::format(R"({{"weight_map": {{"a": "{}"}}}})", shard);
   };
@@ -93,7 +95,9 @@ TEST(Safetensors, ABadIndexIsRefused) {
       {naming("index"), "shard 'index': not a .safetensors file"},
       {naming("../outside"), "not a path inside"},
       {naming(folder.path("outside")), "not a path inside"},
+#ifndef _WIN32
       {naming("link"), "is a link out of"},
+#endif
       {R"({"weight_map": {"a": 1}})", "array 'a': its shard must be"},
       {R"({"vocab_size": 8})", "without a weight_map"},
       {R"({"weight_map": {)", "not valid JSON"},

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <optional>
 
+#include "base/os/platform.h"
 #include "base/printable.h"
 #include "formats/bytes.h"
 #include "formats/data_file.h"
@@ -48,7 +49,7 @@ inline bool same(const Array& a, const Array& b) {
 inline void check_sound(const Array& array) {
   auto stride = static_cast<int64_t>(size_of(array.dtype()));
   for (const int64_t extent : array.shape()) {
-    require(extent >= 0 && !__builtin_mul_overflow(stride, std::max<int64_t>(extent, 1), &stride),
+    require(extent >= 0 && !multiply_overflows(stride, std::max<int64_t>(extent, 1), stride),
             "a shape overflows");
   }
   const auto is_flag = [](std::byte value) { return value <= std::byte{1}; };

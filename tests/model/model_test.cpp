@@ -2,9 +2,10 @@
 #include <weft/weft.h>
 
 #include <cstdio>
-#include <thread>
 
+#include "support/environment.h"
 #include "support/errors.h"
+#include "support/joining_thread.h"
 #include "support/onnx_builder.h"
 
 namespace weft {
@@ -133,7 +134,7 @@ TEST_P(ModelTest, FollowsAnInputThatIsAShape) {
 
 TEST_P(ModelTest, RunsFromSeveralThreads) {
   const Model model = load(dense());
-  std::vector<std::jthread> threads;
+  std::vector<testing::JoiningThread> threads;
   for (const int rows : {1, 5, 6}) {
     threads.emplace_back([&, rows] {
       for (int i = 0; i < 10; ++i) {
@@ -232,20 +233,21 @@ TEST(DeviceTest, AutoPrefersAnAdapterToTheCpu) {
             "there is no device 'cuda'; choose auto, vulkan, webgpu, gl or cpu");
 }
 
+#if WEFT_WITH_EGL
 // The libraries are loaded once, so these need a new process.
 void expect_auto_without_wgpu(std::string_view backend) {
-  setenv("WEFT_WGPU_LIBRARY", "./absent.so", 1);
+  testing::set_variable("WEFT_WGPU_LIBRARY", "./absent.so");
   std::_Exit(Device::open("auto").info().backend == backend ? 0 : 1);
 }
 
 void expect_auto_without_vulkan_drivers(std::string_view backend) {
-  setenv("VK_DRIVER_FILES", "./absent.json", 1);
-  setenv("VK_ICD_FILENAMES", "./absent.json", 1);
+  testing::set_variable("VK_DRIVER_FILES", "./absent.json");
+  testing::set_variable("VK_ICD_FILENAMES", "./absent.json");
   expect_auto_without_wgpu(backend);
 }
 
 void expect_cpu_without_drivers() {
-  setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "./absent.json", 1);
+  testing::set_variable("__EGL_VENDOR_LIBRARY_FILENAMES", "./absent.json");
   expect_auto_without_vulkan_drivers("cpu");
 }
 
@@ -260,6 +262,7 @@ TEST(DeviceDeathTest, AutoSaysWhyItFallsBackToTheCpu) {
   EXPECT_EXIT(expect_cpu_without_drivers(), ::testing::ExitedWithCode(0),
               "cpu device.*no Vulkan 1.1 driver.*absent.so.*no EGL driver");
 }
+#endif
 
 }  // namespace
 }  // namespace weft

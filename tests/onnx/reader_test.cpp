@@ -202,6 +202,7 @@ TEST_F(ExternalData, IsFoundBesideTheModel) {
   EXPECT_THAT(run(*model, {}).to_vector<int>(), ElementsAre(1, 5, 2));
 }
 
+#ifndef _WIN32  // Wine cannot make symbolic links.
 TEST_F(ExternalData, MayBeLinkedAsInHuggingFacesCache) {
   const auto link = [&](const std::string& from, const std::string& to) {
     std::filesystem::create_symlink(to, folder_.path(from));
@@ -243,10 +244,13 @@ TEST_F(ExternalData, MayNotBeLinkedElsewhere) {
     EXPECT_THAT(error_opening(save(location)), HasSubstr("is a link out of the model's folder"));
   }
 }
+#endif
 
 TEST_F(ExternalData, MustBeARegularFile) {
+#ifndef _WIN32
   ASSERT_EQ(::mkfifo(folder_.path("model/pipe").c_str(), 0600), 0);
   EXPECT_THAT(error_opening(save("pipe")), HasSubstr("it is a pipe or a device"));
+#endif
   EXPECT_THAT(error_opening(save("data")), HasSubstr("it is a folder"));
   EXPECT_THAT(error_opening(save(".")), HasSubstr("it is a folder"));
 }

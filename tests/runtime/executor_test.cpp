@@ -1,7 +1,7 @@
-#include <thread>
 
 #include "runtime/plans.h"
 #include "support/errors.h"
+#include "support/joining_thread.h"
 
 namespace weft::runtime {
 namespace {
@@ -170,7 +170,7 @@ TEST_F(ExecutorTest, FeedsTheMonitorOnlyWhileItIsOn) {
 
 TEST_F(ExecutorTest, RunsFromSeveralThreads) {
   const auto executor = workspace_.load(triple());
-  std::vector<std::jthread> threads;
+  std::vector<testing::JoiningThread> threads;
   for (int length = 1; length <= 4; ++length) {
     threads.emplace_back([&, length] {
       for (int i = 0; i < 20; ++i) {
@@ -194,7 +194,7 @@ TEST(LayoutTest, RefusesWhatIsTooLargeForTheDevice) {
   const auto error_for = [](int64_t length, const Target& target) {
     return error_of([&] { LayoutFormula(triple()).evaluate({{"n", length}}, target); });
   };
-  EXPECT_EQ(error_for(257, {.max_buffer_bytes = 1024, .max_binding_bytes = 64}),
+  EXPECT_EQ(error_for(257, {.max_binding_bytes = 64, .max_buffer_bytes = 1024}),
             "a float32[257] tensor of kernel add (add_node) takes 1028 bytes, but a tensor on the "
             "device takes at most 1024");
   constexpr Target kNarrow{.max_binding_bytes = 1024};

@@ -9,7 +9,8 @@ namespace weft::testing {
 
 std::vector<std::string> backends_under_test() {
   constexpr const char* kVariable = "WEFT_TEST_DEVICES";
-  std::vector<std::string> all{"webgpu", "vulkan", "gl"};
+  std::vector<std::string> all{"webgpu", "vulkan"};
+  if (WEFT_WITH_EGL) all.emplace_back("gl");
   if (std::getenv(kVariable) == nullptr) return all;
   std::vector<std::string> chosen;
   std::istringstream names(std::getenv(kVariable));

@@ -8,6 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/os/path.h"
+#include "base/os/process.h"
+
 namespace weft::testing {
 
 /// Ends the process, since a misspelt switch would otherwise pass with less tested, or nothing.
@@ -20,8 +23,9 @@ inline uint64_t number_from_environment(const char* name, uint64_t absent) {
   if (std::getenv(name) == nullptr) return absent;
   const std::string_view text = std::getenv(name);
   uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) refuse_variable(name, "a whole number");
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size())
+    refuse_variable(name, "a whole number");
   return number;
 }
 
@@ -43,22 +47,26 @@ struct Seeds {
   uint64_t end;
 };
 
+inline void set_variable(const char* name, const std::optional<std::string>& value) {
+#ifdef _WIN32
+  _wputenv_s(native_path(name).c_str(), native_path(value.value_or("")).c_str());
+#else
+  value ? setenv(name, value->c_str(), 1) : unsetenv(name);
+#endif
+}
+
 /// Gives an environment variable a value, or none, until the end of the scope.
 class ScopedVariable {
  public:
-  ScopedVariable(const char* name, const std::optional<std::string>& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    set(value);
+  ScopedVariable(const char* name, const std::optional<std::string>& value)
+      : name_(name), old_(environment_variable(name)) {
+    set_variable(name, value);
   }
-  ~ScopedVariable() { set(old_); }
+  ~ScopedVariable() { set_variable(name_, old_); }
   ScopedVariable(const ScopedVariable&) = delete;
   ScopedVariable& operator=(const ScopedVariable&) = delete;
 
  private:
-  void set(const std::optional<std::string>& value) const {
-    value ? setenv(name_, value->c_str(), 1) : unsetenv(name_);
-  }
-
   const char* name_;
   std::optional<std::string> old_;
 };

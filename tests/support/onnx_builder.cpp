@@ -5,6 +5,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
+#include "base/os/path.h"
+
 // The field numbers are those of onnx.proto. They are spelled out here, apart from the reader's,
 // so that a mistake in one shows against the other.
 namespace weft::testing {
@@ -168,7 +170,7 @@ std::vector<std::byte> OnnxBuilder::bytes() const {
 
 void OnnxBuilder::save(const std::string& path) const {
   const std::vector<std::byte> model = bytes();
-  std::ofstream(path, std::ios::binary)
+  std::ofstream(native_path(path), std::ios::binary)
       .write(reinterpret_cast<const char*>(model.data()), std::ssize(model));
 }
 

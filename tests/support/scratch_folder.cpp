@@ -1,48 +1,55 @@
 #include "support/scratch_folder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <random>
 
-#include "base/error.h"
+#include "base/os/path.h"
 
 namespace weft::testing {
 
 namespace fs = std::filesystem;
 
-// The space and the accent are there to trip up whatever cannot take them.
-ScratchFolder::ScratchFolder() : root_(fs::temp_directory_path() / "weft tést XXXXXX") {
-  ensure(mkdtemp(root_.data()) != nullptr, "cannot make a scratch folder");
+// The space, the accent and the kanji are there to trip up whatever cannot take them.
+ScratchFolder::ScratchFolder() {
+  do {
+    root_ = fmt::format("{}/weft tést 織 {:x}", path_text(fs::canonical(fs::temp_directory_path())),
+                        std::random_device()());
+  } while (!fs::create_directory(native_path(root_)));
 }
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  fs::remove_all(root_, ignored);
+  fs::remove_all(native_path(root_), ignored);
 }
 
 std::string ScratchFolder::path(const std::string& name) const {
-  const fs::path path = fs::path(root_) / name;
+  const fs::path path = native_path(root_) / native_path(name);
   fs::create_directories(path.parent_path());
-  return path;
+  return path_text(path);
 }
 
 std::string ScratchFolder::write(const std::string& name, std::string_view contents) const {
-  fs::remove(path(name));  // File systems flush a file that is overwritten, which is slow.
-  std::ofstream(path(name), std::ios::binary) << contents;
-  return path(name);
+  const fs::path file = native_path(path(name));
+  fs::remove(file);  // File systems flush a file that is overwritten, which is slow.
+  std::ofstream(file, std::ios::binary) << contents;
+  return path_text(file);
 }
 
 std::vector<std::string> ScratchFolder::names() const {
   std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(root_)) names.push_back(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(native_path(root_))) {
+    names.push_back(path_text(entry.path().filename()));
+  }
   std::ranges::sort(names);
   return names;
 }
 
 std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(native_path(path), std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
 

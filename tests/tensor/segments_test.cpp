@@ -16,8 +16,8 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr int kWindowFloats = 256;
-constexpr int kBufferFloats = 2 * kWindowFloats;  // So that most tests also split their tensors.
+constexpr int kSegmentFloats = 256;
+constexpr int kBufferFloats = 2 * kSegmentFloats;  // So that most tests also split their tensors.
 
 /// The real device, but it claims less and holds the runtime to that.
 class NarrowDevice final : public ForwardingDevice {
@@ -37,11 +37,11 @@ class NarrowDevice final : public ForwardingDevice {
   }
 
  private:
-  Target target_{.max_binding_bytes = kWindowFloats * sizeof(float),
+  Target target_{.max_binding_bytes = kSegmentFloats * sizeof(float),
                  .max_buffer_bytes = kBufferFloats * sizeof(float)};
 };
 
-class Windows : public ::testing::Test {
+class Segments : public ::testing::Test {
  protected:
   void compare(const std::function<void(Cases&)>& list) { compare_with_cpu(list, device_); }
 
@@ -49,7 +49,7 @@ class Windows : public ::testing::Test {
       std::make_shared<engine::GpuEngine>(std::make_unique<NarrowDevice>()));
 };
 
-TEST_F(Windows, EachTemplateReadsAndWritesThem) {
+TEST_F(Segments, EachTemplateReadsAndWritesThem) {
   compare([](Cases& c) {
     c.check(c.random({24, 28}) * 2);
     c.check(transpose(c.random({25, 27})) + 1);
@@ -61,11 +61,11 @@ TEST_F(Windows, EachTemplateReadsAndWritesThem) {
   });
 }
 
-TEST_F(Windows, VectorsMayStraddleThem) {
+TEST_F(Segments, VectorsMayStraddleThem) {
   compare([](Cases& c) { c.check(slice(c.random({600}), 0, 2, 598) + 1); });
 }
 
-TEST_F(Windows, HoldPackedAndWideTypes) {
+TEST_F(Segments, HoldPackedAndWideTypes) {
   compare([](Cases& c) {
     c.check(c.random({2052}, DType::U8) + 1);
     c.check(c.random({2051}, DType::I8) + 1);
@@ -74,7 +74,7 @@ TEST_F(Windows, HoldPackedAndWideTypes) {
   });
 }
 
-TEST_F(Windows, FusionKeepsToTheBindingBudget) {
+TEST_F(Segments, FusionKeepsToTheBindingBudget) {
   compare([](Cases& c) {
     Tensor total = matmul(c.random({20, 4}), c.random({4, 20}));
     for (int i = 0; i < 9; ++i) total = total + c.random({20, 20});
@@ -82,7 +82,7 @@ TEST_F(Windows, FusionKeepsToTheBindingBudget) {
   });
 }
 
-TEST_F(Windows, ServeUpdatesInPlaceAndSubBuffers) {
+TEST_F(Segments, ServeUpdatesInPlaceAndSubBuffers) {
   compare([](Cases& c) {
     Tensor state = c.random({10, 64});
     state += 1;
@@ -93,7 +93,7 @@ TEST_F(Windows, ServeUpdatesInPlaceAndSubBuffers) {
   });
 }
 
-TEST_F(Windows, ModelPinsTheSizesThatOutgrowOne) {
+TEST_F(Segments, ModelPinsTheSizesThatOutgrowOne) {
   const auto bytes = OnnxBuilder()
                          .input("ids", DType::I64, {"count"})
                          .initializer("table", random_array(DType::F32, {101, 6}, 1))
@@ -117,17 +117,17 @@ TEST_F(Windows, ModelPinsTheSizesThatOutgrowOne) {
   EXPECT_EQ(model.statistics().programs, programs);
 }
 
-TEST_F(Windows, WhatCannotFitIsRefused) {
+TEST_F(Segments, WhatCannotFitIsRefused) {
   const auto error_for = [&](int64_t length) {
     return error_of(
         [&] { (Tensor(random_array(DType::F32, {length}, 1), device_) + 1).realize(); });
   };
-  EXPECT_EQ(error_for(4 * kWindowFloats), "(no error)");
-  EXPECT_THAT(error_for(4 * kWindowFloats + 1),
+  EXPECT_EQ(error_for(4 * kSegmentFloats), "(no error)");
+  EXPECT_THAT(error_for(4 * kSegmentFloats + 1),
               HasSubstr("do not fit in the device's 8 bindings of 1024 bytes"));
-  EXPECT_THAT(error_of([&] { zeros({9 * kWindowFloats}, DType::F32, device_).realize(); }),
+  EXPECT_THAT(error_of([&] { zeros({9 * kSegmentFloats}, DType::F32, device_).realize(); }),
               HasSubstr("do not fit in the device's 8 bindings"));
-  EXPECT_THAT(error_for(7 * kWindowFloats + 1),
+  EXPECT_THAT(error_for(7 * kSegmentFloats + 1),
               HasSubstr("takes 7172 bytes, but a tensor on the device takes at most 7168"));
 }
 

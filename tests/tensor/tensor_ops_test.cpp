@@ -183,7 +183,7 @@ TEST(TensorErrors, NameTheCallAndItsOperands) {
   const Tensor x = blank({2, 3});
   const Tensor bytes = blank({2}, U8);
   const Tensor image = blank({1, 4, 5});
-  expect_error([&] { x > bytes; }, "greater: shapes [2, 3] and [2] do not broadcast");
+  expect_error([&] { std::ignore = x > bytes; }, "greater: shapes [2, 3] and [2] do not broadcast");
   expect_error([&] { where(bytes, x, 0); }, "where: shapes [2] and [2, 3] do not broadcast");
   expect_error([&] { ~x; }, "not: not defined for float32[2, 3]");
   expect_error([&] { bytes + 256; }, "add: 256 is out of range for uint8");

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <filesystem>
 #include <set>
-#include <thread>
 
 #include "engine/gpu_engine.h"
 #include "engine/native/tuning_cache.h"
@@ -12,6 +11,7 @@
 #include "support/arrays.h"
 #include "support/environment.h"
 #include "support/forwarding_device.h"
+#include "support/joining_thread.h"
 #include "support/onnx_builder.h"
 #include "support/scratch_folder.h"
 #include "tensor/context.h"
@@ -96,7 +96,7 @@ TEST_F(TunerStore, BelongsToOneDeviceDriverLimitsAndKernelVersion) {
 
 TEST_F(TunerStore, MergesSimultaneousUpdates) {
   {
-    std::vector<std::jthread> writers;
+    std::vector<testing::JoiningThread> writers;
     for (const std::string writer : {"a", "b", "c", "d"}) {
       writers.emplace_back([&, writer] {
         for (int i = 0; i < 10; ++i) put(card, writer + std::to_string(i), "winner");

@@ -42,7 +42,7 @@ struct Encoding {
   void add(const Range& range) { push(remote(*range.buffer), range.offset, range.size); }
   void add(const Dispatch& dispatch) {
     const auto [x, y, z] = dispatch.workgroups;
-    push(0, remote(*dispatch.binding), x, y, z);
+    push(0, remote(*dispatch.binding), x, y, z, dispatch.starts_submission);
   }
   void add(const Copy& copy) {
     push(1);
@@ -178,7 +178,9 @@ class WebGpuDevice final : public Device {
 
 std::unique_ptr<Device> open(const char* name, const char* vendor, bool is_fallback) {
   const auto kind = is_fallback ? std::optional(DeviceKind::Software) : std::nullopt;
-  return std::make_unique<WebGpuDevice>(traits_of({.name = name, .kind = kind, .vendor = vendor}));
+  // Firefox names no adapter, and runs on wgpu, so Metal may be underneath.
+  return std::make_unique<WebGpuDevice>(
+      traits_of({.name = name, .kind = kind, .vendor = vendor, .may_be_metal = *vendor == '\0'}));
 }
 
 Handle handle_of(const Buffer& buffer) { return remote(buffer); }

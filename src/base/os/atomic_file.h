@@ -6,12 +6,15 @@
 #include <span>
 #include <string>
 
+#include "base/os/platform.h"
+
 namespace weft {
 
 /// Paths that cannot be replaced are written directly: a device, a pipe, or an open descriptor such
 /// as /dev/stdout. Errors do not name the path.
 ///
 /// A process that is killed leaves a hidden file beside `path`, which a later writer deletes.
+/// Windows deletes it at once.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);
@@ -31,7 +34,7 @@ class AtomicFile {
  private:
   std::string destination_;
   std::string temporary_;  // Empty when writing directly, and after the commit.
-  int descriptor_ = -1;
+  NativeFile descriptor_{};
   uint64_t size_ = 0;
 };
 

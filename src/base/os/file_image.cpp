@@ -1,18 +1,12 @@
 #include "base/os/file_image.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <future>
-#include <system_error>
 #include <utility>
 
-#include "base/error.h"
+#include "base/os/input_file.h"
+#include "base/os/pages.h"
 
 namespace weft {
 namespace {
@@ -23,35 +17,8 @@ constexpr size_t kSmallFileBytes = 4 << 20;
 
 thread_local ReadLog* innermost_read_log = nullptr;
 
-[[noreturn]] void cannot_read(const std::string& path, std::string_view cause, int code = 0) {
-  throw Error(ErrorKind::InvalidFile, fmt::format("cannot read {}: {}", path, cause), code);
-}
-
-[[noreturn]] void cannot_read(const std::string& path, int code) {
-  cannot_read(path, std::generic_category().message(code), code);
-}
-
-/// A model may have a file for each tensor, and so run out of descriptors.
-bool are_descriptors_scarce(int newest) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest) > limit.rlim_cur / 2;
-}
-
-/// Gives `errno` or zero. It stops early at the end of the file.
-int read_fully(int file, size_t offset, std::span<std::byte> destination) {
-  while (!destination.empty()) {
-    const ssize_t count =
-        pread(file, destination.data(), destination.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return count < 0 ? errno : ENODATA;
-    offset += count;
-    destination = destination.subspan(count);
-  }
-  return 0;
-}
-
-/// `read_fully` on a few threads, as one cannot saturate the memory bus.
-int read_in_parallel(int file, size_t offset, std::span<std::byte> destination) {
+/// `InputFile::read` on a few threads, as one cannot saturate the memory bus.
+int read_in_parallel(const InputFile& file, size_t offset, std::span<std::byte> destination) {
   constexpr size_t kSmallestShare = 1 << 20;
   constexpr size_t kMaxThreads = 6;
   const size_t threads = std::clamp<size_t>(destination.size() / kSmallestShare, 1, kMaxThreads);
@@ -59,56 +26,31 @@ int read_in_parallel(int file, size_t offset, std::span<std::byte> destination) 
   std::vector<std::future<int>> others;
   for (size_t start = 0; others.size() + 1 < threads; start += share) {
     others.push_back(
-        std::async(read_fully, file, offset + start, destination.subspan(start, share)));
+        std::async(&InputFile::read, &file, offset + start, destination.subspan(start, share)));
   }
   const size_t last = others.size() * share;
-  int error = read_fully(file, offset + last, destination.subspan(last));
+  int error = file.read(offset + last, destination.subspan(last));
   for (std::future<int>& other : others) error = std::max(error, other.get());
   return error;
 }
 
-bool is_same_time(const timespec& a, const timespec& b) {
-  return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 }  // namespace
-
-struct FileImage::OpenFile {
-  explicit OpenFile(int opened) : number(opened) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() {
-    if (number >= 0) close(number);
-  }
-
-  int number;
-  struct stat status{};  // When it was opened.
-};
 
 FileImage::~FileImage() = default;
 
-void FileImage::Unmap::operator()(std::byte* memory) const { munmap(memory, size); }
+void FileImage::Unmap::operator()(std::byte* memory) const { release_pages({memory, size}); }
 
 FileImage::FileImage(std::string path) : path_(std::move(path)) {
   if (path_.find('\0') != std::string::npos) cannot_read(path_, "a path cannot contain NUL");
-  // Without O_NONBLOCK, opening a pipe that has no writer would never return.
-  file_ = std::make_unique<OpenFile>(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (file_->number < 0 || fstat(file_->number, &file_->status) != 0) {
-    cannot_read(path_, errno);
-  }
-  if (S_ISDIR(file_->status.st_mode)) cannot_read(path_, "it is a folder", EISDIR);
-  if (!S_ISREG(file_->status.st_mode))
-    cannot_read(path_, "it is a pipe or a device; save it as a file");
+  file_ = std::make_unique<InputFile>(path_);
   if (innermost_read_log != nullptr) innermost_read_log->paths_.push_back(path_);
 
-  const auto size = static_cast<size_t>(file_->status.st_size);
+  const size_t size = file_->size();
   if (size == 0) return;
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) cannot_read(path_, errno);
-  memory_ = {static_cast<std::byte*>(memory), {size}};
-  madvise(memory, size, MADV_NOHUGEPAGE);  // Or each block would take a huge page.
-  if (size <= kSmallFileBytes || are_descriptors_scarce(file_->number)) bytes();
+  std::byte* memory = reserve_pages(size);
+  if (memory == nullptr) cannot_read(path_, ENOMEM);
+  memory_ = {memory, {size}};
+  if (size <= kSmallFileBytes || file_->is_scarce()) bytes();
 }
 
 FileImage::Bytes FileImage::load(Bytes part) const {
@@ -121,7 +63,7 @@ FileImage::Bytes FileImage::load(Bytes part) const {
     const size_t start = gap / kBlockBytes * kBlockBytes;
     const size_t end = std::min(wanted_end, next != loaded_.end() ? next->first : place().size());
     // Faulting in small pages would take longer than the copy.
-    if (end - start > kSmallFileBytes) madvise(memory_.get() + start, end - start, MADV_HUGEPAGE);
+    if (end - start > kSmallFileBytes) prefer_huge_pages({memory_.get() + start, end - start});
     read(start, {memory_.get() + start, end - start});
     mark_loaded(start, end);
   }
@@ -154,24 +96,10 @@ void FileImage::mark_loaded(size_t start, size_t end) const {
 }
 
 void FileImage::read(size_t offset, std::span<std::byte> destination) const {
-  const int error = read_in_parallel(file_->number, offset, destination);
+  const int error = read_in_parallel(*file_, offset, destination);
   // Checked after the read, as a writer sets the file's times before it changes any byte.
-  if (has_changed()) cannot_read(path_, "it has changed since it was opened; load it again");
+  if (file_->has_changed()) cannot_read(path_, "it has changed since it was opened; load it again");
   if (error != 0) cannot_read(path_, error);
-}
-
-bool FileImage::has_changed() const {
-  const struct stat& opened = file_->status;
-  struct stat now{};
-  if (fstat(file_->number, &now) != 0) cannot_read(path_, errno);
-  if (now.st_size != opened.st_size || !is_same_time(now.st_mtim, opened.st_mtim)) return true;
-  if (is_same_time(now.st_ctim, opened.st_ctim)) return false;
-  // A writer may have restored mtime, as `cp -p` can. A new ctime shows that, unless a new name,
-  // link, mode or owner explains it.
-  struct stat named{};
-  const bool has_moved = stat(path_.c_str(), &named) != 0 || named.st_ino != now.st_ino;
-  return !has_moved && now.st_nlink == opened.st_nlink && now.st_mode == opened.st_mode &&
-         now.st_uid == opened.st_uid && now.st_gid == opened.st_gid;
 }
 
 ReadLog::ReadLog() : outer_(std::exchange(innermost_read_log, this)) {}

@@ -13,6 +13,8 @@
 
 namespace weft {
 
+class InputFile;
+
 /// All bytes come from the version of the file that was opened. Reading a new part of a file that
 /// has since changed in place throws InvalidFile.
 class FileImage final : public DeferredBytes {
@@ -32,22 +34,20 @@ class FileImage final : public DeferredBytes {
   Bytes peek(Bytes part, std::vector<std::byte>& buffer) const override;
 
  private:
-  struct OpenFile;
   struct Unmap {
     void operator()(std::byte* memory) const;
     size_t size;
   };
 
-  /// The first byte from `offset` on that is not loaded. These four methods need `mutex_` held.
+  /// The first byte from `offset` on that is not loaded. These three methods need `mutex_` held.
   size_t next_gap(size_t offset) const;
   void mark_loaded(size_t start, size_t end) const;
   void read(size_t offset, std::span<std::byte> destination) const;
-  bool has_changed() const;
 
   std::string path_;
   std::unique_ptr<std::byte, Unmap> memory_{nullptr, {0}};
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<OpenFile> file_;   // Null once all is loaded.
+  mutable std::unique_ptr<InputFile> file_;  // Null once all is loaded.
   mutable std::map<size_t, size_t> loaded_;  // Each range's end, by its start. No two touch.
   mutable std::atomic<bool> is_whole_ = false;
 };

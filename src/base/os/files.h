@@ -1,10 +1,20 @@
-// File and stream queries, and folder locks, which the C++ library lacks.
+// File and stream queries, and folder locks, which the C++ library lacks. Paths are UTF-8.
 #pragma once
 
 #include <cstdio>
 #include <string>
 
+#include "base/os/platform.h"
+
 namespace weft {
+
+/// The part of `path` up to and including its last separator. Empty if it has none.
+inline std::string folder_of(const std::string& path) {
+  return path.substr(0, path.find_last_of(kSystem == System::Windows ? "/\\:" : "/") + 1);
+}
+
+/// The absolute path, with links resolved and forward slashes. Empty if there is no such file.
+std::string real_path(const std::string& path);
 
 bool is_terminal(std::FILE* stream);
 
@@ -24,7 +34,7 @@ class FolderLock {
   FolderLock& operator=(const FolderLock&) = delete;
 
  private:
-  int descriptor_;
+  NativeFile descriptor_;
 };
 
 }  // namespace weft

@@ -1,7 +1,6 @@
 // Shared libraries that are loaded at run time, as those of GPU drivers are.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -28,7 +27,8 @@ class SharedLibrary {
   std::string failure_;
 };
 
-/// Where an installation puts the libraries that ship with Weft, best first.
-std::vector<std::filesystem::path> bundled_library_folders();
+/// Where an installation puts the libraries that ship with Weft, best first. Each ends in a
+/// separator.
+std::vector<std::string> bundled_library_folders();
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include "compiler/codegen/fragment/texel.h"
 #include "compiler/kernel/texture.h"
 #include "compiler/kernel/word_buffer.h"
+#include "compiler/schedule/work.h"
 
 namespace weft::codegen {
 namespace {
@@ -146,12 +147,15 @@ Generated generate_fragment(Builder& builder, const schedule::Item& item,
 
 Generated generate(const schedule::Item& item, const schedule::Schedule& schedule,
                    const Target& target, const FaultNumbering& fault_number) {
-  Builder builder(target);
+  const bool has_watchdog = target.has_compute && target.max_submitted_work < INT64_MAX;
+  const Dim work = has_watchdog ? schedule::estimate_work(item, schedule.layouts) : 0;
+  Builder builder(target, work.bounds().max > target.max_submitted_work);
   Generated generated = kIsCoreModule || target.has_compute
                             ? generate_compute(builder, item, schedule, fault_number)
                             : generate_fragment(builder, item, schedule);
   generated.name += "_" + sizes_text(item);
   generated.kernel = builder.finish();
+  generated.work = work;
   return generated;
 }
 

@@ -21,6 +21,7 @@ struct Generated {
   kernel::Kernel kernel;
   std::vector<Binding> bindings;  // One for each storage buffer.
   Dim repeats = 1;
+  Dim work;  // See plan::Dispatch::work.
 };
 
 enum class Fault : bool {

@@ -9,9 +9,7 @@ namespace {
 using kernel::Operation;
 
 Dim group_id(Builder& builder, uint32_t axis, const Dim& extent) {
-  return builder.bind(
-      builder.emit({.operation = Operation::GroupId, .type = {Base::U32}, .payload = axis}),
-      extent);
+  return builder.bind(builder.group_id(axis), extent);
 }
 
 /// Ends the threads whose `index` is not below `extent`.

@@ -35,7 +35,9 @@ class TransformEmitter {
         node_(*context.anchor()),
         matrix_(node_.property<ops::TransformMatrix>().rows),
         side_(std::ssize(matrix_)),
-        lanes_(node_.dim(-1).divisible_by(kLanes) ? kLanes : 1) {
+        // A tile of vectors takes 144 registers.
+        lanes_(node_.dim(-1).divisible_by(kLanes) && builder_.target().has_many_registers ? kLanes
+                                                                                          : 1) {
     const Dims tiles = with_axes(node_.shape(), node_.attributes().axes, {1, 1});
     const Dim block = launch_over(builder_, tiles, lanes_);
     tile_ = unflatten(lanes_ > 1 ? quad_lanes(block) : block, tiles);
@@ -100,8 +102,8 @@ class TransformEmitter {
       Expr total = builder_.load(sum);
       for (int i = 0; i < run; ++i) {
         const Dims weight{tap[0], tap[1], tap[2] * run + i, tile_.back()};
-        total =
-            fma(channels[i], context_.reader.read(node_.input(ops::FiltersInput), weight).value, total);
+        total = fma(channels[i], context_.reader.read(node_.input(ops::FiltersInput), weight).value,
+                    total);
       }
       builder_.assign(sum, total);
     });

@@ -37,7 +37,11 @@ size_t Builder::ExpressionHash::operator()(const Expression& expression) const {
   return static_cast<size_t>(hash);
 }
 
-Builder::Builder(const Target& target) : target_(target), blocks_(1) {}
+Builder::Builder(const Target& target, bool is_sliceable) : target_(target), blocks_(1) {
+  kernel_.asks_for_infinities = target.infinities == Infinities::KeptOnRequest;
+  kernel_.is_sliceable = is_sliceable;
+  if (is_sliceable) kernel_.uniforms.resize(kernel_.workgroups.size());
+}
 
 void Builder::set_launch(int threads, std::array<Dim, 3> workgroups) {
   kernel_.threads = threads;
@@ -59,10 +63,23 @@ Expr Builder::define(const Expression& expression, size_t depth) {
   return {this, static_cast<ExprId>(kernel_.expressions.size()) - 1};
 }
 
-Expr Builder::emit(const Expression& expression) {
+/// Masks and running maxima compute with minus infinity. Every GPU's arithmetic handles that, so it
+/// is enough that a shader compiler which assumes finite numbers cannot see it.
+ExprId Builder::hide_infinity(ExprId id) {
+  constexpr uint32_t kExponent = 0x7f800000;
+  const Expression value = expression(id);
+  if (target_.infinities != Infinities::AssumedAbsent || value.operation != Operation::Literal ||
+      value.type.base != Base::F32 || (value.payload & kExponent) != kExponent) {
+    return id;
+  }
+  return splat(bitcast(unknown_zero() ^ value.payload, Base::F32), value.type.lanes).id();
+}
+
+Expr Builder::emit(Expression expression) {
   size_t depth = 0;
-  for (const ExprId operand : expression.operands) {
+  for (ExprId& operand : expression.operands) {
     if (operand == kNoExpr) continue;
+    operand = hide_infinity(operand);
     ensure(in_scope({this, operand}), "an operand is used outside its block");
     depth = std::max(depth, homes_[operand].depth);
   }
@@ -194,9 +211,10 @@ Expr Builder::uniform_load(MemoryRef memory, const Dim& index) {
 void Builder::store(MemoryRef memory, const Dim& index, const Expr& value) {
   if (!has_lanes(index)) {
     const Expr element = splat(value, kernel_.memories[memory.id].type.lanes);
-    append({Kind::Store, element.id(), memory.id, address(memory, index)});
+    append({Kind::Store, hide_infinity(element.id()), memory.id, address(memory, index)});
   } else if (const auto quad = aligned_quad(index)) {
-    append({Kind::Store, splat(value, kLanes).id(), memory.id, address(memory, *quad)});
+    append(
+        {Kind::Store, hide_infinity(splat(value, kLanes).id()), memory.id, address(memory, *quad)});
   } else {
     for (int i = 0; i < kLanes; ++i) store(memory, at_lane(index, i), value[i]);
   }

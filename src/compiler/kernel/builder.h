@@ -27,7 +27,8 @@ Dim quad_lanes(const Dim& quad);
 /// Addresses are Dims, so that they simplify before any code exists.
 class Builder {
  public:
-  explicit Builder(const Target& target);
+  /// A sliceable kernel can be run a part of its grid at a time.
+  explicit Builder(const Target& target, bool is_sliceable = false);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -43,7 +44,7 @@ class Builder {
   /// About how many instructions one thread takes, at most, for all that was added so far.
   double work() const { return work_; }
 
-  Expr emit(const Expression& expression);
+  Expr emit(Expression expression);
   const Expression& expression(ExprId id) const { return kernel_.expressions[id]; }
   /// Whether statements added now may use `value`.
   bool in_scope(const Expr& value) const;
@@ -54,6 +55,8 @@ class Builder {
   Expr uniform(const Dim& size);
   /// A U32 zero that no shader compiler can constant-fold.
   Expr unknown_zero() { return uniform(0); }
+  /// The workgroup's position in the whole grid.
+  Expr group_id(uint32_t axis);
 
   /// A Dim's value as a U32, modulo 2^32.
   Expr value_of(const Dim& dim);
@@ -117,6 +120,8 @@ class Builder {
   };
 
   Expr define(const Expression& expression, size_t depth);
+  Expr uniform_at(size_t index);
+  ExprId hide_infinity(ExprId id);
   void append(Statement statement) { blocks_.back().statements.push_back(std::move(statement)); }
   void nest(Statement statement, const std::function<void(Statement&)>& body);
   MemoryRef declare(const Memory& memory);

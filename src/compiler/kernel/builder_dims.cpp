@@ -37,13 +37,24 @@ std::optional<Dim> aligned_quad(const Dim& dim) {
   return first / kLanes;
 }
 
-Expr Builder::uniform(const Dim& size) {
-  Dims& uniforms = kernel_.uniforms;
-  const auto index = static_cast<size_t>(std::ranges::find(uniforms, size) - uniforms.begin());
-  if (index == uniforms.size()) uniforms.push_back(size);
+Expr Builder::uniform_at(size_t index) {
   return emit({.operation = Operation::Uniform,
                .type = {Base::U32},
                .payload = static_cast<uint32_t>(index)});
+}
+
+Expr Builder::uniform(const Dim& size) {
+  Dims& uniforms = kernel_.uniforms;
+  const auto first = uniforms.begin() + (kernel_.is_sliceable ? std::ssize(kernel_.workgroups) : 0);
+  const auto index = static_cast<size_t>(std::find(first, uniforms.end(), size) - uniforms.begin());
+  if (index == uniforms.size()) uniforms.push_back(size);
+  return uniform_at(index);
+}
+
+Expr Builder::group_id(uint32_t axis) {
+  const Expr in_slice =
+      emit({.operation = Operation::GroupId, .type = {Base::U32}, .payload = axis});
+  return kernel_.is_sliceable ? in_slice + uniform_at(axis) : in_slice;
 }
 
 void Builder::require_indexable(const Dim& size) {

@@ -139,6 +139,10 @@ struct Kernel {
   int threads = 1;  // In a workgroup.
   /// If set, subgroups are full, and each holds consecutive threads.
   bool uses_subgroups = false;
+  /// If set, the driver must be asked to keep float32 infinities, NaNs and signed zeros.
+  bool asks_for_infinities = false;
+  /// See plan::Dispatch::is_sliceable.
+  bool is_sliceable = false;
   std::optional<MatrixShape> matrix;
   std::array<Dim, 3> workgroups = {1, 1, 1};
   Dims uniforms;

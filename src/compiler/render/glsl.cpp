@@ -15,6 +15,9 @@ constexpr std::string_view kTexelAt =
     "ivec2 texel_at(uint i, uint bits) { return ivec2(i & ((1u << bits) - 1u), i >> bits); }\n";
 constexpr std::string_view kFloatBits =
     "float float_bits(uint bits) { return uintBitsToFloat(bits); }\n";
+/// The built-in's result is mediump, and so would be whatever is computed from it alone.
+constexpr std::string_view kUnpackHalves =
+    "highp vec2 unpack_halves(uint word) { return unpackHalf2x16(word); }\n";
 
 class Glsl final : public Syntax {
  public:
@@ -79,7 +82,8 @@ class Glsl final : public Syntax {
     const auto in = [&](int i) { return printer.operand(expression.operands.at(i)); };
     switch (expression.operation) {
       case Operation::UnpackHalf:
-        return {fmt::format("unpackHalf2x16({}).{}", in(0), kComponents[expression.payload])};
+        define(kUnpackHalves);
+        return {fmt::format("unpack_halves({}).{}", in(0), kComponents[expression.payload])};
       case Operation::Bitcast: return printer.call(bitcast_name(expression), expression);
       case Operation::Round: return printer.call("roundEven", expression);
       case Operation::Fma: return {fmt::format("{} * {} + {}", in(0), in(1), in(2)), true};

@@ -46,9 +46,11 @@ class Wgsl final : public Syntax {
     if (kernel_.uses_subgroups) {
       globals.insert(0, "enable subgroups;\n\n");
       inputs =
-          "@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) subgroup_size: u32,\n"
+          "@builtin(subgroup_id) subgroup: u32, @builtin(num_subgroups) subgroups: u32,\n"
           "        @builtin(subgroup_invocation_id) member: u32";
-      variables.insert(0, "  let thread = subgroup * subgroup_size + member;\n");
+      // WGSL does not promise full subgroups: a driver may run fewer lanes than `subgroup_size`.
+      variables.insert(0, fmt::format("  let thread = subgroup * ({}u / subgroups) + member;\n",
+                                      kernel_.threads));
     }
     return fmt::format(
         "{}\n@compute @workgroup_size({})\n"

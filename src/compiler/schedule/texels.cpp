@@ -60,9 +60,11 @@ Value find_post_dominator(const Item& item) {
   return dominator;
 }
 
-Packing in_blocks(int bytes, const Dim& rows, const Dim& columns, int width) {
-  return {.format = {bytes, kBlockHeight * width / kChannels},
-          .blocks = Packing::Blocks{rows, columns, kBlockHeight, width}};
+/// Each row of a block takes a plane for each four columns.
+Packing in_blocks(int bytes, const Dim& rows, const Dim& columns, int width, const Target& target) {
+  const int height = std::min(kBlockHeight, target.max_planes);
+  return {.format = {bytes, height * width / kChannels},
+          .blocks = Packing::Blocks{rows, columns, height, width}};
 }
 
 /// Wider blocks take fewer fetches for each product, but leave fewer threads.
@@ -73,7 +75,7 @@ Packing pack_matmul(const Item& item, const Layouts& layouts, const Target& targ
       target.max_planes >= 2 * kBlockHeight && product.dim(-1).divisible_by(kWide) &&
       product.element_count().typical() >= target.fragments_to_fill() * kBlockHeight * kWide;
   return in_blocks(element_bytes(item.outputs.front().value, layouts), product.dim(-2),
-                   product.dim(-1), wide ? kWide : kChannels);
+                   product.dim(-1), wide ? kWide : kChannels, target);
 }
 
 Packing pack_reduction(const Item& item, const Layouts& layouts, const Target& target) {
@@ -92,7 +94,7 @@ Packing pack_reduction(const Item& item, const Layouts& layouts, const Target& t
                            count.typical() >= target.fragments_to_fill() * kBlockHeight * kChannels;
   if (!shares_taps) return {{bytes}};
   const Dim& columns = anchor.dim(layouts.axis_order(anchor).back());
-  return in_blocks(bytes, count / columns, columns, kChannels);
+  return in_blocks(bytes, count / columns, columns, kChannels, target);
 }
 
 }  // namespace

@@ -59,4 +59,11 @@ Dim count_bytes(const Item& item, const Layouts& layouts) {
   return bytes;
 }
 
+Dim estimate_work(const Item& item, const Layouts& layouts) {
+  constexpr int kFlopsPerByte = 16;
+  constexpr int kFlopsPerDouble = 64;
+  return count_flops(item) * (item.computes_doubles() ? kFlopsPerDouble : 1) +
+         count_bytes(item, layouts) * kFlopsPerByte;
+}
+
 }  // namespace weft::schedule

@@ -12,4 +12,7 @@ Dim count_flops(const Item& item);
 /// rows that it looks up count.
 Dim count_bytes(const Item& item, const Layouts& layouts);
 
+/// The item's time, as a number of arithmetic instructions that would take about as long.
+Dim estimate_work(const Item& item, const Layouts& layouts);
+
 }  // namespace weft::schedule

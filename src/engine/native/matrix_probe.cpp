@@ -95,7 +95,7 @@ std::optional<RegisterLayout> layout_of(std::span<const float> numbers) {
 }  // namespace
 
 void probe_matrix_registers(runtime::Runtime& runtime) {
-  const Target& target = runtime.target();
+  Target target = runtime.target();
   if (!target.matrix) return;
   const int size = target.matrix->rows;
   const auto count = static_cast<size_t>(size) * size;
@@ -109,7 +109,8 @@ void probe_matrix_registers(runtime::Runtime& runtime) {
     return layout_of(std::span(numbers).subspan(i * count, count));
   };
   const auto [left, right, sums] = std::array{layout(0), layout(1), layout(2)};
-  if (left && right && sums) runtime.set_matrix_registers({*left, *right, *sums});
+  if (left && right && sums) target.matrix_registers = {*left, *right, *sums};
+  runtime.set_target(target);
 }
 
 }  // namespace weft::engine

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "engine/gpu_engine.h"
-#include "engine/native/matrix_probe.h"
+#include "engine/native/self_check.h"
 #include "engine/native/tuning_cache.h"
 #include "runtime/device/gl/backend.h"
 #include "runtime/device/vulkan/backend.h"
@@ -91,7 +91,11 @@ struct FinalWait {
   }
 };
 
-[[gnu::constructor]] void wait_for_devices_at_exit() { thread_local const FinalWait kWait; }
+/// The main thread runs this initialiser.
+[[maybe_unused]] const FinalWait* const kFinalWait = []() noexcept {
+  thread_local const FinalWait kWait;
+  return &kWait;
+}();
 
 }  // namespace
 
@@ -100,7 +104,7 @@ std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& opti
   const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
   if (chosen != nullptr) {
     auto engine = std::make_shared<GpuEngine>(chosen->open(options), options);
-    probe_matrix_registers(*engine->runtime());
+    keep_sound_fast_paths(*engine, [&] { return chosen->open(options); });
     if (options.load_tuning) engine->set_winners(TuningCache(engine->info()).load());
     OpenEngines::get().add(engine);
     return engine;
@@ -115,6 +119,12 @@ std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& opti
   if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
   Warnings(options.on_warning).warn("using the slow cpu device, as " + reasons);
   return open("cpu", options);
+}
+
+std::vector<DeviceCheck> test(std::string_view backend, const DeviceOptions& options) {
+  const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
+  if (chosen == nullptr) fail(ErrorKind::Device, "there is no GPU device '{}' to test", backend);
+  return test_device([&] { return chosen->open(options); });
 }
 
 std::vector<DeviceInfo> list() {

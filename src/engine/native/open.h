@@ -5,10 +5,11 @@
 
 namespace weft::engine {
 
-/// These three implement the members of weft::Device with the same names.
+/// These four implement the members of weft::Device with the same names.
 std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& options);
 std::vector<DeviceInfo> list();
 bool is_available(std::string_view backend);
+std::vector<DeviceCheck> test(std::string_view backend, const DeviceOptions& options);
 
 /// The `cpu` device, which runs graphs on the reference evaluator.
 std::shared_ptr<Engine> make_cpu_engine(const DeviceOptions& options);

@@ -1,11 +1,11 @@
 #include "engine/native/tuning_cache.h"
 
-#include <filesystem>
 #include <sstream>
 
 #include "base/disk_cache.h"
 #include "base/error.h"
 #include "base/os/files.h"
+#include "base/os/path.h"
 #include "base/text.h"
 
 namespace weft::engine {
@@ -13,13 +13,13 @@ namespace {
 
 constexpr int64_t kMaxStoredBytes = int64_t{16} << 20;
 
+}  // namespace
+
 std::string identity_of(const DeviceInfo& device) {
   const auto limit = [](const auto& each) { return fmt::format("{}={}", each.first, each.second); };
   return fmt::format("{}\n{}\n{}\n{}\n{}", device.backend, device.name, device.driver,
                      join(device.limits, " ", limit), join(device.features, " "));
 }
-
-}  // namespace
 
 TuningCache::TuningCache(const DeviceInfo& device, uint32_t version)
     : folder_(cache_folder("tuning")), identity_(identity_of(device)), version_(version) {}
@@ -38,7 +38,7 @@ TunedChoices TuningCache::load() const {
 bool TuningCache::update(const std::function<void(TunedChoices&)>& change) const {
   if (folder_.empty()) return false;
   std::error_code ignored;
-  std::filesystem::create_directories(folder_, ignored);
+  std::filesystem::create_directories(native_path(folder_), ignored);
   const FolderLock lock(folder_);  // Readers need no lock, as a file is replaced whole.
   TunedChoices winners = load();
   change(winners);

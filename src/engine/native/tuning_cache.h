@@ -9,6 +9,9 @@
 
 namespace weft::engine {
 
+/// The key of what is stored about a device: its name, driver, limits and features.
+std::string identity_of(const DeviceInfo& device);
+
 /// Increment this when kernels change so much that old timings mislead. It invalidates the cache.
 constexpr uint32_t kKernelVersion = 1;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/os/trigonometry.h"
 
 namespace weft::ir {
 namespace {
@@ -15,8 +16,8 @@ Scalar evaluate_float(Op op, double a, double b) {
     case Op::Exp: return std::exp(a);
     case Op::Log: return std::log(a);
     case Op::Sqrt: return std::sqrt(a);
-    case Op::Sin: return std::sin(a);
-    case Op::Cos: return std::cos(a);
+    case Op::Sin: return sine(a);
+    case Op::Cos: return cosine(a);
     case Op::Tanh: return std::tanh(a);
     case Op::Erf: return std::erf(a);
     case Op::Floor: return std::floor(a);

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/math.h"
 #include "base/os/fork.h"
+#include "base/os/platform.h"
 #include "base/release.h"
 
 namespace weft::ir {
@@ -59,7 +60,7 @@ void check_limits(const Dims& shape) {
   check_axis_count(shape.size());
   int64_t count = 1;
   for (const Dim& extent : shape) {
-    if (__builtin_mul_overflow(count, std::max<int64_t>(extent.bounds().min, 1), &count) ||
+    if (multiply_overflows(count, std::max<int64_t>(extent.bounds().min, 1), count) ||
         count > kMaxElements) {
       fail(ErrorKind::InvalidArgument,
            "the shape {} is too large; a tensor may have at most {} elements", to_string(shape),

@@ -38,7 +38,7 @@ class OpImporter {
 /// Marks an importer, or a whole family, that the browser's core module leaves out. No op that
 /// stays may delegate to one that does not.
 template <typename Function>
-[[gnu::always_inline]] inline Function* rare(Function* function) {
+WEFT_ALWAYS_INLINE Function* rare(Function* function) {
   return kIsCoreModule ? nullptr : function;
 }
 

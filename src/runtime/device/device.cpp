@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -18,6 +19,28 @@ namespace weft::device {
 void Device::write_remote(const BufferPtr& /*buffer*/, int64_t /*offset*/, RemoteBytes /*from*/,
                           int64_t /*size*/) {
   internal_error("the device has no files");
+}
+
+std::span<const Command> take_submission(std::span<const Command>& rest, size_t most) {
+  const auto starts_another = [](const Command& command) {
+    const auto* dispatch = std::get_if<Dispatch>(&command);
+    return dispatch != nullptr && dispatch->starts_submission;
+  };
+  most = std::min(most, rest.size());
+  size_t count = std::min<size_t>(most, 1);
+  while (count < most && !starts_another(rest[count])) ++count;
+  return std::exchange(rest, rest.subspan(count)).first(count);
+}
+
+void ticks_to_nanoseconds(std::span<TimeSpan> spans, double period, uint32_t bits) {
+  // A double cannot hold a whole timestamp, so only differences are scaled exactly.
+  const uint64_t first = spans.front().start;
+  const auto origin = static_cast<uint64_t>(static_cast<double>(first) * period);
+  const auto nanoseconds = [&](uint64_t tick) {
+    const auto elapsed = static_cast<int64_t>((tick - first) & UINT64_MAX >> (64 - bits));
+    return origin + static_cast<int64_t>(static_cast<double>(elapsed) * period);
+  };
+  for (TimeSpan& span : spans) span = {nanoseconds(span.start), nanoseconds(span.end)};
 }
 
 int64_t size_class(int64_t bytes) {

@@ -97,6 +97,8 @@ struct Dispatch {
   /// For a fragment shader: the most texels that one draw should cover, and the number of such runs
   /// of texels.
   std::array<uint32_t, 3> workgroups;
+  /// If set, the commands before it go to the GPU on their own, which restarts its watchdog.
+  bool starts_submission = false;
 };
 
 struct Copy {
@@ -114,11 +116,17 @@ inline bool is_dispatch(const Command& command) {
   return std::holds_alternative<Dispatch>(command);
 }
 
+/// Removes the commands of one submission, but at most `most`, from the front of `rest`.
+std::span<const Command> take_submission(std::span<const Command>& rest, size_t most = SIZE_MAX);
+
 /// Nanoseconds on the device's clock.
 struct TimeSpan {
   uint64_t start = 0;
   uint64_t end = 0;
 };
+
+/// Converts from the ticks, `period` nanoseconds each, of a counter that wraps at `bits` bits.
+void ticks_to_nanoseconds(std::span<TimeSpan> spans, double period, uint32_t bits = 64);
 
 /// Callbacks run inside the device's functions. They must neither throw nor call the device.
 using ReadCallback = std::function<void(const std::optional<Error>& error)>;

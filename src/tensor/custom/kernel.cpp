@@ -82,7 +82,7 @@ class Invocation {
     // The cost of a user's function is unknown, so draws are sized for a slow one.
     constexpr int64_t kAssumedTexelWork = 8192;
     constexpr int64_t kTexelWords = 4;
-    const int64_t per_draw = std::clamp<int64_t>(target.max_draw_work / kAssumedTexelWork, 1,
+    const int64_t per_draw = std::clamp<int64_t>(target.max_submitted_work / kAssumedTexelWork, 1,
                                                  target.max_workgroups_per_axis);
     std::vector<ir::CustomKernel> kernels;
     for (size_t i = 0; i < outputs_.size(); ++i) {

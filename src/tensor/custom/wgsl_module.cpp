@@ -301,10 +301,10 @@ void WgslModule::check_fits(const Target& target) const {
          subject_, count, target.max_storage_buffers);
   }
   // wgpu does not check this, and drivers may then compute wrong values.
-  if (workgroup_bytes_ > target.shared_memory_bytes) {
+  if (workgroup_bytes_ > target.shared_memory_limit) {
     fail(ErrorKind::Unsupported,
          "{}: the shader has {:.0f} bytes of workgroup memory, but the device has {}", subject_,
-         workgroup_bytes_, target.shared_memory_bytes);
+         workgroup_bytes_, target.shared_memory_limit);
   }
 }
 

@@ -20,6 +20,10 @@ Device Device::default_device() {
 std::vector<DeviceInfo> Device::list() { return engine::list(); }
 bool Device::is_available(std::string_view backend) { return engine::is_available(backend); }
 
+std::vector<DeviceCheck> Device::test(std::string_view backend, const DeviceOptions& options) {
+  return engine::test(backend, options);
+}
+
 void Device::forget_tuning() const {
   engine::TuningCache(info()).clear();
   context_->engine().set_winners({});

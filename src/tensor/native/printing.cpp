@@ -2,9 +2,9 @@
 #include <weft/ops.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <ostream>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/scalar.h"
@@ -27,9 +27,10 @@ std::string with_decimals(double value, int decimals, bool scientific) {
 /// The fewest decimals, up to `most`, that show `number` as exactly as `most` decimals do.
 int decimals_needed(const Scalar& number, bool scientific, int most) {
   const auto rounded = [&](int decimals) {
-    const std::string text = with_decimals(number.as_double(), decimals, scientific);
+    std::istringstream text(with_decimals(number.as_double(), decimals, scientific));
+    text.imbue(std::locale::classic());
     double value = 0;
-    std::from_chars(text.data(), text.data() + text.size(), value);
+    text >> value;
     return Scalar(value).to(number.dtype());
   };
   int decimals = 0;

@@ -75,6 +75,15 @@ TEST_F(MatrixUnits, ProductsWithEachKindOfTiling) {
   }
 }
 
+TEST_F(MatrixUnits, PassTheChecksOfADriver) {
+  std::vector<std::string> passed;
+  for (const DeviceCheck& check : engine::test("vulkan", {})) {
+    EXPECT_EQ(check.failure, "") << check.name;
+    passed.push_back(check.name);
+  }
+  EXPECT_THAT(passed, ::testing::IsSupersetOf({"tensor cores", "tensor core registers"}));
+}
+
 TEST_F(MatrixUnits, AwkwardSizes) {
   for (const std::string_view program : testing::swept_programs()) {
     if (program.find("_units") != std::string_view::npos) testing::sweep(program);

@@ -32,16 +32,17 @@ void force_tilings(uint64_t seed, Target& target, compiler::Options& options) {
       .attention = selection::AttentionTiling{2, 2}};
 }
 
-/// WebGPU's default limits, and WebGL2's one plane.
+/// WebGPU's default limits, and the planes of a phone.
 void lower_limits(uint64_t seed, Target& target, compiler::Options& /*options*/) {
   const Target least;
   target.max_storage_buffers = std::min(target.max_storage_buffers, least.max_storage_buffers);
-  target.max_planes = 1;
+  target.max_planes = std::min(target.max_planes, 1 << seed % 3);
   if (!target.has_compute) return;
   target.max_workgroup_threads = least.max_workgroup_threads;
   target.shared_memory_bytes = least.shared_memory_bytes;
   target.subgroup_size = target.max_subgroup_size = 0;
   target.matrix.reset();
+  target.has_many_registers = false;
   target.has_fast_shared_memory = seed % 7 < 4;
 }
 

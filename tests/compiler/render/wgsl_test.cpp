@@ -38,8 +38,19 @@ fn main(@builtin(workgroup_id) group: vec3<u32>,
 )");
 }
 
+TEST(Wgsl, ShowsFastMathNoInfinity) {
+  Builder builder({.infinities = Infinities::AssumedAbsent});
+  const MemoryRef buffer = builder.storage(Base::F32, true);
+  const double masked = -std::numeric_limits<double>::infinity();
+  const MemoryRef maximum = builder.variable(builder.number({Base::F32, kLanes}, masked));
+  const kernel::Expr x = builder.load(buffer, kernel::lane());
+  builder.store(buffer, kernel::lane(), max(builder.load(maximum), select(x < 0, masked, x)));
+  EXPECT_THAT(wgsl(builder.finish()), ::testing::AllOf(HasSubstr("sizes[0].x ^ "),
+                                                       ::testing::Not(HasSubstr("float_bits"))));
+}
+
 TEST(Wgsl, WritesInfinityByItsBits) {
-  Builder builder({});
+  Builder builder({.infinities = Infinities::Kept});
   builder.store(builder.storage(Base::F32, true), 0,
                 builder.number({Base::F32}, std::numeric_limits<double>::infinity()));
   EXPECT_THAT(wgsl(builder.finish()), HasSubstr("buffer0[0u] = float_bits(0x7f800000u);"));

@@ -40,7 +40,7 @@ TEST_F(Texels, FuseAsFarAsOneOutputAllows) {
 }
 
 TEST_F(Texels, AProductTakesAsManyPlanesAsThereAre) {
-  for (const int planes : {4, 8}) {
+  for (const int planes : {1, 2, 4, 8}) {
     target_.max_planes = planes;
     const plan::Plan plan = plan_for({matmul(square_, other_)});
     const plan::Dispatch& draw = plan.dispatches.front();
@@ -65,7 +65,7 @@ TEST_F(Texels, NoThreadTakesALongLoop) {
 }
 
 TEST_F(Texels, LongWorkIsSeveralDraws) {
-  target_.max_draw_work = 1'000'000;
+  target_.max_submitted_work = 1'000'000;
   const plan::Dispatch draw = plan_for({matmul(square_, other_)}).dispatches.front();
   // Each draw can afford no more than a million of the 256^3 multiplications.
   EXPECT_GE(draw.workgroups[1].typical(), 16);

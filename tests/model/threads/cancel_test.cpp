@@ -2,9 +2,9 @@
 #include <weft/weft.h>
 
 #include <latch>
-#include <thread>
 
 #include "support/backends.h"
+#include "support/joining_thread.h"
 #include "support/sample_models.h"
 
 namespace weft::testing {
@@ -39,7 +39,7 @@ class Occupier {
  private:
   std::latch arrived_{1};
   std::latch released_{1};
-  std::jthread thread_;
+  JoiningThread thread_;
 };
 
 /// Holds the device, as a load does while it uploads.
@@ -62,7 +62,7 @@ TEST_P(Cancelling, EndsAnEndlessLoopFromAnotherThread) {
   const Array expected = model.run(doubling_inputs(1)).at("y");
   std::latch is_under_way(1);
   std::atomic<bool> stop = false;
-  const std::jthread other([&] {
+  const JoiningThread other([&] {
     is_under_way.wait();
     stop = true;
   });

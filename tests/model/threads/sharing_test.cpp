@@ -3,9 +3,9 @@
 #include <weft/weft.h>
 
 #include <latch>
-#include <thread>
 
 #include "support/backends.h"
+#include "support/joining_thread.h"
 #include "support/sample_models.h"
 
 namespace weft::testing {
@@ -17,7 +17,7 @@ constexpr int kRounds = 6;
 /// Calls `work` with the number of each thread and each round. The threads start together.
 void on_all_threads(const std::function<void(int thread, int round)>& work) {
   std::latch ready(kThreads);
-  std::vector<std::jthread> threads;
+  std::vector<JoiningThread> threads;
   for (int thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&, thread] {
       ready.arrive_and_wait();

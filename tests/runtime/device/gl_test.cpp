@@ -302,6 +302,24 @@ TEST(GlAdapters, KeepToTheGuaranteedLimitsOnRequest) {
               HasSubstr("holds 16777216 at 4 bytes a texel"));
 }
 
+TEST(GlAdapters, TakeOnlyAsManyPlanesAsAPixelHasBitsFor) {
+  static GLsizei attached;
+  static GLsizei allowed;
+  auto& functions = const_cast<Functions&>(gl());
+  static const Functions kReal = functions;
+  functions.DrawBuffers = [](GLsizei count, const GLenum* names) {
+    kReal.DrawBuffers(attached = count, names);
+  };
+  functions.CheckFramebufferStatus = [](GLenum /*target*/) -> GLenum {
+    return attached > allowed ? GL_FRAMEBUFFER_UNSUPPORTED : GL_FRAMEBUFFER_COMPLETE;
+  };
+  for (const int bits : {128, 256, 512}) {
+    allowed = bits / 128;
+    EXPECT_EQ(open({})->target().max_planes, allowed);
+  }
+  functions = kReal;
+}
+
 TEST(GlAdapters, OpenByIndexWithTheirFullLimits) {
   EXPECT_EQ(open({.adapter = 0})->info().limits, list_adapters().at(0).limits);
   EXPECT_THAT(error_of([] { open({.adapter = 99}); }), HasSubstr("there is no GL adapter 99"));

@@ -7,6 +7,7 @@
 #include "runtime/device/vulkan/backend.h"
 #include "runtime/device/vulkan/free_list.h"
 #include "runtime/device/vulkan/hazards.h"
+#include "runtime/device/vulkan/library.h"
 #include "support/environment.h"
 #include "support/errors.h"
 #include "support/scratch_folder.h"
@@ -92,9 +93,36 @@ TEST(FreeList, NeverOverlapsAndJoinsWhatComesBack) {
 TEST(VulkanAdapters, KeepToWebGpusDefaultLimitsOnRequest) {
   const auto device = open({.full_limits = false});
   EXPECT_EQ(device->target(), (Target{.language = Language::SpirV,
+                                      .max_submitted_work = device->target().max_submitted_work,
+                                      .has_many_registers = device->target().has_many_registers,
                                       .max_loop_steps = device->target().max_loop_steps,
+                                      .infinities = device->target().infinities,
                                       .compute_units = device->target().compute_units}));
   EXPECT_THAT(device->info().features, IsEmpty());
+}
+
+TEST(VulkanAdapters, EnableThePortabilitySubsetOfALayeredDriver) {
+  static constexpr std::string_view kSubset = "VK_KHR_portability_subset";
+  auto& library = const_cast<Library&>(vk());
+  static const Library kReal = library;
+  list_adapters();
+  library.EnumerateDeviceExtensionProperties = [](auto, auto, uint32_t* count,
+                                                  VkExtensionProperties* out) {
+    *count = 1;
+    if (out != nullptr) kSubset.copy(static_cast<char*>(out->extensionName), kSubset.size());
+    return VK_SUCCESS;
+  };
+  library.CreateDevice = [](auto adapter, const VkDeviceCreateInfo* given, auto allocator,
+                            auto made) {
+    VkDeviceCreateInfo info = *given;
+    EXPECT_THAT(std::vector<std::string>(info.ppEnabledExtensionNames,
+                                         info.ppEnabledExtensionNames + info.enabledExtensionCount),
+                ::testing::ElementsAre(kSubset));
+    info.enabledExtensionCount = 0;
+    return kReal.CreateDevice(adapter, &info, allocator, made);
+  };
+  for (const bool full_limits : {true, false}) open({.full_limits = full_limits});
+  library = kReal;
 }
 
 TEST(VulkanAdapters, OpenWithTheirFullLimits) {

@@ -39,6 +39,9 @@ TEST(WebGpuAdapters, KeepToTheDefaultLimitsOnRequest) {
   Target expected;
   expected.compute_units = device->target().compute_units;
   expected.max_loop_steps = device->target().max_loop_steps;
+  expected.max_submitted_work = device->target().max_submitted_work;
+  expected.has_many_registers = device->target().has_many_registers;
+  expected.infinities = device->target().infinities;
 
   EXPECT_EQ(device->target(), expected);
   EXPECT_TRUE(device->info().features.empty());

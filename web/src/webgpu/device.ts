@@ -149,8 +149,7 @@ export class Device {
   submit(handle: number): void {
     const batch = this.get<Batch>(handle);
     this.startReads();
-    const step = () => submit(this.gpu, (encoder) => batch.encode(encoder));
-    this.queue.addRoutine(step, batch.whenCompiled());
+    this.queue.addRoutine(() => batch.submit(this.gpu), batch.whenCompiled());
   }
 
   /** Returns a request, which writes two 64-bit timestamps per dispatch to `address`. */
@@ -167,12 +166,12 @@ export class Device {
       const size = batch.dispatches * SPAN_BYTES;
       const usage = GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC;
       const times = this.gpu.createBuffer({ size, usage });
+      batch.submit(this.gpu, (i) => ({
+        querySet: sets[Math.floor(i / SPANS_PER_SET)],
+        beginningOfPassWriteIndex: 2 * (i % SPANS_PER_SET),
+        endOfPassWriteIndex: 2 * (i % SPANS_PER_SET) + 1,
+      }));
       submit(this.gpu, (encoder) => {
-        batch.encode(encoder, (i) => ({
-          querySet: sets[Math.floor(i / SPANS_PER_SET)],
-          beginningOfPassWriteIndex: 2 * (i % SPANS_PER_SET),
-          endOfPassWriteIndex: 2 * (i % SPANS_PER_SET) + 1,
-        }));
         for (const [i, set] of sets.entries()) {
           encoder.resolveQuerySet(set, 0, set.count, times, i * SPANS_PER_SET * SPAN_BYTES);
         }

@@ -71,7 +71,7 @@ export interface Range {
 }
 
 type Command =
-  | { binding: Binding; workgroups: [number, number, number] }
+  | { binding: Binding; workgroups: [number, number, number]; startsSubmission: number }
   | { from: Range; to: Range }
   | { clear: Range };
 
@@ -86,7 +86,7 @@ export function decode(numbers: number[], objects: ReadonlyMap<number, object>) 
     const type = next();
     if (type === 1) return { from: range(), to: range() };
     if (type === 2) return { clear: range() };
-    return { binding: object(), workgroups: [next(), next(), next()] };
+    return { binding: object(), workgroups: [next(), next(), next()], startsSubmission: next() };
   }
 
   function all<T>(read: () => T): T[] {
@@ -121,15 +121,20 @@ export class Batch {
   }
 
   /** With `timestamps`, dispatch `i` gets its own compute pass, timed by `timestamps(i)`. */
-  encode(encoder: GPUCommandEncoder, timestamps?: (i: number) => GPUComputePassTimestampWrites) {
+  submit(gpu: GPUDevice, timestamps?: (i: number) => GPUComputePassTimestampWrites): void {
+    let encoder = gpu.createCommandEncoder();
     let pass: GPUComputePassEncoder | undefined;
     let dispatch = 0;
     for (const command of this.#commands) {
-      if (timestamps || !("binding" in command)) {
+      if (timestamps || !("binding" in command) || command.startsSubmission) {
         pass?.end();
         pass = undefined;
       }
       if ("binding" in command) {
+        if (command.startsSubmission) {
+          gpu.queue.submit([encoder.finish()]);
+          encoder = gpu.createCommandEncoder();
+        }
         pass ??= encoder.beginComputePass({ timestampWrites: timestamps?.(dispatch++) });
         pass.setPipeline(command.binding.program.pipeline);
         pass.setBindGroup(0, command.binding.group);
@@ -148,6 +153,7 @@ export class Batch {
       }
     }
     pass?.end();
+    gpu.queue.submit([encoder.finish()]);
   }
 }
 

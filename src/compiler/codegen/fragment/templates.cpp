@@ -83,11 +83,12 @@ std::string emit_matmul(const Context& context, const Texel& texel) {
   const ir::Value& product = context.anchor();
   const Dims origin = texel.block_origin();
   const Dims batch = unflatten(origin[0], std::span(product->shape()).first(product->rank() - 2));
+  const int height = texel.packing().blocks.value().height;
   const int width = texel.packing().blocks.value().width;
   const Accumulators sums =
       multiply_block(context, {batch, origin[1], origin[2], 1, width / kLanes});
 
-  for (int i = 0; i < sums.rows(); ++i) {
+  for (int i = 0; i < height; ++i) {
     const Dim row = context.builder.clamp(origin[1] + i, product->dim(-2));
     for (int j = 0; j < sums.columns(); ++j) {
       context.reader.define(product, {product->dtype(), sums.get(i, j)});

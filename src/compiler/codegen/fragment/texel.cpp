@@ -59,7 +59,8 @@ void Texel::fill(bool vectors, const std::function<void(const Dims& at)>& comput
 
 void Texel::set_launch() const {
   Builder& builder = context_.builder;
-  const double affordable = static_cast<double>(builder.target().max_draw_work) / builder.work();
+  const double affordable =
+      static_cast<double>(builder.target().max_submitted_work) / builder.work();
   const auto per_draw = static_cast<int64_t>(std::clamp<double>(affordable, 1, INT32_MAX));
   const Dim draws = ceil_div(count_, per_draw);
   builder.set_launch(1, {ceil_div(count_, max(draws, 1)), draws, 1});

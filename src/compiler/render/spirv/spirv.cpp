@@ -33,6 +33,7 @@ class SpirvWriter {
       module_.require(spv::CapabilityVulkanMemoryModel, kExtension);
       module_.require(spv::CapabilityVulkanMemoryModelDeviceScope, kExtension);
     }
+    if (kernel_.asks_for_infinities) values_.keep_infinities(32);
     write_block(kernel_.body, spv::OpReturn, {});
     declare_unused_bindings();
     mark_aliases();

@@ -79,14 +79,17 @@ GLSLstd450 standard_function(Operation operation, Base base) {
 
 }  // namespace
 
+void SpirvValues::keep_infinities(uint32_t bits) {
+  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kFloatControls);
+  module_.set_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {bits});
+}
+
 SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
   module_.require(spv::CapabilityRoundingModeRTE, kFloatControls);
   module_.require(spv::CapabilityDenormPreserve, kFloatControls);
-  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kFloatControls);
-  for (const auto mode : {spv::ExecutionModeRoundingModeRTE, spv::ExecutionModeDenormPreserve,
-                          spv::ExecutionModeSignedZeroInfNanPreserve}) {
-    module_.set_mode(mode, {16});
-  }
+  module_.set_mode(spv::ExecutionModeRoundingModeRTE, {16});
+  module_.set_mode(spv::ExecutionModeDenormPreserve, {16});
+  keep_infinities(16);
   const Id pair = module_.compute(spv::OpCompositeConstruct, type({Base::F32, 2}), {low, high});
   const Id halves = module_.compute(spv::OpFConvert, type({Base::F16, 2}), {pair});
   return module_.compute(spv::OpBitcast, type({Base::U32}), {halves});
@@ -94,8 +97,7 @@ SpirvValues::Id SpirvValues::pack_halves(Id low, Id high) {
 
 SpirvValues::Id SpirvValues::compute_doubles(spv::Op op, const Words& operands) {
   module_.require(spv::CapabilityFloat64);
-  module_.require(spv::CapabilitySignedZeroInfNanPreserve, kFloatControls);
-  module_.set_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {64});
+  keep_infinities(64);
   const Id number = module_.type(spv::OpTypeFloat, {64});
   const Id pair = type({Base::U32, 2});
   const auto operand = [&](size_t first) {

@@ -19,6 +19,9 @@ class SpirvValues {
   Id literal(Type type, uint32_t bits);
   Id u32(uint32_t value) { return literal({Base::U32}, value); }
 
+  /// Asks the driver to keep infinities, NaNs and signed zeros in floats of this width.
+  void keep_infinities(uint32_t bits);
+
   /// Appends what a Let computes. `from` is the type of its first operand.
   Id compute(const Expression& expression, Type from, const Words& operands);
   /// These two move a cooperative matrix from or to shared memory.

@@ -54,6 +54,11 @@ GLuint Texture::framebuffer() {
   return framebuffer_.get();
 }
 
+bool Texture::is_drawable() {
+  gl().BindFramebuffer(GL_FRAMEBUFFER, framebuffer());
+  return gl().CheckFramebufferStatus(GL_FRAMEBUFFER) == GL_FRAMEBUFFER_COMPLETE;
+}
+
 void Texture::upload(int64_t offset, std::span<const std::byte> bytes) {
   gl().BindTexture(GL_TEXTURE_2D, name());
   for (const Rectangle& part : layout_.cover(layout_.texels_of(offset, std::ssize(bytes)))) {

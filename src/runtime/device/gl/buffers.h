@@ -26,6 +26,8 @@ class Texture final : public GlBuffer {
   GLenum kind() const { return layout_.format.planes > 1 ? GL_TEXTURE_2D_ARRAY : GL_TEXTURE_2D; }
   /// Has a colour attachment for each plane. It is made on first use, which also binds it.
   GLuint framebuffer();
+  /// Whether the driver accepts that framebuffer. In a browser this waits for another process.
+  bool is_drawable();
 
   void upload(int64_t offset, std::span<const std::byte> bytes) override;
 

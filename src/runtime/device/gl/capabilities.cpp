@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/math.h"
 #include "runtime/device/drivers.h"
+#include "runtime/device/gl/buffers.h"
 #include "runtime/device/gl/texture_layout.h"
 
 namespace weft::device::gl {
@@ -12,6 +14,16 @@ namespace {
 constexpr int64_t kLargestBuffer = int64_t{2} << 30;
 // A slow phone does this much work in about a tenth of the two seconds that GPU watchdogs allow.
 constexpr int64_t kDrawWork = 2'000'000'000;
+
+/// GL counts attachments, but tiled GPUs also limit a pixel's bits: Apple's to 256 or 512, where a
+/// plane takes 128. Only a framebuffer's status tells.
+int drawable_planes(Context& context, int most) {
+  for (int planes = power_of_two_within(most, kMaxPlanes); planes > 1; planes /= 2) {
+    Texture trial(context, planes * kTexelBytes, {.format = {4, planes}}, 1);
+    if (trial.is_drawable()) return planes;
+  }
+  return 1;
+}
 
 }  // namespace
 
@@ -57,14 +69,15 @@ Capabilities query_capabilities(Context& context, bool full_limits) {
   const Target target{
       .language = Language::Glsl,
       .has_compute = false,
-      .max_planes = std::min(planes, kMaxPlanes),
-      .max_draw_work = kDrawWork,
+      .max_planes = drawable_planes(context, planes),
+      .max_submitted_work = kDrawWork,
       .max_workgroups_per_axis = INT32_MAX,
       .max_storage_buffers = std::min(units, kMaxTextureUnits),
       .max_binding_bytes = bytes,
       .max_buffer_bytes = bytes,
       .binding_alignment = std::max(alignment, static_cast<int>(kTexelBytes)),
       .max_loop_steps = traits.max_loop_steps,
+      .infinities = traits.infinities,
       .compute_units = traits.compute_units,
   };
   return {std::move(info), target, max_side, has_timer, clock_bits > 0};

@@ -17,6 +17,7 @@
   X(BindTexture)               \
   X(BufferData)                \
   X(BufferSubData)             \
+  X(CheckFramebufferStatus)    \
   X(ClearBufferuiv)            \
   X(ClientWaitSync)            \
   X(ColorMask)                 \

@@ -4,6 +4,7 @@
 #include <climits>
 #include <optional>
 
+#include "base/os/platform.h"
 #include "runtime/device/adapters.h"
 #include "runtime/device/drivers.h"
 #include "runtime/device/vulkan/backend.h"
@@ -40,16 +41,12 @@ Target target_of(const Properties& properties) {
   const auto binding_bytes =
       std::min<uint64_t>({limits.maxStorageBufferRange, buffer_bytes, INT32_MAX});
   constexpr uint64_t kVectorBytes = 16;
-  const AdapterTraits traits = traits_of(
-      {properties.core.deviceName, kind_of(properties.core.deviceType), properties.core.vendorID});
-  const int compute_units = reported_compute_units(properties);
-  return {
+  const Target target{
       .language = Language::SpirV,
       .max_workgroup_threads = to_int(
           std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
       .max_workgroups_per_axis = to_int(std::ranges::min(limits.maxComputeWorkGroupCount)),
-      .shared_memory_bytes = to_int(limits.maxComputeSharedMemorySize),
-      .has_fast_shared_memory = traits.has_fast_shared_memory,
+      .shared_memory_limit = to_int(limits.maxComputeSharedMemorySize),
       // One resource is left for the uniforms.
       .max_storage_buffers = to_int(
           std::min({limits.maxPerStageDescriptorStorageBuffers,
@@ -59,16 +56,23 @@ Target target_of(const Properties& properties) {
       .binding_alignment =
           to_int(std::max<uint64_t>({limits.minStorageBufferOffsetAlignment,
                                      limits.minUniformBufferOffsetAlignment, kVectorBytes})),
-      .max_loop_steps = traits.max_loop_steps,
-      .compute_units = compute_units > 0 ? compute_units : traits.compute_units,
   };
+  const AdapterTraits traits = traits_of({.name = properties.core.deviceName,
+                                          .kind = kind_of(properties.core.deviceType),
+                                          .vendor_id = properties.core.vendorID,
+                                          .may_be_metal = kSystem == System::MacOs});
+  return with_traits(target, traits, reported_compute_units(properties));
 }
 
 /// WebGPU's default limits, lowered where the adapter's are smaller.
 Target with_default_limits(const Target& full) {
   Target target{.language = full.language,
+                .max_submitted_work = full.max_submitted_work,
                 .has_fast_shared_memory = full.has_fast_shared_memory,
+                .has_many_registers = full.has_many_registers,
                 .max_loop_steps = full.max_loop_steps,
+                .infinities = full.infinities == Infinities::Kept ? Infinities::Kept
+                                                                  : Infinities::AssumedAbsent,
                 .compute_units = full.compute_units};
   for (int Target::* limit : {&Target::max_workgroup_threads, &Target::max_storage_buffers}) {
     target.*limit = std::min(target.*limit, full.*limit);
@@ -80,7 +84,7 @@ std::map<std::string, int64_t> describe(const Target& target) {
   return {
       {"maxBufferSize", target.max_buffer_bytes},
       {"maxComputeInvocationsPerWorkgroup", target.max_workgroup_threads},
-      {"maxComputeWorkgroupStorageSize", target.shared_memory_bytes},
+      {"maxComputeWorkgroupStorageSize", target.shared_memory_limit},
       {"maxComputeWorkgroupsPerDimension", target.max_workgroups_per_axis},
       {"maxStorageBufferBindingSize", target.max_binding_bytes},
       {"maxStorageBuffersPerShaderStage", target.max_storage_buffers},
@@ -175,7 +179,7 @@ Context::Context(const DeviceOptions& options) : adapter(adapter_for(options)) {
                           .queueCreateInfoCount = 1,
                           .pQueueCreateInfos = &queues};
   const Features features(adapter.handle);
-  if (options.full_limits) features.enable(info);
+  features.enable(info, options.full_limits);
   check(vk().CreateDevice(adapter.handle, &info, nullptr, &device), "cannot open {}",
         adapter.info.name);
   vk().GetDeviceQueue(device, adapter.queue_family, 0, &queue);

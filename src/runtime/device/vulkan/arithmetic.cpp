@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/device/drivers.h"
 #include "runtime/device/vulkan/adapter.h"
 
 namespace weft::device::vulkan {
@@ -78,8 +79,15 @@ std::optional<MatrixShape> largest(const std::vector<MatrixShape>& shapes) {
 }
 
 /// The largest float16 shape that the kernel templates can use.
-std::optional<MatrixShape> find_matrix(const Adapter& adapter) {
-  if (!has_feature(adapter, "shader-f16")) return std::nullopt;
+std::optional<MatrixShape> find_matrix(const Adapter& adapter, const Properties& properties) {
+  const Generation gpu{
+      .vendor_id = properties.core.vendorID,
+      .is_radv = properties.driver.driverID == VK_DRIVER_ID_MESA_RADV,
+      .min_subgroup_size = properties.subgroup_sizes.minSubgroupSize,
+      .has_mixed_byte_dot =
+          properties.dot_product.integerDotProduct4x8BitPackedMixedSignednessAccelerated !=
+          VK_FALSE};
+  if (!has_feature(adapter, "shader-f16") || !has_fast_matrices(gpu)) return std::nullopt;
   auto shapes = matrix_shapes(adapter, VK_COMPONENT_TYPE_FLOAT16_NV, VK_COMPONENT_TYPE_FLOAT32_NV);
   std::erase_if(shapes, [&](const MatrixShape& shape) {
     return (shape.rows | shape.columns | shape.depth) % 8 != 0 ||
@@ -107,12 +115,16 @@ void find_arithmetic(Adapter& adapter, const Properties& properties) {
   find_subgroups(adapter, properties);
   adapter.target.rounds_to_half = rounds_to_half(adapter, properties);
   adapter.target.has_float64 = has_float64(adapter, properties);
+  if (adapter.target.infinities != Infinities::Kept && has_feature(adapter, "float-controls") &&
+      properties.float_controls.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE) {
+    adapter.target.infinities = Infinities::KeptOnRequest;
+  }
   // Emulated, it is slower than floats.
   adapter.target.has_byte_dot =
       has_feature(adapter, "integer-dot-product") &&
       (properties.dot_product.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE ||
        adapter.info.kind == DeviceKind::Software);
-  adapter.target.matrix = find_matrix(adapter);
+  adapter.target.matrix = find_matrix(adapter, properties);
   adapter.target.byte_matrix = find_byte_matrix(adapter);
   if (const auto& shape = adapter.target.matrix) {
     adapter.info.limits["matrixRows"] = shape->rows;

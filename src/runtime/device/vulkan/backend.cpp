@@ -163,15 +163,8 @@ class GpuDevice final : public Device {
         context_.device, queries, 0, 2 * dispatches, spans.size() * sizeof(TimeSpan), spans.data(),
         sizeof(uint64_t), VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
     if (result != VK_SUCCESS) return {};
-
-    // A counter of few bits may wrap within the batch.
-    const uint64_t mask = UINT64_MAX >> (64 - context_.adapter.timestamp_bits);
-    const uint64_t first = spans.front().start;
-    const long double period = context_.adapter.properties.limits.timestampPeriod;
-    const auto nanoseconds = [&](uint64_t tick) {
-      return static_cast<uint64_t>((first + ((tick - first) & mask)) * period);
-    };
-    for (TimeSpan& span : spans) span = {nanoseconds(span.start), nanoseconds(span.end)};
+    const Adapter& adapter = context_.adapter;
+    ticks_to_nanoseconds(spans, adapter.properties.limits.timestampPeriod, adapter.timestamp_bits);
     return spans;
   }
 

@@ -103,8 +103,9 @@ void add_command(VkCommandBuffer target, const Dispatch& dispatch) {
   vk().CmdDispatch(target, x, y, z);
 }
 
+/// `query` is the next unused one of `timestamps`.
 void record_commands(VkCommandBuffer target, std::span<const Command> commands,
-                     VkQueryPool timestamps) {
+                     VkQueryPool timestamps, uint32_t& query) {
   // A barrier names only the stages on either side, so most are from compute to compute.
   std::vector<Stages> stages_from(commands.size() + 1);
   for (size_t i = commands.size(); i-- > 0;) {
@@ -113,11 +114,10 @@ void record_commands(VkCommandBuffer target, std::span<const Command> commands,
   begin_recording(target, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, stages_from[0]);
 
   const bool is_timed = timestamps != VK_NULL_HANDLE;
-  if (is_timed) {
-    const auto dispatches = std::ranges::count(commands, kCompute, stage_of);
-    vk().CmdResetQueryPool(target, timestamps, 0, 2 * static_cast<uint32_t>(dispatches));
+  if (const auto dispatches = std::ranges::count(commands, kCompute, stage_of);
+      is_timed && dispatches > 0) {
+    vk().CmdResetQueryPool(target, timestamps, query, 2 * static_cast<uint32_t>(dispatches));
   }
-  uint32_t query = 0;
   const auto stamp = [&](const Command& command) {
     if (!is_timed || stage_of(command) != kCompute) return;
     vk().CmdWriteTimestamp(target, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, query++);
@@ -166,8 +166,11 @@ CommandBufferHandle Encoder::make_command_buffer() {
 std::shared_ptr<GpuBatch> Encoder::make_batch(std::vector<Command> commands,
                                               VkQueryPool timestamps) {
   auto batch = std::make_shared<GpuBatch>();
-  batch->recorded = make_command_buffer();
-  record_commands(batch->recorded.get(), commands, timestamps);
+  uint32_t query = 0;
+  for (std::span<const Command> rest = commands; !rest.empty();) {
+    VkCommandBuffer target = batch->submissions.emplace_back(make_command_buffer()).get();
+    record_commands(target, take_submission(rest), timestamps, query);
+  }
   std::vector<GpuBuffer*>& buffers = batch->buffers;
   for (const Command& command : commands) {
     for_each_range(command,

@@ -20,7 +20,7 @@ using CommandBufferHandle =
 struct GpuBatch final : Batch {
   std::vector<Command> commands;
   std::vector<GpuBuffer*> buffers;  // The distinct buffers that the commands use.
-  CommandBufferHandle recorded;
+  std::vector<CommandBufferHandle> submissions;
 };
 
 /// Every command buffer begins with a barrier, so work takes effect in the order of submission.

@@ -45,6 +45,11 @@ Features::Features(VkPhysicalDevice adapter) {
     extensions_.push_back(extension);
     chain(head_, features);
   };
+  // A layered driver, such as MoltenVK, lacks some of Vulkan's graphics features, and must be told
+  // that the application knows.
+  constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+  if (present.contains(kPortabilitySubset)) extensions_.push_back(kPortabilitySubset);
+  required_extensions_ = extensions_.size();
   chain(head_, storage_);
   ask(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16_);
   ask(VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME, memory_model_);
@@ -79,9 +84,10 @@ Features::Features(VkPhysicalDevice adapter) {
   note("cooperative-matrix", matrices_.is_supported & memory_model_.vulkanMemoryModel);
 }
 
-void Features::enable(VkDeviceCreateInfo& info) const {
-  info.pNext = &head_;
-  info.enabledExtensionCount = static_cast<uint32_t>(extensions_.size());
+void Features::enable(VkDeviceCreateInfo& info, bool optional) const {
+  if (optional) info.pNext = &head_;
+  info.enabledExtensionCount =
+      static_cast<uint32_t>(optional ? extensions_.size() : required_extensions_);
   info.ppEnabledExtensionNames = extensions_.data();
 }
 

@@ -39,8 +39,8 @@ class Features {
 
   /// As `DeviceInfo::features` lists them.
   const std::vector<std::string>& names() const { return names_; }
-  /// `info` then points into this object.
-  void enable(VkDeviceCreateInfo& info) const;
+  /// `info` then points into this object. Without `optional`, it gets only what a device must have.
+  void enable(VkDeviceCreateInfo& info, bool optional) const;
 
  private:
   VkPhysicalDeviceFeatures2 head_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
@@ -55,7 +55,8 @@ class Features {
   VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_product_{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
   MatrixFeatures matrices_;
-  std::vector<const char*> extensions_;
+  std::vector<const char*> extensions_;  // The required ones first.
+  size_t required_extensions_ = 0;
   std::vector<std::string> names_;
 };
 

@@ -80,13 +80,19 @@ void Queue::end_transfers() {
   pending().command_buffers.push_back(std::exchange(transfers_, VK_NULL_HANDLE));
 }
 
-void Queue::add(std::shared_ptr<const GpuBatch> batch) {
-  Submission& next = next_with_space();
-  or_mark_lost([&] { end_transfers(); });
-  for (GpuBuffer* buffer : batch->buffers) buffer->note_use(next.serial);
-  next.command_buffers.push_back(batch->recorded.get());
-  next.batches.push_back(std::move(batch));
-  ++next.commands;
+void Queue::add(const std::shared_ptr<const GpuBatch>& batch) {
+  next_with_space();
+  // A failure from here on may leave the batch half done.
+  or_mark_lost([&] {
+    for (const CommandBufferHandle& commands : batch->submissions) {
+      commands == batch->submissions.front() ? end_transfers() : flush();
+      Submission& next = pending();
+      for (GpuBuffer* buffer : batch->buffers) buffer->note_use(next.serial);
+      next.command_buffers.push_back(commands.get());
+      next.batches.push_back(batch);
+      ++next.commands;
+    }
+  });
 }
 
 void Queue::when_finished(ReadCallback callback) {

@@ -20,7 +20,7 @@ class Queue {
 
   /// With `for_host`, the host will read the destination.
   void add(const Copy& copy, bool for_host);
-  void add(std::shared_ptr<const GpuBatch> batch);
+  void add(const std::shared_ptr<const GpuBatch>& batch);
   /// Calls back when all work added so far has finished, or with an error if that work failed.
   void when_finished(ReadCallback callback);
 

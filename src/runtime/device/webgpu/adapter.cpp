@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/os/platform.h"
 #include "runtime/device/adapters.h"
 #include "runtime/device/drivers.h"
 #include "runtime/device/webgpu/backend.h"
@@ -105,9 +106,12 @@ void find_adapters(AdapterList<Adapter>& list) {
   const WGPUInstanceEnumerateAdapterOptions options{.backends = WGPUInstanceBackend_Primary};
   std::vector<WGPUAdapter> handles(wgpu().InstanceEnumerateAdapters(instance, &options, nullptr));
   if (handles.empty()) {
-    fail(ErrorKind::Device,
-         "no Vulkan adapter was found; install the GPU's driver, or mesa-vulkan-drivers for a "
-         "software one");
+    fail(
+        ErrorKind::Device, "{}",
+        kSystem != System::Linux
+            ? "no adapter was found; install the GPU's driver"
+            : "no Vulkan adapter was found; install the GPU's driver, or mesa-vulkan-drivers for a "
+              "software one");
   }
   wgpu().InstanceEnumerateAdapters(instance, &options, handles.data());
   for (WGPUAdapter handle : handles) add_adapter(list, handle);
@@ -202,7 +206,10 @@ Context::Context(const DeviceOptions& options) {
   WGPULimits limits{};
   wgpu().DeviceGetLimits(device.get(), &limits);
   info.limits = describe(limits);
-  const AdapterTraits traits = traits_of({info.name, info.kind, adapter.vendor});
+  const AdapterTraits traits = traits_of({.name = info.name,
+                                          .kind = info.kind,
+                                          .vendor_id = adapter.vendor,
+                                          .may_be_metal = kSystem == System::MacOs});
   // Users are not shown this limit, as a device has less of it than its adapter claims.
   std::map<std::string, int64_t> all = info.limits;
   all["maxBindingsPerBindGroup"] = limits.maxBindingsPerBindGroup;

@@ -21,12 +21,6 @@ struct GpuBatch final : Batch {
   bool has_run = false;
 };
 
-std::span<const Command> take_front(std::span<const Command>& rest, size_t most) {
-  const auto front = rest.first(std::min(rest.size(), most));
-  rest = rest.subspan(front.size());
-  return front;
-}
-
 class GpuDevice final : public Device {
  public:
   explicit GpuDevice(const DeviceOptions& options)
@@ -75,12 +69,16 @@ class GpuDevice final : public Device {
   void submit(const BatchPtr& batch) override {
     auto& ours = static_cast<GpuBatch&>(*batch);
     std::span<const Command> rest = ours.commands;
-    // A batch's first run is one submission, so that a refused command cannot leave it half done.
+    // A batch's first run is cut only for the watchdog, so that a refused command seldom leaves it
+    // half done.
     size_t part = ours.has_run ? kFirstPart : rest.size();
-    queue_.submit(take_front(rest, part));
+    queue_.submit(take_submission(rest, part));
     ours.has_run = true;
     queue_.or_mark_lost([&] {
-      while (!rest.empty()) queue_.submit(take_front(rest, part *= 2));
+      while (!rest.empty()) {
+        part = std::min(2 * part, rest.size());
+        queue_.submit(take_submission(rest, part));
+      }
     });
   }
 
@@ -91,7 +89,7 @@ class GpuDevice final : public Device {
     std::span<const Command> rest = static_cast<const GpuBatch&>(*batch).commands;
     // A failure may leave the batch half done.
     queue_.or_mark_lost([&] {
-      while (!rest.empty()) submit_timed(take_front(rest, kMaxTimedCommands), on_times);
+      while (!rest.empty()) submit_timed(take_submission(rest, kMaxTimedCommands), on_times);
     });
   }
 
@@ -140,11 +138,10 @@ class GpuDevice final : public Device {
     queue_.send(encoder.finish());
 
     const auto spans = std::make_shared<std::vector<TimeSpan>>(count);
-    const long double period = wgpu().QueueGetTimestampPeriod(context_.queue.get());
+    const double period = wgpu().QueueGetTimestampPeriod(context_.queue.get());
     const auto on_read = [spans, period, on_times](const std::optional<Error>& error) {
       if (error) return;  // The device is lost, which the next call reports.
-      const auto nanoseconds = [&](uint64_t tick) { return static_cast<uint64_t>(tick * period); };
-      for (TimeSpan& span : *spans) span = {nanoseconds(span.start), nanoseconds(span.end)};
+      ticks_to_nanoseconds(*spans, period);
       on_times(*spans);
     };
     queue_.read(ticks, 0, std::as_writable_bytes(std::span(*spans)), on_read);

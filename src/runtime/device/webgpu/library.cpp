@@ -1,11 +1,11 @@
 #include "runtime/device/webgpu/library.h"
 
 #include <cctype>
-#include <cstdlib>
-#include <filesystem>
 #include <utility>
 #include <vector>
 
+#include "base/os/files.h"
+#include "base/os/process.h"
 #include "base/os/shared_library.h"
 
 namespace weft::device::webgpu {
@@ -14,21 +14,31 @@ namespace {
 // Structures change between major versions.
 constexpr uint32_t kMajorVersion = 29;
 
-thread_local std::optional<Error> first_error;
+// A plain pointer, as mingw-w64 frees a thread's variables before it runs their destructors.
+thread_local const Error* first_error = nullptr;
 
 std::pair<SharedLibrary, std::string> open_library() {
-  if (const char* path = std::getenv("WEFT_WGPU_LIBRARY"); path != nullptr && *path != '\0') {
+  if (const std::string path = environment_variable("WEFT_WGPU_LIBRARY").value_or("");
+      !path.empty()) {
     const SharedLibrary library(path);
     if (library.failure().empty()) return {library, path};
     fail(ErrorKind::Device, "cannot load WEFT_WGPU_LIBRARY: {}", library.failure());
   }
-  const std::filesystem::path configured = WEFT_WGPU_LIBRARY;
-  std::vector<std::filesystem::path> paths = bundled_library_folders();
-  for (std::filesystem::path& folder : paths) folder /= configured.filename();
-  paths.insert(paths.end(), {configured, configured.filename(), "libwgpu_native.so"});
-  for (const std::filesystem::path& path : paths) {
-    if (const SharedLibrary library(path); library.failure().empty()) return {library, path};
+  constexpr const char* kUsualName = kSystem == System::Windows ? "wgpu_native.dll"
+                                     : kSystem == System::MacOs ? "libwgpu_native.dylib"
+                                                                : "libwgpu_native.so";
+  const std::string configured = WEFT_WGPU_LIBRARY;
+  const std::string name = configured.substr(folder_of(configured).size());
+  std::vector<std::string> paths = bundled_library_folders();
+  for (std::string& folder : paths) folder += name;
+  paths.insert(paths.end(), {configured, name, kUsualName});
+  std::string broken;
+  for (const std::string& path : paths) {
+    const SharedLibrary library(path);
+    if (library.failure().empty()) return {library, path};
+    if (broken.empty() && !real_path(path).empty()) broken = library.failure();
   }
+  if (!broken.empty()) fail(ErrorKind::Device, "cannot load wgpu-native: {}", broken);
   fail(ErrorKind::Device, "wgpu-native {} was not found; set WEFT_WGPU_LIBRARY to its path",
        kMajorVersion);
 }
@@ -79,14 +89,18 @@ std::string to_line(WGPUStringView text) {
 }
 
 void note_error(const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void*, void*) {
-  if (first_error) return;
+  if (first_error != nullptr) return;
   const std::string line = to_line(message);
   // wgpu-native reports most out-of-memory errors as validation errors; only the text differs.
   const bool is_shortage =
       type == WGPUErrorType_OutOfMemory || line.ends_with("Not enough memory left.");
-  first_error.emplace(is_shortage ? ErrorKind::OutOfMemory : ErrorKind::Device, line);
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): `take_error` hands it on.
+  first_error = new Error(is_shortage ? ErrorKind::OutOfMemory : ErrorKind::Device, line);
 }
 
-std::optional<Error> take_error() { return std::exchange(first_error, std::nullopt); }
+std::optional<Error> take_error() {
+  const std::unique_ptr<const Error> error(std::exchange(first_error, nullptr));
+  return error ? std::optional(*error) : std::nullopt;
+}
 
 }  // namespace weft::device::webgpu

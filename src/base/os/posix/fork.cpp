@@ -1,6 +1,5 @@
 #include "base/os/fork.h"
 
-#include <cxxabi.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -13,7 +12,10 @@
 #ifdef __GLIBC__
 #include <iostream>
 
-extern "C" void* __dso_handle;  // NOLINT(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming): the Itanium C++ ABI names these.
+extern "C" void* __dso_handle;
+extern "C" void __cxa_finalize(void* module);
+// NOLINTEND(readability-identifier-naming)
 #endif
 
 namespace weft {
@@ -28,7 +30,7 @@ void abandon_drivers() {
   // be removed. This handler runs first: it runs the handlers of the program that Weft is linked
   // into, and then ends the process.
   const auto finish = [](int status, void* /*unused*/) {
-    abi::__cxa_finalize(static_cast<void*>(&__dso_handle));
+    __cxa_finalize(static_cast<void*>(&__dso_handle));
     std::cout.flush();
     std::fflush(nullptr);
     _exit(status);

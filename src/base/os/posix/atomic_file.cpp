@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -20,6 +21,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/files.h"
 
 namespace weft {
 namespace {
@@ -33,12 +35,6 @@ void check(bool succeeded) {
   const int code = errno;
   throw Error(ErrorKind::InvalidFile, "cannot write: " + std::generic_category().message(code),
               code);
-}
-
-/// The result ends in a slash.
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
 bool names_a_descriptor(std::string_view path) {
@@ -89,7 +85,7 @@ void remove_if_abandoned(const std::string& path) {
 
 void sweep_temporaries(const std::string& folder) {
   if (!is_due_for_sweeping(folder)) return;
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir((folder + ".").c_str()), closedir);
   while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
     const std::string_view name = entry->d_name;
     if (name.starts_with(kTemporaryPrefix) && name.ends_with(kTemporarySuffix)) {
@@ -101,6 +97,14 @@ void sweep_temporaries(const std::string& folder) {
 std::string temporary_name() {
   static std::atomic<uint64_t> count = 0;
   return fmt::format("{}{}-{}{}", kTemporaryPrefix, getpid(), count++, kTemporarySuffix);
+}
+
+bool sync_to_disk(int descriptor) {
+#ifdef F_FULLFSYNC
+  // On macOS, fsync stops at the drive's cache. Not every file system has this stronger request.
+  if (fcntl(descriptor, F_FULLFSYNC) == 0) return true;
+#endif
+  return fsync(descriptor) == 0;
 }
 
 /// Best effort: the user or the file system may not allow it.
@@ -146,8 +150,10 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   size_ += bytes.size();
+  constexpr size_t kLargestWrite = 1 << 30;  // macOS refuses more than 2 GiB.
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written =
+        ::write(descriptor_, bytes.data(), std::min(bytes.size(), kLargestWrite));
     if (written < 0 && errno == EINTR) continue;
     check(written >= 0);
     bytes = bytes.subspan(static_cast<size_t>(written));
@@ -156,7 +162,7 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::commit() {
   if (temporary_.empty()) return;
-  check(fsync(descriptor_) == 0);  // First, or the name could reach the disk before the contents.
+  check(sync_to_disk(descriptor_));  // First, or the name could reach the disk before the contents.
   check(std::rename(temporary_.c_str(), destination_.c_str()) == 0);
   temporary_.clear();
 }
@@ -165,9 +171,10 @@ void AtomicFile::commit_durably() {
   if (temporary_.empty()) return;
   commit();
   // Not every file system can sync a folder, and it is too late to report an error.
-  const int folder = open(folder_of(destination_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const int folder =
+      open((folder_of(destination_) + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
-  fsync(folder);
+  sync_to_disk(folder);
   close(folder);
 }
 
