@@ -30,8 +30,7 @@ Target without(PathSet paths, Target target) {
   return target;
 }
 
-/// `target` with any register layouts, which only a probe can find. It tells whether a probe is
-/// due.
+/// `target` with placeholders for the register layouts that a probe would look for.
 Target as_if_probed(Target target) {
   if (target.matrix) target.matrix_registers.emplace();
   return target;

@@ -53,8 +53,14 @@ constexpr Family kFamilies[] = {
      {.kind = DeviceKind::Discrete, .min_subgroup_size = 32, .max_subgroup_size = 64}},
     {.keywords = {"arc(tm) a", "arc(tm) b"},
      .traits = {.kind = DeviceKind::Discrete, .min_subgroup_size = 8, .max_subgroup_size = 32}},
-    {{"intel"}, kIntel, "intel", {.min_subgroup_size = 8, .max_subgroup_size = 32}},
-    {{"apple"}, 0x106b, "apple", {.min_subgroup_size = 32, .max_subgroup_size = 32}},
+    {{"intel"},
+     kIntel,
+     "intel",
+     {.least_gflops = 100, .min_subgroup_size = 8, .max_subgroup_size = 32}},
+    {{"apple"},
+     0x106b,
+     "apple",
+     {.least_gflops = 250, .min_subgroup_size = 32, .max_subgroup_size = 32}},
     // Adreno has 32 KB for a whole core. Mali has none, and keeps workgroup memory in a cache
     // of 16. On both, a larger workgroup leaves its threads fewer registers.
     {{"adreno"},
@@ -67,12 +73,14 @@ constexpr Family kFamilies[] = {
      {.max_subgroup_size = 16, .max_workgroup_threads = 256, .shared_memory_bytes = 16 << 10}},
 };
 
-/// What the slowest GPU that fits the description does in a few tenths of a second.
-int64_t watchdog_budget(DeviceKind kind, int compute_units) {
-  constexpr int64_t kBillion = 1'000'000'000;
-  if (kind == DeviceKind::Software) return INT64_MAX;
-  if (compute_units > 0) return 20 * kBillion * compute_units;
-  return kind == DeviceKind::Discrete ? 100 * kBillion : 10 * kBillion;
+/// What the slowest GPU that fits the description does in a fifth of the watchdog's two seconds.
+int64_t watchdog_budget(const AdapterTraits& traits, int compute_units) {
+  constexpr int kLeastGflopsOfACore = 50;
+  constexpr int kLeastGflopsOfACard = 250;
+  if (traits.kind == DeviceKind::Software) return INT64_MAX;
+  int64_t gflops = traits.kind == DeviceKind::Discrete ? kLeastGflopsOfACard : traits.least_gflops;
+  if (compute_units > 0) gflops = int64_t{kLeastGflopsOfACore} * compute_units;
+  return gflops * 400'000'000;
 }
 
 bool matches(const Family& family, const AdapterIdentity& adapter) {
@@ -100,8 +108,7 @@ AdapterTraits traits_of(const AdapterIdentity& adapter) {
   }
   if (adapter.may_be_metal) {
     // Metal lowers the limit on threads for a pipeline that takes many registers, and then skips
-    // its dispatches in silence. Its 31 buffers include the uniforms, and those of the layer above
-    // it.
+    // its dispatches in silence. Its 31 buffers include the uniforms, and wgpu's or MoltenVK's own.
     traits.max_workgroup_threads = 256;
     traits.max_storage_buffers = 26;
     traits.infinities = Infinities::AssumedAbsent;
@@ -110,15 +117,16 @@ AdapterTraits traits_of(const AdapterIdentity& adapter) {
 }
 
 Target with_traits(Target limits, const AdapterTraits& traits, int compute_units) {
-  limits.max_submitted_work = watchdog_budget(traits.kind, compute_units);
+  limits.max_submitted_work = watchdog_budget(traits, compute_units);
   limits.max_workgroup_threads =
       std::min(limits.max_workgroup_threads, traits.max_workgroup_threads);
   limits.shared_memory_bytes = std::min(limits.shared_memory_limit, traits.shared_memory_bytes);
   limits.has_fast_shared_memory = traits.has_fast_shared_memory;
   limits.has_many_registers = traits.has_many_registers || traits.kind == DeviceKind::Software;
   // Where registers are few, each thread of a larger workgroup would get only 64.
-  if (!limits.has_many_registers)
+  if (!limits.has_many_registers) {
     limits.max_workgroup_threads = std::min(limits.max_workgroup_threads, 512);
+  }
   limits.max_storage_buffers = std::min(limits.max_storage_buffers, traits.max_storage_buffers);
   limits.max_loop_steps = traits.max_loop_steps;
   limits.infinities = traits.infinities;

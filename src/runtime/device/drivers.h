@@ -27,6 +27,7 @@ struct AdapterIdentity {
 struct AdapterTraits {
   DeviceKind kind = DeviceKind::Integrated;
   int compute_units = 64;
+  int least_gflops = 25;      // An estimate for the family's slowest integrated GPU.
   int min_subgroup_size = 4;  // The range that WebGPU allows.
   int max_subgroup_size = 128;
   int max_workgroup_threads = INT_MAX;

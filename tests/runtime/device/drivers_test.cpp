@@ -66,7 +66,8 @@ TEST(AdapterTraits, GiveAFasterGpuLongerSubmissions) {
   const auto budget = [](const char* name, int reported_units) {
     return with_traits(kGenerous, traits_of({name}), reported_units).max_submitted_work;
   };
-  EXPECT_LT(budget("Mali-G52", 0), budget("GeForce", 0));
+  EXPECT_LT(budget("Mali-G52", 0), budget("Intel UHD", 0));
+  EXPECT_LT(budget("Intel UHD", 0), budget("Apple M2", 0));
   EXPECT_LT(budget("GeForce", 3), budget("GeForce", 0));
   EXPECT_LT(budget("GeForce", 0), budget("GeForce", 132));
   EXPECT_EQ(budget("llvmpipe", 0), INT64_MAX);
