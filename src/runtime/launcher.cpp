@@ -14,8 +14,8 @@ constexpr int64_t kWord = sizeof(int32_t);
 void Launcher::add(const Dispatch& dispatch) {
   const int64_t workgroups = dispatch.grid[0] * dispatch.grid[1] * dispatch.grid[2];
   if (workgroups == 0 || dispatch.repeats == 0) {
-    add_uniforms(
-        dispatch);  // So that later uniforms keep their places, and with them their bindings.
+    // A skipped dispatch keeps its range of the uniforms, so that later bindings stay cached.
+    add_uniforms(dispatch);
     return;
   }
   std::vector<Layout::Launch>& launches = layout_.launches;

@@ -8,6 +8,7 @@
 #include "graph/ops/composites.h"
 #include "graph/ops/sort.h"
 #include "graph/reference/evaluate.h"
+#include "graph/reference/layout.h"
 
 namespace weft::engine {
 namespace {
@@ -20,9 +21,7 @@ constexpr double kFloatTolerance = 1e-4;
 constexpr double kHalfTolerance = 4e-3;
 
 Array sample_array(const Shape& shape, DType dtype, uint64_t seed) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  std::vector<float> numbers(count);
+  std::vector<float> numbers(reference::element_count(shape));
   for (size_t i = 0; i < numbers.size(); ++i) {
     const auto byte = static_cast<int>(hash_combine(seed, i) >> 56);
     numbers[i] =
@@ -185,12 +184,12 @@ std::string find_difference(const Array& actual, const Array& expected, double t
 
 Value CheckArguments::input(const Shape& shape, DType dtype) {
   inputs.push_back(sample_array(shape, dtype, 2 * inputs.size()));
-  return ir::input(std::ssize(inputs) - 1, dtype, {shape.begin(), shape.end()});
+  return ir::input(std::ssize(inputs) - 1, dtype, to_dims(shape));
 }
 
 Value CheckArguments::weight(const Shape& shape, DType dtype) {
   weights.push_back(sample_array(shape, dtype, 2 * weights.size() + 1));
-  return ir::weight(std::ssize(weights) - 1, dtype, {shape.begin(), shape.end()});
+  return ir::weight(std::ssize(weights) - 1, dtype, to_dims(shape));
 }
 
 std::span<const FastPath> fast_paths() { return kFastPaths; }
