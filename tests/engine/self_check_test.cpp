@@ -17,9 +17,11 @@ namespace weft::testing {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::ThrowsMessage;
 
 /// A driver that Weft has not met, whose shader compiler replaces some text.
 class MiscompilingDevice final : public ForwardingDevice {
@@ -104,9 +106,24 @@ TEST_F(SelfCheck, APathThatDoesNotCompileIsLeftOut) {
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("its int8 dot products")));
 }
 
-TEST_F(SelfCheck, APathIsNotBlamedForAFaultOfThePlainKernels) {
-  EXPECT_GT(open(R"(\bexp\()", "exp2(")->target().subgroup_size, 0);
-  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("results may be wrong")));
+TEST_F(SelfCheck, ADriverWithWrongPlainKernelsIsRefused) {
+  EXPECT_THAT([&] { open(R"(\bexp\()", "exp2("); },
+              ThrowsMessage<Error>(HasSubstr("wrong results in plain kernels")));
+}
+
+TEST_F(SelfCheck, AutoPassesOverARefusedDriver) {
+  const DeviceInfo real = device::webgpu::open({})->info();
+  if (engine::open("auto", {})->info().backend != real.backend) GTEST_SKIP() << "not auto's choice";
+  const auto judge = [&](const std::string& pattern) {
+    engine::test_device(
+        [&] { return std::make_unique<MiscompilingDevice>(real.name, pattern, "exp2("); });
+  };
+  judge(R"(\bexp\()");
+  const auto warn = [this](std::string_view text) { warnings_.emplace_back(text); };
+  EXPECT_NE(engine::open("auto", {.on_warning = warn})->info().backend, real.backend);
+  EXPECT_THAT(warnings_, Contains(HasSubstr("not using webgpu, as the webgpu driver")));
+  judge("nothing");
+  EXPECT_EQ(engine::open("auto", {})->info().backend, real.backend);
 }
 
 TEST_F(SelfCheck, TheFullTestFindsAFaultThatNoPathExplains) {

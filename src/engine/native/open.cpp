@@ -40,10 +40,11 @@ const Backend* find_backend(std::string_view name) {
 // Returns the first backend that has a GPU, so that later backends need not start their drivers.
 // Without a GPU, Vulkan gains nothing, so WebGPU is preferred, and then any backend with an
 // adapter.
-const Backend* best_backend() {
+const Backend* best_backend(std::span<const Backend* const> excluded = {}) {
   start_using_drivers();
   const Backend* software = nullptr;
   for (const Backend& backend : kBackends) {
+    if (std::ranges::count(excluded, &backend) > 0) continue;
     const std::vector<DeviceInfo> adapters = backend.list_adapters();
     if (std::ranges::any_of(adapters, &DeviceInfo::is_hardware)) return &backend;
     if (!adapters.empty() && (software == nullptr || backend.name == "webgpu")) software = &backend;
@@ -97,28 +98,45 @@ struct FinalWait {
   return &kWait;
 }();
 
+std::shared_ptr<Engine> open_checked(const Backend& backend, const DeviceOptions& options) {
+  auto engine = std::make_shared<GpuEngine>(backend.open(options), options);
+  keep_sound_fast_paths(*engine, [&] { return backend.open(options); });
+  if (options.load_tuning) engine->set_winners(TuningCache(engine->info()).load());
+  OpenEngines::get().add(engine);
+  return engine;
+}
+
+/// Passes over the backends that do not open, as those with a faulty driver do not.
+std::shared_ptr<Engine> open_best(const DeviceOptions& options) {
+  Warnings warnings(options.on_warning);
+  std::vector<const Backend*> refused;
+  while (const Backend* backend = best_backend(refused)) {
+    try {
+      return open_checked(*backend, options);
+    } catch (const Error& error) {
+      // An adapter's number means another GPU on the next backend.
+      if (error.kind() != ErrorKind::Device || options.adapter) throw;
+      warnings.warn(fmt::format("not using {}, as {}", backend->name, error.what()));
+      refused.push_back(backend);
+    }
+  }
+  const std::string reasons = join(kBackends, ", and ", [&](const Backend& each) {
+    const bool is_refused = std::ranges::count(refused, &each) > 0;
+    return is_refused ? fmt::format("{} does not work", each.name) : each.unavailable_reason();
+  });
+  if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
+  warnings.warn("using the slow cpu device, as " + reasons);
+  return make_cpu_engine(options);
+}
+
 }  // namespace
 
 std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& options) {
   if (backend == "cpu") return make_cpu_engine(options);
-  const Backend* chosen = backend == "auto" ? best_backend() : find_backend(backend);
-  if (chosen != nullptr) {
-    auto engine = std::make_shared<GpuEngine>(chosen->open(options), options);
-    keep_sound_fast_paths(*engine, [&] { return chosen->open(options); });
-    if (options.load_tuning) engine->set_winners(TuningCache(engine->info()).load());
-    OpenEngines::get().add(engine);
-    return engine;
-  }
-  if (backend != "auto") {
-    fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
-         join(kBackends, ", ", [](const Backend& each) { return each.name; }));
-  }
-
-  const std::string reasons =
-      join(kBackends, ", and ", [](const Backend& each) { return each.unavailable_reason(); });
-  if (options.adapter) fail(ErrorKind::Device, "there is no adapter, as {}", reasons);
-  Warnings(options.on_warning).warn("using the slow cpu device, as " + reasons);
-  return open("cpu", options);
+  if (backend == "auto") return open_best(options);
+  if (const Backend* chosen = find_backend(backend)) return open_checked(*chosen, options);
+  fail(ErrorKind::InvalidArgument, "there is no device '{}'; choose auto, {} or cpu", backend,
+       join(kBackends, ", ", [](const Backend& each) { return each.name; }));
 }
 
 std::vector<DeviceCheck> test(std::string_view backend, const DeviceOptions& options) {

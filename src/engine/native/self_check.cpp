@@ -132,13 +132,13 @@ void keep_sound_fast_paths(GpuEngine& engine, const DeviceOpener& open) {
     std::vector<DeviceCheck> results;
     Verdicts::get().store(info, failed.emplace(check_fast_paths(runner, results)));
   }
-  do_without(failed.value_or(0), *engine.runtime());
   if ((failed.value_or(0) & kPlainPath) != 0) {
-    engine.warn(
-        fmt::format("the driver of {} fails checks of plain kernels, so results may be wrong; "
-                    "update it, or choose another device; `weft devices --test` prints a report",
-                    info.name));
+    fail(ErrorKind::Device,
+         "the {} driver of {} gives wrong results in plain kernels; update it, or choose another "
+         "device; `weft devices --test` checks it again, and prints a report",
+         info.backend, info.name);
   }
+  do_without(failed.value_or(0), *engine.runtime());
   for (size_t i = 0; i < fast_paths().size(); ++i) {
     if (!contains(failed.value_or(0), i)) continue;
     engine.warn(fmt::format(
