@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import shutil
 import signal
 import subprocess
@@ -41,6 +42,7 @@ class Visit:
     report: dict[str, Any] = field(default_factory=dict)
     posted: dict[str, bytes] = field(default_factory=dict)
     fetched: set[Path] = field(default_factory=set)
+    tab_bytes: int = 0  # The peak of the tab's resident memory; zero on systems without /proc.
 
 
 def find_chromium() -> str:
@@ -67,6 +69,24 @@ def handler_for(
             self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
             super().end_headers()
 
+        def do_GET(self) -> None:
+            """Answers range requests, as the servers that host models do."""
+            file = Path(self.translate_path(self.path))
+            if not file.is_file():
+                return self.send_error(404)
+            size = file.stat().st_size
+            asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+            start, end = (int(asked[1]), min(int(asked[2]) + 1, size)) if asked else (0, size)
+            self.send_response(206 if asked else 200)
+            self.send_header("Content-Type", self.guess_type(file))
+            self.send_header("Content-Length", str(end - start))
+            self.send_header("Accept-Ranges", "bytes")
+            if asked:
+                self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
+            self.end_headers()
+            with file.open("rb") as stream, suppress(ConnectionError):
+                self.connection.sendfile(stream, start, end - start)
+
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
             visit.posted[self.path] = body
@@ -79,6 +99,17 @@ def handler_for(
             pass
 
     return Handler
+
+
+def peak_tab_bytes(browser: int) -> int:
+    """Each tab is a renderer process in the browser's process group."""
+    peaks = [0]
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_tab = b"--type=renderer" in (folder / "cmdline").read_bytes()
+            if is_tab and os.getpgid(int(folder.name)) == browser:
+                peaks += map(int, re.findall(r"VmHWM:\s*(\d+)", (folder / "status").read_text()))
+    return max(peaks) * 1024
 
 
 def visit(folders: Mapping[str, Path], path: str, flags: list[str], timeout_s: float) -> Visit:
@@ -106,6 +137,7 @@ def visit(folders: Mapping[str, Path], path: str, flags: list[str], timeout_s: f
         threading.Thread(target=report_exit, daemon=True).start()
         try:
             result.report = json.loads(reports.get(timeout=timeout_s))
+            result.tab_bytes = peak_tab_bytes(browser.pid)
         except queue.Empty:
             raise MeasurementError(f"no answer within {timeout_s:.0f} s") from None
         finally:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from bench import browser
+from bench import browser, large_model
 from bench.measurement import (
     ERROR_LIMITS,
     REPOSITORY,
@@ -31,14 +31,18 @@ RUNTIMES = {"/dist/": REPOSITORY / "web/dist", "/ort/": PAGE / "node_modules/onn
 DEFAULT_MODELS = [
     *("resnet50", "mobilenet_v2", "vit_b16", "minilm", "gpt2", "detector", "whisper_encoder"),
     "decode_1b",
+    large_model.NAME,
 ]
+TITLES = MODELS | DECODERS | {large_model.NAME: large_model.TITLE}
 # As in web/bench/contestants.js.
 PEERS = ["ort-jspi-capture", "ort-jspi", "ort-capture", "ort", "ort-nchw", "ort-jsep-capture"]
-CONTESTANTS = ["weft", *PEERS, "weft-webgl2"]
+CONTESTANTS = ["weft", *PEERS, "weft-f16", "weft-webgl2"]
 
 
 def takes_part(contestant: str, name: str) -> bool:
-    """A captured graph has fixed shapes, which a decoder's cache has not."""
+    if name == large_model.NAME:
+        return contestant == "weft"
+    # A captured graph has fixed shapes, which a decoder's cache has not.
     return name not in DECODERS or contestant in ("weft", "ort-jspi", "ort")
 
 
@@ -71,8 +75,10 @@ def measure(workload: Workload, contestant: str, arguments: argparse.Namespace) 
     if output.size == expected.size:
         output = output.reshape(expected.shape)
     scripts = [file for file in visit.fetched if file.parent in RUNTIMES.values()]
+    limit = ERROR_LIMITS["f16" if contestant == "weft-f16" else "f32"]
     return report | {
-        "error": checked(error_of(workload, output), ERROR_LIMITS["f32"]),
+        "error": checked(error_of(workload, output), limit),
+        "tab_bytes": visit.tab_bytes,
         "download_bytes": sum(map(gzipped_size, scripts)),
     }
 
@@ -91,7 +97,7 @@ def summary(results: Results) -> Iterator[str]:
         speedup = peer / weft["median_ms"]
         speedups += [speedup] if name in MODELS else []
         figures = [weft["median_ms"], peer, speedup, weft["first_s"], best_peer(row, "first_s")]
-        rows.append([(MODELS | DECODERS)[name], *(f"{figure:.2f}" for figure in figures)])
+        rows.append([TITLES[name], *(f"{figure:.2f}" for figure in figures)])
     header = ["", "Weft, ms", "Peer, ms", "Speed-up", "First result, s", "Peer's, s"]
     yield table(header, rows)
     if speedups:
@@ -105,14 +111,14 @@ def describe(measurement: Measurement) -> str:
     return (
         "{median_ms:.2f} ms ({blocked_ms:.2f} before the call returns), error {error:.0e}, "
         "first result after {first_s:.2f} s, "
-        "{download_bytes} bytes gzipped, on {adapter}".format(**measurement)
+        "{download_bytes} bytes gzipped, {tab_bytes} in the tab, on {adapter}".format(**measurement)
     )
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./dev bench-web", description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", choices=[*MODELS, *DECODERS], default=DEFAULT_MODELS, metavar="NAME")
+    add("--models", nargs="+", choices=TITLES, default=DEFAULT_MODELS, metavar="NAME")
     add("--only", nargs="+", choices=CONTESTANTS, default=CONTESTANTS, help="who is timed")
     add("--runs", type=int, default=50, help="the most timed runs; they also end after a second")
     add("--timeout", type=float, default=120, help="seconds for one contestant on one model")
@@ -126,6 +132,9 @@ def main() -> int:
     arguments = parse_arguments()
     folder = (arguments.cache or default_cache()).resolve()
     workloads = [Workload(folder / name) for name in arguments.models]
+    large = Workload(folder / large_model.NAME)
+    if large in workloads and not large.expected_file.exists():
+        large_model.write(large)
     export_missing([Cell(workload, Column("webgpu", "f32")) for workload in workloads])
     results: Results = {workload.name: {} for workload in workloads}
     for workload in workloads:

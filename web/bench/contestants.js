@@ -15,8 +15,8 @@ function textInputs(tokens, past) {
   };
 }
 
-function weft(device) {
-  const load = async () => (await import("/dist/weft.js")).Model.load(MODEL, { device });
+function weft(options) {
+  const load = async () => (await import("/dist/weft.js")).Model.load(MODEL, options);
   return {
     async network() {
       const model = await load();
@@ -104,8 +104,9 @@ function peer(script, { capture = false, preferredLayout = "NHWC" } = {}) {
 
 /** onnxruntime-web has two WebGPU providers: one in C++, and in its default script an older one. */
 export const CONTESTANTS = {
-  weft: weft("webgpu"),
-  "weft-webgl2": weft("webgl2"),
+  weft: weft({ device: "webgpu" }),
+  "weft-f16": weft({ device: "webgpu", precision: "f16" }),
+  "weft-webgl2": weft({ device: "webgl2" }),
   ort: peer("ort.webgpu.min.mjs"),
   "ort-capture": peer("ort.webgpu.min.mjs", { capture: true }),
   "ort-nchw": peer("ort.webgpu.min.mjs", { preferredLayout: "NCHW" }),

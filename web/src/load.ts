@@ -9,6 +9,7 @@ import { chooseDevice, openBackend } from "./open-backend.js";
 import type { Precision, Session, SizeRange } from "./session.js";
 import type { ModelInfo } from "./tensor.js";
 import { Wasm } from "./wasm.js";
+import { subgroupLimits } from "./webgpu/subgroups.js";
 
 /** The importer may need the elements of a tensor up to this size, such as a table of shapes. */
 const MOST_RESIDENT_BYTES = 16 << 10;
@@ -64,7 +65,9 @@ export async function loadInto(
   const start = async () => {
     const chosen = await chooseDevice(settings.device);
     session.hold(chosen);
-    const mayUseCore = chosen.gpu !== undefined && wasmUrl === undefined;
+    const usesMatrices = (gpu: GPUDevice) =>
+      settings.precision === "f16" && subgroupLimits(gpu).subgroupMatrixSide > 0;
+    const mayUseCore = chosen.gpu && !usesMatrices(chosen.gpu) && wasmUrl === undefined;
     const core = mayUseCore ? await Wasm.createCore().catch(() => undefined) : undefined;
     return { chosen, core, first: core ?? (await Wasm.create(wasmUrl)) };
   };

@@ -72,6 +72,9 @@ class WebGpuDevice final : public Device {
       : info_{.backend = "webgpu", .kind = traits.kind}, target_(webgpu_target(limit, traits)) {
     target_.subgroup_size = static_cast<int>(limit("subgroupMinSize"));
     target_.max_subgroup_size = static_cast<int>(limit("subgroupMaxSize"));
+    if (const auto side = static_cast<int>(limit("subgroupMatrixSide"))) {
+      target_.matrix = MatrixShape{side, side, side};
+    }
   }
 
   const DeviceInfo& info() const override { return info_; }

@@ -10,6 +10,11 @@
 namespace weft::render {
 namespace {
 
+/// Offsets of matrices are uniform within a subgroup, which is finer than WGSL's analysis.
+constexpr std::string_view kMatrixDirectives =
+    "enable f16;\nenable chromium_experimental_subgroup_matrix;\n"
+    "diagnostic(off, chromium.subgroup_matrix_uniformity);\n";
+
 bool is_matrix(Type type) { return type.form != Form::Plain; }
 
 class Wgsl final : public Syntax {
@@ -45,6 +50,7 @@ class Wgsl final : public Syntax {
     std::string_view inputs = "@builtin(local_invocation_index) thread: u32";
     if (kernel_.uses_subgroups) {
       globals.insert(0, "enable subgroups;\n\n");
+      if (kernel_.matrix) globals.insert(0, kMatrixDirectives);
       inputs =
           "@builtin(subgroup_id) subgroup: u32, @builtin(num_subgroups) subgroups: u32,\n"
           "        @builtin(subgroup_invocation_id) member: u32";
@@ -63,8 +69,10 @@ class Wgsl final : public Syntax {
     constexpr std::array<std::string_view, 3> kForms{"left", "right", "result"};
     const std::string_view base = kNames.at(static_cast<size_t>(type.base));
     if (is_matrix(type)) {
-      return fmt::format("subgroup_matrix_{}<{}>", kForms.at(static_cast<size_t>(type.form) - 1),
-                         base);
+      const auto [rows, columns, depth] = kernel_.matrix.value();
+      return fmt::format(
+          "subgroup_matrix_{}<{}, {}, {}>", kForms.at(static_cast<size_t>(type.form) - 1), base,
+          type.form == Form::Left ? depth : columns, type.form == Form::Right ? depth : rows);
     }
     return type.lanes == 1 ? std::string(base) : fmt::format("vec{}<{}>", type.lanes, base);
   }
@@ -106,8 +114,9 @@ class Wgsl final : public Syntax {
 
   std::string load(const Statement& load, Printer& printer) override {
     if (const Type type = kernel_.expressions[load.value].type; is_matrix(type)) {
-      return fmt::format("subgroupMatrixLoad<{}>({})", type_name(type),
-                         matrix_place(load, printer));
+      return fmt::format("subgroupMatrixLoad<{}, {}>(&{}, {}, {}u)", type_name(type),
+                         order_of(load), printer.name_of(load.memory), printer.text(load.index),
+                         load.layout.stride);
     }
     const std::vector<std::string> from = places(load, printer);
     std::string values = join(from, ", ", [&](const std::string& place) {
@@ -122,11 +131,14 @@ class Wgsl final : public Syntax {
 
   std::vector<std::string> effect(const Statement& statement, Printer& printer) override {
     using Kind = Statement::Kind;
-    if (statement.kind == Kind::Barrier) return {"workgroupBarrier();"};
-    if (statement.kind == Kind::SubgroupBarrier) return {"subgroupBarrier();"};
+    // WGSL has no barrier for a subgroup alone.
+    if (statement.kind == Kind::Barrier || statement.kind == Kind::SubgroupBarrier) {
+      return {"workgroupBarrier();"};
+    }
     if (is_matrix(kernel_.expressions[statement.value].type)) {
-      return {fmt::format("subgroupMatrixStore({}, {});", matrix_place(statement, printer),
-                          printer.text(statement.value))};
+      return {fmt::format("subgroupMatrixStore<{}>(&{}, {}, {}, {}u);", order_of(statement),
+                          printer.name_of(statement.memory), printer.text(statement.index),
+                          printer.text(statement.value), statement.layout.stride)};
     }
     constexpr std::array kAtomics{"atomicStore", "atomicAnd", "atomicOr", "atomicMin"};
     const std::string_view atomic =
@@ -145,10 +157,8 @@ class Wgsl final : public Syntax {
   }
 
  private:
-  static std::string matrix_place(const Statement& access, Printer& printer) {
-    return fmt::format("&{}, {}, {}, {}", printer.name_of(access.memory),
-                       printer.text(access.index), access.layout.column_major,
-                       access.layout.stride);
+  static std::string_view order_of(const Statement& access) {
+    return access.layout.column_major ? "col_major" : "row_major";
   }
 
   /// The places that an access touches: one, or one for each lane in an array of another width.

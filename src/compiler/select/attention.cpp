@@ -243,7 +243,7 @@ void flash_attention(Problem& problem) {
   // Tensor cores round the softmax's weights, which does not pay for fewer keys than fill one
   // matrix.
   const bool on_tensor_cores =
-      problem.allows_tensor_cores(operand_type(attention, 3), heads.size) &&
+      !kIsBrowser && problem.allows_tensor_cores(operand_type(attention, 3), heads.size) &&
       keys.bounds().max >= target.matrix.value().depth;
   const char* const forward = on_tensor_cores ? "attention f16" : "attention f32";
   problem.set_key(is_forward ? forward : "attention gradient",

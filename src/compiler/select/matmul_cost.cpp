@@ -57,8 +57,9 @@ constexpr auto kPackedTilings = std::to_array<TilingCost>({
 }  // namespace
 
 std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel) {
-  std::span<const TilingCost> all = kPlainTilings;
-  if (!kIsBrowser && kernel == GemmKernel::TensorCores) all = kMatrixTilings;
+  std::span<const TilingCost> all;
+  if (kernel == GemmKernel::Plain) all = kPlainTilings;
+  if (!kIsCoreModule && kernel == GemmKernel::TensorCores) all = kMatrixTilings;
   if (!kIsBrowser && kernel == GemmKernel::Packed) all = kPackedTilings;
   std::vector<TilingCost> costs(all.begin(), all.end());
   std::erase_if(costs, [&](const TilingCost& cost) { return !fits(cost.tiling, target); });

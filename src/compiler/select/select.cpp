@@ -158,7 +158,7 @@ bool Problem::allows_tensor_cores(DType dtype, const Dim& depth) const {
   // Weights are prepared exactly, and rounded once at the end.
   const bool may_round = options.half_operands && dtype == DType::F32 &&
                          is_deep_enough_to_round(depth) && !node->known_at_load();
-  return !kIsBrowser && target.matrix && (dtype == DType::F16 || may_round);
+  return !kIsCoreModule && target.matrix && (dtype == DType::F16 || may_round);
 }
 
 std::vector<ir::Rule> rules(const Target& target, const Options& options) {

@@ -8,6 +8,7 @@ import type { Wasm } from "../wasm.js";
 import { Batch, Binding, Buffer, decode, Program, type ProgramSource, submit } from "./objects.js";
 import { Queue } from "./queue.js";
 import { Staging } from "./staging.js";
+import { subgroupLimits } from "./subgroups.js";
 import { WeightStream } from "./weights.js";
 
 /** A query set holds at most 4096 timestamps. */
@@ -52,16 +53,12 @@ export class Device {
     this.weights = new WeightStream(gpu, this.queue, listener.onProgress);
   }
 
-  /** One of WebGPU's limits, "subgroupMinSize" or "subgroupMaxSize". */
+  /** One of WebGPU's limits, or of `subgroupLimits`. */
   limit(address: number): number {
     const name = this.#wasm.text(address);
-    if (name !== "subgroupMinSize" && name !== "subgroupMaxSize") {
-      return Number(this.gpu.limits[name as keyof GPUSupportedLimits]);
-    }
-    // Kernels number their threads by subgroup.
-    const usable =
-      this.gpu.features.has("subgroups") && navigator.gpu.wgslLanguageFeatures.has("subgroup_id");
-    return (usable && this.gpu.adapterInfo?.[name]) || 0;
+    return (
+      subgroupLimits(this.gpu)[name] ?? Number(this.gpu.limits[name as keyof GPUSupportedLimits])
+    );
   }
 
   has(feature: number): boolean {

@@ -1,6 +1,12 @@
 // The GPUDevice that all of a page's models share, unless they are given one.
+import { MATRIX_FEATURE } from "./subgroups.js";
 
-const WANTED_FEATURES: GPUFeatureName[] = ["shader-f16", "subgroups", "timestamp-query"];
+const WANTED_FEATURES: GPUFeatureName[] = [
+  "shader-f16",
+  "subgroups",
+  "timestamp-query",
+  MATRIX_FEATURE,
+];
 
 export function numbersOf(limits: GPUSupportedLimits): Record<string, number> {
   const numbers: Record<string, number> = {};

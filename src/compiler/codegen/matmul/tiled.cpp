@@ -130,7 +130,7 @@ std::string emit_matmul(const Context& context) {
     return is_split_k ? "matmul_units_packed_split_k" : "matmul_units_packed";
   }
   if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
-    if constexpr (!kIsBrowser) emit_matrix_matmul(context, *tiling);
+    if (!kIsCoreModule) emit_matrix_matmul(context, *tiling);
     if (in_bytes) return "matmul_units_bytes";
     return is_split_k ? "matmul_units_split_k" : "matmul_units";
   }
