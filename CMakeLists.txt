@@ -23,7 +23,7 @@ add_subdirectory(src)
 
 add_library(weft_library STATIC ${WEFT_BUNDLED_SOURCES})
 weft_link_layers(weft_library base graph gradient reference compiler kernels spirv runtime vulkan webgpu gl
-  engine native_engine formats model onnx tensor tools)
+  engine native_engine formats model onnx llm native_llm tensor tools)
 add_library(weft::weft ALIAS weft_library)
 set_target_properties(weft_library PROPERTIES OUTPUT_NAME weft EXPORT_NAME weft)
 target_compile_features(weft_library PUBLIC cxx_std_20)

@@ -13,6 +13,7 @@
 #include "engine/gpu_engine.h"
 #include "engine/native/open.h"
 #include "graph/ops/composites.h"
+#include "graph/ops/ggml.h"
 
 namespace weft {
 namespace {
@@ -45,9 +46,30 @@ constexpr auto kProducts = std::to_array<Product>({
     {65536, 128, 1152, 256},
 });
 
+// Those of language models, for a batch of sequences and for a prompt.
+constexpr auto kQuantisedProducts = std::to_array<Product>({
+    {16, 2048, 2048},
+    {16, 8192, 2048},
+    {16, 2048, 8192},
+    {16, 4096, 4096},
+    {16, 14336, 4096},
+    {16, 4096, 14336},
+    {32, 6144, 4096},
+    {64, 2048, 8192},
+    {64, 14336, 4096},
+    {512, 2048, 2048},
+    {512, 8192, 2048},
+    {512, 2048, 8192},
+    {512, 6144, 4096},
+    {512, 14336, 4096},
+    {512, 4096, 14336},
+});
+
 class Case {
  public:
-  Case(const Product& product, DType dtype) : dtype_(dtype) {
+  Case(const Product& product, GemmKernel kernel) {
+    const bool is_half = kernel == GemmKernel::TensorCores || kernel == GemmKernel::Packed;
+    const DType dtype = dtype_ = is_half ? DType::F16 : DType::F32;
     const auto [rows, columns, depth, side] = product;
     // Within a model, weights come from memory and activations from the cache. So kernels first
     // write and read more than any cache holds, and another then writes the activations.
@@ -62,7 +84,8 @@ class Case {
     Value result;
     if (side == 0) {
       const Value left = activations({rows, depth});
-      result = ops::matmul(left, weight({depth, columns}));
+      result = ops::matmul(left, kernel == GemmKernel::Quantised ? quantised_weight(depth, columns)
+                                                                 : weight({depth, columns}));
     } else {
       const Value image = activations({rows / (side * side), side, side, depth / 9});
       const Value maps = ops::conv(ir::permute(image, {0, 3, 1, 2}),
@@ -95,6 +118,18 @@ class Case {
     return ir::weight(std::ssize(weights) - 1, dtype_, shape);
   }
 
+  /// Q4_K, whose bytes are small enough that its float16 scales are too.
+  Value quantised_weight(int64_t depth, int64_t columns) {
+    const auto [elements, size] = ops::find_ggml_block("q4_k").value();
+    std::vector<uint8_t> bytes(columns * depth / elements * size);
+    std::minstd_rand engine;  // NOLINT(*-seed, cert-msc*): any numbers will do.
+    for (int64_t i = 0; i < std::ssize(bytes); ++i) bytes[i] = engine() % (i % size < 4 ? 8 : 256);
+    const Array& array = weights.emplace_back(Shape{columns, depth / elements * size}, bytes);
+    const Value blocks = ir::weight(std::ssize(weights) - 1, DType::U8, to_dims(array.shape()));
+    return ops::swap_axes(ops::dequantise(ops::regroup_ggml(blocks, "q4_k", nullptr).value()), 0,
+                          1);
+  }
+
   DType dtype_;
 };
 
@@ -107,7 +142,8 @@ std::string spelling(const selection::GemmTiling& any) {
   const auto* packed = std::get_if<selection::PackedTiling>(&any);
   const auto [a, b, c, d, e, f] = packed ? *packed : std::get<selection::MatrixTiling>(any);
   const std::string fields = fmt::format("{{{}, {}, {}, {}, {}, {}}}", a, b, c, d, e, f);
-  return packed ? "PackedTiling{" + fields + "}" : "MatrixTiling" + fields;
+  return packed ? fmt::format("PackedTiling{{{}, {}}}", fields, packed->run)
+                : "MatrixTiling" + fields;
 }
 
 /// Every tiling, with each split that leaves the device short of work. Those that the present model
@@ -123,7 +159,9 @@ std::vector<selection::MatmulChoice> choices_for(const Product& product, GemmKer
     for (const int splits : {1, 2, 4, 8}) {
       const bool pays = tiles * splits < int64_t{3} * target.compute_units &&
                         sizes.depth >= int64_t{splits} * std::max(depth, 256);
-      if (splits > 1 && !pays) continue;
+      const bool divides =
+          kernel != GemmKernel::Quantised || sizes.depth % (int64_t{splits} * depth) == 0;
+      if (splits > 1 && !(pays && divides)) continue;
       all.push_back({estimate_time(sizes, cost, splits, target), {cost.tiling, splits}});
     }
   }
@@ -166,15 +204,19 @@ void time_tilings(engine::GpuEngine& gpu, GemmKernel kernel) {
   };
   std::vector<Case> cases;
   std::vector<Trial> trials;
-  for (const Product& product : kProducts) {
+  std::span<const Product> products = kProducts;
+  if (kernel == GemmKernel::Quantised) products = kQuantisedProducts;
+  for (const Product& product : products) {
     for (const auto& choice : choices_for(product, kernel, gpu.target())) {
       trials.push_back({cases.size(), choice});
     }
-    cases.emplace_back(product, kernel == GemmKernel::Plain ? DType::F32 : DType::F16);
+    cases.emplace_back(product, kernel);
   }
   parallel_for(trials.size(), [&](size_t i) {
-    trials[i].compiled = compiler::compile(cases[trials[i].product].graph, gpu.target(),
-                                           {.tuning = {.matmul = trials[i].choice}});
+    trials[i].compiled = compiler::compile(
+        cases[trials[i].product].graph, gpu.target(),
+        {.precision = kernel == GemmKernel::Quantised ? Precision::F16 : Precision::F32,
+         .tuning = {.matmul = trials[i].choice}});
   });
   std::vector<const plan::Plan*> plans;
   for (const Trial& trial : trials) {
@@ -193,7 +235,7 @@ void time_tilings(engine::GpuEngine& gpu, GemmKernel kernel) {
       module.emplace(gpu.runtime());
     }
     executables.push_back(module->load(std::move(compiled), cases[index].weights));
-    const Product& product = kProducts.at(index);
+    const Product& product = products[index];
     const nlohmann::json timing{{"tiling", spelling(choice.tiling)},
                                 {"tile", tile_of(choice.tiling)},
                                 {"splits", choice.splits},
@@ -208,11 +250,11 @@ void time_tilings(engine::GpuEngine& gpu, GemmKernel kernel) {
 }  // namespace weft
 
 int main(int count, char** arguments) try {
-  constexpr std::array<std::string_view, 3> kKernels{"plain", "units", "packed"};
+  constexpr std::array<std::string_view, 4> kKernels{"plain", "units", "packed", "quantised"};
   const auto* name = count == 3 ? std::ranges::find(kKernels, arguments[2]) : kKernels.end();
   const auto engine = name != kKernels.end() ? weft::engine::open(arguments[1], {}) : nullptr;
   if (!engine || engine->gpu() == nullptr) {
-    fmt::print(stderr, "usage: time_tilings vulkan|webgpu plain|units|packed\n");
+    fmt::print(stderr, "usage: time_tilings vulkan|webgpu plain|units|packed|quantised\n");
     return EXIT_FAILURE;
   }
   weft::time_tilings(*engine->gpu(),

@@ -32,12 +32,13 @@ LAYERS = {
     "src/formats": ["src/base", *public("io")],
     "src/model": ["src/engine", *public("model_info")],
     "src/onnx": ["src/model"],
-    "src/tensor": ["src/onnx", "src/formats", PUBLIC_API],
+    "src/llm": ["src/model", "src/formats", *public("llm_types")],
+    "src/tensor": ["src/onnx", "src/llm", PUBLIC_API],
     "src/tools": ["src/tensor"],
     "cli": [PUBLIC_API, "src/base"],
     "python": ["cli"],
     "web/test": ["web", "tests"],
-    "web": ["src/onnx"],
+    "web": ["src/onnx", "src/llm"],
     "bench": ["src/engine"],
     "cmake": [],
     "examples": [PUBLIC_API],
@@ -45,7 +46,7 @@ LAYERS = {
 }
 
 # These reach a device through src/engine alone.
-ABOVE_THE_ENGINE = ("src/model", "src/onnx", "src/tensor", "src/tools")
+ABOVE_THE_ENGINE = ("src/model", "src/onnx", "src/llm", "src/tensor", "src/tools")
 
 SEARCH_PATH = [Path(folder) for folder in ("src", "include", "tests", ".")]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')

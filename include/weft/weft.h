@@ -9,6 +9,7 @@
 #include <weft/explain.h>
 #include <weft/io.h>
 #include <weft/kernel.h>
+#include <weft/llm.h>
 #include <weft/measure.h>
 #include <weft/model.h>
 #include <weft/model_info.h>

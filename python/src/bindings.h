@@ -21,6 +21,7 @@ void bind_transforms(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_language_model(nb::module_& module);
 void bind_files(nb::module_& module);
 
 /// Defines an op both as a function of `x` and as a method.

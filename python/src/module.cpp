@@ -27,6 +27,7 @@ void bind_all(nb::module_& module) {
   bind_training(module);
   bind_kernels(module);
   bind_model(module);
+  bind_language_model(module);
   bind_files(module);
 
   module.def("run_command", run_command, "arguments"_a);

@@ -20,6 +20,11 @@ inline nb::object declared_shape(const ValueInfo& value) {
   return nb::tuple(axes);
 }
 
+inline std::optional<std::string> finish_reason(Finish finish) {
+  if (finish == Finish::None) return std::nullopt;
+  return finish == Finish::Stop ? "stop" : finish == Finish::Length ? "length" : "failed";
+}
+
 }  // namespace weft::python
 
 #define WEFT_RECORD(Record, ...)                                                       \
@@ -60,6 +65,11 @@ WEFT_RECORD(ModelInfo, it.inputs, it.outputs, it.producer, it.opset, it.op_count
             it.unsupported, it.overridable_inputs, it.opset_warning, it.metadata);
 WEFT_RECORD(ModelStatistics, it.dispatches, it.programs, it.peak_bytes, it.weight_bytes,
             it.live_activation_bytes, it.tuned_decisions);
+
+WEFT_RECORD(LanguageModelInfo, it.architecture, it.vocabulary, it.context, it.stop_tokens);
+WEFT_RECORD(TextFormat, it.tokenizer, it.chat_template, it.bos_token, it.eos_token);
+WEFT_RECORD(GeneratedToken, it.request, it.token, weft::python::finish_reason(it.finish),
+            it.logprob, it.top_logprobs, it.reused_tokens, it.error);
 
 WEFT_RECORD(OperandInfo, it.buffer, it.dtype, to_tuple(it.shape));
 WEFT_RECORD(KernelInfo, it.name, it.kind, it.reads, it.writes, it.sources, to_tuple(it.workgroups),

@@ -33,6 +33,9 @@ constexpr int64_t kMaxRequired = int64_t{1} << 18;
 /// Total elements that importing a stage computes on the host, such as the indices of a Resize.
 constexpr int64_t kMaxHostElements = int64_t{1} << 25;
 
+/// Layers of a language model.
+constexpr int64_t kMaxLayers = 1024;
+
 /// Throws Unsupported if `count` exceeds kMaxAxes.
 inline void check_axis_count(size_t count) {
   if (count > kMaxAxes) {

@@ -28,7 +28,9 @@ class FoldChooser {
       double& bytes = weight_bytes_[node.get()];
       if (node->op() == Op::Weight) bytes = bytes_of(node);
       all_weight_bytes_ += bytes;
-      for (const Value& input : node->inputs()) bytes += weight_bytes_[input.get()];
+      for (const Value& input : node->inputs()) {
+        if (!input->property<ir::StoredForm>().is_final) bytes += weight_bytes_[input.get()];
+      }
       bytes = std::min(bytes, all_weight_bytes_);  // The sum counts a weight once for each path.
       if (node->known_at_load()) spare_edges_ += 2 * std::ssize(node->inputs());
     }
@@ -80,6 +82,7 @@ class FoldChooser {
   bool is_worth_folding(const Value& node) {
     constexpr double kSmallBytes = 65536;
     constexpr double kLargestGrowth = 1.25;
+    if (node->known_at_load() && node->property<ir::StoredForm>().is_final) return true;
     const Op op = node->op();
     const double weights = weight_bytes_[node.get()];
     // What comes from coordinates alone is cheaper to compute than to load, unless it is stored

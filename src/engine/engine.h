@@ -108,6 +108,8 @@ class Engine {
 
   /// Waits for all the work that was started. In a browser it only collects what has finished.
   virtual void synchronize() {}
+  /// Waits until `readback` is ready, and not for later work. A browser cannot call it.
+  virtual void await(const Readback& /*readback*/) {}
   /// Frees the memory that is kept only for reuse.
   virtual void trim() {}
   /// Tells the user, once for each message.

@@ -3,6 +3,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/os/platform.h"
+#include "runtime/device/waiting.h"
+
 namespace weft::engine {
 namespace {
 
@@ -145,6 +148,18 @@ void GpuEngine::confirm(const DeviceArrayPtr& array) {
 void GpuEngine::synchronize() {
   const auto lock = runtime_->lock_cancellably();
   runtime_->wait_if_allowed();
+}
+
+void GpuEngine::await(const Readback& readback) {
+  if constexpr (!kIsBrowser) {
+    // A driver can block only until all of its work is done.
+    const auto poll = [&] {
+      const auto lock = runtime_->lock_cancellably();
+      runtime_->retry_on_oom([&] { runtime_->device().poll(/*wait=*/false); });
+      return readback.is_ready();
+    };
+    device::poll_for_a_while(info(), poll, /*may_block=*/false);
+  }
 }
 
 void GpuEngine::trim() {

@@ -87,6 +87,7 @@ class GpuEngine final : public Engine {
   DeviceArrayPtr share(const DeviceArrayPtr& array) override;
   void confirm(const DeviceArrayPtr& array) override;
   void synchronize() override;
+  void await(const Readback& readback) override;
   void trim() override;
   void warn(const std::string& message) override;
 

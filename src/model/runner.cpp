@@ -44,6 +44,10 @@ void Runner::prepare_if_static() {
     if (!shape) return;
     arguments.shapes.push_back(*shape);
   }
+  prepare(arguments);
+}
+
+void Runner::prepare(const Arguments& arguments) {
   const Lock held = lock();
   try {
     match(nullptr, arguments);  // A graph that needs an input's contents waits for the first run.

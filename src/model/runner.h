@@ -37,6 +37,8 @@ class Runner {
 
   /// If all inputs have static shapes, compiles the first stage and loads its weights.
   void prepare_if_static();
+  /// The same for the class of these arguments.
+  void prepare(const Arguments& arguments);
 
   /// The members below need this lock. Waiting for the lock can be cancelled.
   Lock lock();

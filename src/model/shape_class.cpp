@@ -219,6 +219,13 @@ ShapeClass ShapeClass::of_stage(const std::vector<std::vector<StageSize>>& exten
   return result;
 }
 
+ShapeClass ShapeClass::of(std::vector<Dims> shapes, SymbolValues example) {
+  ShapeClass result;
+  result.shapes_ = std::move(shapes);
+  result.example_ = std::move(example);
+  return result;
+}
+
 ShapeClass ShapeClass::exactly(const std::vector<Shape>& shapes) {
   ShapeClass result;
   for (const Shape& shape : shapes) result.shapes_.push_back(to_dims(shape));

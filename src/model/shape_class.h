@@ -72,6 +72,8 @@ class ShapeClass {
   /// a counter has one symbol for all its values. With `exact`, nothing else is a symbol.
   static ShapeClass of_stage(const std::vector<std::vector<StageSize>>& extents,
                              const std::vector<Shape>& shapes, bool exact, bool wide_counters);
+  /// The class of `shapes`, whose symbols have the values in `example` for the arguments at hand.
+  static ShapeClass of(std::vector<Dims> shapes, SymbolValues example);
   /// The class of `shapes` alone.
   static ShapeClass exactly(const std::vector<Shape>& shapes);
 

@@ -30,12 +30,12 @@ OrNeeded<Stage> build_within(ShapeClass shape_class, Source& source, const Argum
 
 OrNeeded<Stage> build_first(Source& source, const Arguments& arguments,
                             const BuildOptions& options) {
-  const std::vector<ValueInfo> inputs = given_inputs(source.info(), arguments);
-  ensure(inputs.size() == arguments.shapes.size(), "the arguments do not match the inputs");
+  ensure(given_inputs(source.info(), arguments).size() == arguments.shapes.size(),
+         "the arguments do not match the inputs");
   if (options.sizes == Sizes::Static) {
     return build_within(ShapeClass::exactly(arguments.shapes), source, arguments, options);
   }
-  ShapeClass widest = ShapeClass::around(inputs, arguments.shapes, source.growing_axes(arguments));
+  ShapeClass widest = source.class_around(arguments);
   widest.generalise(arguments, options.varying);
   return build_within(std::move(widest), source, arguments, options);
 }
@@ -65,6 +65,11 @@ OrNeeded<Stage> build_later(Source& source, const Arguments& arguments,
 }
 
 }  // namespace
+
+ShapeClass Source::class_around(const Arguments& arguments) const {
+  return ShapeClass::around(given_inputs(info(), arguments), arguments.shapes,
+                            growing_axes(arguments));
+}
 
 AxisSet Source::growing_axes(const Arguments& arguments) const {
   AxisSet axes;

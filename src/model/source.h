@@ -67,6 +67,9 @@ class Source {
   /// The input axes that get longer with each run of a stream. One shape class covers all their
   /// lengths. By default they are those that `state` declares.
   virtual AxisSet growing_axes(const Arguments& arguments) const;
+  /// The widest class of first stages that has `arguments`. By default it follows from the declared
+  /// inputs and the growing axes.
+  virtual ShapeClass class_around(const Arguments& arguments) const;
   /// How many stages one run may take.
   virtual int64_t stage_limit() const { return kMaxStages; }
   /// For an error: the name of the result of `node`, or else of a weight of `shape`. May be empty.

@@ -59,7 +59,8 @@ class Workspace::Loader {
         const plan::Constant& source = to_fold_[slot.index];
         constants[i] = find(workspace_.folded_, source.identity.get());
         if (constants[i]) continue;
-        jobs.push_back({i, &source, bytes_of(weights_of(source.plan))});
+        const std::set<int64_t> operands = weights_of(source.plan);
+        jobs.push_back({i, &source, bytes_of(operands), operands.empty() ? 0 : -*operands.begin()});
         plans.push_back(&source.plan);
       }
     }
@@ -67,8 +68,9 @@ class Workspace::Loader {
     if (jobs.empty()) return constants;
 
     // Constant folding needs memory for its weights and its result, so it goes first.
+    // Folds of the same weights follow each other, and so share one upload.
     sort_by(jobs, std::greater{},
-            [](const Job& job) { return std::pair(!!job.source, job.bytes); });
+            [](const Job& job) { return std::tuple(!!job.source, job.bytes, job.first_weight); });
     Progress progress{.stage = "loading weights"};
     for (const Job& job : jobs) progress.total += job.bytes;
     step_bytes_ = std::clamp(progress.total / kStepsPerLoad, kSmallestStep, kLargestStep) /
@@ -91,6 +93,7 @@ class Workspace::Loader {
     size_t slot;
     const plan::Constant* source;  // Null for a weight.
     int64_t bytes;                 // To upload.
+    int64_t first_weight = 0;      // Negated.
   };
 
   struct Folded {
@@ -125,7 +128,12 @@ class Workspace::Loader {
   }
 
   Constant fold(const plan::Constant& source) {
-    if (bytes_in_flight_ + bytes_of(weights_of(source.plan)) > step_bytes_) drain();
+    std::set<int64_t> missing = weights_of(source.plan);
+    std::vector<Constant> present;  // Kept through the wait.
+    std::erase_if(missing, [&](int64_t index) {
+      return present.emplace_back(find(workspace_.weights_, index)) != nullptr;
+    });
+    if (bytes_in_flight_ + bytes_of(missing) > step_bytes_) drain();
     std::vector<Constant> operands;
     for (const plan::Slot& slot : source.plan.slots) {
       operands.push_back(slot.kind == Kind::Weight ? weight(slot.index) : nullptr);

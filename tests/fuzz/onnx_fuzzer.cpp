@@ -39,7 +39,7 @@ const std::string& sample(unsigned seed) {
 /// Every external file is 64 zeros.
 Array read_zeros(const onnx::ExternalTensor& tensor) {
   static constexpr std::byte kZeros[64]{};
-  const onnx::FileBytes file{kZeros};
+  const FileBytes file{kZeros};
   onnx::check_file(tensor, file.bytes, file.bytes.size());
   return file.array(tensor.dtype, tensor.shape, file.bytes.subspan(tensor.offset, tensor.length));
 }

@@ -38,7 +38,7 @@ const char* perform(const std::function<void()>& action) {
   });
 }
 
-onnx::FileBytes adopt(std::byte* block, size_t size) {
+FileBytes adopt(std::byte* block, size_t size) {
   return {{block, size}, std::shared_ptr<std::byte>(block, std::free)};
 }
 
@@ -108,7 +108,7 @@ WEFT_EXPORT weft_compile_ahead() {
 WEFT_EXPORT weft_set_input(const char* name, const char* dtype, const double* shape, size_t rank,
                            std::byte* block, size_t size) {
   return perform([&] {
-    const onnx::FileBytes data = adopt(block, size);
+    const FileBytes data = adopt(block, size);
     session().set_input(name, data.array(dtype_named(dtype), to_shape(shape, rank), data.bytes));
   });
 }

@@ -23,7 +23,7 @@ class RemoteTensor final : public DeferredBytes {
   RemoteBytes start_;
 };
 
-onnx::FileBytes remote_bytes(int file, const onnx::ExternalTensor& tensor) {
+FileBytes remote_bytes(int file, const onnx::ExternalTensor& tensor) {
   const auto remote =
       std::make_shared<const RemoteTensor>(RemoteBytes{file, static_cast<int64_t>(tensor.offset)});
   return {{reinterpret_cast<const std::byte*>(remote.get()), tensor.length}, remote, remote.get()};
@@ -31,11 +31,11 @@ onnx::FileBytes remote_bytes(int file, const onnx::ExternalTensor& tensor) {
 
 }  // namespace
 
-void Files::add_file(std::string location, int number, uint64_t size, onnx::FileBytes head) {
+void Files::add_file(std::string location, int number, uint64_t size, FileBytes head) {
   files_.emplace(std::move(location), File{number, size, std::move(head)});
 }
 
-void Files::add_elements(const std::string& location, uint64_t offset, onnx::FileBytes elements) {
+void Files::add_elements(const std::string& location, uint64_t offset, FileBytes elements) {
   const size_t length = elements.bytes.size();
   find(location).tensors[{offset, length}] = std::move(elements);
 }
@@ -49,7 +49,7 @@ Files::File& Files::find(std::string_view location) {
 Array Files::read(const onnx::ExternalTensor& tensor) {
   File& file = find(tensor.location);
   onnx::check_file(tensor, file.head.bytes, file.size);
-  onnx::FileBytes& known = file.tensors[{tensor.offset, tensor.length}];
+  FileBytes& known = file.tensors[{tensor.offset, tensor.length}];
   if (!known.owner) known = remote_bytes(file.number, tensor);
   return known.array(tensor.dtype, tensor.shape, known.bytes);
 }
@@ -60,7 +60,7 @@ Json inspect_model(std::span<const std::byte> model, const std::string& name) {
     tensors.push_back(Json::object({{"location", tensor.location},
                                     {"offset", static_cast<double>(tensor.offset)},
                                     {"length", tensor.length}}));
-    const onnx::FileBytes unread = remote_bytes(0, tensor);
+    const FileBytes unread = remote_bytes(0, tensor);
     return unread.array(tensor.dtype, tensor.shape, unread.bytes);
   };
   const onnx::proto::Model read =

@@ -12,9 +12,9 @@ namespace weft::web {
 class Files {
  public:
   /// `number` is the file's in RemoteBytes. `head` is its first few bytes.
-  void add_file(std::string location, int number, uint64_t size, onnx::FileBytes head);
+  void add_file(std::string location, int number, uint64_t size, FileBytes head);
   /// Gives the elements of the tensor at `offset`. Any tensor that is not given so is remote.
-  void add_elements(const std::string& location, uint64_t offset, onnx::FileBytes elements);
+  void add_elements(const std::string& location, uint64_t offset, FileBytes elements);
 
   /// As an onnx::ExternalReader.
   Array read(const onnx::ExternalTensor& tensor);
@@ -23,9 +23,9 @@ class Files {
   struct File {
     int number;
     uint64_t size;
-    onnx::FileBytes head;
+    FileBytes head;
     /// By offset and length.
-    std::map<std::pair<uint64_t, size_t>, onnx::FileBytes> tensors;
+    std::map<std::pair<uint64_t, size_t>, FileBytes> tensors;
   };
 
   File& find(std::string_view location);

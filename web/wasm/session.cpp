@@ -48,7 +48,7 @@ Session::Session(std::unique_ptr<device::Device> device)
               {.on_warning = [](std::string_view message) { emit("warning", message); }},
               runtime::Waiting::Forbidden) {}
 
-uint32_t Session::load(std::string name, const onnx::FileBytes& file, Precision precision) {
+uint32_t Session::load(std::string name, const FileBytes& file, Precision precision) {
   const auto read_external = [this](const onnx::ExternalTensor& tensor) {
     return files_.read(tensor);
   };

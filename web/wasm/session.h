@@ -23,7 +23,7 @@ class Session {
 
   /// The external data for the next `load`.
   Files& files() { return files_; }
-  uint32_t load(std::string name, const onnx::FileBytes& file, Precision precision);
+  uint32_t load(std::string name, const FileBytes& file, Precision precision);
   /// Declares the range of a dynamic axis, for the next `load`.
   SizeRange& size_range(const std::string& name) { return size_ranges_[name]; }
   /// Compiles for some more of the declared sizes. Gives zero instead of a job once all are done.

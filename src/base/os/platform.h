@@ -23,12 +23,15 @@ constexpr System kSystem = System::Linux;
 constexpr bool kIsBrowser = kSystem == System::Browser;
 
 #ifdef __EMSCRIPTEN__
-/// The browser has two modules, which differ only in this constant. The core one leaves out WebGL2
-/// and the rarer ops. Link-time optimisation drops the code that is then unreachable.
-// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): each definition is a literal.
+/// The browser has three modules, which share their code and differ in these constants. The core
+/// one leaves out WebGL2 and the rarer ops. Link-time optimisation drops what is then unreachable.
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): each definition is a literal.
 extern const bool kIsCoreModule;
+extern const bool kHasLanguageModels;
+// NOLINTEND(bugprone-dynamic-static-initializers)
 #else
 constexpr bool kIsCoreModule = false;
+constexpr bool kHasLanguageModels = true;
 #endif
 
 /// What the system calls an open file by.

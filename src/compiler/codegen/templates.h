@@ -50,6 +50,7 @@ void emit_row_scan(const Context& context, const std::vector<int>& row_axes, int
 void emit_row_attention(const Context& context, const RowAttentionTiles& tiles);
 void emit_matrix_matmul(const Context& context, const MatrixTiling& tiling);
 void emit_packed_matmul(const Context& context, const selection::PackedTiling& tiling);
+void emit_quantised_gemv(const Context& context, const selection::GemvTiling& tiling);
 void emit_matrix_attention(const Context& context, const MatrixAttentionTiles& tiles);
 
 /// The sides of a matmul, as indices of its inputs.

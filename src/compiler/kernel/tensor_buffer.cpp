@@ -11,6 +11,7 @@ constexpr int kWordBits = 32;
 Base word_base_of(DType dtype) { return stored_size_of(dtype) == 4 ? base_of(dtype) : Base::U32; }
 
 Element TensorBuffer::load(const Dim& position) const {
+  if (dtype_ == DType::U32) return {dtype_, load_word(position)};
   if (bits() == kWordBits) return {dtype_, words_->load(position)};
   if (is_wide(dtype_) && !has_lanes(position)) {
     const auto [low, high] = words_->load_pair(position * 2);

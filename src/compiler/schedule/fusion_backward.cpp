@@ -45,7 +45,9 @@ double reads_of(const ir::Node& node, size_t input, const Target& target) {
     case Op::Window:
     case Op::Slice:
     case Op::Gather: return typical_size(node) / typical_size(*node.input(input));
-    case Op::MatMul: return tiles(input == 0 ? -1 : -2);
+    case Op::MatMul:
+      // A step of quantised weights costs little beside the products of its group.
+      return input > 0 && node.inputs().size() > 2 ? 1 : tiles(input == 0 ? -1 : -2);
     case Op::Attention: return input == 1 || input == 2 ? tiles(-2) : 1;
     case Op::Rnn: return static_cast<double>(node.dim(input == 1 ? 0 : -1).typical());
     case Op::DeltaRule:

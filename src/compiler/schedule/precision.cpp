@@ -50,6 +50,7 @@ ir::Values operands_of_sum(const ir::Node& sum) {
 ir::Values tolerated_inputs(const ir::Node& node) {
   switch (node.op()) {
     case Op::MatMul:
+      if (node.inputs().size() > 2) return {node.input()};  // The others are quantised weights.
       return selection::is_deep_enough_to_round(node.input()->dim(-1)) ? node.inputs()
                                                                        : ir::Values{};
     case Op::Attention: return {node.input(0), node.input(1), node.input(2)};

@@ -9,6 +9,8 @@
 #include "graph/ir/strides.h"
 #include "graph/ops/ops.h"
 
+#include <cstdlib>
+#define KNOB(name, value) (std::getenv("K_" name) ? std::atoi(std::getenv("K_" name)) : (value))
 namespace weft::selection {
 
 using ir::Op;
@@ -56,12 +58,14 @@ void integers_as_floats(Problem& problem);
 void tiled_gemm(Problem& problem);
 void register_gemm(Problem& problem);
 void matmul_as_reduction(Problem& problem);
+// quantised_matmul.cpp
+void quantised_matmul(Problem& problem);
 // convolution.cpp
 void packed_implicit_gemm(Problem& problem);
 void winograd(Problem& problem);
 void implicit_gemm(Problem& problem);
 // attention.cpp
-void repeated_heads(Problem& problem);
+void grouped_heads(Problem& problem);
 void flash_attention(Problem& problem);
 void unfused_attention(Problem& problem);
 // reduction.cpp

@@ -82,19 +82,25 @@ std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, c
 
 std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
-  const auto quads = ceil_div(std::max(heads.size, heads.value_size), kLanes);
-  const auto cluster_size = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(quads)));
-  // Two vectors and two numbers are reduced, in shared memory as far as subgroups do not reach.
-  const int bytes_per_thread = cluster_size <= target.subgroup_size ? 30 : 56;
+  constexpr int64_t kWideHead = 64;  // From here on, a thread loads eight features as one.
+  const int64_t widest = std::max(heads.size, heads.value_size);
+  const int quads = widest >= kWideHead && target.has_many_registers ? 2 : 1;
+  const auto cluster_size =
+      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(ceil_div(widest, quads * kLanes))));
+  const auto queries = static_cast<int>(ceil_div(heads.queries, ceil_div(heads.queries, kLanes)));
+  // Shared memory takes the sums and statistics, and the scores as far as subgroups do not reach.
+  const int vectors = queries * (cluster_size <= target.subgroup_size ? quads : quads + 2);
+  const RowAttentionTiles tiles{tiling.threads / cluster_size, cluster_size, quads, queries,
+                                heads.value_size % kLanes == 0 ? tiling.max_parts : 1};
   const bool fits = tiling.threads >= cluster_size &&
                     tiling.threads <= target.max_workgroup_threads &&
-                    tiling.threads * bytes_per_thread <= target.shared_memory_bytes;
-  if (!fits) return std::nullopt;
-  return RowAttentionTiles{tiling.threads / cluster_size, cluster_size};
+                    (tiling.threads * vectors + 2 * tiles.clusters + 1) * kVectorBytes <=
+                        target.shared_memory_bytes;
+  return fits ? std::optional(tiles) : std::nullopt;
 }
 
 std::string name_of(const RowAttentionTiling& tiling) {
-  return fmt::format("rows, {} threads", tiling.threads);
+  return fmt::format("rows, {} threads, {} parts", tiling.threads, tiling.max_parts);
 }
 
 std::string name_of(const AttentionTiling& tiling) {
@@ -171,23 +177,41 @@ std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const 
   return tilings;
 }
 
-/// As many threads as the keys can use, and fewer where the rows alone fill the device.
-std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, const Target& target) {
-  constexpr int kFewest = 64;
-  constexpr int kMost = 1024;
-  const int64_t room = target.threads_to_fill() / std::max<int64_t>(heads.count * heads.queries, 1);
-  const int64_t useful = std::min(room, heads.keys * heads.size / 4);
+/// As many threads as the keys can use. If they may be many, they are split until every core has
+/// work.
+std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, int64_t most_keys,
+                                                   const Target& target) {
+  constexpr int kFewest = 32;
+  constexpr int64_t kFewKeys = 512;  // They take less time than a kernel that merges parts.
+  const int64_t rows = std::max<int64_t>(heads.count * ceil_div(heads.queries, kLanes), 1);
+  const int64_t room = target.threads_to_fill() / KNOB("FILL", 2) / rows;
+  const int64_t useful = most_keys > kFewKeys ? room : std::min(room, heads.keys * heads.size / 4);
   std::vector<AttentionChoice> tilings;
-  for (int threads = kMost; threads >= kFewest; threads /= 2) {
-    if (threads <= useful || threads == kFewest) tilings.emplace_back(RowAttentionTiling{threads});
+  for (int threads = KNOB("ATHREADS", 256); threads >= kFewest; threads /= 2) {
+    if (threads > useful && threads > 2 * kFewest) continue;
+    const int64_t parts = most_keys > kFewKeys ? std::max<int64_t>(room / threads, 1) : 1;
+    tilings.emplace_back(RowAttentionTiling{threads, static_cast<int>(parts)});
   }
   return tilings;
+}
+
+/// Whether the queries are too few for tiles: to fill one, or to give every core one.
+bool suits_rows(const Heads& heads, const Target& target) {
+  constexpr int64_t kQueriesOfATile = 16;
+  constexpr int64_t kManyKeys = 256;
+  return heads.queries <= kLanes || (heads.queries <= kQueriesOfATile && heads.keys >= kManyKeys &&
+                                     heads.count < target.compute_units);
 }
 
 /// The node with its kernel, and with a summary of its masks if that kernel has blocks to skip.
 Value with_tiles(const Value& node, const AnyAttentionTiles& tiles) {
   constexpr int64_t kFewKeys = 256;  // The summary's own kernels would take longer than they save.
   ops::Attention parts = ops::Attention::of(*node);
+  if (const auto* rows = std::get_if<RowAttentionTiles>(&tiles); rows && rows->max_parts > 1) {
+    const Dim count = min(ceil_div(parts.keys->dim(-2), rows->keys()), rows->max_parts);
+    const Value split = with_choice(ops::attention_in_parts(parts, count, rows->keys()), {tiles});
+    return ir::cast(ops::merge_attention_parts(split), node->dtype());
+  }
   if (parts.has_mask() && parts.keys->dim(-2).typical() > kFewKeys) {
     const auto summarise = [&](const auto& tiled) {
       if constexpr (requires { tiled.keys; }) {
@@ -201,10 +225,18 @@ Value with_tiles(const Value& node, const AnyAttentionTiles& tiles) {
 
 }  // namespace
 
-/// The kernels read a head of keys and values for each query head, through a view.
-void repeated_heads(Problem& problem) {
+/// In decoding, the query heads that share keys become the rows of one head, so that the keys are
+/// read once. Otherwise the kernels read a head of keys for each query head, through a view.
+void grouped_heads(Problem& problem) {
+  constexpr int64_t kFewQueries = 2;
   const ops::Attention parts = ops::Attention::of(*problem.node);
   if (!parts.has_grouped_heads) return;
+  if (problem.has_workgroups() && parts.result == ops::AttentionResult::Average &&
+      parts.queries->dim(-2).typical() <= kFewQueries &&
+      parts.keys->dim(-3) == parts.values->dim(-3)) {
+    return problem.offer("packed heads", kRequired,
+                         [parts] { return ops::attention_with_packed_heads(parts); });
+  }
   problem.offer("repeated heads", kRequired,
                 [parts] { return ops::attention(ops::with_repeated_heads(parts)); });
 }
@@ -251,8 +283,7 @@ void flash_attention(Problem& problem) {
   const auto prefer = [&](const std::vector<AttentionChoice>& choices) {
     for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
   };
-  constexpr int64_t kFewQueries = 2;
-  if (heads.queries <= kFewQueries) prefer(preferred_row_tilings(heads, target));
+  if (suits_rows(heads, target)) prefer(preferred_row_tilings(heads, keys.bounds().max, target));
   if (on_tensor_cores) prefer(preferred_matrix_tilings(heads, target));
   prefer(preferred_tilings(heads, target));
 }

@@ -59,7 +59,7 @@ constexpr int kSortedBitsPerThread = 3;
 
 struct Choice {
   /// Empty until the node itself has been selected. A scan has nothing to put in a ReduceKernel.
-  std::variant<std::monostate, MatmulKernel, AnyAttentionTiles, ReduceKernel, RnnKernel,
+  std::variant<std::monostate, MatmulKernel, GemvTiling, AnyAttentionTiles, ReduceKernel, RnnKernel,
                ScatterKernel>
       kernel;
   /// The decisions that led to this node, the outermost first: a convolution's, say, and then its

@@ -16,8 +16,6 @@
 namespace weft::selection {
 namespace {
 
-constexpr std::array kSplits{1, 2, 3, 4, 6, 8, 16, 64, 256};
-
 bool has_room_for_tiles(const ir::Node& matmul) {
   const int64_t rows = matmul.dim(-2).typical();
   const int64_t columns = matmul.dim(-1).typical();
@@ -28,17 +26,6 @@ bool is_worth_tiling(const ir::Node& matmul) {
   return is_computed_as_float32(matmul.dtype()) && has_room_for_tiles(matmul);
 }
 
-std::string name_of(const MatmulChoice& choice) {
-  const auto [rows, columns, depth] = tile_of(choice.tiling);
-  const auto* packed = std::get_if<PackedTiling>(&choice.tiling);
-  const MatrixTiling* units = packed ? packed : std::get_if<MatrixTiling>(&choice.tiling);
-  const std::string workers =
-      units ? fmt::format("{}units of {}x{}, {} slices", packed ? "packed, " : "", units->own_rows,
-                          units->own_columns, units->slices)
-            : fmt::format("{} threads", std::get<MatmulTiling>(choice.tiling).threads());
-  return fmt::format("tile {}x{}x{}, {}, split {}", rows, columns, depth, workers, choice.splits);
-}
-
 /// Whether the right operand can be packed once, at load, in place of the weights that it is from.
 /// Quantised weights would grow. So would a vocabulary's, if they are an embedding table too.
 bool is_packed_at_load(const Value& right) {
@@ -46,6 +33,7 @@ bool is_packed_at_load(const Value& right) {
   if (!right->known_at_load() || right->dim(-1).typical() > kVocabulary) return false;
   int64_t bytes = 0;
   for (const Value& node : ir::topological_order({right})) {
+    if (node->property<ir::StoredForm>().is_final) return false;
     if (node->op() == Op::Weight) bytes += node->element_count().typical() * size_of(node->dtype());
   }
   // The margin is for an image's channels, which are padded from three to four.
@@ -155,7 +143,10 @@ void integers_as_floats(Problem& problem) {
 void tiled_gemm(Problem& problem) {
   const Value& node = problem.node;
   const bool in_bytes = !kIsBrowser && ops::multiplies_bytes(*node);
-  if (!problem.has_workgroups() || (!in_bytes && !is_computed_as_float32(node->dtype()))) return;
+  if (!problem.candidates.empty() || !problem.has_workgroups() ||
+      (!in_bytes && !is_computed_as_float32(node->dtype()))) {
+    return;
+  }
   const Target& target = problem.target;
   const Dim& depth = node->input()->dim(-1);
   const auto offer = [&](const MatmulChoice& choice, double cost) {
@@ -204,7 +195,7 @@ void tiled_gemm(Problem& problem) {
 /// Each thread computes a block straight from the buffers, in whole vectors.
 void register_gemm(Problem& problem) {
   const Value& node = problem.node;
-  if (problem.has_workgroups() || !is_worth_tiling(*node)) return;
+  if (!problem.candidates.empty() || problem.has_workgroups() || !is_worth_tiling(*node)) return;
   problem.offer("registers", kRequired, [&node, &target = problem.target] {
     const Value& left = node->input(0);
     const Value& right = node->input(1);

@@ -54,6 +54,29 @@ constexpr auto kPackedTilings = std::to_array<TilingCost>({
     {PackedTiling{{1, 4, 64, 64, 32, 1}}, 2, 0.065, 0.772, 6.9},
 });
 
+constexpr auto kQuantisedTilings = std::to_array<TilingCost>({
+    {PackedTiling{{1, 1, 16, 32, 512, 4}, 32}, 4, 0.5, 1.0, 1.5},
+    {PackedTiling{{1, 1, 16, 32, 1024, 8}, 32}, 2, 1.0, 1.0, 1.5},
+    {PackedTiling{{1, 1, 16, 32, 256, 4}, 16}, 5, 0.28, 0.8, 2.5},
+    {PackedTiling{{1, 1, 16, 32, 512, 8}, 16}, 2, 0.55, 0.8, 2.5},
+    {PackedTiling{{1, 2, 16, 32, 256, 2}, 32}, 4, 0.5, 1.0, 1.5},
+    {PackedTiling{{1, 2, 16, 32, 512, 4}, 32}, 2, 1.0, 1.0, 1.5},
+    {PackedTiling{{1, 4, 16, 32, 128, 1}, 32}, 4, 0.5, 1.0, 1.5},
+    {PackedTiling{{1, 1, 32, 32, 256, 4}, 16}, 4, 0.35, 0.8, 2.5},
+    {PackedTiling{{1, 2, 32, 32, 128, 2}, 16}, 4, 0.35, 0.8, 2.5},
+    {PackedTiling{{1, 4, 32, 32, 64, 1}, 16}, 4, 0.33, 0.8, 4},
+    {PackedTiling{{1, 4, 32, 32, 128, 1}, 32}, 3, 0.6, 1.0, 3},
+    {PackedTiling{{1, 2, 64, 32, 128, 2}, 16}, 3, 0.5, 0.8, 4},
+    {PackedTiling{{1, 4, 64, 32, 64, 1}, 16}, 3, 0.48, 0.8, 5},
+    {PackedTiling{{1, 4, 64, 32, 128, 1}, 32}, 2, 0.9, 1.1, 3},
+    {PackedTiling{{1, 8, 64, 32, 64, 1}, 16}, 2, 0.95, 0.9, 5},
+    {PackedTiling{{1, 4, 96, 32, 64, 1}, 16}, 2, 0.68, 0.9, 5},
+    {PackedTiling{{1, 4, 128, 32, 64, 1}, 16}, 2, 0.85, 1.0, 6},
+    {PackedTiling{{1, 8, 128, 32, 64, 1}, 16}, 1, 1.6, 1.0, 6},
+    {PackedTiling{{1, 4, 64, 64, 64, 1}, 16}, 2, 0.9, 1.0, 6},
+    {PackedTiling{{2, 4, 64, 32, 64, 1}, 16}, 1, 0.95, 0.9, 5},
+});
+
 }  // namespace
 
 std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel) {
@@ -61,6 +84,7 @@ std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel) {
   if (kernel == GemmKernel::Plain) all = kPlainTilings;
   if (!kIsCoreModule && kernel == GemmKernel::TensorCores) all = kMatrixTilings;
   if (!kIsBrowser && kernel == GemmKernel::Packed) all = kPackedTilings;
+  if (!kIsBrowser && kernel == GemmKernel::Quantised) all = kQuantisedTilings;
   std::vector<TilingCost> costs(all.begin(), all.end());
   std::erase_if(costs, [&](const TilingCost& cost) { return !fits(cost.tiling, target); });
   return costs;

@@ -25,7 +25,7 @@ struct TilingCost {
 };
 
 /// The tiled kernels, in the order of GemmTiling's alternatives.
-enum class GemmKernel : uint8_t { Plain, TensorCores, Packed };
+enum class GemmKernel : uint8_t { Plain, TensorCores, Packed, Quantised };
 
 /// The kernel's tilings that fit the target.
 std::vector<TilingCost> tilings_for(const Target& target, GemmKernel kernel);

@@ -26,23 +26,32 @@ Dim move_bits(const Dim& value, const std::vector<int>& places) {
 
 }  // namespace
 
-MatrixAxis::MatrixAxis(const Target& target, const RegisterLayout& layout, Side side, int run)
+MatrixAxis::MatrixAxis(const Target& target, const RegisterLayout& layout, Side side, int run,
+                       const std::optional<MatrixAxis>& partner)
     : size_bits_(log2_of(target.matrix.value().rows)) {
   for (int i = 0; i < 2 * size_bits_; ++i) {
     const int bit = layout.bits.at(i) - (side == Side::Rows ? size_bits_ : 0);
     of_register_.push_back(bit >= 0 && bit < size_bits_ ? bit : -1);
   }
   // The lowest bits choose among a thread's elements, then among matrices, and last among threads.
-  const auto is_own = [&](int bit) {
-    return bit >= size_bits_ ||
-           std::ranges::count(std::span(of_register_).first(kElementBits), bit) > 0;
-  };
+  const auto is_local = [&](int bit) { return is_own(bit) && (!partner || partner->is_own(bit)); };
   std::vector<int> order = axis_range(0, size_bits_);
-  while (1 << std::ranges::count_if(order, is_own) < run) {
+  while (1 << std::ranges::count_if(order, is_local) < run) {
     order.push_back(static_cast<int>(order.size()));
   }
-  if (run > 1) std::ranges::stable_partition(order, is_own);
+  if (run > 1) std::ranges::stable_partition(order, is_local);
   renumbered_ = inverse_permutation(order);
+}
+
+bool MatrixAxis::is_own(int bit) const {
+  return bit >= size_bits_ ||
+         std::ranges::count(std::span(of_register_).first(kElementBits), bit) > 0;
+}
+
+MatrixAxis MatrixAxis::numbered_as(const MatrixAxis& other) const {
+  MatrixAxis axis = *this;
+  axis.renumbered_ = other.renumbered_;
+  return axis;
 }
 
 Dim MatrixAxis::renumbered(const Dim& position) const {
@@ -78,11 +87,17 @@ std::vector<int> MatrixAxis::thread_masks() const {
   return masks;
 }
 
-PackedAxes::PackedAxes(const Target& target)
-    : depth(target, target.matrix_registers.value().right, MatrixAxis::Side::Rows, kOctet),
+// Float16 weights are packed to suit the activations. Quantised ones stay in rows, so the threads
+// need runs of both operands.
+PackedAxes::PackedAxes(const Target& target, int run)
+    : depth(target, target.matrix_registers.value().right, MatrixAxis::Side::Rows, run,
+            run == kOctet ? std::nullopt
+                          : std::optional(MatrixAxis(target, target.matrix_registers.value().left,
+                                                     MatrixAxis::Side::Columns))),
       operand_rows(target, target.matrix_registers.value().right, MatrixAxis::Side::Columns),
       result_rows(target, target.matrix_registers.value().sums, MatrixAxis::Side::Columns),
       result_columns(target, target.matrix_registers.value().sums, MatrixAxis::Side::Rows, kLanes),
+      panel_depth(depth.period() / (run / kOctet)),
       packing{depth.period(), result_columns.period()} {
   const int size_bits = log2_of(target.matrix.value().rows);
   const int column_bits = log2_of(packing.columns);

@@ -18,8 +18,13 @@ class MatrixAxis {
  public:
   enum class Side : bool { Rows, Columns };
 
-  /// The target has `matrix_registers`. A run of one keeps the matrices' own order.
-  MatrixAxis(const Target& target, const RegisterLayout& layout, Side side, int run = 1);
+  /// The target has `matrix_registers`. A run of one keeps the matrices' own order. With a
+  /// `partner`, which is the same axis in another operand, the threads of both hold such runs.
+  MatrixAxis(const Target& target, const RegisterLayout& layout, Side side, int run = 1,
+             const std::optional<MatrixAxis>& partner = std::nullopt);
+
+  /// This axis, with the numbering of the same axis in another operand.
+  MatrixAxis numbered_as(const MatrixAxis& other) const;
 
   /// The extent within which coordinates are renumbered: that of one matrix, or of several.
   int period() const { return 1 << renumbered_.size(); }
@@ -36,6 +41,9 @@ class MatrixAxis {
   std::vector<int> thread_masks() const;
 
  private:
+  /// Whether a bit of a coordinate chooses among one thread's elements.
+  bool is_own(int bit) const;
+
   int size_bits_;
   std::vector<int> of_register_;  // For each bit of a register's number, its bit of the axis or -1.
   std::vector<int> renumbered_;
@@ -54,13 +62,16 @@ inline MatrixAxis keys_of_scores(const Target& target, const RegisterLayout& lay
 /// The axes of `matmul_units_packed`. That kernel computes the transposed product, so the weights
 /// are the tensor cores' left operand, and a thread's results are neighbours in a row.
 struct PackedAxes {
-  explicit PackedAxes(const Target& target);
+  /// `run` is as in PackedTiling.
+  explicit PackedAxes(const Target& target, int run = 8);
 
-  MatrixAxis depth;         // Of the activations: a thread loads eight neighbours.
+  MatrixAxis depth;         // Of the activations: a thread loads a run of neighbours.
   MatrixAxis operand_rows;  // Of the activations.
   MatrixAxis result_rows;
   MatrixAxis result_columns;
-  /// Each matrix of weights is one vector for each thread, in the order of the threads.
+  /// The part of K that the threads of a subgroup cover with an octet each.
+  int panel_depth;
+  /// Each matrix of float16 weights is one vector for each thread, in the order of the threads.
   ops::BlockOrder packing;
 };
 

@@ -2,6 +2,8 @@
 
 #include "compiler/select/tilings.h"
 
+#include <fmt/format.h>
+
 #include "compiler/select/matrix_axis.h"
 
 namespace weft::selection {
@@ -44,17 +46,30 @@ bool MatrixTiling::fits(const Target& target) const {
          shared_size(target) * kVectorBytes <= target.shared_memory_bytes;
 }
 
-int PackedTiling::shared_size(int block_depth) const {
-  return std::max(shares_left() ? 2 * tile_size(block_depth) : 0,
+int PackedTiling::shared_size(int panel_depth) const {
+  return std::max(shares_left() ? 2 * tile_size(panel_depth) : 0,
                   slices > 1 ? slices * rows() * sums_pitch() : 0);
 }
 
 bool PackedTiling::fits(const Target& target) const {
   if (kIsBrowser || !target.matrix_registers) return false;
-  const ops::BlockOrder packing = PackedAxes(target).packing;
-  return own_rows % target.matrix.value().rows == 0 && own_columns % packing.columns == 0 &&
-         depth % (slices * packing.depth) == 0 && threads(target) <= target.max_workgroup_threads &&
-         shared_size(packing.depth) * kVectorBytes <= target.shared_memory_bytes;
+  const PackedAxes axes(target, run);
+  return own_rows % target.matrix.value().rows == 0 &&
+         own_columns % axes.result_columns.period() == 0 &&
+         depth % (slices * axes.depth.period()) == 0 &&
+         threads(target) <= target.max_workgroup_threads &&
+         shared_size(axes.panel_depth) * kVectorBytes <= target.shared_memory_bytes;
+}
+
+std::string name_of(const MatmulChoice& choice) {
+  const auto [rows, columns, depth] = tile_of(choice.tiling);
+  const auto* packed = std::get_if<PackedTiling>(&choice.tiling);
+  const MatrixTiling* units = packed ? packed : std::get_if<MatrixTiling>(&choice.tiling);
+  const std::string workers =
+      units ? fmt::format("{}units of {}x{}, {} slices", packed ? "packed, " : "", units->own_rows,
+                          units->own_columns, units->slices)
+            : fmt::format("{} threads", std::get<MatmulTiling>(choice.tiling).threads());
+  return fmt::format("tile {}x{}x{}, {}, split {}", rows, columns, depth, workers, choice.splits);
 }
 
 std::array<int, 3> tile_of(const GemmTiling& any) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <variant>
 
 #include "base/target.h"
@@ -102,17 +103,30 @@ struct MatrixTiling {
 
 /// A MatrixTiling for a packed right operand, which subgroups load straight from its buffer.
 struct PackedTiling : MatrixTiling {
+  /// How many neighbours along K a thread has of each column: more if the operand is quantised.
+  int run = kOctet;
+
   /// Whether several subgroups need the same rows of the left operand, and so share a tile of it.
   bool shares_left() const { return subgroup_columns > 1; }
-  /// That tile is in panels, one for each block of the packing along K. The padding after each
-  /// avoids bank conflicts.
-  int panel_size(int block_depth) const { return (rows() + 1) * block_depth / kOctet; }
-  int tile_size(int block_depth) const { return depth / block_depth * panel_size(block_depth); }
+  /// That tile is in panels, each of which a subgroup reads with one load for each row. The padding
+  /// after each avoids bank conflicts.
+  int panel_size(int panel_depth) const { return (rows() + 1) * panel_depth / kOctet; }
+  int tile_size(int panel_depth) const { return depth / panel_depth * panel_size(panel_depth); }
   /// Between the rows of the slices' sums, where those are added in shared memory.
   int sums_pitch() const { return columns() / kLanes + 1; }
-  int shared_size(int block_depth) const;
+  int shared_size(int panel_depth) const;
   bool fits(const Target& target) const;
   bool operator==(const PackedTiling&) const = default;
+};
+
+/// How a workgroup multiplies a few rows by a quantised matrix. Each cluster of its threads has
+/// four columns, and shares out K in whole blocks.
+struct GemvTiling {
+  int rows;
+  int clusters;
+  int cluster_size;
+
+  bool operator==(const GemvTiling&) const = default;
 };
 
 using GemmTiling = std::variant<MatmulTiling, MatrixTiling, PackedTiling>;
@@ -126,6 +140,10 @@ struct MatmulChoice {
   /// Split-K: into how many parts the inner axis is cut, each with workgroups of its own.
   int splits = 1;
 };
+
+inline constexpr std::array kSplits{1, 2, 3, 4, 6, 8, 16, 64, 256};
+
+std::string name_of(const MatmulChoice& choice);
 
 /// The grid of threads that computes attention. Each has four queries, and four keys at a time.
 struct AttentionTiling {
@@ -148,9 +166,10 @@ struct MatrixAttentionTiling {
   int row_blocks = 1;  // Of queries, for each subgroup. Several need known register layouts.
 };
 
-/// Flash decoding, with a workgroup for each query.
+/// Flash decoding, with a workgroup for each few queries and each part of the keys.
 struct RowAttentionTiling {
   int threads;
+  int max_parts = 1;
 };
 
 using AttentionChoice = std::variant<AttentionTiling, MatrixAttentionTiling, RowAttentionTiling>;
@@ -201,10 +220,16 @@ struct MatrixAttentionTiles {
   bool operator==(const MatrixAttentionTiles&) const = default;
 };
 
-/// Flash decoding: each cluster has four keys at a time, and each of its threads four features.
+/// Flash decoding: each cluster has four keys at a time, and each of its threads a few features.
 struct RowAttentionTiles {
   int clusters;
   int cluster_size;
+  int quads;    // Of features, in each thread.
+  int queries;  // Up to four, which share the loads of keys and values.
+  int max_parts;
+
+  int keys() const { return kLanes * clusters; }
+  int threads() const { return clusters * cluster_size; }
   bool operator==(const RowAttentionTiles&) const = default;
 };
 

@@ -67,7 +67,7 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Recurrence, "recurrence", Other, 2, Float},
     {Op::Materialise, "materialise", Other, 1},
     {Op::Custom, "custom", Other, -1},
-    {Op::MatMul, "matmul", Composite, 2, Number},
+    {Op::MatMul, "matmul", Composite, -1, Number},
     {Op::Conv, "conv", Composite, 2, Number},
     {Op::Softmax, "softmax", Composite, 1, Float},
     {Op::Normalise, "normalise", Composite, 1, Float},

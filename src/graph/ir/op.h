@@ -70,7 +70,7 @@ enum class Op : uint8_t {
   Custom,       // What a user's shader writes; see graph/ir/custom.h.
 
   // Composites; graph/ops/decompose.h defines each in terms of the ops above.
-  MatMul,      // [batch..., M, K] by [batch..., K, N]; see also graph/ops/packed_matmul.h.
+  MatMul,      // [batch..., M, K] by [batch..., K, N]; see also packed_matmul.h, grouped.h.
   Conv,        // Padded [N, C, size...] by [O, C / groups, taps...], with `steps` and `dilations`.
   Softmax,     // Over `axes`.
   Normalise,   // To zero mean and unit variance over `axes`, with `scalar` added to the variance.

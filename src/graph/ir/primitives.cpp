@@ -330,4 +330,9 @@ Value materialise(const Value& x) {
   return x->op() == Op::Materialise ? x : Node::make(Op::Materialise, x->dtype(), x->shape(), {x});
 }
 
+Value in_stored_form(const Value& weights) {
+  return Node::make(Op::Materialise, weights->dtype(), weights->shape(), {weights},
+                    {.property = Property::of(StoredForm{true})});
+}
+
 }  // namespace weft::ir

@@ -59,6 +59,17 @@ Value scan(Op combiner, const Value& x, int axis);
 Value recurrence(const Value& a, const Value& b, int axis);
 Value materialise(const Value& x);
 
+/// The property of a Materialise of weights that are in their final form: whatever is computed from
+/// them is left to the kernels that read them, and is not folded.
+struct StoredForm {
+  bool is_final = false;
+
+  bool operator==(const StoredForm&) const = default;
+};
+inline std::string describe(StoredForm /*form*/) { return "final"; }
+
+Value in_stored_form(const Value& weights);
+
 /// `x` before it was broadcast: of the same rank, with extent one on the axes that repeat.
 Value unbroadcast(const Value& x);
 

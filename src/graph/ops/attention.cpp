@@ -1,6 +1,7 @@
 #include "graph/ops/attention.h"
 
 #include <cfloat>
+#include <cmath>
 
 #include "base/error.h"
 #include "graph/ops/composites.h"
@@ -10,6 +11,7 @@ namespace weft::ops {
 namespace {
 
 constexpr int kHeadAxis = -3;
+constexpr int kStatistics = 4;
 
 void check_head_groups(const Value& x, const Value& queries) {
   if (x->rank() < 3 || queries->rank() < 3 || decide_equal(x->dim(kHeadAxis), 0) ||
@@ -22,7 +24,7 @@ void check_head_groups(const Value& x, const Value& queries) {
 }  // namespace
 
 std::string describe(const AttentionParameters& parameters) {
-  constexpr std::array kResults{"", " statistics", " weighted sum", " slope sum"};
+  constexpr std::array kResults{"", " parts", " statistics", " weighted sum", " slope sum"};
   return fmt::format("scale={}{}{}{}", parameters.scale,
                      kResults.at(static_cast<size_t>(parameters.result)),
                      parameters.softcap > 0 ? fmt::format(" softcap={}", parameters.softcap) : "",
@@ -31,7 +33,7 @@ std::string describe(const AttentionParameters& parameters) {
 
 Attention Attention::of(const ir::Node& node) {
   const Values& in = node.inputs();
-  const auto& [scale, softcap, zero_undefined_rows, result, has_key_blocks] =
+  const auto& [scale, softcap, zero_undefined_rows, result, has_key_blocks, dealt_keys] =
       node.property<AttentionParameters>();
   const bool is_grouped = node.rank() >= 3 && (in[1]->dim(kHeadAxis) != node.dim(kHeadAxis) ||
                                                in[2]->dim(kHeadAxis) != node.dim(kHeadAxis));
@@ -99,6 +101,70 @@ Value attention(const Attention& parts) {
                                        parts.key_blocks != nullptr};
   return ir::Node::make(Op::Attention, dtype, with_matrix(batch, q->dim(-2), v->dim(-1)),
                         std::move(inputs), {.property = ir::Property::of(parameters)});
+}
+
+Value attention_in_parts(Attention parts, const Dim& count, int dealt_keys) {
+  for (Value* x : {&parts.queries, &parts.keys, &parts.values, &parts.bias, &parts.fill}) {
+    *x = widened(*x);
+  }
+  const Value whole = attention(parts);
+  AttentionParameters parameters = whole->property<AttentionParameters>();
+  parameters.result = AttentionResult::Parts;
+  parameters.dealt_keys = dealt_keys;
+  Dims shape = whole->shape();
+  shape.back() = count * (shape.back() + kStatistics);
+  return ir::Node::make(Op::Attention, DType::F32, shape, whole->inputs(),
+                        {.property = ir::Property::of(parameters)});
+}
+
+Value merge_attention_parts(const Value& split) {
+  const Dim& width = split->input(2)->dim(-1);
+  const Dim stride = width + kStatistics;
+  const Value parts = split_axis(split, split->rank() - 1, {split->dim(-1) / stride, stride});
+  const Value sums = narrow(parts, -1, 0, width);
+  // Every column works out the statistics for itself, so that the three reductions are one kernel.
+  const auto statistic = [&](int i) {
+    return broadcast_to(narrow(parts, -1, width + i, 1), sums->shape());
+  };
+  const Value shares = exp(sub(statistic(0), reduce(Op::Max, statistic(0), {-2}, true)));
+  const Value total = reduce(Op::Add, mul(shares, statistic(1)), {-2}, true);
+  const Value average = div(reduce(Op::Add, mul(shares, sums), {-2}, true), total);
+  const float undefined = split->property<AttentionParameters>().zero_undefined_rows ? 0 : NAN;
+  return entry(where(less(0, total), average, undefined), split->rank() - 1, 0);
+}
+
+Value decompose_attention_parts(const ir::Node& split) {
+  const Attention parts = Attention::of(split);
+  const int dealt = split.property<AttentionParameters>().dealt_keys;
+  const int last = split.rank() - 1;
+  const Dim stride = parts.values->dim(-1) + kStatistics;
+  const Dim count = split.dim(-1) / stride;
+  const Dim rounds = ceil_div(parts.keys->dim(-2), count * dealt);
+  // Both become [batch..., queries, rounds, parts, dealt keys, features].
+  const auto deal = [&](const Value& x, float fill) {
+    return split_axis(pad_to(x, last, rounds * count * dealt, fill), last, {rounds, count, dealt});
+  };
+  const Value scores = deal(unsqueeze(attention_scores(parts).masked, -1), -INFINITY);
+  const Value values = deal(unsqueeze(parts.values, -3), 0);
+  const std::vector<int> own_keys{last, last + 2};
+  const Value highest = maximum(reduce(Op::Max, scores, own_keys, true), -FLT_MAX);
+  const Value weights = exp(sub(scores, highest));
+  const Value rows = ir::concat({reduce(Op::Add, mul(weights, values), own_keys, true), highest,
+                                 reduce(Op::Add, weights, own_keys, true)},
+                                last + 3);
+  return ir::reshape(pad_to(rows, -1, stride, 0.0F), split.shape());
+}
+
+Value attention_with_packed_heads(Attention parts) {
+  const Dims shape = with_matrix(extents(parts.queries, 0, parts.queries->rank() - 2),
+                                 parts.queries->dim(-2), parts.values->dim(-1));
+  const Dim rows = parts.queries->dim(kHeadAxis) / parts.keys->dim(kHeadAxis) * shape.rbegin()[1];
+  const Dims batch = extents(parts.keys, 0, parts.keys->rank() - 2);
+  for (Value* x : {&parts.queries, &parts.bias, &parts.keep, &parts.fill}) {
+    *x = ir::reshape(*x, with_matrix(batch, rows, (*x)->dim(-1)));
+  }
+  parts.has_grouped_heads = false;
+  return ir::reshape(attention(parts), shape);
 }
 
 Value repeat_heads(const Value& x, const Value& queries) {

@@ -9,6 +9,7 @@ namespace weft::ops {
 /// that stores no scores.
 enum class AttentionResult : uint8_t {
   Average,      // `softmax(scores) @ values`
+  Parts,        // For split-K; see `attention_in_parts`.
   Statistics,   // Four columns: each row's maximum, its sum of `exp(scores - maximum)`, and zeros.
   WeightedSum,  // `exp(scores - maxima) @ values`
   SlopeSum,     // The same, with each weight times its slope; see Attention::Slopes.
@@ -23,6 +24,7 @@ struct AttentionParameters {
   bool zero_undefined_rows = false;
   AttentionResult result = AttentionResult::Average;
   bool has_key_blocks = false;
+  int dealt_keys = 0;  // For Parts.
 
   bool operator==(const AttentionParameters&) const = default;
 };
@@ -66,6 +68,17 @@ struct Attention {
 };
 
 Value attention(const Attention& parts);
+
+/// Split-K, as in flash decoding. The keys are dealt to `count` parts in turn, `dealt_keys` at a
+/// time. For each part, a row of the float32 result has its weighted sums of the values, and then
+/// its Statistics.
+Value attention_in_parts(Attention parts, const Dim& count, int dealt_keys);
+/// The attention whose parts `split` holds, in float32.
+Value merge_attention_parts(const Value& split);
+Value decompose_attention_parts(const ir::Node& split);
+
+/// The same attention, in which the query heads that share a head of keys are its rows of queries.
+Value attention_with_packed_heads(Attention parts);
 
 /// Repeats each head of `x` for the query heads that share it. Heads are the third axis from last.
 Value repeat_heads(const Value& x, const Value& queries);

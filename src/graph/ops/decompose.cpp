@@ -110,6 +110,9 @@ Value decompose(const Value& composite) {
   switch (node.op()) {
     case Op::MatMul:
       if (!kIsBrowser && multiplies_bytes(node)) return decompose_byte_matmul(node);
+      if (!kIsBrowser && node.property<CodeFormat>()) {
+        return matmul(node.input(0), swap_axes(decompose_grouped(grouped_operand(node)), -1, -2));
+      }
       return !kIsBrowser && node.property<BlockOrder>()
                  ? matmul(node.input(0), unpacked_operand(node))
                  : decompose_matmul(node.input(0), node.input(1));
@@ -117,7 +120,10 @@ Value decompose(const Value& composite) {
     case Op::Softmax: return decompose_softmax(node.input(), attributes.axes);
     case Op::Normalise:
       return decompose_normalise(node.input(), attributes.axes, attributes.scalar);
-    case Op::Attention: return decompose_attention(Attention::of(node));
+    case Op::Attention:
+      return !kIsBrowser && node.property<AttentionParameters>().result == AttentionResult::Parts
+                 ? decompose_attention_parts(node)
+                 : decompose_attention(Attention::of(node));
     case Op::Rotary: return decompose_rotary(node);
     case Op::Dequantise: return decompose_dequantise(node);
     case Op::Update: return decompose_update(node);

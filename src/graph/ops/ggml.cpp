@@ -29,7 +29,7 @@ struct BlockCodes {
 enum class BlockKind : uint8_t {
   Plain,
   Offset,         // A float16 after the scale is added.
-  SplitOffsets,   // The subscales' second half times that float16 is subtracted.
+  SplitOffsets,   // Each subscale shares its byte with an offset, in units of that float16.
   SixBitOffsets,  // As SplitOffsets, with eight scales and eight offsets in twelve bytes.
   Float32Scale,
   NonLinear,  // The codes index sixteen levels.
@@ -80,34 +80,63 @@ constexpr auto kBlockFormats = std::to_array<BlockFormat>({
 /// Every value here is a matrix with a row for each block.
 class BlockDecoder {
  public:
-  BlockDecoder(const MakeConstant& constant, const BlockFormat& format, Value blocks)
-      : constant_(constant), format_(format), blocks_(std::move(blocks)) {}
+  /// Says in which form a part of the blocks stays on the device.
+  using Keep = Value (*)(const Value&);
+
+  BlockDecoder(
+      const MakeConstant& constant, const BlockFormat& format, const Value& bytes,
+      Keep keep = [](const Value& part) { return part; })
+      : constant_(constant),
+        format_(format),
+        blocks_(ir::reshape(bytes, {bytes->element_count() / format.bytes, format.bytes})),
+        keep_(keep) {}
 
   Value decode() const {
-    const Value sub = subscales();
-    const Value scale = ir::cast(block_scale(), DType::F32);
-    const BlockKind kind = format_.kind;
-    if (kind == BlockKind::SplitOffsets || kind == BlockKind::SixBitOffsets) {
-      const Dim count = sub->dim(1) / 2;
-      const Value steps = mul(scale, narrow(sub, 1, 0, count));
-      const Value offsets = mul(half(format_.scale_offset + 2), narrow(sub, 1, count, count));
-      return ops::sub(mul(spread(steps), levels()), spread(offsets));
-    }
-    const Value y = mul(spread(mul(scale, sub)), levels());
-    return kind == BlockKind::Offset ? add(y, half(format_.scale_offset + 2)) : y;
+    const auto [steps, offsets] = scales();
+    const Value y = mul(spread(steps), levels());
+    return offsets ? sub(y, spread(offsets)) : y;
+  }
+
+  /// The parts still have a row for each block, and the levels have none.
+  std::optional<GroupedMatrix> regroup() const {
+    const auto& [low, high, zero] = format_.codes;
+    if (low.bytes == 0 || low.bits == 1) return std::nullopt;
+    const auto [steps, offsets] = scales();
+    const auto group = std::min<int64_t>(format_.elements / steps->dim(1).offset(), 32);
+    const auto by_group = [&](const Value& x) {
+      return x ? repeat_each(x, 1, format_.elements / group / x->dim(1).offset()) : nullptr;
+    };
+    const int bias = low.bits == 8 ? 128 : 0;  // Whole bytes are signed.
+    const Value table = level_table();
+    const bool has_high = high.bytes != 0;
+    return GroupedMatrix{{low.bits, has_high ? high.bits : 0, zero + bias, static_cast<int>(group),
+                          offsets != nullptr, table != nullptr},
+                         keep_(pack_plane(add(planes(low), bias), low.bits)),
+                         by_group(steps),
+                         has_high ? keep_(pack_plane(planes(high), high.bits)) : nullptr,
+                         by_group(offsets),
+                         table};
   }
 
  private:
+  /// Each has a column for each equal share of a block. The offsets may be null.
+  struct Scales {
+    Value steps;
+    Value offsets;
+  };
+
   Value bytes(int offset, int count) const {
     return ir::cast(narrow(blocks_, 1, offset, count), DType::I32);
   }
 
-  Value number(int offset, int size) const {
-    return regroup_bits(narrow(blocks_, 1, offset, size), 8, 8 * size, 1);
+  Value numbers(int offset, int size, int count) const {
+    return regroup_bits(narrow(blocks_, 1, offset, size * count), 8, 8 * size, count);
   }
 
-  Value half(int offset) const {
-    return widened(ir::bitcast(ir::cast(number(offset, 2), DType::U16), DType::F16));
+  /// The float16 scale, and those that follow it.
+  Value halves(int count) const {
+    const Value bits = ir::cast(numbers(format_.scale_offset, 2, count), DType::U16);
+    return widened(keep_(ir::bitcast(bits, DType::F16)));
   }
 
   Value spread(const Value& x) const {
@@ -136,63 +165,83 @@ class BlockDecoder {
     return merge_axes(sub(div(mul(ops::apply(Op::And, {moved, 255}), 3), 256), 1), 1, 3);
   }
 
+  /// Null unless the codes index levels.
+  Value level_table() const {
+    // Float4e2m1 is doubled, so that the largest power of two that scales it is a float32.
+    const std::vector<float> doubled{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+    const std::vector<float> non_linear{-127, -104, -83, -65, -49, -35, -22, -10,
+                                        1,    13,   25,  38,  53,  69,  89,  113};
+    switch (format_.kind) {
+      case BlockKind::NonLinear: return constant_(Array({16}, non_linear));
+      case BlockKind::MicroscaledFloat:
+      case BlockKind::SubscaledFloat: return constant_(Array({16}, doubled));
+      default: return nullptr;
+    }
+  }
+
   Value levels() const {
-    static constexpr std::array<int8_t, 16> kNonLinear{-127, -104, -83, -65, -49, -35, -22, -10,
-                                                       1,    13,   25,  38,  53,  69,  89,  113};
     const Value codes = format_.kind == BlockKind::Ternary
                             ? ir::concat({ternary_digits(0, 32, 5), ternary_digits(32, 16, 5),
                                           ternary_digits(48, 4, 4)},
                                          1)
                             : integers(format_.codes);
-    switch (format_.kind) {
-      case BlockKind::Sign: return ir::cast(sub(mul(codes, 2), 1), DType::F32);
-      case BlockKind::NonLinear:
-        return decode_by_table(constant_, codes, 16, [](int code) { return kNonLinear.at(code); });
-      case BlockKind::MicroscaledFloat:
-      case BlockKind::SubscaledFloat:  // Doubled, so that the largest power of two is a float32.
-        return decode_by_table(constant_, codes, 16, [](int code) {
-          constexpr std::array kMagnitudes{0.0, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0};
-          return kMagnitudes.at(code % 8) * (code < 8 ? 1 : -1);
-        });
-      default: return ir::cast(codes, DType::F32);
-    }
+    if (const Value table = level_table()) return ir::gather_unchecked(table, codes);
+    return ir::cast(format_.kind == BlockKind::Sign ? sub(mul(codes, 2), 1) : codes, DType::F32);
   }
 
-  Value block_scale() const {
-    switch (format_.kind) {
-      case BlockKind::Float32Scale: return ir::bitcast(number(0, 4), DType::F32);
-      case BlockKind::SubscaledFloat: return ir::full({}, 0.5F);
-      case BlockKind::MicroscaledFloat:
-        return decode_by_table(constant_, bytes(0, 1), 256,
-                               [](int code) { return std::ldexp(1.0, code - 128); });
-      default: return half(format_.scale_offset);
-    }
+  /// [blocks, 8, 2]. Eight bytes hold the first four scales and offsets, and the top two bits of
+  /// the other four.
+  Value six_bit_pairs() const {
+    const Value first = split_axis(bytes(4, 8), 1, {2, 4});
+    const Value low_bits = split_axis(planes({12, 4, 4, 4}), 1, {2, 4});
+    const Value both_halves =
+        ir::concat({ops::apply(Op::And, {first, 63}), add(low_bits, mul(div(first, 64), 16))}, 2);
+    return swap_axes(both_halves, 1, 2);
   }
 
-  Value subscales() const {
-    if (format_.kind == BlockKind::SubscaledFloat) {
-      // The sign bit is unused, and NaN's pattern stands for zero.
-      return decode_by_table(constant_, bytes(0, 4), 256, [](int code) {
-        const int exponent = code / 8 % 16;
-        if (code == 127) return 0.0;
-        return exponent == 0 ? std::ldexp(code % 8, -9) : std::ldexp(8 + code % 8, exponent - 10);
-      });
+  Scales scales() const {
+    const auto kept_bytes = [&](int offset, int count) {
+      return ir::cast(keep_(narrow(blocks_, 1, offset, count)), DType::I32);
+    };
+    const auto with_offsets = [&](const Value& subscales, const Value& suboffsets) {
+      const Value both = halves(2);
+      return Scales{mul(narrow(both, 1, 0, 1), ir::cast(subscales, DType::F32)),
+                    mul(narrow(both, 1, 1, 1), ir::cast(suboffsets, DType::F32))};
+    };
+    switch (format_.kind) {
+      case BlockKind::Offset: return with_offsets(ir::full({}, 1), ir::full({}, -1));
+      case BlockKind::SplitOffsets: {
+        const Value pairs = kept_bytes(format_.subscales.low.offset, format_.subscales.low.bytes);
+        return with_offsets(ops::apply(Op::And, {pairs, 15}),
+                            ops::apply(Op::ShiftRight, {pairs, 4}));
+      }
+      case BlockKind::SixBitOffsets: {
+        const Value pairs = keep_(ir::cast(six_bit_pairs(), DType::U8));
+        return with_offsets(entry(pairs, 2, 0), entry(pairs, 2, 1));
+      }
+      case BlockKind::Float32Scale: return {keep_(ir::bitcast(numbers(0, 4, 1), DType::F32))};
+      case BlockKind::MicroscaledFloat:
+        return {decode_by_table(constant_, kept_bytes(0, 1), 256,
+                                [](int code) { return std::ldexp(1.0, code - 128); })};
+      case BlockKind::SubscaledFloat:
+        // Halved, as the levels are doubled. The sign bit is unused, and NaN stands for zero.
+        return {decode_by_table(constant_, kept_bytes(0, 4), 256, [](int code) {
+          const int exponent = code / 8 % 16;
+          if (code == 127) return 0.0;
+          return exponent == 0 ? std::ldexp(code % 8, -10)
+                               : std::ldexp(8 + code % 8, exponent - 11);
+        })};
+      default: break;
     }
-    if (format_.kind == BlockKind::SixBitOffsets) {
-      // Eight bytes hold the first four scales and offsets, and the top two bits of the other four.
-      const Value first = split_axis(bytes(4, 8), 1, {2, 4});
-      const Value low_bits = split_axis(planes({12, 4, 4, 4}), 1, {2, 4});
-      const Value both_halves =
-          ir::concat({ops::apply(Op::And, {first, 63}), add(low_bits, mul(div(first, 64), 16))}, 2);
-      return ir::cast(merge_axes(both_halves, 1, 3), DType::F32);
-    }
-    if (format_.subscales.low.bytes == 0) return ir::full({1, 1}, 1.0F);
-    return ir::cast(integers(format_.subscales), DType::F32);
+    if (format_.subscales.low.bytes == 0) return {halves(1)};
+    const Value subscales = keep_(ir::cast(integers(format_.subscales), DType::I8));
+    return {mul(halves(1), ir::cast(subscales, DType::F32))};
   }
 
   const MakeConstant& constant_;
   const BlockFormat& format_;
   Value blocks_;
+  Keep keep_;
 };
 
 const BlockFormat* find_format(std::string_view name) {
@@ -200,11 +249,15 @@ const BlockFormat* find_format(std::string_view name) {
   return found == kBlockFormats.end() ? nullptr : &*found;
 }
 
-Value decode(const Value& bytes, const BlockFormat& format, const MakeConstant& constant) {
+/// `x`, which has a row for each block, in the rows of `bytes`.
+Value in_rows_of(const Value& bytes, const BlockFormat& format, const Value& x) {
   Dims shape = bytes->shape();
-  shape.back() = shape.back() / format.bytes * format.elements;
-  const Value blocks = ir::reshape(bytes, {bytes->element_count() / format.bytes, format.bytes});
-  return ir::reshape(BlockDecoder(constant, format, blocks).decode(), shape);
+  shape.back() = shape.back() / format.bytes * x->dim(1);
+  return ir::reshape(x, shape);
+}
+
+Value decode(const Value& bytes, const BlockFormat& format, const MakeConstant& constant) {
+  return in_rows_of(bytes, format, BlockDecoder(constant, format, bytes).decode());
 }
 
 }  // namespace
@@ -231,6 +284,14 @@ Value decompose_ggml(const ir::Node& node) {
   size_t table = 0;
   return decode(node.input(0), *find_format(node.property<Quantisation>().format),
                 [&](const Array& /*elements*/) { return node.input(++table); });
+}
+
+std::optional<GroupedMatrix> regroup_ggml(const Value& bytes, std::string_view format,
+                                          const MakeConstant& constant) {
+  const BlockFormat& found = *find_format(format);
+  const auto blocks = BlockDecoder(constant, found, bytes, ir::in_stored_form).regroup();
+  if (!blocks) return std::nullopt;
+  return blocks->map([&](const Value& part) { return in_rows_of(bytes, found, part); });
 }
 
 }  // namespace weft::ops

@@ -18,4 +18,9 @@ Value dequantise_ggml(const Value& bytes, std::string_view format, const MakeCon
 
 Value decompose_ggml(const ir::Node& node);
 
+/// The same weights as a GroupedMatrix, whose parts are folded at load and take about as much
+/// memory as `bytes`. Absent for the few formats whose codes it cannot hold.
+std::optional<GroupedMatrix> regroup_ggml(const Value& bytes, std::string_view format,
+                                          const MakeConstant& constant);
+
 }  // namespace weft::ops

@@ -41,6 +41,10 @@ std::optional<Projection> as_projection(const Value& product, ir::NodeMap<Values
   if (!matrix->known_at_load() || !is_one_matrix || product->attributes().property)
     return std::nullopt;
   if (matrix->op() == Op::Reshape) matrix = matrix->input();
+  // A grouped matrix is in its stored form, which a concat would have to copy on every run.
+  if (matrix->op() == Op::Permute && matrix->input()->property<Quantisation>().codes) {
+    return std::nullopt;
+  }
   Projection projection{product, ir::reshape(matrix, shape),
                         ir::full({shape[1]}, Scalar(0).to(product->dtype()))};
   if (const Values& next = users[product.get()]; next.size() == 1 && next[0]->op() == Op::Add) {

@@ -35,7 +35,7 @@ Value decompose_blocks(const Values& inputs, const Quantisation& format, const D
 }  // namespace
 
 std::string describe(const Quantisation& quantisation) {
-  const auto& [scheme, bits, block_size, format] = quantisation;
+  const auto& [scheme, bits, block_size, format, codes] = quantisation;
   if (scheme == Scheme::Ggml) return std::string(format);
   return fmt::format("{} bits{}", bits,
                      block_size > 0 ? fmt::format(" in blocks of {}", block_size) : "");
@@ -84,6 +84,7 @@ bool is_shared_by_rows(const ir::Node& node, size_t input) {
 Value decompose_dequantise(const ir::Node& node) {
   const auto& format = node.property<Quantisation>();
   if (!kIsCoreModule && format.scheme == Scheme::Ggml) return decompose_ggml(node);
+  if (kHasLanguageModels && format.codes) return decompose_grouped(as_grouped(node).value());
   if (format.scheme == Scheme::Blocked)
     return decompose_blocks(node.inputs(), format, node.dim(-1));
   const Value zeros = node.inputs().size() > 2 ? node.input(2) : nullptr;

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "graph/ops/ops.h"
+#include "graph/ops/grouped.h"
 
 namespace weft::ops {
 
@@ -18,12 +18,15 @@ struct Quantisation {
     Blocked,
     /// (bytes, tables...): each row is blocks in the layout of graph/ops/ggml.h called `format`.
     Ggml,
+    /// The parts of a GroupedMatrix with these `codes`.
+    Grouped,
   };
 
   Scheme scheme = Scheme::Linear;
   int bits = 8;  // Stored bits per element, rounded down.
   int64_t block_size = 0;
   std::string_view format;
+  CodeFormat codes;
 
   bool operator==(const Quantisation&) const = default;
 };

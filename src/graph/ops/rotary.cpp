@@ -27,13 +27,15 @@ Value decompose_rotary(const ir::Node& node) {
   const Dim& pairs = cosine->dim(-1);
   const int last = node.rank() - 1;
   const bool interleaved = node.property<RotaryLayout>() == RotaryLayout::Interleaved;
-  const Value real = narrow(x, last, 0, pairs, interleaved ? 2 : 1);
-  const Value imaginary = narrow(x, last, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
+  // Each feature meets its partner through a view. A concat of two halves would make kernels
+  // branch.
   const int pair_axis = interleaved ? last + 1 : last;
+  const Value own = split_axis(narrow(x, last, 0, pairs * 2), last,
+                               interleaved ? Dims{pairs, 2} : Dims{2, pairs});
+  const Value crossed = mul(unsqueeze(sine, pair_axis), flip(own, pair_axis));
+  const Value is_real = equal(ir::iota(own->shape(), pair_axis, DType::I32), 0);
   const Value rotated =
-      ir::concat({unsqueeze(sub(mul(cosine, real), mul(sine, imaginary)), pair_axis),
-                  unsqueeze(add(mul(sine, real), mul(cosine, imaginary)), pair_axis)},
-                 pair_axis);
+      add(mul(unsqueeze(cosine, pair_axis), own), where(is_real, unary(Op::Neg, crossed), crossed));
   Values pieces{merge_axes(rotated, last, last + 2)};
   if (pairs * 2 != x->dim(last))
     pieces.push_back(narrow(x, last, pairs * 2, x->dim(last) - pairs * 2));

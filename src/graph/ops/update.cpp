@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/ops/rearrange.h"
+#include "graph/ops/scatter.h"
 
 namespace weft::ops {
 
@@ -20,6 +21,19 @@ Value update(const Value& base, const Value& patch, const Value& start, int axis
   return ir::Node::make(Op::Update, base->dtype(), base->shape(),
                         {base, patch, along_axis(start, 0, base->rank())},
                         {.axes = {axis}, .property = ir::Property::of(mode)});
+}
+
+Value write_rows(const Value& base, const Value& rows, const Value& patch, UpdateMode mode) {
+  if (mode == UpdateMode::InPlace) {
+    // Row i of a patch lands i rows after its start.
+    const Value starts = sub(rows, ir::iota(rows->shape(), 0, DType::I32));
+    return ir::Node::make(Op::Update, base->dtype(), base->shape(),
+                          {base, patch, along_axis(starts, 0, base->rank())},
+                          {.axes = {0}, .property = ir::Property::of(mode)});
+  }
+  const auto as_batch = [](const Value& x) { return unsqueeze(merge_axes(x, 1, x->rank()), 0); };
+  return ir::reshape(scatter_rows(as_batch(base), unsqueeze(rows, 0), as_batch(patch), kReplace),
+                     base->shape());
 }
 
 Value decompose_update(const ir::Node& node) {

@@ -9,8 +9,8 @@ namespace weft::ops {
 enum class UpdateMode : uint8_t {
   Copy,
   ClearRest,  // What follows the patch becomes zero.
-  /// Writes into the buffer of `base`, a donated Input that nothing else reads, so the cost is that
-  /// of the patch alone. It needs compute shaders.
+  /// Writes into the buffer of `base`, a donated Input, so the cost is that of the patch alone.
+  /// Only stored values that the patch depends on may read `base`. It needs compute shaders.
   InPlace,
 };
 
@@ -22,6 +22,10 @@ inline std::string_view describe(UpdateMode value) {
 /// is int32: one number, or one for each element of the first axis. Writes out of range are
 /// dropped.
 Value update(const Value& base, const Value& patch, const Value& start, int axis, UpdateMode mode);
+
+/// `base`, in which row `rows[i]` of the first axis is replaced by row i of `patch`. The rows are
+/// int32, distinct and in range.
+Value write_rows(const Value& base, const Value& rows, const Value& patch, UpdateMode mode);
 
 Value decompose_update(const ir::Node& node);
 

@@ -130,7 +130,7 @@ void attention(const Call& call, ArrayBuilder& result) {
   const Array& bias = call.operands[3];
   const Array& keep = call.operands[4];
   const Array& fill = call.operands[5];
-  const auto& [scale, softcap, zero_undefined_rows, kind, has_key_blocks] =
+  const auto& [scale, softcap, zero_undefined_rows, kind, has_key_blocks, dealt_keys] =
       call.node.property<ops::AttentionParameters>();
   const int64_t query_count = extent_from_end(call.operands[0], 2);
   const int64_t key_count = extent_from_end(call.operands[1], 2);

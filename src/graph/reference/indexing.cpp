@@ -81,14 +81,20 @@ void evaluate_update(const Call& call, ArrayBuilder& result) {
   const Lanes targets(call.shape, {axis});
   const Lanes sources(patch.shape(), {axis});
   for (int64_t lane = 0, lanes = std::ssize(targets.starts); lane < lanes; ++lane) {
-    const int64_t start = element(starts, lane * starts.size() / lanes).as_int();
-    for (int64_t i = 0; i < call.shape[axis]; ++i) {
+    const auto start_of = [&](int64_t i) {
+      const int64_t first = axis == 0 ? i % starts.size() : lane * starts.size() / lanes;
+      return element(starts, first).as_int();
+    };
+    const int64_t kept = clears ? std::min(start_of(0), call.shape[axis]) : call.shape[axis];
+    for (int64_t i = 0; i < kept; ++i) {
       const int64_t position = targets.starts[lane] + targets.offsets[i];
-      if (i >= start && i - start < patch.shape()[axis]) {
-        result.copy(position, patch, sources.starts[lane] + sources.offsets[i - start]);
-      } else if (i < start || !clears) {
-        result.copy(position, base, position);
-      }
+      result.copy(position, base, position);
+    }
+    for (int64_t i = 0; i < patch.shape()[axis]; ++i) {
+      const int64_t place = start_of(i) + i;
+      if (place < 0 || place >= call.shape[axis]) continue;
+      result.copy(targets.starts[lane] + targets.offsets[place], patch,
+                  sources.starts[lane] + sources.offsets[i]);
     }
   }
 }

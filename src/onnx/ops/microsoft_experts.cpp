@@ -1,20 +1,12 @@
-// ONNX Runtime's mixtures of experts, MoE and QMoE. Each token goes to k experts, and the tokens of
-// an expert are grouped into tiles, so that a layer is one batched product whose weights are
-// gathered by tile (a grouped GEMM). No shape depends on the routing, and nothing is read back.
-#include <bit>
-
-#include "graph/ops/scatter.h"
+// ONNX Runtime's mixtures of experts, MoE and QMoE.
+#include "graph/ops/experts.h"
 #include "graph/ops/sort.h"
 #include "onnx/ops/common.h"
 
 namespace weft::onnx {
 namespace {
 
-/// Each token's experts and their routing weights, both [tokens, k].
-struct Routes {
-  Value experts;
-  Value shares;
-};
+using ops::Routes;
 
 /// Phi-3.5-MoE's router. A share is a softmax over the experts not yet chosen whose logits are
 /// within 2% of the chosen one's.
@@ -49,36 +41,6 @@ Routes route_tokens(Call& call, const Value& logits, const Value& stated, bool a
   if (is_sparse) return {experts, sparse_mixer_shares(best, k)};
   if (normalises || always_normalises) return {experts, ops::softmax(best, {1})};
   return {experts, ops::exp(sub(best, ops::log_sum_exp(logits, {1})))};
-}
-
-/// The routes, numbered in row-major order, in tiles that each have one expert. All are int32.
-struct ExpertTiles {
-  Value experts;  // [tiles]
-  Value routes;   // [tiles, rows]. A spare row repeats the first route.
-  Value rows;     // [routes]: where each is, among the rows of all tiles.
-};
-
-ExpertTiles tile_by_expert(const Value& expert_of_route, const Dim& experts) {
-  const Dim& count = expert_of_route->dim(0);
-  const Value numbers = ir::iota({count}, 0, DType::I32);
-  const int64_t load = count.typical() / experts.typical();
-  // Few routes share an expert, as in decoding, so each is a tile of its own.
-  if (load < 2) return {expert_of_route, ops::unsqueeze(numbers, 1), numbers};
-
-  const int height = std::bit_ceil(static_cast<unsigned>(std::clamp<int64_t>(load, 8, 64)));
-  const Dim tiles = count / height + experts;  // Each expert may leave one partly empty.
-  const Value belongs = ops::equal(ir::iota({experts, count}, 0, DType::I32), expert_of_route);
-  const Value so_far = ir::scan(Op::Add, ir::cast(belongs, DType::I32), 1);
-  const Value sizes = div(add(ops::narrow(so_far, 1, count - 1, 1), height - 1), height);
-  const Value ends = ir::scan(Op::Add, sizes, 0);
-  const Value row = add(mul(sub(ends, sizes), height), sub(so_far, 1));
-  const Value rows = ops::reduce(Op::Add, where(belongs, row, 0), {0}, false);
-  const Value has_ended = ops::less_equal(ends, ir::iota({tiles}, 0, DType::I32));
-  const Value routes =
-      ops::scatter_rows(ir::full({1, tiles * height, 1}, 0, DType::I32), ops::unsqueeze(rows, 0),
-                        along_axis(numbers, 1, 3), ops::kReplace);
-  return {ops::reduce(Op::Add, ir::cast(has_ended, DType::I32), {0}, false),
-          ir::materialise(ir::reshape(routes, {tiles, height})), rows};
 }
 
 /// One of the linear layers fc1, fc2 and fc3, for all experts. An absent part is null.
@@ -142,27 +104,21 @@ Value activate_experts(Call& call, Value x, Value linear) {
 }
 
 Value mix_experts(Call& call, const std::array<ExpertLayer, 3>& layers, const Value& shares) {
-  const auto& [fc1, fc2, fc3] = layers;
   check_rank(call[0], 2, 3);
   check_rank(call[1], 2, 2);
   const Value tokens = merge_axes(call[0], 0, call[0]->rank() - 1);
   const Dim& experts = call[1]->dim(1);
   check_shape("router_probs", call[1], {tokens->dim(0), experts});
-  const Routes routes = route_tokens(call, widened(call[1]), shares, fc1.scales != nullptr);
-  const Dim& k = routes.experts->dim(1);
-  const ExpertTiles tiles =
-      tile_by_expert(ir::cast(merge_axes(routes.experts, 0, 2), DType::I32), experts);
-
-  const Value expert_of_tile = ir::materialise(tiles.experts);
-  const auto through = [&](const ExpertLayer& layer, const Value& x) {
-    return layer.weights ? layer(x, expert_of_tile, experts) : nullptr;
+  const Routes routes = route_tokens(call, widened(call[1]), shares, layers[0].scales != nullptr);
+  const auto network = [&](const Value& x, const Value& expert_of_tile) {
+    const auto through = [&](const ExpertLayer& layer, const Value& operand) {
+      return layer.weights ? layer(operand, expert_of_tile, experts) : nullptr;
+    };
+    const Value inner = activate_experts(call, through(layers[0], x), through(layers[2], x));
+    return through(layers[1], ir::cast(inner, x->dtype()));
   };
-  const Value x = ops::look_up(tokens, div(tiles.routes, position_value(k)));
-  const Value inner = activate_experts(call, through(fc1, x), through(fc3, x));
-  const Value y = merge_axes(through(fc2, ir::cast(inner, x->dtype())), 0, 2);
-  const Value by_route = ops::look_up(y, ir::reshape(tiles.rows, routes.experts->shape()));
-  const Value sum = ir::reduce(Op::Add, mul(by_route, ops::unsqueeze(routes.shares, 2)), {1});
-  return ir::reshape(ir::cast(sum, x->dtype()), call[0]->shape());
+  const Value sum = ops::mix_experts(tokens, routes, experts, network);
+  return ir::reshape(ir::cast(sum, tokens->dtype()), call[0]->shape());
 }
 
 Value float_experts(Call& call) {

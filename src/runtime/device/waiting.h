@@ -12,9 +12,9 @@
 namespace weft::device {
 
 /// Calls `poll` until it returns true. After a short spin this returns early, so that the caller
-/// can block in the driver. A cancellable thread instead keeps polling, and checks for a stop.
+/// can block in the driver, if it may. A cancellable thread keeps polling, and checks for a stop.
 template <typename Poll>
-void poll_for_a_while(const DeviceInfo& device, const Poll& poll) {
+void poll_for_a_while(const DeviceInfo& device, const Poll& poll, bool may_block = true) {
   using Clock = std::chrono::steady_clock;
   // To sleep and be woken costs tens of microseconds, which matters only to short runs. A software
   // device needs the core that spinning takes.
@@ -25,7 +25,7 @@ void poll_for_a_while(const DeviceInfo& device, const Poll& poll) {
   while (!poll()) {
     const Clock::duration waited = Clock::now() - start;
     if (waited < spin_time) continue;
-    if (!can_stop()) return;
+    if (may_block && !can_stop()) return;
     check_stop();
     std::this_thread::sleep_for(std::min<Clock::duration>(waited / kNapsPerWait, kStopInterval));
   }

@@ -50,7 +50,7 @@ NamedArrays read_shards(const formats::ShardIndex& index, const std::string& pat
   NamedArrays arrays;
   for (const auto& listed : index.shards) {
     with_context(fmt::format("shard '{}'", listed.first), [&] {
-      const onnx::FileBytes file = onnx::open_beside(path, listed.first);
+      const FileBytes file = open_beside(path, listed.first);
       check_not_placeholder(file.bytes, listed.first);
       const NamedArrays held =
           formats::decode_safetensors(file.deferred->load(file.bytes), file.owner).arrays;

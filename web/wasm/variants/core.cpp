@@ -2,3 +2,4 @@
 #include "base/os/platform.h"
 
 const bool weft::kIsCoreModule = true;
+const bool weft::kHasLanguageModels = false;

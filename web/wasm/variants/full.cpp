@@ -2,3 +2,4 @@
 #include "base/os/platform.h"
 
 const bool weft::kIsCoreModule = false;
+const bool weft::kHasLanguageModels = false;

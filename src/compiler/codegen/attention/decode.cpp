@@ -1,93 +1,201 @@
 // Flash decoding: attention for so few queries that a tile of them would be mostly empty. A
-// workgroup has one query. Each cluster of its threads walks its own keys with an online softmax, a
-// vector of features to a thread, and the clusters' sums are combined at the end.
+// workgroup has up to four, and one part of the keys. Each cluster of its threads walks its own
+// keys with an online softmax, a few features to a thread, and the clusters' sums are combined at
+// the end.
 #include <cmath>
 #include <limits>
 
 #include "compiler/codegen/attention/workgroup.h"
 #include "compiler/codegen/reduce/cluster.h"
+#include "compiler/codegen/tile.h"
 #include "compiler/kernel/float_math.h"
 #include "compiler/select/key_blocks.h"
 
 namespace weft::codegen {
 namespace {
 
-/// Whether any of four keys can have weight, given the row's highest score so far.
-Expr may_attend(const AttentionWorkgroup& group, const Dim& first_key, const Expr& row_max) {
-  constexpr kernel::Type kVector{Base::F32, kLanes};
-  Builder& builder = row_max.builder();
-  const Expr mask = group.scores({0, first_key, builder.number(kVector, 0)});
-  const Expr highest_weightless =
-      select(row_max > selection::kOrdinaryScore, builder.number(kVector, selection::kMaskedScore),
-             -HUGE_VAL);
-  return reduce_lanes(kernel::operator|, ~((mask <= highest_weightless) & ~is_nan(mask)));
-}
+class RowAttentionEmitter {
+ public:
+  RowAttentionEmitter(const Context& context, const RowAttentionTiles& tiles)
+      : builder_(context.builder),
+        tiles_(tiles),
+        group_(context, tiles.queries, tiles.keys(), tiles.threads()),
+        cluster_(builder_, group_.thread(), tiles.cluster_size, tiles.clusters, false),
+        maxima_(variables(tiles.queries, 1, std::numeric_limits<float>::lowest())),
+        totals_(variables(tiles.queries, 1, 0)),
+        sums_(variables(tiles.queries * tiles.quads, kLanes, 0)) {
+    for (int i = 0; i < tiles.queries * tiles.quads; ++i) {
+      queries_.push_back(group_.read_queries(i / tiles.quads, own_features(i % tiles.quads)));
+    }
+  }
+
+  void emit() const {
+    const ops::Attention& parts = group_.parts();
+    if (!parts.has_mask() || parts.keys->dim(-2).bounds().max <= tiles_.keys()) {
+      group_.for_each_block([&](const Dim& block) { attend(block); });
+    } else {
+      attend_to_needed_blocks();
+    }
+    combine_clusters();
+  }
+
+ private:
+  static constexpr kernel::Type kVector{Base::F32, kLanes};
+
+  Variables variables(int count, int lanes, double value) const {
+    return {builder_, std::vector(count, builder_.number({Base::F32, lanes}, value))};
+  }
+  Dim own_features(int quad) const { return quad_lanes(cluster_.member() * tiles_.quads + quad); }
+  Dim first_key(const Dim& block) const { return block + cluster_.index() * kLanes; }
+
+  void attend(const Dim& block) const {
+    const Dim first = first_key(block);
+    // The values are fetched with the keys, so that the waits overlap.
+    std::vector<Expr> keys;
+    std::vector<Expr> values;
+    for (int i = 0; i < kLanes * tiles_.quads; ++i) {
+      keys.push_back(group_.read_keys(first + i / tiles_.quads, own_features(i % tiles_.quads)));
+      values.push_back(
+          group_.read_values(first + i / tiles_.quads, own_features(i % tiles_.quads)));
+    }
+    for (int query = 0; query < tiles_.queries; ++query) {
+      const Expr partials = kernel::compose_lanes([&](int key) {
+        Expr sum = builder_.number({Base::F32}, 0);
+        for (int i = 0; i < kLanes * tiles_.quads; ++i) {
+          sum = fma(queries_[query * tiles_.quads + i / kLanes][i % kLanes],
+                    keys[key * tiles_.quads + i / kLanes][i % kLanes], sum);
+        }
+        return sum;
+      });
+      const Expr products = cluster_.reduce(ir::Op::Add, {DType::F32, partials}, kLanes).value;
+      accumulate(query, group_.scores({query, first, products}), values);
+    }
+    if (!cluster_.is_within_subgroup()) builder_.barrier();
+  }
+
+  void accumulate(int query, const Expr& scores, const std::vector<Expr>& values) const {
+    const Expr before = builder_.load(maxima_[query]);
+    const Expr highest = max(before, reduce_lanes(kernel::max, scores));
+    const Expr rescale = group_.weight(before, highest);
+    const Expr weights = group_.weight(scores, highest);
+    builder_.assign(maxima_[query], highest);
+    builder_.assign(totals_[query], fma(builder_.load(totals_[query]), rescale,
+                                        reduce_lanes(kernel::operator+, weights)));
+    for (int quad = 0; quad < tiles_.quads; ++quad) {
+      const MemoryRef sums = sums_[query * tiles_.quads + quad];
+      Expr weighted = builder_.load(sums) * rescale;
+      for (int key = 0; key < kLanes; ++key) {
+        weighted = fma(values[key * tiles_.quads + quad], weights[key], weighted);
+      }
+      builder_.assign(sums, weighted);
+    }
+  }
+
+  /// Whether any of the cluster's keys can have weight, given each row's highest score so far.
+  Expr may_attend(const Dim& block) const {
+    Expr any = builder_.boolean(false);
+    for (int query = 0; query < tiles_.queries; ++query) {
+      const Expr mask = group_.scores({query, first_key(block), builder_.number(kVector, 0)});
+      const Expr highest_weightless =
+          select(builder_.load(maxima_[query]) > selection::kOrdinaryScore,
+                 builder_.number(kVector, selection::kMaskedScore), -HUGE_VAL);
+      any = any | reduce_lanes(kernel::operator|, ~((mask <= highest_weightless) & ~is_nan(mask)));
+    }
+    return any;
+  }
+
+  /// The threads vote on skipping each block. A summary of the mask would take more dispatches.
+  void attend_to_needed_blocks() const {
+    const MemoryRef last_needed = builder_.shared({Base::U32}, 1);
+    builder_.if_then(builder_.within(group_.thread(), 1),
+                     [&] { builder_.store(last_needed, 0, builder_.literal({Base::U32}, ~0U)); });
+    builder_.barrier();
+    group_.for_each_block([&](const Dim& block) {
+      const Expr number = builder_.value_of(block);
+      builder_.if_then(may_attend(block), [&] { builder_.store(last_needed, 0, number); });
+      builder_.if_then(builder_.uniform_load(last_needed, 0) == number, [&] { attend(block); });
+    });
+  }
+
+  /// All sums pass through shared memory, and each thread then finishes a few vectors.
+  void combine_clusters() const {
+    const int row_quads = tiles_.cluster_size * tiles_.quads;
+    const int vectors = tiles_.queries * row_quads;
+    const MemoryRef shared = builder_.shared(kVector, tiles_.clusters * (vectors + 2));
+    const Dim base = cluster_.index() * (vectors + 2);
+    for (int i = 0; i < tiles_.queries * tiles_.quads; ++i) {
+      builder_.store(shared, base + i * tiles_.cluster_size + cluster_.member(),
+                     builder_.load(sums_[i]));
+    }
+    const auto by_query = [&](const Variables& own) {
+      return kernel::compose_lanes([&](int i) { return builder_.load(own[i % tiles_.queries]); });
+    };
+    builder_.if_then(builder_.within(cluster_.member(), 1), [&] {
+      builder_.store(shared, base + vectors, by_query(maxima_));
+      builder_.store(shared, base + vectors + 1, by_query(totals_));
+    });
+    builder_.barrier();
+    builder_.loop(ceil_div(vectors, tiles_.threads()), [&](const Dim& turn) {
+      const Dim vector = turn * tiles_.threads() + group_.thread();
+      builder_.if_then(builder_.within(vector, vectors),
+                       [&] { finish(shared, vectors, builder_.clamp(vector, vectors)); });
+    });
+  }
+
+  void finish(MemoryRef shared, int vectors, const Dim& vector) const {
+    const Dims at = unflatten(vector, Dims{tiles_.queries, tiles_.quads, tiles_.cluster_size});
+    const auto statistic = [&](const Dim& cluster, int which) {
+      const Expr all = builder_.load(shared, cluster * (vectors + 2) + vectors + which);
+      Expr own = all[0];
+      for (int i = 1; i < tiles_.queries; ++i)
+        own = select(builder_.value_of(at[0]) == i, all[i], own);
+      return own;
+    };
+    const MemoryRef highest = builder_.variable(statistic(0, 0));
+    builder_.loop(tiles_.clusters, [&](const Dim& cluster) {
+      builder_.assign(highest, max(builder_.load(highest), statistic(cluster, 0)));
+    });
+    const MemoryRef total = builder_.variable(builder_.number({Base::F32}, 0));
+    const MemoryRef sums = builder_.variable(builder_.number(kVector, 0));
+    builder_.loop(tiles_.clusters, [&](const Dim& cluster) {
+      const Expr share = group_.weight(statistic(cluster, 0), builder_.load(highest));
+      builder_.assign(total, fma(statistic(cluster, 1), share, builder_.load(total)));
+      builder_.assign(sums, fma(builder_.load(shared, cluster * (vectors + 2) + vector), share,
+                                builder_.load(sums)));
+    });
+    write(at[0], at[2] * tiles_.quads + at[1], builder_.load(sums), builder_.load(highest),
+          builder_.load(total));
+  }
+
+  void write(const Dim& query, const Dim& quad, const Expr& sums, const Expr& highest,
+             const Expr& total) const {
+    const auto store = [&](const Dim& place, const Expr& result) {
+      group_.prepare(query, place, result);
+      group_.flush();
+    };
+    if (tiles_.max_parts == 1) return store(quad, group_.average(sums, total));
+    const Dim quads = group_.parts().values->dim(-1) / kLanes;
+    const Dim first = group_.part() * (quads + 1);
+    const Expr zero = builder_.number({Base::F32}, 0);
+    builder_.if_then(builder_.within(quad, quads), [&] { store(first + quad, sums); });
+    builder_.if_then(builder_.within(quad, 1),
+                     [&] { store(first + quads, kernel::compose({highest, total, zero, zero})); });
+  }
+
+  Builder& builder_;
+  RowAttentionTiles tiles_;
+  AttentionWorkgroup group_;
+  Cluster cluster_;
+  Variables maxima_;
+  Variables totals_;
+  Variables sums_;  // By query, and then by quad of features; so are the queries.
+  std::vector<Expr> queries_;
+};
 
 }  // namespace
 
 void emit_row_attention(const Context& context, const RowAttentionTiles& tiles) {
-  Builder& builder = context.builder;
-  const AttentionWorkgroup group(context, 1, tiles.clusters * kLanes,
-                                 tiles.clusters * tiles.cluster_size);
-  const Cluster features(builder, group.thread(), tiles.cluster_size, tiles.clusters, false);
-  const Cluster across(builder, group.thread(), tiles.clusters, tiles.cluster_size, true);
-  const auto reduce = [](const Cluster& cluster, ir::Op combiner, const Expr& own) {
-    return cluster.reduce(combiner, {DType::F32, own}, own.type().lanes).value;
-  };
-  const auto variable = [&](int lanes, double value) {
-    return builder.variable(builder.number({Base::F32, lanes}, value));
-  };
-  const MemoryRef row_max = variable(1, std::numeric_limits<float>::lowest());
-  const MemoryRef total = variable(1, 0);
-  const MemoryRef sums = variable(kLanes, 0);
-  const Dim own_features = quad_lanes(features.member());
-  const Dim own_keys = features.index() * kLanes;
-  const Expr query = group.read_queries(0, own_features);
-
-  const auto attend = [&](const Dim& block) {
-    const Dim first = block + own_keys;
-    std::array<Expr, kLanes> values;  // Fetched with the keys, so that the waits overlap.
-    const Expr partials = kernel::compose_lanes([&](int i) {
-      values.at(i) = group.read_values(first + i, own_features);
-      return reduce_lanes(kernel::operator+, query * group.read_keys(first + i, own_features));
-    });
-    const Expr scores = group.scores({0, first, reduce(features, ir::Op::Add, partials)});
-    const Expr before = builder.load(row_max);
-    const Expr highest = max(before, reduce_lanes(kernel::max, scores));
-    const Expr rescale = group.weight(before, highest);
-    const Expr weights = group.weight(scores, highest);
-    Expr weighted = builder.load(sums) * rescale;
-    for (int i = 0; i < kLanes; ++i) weighted = fma(values.at(i), weights[i], weighted);
-    builder.assign(row_max, highest);
-    builder.assign(total,
-                   fma(builder.load(total), rescale, reduce_lanes(kernel::operator+, weights)));
-    builder.assign(sums, weighted);
-    builder.barrier();
-  };
-  const ops::Attention& parts = group.parts();
-  if (!parts.has_mask() || parts.keys->dim(-2).bounds().max <= int64_t{kLanes} * tiles.clusters) {
-    group.for_each_block(attend);
-  } else {
-    // The threads vote on skipping each block. A summary of the mask would take more dispatches.
-    const MemoryRef last_needed = builder.shared({Base::U32}, 1);
-    builder.if_then(builder.within(group.thread(), 1),
-                    [&] { builder.store(last_needed, 0, builder.literal({Base::U32}, ~0U)); });
-    builder.barrier();
-    group.for_each_block([&](const Dim& block) {
-      const Expr number = builder.value_of(block);
-      builder.if_then(may_attend(group, block + own_keys, builder.load(row_max)),
-                      [&] { builder.store(last_needed, 0, number); });
-      builder.if_then(builder.uniform_load(last_needed, 0) == number, [&] { attend(block); });
-    });
-  }
-
-  const Expr share =
-      group.weight(builder.load(row_max), reduce(across, ir::Op::Max, builder.load(row_max)));
-  const Expr all_sums = reduce(across, ir::Op::Add, builder.load(sums) * share);
-  const Expr all_weights = reduce(across, ir::Op::Add, builder.load(total) * share);
-  builder.return_if(~builder.within(across.member(), 1));
-  group.prepare(0, features.member(), group.average(all_sums, all_weights));
-  group.flush();
+  RowAttentionEmitter(context, tiles).emit();
 }
 
 }  // namespace weft::codegen

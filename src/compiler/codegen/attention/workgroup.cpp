@@ -31,14 +31,21 @@ AttentionWorkgroup::AttentionWorkgroup(const Context& context, int queries, int 
   const bool is_block_major =
       parts_.key_blocks && product(grid).typical() <= kFewWaves * builder_.target().compute_units;
   if (is_block_major) std::rotate(grid.begin(), grid.end() - 1, grid.end());
+  grid.push_back(part_count());
   const Launch ids = launch(builder_, threads, grid);
-  batch_ = ids.group;
+  batch_.assign(ids.group.begin(), ids.group.end() - 1);
+  part_ = ids.group.back();
   const auto own_block = is_block_major ? batch_.begin() : batch_.end() - 1;
   const Dim query_block = blocks - 1 - *own_block;
   batch_.erase(own_block);
   first_query_ = query_block * queries;
   thread_ = ids.thread;
   find_blocks(query_block);
+}
+
+Dim AttentionWorkgroup::part_count() const {
+  const bool is_split = parts_.result == ops::AttentionResult::Parts;
+  return is_split ? node_.dim(-1) / (parts_.values->dim(-1) + kLanes) : 1;
 }
 
 void AttentionWorkgroup::find_blocks(const Dim& query_block) {
@@ -137,9 +144,16 @@ Expr AttentionWorkgroup::summed_weight(const Quad& quad, const Expr& scores,
 void AttentionWorkgroup::for_each_block(
     const std::function<void(const Dim& first_key)>& visit) const {
   const Dim blocks = ceil_div(parts_.keys->dim(-2), keys_);
-  builder_.rolled_loop(block_count_, [&](const Dim& step) {
-    const Dim block = first_block_ + step;
-    visit((parts_.key_blocks ? builder_.bind(builder_.value_of(block), blocks) : block) * keys_);
+  const bool is_whole = !parts_.key_blocks && part_count() == 1;
+  Dim count = block_count_;
+  if (part_count() != 1) {
+    const Expr parts = builder_.value_of(part_count());
+    count = builder_.bind((builder_.value_of(blocks - 1 - part_) + parts) / parts,
+                          ceil_div(blocks, part_count()) + 1);
+  }
+  builder_.rolled_loop(count, [&](const Dim& step) {
+    const Dim block = first_block_ + step * part_count() + part_;
+    visit((is_whole ? block : builder_.bind(builder_.value_of(block), blocks)) * keys_);
   });
 }
 

@@ -14,6 +14,8 @@ class AttentionWorkgroup {
 
   const ops::Attention& parts() const { return parts_; }
   const Dim& thread() const { return thread_; }
+  /// Which part of the keys the workgroup has, if they are split.
+  const Dim& part() const { return part_; }
 
   /// These three return zero out of bounds.
   Expr read_queries(const Dim& query, const Dim& feature) const;
@@ -56,6 +58,7 @@ class AttentionWorkgroup {
             const Scalar& outside = 0.0F) const;
   Expr read_mask(const ir::Value& mask, const Quad& quad, const Scalar& outside = 0.0F) const;
   Expr capped(const Expr& products) const;
+  Dim part_count() const;
   void find_blocks(const Dim& query_block);
 
   const Context& context_;
@@ -64,6 +67,7 @@ class AttentionWorkgroup {
   ops::Attention parts_;
   Dims batch_;
   Dim first_query_;
+  Dim part_;
   Dim thread_;
   int keys_;  // In a block.
   /// Without masks, a row's maximum can be found before scaling, which saves a multiplication.

@@ -2,9 +2,8 @@
 // this one avoids it: the right operand is packed, and comes straight from its buffer into
 // registers, and the epilogue works on the accumulators. See selection::PackedAxes.
 #include "compiler/codegen/half_tile.h"
+#include "compiler/codegen/matmul/packed_weights.h"
 #include "compiler/codegen/matmul/register_block.h"
-#include "compiler/codegen/matmul/workgroup.h"
-#include "compiler/select/matrix_axis.h"
 
 namespace weft::codegen {
 namespace {
@@ -15,7 +14,7 @@ class PackedMatmulEmitter {
       : context_(context),
         builder_(context.builder),
         tiling_(tiling),
-        axes_(builder_.target()),
+        axes_(builder_.target(), tiling.run),
         size_(builder_.target().matrix.value().rows),
         threads_(tiling.threads(builder_.target())),
         group_(context, tiling.rows(), tiling.columns(), threads_),
@@ -24,10 +23,13 @@ class PackedMatmulEmitter {
                               builder_.target().subgroup_size})),
         steps_(ceil_div(group_.depth(), tiling.depth)),
         row_offsets_(axes_.operand_rows.offsets(tiling.own_rows / size_)),
-        depth_offsets_(axes_.depth.offsets(own_depth() / size_)) {
+        depth_offsets_(axes_.depth.offsets(own_depth() / size_)),
+        weights_(RegisterWeights::make({context, group_.batch(), axes_,
+                                        group_.origin(kRight) + first_column(), tiling.own_columns,
+                                        own_depth(), tiling.run, member()})) {
     builder_.use_subgroups();
     builder_.use_matrices();
-    const int vectors = tiling.shared_size(axes_.packing.depth);
+    const int vectors = tiling.shared_size(axes_.panel_depth);
     if (vectors > 0) shared_ = builder_.shared({Base::U32, kLanes}, vectors);
   }
 
@@ -46,6 +48,7 @@ class PackedMatmulEmitter {
   Dim first_column() const { return place_[2] * tiling_.own_columns; }
   const Dim& member() const { return place_[3]; }
   int own_depth() const { return tiling_.depth / tiling_.slices; }
+  int run_octets() const { return tiling_.run / kOctet; }
 
   // The left operand.
 
@@ -74,7 +77,7 @@ class PackedMatmulEmitter {
   /// has too few, some threads repeat another's.
   std::vector<std::pair<Dim, Dim>> octets_to_stage() const {
     const int rows = tiling_.rows();
-    const int panel_octets = axes_.packing.depth / kOctet;
+    const int panel_octets = axes_.panel_depth / kOctet;
     const int line_octets = tiling_.depth / kOctet;
     // Eight threads store at a time, and fill a stretch of one panel.
     const int together = std::max(kOctet / panel_octets, 1);
@@ -87,16 +90,21 @@ class PackedMatmulEmitter {
       }
       const Dims at = unflatten(
           vector, Dims{rows / together, line_octets / panel_octets, together, panel_octets});
-      places.emplace_back(at[0] * together + at[2], (at[1] * panel_octets + at[3]) * kOctet);
+      const Dim run = at[1] / run_octets() * panel_octets + at[3];
+      places.emplace_back(at[0] * together + at[2],
+                          run * tiling_.run + at[1] % run_octets() * kOctet);
     }
     return places;
   }
 
-  /// Steps take turns between two tiles, so one barrier a step is enough.
+  /// Steps take turns between two tiles, so one barrier a step is enough. A panel has the same
+  /// octet of neighbouring runs.
   Dim slot(const Dim& step, const Dim& row, const Dim& depth) const {
-    const int block = axes_.packing.depth;
-    return step % 2 * tiling_.tile_size(block) + depth / block * tiling_.panel_size(block) +
-           row * (block / kOctet) + depth % block / kOctet;
+    const int width = axes_.panel_depth;
+    const int period = axes_.depth.period();
+    const Dim panel = depth / period * run_octets() + depth % tiling_.run / kOctet;
+    return step % 2 * tiling_.tile_size(width) + panel * tiling_.panel_size(width) +
+           row * (width / kOctet) + depth % period / tiling_.run;
   }
 
   Octets fetch_left(const Dim& step) const {
@@ -125,45 +133,14 @@ class PackedMatmulEmitter {
     });
   }
 
-  static Expr half_of(const Expr& octet, int half) {
-    return kernel::unpack_half(octet[half / 2], half % 2);
+  std::vector<Expr> fetch_right(const Dim& step) const {
+    return weights_->fetch(step * tiling_.depth + slice() * own_depth());
   }
 
-  // The right operand.
-
-  /// An octet for each of the subgroup's matrices in a step, along N first.
-  Octets fetch_right(const Dim& step) const {
-    const ir::Value& packed = context_.anchor()->input(kRight);
-    const ops::BlockOrder& block = axes_.packing;
-    const Dim first_block = (step * tiling_.depth + slice() * own_depth()) / block.depth;
-    const Dim blocks_across = packed->dim(-1) / (block.depth * block.columns);
-    Octets octets;
-    for (int depth = 0; depth < own_depth(); depth += size_) {
-      for (int column = 0; column < tiling_.own_columns; column += size_) {
-        const Dim across = builder_.clamp(
-            (group_.origin(kRight) + first_column()) / block.columns + column / block.columns,
-            blocks_across);
-        const Dim start = across * block.depth * block.columns + member() * kOctet +
-                          (depth % block.depth * block.columns + column % block.columns * size_);
-        const auto quad = [&](int half) {
-          const Dims at = with_matrix(group_.batch(), first_block + depth / block.depth,
-                                      start + quad_lanes(half));
-          return context_.overflow.note(packed, context_.reader.read_or(packed, at, 0.0F).value);
-        };
-        const Expr low = quad(0);
-        octets.push_back(pack_octet(low, quad(1)));
-      }
-    }
-    return octets;
-  }
-
-  void multiply(const MatrixSums& sums, const Octets& left, const Octets& right) const {
-    sums.multiply_add(
-        [&](int column, int depth) {
-          const Expr& octet = right[(depth * (tiling_.own_columns / size_) + column) / size_];
-          return kernel::compose_matrix(Form::Left, [&](int i) { return half_of(octet, i); });
-        },
-        [&](int row, int depth) { return left_matrix(left, row, depth); }, own_depth());
+  void multiply(const MatrixSums& sums, const Octets& left, const std::vector<Expr>& right) const {
+    sums.multiply_add([&](int column, int depth) { return weights_->matrix(right, column, depth); },
+                      [&](int row, int depth) { return left_matrix(left, row, depth); },
+                      own_depth());
   }
 
   /// How many steps the loop's body has. With an even number, the operands alternate between two
@@ -171,7 +148,8 @@ class PackedMatmulEmitter {
   /// addresses.
   int steps_per_turn() const {
     constexpr int kLargestTile = 64 * 64;  // Its registers are all taken.
-    if (tiling_.own_rows * tiling_.own_columns >= kLargestTile) return 1;
+    // Decoding makes a step long, and leaves few registers to copy.
+    if (tiling_.own_rows * tiling_.own_columns >= kLargestTile || run_octets() > 1) return 1;
     const Dim run = run_length(*context_.anchor()->input(kLeft));
     const bool has_taps = run != group_.depth() && run.divisible_by(tiling_.depth);
     const Dim steps = has_taps ? run / tiling_.depth : steps_;
@@ -200,7 +178,7 @@ class PackedMatmulEmitter {
       for (int i = 0; i < unroll; ++i) {
         const Dim step = turn * unroll + i;
         Octets own = left.get();
-        const Octets weights = right.get();
+        const std::vector<Expr> weights = right.get();
         if (tiling_.shares_left()) builder_.barrier();
         if (!proves_at_most(steps_, step + 1)) {
           if (tiling_.shares_left()) stage_left(step + 1, own);
@@ -292,15 +270,14 @@ class PackedMatmulEmitter {
   // Where this thread's elements of the left operand lie in a step, from its first.
   std::vector<int> row_offsets_;
   std::vector<int> depth_offsets_;
+  std::unique_ptr<RegisterWeights> weights_;
   MemoryRef shared_;
 };
 
 }  // namespace
 
 void emit_packed_matmul(const Context& context, const selection::PackedTiling& tiling) {
-  for (const ir::Value& operand : context.anchor()->inputs()) {
-    context.overflow.watch_operand(operand);
-  }
+  context.overflow.watch_operand(context.anchor()->input(kLeft));
   PackedMatmulEmitter(context, tiling).emit();
 }
 

@@ -121,12 +121,19 @@ class MatmulEmitter {
 }  // namespace
 
 std::string emit_matmul(const Context& context) {
+  const auto* gemv =
+      std::get_if<selection::GemvTiling>(&selection::choice_of(*context.anchor()).kernel);
+  if (kHasLanguageModels && gemv != nullptr) {
+    emit_quantised_gemv(context, *gemv);
+    return "gemv_quantised";
+  }
   const auto [chosen, is_split_k] =
       selection::kernel_of<selection::MatmulKernel>(*context.anchor());
   if (!chosen) return emit_unshared_matmul(context);
   const bool in_bytes = !kIsBrowser && ops::multiplies_bytes(*context.anchor());
   if (const auto* tiling = std::get_if<selection::PackedTiling>(&*chosen)) {
     if constexpr (!kIsBrowser) emit_packed_matmul(context, *tiling);
+    if (tiling->run > selection::kOctet) return "matmul_units_quantised";
     return is_split_k ? "matmul_units_packed_split_k" : "matmul_units_packed";
   }
   if (const auto* tiling = std::get_if<MatrixTiling>(&*chosen)) {
