@@ -155,7 +155,7 @@ engine::DeviceArrayPtr Generator::run_model(const StepPlan& plan) {
     }
     places.insert(places.end(), {sequence->slot, static_cast<int32_t>(first)});
     for (int64_t i = 0; i < page_count; ++i) {
-      pages.push_back(sequence->pages[std::min(i, std::ssize(sequence->pages) - 1)]);
+      pages.push_back(sequence->pages[std::min<int64_t>(i, std::ssize(sequence->pages) - 1)]);
     }
   }
   const int64_t scored = plan.sequences.front()->request.wants_logits ? plan.length : 1;

@@ -84,7 +84,7 @@ int64_t Scheduler::reusable(const Sequence& donor, const Sequence& sequence) con
   if (sequence.request.wants_logits) return 0;
   const int64_t common =
       std::ranges::mismatch(donor.tokens, sequence.tokens).in1 - donor.tokens.begin();
-  const int64_t usable = std::min({common, donor.fed, std::ssize(sequence.tokens) - 1});
+  const int64_t usable = std::min<int64_t>({common, donor.fed, std::ssize(sequence.tokens) - 1});
   if (is_recurrent_) return usable == donor.fed ? usable : 0;
   return usable / kPageTokens * kPageTokens;
 }
