@@ -1,4 +1,4 @@
-# The build for Emscripten: weft.wasm and weft-core.wasm, with their loaders, which web/build.js packs.
+# The build for Emscripten: three modules with their loaders, which web/build.js packs.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
@@ -19,6 +19,7 @@ function(weft_borrow_headers name header repository revision)
 endfunction()
 weft_borrow_headers(fmt core.h fmtlib/fmt 9.1.0)
 weft_borrow_headers(protozero pbf_reader.hpp mapbox/protozero v1.7.1)
+weft_borrow_headers(nlohmann json.hpp nlohmann/json v3.11.2)
 
 add_library(weft_settings INTERFACE)
 target_include_directories(weft_settings SYSTEM INTERFACE ${borrowed_headers})
@@ -44,12 +45,18 @@ weft_link_layers(weft_library base graph compiler runtime gl engine model onnx k
 target_include_directories(weft_library PUBLIC include src)
 target_link_libraries(weft_library PUBLIC weft_settings)
 
-file(GLOB module_sources CONFIGURE_DEPENDS web/wasm/*.cpp)
+function(weft_add_exports name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} OBJECT ${sources} ${ARGN})
+  weft_compile_by_folder(${name})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC weft_library)
+endfunction()
+weft_add_exports(weft_shared_exports web/wasm)
+weft_add_exports(weft_onnx_exports web/wasm/onnx)
+weft_add_exports(weft_llm_exports web/wasm/llm src/formats/gguf.cpp)
+
 set(imports ${PROJECT_SOURCE_DIR}/web/wasm/imports.js)
-add_library(weft_exports OBJECT ${module_sources})
-weft_compile_by_folder(weft_exports)
-target_include_directories(weft_exports PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_exports PUBLIC weft_library)
 set(module_options --no-entry --js-library=${imports}
   -sENVIRONMENT=web,worker -sDYNAMIC_EXECUTION=0
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
@@ -58,17 +65,19 @@ set(module_options --no-entry --js-library=${imports}
   -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_FUNCTIONS=_malloc,_free)
 set(webgl_options -sMIN_WEBGL_VERSION=2 -sMAX_WEBGL_VERSION=2 -sEXPORTED_RUNTIME_METHODS=GL,HEAPU8)
 
-function(weft_add_module name source)
-  add_executable(${name} ${source})
+function(weft_add_module name variant exports)
+  add_executable(${name} web/wasm/variants/${variant}.cpp)
   set_target_properties(${name} PROPERTIES SUFFIX .mjs LINK_DEPENDS ${imports})
-  target_link_libraries(${name} PRIVATE weft_exports)
+  target_link_libraries(${name} PRIVATE ${exports} weft_shared_exports)
   target_link_options(${name} PRIVATE ${module_options} ${ARGN} -sFILESYSTEM=0 -sTEXTDECODER=2
     -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
     # Functions that stay apart from their one caller compress better.
     --emit-symbol-map -Wl,-mllvm,-inline-threshold=-15000,-mllvm,-enable-merge-functions
     -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=0,--reorder-functions-by-name)
 endfunction()
-weft_add_module(weft web/wasm/variants/full.cpp ${webgl_options})
-weft_add_module(weft-core web/wasm/variants/core.cpp -sEXPORTED_RUNTIME_METHODS=HEAPU8)
+weft_add_module(weft full weft_onnx_exports ${webgl_options})
+weft_add_module(weft-core core weft_onnx_exports -sEXPORTED_RUNTIME_METHODS=HEAPU8)
+weft_add_module(weft-llm llm weft_llm_exports -sEXPORTED_RUNTIME_METHODS=HEAPU8)
+weft_link_layers(weft-llm llm)
 
 include(${CMAKE_CURRENT_LIST_DIR}/WebOpSuite.cmake)

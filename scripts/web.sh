@@ -47,13 +47,23 @@ configure_web() {
 # build_web [TARGET...]: the package, and other CMake targets beside it.
 build_web() {
   [[ -e $root/web/build/build.ninja ]] || configure_web "$root/web/build"
-  with_emscripten cmake --build "$root/web/build" --target weft weft-core "$@" >&2
+  with_emscripten cmake --build "$root/web/build" --target weft weft-core weft-llm "$@" >&2
   npm_run build >&2
 }
 
 run_web() {
   build_web
   [[ $* == --no-serve ]] || exec node "$root/web/demo/serve.js" "$@"
+}
+
+# make_test_models NAME SCRIPT [FILE...]: runs the script, unless it and the files are as last time.
+make_test_models() {
+  local folder=$root/web/build/models/$1
+  cat "${@:2}" | cmp -s - "$folder/recipe.txt" && return
+  install_python "$models_venv" models
+  rm -rf "$folder"
+  PYTHONPATH=$root "$models_venv/bin/python" "$2" "$folder" >&2
+  cat "${@:2}" >"$folder/recipe.txt"
 }
 
 # test_web [ARGS...]: the arguments are those of `node --test`, with paths relative to web/.
@@ -66,21 +76,11 @@ test_web() {
       "$root/web/build/models" minilm >&2
   fi
   install_node_packages "$root/web/test/transformers"
-  local hub=$root/web/build/models/hub script=$root/tests/models/hub_repositories.py
-  if ! cmp -s "$script" "$hub/recipe.txt"; then
-    install_python "$models_venv" models
-    rm -rf "$hub"
-    PYTHONPATH=$root "$models_venv/bin/python" "$script" "$hub" >&2
-    cp "$script" "$hub/recipe.txt"
-  fi
-  local cases=$root/web/build/models/node
-  local recipe=("$root"/tests/models/node_cases*.py "$root/tests/onnx/node-case-failures.txt")
-  if ! cat "${recipe[@]}" | cmp -s - "$cases/recipe.txt"; then
-    install_python "$models_venv" models
-    rm -rf "$cases"
-    "$models_venv/bin/python" "$root/tests/models/node_cases_for_web.py" "$cases"
-    cat "${recipe[@]}" >"$cases/recipe.txt"
-  fi
+  local models=$root/tests/models
+  make_test_models hub "$models/hub_repositories.py"
+  make_test_models node "$models/node_cases_for_web.py" "$models"/node_cases*.py \
+    "$root/tests/onnx/node-case-failures.txt"
+  make_test_models llm "$root/web/test/language_models.py" "$root/tests/llm/checkpoints.py"
   local argument files=("$root"/web/test/*.test.js)
   for argument; do [[ $argument == -* ]] || files=(); done
   if [[ ${WEFT_BROWSER:-} == firefox ]]; then
@@ -101,5 +101,10 @@ bench_web() {
   install_chromium
   install_node_packages "$root/web/bench"
   install_python "$models_venv" models
-  PYTHONPATH=$root "$models_venv/bin/python" -m bench.web "$@"
+  local module=bench.web
+  if [[ ${1:-} == llm ]]; then
+    module=bench.web_llm
+    shift
+  fi
+  PYTHONPATH=$root "$models_venv/bin/python" -m "$module" "$@"
 }

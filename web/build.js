@@ -4,34 +4,31 @@ import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { shrink } from "./shrink/index.js";
 
+/** A plugin by which the imports that match stand for weft.js, beside the script being built. */
+function fromMainScript(filter) {
+  const external = () => ({ path: "./weft.js", external: true });
+  return { name: "main script", setup: (it) => it.onResolve({ filter }, external) };
+}
+
+function pack(entry, script, settings) {
+  const common = { bundle: true, format: "esm", minify: true, target: "es2022" };
+  return build({ entryPoints: [entry], outfile: `dist/${script}`, ...common, ...settings });
+}
+
 rmSync("dist", { recursive: true, force: true });
-await build({
-  entryPoints: ["src/index.ts"],
-  outfile: "dist/weft.js",
+await pack("src/bundle.ts", "weft.js", {
   alias: { "weft-loader": "./build/weft.mjs", "weft-core-loader": "./build/weft-core.mjs" },
-  bundle: true,
-  format: "esm",
-  minify: true,
-  target: "es2022",
 });
-await build({
-  entryPoints: ["src/onnxruntime/index.ts"],
-  outfile: "dist/onnxruntime.js",
+await pack("src/onnxruntime/index.ts", "onnxruntime.js", {
   packages: "external",
-  // The package's name stands for the script beside this one.
-  plugins: [
-    {
-      name: "self",
-      setup: (it) =>
-        it.onResolve({ filter: /^weft-gpu$/ }, () => ({ path: "./weft.js", external: true })),
-    },
-  ],
-  bundle: true,
-  format: "esm",
-  minify: true,
-  target: "es2022",
+  plugins: [fromMainScript(/^weft-gpu$/)],
 });
-for (const name of ["weft", "weft-core"]) {
+await pack("src/llm/index.ts", "llm.js", {
+  alias: { "weft-llm-loader": "./build/weft-llm.mjs" },
+  external: ["@huggingface/*"],
+  plugins: [fromMainScript(/^\.\.\//)],
+});
+for (const name of ["weft", "weft-core", "weft-llm"]) {
   const wasm = shrink(
     readFileSync(`build/${name}.wasm`),
     readFileSync(`build/${name}.mjs.symbols`, "utf8"),
@@ -42,8 +39,9 @@ for (const name of ["weft", "weft-core"]) {
 
 execFileSync("tsc", { stdio: "inherit" });
 // tsc leaves out which package declares GPUDevice and GPUBuffer.
-const types = "dist/types/index.d.ts";
-writeFileSync(types, `/// <reference types="@webgpu/types" />\n${readFileSync(types, "utf8")}`);
+for (const types of ["dist/types/index.d.ts", "dist/types/llm/index.d.ts"]) {
+  writeFileSync(types, `/// <reference types="@webgpu/types" />\n${readFileSync(types, "utf8")}`);
+}
 
 // npm packs only the licence beside package.json.
 copyFileSync("../LICENSE", "LICENSE");

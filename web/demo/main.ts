@@ -1,6 +1,7 @@
 import { type DeviceInfo, type ErrorKind, type Input, Model, WeftError } from "weft-gpu";
 import { DataFiles } from "./data-files.js";
 import { byId, element, note, printable } from "./dom.js";
+import { onDrop } from "./drop.js";
 import { Form } from "./form.js";
 import * as format from "./format.js";
 import { medianMs, profile } from "./measure.js";
@@ -190,6 +191,9 @@ function decode(file: File): Promise<ImageBitmap> {
 
 /** Takes a model, its external data and a picture, together or one after another. */
 async function receive(files: File[]): Promise<void> {
+  if (files.some(({ name }) => /\.gguf$/i.test(name))) {
+    throw new Error("a .gguf file is a language model: open it in the chat, which is linked above");
+  }
   const [model, secondModel] = files.filter(({ name }) => /\.onnx$/i.test(name));
   const [image, secondImage] = files.filter(({ type }) => type.startsWith("image/"));
   if (secondModel) throw new Error("open one .onnx file at a time");
@@ -241,16 +245,7 @@ byId("form").addEventListener("submit", (event) => {
   requestRun();
 });
 picker.addEventListener("change", () => receive([...(picker.files ?? [])]).catch(showError));
-addEventListener("dragover", (event) => {
-  event.preventDefault();
-  document.body.classList.add("dragging");
-});
-addEventListener("dragleave", () => document.body.classList.remove("dragging"));
-addEventListener("drop", (event) => {
-  event.preventDefault();
-  document.body.classList.remove("dragging");
-  receive([...(event.dataTransfer?.files ?? [])]).catch(showError);
-});
+onDrop((files) => receive(files).catch(showError));
 
 // This asks for a run, and so loads the model.
 pad.show(SAMPLES[3]);

@@ -5,6 +5,8 @@ import { I32, OP } from "./binary.js";
 const STACK_POINTER = 0;
 /** Above the parameters of nearly every function. */
 const FRAME_POINTER = 11;
+/** Few functions have more locals. */
+const USUAL_LOCALS = 16;
 
 const isLocal = ({ op }) => op >= OP.localGet && op <= OP.localTee;
 
@@ -43,5 +45,13 @@ export function alignFramePointer(body) {
   for (const instruction of code) {
     if (!isLocal(instruction) || instruction.index < parameterCount) continue;
     instruction.index = parameterCount + order.indexOf(instruction.index);
+  }
+}
+
+/** Gives most functions the same declaration of locals, with unused ones as padding. */
+export function padLocals(body) {
+  const { locals } = body;
+  if (locals.length > 0 && locals.length < USUAL_LOCALS && locals.every((type) => type === I32)) {
+    body.locals = Array(USUAL_LOCALS).fill(I32);
   }
 }

@@ -1,6 +1,6 @@
 // Rewrites the linked module so that it gzips a tenth smaller. What it computes stays the same.
 import { readModule, renumbering, writeModule } from "./binary.js";
-import { alignFramePointer, dropStackResets } from "./frames.js";
+import { alignFramePointer, dropStackResets, padLocals } from "./frames.js";
 import { orderBySimilarity } from "./order.js";
 
 /** `symbols` is Emscripten's map of the functions, in lines of `INDEX:NAME`. */
@@ -9,6 +9,7 @@ export function shrink(bytes, symbols) {
   for (const body of module.functions) {
     dropStackResets(body);
     alignFramePointer(body);
+    padLocals(body);
   }
   module.functions = orderBySimilarity(module);
   const shrunk = writeModule(module);

@@ -6,3 +6,7 @@ declare module "weft-loader" {
 declare module "weft-core-loader" {
   export default function createModule(settings: object): Promise<unknown>;
 }
+
+declare module "weft-llm-loader" {
+  export default function createModule(settings: object): Promise<unknown>;
+}

@@ -5,8 +5,10 @@ import type { ModelFile } from "./files/file.js";
 import type { Opener } from "./files/open.js";
 import { OWN_FILE, readSkeleton } from "./files/skeleton.js";
 import { type ExternalData, locate, nameOf, type Source } from "./files/source.js";
+import type { Precision } from "./loading.js";
+import { CORE, FULL } from "./modules.js";
 import { chooseDevice, openBackend } from "./open-backend.js";
-import type { Precision, Session, SizeRange } from "./session.js";
+import type { Session, SizeRange } from "./session.js";
 import type { ModelInfo } from "./tensor.js";
 import { Wasm } from "./wasm.js";
 import { subgroupLimits } from "./webgpu/subgroups.js";
@@ -68,15 +70,15 @@ export async function loadInto(
     const usesMatrices = (gpu: GPUDevice) =>
       settings.precision === "f16" && subgroupLimits(gpu).subgroupMatrixSide > 0;
     const mayUseCore = chosen.gpu && !usesMatrices(chosen.gpu) && wasmUrl === undefined;
-    const core = mayUseCore ? await Wasm.createCore().catch(() => undefined) : undefined;
-    return { chosen, core, first: core ?? (await Wasm.create(wasmUrl)) };
+    const core = mayUseCore ? await Wasm.create(CORE).catch(() => undefined) : undefined;
+    return { chosen, core, first: core ?? (await Wasm.create(FULL, wasmUrl)) };
   };
   const [{ chosen, core, first }, file] = await Promise.all([start(), opener.open(source)]);
   // The WebGL2 device writes textures from the module's memory, and cannot wait for a file.
   const mostResident = chosen.gpu ? MOST_RESIDENT_BYTES : Number.POSITIVE_INFINITY;
   const pieces = await readSkeleton(file, mostResident);
   let inspection = inspect(first, name, pieces);
-  if (core && !inspection.isSupported) inspection = inspect(await Wasm.create(), name, pieces);
+  if (core && !inspection.isSupported) inspection = inspect(await Wasm.create(FULL), name, pieces);
   pieces.length = 0;
   const { wasm, block, isSupported, externalTensors } = inspection;
   const device = session.open(wasm, (listener) => openBackend(chosen, wasm, listener));

@@ -1,33 +1,25 @@
 // Model, the entry point: loads an ONNX model onto a device and runs it.
 import type { DeviceChoice, DeviceInfo } from "./backend.js";
-import { refuse, WeftError, whenAborted } from "./error.js";
-import { Opener } from "./files/open.js";
+import { refuse, WeftError } from "./error.js";
 import type { ExternalData, Source } from "./files/source.js";
 import { type Input, toArguments } from "./inputs.js";
 import type { DeviceTensor } from "./kept.js";
 import { loadInto } from "./load.js";
-import type { MemoryReport, Profile, Progress } from "./reports.js";
-import { type Precision, Session, type SizeRange } from "./session.js";
+import { type LoadingOptions, type Precision, withSession } from "./loading.js";
+import type { MemoryReport, Profile } from "./reports.js";
+import { Session, type SizeRange } from "./session.js";
 import { openStream, type Stream, type StreamOptions } from "./stream.js";
 import type { GpuTensor, ModelInfo, Tensor, ValueInfo } from "./tensor.js";
 
-export interface LoadOptions {
+export interface LoadOptions extends LoadingOptions {
   /** "auto" by default. A device that is named and missing is an error. */
   device?: DeviceChoice;
   /** "f32" by default. "f16" keeps weights and activations in 16 bits; sums stay float32. */
   precision?: Precision;
   /** By each dynamic axis's name, or as "image[2]". No run within these sizes has to compile. */
   sizeRanges?: Record<string, SizeRange>;
-  /** Also called by any run that has to compile. */
-  onProgress?: (progress: Progress) => void;
-  /** Gets each distinct warning once. `console.warn` by default. */
-  onWarning?: (message: string) => void;
-  /** Ends the loading, which then rejects with the signal's reason. */
-  signal?: AbortSignal;
   /** Whatever is not given here is fetched from beside the model's URL. */
   externalData?: ExternalData;
-  /** Keeps downloads for the next visit, in the Cache Storage of this name, or "weft" if true. */
-  cache?: boolean | string;
   /** Where weft.wasm is, if not beside this script. The smaller weft-core.wasm is then not used. */
   wasmUrl?: string | URL;
 }
@@ -39,11 +31,6 @@ export interface RunOptions {
   keep?: readonly string[];
   /** Ends the run, which then rejects with the signal's reason. Kernels under way still finish. */
   signal?: AbortSignal;
-}
-
-/** Calls `callback` outside the module, where it is free to throw or to use the model. */
-function deferred<T>(callback?: (value: T) => void): (value: T) => void {
-  return (value) => callback && queueMicrotask(() => callback(value));
 }
 
 /** An ONNX model on a device. */
@@ -66,29 +53,11 @@ export class Model {
 
   /** If all inputs are static, also compiles and uploads the weights; else the first run does. */
   static async load(source: Source, options: LoadOptions = {}): Promise<Model> {
-    const { device = "auto", precision = "f32", signal, cache, sizeRanges = {} } = options;
-    if (precision !== "f32" && precision !== "f16") {
-      refuse(`precision is "f32" or "f16", not "${precision}"`);
-    }
-    signal?.throwIfAborted();
-    const onProgress = deferred(options.onProgress);
-    const onWarning = deferred<string>(
-      options.onWarning ?? ((text) => console.warn(`weft: ${text}`)),
-    );
-    const session = new Session({ onProgress, onWarning });
-    const ended = new AbortController();
-    const cacheName = cache === true ? "weft" : cache || undefined;
-    const opener = new Opener({ signal: ended.signal, cacheName, onProgress, onWarning });
-    const settings = { ...options, device, precision, sizeRanges, opener };
-    const load = async () => new Model(session, ...(await loadInto(session, source, settings)));
-    try {
-      return await Promise.race([load(), whenAborted(signal, ended.signal)]);
-    } catch (error) {
-      session.close(new WeftError("disposed", "the model did not load"));
-      throw error;
-    } finally {
-      ended.abort();
-    }
+    const { device = "auto", precision = "f32", sizeRanges = {} } = options;
+    return withSession(Session, options, async (session, opener) => {
+      const settings = { ...options, device, precision, sizeRanges, opener };
+      return new Model(session, ...(await loadInto(session, source, settings)));
+    });
   }
 
   /** Inputs are copied before this returns. Runs may overlap, and finish in order. */

@@ -1,18 +1,13 @@
-// A WebAssembly instance with a device: the JavaScript half of web/wasm/session.h. Each model has
-// its own instance, since dropping an instance is the only way to give WebAssembly's memory back.
-import type { Backend, DeviceInfo } from "./backend.js";
-import { messageOf, refuse, WeftError } from "./error.js";
+// An instance that holds an ONNX model: the JavaScript half of web/wasm/onnx/session.h.
+import { refuse, type WeftError } from "./error.js";
 import type { ModelFile } from "./files/file.js";
 import type { Argument } from "./inputs.js";
+import { Instance } from "./instance.js";
 import { DeviceTensor } from "./kept.js";
-import type { Listener } from "./listener.js";
-import type { ChosenDevice } from "./open-backend.js";
-import type { Progress } from "./reports.js";
+import type { Precision } from "./loading.js";
 import { type DType, type GpuTensor, type ModelInfo, makeTensor, type Tensor } from "./tensor.js";
 import { type NativeError, toError, type Wasm } from "./wasm.js";
 import type { DeviceOutput, Transfer } from "./webgpu/transfer.js";
-
-export type Precision = "f32" | "f16";
 
 /** One size, `[min, max]`, `[min, max, step]`, or a sum of other sizes such as "past + new". */
 export type SizeRange = number | readonly [min: number, max: number, step?: number] | string;
@@ -32,16 +27,9 @@ export interface Placement {
 
 /** An event that the module emits during a call. */
 type Event =
-  | { type: "progress"; value: Progress }
-  | { type: "warning"; value: string }
   | { type: "output"; value: DeviceOutput & { job: number } }
   | { type: "finished"; value: { job: number; outputs: NativeOutput[] } }
   | { type: "failed"; value: { job: number; error: NativeError } };
-
-export interface Observers {
-  onProgress(progress: Progress): void;
-  onWarning(message: string): void;
-}
 
 interface Job {
   result: Promise<Output[]>;
@@ -50,68 +38,13 @@ interface Job {
   transfer?: Transfer;
 }
 
-export class Session {
-  readonly #observers: Observers;
+export class Session extends Instance<Event> {
   readonly #jobs = new Map<number, Job>();
-  readonly #warnings = new Set<string>();
-  #wasm?: Wasm;
-  #backend?: Backend;
-  #chosen?: ChosenDevice;
   #inputTypes = new Map<string, DType | null>();
-  #closedBy?: WeftError;
   #transfer?: Transfer;
 
-  /** The observers are called from within the module, and must not throw or use the session. */
-  constructor(observers: Observers) {
-    this.#observers = observers;
-  }
-
-  /** The session releases `chosen` when it closes. */
-  hold(chosen: ChosenDevice): void {
-    if (this.#closedBy) chosen.release?.();
-    else this.#chosen = chosen;
-    this.throwIfClosed();
-  }
-
-  open(wasm: Wasm, openBackend: (listener: Listener) => Backend): DeviceInfo {
-    this.throwIfClosed();
-    wasm.exports.onEvent = (json) => this.#handle(wasm.json(json), wasm);
-    this.#backend = openBackend({
-      onFinished: () => this.#poll(),
-      onFailure: (error) => this.close(error),
-      onProgress: this.#observers.onProgress,
-    });
-    this.#wasm = wasm;
-    return { ...this.#backend.info, hasTimestamps: this.call("has_timestamps") };
-  }
-
   get longestPictureSide(): number {
-    return this.#backend?.webgpu?.device.gpu.limits.maxTextureDimension2D ?? 0;
-  }
-
-  /** Frees everything. Pending jobs and all later calls fail with the first `reason`. */
-  close(reason: WeftError): void {
-    if (this.#closedBy) return;
-    this.#closedBy = reason;
-    this.#backend?.close(reason);
-    this.#chosen?.release?.();
-    this.#wasm = this.#backend = this.#chosen = undefined;
-    for (const job of this.#jobs.values()) job.reject(reason);
-    this.#jobs.clear();
-  }
-
-  throwIfClosed(): void {
-    if (this.#closedBy) throw this.#closedBy;
-  }
-
-  /** Passes on each distinct warning once. */
-  readonly warn = (message: string): void => {
-    if (!this.#warnings.has(message)) this.#observers.onWarning(message);
-    this.#warnings.add(message);
-  };
-
-  call<T = void>(name: string, ...parameters: (number | string)[]): T {
-    return this.#use((wasm) => wasm.call(name, ...parameters));
+    return this.backend?.webgpu?.device.gpu.limits.maxTextureDimension2D ?? 0;
   }
 
   /** Gives the next `load` external data: the start of a file, and its tensors that the module holds. */
@@ -121,8 +54,8 @@ export class Session {
     head: Uint8Array,
     parts: [offset: number, Uint8Array][],
   ): void {
-    this.#use((wasm) => {
-      const number = this.#backend?.webgpu?.device.weights.add(file) ?? 0;
+    this.use((wasm) => {
+      const number = this.backend?.webgpu?.device.weights.add(file) ?? 0;
       wasm.call("add_file", location, number, file.size, ...wasm.block([head]));
       for (const [offset, bytes] of parts)
         wasm.call("add_elements", location, offset, ...wasm.block([bytes]));
@@ -159,7 +92,7 @@ export class Session {
     signal?: AbortSignal,
   ): Promise<(Output | GpuTensor)[]> {
     if (inBuffers || inputs.some(([, input]) => "buffer" in input)) this.#requireCallersDevice();
-    const transfer = this.#backend?.webgpu?.beginTransfer();
+    const transfer = this.backend?.webgpu?.beginTransfer();
     const start = (wasm: Wasm) => {
       for (const position of kept) wasm.call("keep_output", position);
       return wasm.call<number>("run", Number(inBuffers));
@@ -186,7 +119,7 @@ export class Session {
   }
 
   releaseKept(id: number): void {
-    if (!this.#closedBy) this.call("release_kept", id);
+    if (!this.closedBy) this.call("release_kept", id);
   }
 
   /** Gives the stream's number, and the names of the outputs that it does not carry. */
@@ -204,7 +137,7 @@ export class Session {
   }
 
   closeStream(id: number): void {
-    if (!this.#closedBy) this.call("close_stream", id);
+    if (!this.closedBy) this.call("close_stream", id);
   }
 
   /** Resolves when the jobs that are pending now have ended, in whatever way. */
@@ -214,13 +147,13 @@ export class Session {
 
   #requireCallersDevice() {
     this.throwIfClosed();
-    if (this.#backend?.webgpu?.isCallers) return this.#backend.webgpu;
+    if (this.backend?.webgpu?.isCallers) return this.backend.webgpu;
     refuse("GPUBuffers need a model loaded on your own GPUDevice");
   }
 
   /** Sets the inputs in the module, calls `action`, and clears them again. */
   #withInputs<T>(inputs: [string, Argument][], action: (wasm: Wasm) => T, transfer?: Transfer): T {
-    return this.#use((wasm) => {
+    return this.use((wasm) => {
       this.#transfer = transfer;
       try {
         for (const [name, input] of inputs) this.#setInput(wasm, name, input, transfer);
@@ -243,29 +176,12 @@ export class Session {
     else wasm.call("set_input", name, dtype, shape, ...wasm.block([input.bytes]));
   }
 
-  #use<T>(action: (wasm: Wasm) => T): T {
-    if (!this.#wasm) throw this.#closedBy;
-    const device = this.#backend?.webgpu?.device;
-    try {
-      return action(this.#wasm);
-    } catch (cause) {
-      const loss = this.#backend?.loss?.();
-      if (!loss && cause instanceof WeftError) throw cause;
-      // After a trap, nothing in the module's memory can be trusted.
-      const message = `the WebAssembly module stopped: ${messageOf(cause)}`;
-      this.close(loss ?? new WeftError("internal", message, { cause }));
-      throw this.#closedBy;
-    } finally {
-      device?.flush();
-    }
-  }
-
   #resultOf(id: number, signal?: AbortSignal, transfer?: Transfer): Promise<Output[]> {
     this.throwIfClosed();
     const job = { transfer } as Job;
     job.result = new Promise((resolve, reject) => Object.assign(job, { resolve, reject }));
     this.#jobs.set(id, job);
-    this.#backend?.expectResult?.();
+    this.backend?.expectResult?.();
     if (!signal) return job.result;
     const cancel = () => {
       if (!this.#jobs.delete(id)) return;
@@ -276,27 +192,25 @@ export class Session {
     return job.result.finally(() => signal.removeEventListener("abort", cancel));
   }
 
-  #poll(): void {
+  protected failPending(reason: WeftError): void {
+    for (const job of this.#jobs.values()) job.reject(reason);
+    this.#jobs.clear();
+  }
+
+  protected poll(): void {
     try {
       // A lost context reads as zeros, which must not be taken for results.
-      const loss = this.#backend?.loss?.();
+      const loss = this.backend?.loss?.();
       if (loss) throw loss;
       this.call("poll");
-      if (this.#jobs.size > 0) this.#backend?.expectResult?.();
+      if (this.#jobs.size > 0) this.backend?.expectResult?.();
     } catch (error) {
       this.close(error as WeftError);
     }
   }
 
-  #handle({ type, value }: Event, wasm: Wasm): void {
-    if (type === "progress") {
-      // The module only queues the weights that stream from files, which report for themselves.
-      const isStale =
-        value.stage === "loading weights" && this.#backend?.webgpu?.device.weights.isBusy;
-      if (!isStale) this.#observers.onProgress(value);
-    } else if (type === "warning") {
-      this.warn(value);
-    } else if (type === "output") {
+  protected override handle({ type, value }: Event, wasm: Wasm): void {
+    if (type === "output") {
       // A single-stage run emits its outputs before `#resultOf` has registered its job.
       (this.#jobs.get(value.job)?.transfer ?? this.#transfer)?.copyOut(value);
     } else {
@@ -306,7 +220,7 @@ export class Session {
         if ("kept" in output) return new DeviceTensor(this, output.kept, dtype, shape);
         return makeTensor(dtype, shape, wasm.bytes(output.address, output.size).slice().buffer);
       };
-      const loss = this.#backend?.loss?.();
+      const loss = this.backend?.loss?.();
       if (type === "failed") job?.reject(loss ?? toError(value.error));
       else if (loss) job?.reject(loss);
       else job?.resolve(value.outputs.map(copy));

@@ -1,6 +1,4 @@
-// Loads one of the two WebAssembly modules, and marshals the calls into it.
-import createCore from "weft-core-loader";
-import createFull from "weft-loader";
+// Loads a WebAssembly module, and marshals the calls into it.
 import { shortestDecimal } from "./decimal.js";
 import { messageOf, NATIVE_KINDS, WeftError } from "./error.js";
 
@@ -29,6 +27,16 @@ interface Exports {
   writeDecimal(value: number, isFloat32: number, address: number): number;
 }
 
+export interface ModuleFile {
+  name: string;
+  /** What Emscripten wrote beside it. */
+  loader(settings: object): Promise<unknown>;
+  /** Beside the script, and by the package's name. A bundler must see each spelled out. */
+  urls(): [URL, URL];
+}
+
+export type Parameter = number | string | readonly number[];
+
 const compiled = new Map<string, Promise<WebAssembly.Module>>();
 
 async function compileFrom(url: string | URL): Promise<WebAssembly.Module> {
@@ -39,22 +47,8 @@ async function compileFrom(url: string | URL): Promise<WebAssembly.Module> {
     : WebAssembly.compile(await response.arrayBuffer());
 }
 
-/** A bundler must see each URL spelled out, to take the file along. */
-const BUNDLED = {
-  "weft.wasm": () => [
-    new URL("./weft.wasm", import.meta.url),
-    new URL("weft-gpu/weft.wasm", import.meta.url),
-  ],
-  "weft-core.wasm": () => [
-    new URL("./weft-core.wasm", import.meta.url),
-    new URL("weft-gpu/weft-core.wasm", import.meta.url),
-  ],
-};
-
-type ModuleName = keyof typeof BUNDLED;
-
-async function compileBundled(name: ModuleName): Promise<WebAssembly.Module> {
-  const [beside, byName] = BUNDLED[name]();
+async function compileBundled({ urls }: ModuleFile): Promise<WebAssembly.Module> {
+  const [beside, byName] = urls();
   try {
     return await compileFrom(beside);
   } catch (error) {
@@ -66,11 +60,12 @@ async function compileBundled(name: ModuleName): Promise<WebAssembly.Module> {
 }
 
 /** Each module is compiled once, however many models use it. */
-function compile(name: ModuleName, url?: string | URL): Promise<WebAssembly.Module> {
+function compile(file: ModuleFile, url?: string | URL): Promise<WebAssembly.Module> {
+  const { name } = file;
   const key = `${name} ${url}`;
   const module =
     compiled.get(key) ??
-    (url === undefined ? compileBundled(name) : compileFrom(url)).catch((cause) => {
+    (url === undefined ? compileBundled(file) : compileFrom(url)).catch((cause) => {
       compiled.delete(key);
       throw new WeftError("invalid-file", `cannot load ${name}: ${messageOf(cause)}`, { cause });
     });
@@ -87,26 +82,24 @@ export class Wasm {
     };
   }
 
-  static async create(url?: string | URL): Promise<Wasm> {
-    return Wasm.#instantiate(await compile("weft.wasm", url), createFull);
-  }
-
-  /** The smaller module, which lacks WebGL2 and the rarer ops. */
-  static async createCore(): Promise<Wasm> {
-    return Wasm.#instantiate(await compile("weft-core.wasm"), createCore);
-  }
-
-  static #instantiate(module: WebAssembly.Module, createModule: typeof createFull): Promise<Wasm> {
+  /** `url` is where the file is, if not in the package. */
+  static async create(file: ModuleFile, url?: string | URL): Promise<Wasm> {
+    const module = await compile(file, url);
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown) => {
         const kind = cause instanceof RangeError ? "out-of-memory" : "internal";
-        reject(new WeftError(kind, `cannot start weft.wasm: ${messageOf(cause)}`, { cause }));
+        reject(new WeftError(kind, `cannot start ${file.name}: ${messageOf(cause)}`, { cause }));
       };
-      createModule({
-        instantiateWasm(imports: WebAssembly.Imports, done: (made: WebAssembly.Instance) => void) {
-          WebAssembly.instantiate(module, imports).then(done).catch(fail);
-        },
-      }).then((exports) => resolve(new Wasm(exports as Exports)), fail);
+      file
+        .loader({
+          instantiateWasm(
+            imports: WebAssembly.Imports,
+            done: (made: WebAssembly.Instance) => void,
+          ) {
+            WebAssembly.instantiate(module, imports).then(done).catch(fail);
+          },
+        })
+        .then((exports) => resolve(new Wasm(exports as Exports)), fail);
     });
   }
 
@@ -143,8 +136,8 @@ export class Wasm {
     return [address, size];
   }
 
-  /** Calls a function of web/wasm/exports.cpp. An array goes as its address and its length. */
-  call<T = void>(name: string, ...parameters: (number | string | readonly number[])[]): T {
+  /** Calls an export, as web/wasm/calls.h describes. An array goes as its address and its length. */
+  call<T = void>(name: string, ...parameters: Parameter[]): T {
     const temporaries: number[] = [];
     const copyIn = (bytes: Uint8Array) => {
       const [address] = this.block([bytes]);

@@ -1,4 +1,4 @@
-import { deepEqual, doesNotMatch, equal, ok, rejects } from "node:assert/strict";
+import { deepEqual, doesNotMatch, equal, match, ok, rejects } from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,16 +9,33 @@ import * as vite from "vite";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
 import { dense } from "./pages/onnx.js";
 
+function gzippedSize(t, ...files) {
+  const sizes = files.map((file) => gzipSync(readFileSync(PACKAGE + file)).length);
+  const total = sizes.reduce((sum, size) => sum + size);
+  t.diagnostic(`${files.join(" + ")}: ${total} bytes`);
+  return total;
+}
+
 it("is at most 400 KB gzipped on WebGPU, and 520 KB with WebGL2 and every op", (t) => {
-  const files = readdirSync(`${PACKAGE}dist`).filter((name) => /\.(m?js|wasm)$/.test(name));
-  deepEqual(files, ["onnxruntime.js", "weft-core.wasm", "weft.js", "weft.wasm"]);
-  const [adapter, core, script, full] = files.map((name) => {
-    const { length } = gzipSync(readFileSync(`${PACKAGE}dist/${name}`));
-    t.diagnostic(`${name}: ${length} bytes`);
-    return length;
-  });
-  ok(adapter + script + core <= 400_000);
-  ok(adapter + script + full <= 520_000);
+  deepEqual(
+    readdirSync(`${PACKAGE}dist`).filter((name) => /\.(m?js|wasm)$/.test(name)),
+    ["llm.js", "onnxruntime.js", "weft-core.wasm", "weft-llm.wasm", "weft.js", "weft.wasm"],
+  );
+  const scripts = ["dist/onnxruntime.js", "dist/weft.js"];
+  ok(gzippedSize(t, ...scripts, "dist/weft-core.wasm") <= 400_000);
+  ok(gzippedSize(t, ...scripts, "dist/weft.wasm") <= 520_000);
+});
+
+it("has language models as a download of their own, of at most 450 KB gzipped", (t) => {
+  const own = ["dist/llm.js", "dist/weft.js", "dist/weft-llm.wasm"];
+  const libraries = ["jinja/dist/index.js", "tokenizers/dist/tokenizers.mjs"];
+  const paths = libraries.map((file) => `node_modules/@huggingface/${file}`);
+  ok(gzippedSize(t, ...own, ...paths) <= 450_000);
+  const read = (file) => readFileSync(PACKAGE + file, "utf8");
+  doesNotMatch(read("dist/weft.js"), /huggingface|weft-llm/);
+  doesNotMatch(read("build/weft.dist.symbols"), /weft::llm::/);
+  doesNotMatch(read("build/weft-core.dist.symbols"), /weft::llm::/);
+  doesNotMatch(read("build/weft-llm.dist.symbols"), /weft::onnx::/);
 });
 
 it("needs no shared memory, and suspends nothing", () => {
@@ -29,13 +46,21 @@ it("needs no shared memory, and suspends nothing", () => {
 it("can be imported under Node, where loading fails with a typed error", async () => {
   const { Model, WeftError } = await import("weft-gpu");
   await rejects(Model.load(dense()), WeftError);
+  const { LanguageModel } = await import("weft-gpu/llm");
+  await rejects(LanguageModel.load(new Uint8Array(8)), WeftError);
 });
 
 describe("the tarball, in a fresh Vite project", () => {
   const root = mkdtempSync(join(tmpdir(), "weft-vite-"));
   const run = (cwd, ...[program, ...rest]) =>
     execFileSync(program, rest, { cwd, encoding: "utf8" });
-  const config = { root, logLevel: "error", configFile: false };
+  const input = ["index.html", "llm.html"].map((page) => join(root, page));
+  const config = {
+    root,
+    logLevel: "error",
+    configFile: false,
+    build: { rollupOptions: { input } },
+  };
 
   before(async () => {
     cpSync(`${PACKAGE}test/vite-project`, root, { recursive: true });
@@ -59,8 +84,13 @@ describe("the tarball, in a fresh Vite project", () => {
     const check = async (server) => {
       try {
         await t.page.goto(server.resolvedUrls.local[0]);
-        const text = await t.page.locator("output:not(:empty)").textContent({ timeout: 120_000 });
-        equal(text, `page: ${t.backend} 19,0,45; worker: ${t.backend} 19,0,45`);
+        const output = () => t.page.locator("output:not(:empty)").textContent({ timeout: 120_000 });
+        equal(await output(), `page: ${t.backend} 19,0,45; worker: ${t.backend} 19,0,45`);
+        await t.page.goto(`${server.resolvedUrls.local[0]}llm.html`);
+        match(
+          await output(),
+          t.backend === "webgpu" ? /not a GGUF file/ : /WebGPU is not available/,
+        );
       } finally {
         await server.close();
       }

@@ -1,17 +1,11 @@
 #include "web/wasm/reports.h"
 
-#include <weft/error.h>
-
 #include <new>
 
 #include "web/wasm/imports.h"
 
 namespace weft::web {
 namespace {
-
-Json error_json(ErrorKind kind, std::string_view message) {
-  return Json::object({{"kind", static_cast<int>(kind)}, {"message", message}});
-}
 
 Json axis_json(const AxisInfo& axis) { return axis.size ? Json(*axis.size) : Json(axis.name); }
 
@@ -61,6 +55,10 @@ Json totals_json(const Statistics& totals) {
 
 void emit(std::string_view type, const Json& value) {
   weft_event(Json::object({{"type", type}, {"value", value}}).c_str());
+}
+
+Json error_json(ErrorKind kind, std::string_view message) {
+  return Json::object({{"kind", static_cast<int>(kind)}, {"message", message}});
 }
 
 Json current_error() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/device_info.h>
+#include <weft/error.h>
 #include <weft/measure.h>
 #include <weft/model_info.h>
 
@@ -12,6 +13,7 @@ namespace weft::web {
 /// Hands JavaScript an Event of web/src/session.ts.
 void emit(std::string_view type, const Json& value);
 
+Json error_json(ErrorKind kind, std::string_view message);
 /// The exception that is being handled.
 Json current_error();
 /// Refers to the elements by their address.

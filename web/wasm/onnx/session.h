@@ -9,8 +9,8 @@
 #include "engine/gpu_engine.h"
 #include "model/ahead_of_time.h"
 #include "model/stream.h"
-#include "web/wasm/files.h"
 #include "web/wasm/json.h"
+#include "web/wasm/onnx/files.h"
 
 namespace weft::web {
 

@@ -1,4 +1,4 @@
-#include "web/wasm/session.h"
+#include "web/wasm/onnx/session.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,35 +1,11 @@
-#include "web/wasm/files.h"
+#include "web/wasm/onnx/files.h"
 
 #include "base/error_context.h"
 #include "onnx/importer.h"
 #include "onnx/reader.h"
+#include "web/wasm/remote.h"
 
 namespace weft::web {
-namespace {
-
-/// Its own address stands for that of its bytes, which tells it from other tensors.
-class RemoteTensor final : public DeferredBytes {
- public:
-  explicit RemoteTensor(RemoteBytes start) : start_(start) {}
-
-  Bytes load(Bytes /*part*/) const override {
-    fail(ErrorKind::Unsupported,
-         "a large external tensor is needed on the host; save it within the model");
-  }
-  Bytes peek(Bytes part, std::vector<std::byte>& /*buffer*/) const override { return load(part); }
-  std::optional<RemoteBytes> remote_start(Bytes /*part*/) const override { return start_; }
-
- private:
-  RemoteBytes start_;
-};
-
-FileBytes remote_bytes(int file, const onnx::ExternalTensor& tensor) {
-  const auto remote =
-      std::make_shared<const RemoteTensor>(RemoteBytes{file, static_cast<int64_t>(tensor.offset)});
-  return {{reinterpret_cast<const std::byte*>(remote.get()), tensor.length}, remote, remote.get()};
-}
-
-}  // namespace
 
 void Files::add_file(std::string location, int number, uint64_t size, FileBytes head) {
   files_.emplace(std::move(location), File{number, size, std::move(head)});
@@ -50,7 +26,7 @@ Array Files::read(const onnx::ExternalTensor& tensor) {
   File& file = find(tensor.location);
   onnx::check_file(tensor, file.head.bytes, file.size);
   FileBytes& known = file.tensors[{tensor.offset, tensor.length}];
-  if (!known.owner) known = remote_bytes(file.number, tensor);
+  if (!known.owner) known = remote_bytes(file.number, tensor.offset, tensor.length);
   return known.array(tensor.dtype, tensor.shape, known.bytes);
 }
 
@@ -60,7 +36,7 @@ Json inspect_model(std::span<const std::byte> model, const std::string& name) {
     tensors.push_back(Json::object({{"location", tensor.location},
                                     {"offset", static_cast<double>(tensor.offset)},
                                     {"length", tensor.length}}));
-    const FileBytes unread = remote_bytes(0, tensor);
+    const FileBytes unread = remote_bytes(0, tensor.offset, tensor.length);
     return unread.array(tensor.dtype, tensor.shape, unread.bytes);
   };
   const onnx::proto::Model read =

@@ -1,18 +1,12 @@
-// The exported functions. An instance of the module serves one model, and is dropped with it.
-//
-// Each function returns JSON, {"value": ...} or {"error": ...}, which is valid until the next call.
-// A function with a `block` parameter takes ownership of that memory, which comes from malloc.
-
-#include <cstdlib>
+// The functions that weft.wasm and weft-core.wasm export.
 
 #include "base/error.h"
 #include "base/os/platform.h"
 #include "runtime/device/gl/backend.h"
+#include "web/wasm/calls.h"
+#include "web/wasm/onnx/session.h"
 #include "web/wasm/reports.h"
-#include "web/wasm/session.h"
 #include "web/wasm/webgpu_device.h"
-
-#define WEFT_EXPORT extern "C" [[gnu::used, gnu::visibility("default")]] const char*
 
 namespace weft::web {
 namespace {
@@ -20,27 +14,6 @@ namespace {
 std::optional<Session> the_session;
 
 Session& session() { return the_session.value(); }
-
-const char* answer(const std::function<Json()>& action) {
-  static Json reply;
-  try {
-    reply = Json::object({{"value", action()}});
-  } catch (const std::exception&) {
-    reply = Json::object({{"error", current_error()}});
-  }
-  return reply.c_str();
-}
-
-const char* perform(const std::function<void()>& action) {
-  return answer([&] {
-    action();
-    return Json();
-  });
-}
-
-FileBytes adopt(std::byte* block, size_t size) {
-  return {{block, size}, std::shared_ptr<std::byte>(block, std::free)};
-}
 
 Shape to_shape(const double* extents, size_t rank) { return {extents, extents + rank}; }
 
