@@ -55,6 +55,23 @@ def extend_header(writer):
     )
 
 
+def use_sentence_piece(writer):
+    """Tokens 3 to 258 are bytes. Then come 259 "▁", 260 "a", 261 "b", 262 "▁a", "▁ab" and so on."""
+    words = [f"▁{'ab' * 70:.{length}}" for length in range(1, checkpoints.VOCABULARY - 261)]
+    pieces = ["▁", "a", "b", *words]
+    kind = gguf.TokenType
+    types = [kind.UNKNOWN] + [kind.CONTROL] * 2 + [kind.BYTE] * 256 + [kind.NORMAL] * len(pieces)
+    metadata = writer.kv_data[0]
+    for key in [key for key in metadata if key.startswith("tokenizer.")]:
+        del metadata[key]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{i:02X}>" for i in range(256)), *pieces])
+    writer.add_token_types(types)
+    writer.add_token_scores([-float(i) for i in range(len(types))])
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+
+
 def write_markup_model(path):
     """A model that gives one token without end, whose text is markup."""
     model = checkpoints.make_model("llama", num_hidden_layers=1, tie_word_embeddings=False)
@@ -87,7 +104,7 @@ def main(folder):
         llama, "falcon", change=lambda writer: writer.add_string("general.architecture", "falcon")
     )
     write_markup_model(folder / "markup.gguf")
-    write(mamba, "mamba")
+    write(mamba, "mamba", change=use_sentence_piece)
     write(qwen3, "q4_0", encode=checkpoints.quantised_to("Q4_0"))
     round_matrices(qwen3, gguf.GGMLQuantizationType.Q4_0)
 

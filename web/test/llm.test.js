@@ -196,13 +196,35 @@ function onWebGpu(t) {
     deepEqual(modules, ["weft-llm.wasm"]);
   });
 
-  it("runs Mamba from bytes, on a device with default limits", async () => {
+  it("runs Mamba with SentencePiece, from bytes, on a device with default limits", async () => {
     const answers = await run(async (expected) => {
       const bytes = await (await download("/models/mamba.gguf")).arrayBuffer();
       const options = { device: await defaultDevice(), context: 96 };
-      return answerAll(await LanguageModel.load(bytes, options), expected);
+      globalThis.model = await LanguageModel.load(bytes, options);
+      return answerAll(model, expected);
     }, EXPECTED.mamba);
     checkAnswers(answers, EXPECTED.mamba);
+
+    const [tokens, whole, continued, refusal] = await t.page.evaluate(async (text) => {
+      const tokens = model.encode(text);
+      const answer = (await collect(model.generate(tokens, GREEDY))).map(({ token }) => token);
+      return [
+        tokens,
+        model.decode([...tokens, ...answer]),
+        text + (await join(model.complete(text, GREEDY))),
+        await failure(model.chat([{ role: "user", content: text }]).next()),
+      ];
+    }, "ab a</s>é b");
+    deepEqual(tokens, [
+      1,
+      263,
+      262,
+      ...Array.from(Buffer.from("</s>é"), (byte) => 3 + byte),
+      259,
+      261,
+    ]);
+    equal(continued, whole);
+    match(refusal, /^unsupported: the model has no chat template/);
   });
 
   it("names what is wrong with a file or an option", async () => {
