@@ -2,6 +2,7 @@ import { deepEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, before, beforeEach, it } from "node:test";
 import { serveDemo } from "../demo/server.js";
+import { savedBy, typeInto } from "./harness/actions.js";
 import { inBrowser, PACKAGE } from "./harness/browser.js";
 import * as onnx from "./pages/onnx.js";
 
@@ -92,7 +93,7 @@ function tests(t) {
     match(await text("#status"), /keeps its weights in “w\.bin”\. Drop/);
 
     await open(file("w.bin", onnx.DENSE.w.buffer));
-    await t.page.getByRole("spinbutton", { name: "rows" }).fill("2");
+    await typeInto(t.page.getByRole("spinbutton", { name: "rows" }), "2");
     await t.page.getByRole("combobox").selectOption("ones");
     await press("Run");
     equal(await text("#result .values"), "15, 0, 39, 15, 0, 39");
@@ -134,9 +135,8 @@ function tests(t) {
     const widths = await bars.evaluateAll((all) => all.map(({ style }) => style.width));
     deepEqual(widths, ["100%", "87.5%", "75%", "37.5%", "25%"]);
 
-    const [download] = await Promise.all([t.page.waitForEvent("download"), press("Save as .npy")]);
-    const saved = readFileSync(await download.path());
-    equal(download.suggestedFilename(), "y.npy");
+    const { name, bytes: saved } = await savedBy(t.page, () => press("Save as .npy"));
+    equal(name, "y.npy");
     match(saved.toString("latin1", 0, 128), /^\x93NUMPY.*'<f4'.*'shape': \(1, 6,\)} +\n$/s);
     deepEqual(saved.subarray(128), Buffer.from(scores.buffer));
   });
@@ -151,7 +151,7 @@ function tests(t) {
     equal(await text("#digit"), "8");
     ok((await isInView("#digit")) && (await isInView("#status")));
     await open(file("same.onnx", onnx.identity("float32", [..."abcde"])));
-    await t.page.getByRole("spinbutton", { name: "a", exact: true }).fill("1000000");
+    await typeInto(t.page.getByRole("spinbutton", { name: "a", exact: true }), "1000000");
     await press("Run");
     ok(await isInView("#error"));
   });

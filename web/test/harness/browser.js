@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { after, afterEach, before, beforeEach, describe } from "node:test";
 import { fileURLToPath } from "node:url";
 import { chromium, firefox } from "playwright-core";
+import { downloadsFolder } from "./actions.js";
 import { chosenBackends } from "./selection.js";
 import { serve } from "./server.js";
 
@@ -34,7 +35,11 @@ function launch(backend) {
   };
   // Headless, it has no WebGL2. Playwright 1.65 and later send commands that Firefox 153 lacks.
   const settings = { channel: "moz-firefox", headless: false, firefoxUserPrefs };
-  return firefox.launch({ ...settings, executablePath: which("firefox-esr") });
+  return firefox.launch({
+    ...settings,
+    executablePath: which("firefox-esr"),
+    downloadsPath: downloadsFolder(),
+  });
 }
 
 /**
