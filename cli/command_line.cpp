@@ -28,6 +28,11 @@ CLI::Validator one_of(const std::vector<std::string>& choices) {
   return CLI::IsMember(choices).description("");
 }
 
+int needs_python(const Flags& /*flags*/) {
+  report_error(R"(this command comes with the Python package: pip install ".[llm]")");
+  return kUsageError;
+}
+
 /// Declares the commands and their flags.
 class CommandLine {
  public:
@@ -51,6 +56,11 @@ class CommandLine {
     add("devices", "List the adapters, with their limits and features", devices_command)
         .add_flag("--test", flags_.test, "Also check each adapter's results, for a report");
     add_model(add("info", "Show a model's inputs, outputs and unsupported ops", info_command));
+    // The Python package has these two, and takes them before they get here.
+    add("chat", "Talk with a language model", needs_python).prefix_command()->set_help_flag();
+    add("serve", "Serve a language model with OpenAI's API", needs_python)
+        .prefix_command()
+        ->set_help_flag();
   }
 
   int execute(const std::vector<std::string>& arguments) {

@@ -272,3 +272,39 @@ class VerifyResult:
     @property
     def passed(self) -> bool:
         return not self.findings
+
+
+@dataclass(frozen=True)
+class LanguageModelInfo:
+    """`context` is as loaded, and `stop_tokens` are those with which the model ends its turn."""
+
+    architecture: str
+    vocabulary: int
+    context: int
+    stop_tokens: list[int]
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    """A language model's tokenizer.json, and its chat template in Jinja, which may be empty."""
+
+    tokenizer: str
+    chat_template: str
+    bos_token: str
+    eos_token: str
+
+
+@dataclass(frozen=True)
+class GeneratedToken:
+    """The last token of an answer has a `finish_reason`: "stop" or "length".
+
+    `reused_tokens` is how much of the prompt was in the cache already.
+    """
+
+    request: int
+    token: int
+    finish_reason: str | None
+    logprob: float
+    top_logprobs: list[tuple[int, float]]
+    reused_tokens: int
+    error: str

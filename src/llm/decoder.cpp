@@ -66,9 +66,9 @@ Value gate(const Config& config, const Value& gates, const Value& x) {
 }
 
 Value feed_forward(const Layer& layer, const Value& x) {
-  const Value gates = layer.linear("ffn_gate", x);
-  const Value inner = gate(layer.config, gates, layer.linear("ffn_up", x, width_of(gates)));
-  return layer.linear("ffn_down", inner, width_of(x));
+  const int64_t inner = layer.extent("ffn_gate", 0);
+  const Values both = layer.linears({{"ffn_gate", inner}, {"ffn_up", inner}}, x);
+  return layer.linear("ffn_down", gate(layer.config, both[0], both[1]), width_of(x));
 }
 
 Value mixture_of_experts(const Layer& layer, const Value& x) {

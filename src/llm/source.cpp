@@ -68,7 +68,7 @@ std::vector<model::Arguments> Source::examples() const {
 }
 
 model::ShapeClass Source::class_around(const model::Arguments& arguments) const {
-  constexpr int64_t kTypicalKeys = 2048;
+  constexpr int64_t kTypicalKeys = 4096;
   std::vector<Dims> shapes = model::ShapeClass::exactly(arguments.shapes).shapes();
   SymbolValues example;
   const auto symbol = [&](const std::string& name, int64_t value, Interval bounds,

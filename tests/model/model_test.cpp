@@ -162,6 +162,7 @@ TEST_P(ModelTest, ExplainsAnUnfusedModelAsItRuns) {
 
 TEST_P(ModelTest, ExplainsWithoutUploading) {
   const Model model = Model::load(dense(5).bytes(), device_, {.prepare = false});
+  const int64_t peak = device_.memory().peak_bytes();  // Opening a device may probe it.
   const Explanation explanation = model.explain({}, {.passes = true});
   ASSERT_THAT(explanation.kernels, SizeIs(1));
   const KernelInfo& kernel = explanation.kernels[0];
@@ -170,7 +171,7 @@ TEST_P(ModelTest, ExplainsWithoutUploading) {
   EXPECT_THAT(kernel.writes, ElementsAre(Field(&OperandInfo::shape, ElementsAre(5, 2))));
   EXPECT_THAT(kernel.shader, HasSubstr("fn main"));
   EXPECT_THAT(explanation.passes, Not(IsEmpty()));
-  EXPECT_EQ(device_.memory().peak_bytes(), 0);
+  EXPECT_EQ(device_.memory().peak_bytes(), peak);
 
   EXPECT_THAT(error_of([&] { load(dense()).explain(); }), HasSubstr("'x', float32[rows, 2]"));
 }

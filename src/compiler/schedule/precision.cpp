@@ -50,6 +50,9 @@ ir::Values operands_of_sum(const ir::Node& sum) {
 ir::Values tolerated_inputs(const ir::Node& node) {
   switch (node.op()) {
     case Op::MatMul:
+      // GEMV gains nothing from halves, and its vector need not be normalised.
+      if (std::holds_alternative<selection::GemvTiling>(selection::choice_of(node).kernel))
+        return {};
       if (node.inputs().size() > 2) return {node.input()};  // The others are quantised weights.
       return selection::is_deep_enough_to_round(node.input()->dim(-1)) ? node.inputs()
                                                                        : ir::Values{};

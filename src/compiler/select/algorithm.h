@@ -9,8 +9,6 @@
 #include "graph/ir/strides.h"
 #include "graph/ops/ops.h"
 
-#include <cstdlib>
-#define KNOB(name, value) (std::getenv("K_" name) ? std::atoi(std::getenv("K_" name)) : (value))
 namespace weft::selection {
 
 using ir::Op;

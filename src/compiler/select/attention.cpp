@@ -15,6 +15,9 @@
 namespace weft::selection {
 namespace {
 
+/// So few keys take less time than a kernel that merges parts of them.
+constexpr int64_t kFewKeysToSplit = 512;
+
 struct Heads {
   int64_t count;
   int64_t queries;
@@ -80,6 +83,12 @@ std::optional<AnyAttentionTiles> tiles_of(const MatrixAttentionTiling& tiling, c
   return fits ? std::optional(tiles) : std::nullopt;
 }
 
+/// How many workgroups share a head's queries in flash decoding. Two read the keys twice, mostly
+/// from the cache, but take half the registers and instructions.
+int64_t row_groups(const Heads& heads) {
+  return heads.queries <= 2 ? 1 : std::max<int64_t>(ceil_div(heads.queries, kLanes), 2);
+}
+
 std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, const Heads& heads,
                                           const Target& target) {
   constexpr int64_t kWideHead = 64;  // From here on, a thread loads eight features as one.
@@ -87,15 +96,17 @@ std::optional<AnyAttentionTiles> tiles_of(const RowAttentionTiling& tiling, cons
   const int quads = widest >= kWideHead && target.has_many_registers ? 2 : 1;
   const auto cluster_size =
       static_cast<int>(std::bit_ceil(static_cast<uint64_t>(ceil_div(widest, quads * kLanes))));
-  const auto queries = static_cast<int>(ceil_div(heads.queries, ceil_div(heads.queries, kLanes)));
-  // Shared memory takes the sums and statistics, and the scores as far as subgroups do not reach.
-  const int vectors = queries * (cluster_size <= target.subgroup_size ? quads : quads + 2);
+  const auto queries = static_cast<int>(ceil_div(heads.queries, row_groups(heads)));
+  // Shared memory takes the sums, and the scores and two statistics as far as subgroups do not
+  // reach.
+  const bool is_in_subgroup = cluster_size <= target.subgroup_size;
+  const int vectors =
+      queries * (is_in_subgroup ? quads : quads + 2) + (target.subgroup_size > 0 ? 2 : 3);
   const RowAttentionTiles tiles{tiling.threads / cluster_size, cluster_size, quads, queries,
                                 heads.value_size % kLanes == 0 ? tiling.max_parts : 1};
-  const bool fits = tiling.threads >= cluster_size &&
-                    tiling.threads <= target.max_workgroup_threads &&
-                    (tiling.threads * vectors + 2 * tiles.clusters + 1) * kVectorBytes <=
-                        target.shared_memory_bytes;
+  const bool fits =
+      tiling.threads >= cluster_size && tiling.threads <= target.max_workgroup_threads &&
+      (tiling.threads * (vectors + 1) + 1) * kVectorBytes <= target.shared_memory_bytes;
   return fits ? std::optional(tiles) : std::nullopt;
 }
 
@@ -182,25 +193,29 @@ std::vector<AttentionChoice> preferred_matrix_tilings(const Heads& heads, const 
 std::vector<AttentionChoice> preferred_row_tilings(const Heads& heads, int64_t most_keys,
                                                    const Target& target) {
   constexpr int kFewest = 32;
-  constexpr int64_t kFewKeys = 512;  // They take less time than a kernel that merges parts.
-  const int64_t rows = std::max<int64_t>(heads.count * ceil_div(heads.queries, kLanes), 1);
-  const int64_t room = target.threads_to_fill() / KNOB("FILL", 2) / rows;
-  const int64_t useful = most_keys > kFewKeys ? room : std::min(room, heads.keys * heads.size / 4);
+  constexpr int kMost = 128;
+  constexpr int kMaxParts = 64;
+  const int64_t rows = std::max<int64_t>(heads.count * row_groups(heads), 1);
+  const int64_t room = target.threads_to_fill() / 2 / rows;
+  const int64_t useful =
+      most_keys > kFewKeysToSplit ? room : std::min(room, heads.keys * heads.size / 4);
   std::vector<AttentionChoice> tilings;
-  for (int threads = KNOB("ATHREADS", 256); threads >= kFewest; threads /= 2) {
+  for (int threads = kMost; threads >= kFewest; threads /= 2) {
     if (threads > useful && threads > 2 * kFewest) continue;
-    const int64_t parts = most_keys > kFewKeys ? std::max<int64_t>(room / threads, 1) : 1;
+    const int64_t parts = most_keys > kFewKeysToSplit
+                              ? power_of_two_within(std::max<int64_t>(room / threads, 1), kMaxParts)
+                              : 1;
     tilings.emplace_back(RowAttentionTiling{threads, static_cast<int>(parts)});
   }
   return tilings;
 }
 
 /// Whether the queries are too few for tiles: to fill one, or to give every core one.
-bool suits_rows(const Heads& heads, const Target& target) {
+bool suits_rows(const Heads& heads, int64_t most_keys, const Target& target) {
   constexpr int64_t kQueriesOfATile = 16;
-  constexpr int64_t kManyKeys = 256;
-  return heads.queries <= kLanes || (heads.queries <= kQueriesOfATile && heads.keys >= kManyKeys &&
-                                     heads.count < target.compute_units);
+  return heads.queries <= kLanes ||
+         (heads.queries <= kQueriesOfATile && most_keys > kFewKeysToSplit &&
+          heads.count < target.compute_units);
 }
 
 /// The node with its kernel, and with a summary of its masks if that kernel has blocks to skip.
@@ -283,7 +298,8 @@ void flash_attention(Problem& problem) {
   const auto prefer = [&](const std::vector<AttentionChoice>& choices) {
     for (const AttentionChoice& choice : choices) offer(choice, kPreferred);
   };
-  if (suits_rows(heads, target)) prefer(preferred_row_tilings(heads, keys.bounds().max, target));
+  const int64_t most_keys = keys.bounds().max;
+  if (suits_rows(heads, most_keys, target)) prefer(preferred_row_tilings(heads, most_keys, target));
   if (on_tensor_cores) prefer(preferred_matrix_tilings(heads, target));
   prefer(preferred_tilings(heads, target));
 }

@@ -2,7 +2,6 @@
 // on tensor cores that dequantises in registers. Where neither applies, any other algorithm reads
 // the decomposition.
 #include <fmt/format.h>
-#include <bit>
 
 #include "base/math.h"
 #include "base/os/platform.h"
@@ -17,7 +16,7 @@ namespace {
 
 using ops::GroupedMatrix;
 
-constexpr int kCodeBlock = ops::CodeFormat::kBlock;
+constexpr int kRun = GemvTiling::kRun;
 
 std::optional<GroupedMatrix> transposed_grouped(const Value& right) {
   if (right->op() != Op::Permute) return std::nullopt;
@@ -25,39 +24,67 @@ std::optional<GroupedMatrix> transposed_grouped(const Value& right) {
                                                          : std::nullopt;
 }
 
-/// `x`, stored such that threads which take neighbouring blocks of a row load neighbouring octets.
-Value with_interleaved_blocks(const Value& x) {
+/// `x`, stored such that threads which take neighbouring runs of a row load neighbouring vectors.
+Value with_interleaved_runs(const Value& x) {
   const int last = x->rank() - 1;
-  const Value blocks =
-      ops::split_axis(x, last, {x->dim(last) / kCodeBlock, kCodeBlock / kOctet, kOctet});
-  const Value stored = ir::materialise(ops::swap_axes(blocks, last, last + 1));
+  const Value runs = ops::split_axis(x, last, {x->dim(last) / kRun, kRun / kLanes, kLanes});
+  const Value stored = ir::materialise(ops::swap_axes(runs, last, last + 1));
   return ir::reshape(ops::swap_axes(stored, last, last + 1), x->shape());
+}
+
+/// `x` as `rest * factors`, where the factors have one number for each row, or are null.
+struct RowScaled {
+  Value rest;
+  Value factors;
+};
+
+RowScaled without_row_factors(const Value& x, int depth = 3) {
+  if (depth > 0 && x->op() == Op::Reshape && x->input()->dim(-1) == x->dim(-1)) {
+    const auto [rest, factors] = without_row_factors(x->input(), depth - 1);
+    if (!factors) return {x};
+    return {ir::reshape(rest, x->shape()),
+            ir::reshape(factors, ops::joined(ops::extents(x, 0, x->rank() - 1), {1}))};
+  }
+  if (x->op() == Op::Div && ir::unbroadcast(x->input(1))->dim(-1) == 1) {
+    return {x->input(0), ops::div(1, ops::narrow(x->input(1), -1, 0, 1))};
+  }
+  for (size_t side = 0; depth > 0 && x->op() == Op::Mul && side < 2; ++side) {
+    const Value& other = x->input(1 - side);
+    if (ir::unbroadcast(x->input(side))->dim(-1) == 1)
+      return {other, ops::narrow(x->input(side), -1, 0, 1)};
+    const auto [rest, factors] = without_row_factors(x->input(side), depth - 1);
+    if (factors) return {ops::mul(rest, other), factors};
+  }
+  return {x};
+}
+
+/// A norm's factor is applied after the product, so that the two kernels need not wait for each
+/// other.
+Value quantised_gemv(const Value& node, const GroupedMatrix& matrix, const GemvTiling& tiling) {
+  const auto [rest, factors] = without_row_factors(node->input(0));
+  const Value left = tiling.cluster_size > 1 ? with_interleaved_runs(rest) : rest;
+  const Value product = with_choice(ops::grouped_matmul(left, matrix), {tiling});
+  return factors ? ops::mul(product, factors) : product;
 }
 
 /// The preferred clusters are the smallest that fill the device, since their sums cost least.
 void offer_gemvs(Problem& problem, const GroupedMatrix& matrix, const GemmSizes& sizes) {
+  constexpr int kUsualThreads = 128;
+  constexpr int kWholeCacheLines = 32;  // In threads.
   const Target& target = problem.target;
   const int rows = static_cast<int>(std::min<int64_t>(sizes.rows, kLanes));
   const int64_t quads = sizes.batch * ceil_div(sizes.rows, rows) * ceil_div(sizes.columns, kLanes);
-  const auto blocks = static_cast<uint64_t>(sizes.depth / kCodeBlock);
-  const int threads = std::min(KNOB("GTHREADS", 128), target.max_workgroup_threads);
-  const int widest = problem.has_workgroups()
-                         ? std::min(static_cast<int>(std::bit_floor(blocks + blocks / 2)), 256)
-                         : 1;
-  int best = std::min(KNOB("GMIN", 32), widest);
-  while (best < widest && quads * best < target.threads_to_fill() * KNOB("GFILL", 4) / 4) best *= 2;
+  const int most = std::min(2 * kUsualThreads, target.max_workgroup_threads);
+  const int widest =
+      problem.has_workgroups() ? power_of_two_within(3 * sizes.depth / kRun / 2, most) : 1;
+  int best = std::min(kWholeCacheLines, widest);
+  while (best < widest && quads * best < target.threads_to_fill()) best *= 2;
   for (const int size : {best, best / 2, best * 2}) {
-    if (size < 1 || size > std::min(widest, target.max_workgroup_threads)) continue;
-    const GemvTiling tiling{rows, std::max(threads / size, 1), size};
+    if (size < 1 || size > widest) continue;
+    const GemvTiling tiling{rows, std::max(std::min(kUsualThreads, most) / size, 1), size};
     problem.offer(
         fmt::format("gemv, {} threads a column", size), size == best ? kPreferred : kAlternative,
-        [&node = problem.node, matrix, tiling] {
-          const Value& left = node->input(0);
-          const bool interleaves = tiling.cluster_size > 1 && KNOB("GINTER", 1);
-          return with_choice(
-              ops::grouped_matmul(interleaves ? with_interleaved_blocks(left) : left, matrix),
-              {tiling});
-        });
+        [&node = problem.node, matrix, tiling] { return quantised_gemv(node, matrix, tiling); });
   }
 }
 
@@ -104,7 +131,7 @@ void quantised_matmul(Problem& problem) {
       return quantised_gemm(node, *matrix, *forced);
     });
   }
-  if (sizes.rows > KNOB("GROWS", 2) && problem.allows_tensor_cores(node->dtype(), depth)) {
+  if (sizes.rows > 2 && problem.allows_tensor_cores(node->dtype(), depth)) {
     offer_gemms(problem, *matrix, sizes);
   }
   // A software driver's plain tiles would dequantise for each block of results.

@@ -120,8 +120,11 @@ struct PackedTiling : MatrixTiling {
 };
 
 /// How a workgroup multiplies a few rows by a quantised matrix. Each cluster of its threads has
-/// four columns, and shares out K in whole blocks.
+/// four columns, and shares out K in runs of codes.
 struct GemvTiling {
+  /// Longer runs make a longer loop body, whose instructions a short kernel waits for.
+  static constexpr int kRun = 16;
+
   int rows;
   int clusters;
   int cluster_size;

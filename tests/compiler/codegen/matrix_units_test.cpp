@@ -4,7 +4,9 @@
 #include <limits>
 #include <set>
 
+#include "compiler/codegen/ggml_samples.h"
 #include "compiler/codegen/sweep.h"
+#include "compiler/select/matrix_axis.h"
 #include "engine/native/open.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/composites.h"
@@ -109,6 +111,27 @@ TEST_F(MatrixUnits, AnyNumberOfRowsSharesOnePackedCopyOfTheWeights) {
     copies.insert(constants[0].identity);
   }
   EXPECT_EQ(copies.size(), 1);
+}
+
+TEST_F(MatrixUnits, GroupedWeightsAreDecodedInRegisters) {
+  const int size = target().matrix.value().rows;
+  for (size_t i = 0;
+       const testing::GgmlSample& sample : std::span(testing::kGgmlSamples).first(4)) {
+    const int run = i % 2 == 0 ? 32 : 16;
+    const selection::PackedAxes axes(target(), run);
+    const int slices = i == 1 ? 2 : 1;
+    const selection::PackedTiling tiling{{1, i >= 2 ? 2 : 1, size, axes.result_columns.period(),
+                                          axes.depth.period() * slices, slices},
+                                         run};
+    const int64_t depth = i == 3 ? 288 : 512;
+    const Value matrix = testing::sample_matrix(arguments_, sample, {size + 4, depth}).grouped;
+    const Value product = matmul(mul(exact({size + 1, depth}), 1.0 / 16), swap_axes(matrix, 0, 1));
+    const selection::Options forced{.matmul = {{tiling, i++ == 0 ? 2 : 1}}};
+    const plan::Plan plan = compiler::compile({{product}}, target(), {.tuning = forced}).plan;
+    EXPECT_THAT(plan.programs.at(0).name, ::testing::StartsWith("matmul_units_quantised"));
+    EXPECT_TRUE(arguments_.device_agrees({{product}}, {.tuning = forced}, 1.0 / 1024))
+        << sample.format;
+  }
 }
 
 TEST_F(MatrixUnits, Float32DoesNot) {

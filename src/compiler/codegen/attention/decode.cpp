@@ -117,54 +117,46 @@ class RowAttentionEmitter {
     });
   }
 
-  /// All sums pass through shared memory, and each thread then finishes a few vectors.
+  /// The clusters agree on each row's maximum and total. Their sums then pass through shared
+  /// memory, and each thread adds up a few vectors.
   void combine_clusters() const {
-    const int row_quads = tiles_.cluster_size * tiles_.quads;
-    const int vectors = tiles_.queries * row_quads;
-    const MemoryRef shared = builder_.shared(kVector, tiles_.clusters * (vectors + 2));
-    const Dim base = cluster_.index() * (vectors + 2);
-    for (int i = 0; i < tiles_.queries * tiles_.quads; ++i) {
-      builder_.store(shared, base + i * tiles_.cluster_size + cluster_.member(),
-                     builder_.load(sums_[i]));
-    }
+    const Cluster across(builder_, group_.thread(), tiles_.clusters, tiles_.cluster_size, true);
     const auto by_query = [&](const Variables& own) {
       return kernel::compose_lanes([&](int i) { return builder_.load(own[i % tiles_.queries]); });
     };
-    builder_.if_then(builder_.within(cluster_.member(), 1), [&] {
-      builder_.store(shared, base + vectors, by_query(maxima_));
-      builder_.store(shared, base + vectors + 1, by_query(totals_));
+    const Expr own_maxima = by_query(maxima_);
+    const Expr highest = across.reduce(ir::Op::Max, {DType::F32, own_maxima}, kLanes).value;
+    const Expr shares = group_.weight(own_maxima, highest);
+    const int vectors = tiles_.queries * tiles_.quads * tiles_.cluster_size;
+    const MemoryRef shared = builder_.shared(kVector, tiles_.clusters * vectors);
+    for (int i = 0; i < tiles_.queries * tiles_.quads; ++i) {
+      builder_.store(shared,
+                     cluster_.index() * vectors + i * tiles_.cluster_size + cluster_.member(),
+                     builder_.load(sums_[i]) * shares[i / tiles_.quads]);
+    }
+    const Expr totals =
+        across.reduce(ir::Op::Add, {DType::F32, by_query(totals_) * shares}, kLanes).value;
+    if (across.is_within_subgroup()) builder_.barrier();
+    builder_.rolled_loop(ceil_div(vectors, tiles_.threads()), [&](const Dim& turn) {
+      const Dim place = turn * tiles_.threads() + group_.thread();
+      const Dim vector = builder_.clamp(place, vectors);
+      const Dims at = unflatten(vector, Dims{tiles_.queries, tiles_.quads, tiles_.cluster_size});
+      const auto of_query = [&](const Expr& all) {
+        Expr own = all[0];
+        for (int i = 1; i < tiles_.queries; ++i)
+          own = select(builder_.value_of(at[0]) == i, all[i], own);
+        return own;
+      };
+      builder_.if_then(builder_.within(place, vectors), [&] {
+        const MemoryRef sums = builder_.variable(builder_.number(kVector, 0));
+        builder_.loop(tiles_.clusters, [&](const Dim& cluster) {
+          builder_.assign(sums,
+                          builder_.load(sums) + builder_.load(shared, cluster * vectors + vector));
+        });
+        write(at[0], at[2] * tiles_.quads + at[1], builder_.load(sums), of_query(highest),
+              of_query(totals));
+      });
     });
-    builder_.barrier();
-    builder_.loop(ceil_div(vectors, tiles_.threads()), [&](const Dim& turn) {
-      const Dim vector = turn * tiles_.threads() + group_.thread();
-      builder_.if_then(builder_.within(vector, vectors),
-                       [&] { finish(shared, vectors, builder_.clamp(vector, vectors)); });
-    });
-  }
-
-  void finish(MemoryRef shared, int vectors, const Dim& vector) const {
-    const Dims at = unflatten(vector, Dims{tiles_.queries, tiles_.quads, tiles_.cluster_size});
-    const auto statistic = [&](const Dim& cluster, int which) {
-      const Expr all = builder_.load(shared, cluster * (vectors + 2) + vectors + which);
-      Expr own = all[0];
-      for (int i = 1; i < tiles_.queries; ++i)
-        own = select(builder_.value_of(at[0]) == i, all[i], own);
-      return own;
-    };
-    const MemoryRef highest = builder_.variable(statistic(0, 0));
-    builder_.loop(tiles_.clusters, [&](const Dim& cluster) {
-      builder_.assign(highest, max(builder_.load(highest), statistic(cluster, 0)));
-    });
-    const MemoryRef total = builder_.variable(builder_.number({Base::F32}, 0));
-    const MemoryRef sums = builder_.variable(builder_.number(kVector, 0));
-    builder_.loop(tiles_.clusters, [&](const Dim& cluster) {
-      const Expr share = group_.weight(statistic(cluster, 0), builder_.load(highest));
-      builder_.assign(total, fma(statistic(cluster, 1), share, builder_.load(total)));
-      builder_.assign(sums, fma(builder_.load(shared, cluster * (vectors + 2) + vector), share,
-                                builder_.load(sums)));
-    });
-    write(at[0], at[2] * tiles_.quads + at[1], builder_.load(sums), builder_.load(highest),
-          builder_.load(total));
   }
 
   void write(const Dim& query, const Dim& quad, const Expr& sums, const Expr& highest,

@@ -1,5 +1,5 @@
-// GEMV on a quantised matrix, for one row or a few. Each thread takes whole blocks of four columns,
-// and sums a group's levels times the vector before it applies the group's step and offset.
+// GEMV on a quantised matrix, for one row or a few. Each thread takes runs of four columns, and
+// sums a run's levels times the vector before it applies the step and the offset.
 #include "compiler/codegen/launch.h"
 #include "compiler/codegen/matmul/grouped_weights.h"
 #include "compiler/codegen/reduce/cluster.h"
@@ -8,12 +8,12 @@
 namespace weft::codegen {
 namespace {
 
-constexpr int kBlock = ops::CodeFormat::kBlock;
+constexpr int kRun = selection::GemvTiling::kRun;
 
-/// A block of four columns, which are the lanes.
-std::vector<Expr> fetch_columns(const GroupedWeights& weights, const Dim& quad, const Dim& block) {
+/// A run of four columns, which are the lanes.
+std::vector<Expr> fetch_columns(const GroupedWeights& weights, const Dim& quad, const Dim& run) {
   std::array<std::vector<Expr>, kLanes> columns;
-  for (int i = 0; i < kLanes; ++i) columns.at(i) = weights.fetch(quad * kLanes + i, block);
+  for (int i = 0; i < kLanes; ++i) columns.at(i) = weights.fetch(quad * kLanes + i, run);
   std::vector<Expr> fetched;
   for (size_t part = 0; part < weights.fetched_size(); ++part) {
     fetched.push_back(kernel::compose_lanes([&](int i) { return columns.at(i)[part]; }));
@@ -21,23 +21,19 @@ std::vector<Expr> fetch_columns(const GroupedWeights& weights, const Dim& quad, 
   return fetched;
 }
 
-Expr dot_block(const GroupedWeights& weights, GroupedWeights::Fetched fetched,
-               const std::function<Expr(int quad)>& read_vector) {
-  Expr total;
-  for (int first = 0; first < kBlock; first += weights.group()) {
-    Expr products;
-    Expr vector_sum;
-    for (int i = first; i < first + weights.group(); ++i) {
-      const Expr x = read_vector(i / kLanes)[i % kLanes];
-      const Expr level = weights.level(fetched, i);
-      products = products ? fma(level, x, products) : level * x;
-      vector_sum = vector_sum ? vector_sum + x : x;
-    }
-    const Expr step = weights.step(fetched, first);
-    total = total ? fma(step, products, total) : step * products;
-    if (const Expr offset = weights.offset(fetched, first)) total = fma(offset, -vector_sum, total);
+Expr dot_run(const GroupedWeights& weights, GroupedWeights::Fetched fetched,
+             const std::function<Expr(int quad)>& read_vector) {
+  Expr products;
+  Expr vector_sum;
+  for (int i = 0; i < kRun; ++i) {
+    const Expr x = read_vector(i / kLanes)[i % kLanes];
+    const Expr level = weights.level(fetched, i);
+    products = products ? fma(level, x, products) : level * x;
+    vector_sum = vector_sum ? vector_sum + x : x;
   }
-  return total;
+  const Expr scaled = weights.step(fetched, 0) * products;
+  const Expr offset = weights.offset(fetched, 0);
+  return offset ? fma(offset, -vector_sum, scaled) : scaled;
 }
 
 }  // namespace
@@ -55,22 +51,21 @@ void emit_quantised_gemv(const Context& context, const selection::GemvTiling& ti
   const Cluster cluster(builder, ids.thread, tiling.cluster_size, tiling.clusters, false);
   const Dim quad = ids.group[batch.size()] * tiling.clusters + cluster.index();
   const Dim first_row = ids.group.back() * tiling.rows;
-  const Dim blocks = left->dim(-1) / kBlock;
-  const GroupedWeights weights(context, batch, kBlock);
+  const Dim runs = left->dim(-1) / kRun;
+  const GroupedWeights weights(context, batch, kRun);
   builder.widen_loads();
 
   const Variables sums(builder, std::vector(tiling.rows, builder.number({Base::F32, kLanes}, 0)));
-  builder.rolled_loop(ceil_div(blocks, tiling.cluster_size), [&](const Dim& step) {
-    const Dim block = step * tiling.cluster_size + cluster.member();
-    const Dim start = builder.clamp(block, blocks) * kBlock;
-    const std::vector<Expr> fetched = fetch_columns(weights, quad, block);
+  builder.rolled_loop(ceil_div(runs, tiling.cluster_size), [&](const Dim& step) {
+    const Dim run = step * tiling.cluster_size + cluster.member();
+    const Dim start = builder.clamp(run, runs) * kRun;
+    const std::vector<Expr> fetched = fetch_columns(weights, quad, run);
     for (int i = 0; i < tiling.rows; ++i) {
       const Dim row = builder.clamp(first_row + i, product.dim(-2));
-      const Expr dot = dot_block(weights, fetched, [&](int own) {
+      const Expr dot = dot_run(weights, fetched, [&](int own) {
         return context.reader.read(left, with_matrix(batch, row, start + quad_lanes(own))).value;
       });
-      builder.assign(sums[i],
-                     builder.load(sums[i]) + select(builder.within(block, blocks), dot, 0));
+      builder.assign(sums[i], builder.load(sums[i]) + select(builder.within(run, runs), dot, 0));
     }
   });
   std::vector<Element> totals;

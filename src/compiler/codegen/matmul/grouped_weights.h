@@ -20,8 +20,6 @@ class GroupedWeights {
   std::vector<Expr> fetch(const Dim& column, const Dim& index) const;
   size_t fetched_size() const;
 
-  /// How many codes of a run share a step.
-  int group() const { return std::min(matrix_.format.group, run_); }
   /// These take a position in the run. The offset is null if the format has none.
   Expr level(Fetched fetched, int position) const;
   Expr step(Fetched fetched, int position) const;
@@ -29,6 +27,8 @@ class GroupedWeights {
 
  private:
   int words(int bits) const { return static_cast<int>(ceil_div(run_ * bits, 32)); }
+  /// How many codes of a run share a step.
+  int group() const { return std::min(matrix_.format.group, run_); }
   int groups() const { return run_ / group(); }
   Expr look_up(const Expr& codes) const;
 

@@ -1,0 +1,171 @@
+"""Times Weft and llama.cpp on the same GGUF files. docs/performance.md has the method."""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bench import random_gguf
+from bench.report import table
+from weft.llm import LanguageModel
+
+PROMPT, ANSWER, SEQUENCES, REPEATS = 512, 128, 16, 3
+Figures = dict[str, float]
+
+
+@contextmanager
+def watching_memory(figures: Figures) -> Iterator[None]:
+    """Notes the peak of the card's memory, as its driver counts it. Only NVIDIA's tool is known."""
+    if not shutil.which("nvidia-smi"):
+        yield
+        return
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    before = int(subprocess.check_output(query))
+    with subprocess.Popen([*query, "--loop-ms=200"], stdout=subprocess.PIPE) as watcher:
+        try:
+            yield
+        finally:
+            watcher.terminate()
+        figures["MiB"] = max(map(int, watcher.communicate()[0].split()), default=before) - before
+
+
+def arrival_times(model: LanguageModel, prompt: list[int], count: int) -> list[float]:
+    tokens = model.generate(prompt, max_tokens=count, temperature=0, stop_tokens=[])
+    return [time.perf_counter() for _ in tokens]
+
+
+def time_one_sequence(path: Path, device: str, depths: list[int]) -> Figures:
+    figures: Figures = {}
+    with watching_memory(figures):
+        start = time.perf_counter()
+        model = LanguageModel(path, device, context=max(*depths, PROMPT) + ANSWER + 1)
+        figures["load, s"] = time.perf_counter() - start
+        text = partial(np.random.default_rng(0).integers, model.info.vocabulary)
+        for depth in depths:
+            prompt = text(size=depth).tolist()
+            runs = [arrival_times(model, prompt, ANSWER + 1) for _ in range(REPEATS)]
+            figures[f"after {depth}"] = statistics.median(
+                ANSWER / (run[-1] - run[0]) for run in runs
+            )
+        rates = []
+        for _ in range(2 * REPEATS):
+            prompt, start = text(size=PROMPT).tolist(), time.perf_counter()
+            rates.append(PROMPT / (arrival_times(model, prompt, 1)[0] - start))
+        figures["prompt"] = statistics.median(rates)
+    return figures
+
+
+def time_many_sequences(path: Path, device: str) -> Figures:
+    """Counts the tokens of the time in which all sequences are being generated."""
+    length = ANSWER + SEQUENCES
+    context = ANSWER + length
+    model = LanguageModel(
+        path, device, context=context, max_sequences=SEQUENCES, cache_tokens=SEQUENCES * context
+    )
+    random, ready, rates = np.random.default_rng(0), threading.Barrier(SEQUENCES), []
+
+    def run(prompt: list[int]) -> list[float]:
+        ready.wait()
+        return arrival_times(model, prompt, length)
+
+    with ThreadPoolExecutor(SEQUENCES) as pool:
+        for _ in range(REPEATS):
+            prompts = random.integers(model.info.vocabulary, size=(SEQUENCES, ANSWER)).tolist()
+            times = np.array(list(pool.map(run, prompts)))
+            start, end = times[:, 0].max(), times[:, -1].min()
+            rates.append(((times > start) & (times <= end)).sum() / (end - start))
+    return {"together": float(statistics.median(rates))}
+
+
+def time_weft(path: Path, device: str, depths: list[int]) -> Figures:
+    figures: Figures = {}
+    for measure in (partial(time_one_sequence, depths=depths), time_many_sequences):
+        with ProcessPoolExecutor(1) as process:  # Each has the card's memory to itself.
+            figures |= process.submit(measure, path, device).result()
+    return figures
+
+
+def time_llama_cpp(path: Path, tools: Path, depths: list[int]) -> Figures:
+    def run(tool: str, *flags: object) -> list[dict[str, float]]:
+        command = [tools / tool, "-m", path, "-ngl", "999", *map(str, flags)]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+    figures: Figures = {}
+    bench = partial(run, "llama-bench", "-fa", 1, "-o", "jsonl", "-r", REPEATS)
+    with watching_memory(figures):
+        for row in bench("-p", 0, "-n", ANSWER, "-d", ",".join(map(str, depths))):
+            figures[f"after {row['n_depth']}"] = float(np.median(row["samples_ts"]))
+    figures["prompt"] = float(np.median(bench("-p", PROMPT, "-n", 0)[0]["samples_ts"]))
+    sizes = (
+        "-c",
+        2 * ANSWER * SEQUENCES,
+        "-npp",
+        ANSWER,
+        "-ntg",
+        ANSWER,
+        "-npl",
+        f"{SEQUENCES},{SEQUENCES}",
+    )
+    rows = run("llama-batched-bench", "-fa", "on", "--output-format", "jsonl", *sizes)
+    return figures | {"together": max(row["speed_tg"] for row in rows)}
+
+
+def model_file(folder: Path, name: str) -> Path:
+    path = folder / f"{name}.gguf"
+    if not path.exists():
+        shape, mix = name.split(":")
+        folder.mkdir(parents=True, exist_ok=True)
+        random_gguf.write(path.with_suffix(".unfinished"), random_gguf.SHAPES[shape], mix)
+        path.with_suffix(".unfinished").rename(path)
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./dev bench-llm", description=__doc__)
+    names = [f"{shape}:{mix}" for shape in random_gguf.SHAPES for mix in random_gguf.MIXES]
+    add = parser.add_argument
+    add("--models", nargs="+", choices=names, default=[*names[:4], "30b-a3b:q4_k_m"])
+    add("--depths", nargs="+", type=int, default=[128, 4096, 16384], help="tokens before decoding")
+    add("--device", default="vulkan")
+    add(
+        "--llama-cpp",
+        type=Path,
+        metavar="FOLDER",
+        help="that has llama-bench; else Weft runs alone",
+    )
+    add("--cache", type=Path, default=Path.home() / ".cache/weft/gguf", help="folder of the models")
+    arguments = parser.parse_args()
+    rows = []
+    for name in arguments.models:
+        path = model_file(arguments.cache, name)
+        own = time_weft(path, arguments.device, arguments.depths)
+        peer = (
+            time_llama_cpp(path, arguments.llama_cpp, arguments.depths)
+            if arguments.llama_cpp
+            else {}
+        )
+        print(
+            name,
+            *({key: round(x, 1) for key, x in each.items()} for each in (own, peer)),
+            file=sys.stderr,
+        )
+        for key, figure in own.items():
+            beside = [f"{peer[key]:,.0f}", f"{figure / peer[key]:.2f}"] if key in peer else ["", ""]
+            rows.append([f"{name}, {key}", f"{figure:,.0f}", *beside])
+    print(table(["Tokens a second", "Weft", "llama.cpp", "Ratio"], rows))
+
+
+if __name__ == "__main__":
+    main()
