@@ -62,7 +62,7 @@ make_test_models() {
   cat "${@:2}" | cmp -s - "$folder/recipe.txt" && return
   install_python "$models_venv" models
   rm -rf "$folder"
-  PYTHONPATH=$root "$models_venv/bin/python" "$2" "$folder" >&2
+  PYTHONPATH=$root:$root/tests/llm "$models_venv/bin/python" "$2" "$folder" >&2
   cat "${@:2}" >"$folder/recipe.txt"
 }
 

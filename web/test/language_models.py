@@ -3,13 +3,13 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
+import checkpoints
 import gguf
 import numpy as np
 import torch
 from tokenizers import Tokenizer
-
-from tests.llm import checkpoints
 
 TEXTS = [
     "Licensed under the Apache License, Version 2.0",
@@ -28,7 +28,7 @@ ANSWER_TOKENS = 12
 TIGHT_TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.content | trim }}<|im_end|>{% endfor %}"
 
 
-def greedy(model, prompt):
+def greedy(model: Any, prompt: list[int]) -> dict[str, Any]:
     """The answer, and each token's log probability."""
     tokens, logprobs = list(prompt), []
     for _ in range(ANSWER_TOKENS):
@@ -39,7 +39,7 @@ def greedy(model, prompt):
     return {"prompt": prompt, "tokens": tokens[len(prompt) :], "logprobs": logprobs}
 
 
-def round_matrices(model, kind):
+def round_matrices(model: Any, kind: gguf.GGMLQuantizationType) -> None:
     """Gives the model the weights that its quantised file has."""
     for weight in model.parameters():
         if weight.ndim > 1:
@@ -47,7 +47,7 @@ def round_matrices(model, kind):
             weight.data = torch.from_numpy(np.ascontiguousarray(rounded))
 
 
-def extend_header(writer):
+def extend_header(writer: gguf.GGUFWriter) -> None:
     """Makes it longer than the first read, and gives the template a variable `tight`."""
     writer.add_description("x" * (2 << 20))
     writer.add_chat_template(
@@ -55,7 +55,7 @@ def extend_header(writer):
     )
 
 
-def use_sentence_piece(writer):
+def use_sentence_piece(writer: gguf.GGUFWriter) -> None:
     """Tokens 3 to 258 are bytes. Then come 259 "▁", 260 "a", 261 "b", 262 "▁a", "▁ab" and so on."""
     words = [f"▁{'ab' * 70:.{length}}" for length in range(1, checkpoints.VOCABULARY - 261)]
     pieces = ["▁", "a", "b", *words]
@@ -72,14 +72,14 @@ def use_sentence_piece(writer):
     writer.add_eos_token_id(2)
 
 
-def write_markup_model(path):
+def write_markup_model(path: Path) -> None:
     """A model that gives one token without end, whose text is markup."""
     model = checkpoints.make_model("llama", num_hidden_layers=1, tie_word_embeddings=False)
     with torch.no_grad():
         model.model.embed_tokens.weight[:, 0] = 100
         model.lm_head.weight[-1, 0] = 10
 
-    def respell(writer):
+    def respell(writer: gguf.GGUFWriter) -> None:
         metadata = writer.kv_data[0]
         metadata["tokenizer.ggml.tokens"].value[-1] = "<b>bold</b>"
         metadata["tokenizer.ggml.merges"].value.pop()
@@ -87,13 +87,13 @@ def write_markup_model(path):
     checkpoints.write_gguf(model, path, change=respell)
 
 
-def main(folder):
+def main(folder: Path) -> None:
     tokenizer = checkpoints.make_tokenizer()
     # To this one, the text of a special token is like any other.
     plain = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     plain.encode_special_tokens = True
 
-    def write(model, name, **options):
+    def write(model: Any, name: str, **options: Any) -> None:
         checkpoints.write_gguf(model, folder / f"{name}.gguf", tokenizer=tokenizer, **options)
 
     llama, mamba = checkpoints.make_model("llama"), checkpoints.make_model("mamba")
@@ -108,11 +108,11 @@ def main(folder):
     write(qwen3, "q4_0", encode=checkpoints.quantised_to("Q4_0"))
     round_matrices(qwen3, gguf.GGMLQuantizationType.Q4_0)
 
-    def with_text(prompt):
+    def with_text(prompt: list[int]) -> dict[str, Any]:
         answer = greedy(llama, prompt)
         return answer | {"text": tokenizer.decode(answer["tokens"], skip_special_tokens=True)}
 
-    def chat_prompt(messages):
+    def chat_prompt(messages: list[dict[str, str]]) -> Any:
         return tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, return_dict=False
         )
