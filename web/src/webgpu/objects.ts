@@ -98,6 +98,12 @@ export function decode(numbers: number[], objects: ReadonlyMap<number, object>) 
   return { ranges: () => all(range), commands: () => all(command) };
 }
 
+/**
+ * A browser takes about as long to check and encode a dispatch as a GPU takes to run a small one. So
+ * a run is cut into submissions of doubling length, and the GPU starts after this many dispatches.
+ */
+const FIRST_SUBMISSION = 17;
+
 /** Recorded commands. JavaScript keeps them, so that a run costs the module one call. */
 export class Batch {
   readonly #commands: Command[];
@@ -125,17 +131,21 @@ export class Batch {
     let encoder = gpu.createCommandEncoder();
     let pass: GPUComputePassEncoder | undefined;
     let dispatch = 0;
+    let nextCut = FIRST_SUBMISSION;
     for (const command of this.#commands) {
-      if (timestamps || !("binding" in command) || command.startsSubmission) {
+      const cuts = "binding" in command && (command.startsSubmission || dispatch === nextCut);
+      if (timestamps || !("binding" in command) || cuts) {
         pass?.end();
         pass = undefined;
       }
       if ("binding" in command) {
-        if (command.startsSubmission) {
+        if (cuts) {
+          nextCut = 2 * dispatch + FIRST_SUBMISSION;
           gpu.queue.submit([encoder.finish()]);
           encoder = gpu.createCommandEncoder();
         }
-        pass ??= encoder.beginComputePass({ timestampWrites: timestamps?.(dispatch++) });
+        pass ??= encoder.beginComputePass({ timestampWrites: timestamps?.(dispatch) });
+        ++dispatch;
         pass.setPipeline(command.binding.program.pipeline);
         pass.setBindGroup(0, command.binding.group);
         pass.dispatchWorkgroups(...command.workgroups);
