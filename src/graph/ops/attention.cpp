@@ -121,13 +121,16 @@ Value merge_attention_parts(const Value& split) {
   const Dim& width = split->input(2)->dim(-1);
   const Dim stride = width + kStatistics;
   const Value parts = split_axis(split, split->rank() - 1, {split->dim(-1) / stride, stride});
-  const Value sums = narrow(parts, -1, 0, width);
-  // Every column works out the statistics for itself, so that the three reductions are one kernel.
-  const auto statistic = [&](int i) {
-    return broadcast_to(narrow(parts, -1, width + i, 1), sums->shape());
+  // With a static number of parts, each gets a thread of its own.
+  const auto columns = [&](const Dim& first, const Dim& count, float absent) {
+    return pad_to(narrow(parts, -1, first, count), -2, parts->dim(-2).bounds().max, absent);
   };
-  const Value shares = exp(sub(statistic(0), reduce(Op::Max, statistic(0), {-2}, true)));
-  const Value total = reduce(Op::Add, mul(shares, statistic(1)), {-2}, true);
+  const Value sums = columns(0, width, 0);
+  // Every column works out the statistics for itself, so that the three reductions are one kernel.
+  const Value maxima = broadcast_to(columns(width, 1, -FLT_MAX), sums->shape());
+  const Value totals = broadcast_to(columns(width + 1, 1, 0), sums->shape());
+  const Value shares = exp(sub(maxima, reduce(Op::Max, maxima, {-2}, true)));
+  const Value total = reduce(Op::Add, mul(shares, totals), {-2}, true);
   const Value average = div(reduce(Op::Add, mul(shares, sums), {-2}, true), total);
   const float undefined = split->property<AttentionParameters>().zero_undefined_rows ? 0 : NAN;
   return entry(where(less(0, total), average, undefined), split->rank() - 1, 0);
