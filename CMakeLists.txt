@@ -32,6 +32,7 @@ target_link_libraries(weft_library PRIVATE ${WEFT_SYSTEM_TARGETS} $<BUILD_INTERF
 
 add_subdirectory(cli)
 include(cmake/Install.cmake)
+add_subdirectory(provider)
 
 if(WEFT_BUILD_PYTHON)
   add_subdirectory(python)

@@ -30,12 +30,13 @@ if(MINGW)
   add_link_options(-static)
 endif()
 
-# The process may hold other versions of fmt or stb, so a plugin exports only its entry point.
-function(weft_export_only target symbol)
+# The process may hold other versions of fmt or stb, so a plugin exports only its entry points.
+function(weft_export_only target)
   if(APPLE)
-    target_link_options(${target} PRIVATE LINKER:-exported_symbol,_${symbol} LINKER:-dead_strip_dylibs)
+    list(TRANSFORM ARGN PREPEND LINKER:-exported_symbol,_ OUTPUT_VARIABLE exports)
+    target_link_options(${target} PRIVATE ${exports} LINKER:-dead_strip_dylibs)
   elseif(NOT WIN32) # A DLL exports only what is marked.
-    file(CONFIGURE OUTPUT exports.map CONTENT "{ global: ${symbol}; local: *; };\n")
+    file(CONFIGURE OUTPUT exports.map CONTENT "{ global: ${ARGN}; local: *; };\n")
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:--as-needed)
   endif()
@@ -55,7 +56,7 @@ function(weft_compile_by_folder target)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
-    if(relative MATCHES "^((src|tests|cli|python|web)(/.+)?)/[^/]+$")
+    if(relative MATCHES "^((src|tests|cli|provider|python|web)(/.+)?)/[^/]+$")
       string(MAKE_C_IDENTIFIER ${CMAKE_MATCH_1} folder)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
     endif()

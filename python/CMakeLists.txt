@@ -54,3 +54,10 @@ set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY weft DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
 install(TARGETS weft_python LIBRARY DESTINATION weft ${in_wheel})
 install(FILES ${wgpu_file} DESTINATION weft RENAME ${wgpu_name} ${in_wheel})
+
+if(TARGET weft_provider)
+  add_dependencies(python weft_provider)
+  add_custom_command(TARGET python POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+    $<TARGET_FILE:weft_provider> ${package_folder}/$<TARGET_FILE_NAME:weft_provider>)
+  install(TARGETS weft_provider LIBRARY DESTINATION weft ${in_wheel})
+endif()

@@ -37,6 +37,7 @@ LAYERS = {
     "src/tools": ["src/tensor"],
     "cli": [PUBLIC_API, "src/base"],
     "python": ["cli"],
+    "provider": ["src/onnx"],
     "web/test": ["web", "tests"],
     "web": ["src/onnx", "src/llm"],
     "bench": ["src/engine"],

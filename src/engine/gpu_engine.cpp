@@ -136,6 +136,18 @@ Readback GpuEngine::read(std::span<const DeviceArrayPtr> arrays, Read what) {
   return runtime::read(*runtime_, values);
 }
 
+void GpuEngine::download_into(std::span<const DeviceArrayPtr> arrays,
+                              std::span<std::byte* const> destinations) {
+  std::vector<runtime::Value> values;
+  for (const DeviceArrayPtr& array : arrays) values.push_back(GpuArray::of(array));
+  try {
+    wait(runtime::read(*runtime_, values, destinations));
+  } catch (...) {
+    synchronize();  // No read may outlive its destination.
+    throw;
+  }
+}
+
 // An executor copies an input whose memory is shared before it overwrites it.
 DeviceArrayPtr GpuEngine::share(const DeviceArrayPtr& array) {
   return std::make_shared<GpuArray>(GpuArray::of(array));

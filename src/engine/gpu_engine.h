@@ -84,6 +84,9 @@ class GpuEngine final : public Engine {
   std::unique_ptr<Module> make_module() override { return std::make_unique<GpuModule>(runtime_); }
   DeviceArrayPtr upload(const Array& array) override;
   Readback read(std::span<const DeviceArrayPtr> arrays, Read what) override;
+  /// Copies each array into the caller's memory, with no host copy in between, and waits.
+  void download_into(std::span<const DeviceArrayPtr> arrays,
+                     std::span<std::byte* const> destinations);
   DeviceArrayPtr share(const DeviceArrayPtr& array) override;
   void confirm(const DeviceArrayPtr& array) override;
   void synchronize() override;

@@ -132,7 +132,7 @@ std::vector<DeviceArrayPtr> Run::device_inputs(const Stage& stage, const SymbolV
     if (!value.device) value.device = runner_->engine().upload(value.host.value());
   }
   std::vector<DeviceArrayPtr> inputs(values_.size());
-  for (const auto& [carried, axis, length, spare] : stage.caches) {
+  for (const auto& [carried, axis, length, spare, only_appends] : stage.caches) {
     const int64_t capacity = length.evaluate(sizes) + spare.evaluate(sizes);
     inputs[carried.input] =
         runner_->resizer_.with_capacity(runner_->module(), values_[carried.input], axis, capacity);

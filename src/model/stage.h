@@ -60,6 +60,8 @@ struct Cache {
   int axis;
   Dim length;  // The part that is in use after the run.
   Dim spare;   // A symbol that caches of one length share, or zero if the length is fixed.
+  /// Set if the stage is known to write only beyond its input's length.
+  bool only_appends = false;
 };
 
 struct Stage {

@@ -108,6 +108,7 @@ void update_in_place(model::Stage& stage, std::span<const ir::Donation> carried)
     if (input->shape() != output->shape() && output->dim(output->axis()).constant()) continue;
     if (cache_of.try_emplace(output.get(), stage.caches.size()).second) {
       model::declare_cache(stage, pair, output->axis(), *input, *output);
+      stage.caches.back().only_appends = output->op() == Op::Concat;
     }
   }
   if (stage.caches.empty()) return;

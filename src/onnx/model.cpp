@@ -83,6 +83,9 @@ Model::Model(ModelFile file, std::string name)
       proto_(with_context(name_, [&] { return read_model(file_); })),
       info_(describe(proto_)) {}
 
+Model::Model(proto::Model parsed, std::string name)
+    : name_(std::move(name)), proto_(std::move(parsed)), info_(describe(proto_)) {}
+
 std::vector<model::State> Model::state() const { return find_state(info_); }
 
 model::OrNeeded<model::Stage> Model::build(const model::Request& request) {

@@ -17,6 +17,8 @@ class Model final : public model::Source {
                                            std::string name = "model");
   /// Reads the file's bytes in place.
   Model(ModelFile file, std::string name);
+  /// Takes a completed model (see reader.h), which owns its strings.
+  Model(proto::Model parsed, std::string name);
 
   const std::string& name() const override { return name_; }
   const ModelInfo& info() const override { return info_; }
@@ -33,6 +35,7 @@ class Model final : public model::Source {
   std::map<std::string, model::Variable> variables() const override;
   void assign_variables(const NamedArrays& values) override;
 
+  const proto::Graph& graph() const { return proto_.graph; }
   Limits& limits() { return proto_.limits; }
   /// `name` is spelled as in `ModelInfo::unsupported`.
   void define_op(const std::string& name, std::shared_ptr<const ExternalOp> op);

@@ -19,11 +19,6 @@ using wire::append, wire::bytes, wire::fixed32, wire::Message, wire::text, wire:
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-std::string qualified(std::string_view domain, std::string_view op, std::string_view overload) {
-  std::string name = is_default_domain(domain) ? std::string(op) : fmt::format("{}.{}", domain, op);
-  return overload.empty() ? name : fmt::format("{}:{}", name, overload);
-}
-
 /// Sets `version` if this OperatorSetIdProto is that of the default domain.
 void read_opset(Message message, int64_t& version) {
   std::string_view domain;
@@ -55,11 +50,7 @@ void read_tensor_type(Message message, Declaration& info) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1):
-        if (const int64_t type = message.get_int64(); type != 0) {
-          const NarrowType* narrow = find_narrow_type(type);
-          info.dtype = narrow ? narrow->held : proto::to_dtype(type);
-          info.type_name = proto::type_name(type);
-        }
+        if (const int64_t type = message.get_int64(); type != 0) declare_type(info, type);
         break;
       case bytes(2):
         info.axes.emplace();
@@ -139,6 +130,13 @@ void separate_inputs_from_initializers(proto::Graph& graph) {
   }
 }
 
+void check_closed(const proto::Graph& graph) {
+  if (graph.captures.empty()) return;
+  fail(ErrorKind::InvalidFile,
+       "'{}' is used, but no input, initializer or node defines it; export the model again",
+       graph.captures.front());
+}
+
 class Reader {
  public:
   explicit Reader(const ModelFile& file) : file_(file) {}
@@ -181,20 +179,11 @@ class Reader {
     metadata.graph_description = model_.graph.description;
     // Until IR version 4, every weight had to be listed as an input.
     if (ir_version < 4) model_.graph.overridable_inputs.clear();
-    check_closed(model_.graph);
-    check_expansion(model_);
-    widen_narrow_types(model_);
+    complete_model(model_);
     return std::move(model_);
   }
 
  private:
-  static void check_closed(const proto::Graph& graph) {
-    if (graph.captures.empty()) return;
-    fail(ErrorKind::InvalidFile,
-         "'{}' is used, but no input, initializer or node defines it; export the model again",
-         graph.captures.front());
-  }
-
   proto::Tensor tensor(Message& parent) {
     proto::Tensor tensor = read_tensor(text(parent), file_);
     if (tensor.array) {
@@ -287,8 +276,7 @@ class Reader {
       }
     }
     --depth_;
-    separate_inputs_from_initializers(graph);
-    sort_topologically(graph);
+    complete_graph(graph);
     return graph;
   }
 
@@ -311,8 +299,7 @@ class Reader {
         default: message.skip();
       }
     }
-    separate_inputs_from_initializers(body);
-    sort_topologically(body);
+    complete_graph(body);
     check_closed(body);
     const std::string op = qualified(domain, name, overload);
     if (!model_.functions.emplace(op, std::move(function)).second) {
@@ -342,6 +329,28 @@ auto parse(const ModelFile& file, std::string_view what, Read read) {
 }
 
 }  // namespace
+
+std::string qualified(std::string_view domain, std::string_view op, std::string_view overload) {
+  std::string name = is_default_domain(domain) ? std::string(op) : fmt::format("{}.{}", domain, op);
+  return overload.empty() ? name : fmt::format("{}:{}", name, overload);
+}
+
+void declare_type(Declaration& value, int64_t type) {
+  const NarrowType* narrow = find_narrow_type(type);
+  value.dtype = narrow ? narrow->held : proto::to_dtype(type);
+  value.type_name = proto::type_name(type);
+}
+
+void complete_graph(proto::Graph& graph) {
+  separate_inputs_from_initializers(graph);
+  sort_topologically(graph);
+}
+
+void complete_model(proto::Model& model) {
+  check_closed(model.graph);
+  check_expansion(model);
+  widen_narrow_types(model);
+}
 
 proto::Model read_model(const ModelFile& file) {
   return parse(file, "model", [&](std::string_view content) {

@@ -31,7 +31,8 @@ Value upload(const RuntimePtr& runtime, const Array& array) {
   return {.memory = std::move(memory), .dtype = array.dtype(), .shape = array.shape()};
 }
 
-Readback read(Runtime& runtime, std::span<const Value> values) {
+Readback read(Runtime& runtime, std::span<const Value> values,
+              std::span<std::byte* const> destinations) {
   const auto lock = runtime.lock_cancellably();
   return runtime.retry_on_oom([&] {
     std::vector<Array> arrays;
@@ -40,7 +41,9 @@ Readback read(Runtime& runtime, std::span<const Value> values) {
       const int64_t stored_size = stored_bytes(value.dtype, value.shape);
       if (!std::in_range<size_t>(stored_size)) throw std::bad_alloc();
       const auto size = static_cast<size_t>(stored_size);
-      const std::shared_ptr<std::byte[]> bytes(new std::byte[size]);  // Left uninitialised.
+      using Bytes = std::shared_ptr<std::byte[]>;
+      const Bytes bytes = destinations.empty() ? Bytes(new std::byte[size])  // Left uninitialised.
+                                               : Bytes(Bytes(), destinations[arrays.size()]);
       for (const Allocation::Piece& piece : value.memory->pieces(value.offset, stored_size)) {
         const auto outcome = std::make_shared<Outcome>();
         runtime.device().read(piece.buffer, piece.offset,

@@ -24,7 +24,9 @@ void check_tensor_limit(const Runtime& runtime, DType dtype, const Shape& shape)
 Value upload(const RuntimePtr& runtime, const Array& array);
 
 /// Starts to copy `values` to the host. Their device memory may be released before that is done.
-Readback read(Runtime& runtime, std::span<const Value> values);
+/// If `destinations` are given, one for each value, they are filled instead of new memory.
+Readback read(Runtime& runtime, std::span<const Value> values,
+              std::span<std::byte* const> destinations = {});
 /// Reads one value and waits for it. Throws if it came from a run that failed.
 Array download(Runtime& runtime, const Value& value);
 
