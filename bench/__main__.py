@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench import chart, report, session
 from bench.measurement import REPOSITORY, Results, Settings
-from bench.suite import COLUMNS, DEFAULT_WORKLOADS, PEERS, WORKLOADS, Cell, Workload
+from bench.suite import COLUMNS, DEFAULT_WORKLOADS, PEERS, SERVED, WORKLOADS, Cell, Workload
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -22,6 +22,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--weft", type=Path, default=REPOSITORY / "build/weft", help="the program to time")
+    add("--provider", type=Path, help="the library for ONNX Runtime, if it is not beside that")
     add("--models", nargs="+", choices=WORKLOADS, default=DEFAULT_WORKLOADS, metavar="NAME")
     add("--columns", nargs="+", default=["*"], metavar="PATTERN", help="to run, as 'vulkan-*'")
     add("--skip", nargs="+", default=[], metavar="PATTERN", help="columns to leave out")
@@ -81,6 +82,7 @@ def measure(cells: list[Cell], arguments: argparse.Namespace, results: Results) 
             tuning_s=arguments.tune,
             training_steps=arguments.training_steps,
             profile=arguments.profile,
+            provider=arguments.provider and arguments.provider.resolve(),
         )
         for (workload, column), measurement in session.measure_all(cells, settings, results):
             results.setdefault(workload.name, {})[column.name] = {**measurement, "run": run}
@@ -116,7 +118,7 @@ def main() -> int:
         if arguments.export_only:
             session.export_missing(cells)
             return int(not all(map(session.is_exported, cells)))
-        if any(cell.column.runner not in PEERS for cell in cells) and not arguments.weft.is_file():
+        if any(cell.column.runner not in SERVED for cell in cells) and not arguments.weft.is_file():
             parser.error(f"{arguments.weft} does not exist: build it, or name it with --weft")
         succeeded = measure(cells, arguments, results)
     print(report.markdown(results), end="")

@@ -25,6 +25,8 @@ Measurement = dict[str, Any]
 # Workload name -> column name -> measurement. What was not asked for is absent.
 Results = dict[str, dict[str, Measurement]]
 
+PROVIDER_LIBRARY = "libonnxruntime_providers_weft.so"
+
 
 class MeasurementError(Exception):
     """Loses one cell of the table, not the run."""
@@ -40,6 +42,7 @@ class Settings:
     tuning_s: float
     training_steps: int
     profile: bool
+    provider: Path | None = None  # By default, the library is beside `weft`.
 
     def counts(self, workload: Workload) -> tuple[int, int]:
         """The timed runs and the warm-up runs. Long runs vary less, and need fewer."""
@@ -54,6 +57,7 @@ class Settings:
         (folder / "driver").mkdir(parents=True, exist_ok=True)
         return {
             **os.environ,
+            "WEFT_PROVIDER": str(self.provider or self.weft.with_name(PROVIDER_LIBRARY)),
             "WEFT_CACHE_DIR": str(folder / "weft"),
             "MESA_SHADER_CACHE_DIR": str(folder / "driver"),
             "__GL_SHADER_DISK_CACHE": "1",

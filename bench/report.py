@@ -15,6 +15,7 @@ from bench.suite import (
     MATMULS,
     MODELS,
     PEERS,
+    PROVIDER_COLUMNS,
     RUNNERS,
     STEPPED,
     STREAM_SHAPE,
@@ -26,7 +27,8 @@ from bench.suite import (
 from bench.targets import Figure, value
 
 WEFT_TIMED = [column._replace(mode=mode) for column in WEFT_COLUMNS for mode in ("", "tuned")]
-TIMED = WEFT_TIMED + [Column(peer, precision) for precision in ("f32", "f16") for peer in PEERS]
+PEERS_TIMED = [Column(peer, precision) for precision in ("f32", "f16") for peer in PEERS]
+TIMED = WEFT_TIMED + PROVIDER_COLUMNS + PEERS_TIMED
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -93,6 +95,11 @@ def untuned_over_tuned(results: Results, name: str, column: Column) -> float | N
     return targets.ratio(value(results, name, column), tuned)
 
 
+def provider_over_own(results: Results, name: str, column: Column) -> float | None:
+    own = value(results, name, column._replace(runner="vulkan"))
+    return targets.ratio(value(results, name, column), own)
+
+
 def peak_over_needed(results: Results, name: str, column: Column) -> float | None:
     of = partial(value, results, name, column)
     needed = (of("weight_bytes") or 0) + (of("live_activation_bytes") or 0)
@@ -128,6 +135,7 @@ def figure_tables(results: Results) -> Iterator[str]:
     for peer in PEERS:
         speedup = targets.speedup_over(peer)
         yield of(f"Speed-up over {RUNNERS[peer]}", speedup, WEFT_TIMED, with_mean=True)
+    yield of("Time over Weft's own", provider_over_own, PROVIDER_COLUMNS, with_mean=True)
     yield of("Untuned time over tuned", untuned_over_tuned, WEFT_COLUMNS, with_mean=True)
     yield of(
         "Dynamic axes' time over static", targets.dynamic_over_static, MAIN_PATHS, with_mean=True

@@ -20,7 +20,7 @@ from bench.measurement import (
 )
 from bench.runners import peer
 from bench.runners.weft import Weft
-from bench.suite import PEERS, STEPPED, Cell, Column
+from bench.suite import PEERS, SERVED, STEPPED, Cell, Column
 
 
 def default_cache() -> Path:
@@ -61,7 +61,7 @@ def find_errors(cells: Sequence[Cell], settings: Settings) -> dict[Cell, Future[
     untuned = dict.fromkeys(
         checked_by(cell)
         for cell in cells
-        if cell.column.runner not in PEERS and cell.column.mode != "tuned"
+        if cell.column.runner not in SERVED and cell.column.mode != "tuned"
         if cell.workload.name not in STEPPED and is_exported(cell)
     )
     with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
@@ -81,6 +81,8 @@ def measure_all(
             return peer.measure_first_results(cell, settings)
         if runner in PEERS:
             return peer.measure(peers[runner], cell, settings)
+        if runner in SERVED:
+            return peer.measure(peers[runner], cell, settings, error_limit(cell, results))
         weft = Weft(cell, settings)
         if cell.workload.name in STEPPED:
             return weft.time_steps(error_limit(cell, results))
@@ -93,7 +95,7 @@ def measure_all(
     with ExitStack() as stack:
         peers = {
             name: stack.enter_context(closing(peer.start(name, settings, name)))
-            for name in PEERS
+            for name in SERVED
             if name in last_cells
         }
         export_missing(cells)

@@ -88,10 +88,13 @@ RUNNERS = {
     "vulkan": "Weft Vulkan",
     "webgpu": "Weft WebGPU",
     "gl": "Weft GL",
+    "provider": "Weft Vulkan in ORT",
     "ort": "ORT WebGPU",
     "torch": "PyTorch CUDA",
 }
 PEERS = ("ort", "torch")
+# These run in a Python process, and not through the `weft` program.
+SERVED = (*PEERS, "provider")
 
 
 class Column(NamedTuple):
@@ -111,6 +114,8 @@ class Column(NamedTuple):
     def covers(self, workload: str) -> bool:
         if workload in MODELS:
             return self.runner != "gl" or workload not in HEAVY_MODELS
+        if self.runner == "provider":
+            return False
         if workload in DECODERS:
             return self.runner not in ("gl", "torch") and not self.mode
         if workload in TRAININGS:
@@ -129,12 +134,14 @@ WEFT_COLUMNS = [
     for device in ("vulkan", "webgpu", "gl")
     if (device, precision) != ("gl", "f16")
 ]
+PROVIDER_COLUMNS = [Column("provider", "f32"), Column("provider", "f16")]
 MAIN_PATHS = [Column("vulkan", "f32"), Column("vulkan", "f16"), Column("webgpu", "f32")]
 
 # In the order of measuring. The peers come first, as their errors in f16 set Weft's limit.
 COLUMNS = [
     *(Column(peer, precision) for peer in PEERS for precision in ("f32", "f16")),
     *WEFT_COLUMNS,
+    *PROVIDER_COLUMNS,
     *(column._replace(mode="dynamic") for column in MAIN_PATHS),
     *(column._replace(mode="cold") for column in [*MAIN_PATHS, Column("ort", "f32")]),
     *(column._replace(mode="tuned") for column in WEFT_COLUMNS),

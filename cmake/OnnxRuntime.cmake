@@ -1,10 +1,12 @@
-# Finds the two headers of ONNX Runtime's C API, and sets WEFT_ONNXRUNTIME_INCLUDE_DIR if it does.
+# Finds ONNX Runtime's headers, and sets WEFT_ONNXRUNTIME_INCLUDE_DIR if it does.
 # In order: .deps, an installed copy, conda-forge if its client is there, and GitHub. The provider
 # loads into any ONNX Runtime that is at least as new as the headers.
 
 set(onnxruntime_version 1.24.2)
 set(onnxruntime_folder ${PROJECT_SOURCE_DIR}/.deps/onnxruntime-${onnxruntime_version})
-set(onnxruntime_headers onnxruntime_c_api.h onnxruntime_ep_c_api.h)
+# The provider needs only the first two. The C++ example needs all.
+set(onnxruntime_headers onnxruntime_c_api.h onnxruntime_ep_c_api.h
+  onnxruntime_cxx_api.h onnxruntime_cxx_inline.h onnxruntime_float16.h)
 
 function(weft_find_onnxruntime)
   find_path(folder onnxruntime_ep_c_api.h HINTS ${onnxruntime_folder}

@@ -25,3 +25,8 @@ target_link_options(weft_provider PRIVATE LINKER:-z,nodelete)
 set_target_properties(weft_provider PROPERTIES
   OUTPUT_NAME onnxruntime_providers_weft LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS weft_provider LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+# This tells clang-tidy how the example is compiled. Its test builds it as a user would.
+add_library(weft_provider_example OBJECT EXCLUDE_FROM_ALL ../examples/onnxruntime/classify.cpp)
+target_include_directories(weft_provider_example SYSTEM PRIVATE ${WEFT_ONNXRUNTIME_INCLUDE_DIR})
+target_compile_options(weft_provider_example PRIVATE ${WEFT_UNOPTIMISED})

@@ -3,10 +3,6 @@
 namespace weft::provider {
 namespace {
 
-bool is_host(const OrtMemoryDevice* device) {
-  return ep_api().MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU;
-}
-
 bool is_weft(const OrtMemoryDevice* device) {
   return !is_host(device) && ep_api().MemoryDevice_GetVendorId(device) == kVendorId;
 }
@@ -47,7 +43,7 @@ DataTransfer::DataTransfer(DeviceMemory& memory)
 }
 
 void DataTransfer::copy(std::span<const OrtValue*> sources, std::span<OrtValue*> destinations) {
-  std::vector<std::pair<TensorView, TensorView>> downloads;
+  std::vector<DeviceMemory::Write> writes;
   for (size_t i = 0; i < sources.size(); ++i) {
     const TensorView from(sources[i]);
     const TensorView to(destinations[i]);
@@ -55,15 +51,9 @@ void DataTransfer::copy(std::span<const OrtValue*> sources, std::span<OrtValue*>
       fail(ErrorKind::InvalidArgument, "cannot copy a tensor of {} bytes to one of {}", from.size,
            to.size);
     }
-    if (is_host(ep_api().Value_GetMemoryDevice(sources[i]))) {
-      memory_.upload(from, to);
-    } else if (is_host(ep_api().Value_GetMemoryDevice(destinations[i]))) {
-      downloads.emplace_back(from, to);
-    } else {
-      memory_.store(to, memory_.find(from));
-    }
+    writes.push_back({to, memory_.read(from, to.is_on_host ? nullptr : memory_.engine_of(to))});
   }
-  memory_.download(downloads);
+  memory_.write(writes);
 }
 
 }  // namespace weft::provider

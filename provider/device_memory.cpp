@@ -75,7 +75,6 @@ StoredTensor DeviceMemory::find(const TensorView& tensor) {
 }
 
 void DeviceMemory::store(const TensorView& tensor, StoredTensor stored) {
-  if (tensor.size == 0) return;
   std::vector<Entry> overwritten;  // Released after the lock.
   const auto held = lock();
   auto& entries = block_of(tensor).entries;
@@ -115,25 +114,31 @@ model::RunValue DeviceMemory::value_on(const EnginePtr& engine, StoredTensor& st
   return value;
 }
 
-void DeviceMemory::upload(const TensorView& from, const TensorView& to) {
-  if (to.size == 0) return;
-  const Array array = Array::borrow(to.dtype(), to.shape, {from.data, from.size}, nullptr);
-  auto held = lock();
-  const EnginePtr engine = block_of(to).engine;
-  held.unlock();
-  if (engine == nullptr) return store(to, on_host(copy_of(array)));
-  store(to, {std::make_shared<Storage>(Storage{engine, uploaded(*engine, array)}), to.shape});
+EnginePtr DeviceMemory::engine_of(const TensorView& tensor) {
+  const auto held = lock();
+  return tensor.size == 0 ? nullptr : block_of(tensor).engine;
 }
 
-void DeviceMemory::download(std::span<const std::pair<TensorView, TensorView>> copies) {
+StoredTensor DeviceMemory::read(const TensorView& tensor, const EnginePtr& engine) {
+  if (!tensor.is_on_host) return find(tensor);
+  const Array array =
+      Array::borrow(tensor.dtype(), tensor.shape, {tensor.data, tensor.size}, nullptr);
+  if (engine == nullptr) return on_host(copy_of(array));
+  return {std::make_shared<Storage>(Storage{engine, uploaded(*engine, array)}), tensor.shape};
+}
+
+void DeviceMemory::write(std::span<const Write> writes) {
   struct Batch {
     std::vector<engine::DeviceArrayPtr> arrays;
     std::vector<std::byte*> destinations;
   };
   std::map<EnginePtr, Batch> batches;
-  for (const auto& [from, to] : copies) {
+  for (const auto& [to, stored] : writes) {
     if (to.size == 0) continue;
-    const StoredTensor stored = find(from);
+    if (!to.is_on_host) {
+      store(to, stored);
+      continue;
+    }
     const Storage storage = snapshot(stored);
     const model::RunValue& value = storage.value;
     if (value.host || storage.engine->gpu() == nullptr || value.device->shape() != value.shape) {

@@ -30,20 +30,26 @@ struct StoredTensor {
 /// Safe to use from several threads.
 class DeviceMemory {
  public:
+  struct Write {
+    TensorView destination;
+    StoredTensor stored;
+  };
+
   /// What is copied to the allocation goes to `engine`. If that is null, it waits on the host for
   /// the first run that reads it.
   void* allocate(size_t size, EnginePtr engine);
   void free(void* address) noexcept;
 
-  /// Memory that was never written holds zeros.
-  StoredTensor find(const TensorView& tensor);
-  void store(const TensorView& tensor, StoredTensor stored);
+  /// The one that the tensor's allocation was given.
+  EnginePtr engine_of(const TensorView& tensor);
+
+  /// A tensor that is on the host is copied: to `engine`, if there is one. Device memory that was
+  /// never written holds zeros.
+  StoredTensor read(const TensorView& tensor, const EnginePtr& engine);
+  /// Waits for the device if a destination is on the host.
+  void write(std::span<const Write> writes);
   /// The tensor as an input of a run on `engine`, to which it is moved if need be.
   model::RunValue value_on(const EnginePtr& engine, StoredTensor& stored);
-
-  void upload(const TensorView& from, const TensorView& to);
-  /// Each pair is a tensor here and its destination on the host. Waits for the device.
-  void download(std::span<const std::pair<TensorView, TensorView>> copies);
 
   /// Guards the members of every Storage.
   std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
@@ -62,6 +68,8 @@ class DeviceMemory {
   };
 
   Block& block_of(const TensorView& tensor);
+  StoredTensor find(const TensorView& tensor);
+  void store(const TensorView& tensor, StoredTensor stored);
   Storage snapshot(const StoredTensor& stored);
   Array host_copy(const StoredTensor& stored);
 

@@ -70,7 +70,9 @@ void Kernel::compute(OrtKernelContext* context) {
   std::vector<model::RunValue> values;
   for (const size_t position : positions_) {
     views.emplace_back(get<const OrtValue*>(api().KernelContext_GetInput, context, position));
-    values.push_back(memory_.value_on(engine_, inputs.emplace_back(memory_.find(views.back()))));
+    // What the CPU provider has computed arrives on the host.
+    inputs.push_back(memory_.read(views.back(), engine_));
+    values.push_back(memory_.value_on(engine_, inputs.back()));
   }
   // A cache that comes from the host each time would gain nothing from spare capacity.
   model::Arguments arguments;
@@ -98,6 +100,7 @@ void Kernel::compute(OrtKernelContext* context) {
                  {.on_stage = admit_caches})
           .wait();
 
+  std::vector<DeviceMemory::Write> writes;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const model::RunValue& value = outputs[i];
     std::shared_ptr<Storage> storage = caches.extend(i, value);
@@ -105,8 +108,9 @@ void Kernel::compute(OrtKernelContext* context) {
     const TensorView output = output_of(context, i, value.shape);
     // No later read would report the failure of a run whose results are empty.
     if (output.size == 0) engine_->confirm(value.device);
-    memory_.store(output, {std::move(storage), value.shape});
+    writes.push_back({output, {std::move(storage), value.shape}});
   }
+  memory_.write(writes);
   if (caches.in_place() + caches.copied() == 0) return;
   log(logger_, ORT_LOGGING_LEVEL_VERBOSE,
       fmt::format("Weft updated {} caches in place, and copied {}", caches.in_place(),

@@ -4,7 +4,12 @@
 
 namespace weft::provider {
 
-TensorView::TensorView(const OrtValue* value) {
+bool is_host(const OrtMemoryDevice* device) {
+  return ep_api().MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU;
+}
+
+TensorView::TensorView(const OrtValue* value)
+    : is_on_host(is_host(ep_api().Value_GetMemoryDevice(value))) {
   const Owned<OrtTensorTypeAndShapeInfo> info(
       get<OrtTensorTypeAndShapeInfo*>(api().GetTensorTypeAndShape, value),
       api().ReleaseTensorTypeAndShapeInfo);

@@ -18,7 +18,10 @@ struct TensorView {
   /// Null for strings. It may be read only if the tensor is on the host.
   std::byte* data = nullptr;
   size_t size = 0;  // In bytes.
+  bool is_on_host;
 };
+
+bool is_host(const OrtMemoryDevice* device);
 
 /// An array with the same elements that owns them.
 Array copy_of(const Array& array);

@@ -45,8 +45,21 @@ try_fuzzers() {
   done
 }
 
+# Python is not built with ASan, so the runtime is preloaded, and what Python leaks is not reported.
+run_provider_sanitized() {
+  local compiler=clang++-$clang_version
+  build_python
+  build_sanitized address weft_provider
+  LD_PRELOAD="$("$compiler" "-print-file-name=libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
+    ASAN_OPTIONS=detect_leaks=0 WEFT_VULKAN_VALIDATE=0 \
+    WEFT_TEST_PROVIDER=$root/build/address-sanitizer/libonnxruntime_providers_weft.so \
+    "$models_venv/bin/python" -m pytest --quiet --capture=sys -k 'not 2_gb and not llama' \
+    "$root"/tests/provider/test_{sessions,bound_caches}.py
+}
+
 test_sanitizers() {
   run_sanitized address "${host_tests[@]}"
+  run_provider_sanitized
   try_fuzzers
   TSAN_OPTIONS=suppressions=$root/tests/model/threads/suppressions.txt \
     run_sanitized thread model_threads

@@ -38,8 +38,16 @@ Run = Callable[[Feed], np.ndarray]
 # A GPU that idled while a model loaded runs several times slower for a while.
 WAKE_UP_S = 0.5
 
-MODULES = {"ort": "bench.runners.ort_webgpu", "torch": "bench.runners.torch_cuda"}
-VARIANTS = {"ort": ("plain", "capture"), "torch": ("eager", "graph", "compiled")}
+MODULES = {
+    "ort": "bench.runners.ort_webgpu",
+    "torch": "bench.runners.torch_cuda",
+    "provider": "bench.runners.ort_provider",
+}
+VARIANTS = {
+    "ort": ("plain", "capture"),
+    "torch": ("eager", "graph", "compiled"),
+    "provider": ("plain",),
+}
 DECODER_VARIANTS = ("growing", "shared", "capture")
 
 
@@ -132,10 +140,13 @@ def variants_of(cell: Cell) -> Sequence[str]:
     return ["eager" if cell.workload.name in TRAININGS else "kernels"]
 
 
-def measure(peer: Peer, cell: Cell, settings: Settings) -> Measurement:
+def measure(
+    peer: Peer, cell: Cell, settings: Settings, error_limit: float | None = None
+) -> Measurement:
     """The fastest of the variants whose output is right, with all of them under `variants`."""
     counts = settings.counts(cell.workload)
-    tried = [peer.ask(request_for(cell, name, counts)) for name in variants_of(cell)]
+    requests = [request_for(cell, name, counts) for name in variants_of(cell)]
+    tried = [peer.ask(request._replace(error_limit=error_limit)) for request in requests]
     if len(tried) == 1:
         return tried[0]
     right = [measurement for measurement in tried if "failure" not in measurement]

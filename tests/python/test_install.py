@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 USE = """
-import sys, weft
+import ctypes, sys, weft
 from pathlib import Path
 package = Path(weft.__file__).parent
 assert package.is_relative_to(sys.prefix) and (package / "py.typed").exists()
@@ -25,6 +25,9 @@ for device in ("webgpu", "vulkan"):
     model = weft.Model("digits/digits.onnx", device)
     print(model.run({model.info.inputs[0].name: picture})["probabilities"].argmax())
 assert f"{package}/libwgpu_native" in Path("/proc/self/maps").read_text()
+from weft import onnxruntime_ep
+assert Path(onnxruntime_ep.get_library_path()).parent == package
+assert ctypes.CDLL(onnxruntime_ep.get_library_path()).CreateEpFactories
 """
 
 
