@@ -10,7 +10,9 @@
 namespace weft::provider {
 namespace {
 
-using Refusal = std::optional<std::string>;
+using Refusal = std::optional<Error>;
+
+Error unsupported(const std::string& reason) { return {ErrorKind::Unsupported, reason}; }
 
 /// Whether the importer follows this type inside a graph, though no model can take or give it.
 bool is_internal(const onnx::Declaration& value) {
@@ -24,19 +26,22 @@ class Prober {
       : reader_(graph, GraphReader::Weights::Borrow), has_compute_(has_compute) {}
 
   Refusal refusal_of(const OrtNode* node) {
-    if (onnx::find_op(op_of(node)) == nullptr) return "Weft lacks the op";
+    if (onnx::find_op(op_of(node)) == nullptr) return unsupported("Weft lacks the op");
     // An import may stop before it reaches a node of a subgraph.
     for (const Subgraph& subgraph : subgraphs_of(node)) {
       for (const OrtNode* inner : nodes_of(subgraph.graph)) {
-        if (const Refusal refusal = refusal_of(inner)) {
-          return fmt::format("it holds '{}' ({}): {}", node_name(inner), op_of(inner), *refusal);
-        }
+        if (op_of(inner).starts_with(kProviderName)) return unsupported("its body was split");
+        const Refusal refusal = refusal_of(inner);
+        // A branch that is never taken need not fit the shapes around it.
+        if (!refusal || refusal->kind() == ErrorKind::InvalidArgument) continue;
+        return with_subject(fmt::format("it holds '{}' ({})", node_name(inner), op_of(inner)),
+                            *refusal);
       }
     }
     try {
       return import(node);
     } catch (const Error& error) {
-      return error.what();
+      return error;
     }
   }
 
@@ -55,8 +60,9 @@ class Prober {
     }
     // Nothing can stand in for a sequence, so only the node's other types are checked.
     for (const std::string& missing : model->info().unsupported) {
-      if (!onnx::is_among(missing, {"type sequence", "type optional"}))
-        return "Weft lacks " + missing;
+      if (!onnx::is_among(missing, {"type sequence", "type optional"})) {
+        return unsupported("Weft lacks " + missing);
+      }
     }
     return std::nullopt;
   }
@@ -76,7 +82,8 @@ class Splitter {
       for (const OrtValueInfo* value : outputs_of(node)) {
         if (value != nullptr) producers_[value_name(value)] = entries_.size();
       }
-      entries_.push_back({node, is_taken, is_taken ? Refusal("") : prober.refusal_of(node)});
+      entries_.push_back(
+          {node, is_taken, is_taken ? unsupported("it is taken") : prober.refusal_of(node)});
     }
     outputs_ = parts_of<OrtValueInfo>(graph, api().Graph_GetNumOutputs, api().Graph_GetOutputs);
   }
@@ -92,7 +99,7 @@ class Splitter {
         result.groups[level].push_back(node);
       } else if (!is_taken) {
         result.refusals.push_back(
-            fmt::format("'{}' ({}): {}", node_name(node), op_of(node), *refusal));
+            fmt::format("'{}' ({}): {}", node_name(node), op_of(node), refusal->what()));
       }
     }
     std::erase(result.groups, Nodes());
@@ -137,9 +144,9 @@ class Splitter {
       if (declared.dtype && onnx::find_narrow_type(declared.type_name) == nullptr) return;
       for (Entry* entry : {producer, reader}) {
         if (entry == nullptr || entry->refusal) continue;
-        entry->refusal =
+        entry->refusal = unsupported(
             fmt::format("'{}' has type {}, which cannot pass to or from Weft", declared.name,
-                        declared.type_name.empty() ? "unknown" : declared.type_name);
+                        declared.type_name.empty() ? "unknown" : declared.type_name));
         has_changed = true;
       }
     };

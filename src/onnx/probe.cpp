@@ -69,12 +69,14 @@ void import_with_ones(Model& model, model::Arguments& arguments, bool has_comput
 
 }  // namespace
 
-std::optional<std::string> find_refusal(Model& model, bool has_compute) {
+std::optional<Error> find_refusal(Model& model, bool has_compute) {
   const ModelInfo& info = model.info();
-  if (!info.unsupported.empty()) return "Weft lacks " + join(info.unsupported, ", ");
+  if (!info.unsupported.empty()) {
+    return Error(ErrorKind::Unsupported, "Weft lacks " + join(info.unsupported, ", "));
+  }
   const bool is_static = std::ranges::all_of(
       info.inputs, [](const ValueInfo& input) { return model::static_shape(input).has_value(); });
-  std::optional<std::string> refusal;
+  std::optional<Error> refusal;
   for (const Guess& guess : guesses_for(model)) {
     model::Arguments arguments = guessed_arguments(info, guess);
     try {
@@ -85,7 +87,7 @@ std::optional<std::string> find_refusal(Model& model, bool has_compute) {
           std::ranges::any_of(arguments.contents, &std::optional<Array>::has_value);
       const bool is_lacking =
           error.kind() == ErrorKind::Unsupported && guess.size <= kHarmlessGuess;
-      if (is_lacking || (is_static && !has_ones)) refusal = error.what();
+      if (is_lacking || (is_static && !has_ones)) refusal = error;
     }
     if (is_static) break;
   }

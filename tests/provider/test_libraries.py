@@ -50,15 +50,17 @@ def piper(provider, folder):
 
 def rapidocr(provider, folder):
     import rapidocr
+    from omegaconf import flag_override
     from PIL import Image, ImageDraw, ImageFont
 
     picture = Image.new("RGB", (320, 64), "white")
     ImageDraw.Draw(picture).text((10, 10), "Weft 2026", "black", ImageFont.load_default(36))
     reader = rapidocr.RapidOCR(params={"Det.limit_side_len": 64})
     # RapidOCR takes only the providers that it knows by name, so it is given the sessions.
-    for part in reader.text_det, reader.text_cls, reader.text_rec:
-        path = part.session.session._model_path
-        part.session.session = onnxruntime.InferenceSession(path, providers=[provider])
+    for part in "Det", "Cls", "Rec":
+        (path,) = Path(rapidocr.__file__).parent.glob(f"models/*_{part.lower()}_*.onnx")
+        with flag_override(reader.cfg, "allow_objects", True):
+            reader.cfg[part].session = onnxruntime.InferenceSession(path, providers=[provider])
     result = reader(np.array(picture))
     assert " ".join(result.txts) == "Weft 2026"
     return np.concatenate([np.ravel(result.boxes) / 320, result.scores])

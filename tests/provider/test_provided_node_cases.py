@@ -12,7 +12,8 @@ from onnxruntime.capi import _pybind_state
 
 import node_cases
 
-NEWEST_IR_VERSION = 13  # That ONNX Runtime reads. Later ones only add types.
+# ONNX Runtime reads nothing later, and most later ops differ only in the types that they take.
+NEWEST_IR_VERSION, NEWEST_OPSET = 13, 26
 
 
 def tensors(folder, role):
@@ -36,6 +37,8 @@ def loadable_model(folder):
     """None if ONNX Runtime refuses the file before it asks any provider, as for an op it lacks."""
     model = onnx.load(folder / "model.onnx")
     model.ir_version = min(model.ir_version, NEWEST_IR_VERSION)
+    for opset in model.opset_import:
+        opset.version = min(opset.version, NEWEST_OPSET)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     try:
@@ -45,8 +48,7 @@ def loadable_model(folder):
     return model
 
 
-def test_cases_run_on_weft_and_pass_as_they_do_directly(open_session, provider, monkeypatch):
-    monkeypatch.setenv("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
+def test_cases_run_on_weft_and_pass_as_they_do_directly(open_session, groups_of):
     device = os.getenv("WEFT_TEST_DEVICES", "vulkan").split(",")[0]
     folders = node_cases.folders("scope")[:: int(os.getenv("WEFT_CASE_STEP", "16"))]
     known = node_cases.expected_failures(device)
@@ -58,9 +60,11 @@ def test_cases_run_on_weft_and_pass_as_they_do_directly(open_session, provider, 
         try:
             session = open_session(model, optimise=False, device=device)
             check(session, folder)
-            parts = session.get_provider_graph_assignment_info()
-            assert any(part.ep_name == provider for part in parts), "it ran on the CPU"
-            assert sum(part.ep_name == provider for part in parts) == 1, "it was split"
+            ours, others = groups_of(session)
+            # The nodes within a group's control flow are listed as the CPU's too.
+            has_bodies = any({"If", "Loop", "Scan", "SequenceMap"} & set(ops) for ops in ours)
+            assert len(ours) <= 1, f"it was split into {ours}"
+            assert has_bodies or not others, f"{others} ran on the CPU"
             counts["passed"] += 1
         except Exception as error:
             failures[folder.name] = " ".join(str(error).split())[:300]
