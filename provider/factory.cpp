@@ -34,21 +34,25 @@ class Factory : public OrtEpFactory {
                   const OrtLogger* logger, OrtEp** result) noexcept {
       return guarded([&] {
         const Options options = read_options(session, metadata[0]);
-        *result = new Provider(of(base).open(options), options.precision, of(base).memory_, logger);
+        *result = std::make_unique<Provider>(of(base).open(options), options.precision,
+                                             of(base).memory_, logger)
+                      .release();
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* ep) noexcept { delete static_cast<Provider*>(ep); };
     CreateAllocator = [](OrtEpFactory* base, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
                          OrtAllocator** result) noexcept {
       return guarded([&] {
-        *result = info == nullptr ? nullptr : new Allocator(of(base).memory_, info, nullptr);
+        *result = info == nullptr
+                      ? nullptr
+                      : std::make_unique<Allocator>(of(base).memory_, info, nullptr).release();
       });
     };
     ReleaseAllocator = [](OrtEpFactory*, OrtAllocator* allocator) noexcept {
       delete static_cast<Allocator*>(allocator);
     };
     CreateDataTransfer = [](OrtEpFactory* base, OrtDataTransferImpl** result) noexcept {
-      return guarded([&] { *result = new DataTransfer(of(base).memory_); });
+      return guarded([&] { *result = std::make_unique<DataTransfer>(of(base).memory_).release(); });
     };
   }
 
@@ -126,7 +130,7 @@ extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const O
   if (OrtStatus* status = provider::connect(*base)) return status;
   return provider::guarded([&] {
     weft::ensure(most >= 1, "ONNX Runtime has no room for a factory");
-    factories[0] = new provider::Factory(logger);
+    factories[0] = std::make_unique<provider::Factory>(logger).release();
     *count = 1;
   });
 }

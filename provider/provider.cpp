@@ -31,7 +31,9 @@ Provider::Provider(EnginePtr engine, Precision precision, DeviceMemory& memory,
   CreateAllocator = [](OrtEp* base, const OrtMemoryInfo* info, OrtAllocator** result) noexcept {
     const auto& self = *static_cast<Provider*>(base);
     return guarded([&] {
-      *result = info == nullptr ? nullptr : new Allocator(self.memory_, info, self.engine_);
+      *result = info == nullptr
+                    ? nullptr
+                    : std::make_unique<Allocator>(self.memory_, info, self.engine_).release();
     });
   };
 }

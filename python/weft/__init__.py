@@ -3,7 +3,7 @@
 import ml_dtypes as _ml_dtypes
 import numpy as _np
 
-from weft import _core, nn, optim, random
+from weft import _core, nn, onnxruntime_ep, optim, random
 from weft._core import (
     Buffer,
     Device,
@@ -54,7 +54,7 @@ float64 = _np.dtype(_np.float64)
 
 __all__ = [  # noqa: RUF022
     # Modules
-    "nn", "optim", "random",
+    "nn", "onnxruntime_ep", "optim", "random",
     # Devices, models, tensors, transforms, kernels and files
     "Buffer", "Compiled", "Device", "Generator", "Kernel", "MemoryTracker", "Model",
     "PerformanceMonitor", "Pipeline", "Stream", "Tensor", "asarray", "benchmark", "compile",

@@ -1,16 +1,16 @@
 """Weft as an execution provider of ONNX Runtime. Only `register` imports that package."""
 
-import threading
-from pathlib import Path
+import threading as _threading
+from pathlib import Path as _Path
 
 __all__ = ["get_ep_name", "get_ep_names", "get_library_path", "register"]
 
-_registration = threading.Lock()
+_registration = _threading.Lock()
 
 
 def get_library_path() -> str:
     """The path of the provider's shared library."""
-    path = Path(__file__).with_name("libonnxruntime_providers_weft.so")
+    path = _Path(__file__).with_name("libonnxruntime_providers_weft.so")
     if not path.is_file():
         raise FileNotFoundError(
             f"{path} is missing, as Weft was built without the headers of ONNX Runtime; "

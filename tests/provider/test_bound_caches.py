@@ -93,7 +93,9 @@ def test_a_llama_decodes_as_on_the_cpu(open_session, groups_of, log, tmp_path, i
             binding.bind_ortvalue_input(name, value)
             if not is_shared:
                 shape = np.add(value.shape(), [0, 0, len(tokens), 0]).tolist()
-                cache[name] = OrtValue.ortvalue_from_shape_and_type(shape, np.float32, "gpu", 0, VENDOR)
+                cache[name] = OrtValue.ortvalue_from_shape_and_type(
+                    shape, np.float32, "gpu", 0, VENDOR
+                )
             binding.bind_ortvalue_output(decoding.present_of(name), cache[name])
         session.run_with_iobinding(binding)
         return binding.get_outputs()[0].numpy()[0, -1]

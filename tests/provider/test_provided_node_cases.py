@@ -14,11 +14,14 @@ import node_cases
 
 # ONNX Runtime reads nothing later, and most later ops differ only in the types that they take.
 NEWEST_IR_VERSION, NEWEST_OPSET = 13, 26
+REDEFINED_SINCE = {"HammingWindow"}
 
 
 def tensors(folder, role):
     count = len(list(folder.glob(f"{role}_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"{role}_{i}.pb")) for i in range(count)]
+    return [
+        numpy_helper.to_array(onnx.load_tensor(folder / f"{role}_{i}.pb")) for i in range(count)
+    ]
 
 
 def check(session, folder):
@@ -36,6 +39,9 @@ def check(session, folder):
 def loadable_model(folder):
     """None if ONNX Runtime refuses the file before it asks any provider, as for an op it lacks."""
     model = onnx.load(folder / "model.onnx")
+    is_later = any(opset.version > NEWEST_OPSET for opset in model.opset_import)
+    if is_later and any(node.op_type in REDEFINED_SINCE for node in model.graph.node):
+        return None
     model.ir_version = min(model.ir_version, NEWEST_IR_VERSION)
     for opset in model.opset_import:
         opset.version = min(opset.version, NEWEST_OPSET)

@@ -47,7 +47,9 @@ def compare(open_session, groups_of):
     def compare(model, *feeds):
         session, oracle = open_session(model), open_session(model, on_cpu=True)
         for feed in feeds:
-            for actual, expected in zip(session.run(None, feed), oracle.run(None, feed), strict=True):
+            for actual, expected in zip(
+                session.run(None, feed), oracle.run(None, feed), strict=True
+            ):
                 if np.asarray(expected).dtype.kind == "f":
                     np.testing.assert_allclose(actual, expected, 1e-5, 1e-5, strict=True)
                 else:
@@ -197,7 +199,7 @@ def test_a_failed_run_is_a_status_and_the_session_goes_on(open_session):
         lookup (int64[n] ids) => (float[n] y) <float[3] table = {5, 7, 8}> {
             [pick] y = Gather(table, ids)
         }""")
-    with pytest.raises(Exception, match="pick.*out of range|out of range.*pick"):
+    with pytest.raises(Exception, match=r"pick.*out of range|out of range.*pick"):
         session.run(None, {"ids": np.array([0, 3])})
     assert session.run(None, {"ids": np.array([2, 0])})[0].tolist() == [8, 5]
 
@@ -222,7 +224,9 @@ def test_a_bound_value_moves_between_sessions_and_devices(open_session, provider
         session = open_session(AFFINE, device=name)
         binding = session.io_binding()
         binding.bind_ortvalue_input("x", value)
-        value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(x.shape, x.dtype, "gpu", 0, vendor)
+        value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
+            x.shape, x.dtype, "gpu", 0, vendor
+        )
         binding.bind_ortvalue_output("y", value)
         session.run_with_iobinding(binding)
         x = affine(x)
@@ -269,7 +273,9 @@ def write_tables(path, count, rows):
     ids = helper.make_tensor_value_info("ids", onnx.TensorProto.INT64, ["n"])
     y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["n", 1024])
     graph = helper.make_graph(nodes, "tables", [ids], [y], tables)
-    onnx.save(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), path)
+    onnx.save(
+        helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), path
+    )
     return count * size
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import weft
 
-MODULES = [weft, weft.nn, weft.optim, weft.random]
+MODULES = [weft, weft.nn, weft.onnxruntime_ep, weft.optim, weft.random]
 
 
 def parameters_of(function):
