@@ -14,12 +14,9 @@ struct Guess {
   int64_t size;
 };
 
-// A larger guess may be refused for its size alone.
-constexpr int64_t kHarmlessGuess = 2;
-
 /// A dynamic axis often has to match a static one, as in a matmul, so those are guessed too.
 std::vector<Guess> guesses_for(const Model& model) {
-  std::set<int64_t> sizes{1, kHarmlessGuess};
+  std::set<int64_t> sizes{1, 2};
   std::vector<size_t> ranks{0};
   for (const ValueInfo& input : model.info().inputs) {
     if (!input.shape) {
@@ -77,6 +74,8 @@ std::optional<Error> find_refusal(Model& model, bool has_compute) {
   const bool is_static = std::ranges::all_of(
       info.inputs, [](const ValueInfo& input) { return model::static_shape(input).has_value(); });
   std::optional<Error> refusal;
+  std::optional<Error> last_error;
+  bool is_always_invalid = true;  // As for an input that the op does not take.
   for (const Guess& guess : guesses_for(model)) {
     model::Arguments arguments = guessed_arguments(info, guess);
     try {
@@ -85,13 +84,13 @@ std::optional<Error> find_refusal(Model& model, bool has_compute) {
     } catch (const Error& error) {
       const bool has_ones =
           std::ranges::any_of(arguments.contents, &std::optional<Array>::has_value);
-      const bool is_lacking =
-          error.kind() == ErrorKind::Unsupported && guess.size <= kHarmlessGuess;
-      if (is_lacking || (is_static && !has_ones)) refusal = error;
+      if (error.kind() == ErrorKind::Unsupported || (is_static && !has_ones)) refusal = error;
+      is_always_invalid = is_always_invalid && error.kind() == ErrorKind::InvalidFile && !has_ones;
+      last_error = error;
     }
     if (is_static) break;
   }
-  return refusal;
+  return is_always_invalid ? last_error : refusal;
 }
 
 }  // namespace weft::onnx

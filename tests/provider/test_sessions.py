@@ -149,6 +149,19 @@ def test_a_node_that_the_importer_refuses_is_not_claimed(compare, log):
     assert re.search(r"leaves node 'many' .* operands are not supported", log())
 
 
+def test_a_group_may_have_no_inputs_or_no_outputs(open_session):
+    model = """
+        idle (float[2] x) => (float[2] y, float[3] z) <int64[1] three = {3}> {
+            z = ConstantOfShape<value = float[1] {7}>(three)
+            text = Cast<to = 8>(z)
+            back = Cast<to = 1>(text)
+            unused = Neg(back)
+            y = Identity(x)
+        }"""
+    y, z = open_session(model, optimise=False).run(None, {"x": np.float32([1, 2])})
+    assert (y.tolist(), z.tolist()) == ([1, 2], [7, 7, 7])
+
+
 def test_nested_control_flow_is_one_group(compare):
     feeds = [
         {"x": floats(size), "trips": np.array(trips), "flag": np.array(flag)}
