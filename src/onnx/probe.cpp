@@ -82,8 +82,8 @@ std::optional<Error> find_refusal(Model& model, bool has_compute) {
       import_with_ones(model, arguments, has_compute);
       return std::nullopt;
     } catch (const Error& error) {
-      const bool has_ones =
-          std::ranges::any_of(arguments.contents, &std::optional<Array>::has_value);
+      const bool has_ones = std::ranges::any_of(arguments.contents,
+                                                [](const auto& each) { return each.has_value(); });
       if (error.kind() == ErrorKind::Unsupported || (is_static && !has_ones)) refusal = error;
       is_always_invalid = is_always_invalid && error.kind() == ErrorKind::InvalidFile && !has_ones;
       last_error = error;
