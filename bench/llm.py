@@ -106,19 +106,13 @@ def time_llama_cpp(path: Path, tools: Path, depths: list[int]) -> Figures:
     bench = partial(run, "llama-bench", "-fa", 1, "-o", "jsonl", "-r", REPEATS)
     with watching_memory(figures):
         for row in bench("-p", 0, "-n", ANSWER, "-d", ",".join(map(str, depths))):
+            if not row["gpu_info"]:
+                sys.exit(f"the llama.cpp in {tools} finds no GPU")
             figures[f"after {row['n_depth']}"] = float(np.median(row["samples_ts"]))
     figures["prompt"] = float(np.median(bench("-p", PROMPT, "-n", 0)[0]["samples_ts"]))
-    sizes = (
-        "-c",
-        2 * ANSWER * SEQUENCES,
-        "-npp",
-        ANSWER,
-        "-ntg",
-        ANSWER,
-        "-npl",
-        f"{SEQUENCES},{SEQUENCES}",
-    )
-    rows = run("llama-batched-bench", "-fa", "on", "--output-format", "jsonl", *sizes)
+    batched = partial(run, "llama-batched-bench", "-fa", "on", "--output-format", "jsonl")
+    context, twice = 2 * ANSWER * SEQUENCES, f"{SEQUENCES},{SEQUENCES}"
+    rows = batched("-c", context, "-npp", ANSWER, "-ntg", ANSWER, "-npl", twice)
     return figures | {"together": max(row["speed_tg"] for row in rows)}
 
 

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-import checkpoints
 import pytest
 
+import checkpoints
 import weft
 
 

@@ -43,7 +43,8 @@ TEST_F(LanguageModelTest, SubmittedRequestsGoOnBesideABlockingOne) {
   const int64_t dropped = model.submit({4}, options);
   model.cancel(dropped);
   int left = 4;
-  const Tokens start = model.generate({3}, options, [&](const GeneratedToken&) { return --left > 0; });
+  const Tokens start =
+      model.generate({3}, options, [&](const GeneratedToken&) { return --left > 0; });
   Tokens answer;
   while (!model.is_idle()) {
     for (const GeneratedToken& each : model.step()) {
@@ -58,7 +59,8 @@ TEST_F(LanguageModelTest, SubmittedRequestsGoOnBesideABlockingOne) {
 TEST_F(LanguageModelTest, AFileThatEndsEarlyIsRefused) {
   const std::string whole = tiny_gguf();
   for (size_t size = 1; size < whole.size() - 32; size += 37) {
-    EXPECT_THAT(error_of([&] { load(whole.substr(0, size)); }), ::testing::HasSubstr("truncated")) << size;
+    EXPECT_THAT(error_of([&] { load(whole.substr(0, size)); }), ::testing::HasSubstr("truncated"))
+        << size;
   }
 }
 

@@ -15,7 +15,8 @@ namespace {
 /// A device whose state at each position is a hash of all the tokens up to it.
 class Simulation {
  public:
-  explicit Simulation(bool is_recurrent) : is_recurrent_(is_recurrent), scheduler_(kCapacity, 20, is_recurrent) {}
+  explicit Simulation(bool is_recurrent)
+      : is_recurrent_(is_recurrent), scheduler_(kCapacity, 20, is_recurrent) {}
 
   void submit(const Tokens& prompt, int64_t count) {
     Tokens& whole = expected_[scheduler_.submit({prompt, {.max_tokens = count}})] = prompt;
@@ -67,10 +68,13 @@ class Simulation {
         return cache_[int64_t{sequence->pages.at(i / kPageTokens)} * kPageTokens + i % kPageTokens];
       };
       for (int64_t i = sequence->fed - plan.length; i < sequence->fed; ++i) {
-        const Token token = i < std::ssize(sequence->tokens) ? sequence->tokens[i] : last_[sequence->slot];
+        const Token token =
+            i < std::ssize(sequence->tokens) ? sequence->tokens[i] : last_[sequence->slot];
         place(i) = hash_combine(i == 0 ? 0 : place(i - 1), token);
       }
-      if (plan.draws) results.emplace_back(sequence->id, last_[sequence->slot] = token_of(place(sequence->fed - 1)));
+      if (plan.draws)
+        results.emplace_back(sequence->id,
+                             last_[sequence->slot] = token_of(place(sequence->fed - 1)));
     }
   }
 
@@ -105,7 +109,8 @@ TEST(Scheduler, EveryRequestGetsItsOwnAnswer) {
         simulation.submit(prompt, 1 + static_cast<int64_t>(random() % 40));
       }
       if (random() % 100 == 0) simulation.cancel_oldest();
-      ASSERT_TRUE(simulation.advance() || simulation.unfinished() == 0) << "stuck in round " << round;
+      ASSERT_TRUE(simulation.advance() || simulation.unfinished() == 0)
+          << "stuck in round " << round;
     }
     EXPECT_GT(simulation.reused, 0);
     EXPECT_GT(simulation.readmitted, 0);

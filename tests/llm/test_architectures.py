@@ -1,12 +1,12 @@
 """Each architecture and each block type, against transformers and the gguf package."""
 
-import checkpoints
 import gguf
 import numpy as np
 import pytest
 import torch
 import transformers
 
+import checkpoints
 from weft.llm import LanguageModel
 
 TOKENS = np.random.default_rng(0).integers(3, checkpoints.VOCABULARY, 14).tolist()
@@ -51,7 +51,9 @@ def random_blocks(kind, shape, random):
     blocks = random.integers(256, size=(count * 40 + 2000, size), dtype=np.uint8)
     with np.errstate(all="ignore"):
         largest = np.abs(gguf.dequantize(blocks, kind)).max(axis=1)
-    return np.resize(blocks[(largest > 1e-3) & (largest < 0.3)], (*shape[:-1], shape[-1] // elements * size))
+    return np.resize(
+        blocks[(largest > 1e-3) & (largest < 0.3)], (*shape[:-1], shape[-1] // elements * size)
+    )
 
 
 def write_in_blocks(model, path, kind_of):
@@ -70,14 +72,22 @@ def write_in_blocks(model, path, kind_of):
             weight.data = torch.tensor(decoded[name])
 
 
-@pytest.mark.parametrize("types", [BLOCK_TYPES.split()[:7], BLOCK_TYPES.split()[7:]], ids=["first", "second"])
+@pytest.mark.parametrize(
+    "types", [BLOCK_TYPES.split()[:7], BLOCK_TYPES.split()[7:]], ids=["first", "second"]
+)
 def test_block_types_mixed_in_one_file(types, tmp_path, device):
     sizes = {"hidden_size": 256, "intermediate_size": 256, "head_dim": 64, "num_attention_heads": 4}
     model = checkpoints.make_model("qwen3", num_hidden_layers=1, **sizes)
     roles = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
     kinds = dict(zip(roles, types, strict=True)) | {"token_embd": types[0], "output": types[2]}
-    write_in_blocks(model, tmp_path / "model.gguf", lambda name: gguf.GGMLQuantizationType[kinds[name.split(".")[-2]]])
-    check_generation(LanguageModel(tmp_path / "model.gguf", device, context=64, precision="f32"), model, 1e-4)
+    write_in_blocks(
+        model,
+        tmp_path / "model.gguf",
+        lambda name: gguf.GGMLQuantizationType[kinds[name.split(".")[-2]]],
+    )
+    check_generation(
+        LanguageModel(tmp_path / "model.gguf", device, context=64, precision="f32"), model, 1e-4
+    )
 
 
 @pytest.mark.parametrize("name", BLOCK_TYPES.split())
@@ -100,15 +110,23 @@ def test_quantised_experts(tmp_path, device):
     kind = gguf.GGMLQuantizationType.Q8_0
     for key, weight in model.named_parameters():
         if weight.ndim > 1 and "mlp.gate.weight" not in key:
-            weight.data = torch.tensor(gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind))
+            weight.data = torch.tensor(
+                gguf.dequantize(gguf.quantize(weight.data.numpy(), kind), kind)
+            )
     checkpoints.write_gguf(model, tmp_path / "model.gguf", encode=checkpoints.quantised_to("Q8_0"))
-    check_generation(LanguageModel(tmp_path / "model.gguf", device, context=64, precision="f32"), model, 1e-4)
+    check_generation(
+        LanguageModel(tmp_path / "model.gguf", device, context=64, precision="f32"), model, 1e-4
+    )
 
 
-@pytest.mark.parametrize(("quantize", "least", "most"), [(None, 0, 2e-3), ("q8_0", 2e-3, 3e-2), ("q4_0", 3e-2, 0.4)])
+@pytest.mark.parametrize(
+    ("quantize", "least", "most"), [(None, 0, 2e-3), ("q8_0", 2e-3, 3e-2), ("q4_0", 3e-2, 0.4)]
+)
 def test_bfloat16_shards_are_rounded_as_they_load(quantize, least, most, tmp_path, device):
     checkpoints.make_model("llama").bfloat16().save_pretrained(tmp_path, max_shard_size="60KB")
     assert len(list(tmp_path.glob("*.safetensors"))) > 2
-    expected = logits_of(transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32), TOKENS)
+    expected = logits_of(
+        transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32), TOKENS
+    )
     own = LanguageModel(tmp_path, device, context=64, quantize=quantize)
     assert least < np.linalg.norm(own.logits(TOKENS) - expected) / np.linalg.norm(expected) < most

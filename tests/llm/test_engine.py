@@ -51,10 +51,15 @@ def test_a_conversation_reuses_what_was_computed(name, reused, saved):
 def test_a_prompt_of_several_chunks(name, saved, device):
     reference, folder = saved(name)
     prompt = prompt_of(600)
-    (token,) = LanguageModel(folder, device, context=1024).generate(prompt, max_tokens=1, logprobs=0, **GREEDY)
+    (token,) = LanguageModel(folder, device, context=1024).generate(
+        prompt, max_tokens=1, logprobs=0, **GREEDY
+    )
     with torch.no_grad():
         expected = reference(torch.tensor([prompt])).logits[0, -1].log_softmax(0)
-    assert (token.token, token.logprob) == (expected.argmax(), pytest.approx(expected.max().item(), abs=1e-4))
+    assert (token.token, token.logprob) == (
+        expected.argmax(),
+        pytest.approx(expected.max().item(), abs=1e-4),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +72,10 @@ def model(saved, device):
     [
         ({"temperature": 0.3}, []),
         ({"temperature": 2.0, "top_k": 6}, [transformers.TopKLogitsWarper(6)]),
-        ({"temperature": 0.6, "top_k": 30, "top_p": 0.6},
-         [transformers.TopKLogitsWarper(30), transformers.TopPLogitsWarper(0.6)]),
+        (
+            {"temperature": 0.6, "top_k": 30, "top_p": 0.6},
+            [transformers.TopKLogitsWarper(30), transformers.TopPLogitsWarper(0.6)],
+        ),
         ({"temperature": 1.0, "min_p": 0.4}, [transformers.MinPLogitsWarper(0.4)]),
     ],
 )
@@ -76,7 +83,9 @@ def test_samples_follow_the_distribution(options, warpers, model):
     draws = 400
     scores = torch.tensor(model.logits([5, 6])[-1:]) / options["temperature"]
     expected = transformers.LogitsProcessorList(warpers)(None, scores).softmax(1)[0].numpy()
-    counts = Counter(answer(model, [5, 6], max_tokens=1, seed=seed, **options)[0] for seed in range(draws))
+    counts = Counter(
+        answer(model, [5, 6], max_tokens=1, seed=seed, **options)[0] for seed in range(draws)
+    )
     assert all(expected[token] > 0 for token in counts)
     for token in np.flatnonzero(expected > 0.02):
         mean = draws * expected[token]

@@ -3,12 +3,12 @@
 import json
 import shutil
 
-import checkpoints
 import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+import checkpoints
 from weft.llm import LanguageModel
 
 
@@ -19,7 +19,9 @@ def logits(path):
 def copy_with(folder, to, change):
     shutil.copytree(folder, to)
     config = json.loads((to / "config.json").read_text())
-    (to / "config.json").write_text(json.dumps(change(config), indent=1), "utf-8-sig", newline="\r\n")
+    (to / "config.json").write_text(
+        json.dumps(change(config), indent=1), "utf-8-sig", newline="\r\n"
+    )
     return to
 
 
@@ -41,12 +43,19 @@ def test_gemma_as_published_with_its_vision_tower(saved, tmp_path):
     def as_published(config):
         for key in ("rope_parameters", "layer_types", "hidden_activation"):
             del config[key]
-        config |= {"rope_scaling": {"rope_type": "linear", "factor": 8.0}, "sliding_window_pattern": 2}
+        config |= {
+            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+            "sliding_window_pattern": 2,
+        }
         return {"model_type": "gemma3", "text_config": config}
 
     other = copy_with(folder, tmp_path / "model", as_published)
-    arrays = {f"language_model.{key}": x for key, x in load_file(folder / "model.safetensors").items()}
-    save_file(arrays | {"vision_tower.patch.weight": np.ones(3, np.float32)}, other / "model.safetensors")
+    arrays = {
+        f"language_model.{key}": x for key, x in load_file(folder / "model.safetensors").items()
+    }
+    save_file(
+        arrays | {"vision_tower.patch.weight": np.ones(3, np.float32)}, other / "model.safetensors"
+    )
     np.testing.assert_array_equal(logits(other), logits(folder))
 
 
@@ -84,7 +93,9 @@ def test_a_gguf_is_refused_with_the_cause(saved, tmp_path):
         with pytest.raises((ValueError, NotImplementedError), match=f"model.gguf.*{message}"):
             logits(path)
     kind = gguf.GGMLQuantizationType.IQ2_XXS
-    add = lambda writer: writer.add_tensor("output.weight", np.zeros((1, 66), np.uint8), raw_dtype=kind)  # noqa: E731
+    add = lambda writer: writer.add_tensor(
+        "output.weight", np.zeros((1, 66), np.uint8), raw_dtype=kind
+    )  # noqa: E731
     checkpoints.write_gguf(model, path, change=add)
     with pytest.raises(NotImplementedError, match=r"'output\.weight': the type iq2_xxs"):
         logits(path)

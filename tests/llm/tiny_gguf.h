@@ -11,7 +11,9 @@ namespace weft::testing {
 
 class GgufWriter {
  public:
-  void add(std::string_view key, uint32_t value) { formats::append_integer(start(key, 4), value, 4); }
+  void add(std::string_view key, uint32_t value) {
+    formats::append_integer(start(key, 4), value, 4);
+  }
   void add_text(std::string_view key, std::string_view value) { append_text(start(key, 8), value); }
 
   void add_texts(std::string_view key, const std::vector<std::string>& values) {
@@ -79,8 +81,10 @@ inline std::string tiny_gguf() {
   writer.add_texts("tokenizer.ggml.tokens", {"a", "b", "ab", "c", "d", "e", "f", "g"});
   writer.add_texts("tokenizer.ggml.merges", {"a b"});
   writer.add_tensor("token_embd", 8);
-  for (const char* norm : {"output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"}) writer.add_tensor(norm, 1);
-  for (const char* matrix : {"attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"}) {
+  for (const char* norm : {"output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"})
+    writer.add_tensor(norm, 1);
+  for (const char* matrix :
+       {"attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"}) {
     writer.add_tensor(std::string("blk.0.") + matrix, 32, true);
   }
   return writer.bytes();

@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import checkpoints
 import gguf
 import numpy as np
 import torch
 from tokenizers import Tokenizer
+
+import checkpoints
 
 TEXTS = [
     "Licensed under the Apache License, Version 2.0",

@@ -52,7 +52,7 @@ class Service:
 
     def __init__(self, model: LanguageModel, name: str, max_requests: int) -> None:
         self._model = model
-        self._room = max_requests
+        self._room = self._max_requests = max_requests
         self._description = {
             "id": name,
             "object": "model",
@@ -88,15 +88,17 @@ class Service:
             body = await _read_json(Request(scope, receive))
             try:
                 request = await run_in_threadpool(read_completion, self._model, body, is_chat)
-                held.enter_context(self._places(len(request.choices) - 1))
+                count, most = len(request.choices), self._max_requests
+                if count > most:
+                    raise ValueError(f"{count} choices are more than the {most} of a full queue")
+                held.enter_context(self._places(count - 1))
                 answer = Answer(self._model._codec, self._name, request)
                 chunks = self._start(request, answer, held)
             except (ValueError, TypeError, RecursionError) as error:
                 raise RequestError(str(error)) from None
             responding = asyncio.create_task(self._respond(request, answer, chunks, scope, send))
-            leaving = asyncio.ensure_future(
-                receive()
-            )  # After the body, only a disconnection comes.
+            # After the body, only a disconnection comes.
+            leaving = asyncio.ensure_future(receive())
             held.callback(responding.cancel)
             held.callback(leaving.cancel)
             await asyncio.wait([responding, leaving], return_when=asyncio.FIRST_COMPLETED)

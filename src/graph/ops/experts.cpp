@@ -32,7 +32,9 @@ ExpertTiles tile_by_expert(const Value& expert_of_route, const Dim& experts) {
   const Value ends = ir::scan(Op::Add, sizes, 0);
   const Value row = add(mul(sub(ends, sizes), height), sub(so_far, 1));
   const Value rows = reduce(Op::Add, where(belongs, row, 0), {0}, false);
-  const Value has_ended = less_equal(ends, ir::iota({tiles}, 0, DType::I32));
+  // The last expert takes the spare tiles.
+  const Value has_ended =
+      less_equal(narrow(ends, 0, 0, experts - 1), ir::iota({tiles}, 0, DType::I32));
   const Value routes = scatter_rows(ir::full({1, tiles * height, 1}, 0, DType::I32),
                                     unsqueeze(rows, 0), along_axis(numbers, 1, 3), kReplace);
   return {reduce(Op::Add, ir::cast(has_ended, DType::I32), {0}, false),

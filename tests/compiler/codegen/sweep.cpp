@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/codegen/ggml_samples.h"
 #include "compiler/select/matmul_cost.h"
 #include "compiler/select/matrix_axis.h"
 #include "graph/ir/print.h"
@@ -165,6 +166,32 @@ Value byte_product(Trial& trial, GemmKernel kernel) {
   };
   const Value left = operand({sizes[0], sizes[1], sizes[3]}, {sizes[1], 1});
   return ops::matmul(left, operand({sizes[0], sizes[3], sizes[2]}, {sizes[2]}));
+}
+
+/// `sizes` are the rows, the columns and the depth.
+Value grouped_product(Trial& trial, const GgmlSample& sample, const Dims& sizes) {
+  const Value matrix =
+      sample_matrix(trial.arguments, sample, {sizes[1].offset(), sizes[2].offset()}).grouped;
+  const Value left = ops::mul(trial.input({sizes[0], sizes[2]}, DType::F32), 1.0 / 16);
+  return ops::matmul(left, ops::swap_axes(matrix, 0, 1));
+}
+
+Value grouped_gemv(Trial& trial) {
+  trial.tolerance = 1e-4;
+  const GgmlSample& sample = kGgmlSamples[trial.engine() % std::size(kGgmlSamples)];
+  return grouped_product(trial, sample,
+                         {trial.one_of({1, 1, 2}), trial.awkward(8), trial.one_of({256, 768})});
+}
+
+Value grouped_product_on_units(Trial& trial) {
+  trial.tolerance = 1e-3;
+  const int size = trial.target.matrix.value().rows;
+  const selection::PackedAxes axes(trial.target, /*run=*/16);
+  const selection::PackedTiling tiling{
+      {1, 1, size, axes.result_columns.period(), axes.depth.period(), 1}, /*run=*/16};
+  trial.tuning.matmul = {tiling, trial.one_of({1, 2})};
+  const GgmlSample& sample = kGgmlSamples[trial.engine() % std::size(kGgmlSamples)];
+  return grouped_product(trial, sample, {trial.extent(size) + 2, trial.awkward(size), 256});
 }
 
 Value swept_reduction(Trial& trial) {
@@ -397,6 +424,8 @@ constexpr auto kSwept = std::to_array<Swept>({
      [](Trial& trial) { return byte_product(trial, GemmKernel::Plain); }},
     {"matmul_units_bytes", Needs::ByteUnits,
      [](Trial& trial) { return byte_product(trial, GemmKernel::TensorCores); }},
+    {"gemv_quantised", Needs::Compute, grouped_gemv},
+    {"matmul_units_quantised", Needs::MatrixUnits, grouped_product_on_units},
     {"matmul_unshared", Needs::Compute, unshared_product},
     {"reduce", Needs::Nothing, swept_reduction},
     {"depthwise", Needs::Nothing, [](Trial& trial) { return swept_windows(trial, true); }},

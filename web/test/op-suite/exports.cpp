@@ -1,4 +1,5 @@
-// The op suite's module. It opens a device as web/wasm/onnx/exports.cpp does, and then runs the tests.
+// The op suite's module. It opens a device as web/wasm/onnx/exports.cpp does, and then runs the
+// tests.
 
 #include "engine/gpu_engine.h"
 #include "engine/native/open.h"
