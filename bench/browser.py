@@ -73,7 +73,8 @@ def handler_for(
             """Answers range requests, as the servers that host models do."""
             file = Path(self.translate_path(self.path))
             if not file.is_file():
-                return self.send_error(404)
+                self.send_error(404)
+                return
             size = file.stat().st_size
             asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
             start, end = (int(asked[1]), min(int(asked[2]) + 1, size)) if asked else (0, size)

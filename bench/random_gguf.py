@@ -1,4 +1,4 @@
-"""Writes GGUF files of published shapes with random weights, in the types that llama-quantize picks."""
+"""Writes GGUF files of published shapes with random weights, in llama-quantize's types."""
 
 from collections.abc import Iterator
 from pathlib import Path

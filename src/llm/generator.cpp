@@ -115,7 +115,7 @@ void Generator::reset_state() {
 }
 
 TextFormat Generator::text_format() const {
-  return with_context(source_.name(), source_.checkpoint().text_format);
+  return with_context(source_.name(), [&] { return source_.checkpoint().text_format(); });
 }
 
 int64_t Generator::submit(Request request) {

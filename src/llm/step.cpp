@@ -49,7 +49,7 @@ std::array<Value, 2> Step::cache(const Value& keys, const Value& values) {
 Value Step::visible_keys(int64_t window) const {
   const Value query = ir::reshape(positions_, {sequences(), 1, length(), 1});
   const Value key = ir::iota({pages_->dim(1) * kPageTokens}, 0, DType::I32);
-  const Value is_earlier = ops::less_equal(key, query);
+  Value is_earlier = ops::less_equal(key, query);
   if (window == 0) return is_earlier;
   return ops::apply(ir::Op::And, {is_earlier, ops::less(ops::sub(query, window), key)});
 }

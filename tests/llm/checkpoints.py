@@ -264,8 +264,9 @@ def write_tokenizer(writer, tokenizer):
 
 
 def write_gguf(model, path, *, tokenizer=None, encode=None, split_every=0, change=None):
-    """`encode(name, matrix)` gives a matrix's stored array and its type. `change` gets the writer last.
+    """`encode(name, matrix)` gives a matrix's stored array and its type.
 
+    `change` gets the writer last.
     With `split_every`, the files are named as in PATH-00001-of-00003.gguf.
     """
     architecture = next(

@@ -92,7 +92,7 @@ def test_block_types_mixed_in_one_file(types, tmp_path, device):
 
 @pytest.mark.parametrize("name", BLOCK_TYPES.split())
 def test_a_block_type_unpacks_exactly(name, tmp_path):
-    """Without a layer's effect, the logits of one-hot embeddings are the head's weights times 16."""
+    """With an inert layer, the logits of one-hot embeddings are the head's weights times 16."""
     kind = gguf.GGMLQuantizationType[name]
     model = checkpoints.make_model("qwen2", hidden_size=256, num_hidden_layers=1, rms_norm_eps=0.0)
     for key, weight in model.named_parameters():

@@ -230,7 +230,10 @@ def test_a_full_queue_is_refused_and_leaving_frees_a_place(path):
             client.completions.create(model="any", prompt="A", max_tokens=1, n=3)
 
         # These two hold their places for as long as their bodies have not come.
-        head = f"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
+        head = (
+            "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
+            f"Authorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
+        )
         for _ in range(2):
             waiting.enter_context(
                 socket.create_connection(("127.0.0.1", client.base_url.port))

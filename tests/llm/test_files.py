@@ -93,9 +93,10 @@ def test_a_gguf_is_refused_with_the_cause(saved, tmp_path):
         with pytest.raises((ValueError, NotImplementedError), match=f"model.gguf.*{message}"):
             logits(path)
     kind = gguf.GGMLQuantizationType.IQ2_XXS
-    add = lambda writer: writer.add_tensor(
-        "output.weight", np.zeros((1, 66), np.uint8), raw_dtype=kind
-    )  # noqa: E731
+
+    def add(writer):
+        writer.add_tensor("output.weight", np.zeros((1, 66), np.uint8), raw_dtype=kind)
+
     checkpoints.write_gguf(model, path, change=add)
     with pytest.raises(NotImplementedError, match=r"'output\.weight': the type iq2_xxs"):
         logits(path)

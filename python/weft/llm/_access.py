@@ -32,7 +32,7 @@ class Access:
     origins: Collection[str] = ()
 
     def _knows_host(self, header: str) -> bool:
-        """A page can point a name of its own at this machine (DNS rebinding), but not an address."""
+        """A page can point its own name at this machine (DNS rebinding), but not an address."""
         name, _, port = header.rpartition(":")
         host = (name if port.isdigit() else header).strip("[]").lower()
         is_named = host in (each.lower() for each in (self.listens_on, *self.hosts))

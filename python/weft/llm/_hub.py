@@ -27,7 +27,7 @@ def _download(repository: str, wanted: list[str], unwanted: list[str]) -> Path:
 
 
 def locate(model: PathLike) -> Path:
-    """A name such as "owner/model" or "owner/model-GGUF:Q8_0" is downloaded, or found in the cache."""
+    """A name such as "owner/model" or "owner/model-GGUF:Q8_0" is downloaded, unless cached."""
     path = Path(model).expanduser()
     name = NAME.fullmatch(os.fspath(model)) if isinstance(model, str) else None
     if name is None or path.exists() or path.suffix == ".gguf":

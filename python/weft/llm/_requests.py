@@ -108,7 +108,8 @@ def _stop_strings(body: dict[str, Any]) -> list[str]:
         or any(len(x) > LONGEST_STOP_STRING for x in stop)
     ):
         raise RequestError(
-            f"'stop' must be up to {MAX_STOP_STRINGS} texts of up to {LONGEST_STOP_STRING} characters",
+            f"'stop' must be up to {MAX_STOP_STRINGS} texts "
+            f"of up to {LONGEST_STOP_STRING} characters",
             "stop",
         )
     return stop
@@ -149,7 +150,8 @@ def read_completion(model: LanguageModel, body: Any, is_chat: bool) -> Completio
     prompts = read(model, body)
     if (longest := max(map(len, prompts))) >= model.info.context:
         raise RequestError(
-            f"the prompt has {longest} tokens, which leaves no room in a context of {model.info.context}",
+            f"the prompt has {longest} tokens, which leaves no room "
+            f"in a context of {model.info.context}",
             "messages" if is_chat else "prompt",
             "context_length_exceeded",
         )

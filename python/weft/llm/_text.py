@@ -25,7 +25,8 @@ def _refuse_messages(reason: str) -> NoReturn:
 
 def _to_json(value: Any, indent: int | None = None, **options: Any) -> str:
     """Jinja's own filter escapes for HTML, which no model was trained on."""
-    return json.dumps(value, indent=indent, **({"ensure_ascii": False} | options))
+    options.setdefault("ensure_ascii", False)
+    return json.dumps(value, indent=indent, **options)
 
 
 class TextCodec:

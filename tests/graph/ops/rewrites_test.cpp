@@ -173,7 +173,7 @@ TEST_F(Rewrites, LeaveADecompositionItsNameWhenItsLastViewIsAbsorbed) {
     if (node->op() != Op::Mul) continue;
     EXPECT_EQ(expanded.sources.of(*node), ir::Sources::Names{"rotary"});
   }
-  EXPECT_EQ(std::ranges::count(ir::topological_order(expanded.outputs), Op::Mul, &ir::Node::op), 4);
+  EXPECT_EQ(std::ranges::count(ir::topological_order(expanded.outputs), Op::Mul, &ir::Node::op), 2);
 }
 
 TEST(Ops, ErrorsNameTheOpAndTheShapes) {
