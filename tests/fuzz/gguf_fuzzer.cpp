@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return llm::read_gguf_checkpoint("model", {{std::move(header), size, array}});
   });
   if (!checkpoint) return 0;
-  attempt(checkpoint->text_format);
+  attempt([&] { return checkpoint->text_format(); });
   attempt([&] { return llm::Source(*checkpoint, {1, 4, 64, DType::F16}, "", true).vocabulary(); });
   return 0;
 }
