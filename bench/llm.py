@@ -51,16 +51,17 @@ def time_one_sequence(path: Path, device: str, depths: list[int]) -> Figures:
         start = time.perf_counter()
         model = LanguageModel(path, device, context=max(*depths, PROMPT) + ANSWER + 1)
         figures["load, s"] = time.perf_counter() - start
-        text = partial(np.random.default_rng(0).integers, model.info.vocabulary)
+        random, vocabulary = np.random.default_rng(0), model.info.vocabulary
         for depth in depths:
-            prompt = text(size=depth).tolist()
+            prompt = random.integers(vocabulary, size=depth).tolist()
             runs = [arrival_times(model, prompt, ANSWER + 1) for _ in range(REPEATS)]
             figures[f"after {depth}"] = statistics.median(
                 ANSWER / (run[-1] - run[0]) for run in runs
             )
         rates = []
         for _ in range(2 * REPEATS):
-            prompt, start = text(size=PROMPT).tolist(), time.perf_counter()
+            prompt = random.integers(vocabulary, size=PROMPT).tolist()
+            start = time.perf_counter()
             rates.append(PROMPT / (arrival_times(model, prompt, 1)[0] - start))
         figures["prompt"] = statistics.median(rates)
     return figures
@@ -98,7 +99,7 @@ def time_weft(path: Path, device: str, depths: list[int]) -> Figures:
 
 def time_llama_cpp(path: Path, tools: Path, depths: list[int]) -> Figures:
     def run(tool: str, *flags: object) -> list[dict[str, float]]:
-        command = [tools / tool, "-m", path, "-ngl", "999", *map(str, flags)]
+        command = [str(word) for word in (tools / tool, "-m", path, "-ngl", 999, *flags)]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 

@@ -6,13 +6,18 @@
 import json
 import math
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+Array = np.ndarray[Any, Any]
+Encoder = Callable[[str, Array], tuple[Array, gguf.GGMLQuantizationType | None]]
 
 VOCABULARY = 384
 TEMPLATE = (
@@ -50,7 +55,7 @@ GEMMA_ROPES = {
     "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
 }
 # transformers' type, GGUF's architecture, and the settings that are not COMMON.
-MODELS = {
+MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "llama": ("llama", "llama", {"rope_parameters": LLAMA3_ROPE, "tie_word_embeddings": True}),
     "mistral": ("mistral", "llama", {"sliding_window": 9, "head_dim": 32}),
     "smollm3": ("smollm3", "smollm3", {"num_hidden_layers": 4}),
@@ -94,7 +99,7 @@ MODELS = {
 }
 
 
-def make_tokenizer():
+def make_tokenizer() -> Any:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
@@ -118,7 +123,7 @@ def make_tokenizer():
     )
 
 
-def make_model(name, **settings):
+def make_model(name: str, **settings: Any) -> Any:
     """Norms and biases are random too, so that leaving one out shows."""
     kind, _, own = MODELS[name]
     torch.manual_seed(0)
@@ -135,21 +140,21 @@ def make_model(name, **settings):
     return model
 
 
-def write_folder(name, folder, **settings):
+def write_folder(name: str, folder: Path, **settings: Any) -> Any:
     model = make_model(name, **settings)
     model.save_pretrained(folder)
     make_tokenizer().save_pretrained(folder)
     return model
 
 
-def regrouped(array, axis, groups, start=0):
+def regrouped(array: Array, axis: int, groups: tuple[int, int], start: int = 0) -> Array:
     """Swaps the first two of the `groups` that `axis` is cut into, from `start` on."""
     head, rest = np.split(np.moveaxis(array, axis, 0), [start])
     swapped = rest.reshape(*groups, -1, *rest.shape[1:]).swapaxes(0, 1).reshape(rest.shape)
     return np.moveaxis(np.concatenate([head, swapped]), 0, axis)
 
 
-def converted(architecture, config, key, array):
+def converted(architecture: str, config: Any, key: str, array: Array) -> Array:
     if architecture in ("llama", "smollm3") and key.endswith(("q_proj.weight", "k_proj.weight")):
         heads = config.num_attention_heads if "q_proj" in key else config.num_key_value_heads
         return array.reshape(heads, 2, -1, array.shape[1]).swapaxes(1, 2).reshape(array.shape)
@@ -176,7 +181,7 @@ def converted(architecture, config, key, array):
     return regrouped(array, 1 if "out_proj" in key else 0, groups, start)
 
 
-def tensors_of(model, architecture):
+def tensors_of(model: Any, architecture: str) -> Iterator[tuple[str, Array]]:
     config = model.config
     number = next(arch for arch, name in gguf.MODEL_ARCH_NAMES.items() if name == architecture)
     names = gguf.get_tensor_name_map(number, config.num_hidden_layers)
@@ -190,14 +195,16 @@ def tensors_of(model, architecture):
             halves = zip(("gate", "up"), np.split(array, 2, axis=1), strict=True)
             parts = {key.replace("gate_up_proj", f"{half}_proj.weight"): x for half, x in halves}
         for own, x in parts.items():
-            yield names.get_name(own, try_suffixes=(".weight", ".bias")), np.ascontiguousarray(x)
+            name = names.get_name(own, try_suffixes=(".weight", ".bias"))
+            assert name, own
+            yield name, np.ascontiguousarray(x)
     if getattr(config, "rope_parameters", {}).get("rope_type") == "llama3":
         scaled = model.model.rotary_emb.inv_freq.numpy()
         plain = config.rope_parameters["rope_theta"] ** -(np.arange(len(scaled)) / len(scaled))
         yield "rope_freqs.weight", (plain / scaled).astype(np.float32)
 
 
-def write_attention_settings(writer, config):
+def write_attention_settings(writer: gguf.GGUFWriter, config: Any) -> None:
     size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     rope = config.rope_parameters.get("full_attention", config.rope_parameters)
     writer.add_head_count(config.num_attention_heads)
@@ -216,7 +223,7 @@ def write_attention_settings(writer, config):
         writer.add_sliding_window(config.sliding_window)
 
 
-def write_settings(writer, config):
+def write_settings(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -247,7 +254,7 @@ def write_settings(writer, config):
         writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)
 
 
-def write_tokenizer(writer, tokenizer):
+def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Any) -> None:
     """For a byte-level BPE that takes digits one by one, as SmolLM's does."""
     described = json.loads(tokenizer.backend_tokenizer.to_str())
     special = {token["id"] for token in described["added_tokens"] if token["special"]}
@@ -263,7 +270,15 @@ def write_tokenizer(writer, tokenizer):
     writer.add_chat_template(tokenizer.chat_template)
 
 
-def write_gguf(model, path, *, tokenizer=None, encode=None, split_every=0, change=None):
+def write_gguf(
+    model: Any,
+    path: Path,
+    *,
+    tokenizer: Any = None,
+    encode: Encoder | None = None,
+    split_every: int = 0,
+    change: Callable[[gguf.GGUFWriter], object] | None = None,
+) -> None:
     """`encode(name, matrix)` gives a matrix's stored array and its type.
 
     `change` gets the writer last.
@@ -287,7 +302,7 @@ def write_gguf(model, path, *, tokenizer=None, encode=None, split_every=0, chang
     writer.close()
 
 
-def quantised_to(type_name):
+def quantised_to(type_name: str) -> Encoder:
     """An `encode` for the types that the gguf package can round to, such as Q8_0."""
     kind = gguf.GGMLQuantizationType[type_name]
     return lambda name, matrix: (gguf.quantize(matrix, kind), kind)

@@ -7,6 +7,8 @@ from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from weft import _core
 from weft._records import GeneratedToken, LanguageModelInfo, ModelStatistics
 from weft._types import Array, DeviceLike, OnProgress, PathLike
@@ -83,8 +85,7 @@ class LanguageModel:
 
     def logits(self, tokens: Iterable[int]) -> Array:
         """[tokens, vocabulary]: the logits of the token after each. The first call compiles."""
-        logits: Array = self._native.logits(list(map(index, tokens)))
-        return logits
+        return np.asarray(self._native.logits(list(map(index, tokens))))
 
     @cached_property
     def _codec(self) -> "TextCodec":

@@ -84,7 +84,7 @@ def _chat_prompts(model: LanguageModel, body: dict[str, Any]) -> list[list[int]]
 
 
 def _text_prompts(model: LanguageModel, body: dict[str, Any]) -> list[list[int]]:
-    given = body.get("prompt")
+    given: Any = body.get("prompt")
     prompts = given if isinstance(given, list) and not _is_list_of(given, int) else [given]
     if len(prompts) > MAX_CHOICES or not all(
         isinstance(x, str) or _is_list_of(x, int) for x in prompts
