@@ -96,9 +96,11 @@ const Sequence* Scheduler::admit() {
   int64_t reused = 0;
   // A recurrent state cannot be shared: the sequence takes over the slot of one that has finished.
   for (const Sequences* donors : {&finished_, &active_}) {
+    if (is_recurrent_ && donors == &active_) continue;
     for (const Sequence& other : *donors) {
-      if ((is_recurrent_ && donors == &active_) || reusable(other, sequence) <= reused) continue;
-      reused = reusable(other, sequence);
+      const int64_t offered = reusable(other, sequence);
+      if (offered <= reused) continue;
+      reused = offered;
       donor = &other;
     }
   }
