@@ -4,11 +4,33 @@
 #include <atomic>
 #include <cstring>
 #include <exception>
-#include <future>
+#include <list>
+#include <memory>
 #include <thread>
 #include <vector>
 
 namespace weft {
+namespace {
+
+/// A thread that does `work`, unless it is destroyed before it starts. On a busy host a new thread
+/// waits milliseconds for a core, and its owner must not wait with it.
+class Helper {
+ public:
+  explicit Helper(std::function<void()> work)
+      : thread_([is_settled = is_settled_, work = std::move(work)] {
+          if (!is_settled->exchange(true)) work();
+        }) {}
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper() { is_settled_->exchange(true) ? thread_.join() : thread_.detach(); }
+
+ private:
+  // Set by whichever comes first: the thread's start, or the destructor.
+  std::shared_ptr<std::atomic<bool>> is_settled_ = std::make_shared<std::atomic<bool>>();
+  std::thread thread_;
+};
+
+}  // namespace
 
 int host_threads() {
   static const int count = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
@@ -33,10 +55,9 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
     }
   };
   {
-    std::vector<std::future<void>> helpers;  // Their destructors wait.
+    std::list<Helper> helpers;
     const size_t threads = std::min<size_t>(count, host_threads());
-    for (size_t i = 1; i < threads; ++i)
-      helpers.push_back(std::async(std::launch::async, drain, false));
+    for (size_t i = 1; i < threads; ++i) helpers.emplace_back([&] { drain(false); });
     drain(on_progress != nullptr);
   }
   if (failure) std::rethrow_exception(failure);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <future>
 #include <utility>
 
 #include "base/os/input_file.h"
 #include "base/os/pages.h"
+#include "base/parallel.h"
 
 namespace weft {
 namespace {
@@ -23,15 +23,12 @@ int read_in_parallel(const InputFile& file, size_t offset, std::span<std::byte> 
   constexpr size_t kMaxThreads = 6;
   const size_t threads = std::clamp<size_t>(destination.size() / kSmallestShare, 1, kMaxThreads);
   const size_t share = destination.size() / threads;
-  std::vector<std::future<int>> others;
-  for (size_t start = 0; others.size() + 1 < threads; start += share) {
-    others.push_back(
-        std::async(&InputFile::read, &file, offset + start, destination.subspan(start, share)));
-  }
-  const size_t last = others.size() * share;
-  int error = file.read(offset + last, destination.subspan(last));
-  for (std::future<int>& other : others) error = std::max(error, other.get());
-  return error;
+  std::vector<int> errors(threads);
+  parallel_for(threads, [&](size_t i) {
+    const auto part = destination.subspan(i * share, i + 1 < threads ? share : std::dynamic_extent);
+    errors[i] = file.read(offset + i * share, part);
+  });
+  return std::ranges::max(errors);
 }
 
 }  // namespace
