@@ -66,6 +66,12 @@ void check_options(const GenerateOptions& options) {
   check_within("logprobs", options.logprobs.value_or(0), 0, kMaxTopLogprobs);
 }
 
+std::vector<int64_t> requests_of(const StepPlan& plan) {
+  std::vector<int64_t> requests;
+  for (const Sequence* sequence : plan.sequences) requests.push_back(sequence->id);
+  return requests;
+}
+
 Event failure(int64_t request, const Error& error) {
   return {{.request = request, .finish = Finish::Failed, .error = error.what()}, error.kind()};
 }
@@ -178,20 +184,17 @@ void Generator::launch(const StepPlan& plan) {
                    std::span(fresh->tokens).subspan(prompt.size()));
   }
   const engine::DeviceArrayPtr logits = run_model(plan);
-  std::vector<int64_t> requests;
   std::vector<Sampler::Draw> draws;
   for (const Sequence* sequence : plan.sequences) {
-    requests.push_back(sequence->id);
     draws.push_back(
         {sequence->slot, sequence->drawn() + sequence->awaited - 1, &sequence->request.options});
   }
   const Sequence& first = *plan.sequences.front();
+  // Even logits that nobody wants are read, so that a failure shows in the step that caused it.
   Readback results = plan.draws ? sampler_.sample(logits, draws)
-                     : first.request.wants_logits
-                         ? engine_.read({&logits, 1}, engine::Read::Elements)
-                         : engine_.fence();
+                                : engine_.read({&logits, 1}, engine::Read::Elements);
   running_.push_back(
-      {std::move(requests), plan.draws, first.fed == std::ssize(first.tokens), std::move(results)});
+      {requests_of(plan), plan.draws, first.fed == std::ssize(first.tokens), std::move(results)});
 }
 
 Event Generator::take_token(Sequence& sequence, std::span<const Array> results, int64_t row) const {
@@ -202,6 +205,7 @@ Event Generator::take_token(Sequence& sequence, std::span<const Array> results, 
          precision_ == Precision::F16 ? "; try precision f32" : "");
   }
   --sequence.awaited;
+  sequence.is_suspect = false;
   sequence.tokens.push_back(token);
   Event event{{.request = sequence.id, .token = token, .reused_tokens = sequence.reused}};
   if (sequence.drawn() == options.max_tokens) event.finish = Finish::Length;
@@ -230,22 +234,33 @@ void Generator::collect(const RunningStep& step, std::vector<Event>& events) {
   }
 }
 
-std::vector<Event> Generator::advance() {
-  std::vector<Event> events;
+bool Generator::try_advance(std::vector<Event>& events) {
+  std::vector<int64_t> involved;
   try {
     for (; !running_.empty() && running_.front().results.is_ready(); running_.pop_front()) {
+      involved = running_.front().requests;
       collect(running_.front(), events);
     }
     while (running_.size() < kStepsInFlight) {
       const std::optional<StepPlan> plan = scheduler_.next_step();
       if (!plan) break;
+      involved = requests_of(*plan);
       launch(*plan);
     }
+    return true;
   } catch (const Error& error) {
     // The sequences share the state, and none can trust it any more.
-    for (const int64_t request : scheduler_.clear()) events.push_back(failure(request, error));
+    for (const int64_t id : scheduler_.recover(involved)) events.push_back(failure(id, error));
     running_.clear();
     states_.clear();
+    return false;
+  }
+}
+
+std::vector<Event> Generator::advance() {
+  std::vector<Event> events;
+  // A failure leaves no step running, and a browser calls again only when a step has finished.
+  while (!try_advance(events)) {
   }
   return events;
 }

@@ -47,6 +47,8 @@ class Generator {
     Readback results;
   };
 
+  /// Returns false if a step failed.
+  bool try_advance(std::vector<Event>& events);
   void launch(const StepPlan& plan);
   engine::DeviceArrayPtr run_model(const StepPlan& plan);
   void collect(const RunningStep& step, std::vector<Event>& events);

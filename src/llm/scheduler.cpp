@@ -47,12 +47,21 @@ void Scheduler::finish(int64_t id) {
   if (found != active_.end()) finished_.splice(finished_.end(), active_, found);
 }
 
-std::vector<int64_t> Scheduler::clear() {
-  std::vector<int64_t> ids;
-  for (const Sequence& sequence : active_) ids.push_back(sequence.id);
-  finished_.splice(finished_.end(), active_);
+std::vector<int64_t> Scheduler::recover(std::span<const int64_t> failed) {
+  std::vector<int64_t> ended;
+  for (Sequence& sequence : active_) {
+    const bool has_failed = std::ranges::count(failed, sequence.id) > 0;
+    if ((has_failed && sequence.is_suspect) || sequence.request.wants_logits) {
+      ended.push_back(sequence.id);
+    }
+    sequence.is_suspect |= has_failed;
+    sequence.awaited = 0;
+    release(sequence);
+  }
+  waiting_.splice(waiting_.begin(), active_);
+  for (const int64_t id : ended) finish(id);
   while (!finished_.empty()) drop_oldest_finished();
-  return ids;
+  return ended;
 }
 
 void Scheduler::release(Sequence& sequence) {

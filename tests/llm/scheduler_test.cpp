@@ -1,4 +1,5 @@
-// The scheduler against a model of the cache, under random arrivals, cancellations and shortages.
+// The scheduler against a model of the cache, under random arrivals, cancellations, failures and
+// shortages.
 #include "llm/scheduler.h"
 
 #include <gtest/gtest.h>
@@ -6,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <random>
+#include <set>
 
 #include "base/math.h"
 
@@ -31,6 +33,19 @@ class Simulation {
     if (expected_.empty()) return;
     scheduler_.finish(expected_.begin()->first);
     expected_.erase(expected_.begin());
+  }
+
+  void fail_oldest_step() {
+    if (running_.empty()) return;
+    std::vector<int64_t> failed;
+    for (const auto& [id, token] : running_.front()) failed.push_back(id);
+    for (const int64_t id : scheduler_.recover(failed)) {
+      EXPECT_EQ(failed_.count(id), 1) << "a request ended at its first failure";
+      expected_.erase(id);
+    }
+    failed_.insert(failed.begin(), failed.end());
+    running_.clear();
+    cache_.clear();
   }
 
   /// Returns false if nothing is left to do.
@@ -92,6 +107,7 @@ class Simulation {
   bool is_recurrent_;
   Scheduler scheduler_;
   std::map<int64_t, Tokens> expected_;
+  std::set<int64_t> failed_;
   std::map<int64_t, uint64_t> cache_;
   std::map<int, Token> last_;
   std::deque<std::vector<std::pair<int64_t, Token>>> running_;
@@ -109,6 +125,7 @@ TEST(Scheduler, EveryRequestGetsItsOwnAnswer) {
         simulation.submit(prompt, 1 + static_cast<int64_t>(random() % 40));
       }
       if (random() % 100 == 0) simulation.cancel_oldest();
+      if (random() % 200 == 0) simulation.fail_oldest_step();
       ASSERT_TRUE(simulation.advance() || simulation.unfinished() == 0)
           << "stuck in round " << round;
     }

@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 
+import checkpoints
 from weft.llm import LanguageModel
 
 GREEDY = {"temperature": 0, "stop_tokens": []}
@@ -35,6 +36,26 @@ def test_a_crowd_in_a_small_cache_gets_the_answers_of_lone_requests(name, saved,
     with ThreadPoolExecutor(len(requests)) as pool:
         assert list(pool.map(lambda each: answer(model, each[0], **each[1]), requests)) == alone
     assert model.statistics().programs == programs
+
+
+@pytest.mark.parametrize("on", ["cpu", "vulkan"])
+def test_logits_that_are_not_finite_fail_only_their_request(tmp_path, on):
+    broken, poison = checkpoints.make_model("qwen2"), 9
+    broken.model.embed_tokens.weight.data[poison] = float("nan")
+    broken.save_pretrained(tmp_path)
+    model = LanguageModel(tmp_path, on, context=64, max_sequences=3)
+
+    def outcome(prompt):
+        try:
+            return answer(model, prompt, max_tokens=20, seed=1, top_k=2, stop_tokens=[poison])
+        except RuntimeError as error:
+            return str(error)
+
+    prompts = [[5, 6], [7, 8, 10], [5, 6, poison, 4], [11], [poison], [12, 13]]
+    alone = [outcome(prompt) for prompt in prompts]
+    assert ["logits are not finite" in each for each in alone] == [poison in p for p in prompts]
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        assert list(pool.map(outcome, prompts)) == alone
 
 
 @pytest.mark.parametrize(("name", "reused"), [("llama", 32), ("mamba", 39)])

@@ -100,14 +100,3 @@ def test_a_gguf_is_refused_with_the_cause(saved, tmp_path):
     checkpoints.write_gguf(model, path, change=add)
     with pytest.raises(NotImplementedError, match=r"'output\.weight': the type iq2_xxs"):
         logits(path)
-
-
-def test_weights_that_are_not_finite_fail_the_request(tmp_path):
-    model = checkpoints.make_model("qwen2")
-    model.model.embed_tokens.weight.data[9] = float("nan")
-    model.save_pretrained(tmp_path)
-    own = LanguageModel(tmp_path, "cpu", context=32)
-    before = [each.token for each in own.generate([5, 6], max_tokens=3, temperature=0)]
-    with pytest.raises(RuntimeError, match="logits are not finite"):
-        list(own.generate([5, 6, 7, 8, 9], top_k=3))
-    assert [each.token for each in own.generate([5, 6], max_tokens=3, temperature=0)] == before
