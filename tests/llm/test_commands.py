@@ -231,13 +231,15 @@ def test_a_full_queue_is_refused_and_leaving_frees_a_place(path):
 
         # These two hold their places for as long as their bodies have not come.
         head = (
-            "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
+            "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
             f"Authorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
         )
         for _ in range(2):
-            waiting.enter_context(
-                socket.create_connection(("127.0.0.1", client.base_url.port))
-            ).sendall(head.encode())
-        for expected in (429, 200):
-            assert any(status() == expected or time.sleep(0.1) for _ in range(100))
-            waiting.close()
+            address = ("127.0.0.1", client.base_url.port)
+            connection = waiting.enter_context(socket.create_connection(address, timeout=60))
+            connection.sendall(head.encode())
+            # The server asks for the body once the request has its place.
+            assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        assert status() == 429
+        waiting.close()
+        assert any(status() == 200 or time.sleep(0.1) for _ in range(600))
