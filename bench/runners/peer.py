@@ -184,12 +184,14 @@ def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
     awake_at = time.perf_counter() + WAKE_UP_S
     while request.warmup > 0 and time.perf_counter() < awake_at:
         run(decoys)
-    error = request.checked_error(run(inputs))
+    output = run(inputs).copy()
     times_ms = []
     for _ in range(request.iterations):
         began = time.perf_counter()
         run(inputs)
         times_ms.append(1e3 * (time.perf_counter() - began))
+    # The check comes last, as it leaves NumPy's threads spinning on every core.
+    error = request.checked_error(output)
     return {**summary(times_ms), "first_result_ms": first_result_ms, "error": error}
 
 
