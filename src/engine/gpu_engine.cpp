@@ -19,6 +19,12 @@ int64_t count_tuned(const plan::Plan& plan) {
   return std::ssize(keys);
 }
 
+std::vector<runtime::Value> values_of(std::span<const DeviceArrayPtr> arrays) {
+  std::vector<runtime::Value> values;
+  for (const DeviceArrayPtr& array : arrays) values.push_back(GpuArray::of(array));
+  return values;
+}
+
 /// A forked child must not call into the driver, even to close it.
 void close_runtime(const runtime::Runtime* runtime) {
   if (are_drivers_usable()) delete runtime;
@@ -128,20 +134,17 @@ DeviceArrayPtr GpuEngine::upload(const Array& array) {
 }
 
 Readback GpuEngine::read(std::span<const DeviceArrayPtr> arrays, Read what) {
-  std::vector<runtime::Value> values;
-  for (const DeviceArrayPtr& array : arrays) {
-    values.push_back(GpuArray::of(array));
-    if (what == Read::Status) values.back().shape = {0};
+  std::vector<runtime::Value> values = values_of(arrays);
+  if (what == Read::Status) {
+    for (runtime::Value& value : values) value.shape = {0};
   }
   return runtime::read(*runtime_, values);
 }
 
 void GpuEngine::download_into(std::span<const DeviceArrayPtr> arrays,
                               std::span<std::byte* const> destinations) {
-  std::vector<runtime::Value> values;
-  for (const DeviceArrayPtr& array : arrays) values.push_back(GpuArray::of(array));
   try {
-    wait(runtime::read(*runtime_, values, destinations));
+    wait(runtime::read(*runtime_, values_of(arrays), destinations));
   } catch (...) {
     synchronize();  // No read may outlive its destination.
     throw;

@@ -11,6 +11,7 @@ using DeviceOpener = std::function<std::unique_ptr<device::Device>()>;
 
 /// Settles the target of an engine that has compiled nothing yet, and warns of each fast path that
 /// it does without. Only a device and driver that are new to Weft and to this machine are checked.
+/// Throws if the driver gets even the plain kernels wrong.
 void keep_sound_fast_paths(GpuEngine& engine, const DeviceOpener& open);
 
 /// Checks the fast paths anew, and then a kernel of each kind.
