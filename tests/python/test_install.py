@@ -3,11 +3,13 @@
 They take the settings of build/, so that ccache has what they compile.
 """
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -69,6 +71,20 @@ def repository(tmp_path, run):
     return copy
 
 
+def served_answer(weft, question):
+    """Goes through each library of the extra `llm`, in the version that pip has chosen."""
+    command = [weft, "serve", "HuggingFaceTB/SmolLM2-135M-Instruct", "--context=64", "--port=0"]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    body = {"messages": [{"role": "user", "content": question}], "max_tokens": 8, "temperature": 0}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1] + "/chat/completions"
+            with urllib.request.urlopen(url, json.dumps(body).encode(), timeout=600) as response:
+                return json.load(response)["choices"][0]["message"]["content"]
+        finally:
+            server.terminate()
+
+
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_package_runs_a_model(tmp_path, run, repository, route):
     run(sys.executable, "-m", "venv", "environment")
@@ -76,7 +92,7 @@ def test_an_installed_package_runs_a_model(tmp_path, run, repository, route):
     if route == "wheel":
         run(pip, "wheel", "--no-deps", repository)
         (wheel,) = tmp_path.glob("weft_gpu-*.whl")
-        run(pip, "install", "--no-compile", wheel)
+        run(pip, "install", "--no-compile", f"{wheel}[llm]")
     else:
         run(pip, "install", "--no-compile", f"git+{repository.as_uri()}")
     shutil.move(repository / "examples/digits", tmp_path)
@@ -85,3 +101,5 @@ def test_an_installed_package_runs_a_model(tmp_path, run, repository, route):
     assert run(python, "-c", USE).split() == ["3", "3"]
     arguments = ["digits/digits.onnx", "--input", "digits/three.png", "--device", "webgpu"]
     assert "three" in run(weft, "run", *arguments, "--labels", "digits/labels.txt")
+    if route == "wheel":
+        assert "Paris" in served_answer(weft, "What is the capital of France?")
