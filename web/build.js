@@ -38,9 +38,10 @@ for (const name of ["weft", "weft-core", "weft-llm"]) {
 }
 
 execFileSync("tsc", { stdio: "inherit" });
-// tsc leaves out which package declares GPUDevice and GPUBuffer.
-for (const types of ["dist/types/index.d.ts", "dist/types/llm/index.d.ts"]) {
-  writeFileSync(types, `/// <reference types="@webgpu/types" />\n${readFileSync(types, "utf8")}`);
+// TypeScript 5 lacks WebGPU's types. Later releases have them, and @webgpu/types would conflict.
+for (const folder of ["dist/types", "dist/types/llm"]) {
+  const types = '/// <reference types="@webgpu/types" />\nexport * from "./index.js";\n';
+  writeFileSync(`${folder}/typescript-5.d.ts`, types);
 }
 
 // npm packs only the licence beside package.json.

@@ -76,8 +76,9 @@ describe("the tarball, in a fresh Vite project", () => {
     deepEqual(files, ["LICENSE", "README.md", "dist", "package.json"]);
   });
 
-  it("has types that check", () => {
+  it("has types that check, under TypeScript 5 and 6", () => {
     equal(run(root, `${PACKAGE}node_modules/.bin/tsc`), "");
+    equal(run(root, `${root}/node_modules/.bin/tsc`), "");
   });
 
   inBrowser("runs", (t) => {
