@@ -95,6 +95,12 @@ def test_chat_answers_once_or_converses(path, model):
     assert "absent.gguf" in missing.stderr
 
 
+def test_chat_says_when_it_finds_no_gpu(path):
+    done = run("chat", path, "--prompt", "A", "--max-tokens", 1, "--context", 64, text=True)
+    assert done.returncode == 0
+    assert ("no GPU found" in done.stderr) != weft.Device("auto").info.is_hardware
+
+
 def test_chat_completions(client, model):
     assert [each.id for each in client.models.list()] == ["llama"]
     asked = {"model": "llama", "messages": QUESTION, "max_completion_tokens": 12, "seed": 5}

@@ -101,10 +101,13 @@ def _show_progress(progress: weft.Progress) -> None:
 
 def _load(arguments: argparse.Namespace) -> LanguageModel:
     names = ("context", "max_sequences", "cache_tokens", "quantize", "precision")
+    device = weft.Device(arguments.device, adapter=arguments.adapter)
+    if arguments.device == "auto" and arguments.adapter is None and not device.info.is_hardware:
+        _note(f"no GPU found; using the slow software device {device.info.name}")
     try:
         return LanguageModel(
             arguments.model,
-            weft.Device(arguments.device, adapter=arguments.adapter),
+            device,
             on_progress=_show_progress if sys.stderr.isatty() else None,
             **{name: getattr(arguments, name) for name in names},
         )
