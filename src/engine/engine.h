@@ -60,6 +60,8 @@ struct PrepareOptions {
   TunedChoices winners;
   /// If false, a run continues with the infinities that a float16 overflow produces.
   bool fails_on_overflow = true;
+  /// Whether the results are kept for good, so that their buffers need no rounding for reuse.
+  bool makes_state = false;
 };
 
 /// A set of graphs that share weights and scratch memory, as the graphs of one model do.

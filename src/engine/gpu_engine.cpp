@@ -41,9 +41,11 @@ compiler::Options compile_options(const PrepareOptions& options) {
           .tuning = {.winners = options.winners}};
 }
 
-GpuExecutable::GpuExecutable(runtime::Runtime& runtime, std::unique_ptr<runtime::Executor> executor)
+GpuExecutable::GpuExecutable(runtime::Runtime& runtime, std::unique_ptr<runtime::Executor> executor,
+                             runtime::Purpose results)
     : runtime_(runtime),
       executor_(std::move(executor)),
+      results_(results),
       unbounded_operands_(plan::symbolic_operand_bytes(executor_->plan(), runtime.target())),
       tuned_decisions_(count_tuned(executor_->plan())) {}
 
@@ -52,7 +54,7 @@ std::vector<DeviceArrayPtr> GpuExecutable::run(std::span<const DeviceArrayPtr> i
   std::vector<const runtime::Value*> values;
   for (const DeviceArrayPtr& input : inputs) values.push_back(&GpuArray::of(input));
   std::vector<DeviceArrayPtr> outputs;
-  for (runtime::Value& output : executor_->run(values, sizes)) {
+  for (runtime::Value& output : executor_->run(values, sizes, results_)) {
     outputs.push_back(std::make_shared<GpuArray>(std::move(output)));
   }
   return outputs;
@@ -104,7 +106,7 @@ std::unique_ptr<Executable> GpuModule::prepare(const ir::Graph& graph,
   };
   note_programs(compilation.plan);
   for (const plan::Constant& constant : compilation.constants) note_programs(constant.plan);
-  return load(std::move(compilation), weights, options.on_progress);
+  return load(std::move(compilation), weights, options);
 }
 
 int64_t GpuModule::program_count() const {
@@ -114,10 +116,12 @@ int64_t GpuModule::program_count() const {
 
 std::unique_ptr<GpuExecutable> GpuModule::load(compiler::Compilation compilation,
                                                std::span<const Array> weights,
-                                               const ProgressCallback& on_progress) {
+                                               const PrepareOptions& options) {
   return std::make_unique<GpuExecutable>(
       workspace_.runtime(),
-      workspace_.load(std::move(compilation.plan), compilation.constants, weights, on_progress));
+      workspace_.load(std::move(compilation.plan), compilation.constants, weights,
+                      options.on_progress),
+      options.makes_state ? runtime::Purpose::State : runtime::Purpose::Tensors);
 }
 
 void GpuModule::trim() {

@@ -29,7 +29,8 @@ struct GpuArray final : DeviceArray {
 
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(runtime::Runtime& runtime, std::unique_ptr<runtime::Executor> executor);
+  GpuExecutable(runtime::Runtime& runtime, std::unique_ptr<runtime::Executor> executor,
+                runtime::Purpose results);
 
   std::vector<DeviceArrayPtr> run(std::span<const DeviceArrayPtr> inputs,
                                   const SymbolValues& sizes) override;
@@ -45,6 +46,7 @@ class GpuExecutable final : public Executable {
  private:
   runtime::Runtime& runtime_;  // The executor keeps it alive.
   std::unique_ptr<runtime::Executor> executor_;
+  runtime::Purpose results_;
   Dims unbounded_operands_;
   int64_t tuned_decisions_;
 };
@@ -60,7 +62,7 @@ class GpuModule final : public Module {
   /// The second half of `prepare`: builds the shaders and puts the constants on the device.
   std::unique_ptr<GpuExecutable> load(compiler::Compilation compilation,
                                       std::span<const Array> weights,
-                                      const ProgressCallback& on_progress = {});
+                                      const PrepareOptions& options = {});
   /// Frees the scratch buffers, which the next run allocates again.
   void trim();
 

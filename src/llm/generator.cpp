@@ -107,7 +107,7 @@ bool Generator::compile_next() {
                                       to_dims(model::static_shape(state).value())));
   }
   with_context(fmt::format("a cache of {} tokens", capacity_.pages * kPageTokens), [&] {
-    zeros_ = runner_.module().prepare({zeros});
+    zeros_ = runner_.module().prepare({zeros}, {}, {.makes_state = true});
     reset_state();
   });
   return false;

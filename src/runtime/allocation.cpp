@@ -11,7 +11,8 @@ namespace weft::runtime {
 namespace {
 
 std::string_view label_of(Purpose purpose) {
-  constexpr std::string_view kLabels[] = {"weights", "activations", "tensors", "uniforms"};
+  constexpr std::string_view kLabels[] = {"weights", "activations", "tensors", "uniforms",
+                                          "tensors"};
   return kLabels[static_cast<int>(purpose)];
 }
 
@@ -24,6 +25,7 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
   const device::Usage usage{purpose == Purpose::Uniforms, format};
   const Target& target = runtime_->target();
   const bool is_split = size > target.max_buffer_bytes;
+  const bool is_exact = purpose == Purpose::Weights || purpose == Purpose::State || is_split;
   const int64_t step =
       is_split ? target.max_buffer_bytes / target.max_binding_bytes * target.max_binding_bytes
                : size;
@@ -31,8 +33,8 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
     for (int64_t done = 0; done < size; done += step) {
       const int64_t own = std::min(step, size - done);
       buffers_.push_back(runtime_->retry_on_oom([&] {
-        return purpose == Purpose::Weights || is_split ? runtime_->device().allocate(own, usage)
-                                                       : runtime_->pool().acquire(own, usage);
+        return is_exact ? runtime_->device().allocate(own, usage)
+                        : runtime_->pool().acquire(own, usage);
       }));
       runtime_->memory().allocate(label_of(purpose_), buffers_.back()->size());
     }

@@ -15,6 +15,7 @@ enum class Purpose {
   Activations,  // Rounded up to a size class, to be reusable after a small change of shape.
   Tensors,      // The caller's short-lived values. Taken from the pool and returned to it.
   Uniforms,     // From the pool too.
+  State,        // Tensors that last as long as their model, and so are exact in size too.
 };
 
 /// Owns a buffer, and counts it in the runtime's memory tracker. Beyond the target's largest buffer

@@ -59,7 +59,7 @@ def path(saved):
 
 @pytest.fixture(scope="module")
 def server(path):
-    with serving(path, "--max-queue", "20", "--allow-origin", "https://app.example") as started:
+    with serving(path, "--max-queue", "32", "--allow-origin", "https://app.example") as started:
         yield started
 
 

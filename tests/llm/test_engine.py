@@ -9,6 +9,7 @@ import torch
 import transformers
 
 import checkpoints
+import weft
 from weft.llm import LanguageModel
 
 GREEDY = {"temperature": 0, "stop_tokens": []}
@@ -56,6 +57,19 @@ def test_logits_that_are_not_finite_fail_only_their_request(tmp_path, on):
     assert ["logits are not finite" in each for each in alone] == [poison in p for p in prompts]
     with ThreadPoolExecutor(len(prompts)) as pool:
         assert list(pool.map(outcome, prompts)) == alone
+
+
+def test_the_cache_takes_no_more_memory_than_its_tokens(saved):
+    reference, folder = saved("llama")
+    device, tokens = weft.Device("vulkan", shared=False), 257 * 16  # Just above a size class.
+    model = LanguageModel(folder, device, context=64, cache_tokens=tokens)
+    answer(model, [5, 6], max_tokens=3)
+    config = reference.config
+    needed = (
+        tokens * config.num_hidden_layers * 2 * config.num_key_value_heads * config.head_dim * 4
+    )
+    (held,) = (each.current_bytes for each in device.memory.usage() if each.label == "tensors")
+    assert needed <= held < 1.01 * needed
 
 
 @pytest.mark.parametrize(("name", "reused"), [("llama", 32), ("mamba", 39)])

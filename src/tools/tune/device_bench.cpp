@@ -43,7 +43,7 @@ class DeviceBench final : public Bench {
         workload_(workload),
         compiled_defaults_(compile({})),
         tolerance_(tolerance_of(compiled_defaults_.plan, workload.options.precision)),
-        defaults_(module.load(compiled_defaults_, workload.weights, workload.options.on_progress)),
+        defaults_(module.load(compiled_defaults_, workload.weights, workload.options)),
         expected_(run(*defaults_)) {
     for (const Array& x : workload.inputs) {
       zeros_.emplace_back(x.dtype(), x.shape(), std::vector<std::byte>(x.bytes().size()));
