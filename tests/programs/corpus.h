@@ -48,7 +48,7 @@ class Corpus {
         {"conv_residual", {add(conv_layer(conv_layer(features, 64, 3), 64, 3), features)}},
         {"conv_separable", {conv_layer(conv_layer(features, 64, 3, 1, 64), 128, 1)}},
         {"transformer", {transformer_layer(tokens)}},
-        {"attention", {heads_of(64), heads_of(80), heads_of(128), heads_of(128, 1)}},
+        {"attention", {heads_of(64), heads_of(80), heads_of(128), heads_of(160), heads_of(128, 1)}},
         {"halves", {mul(halves, halves), softmax(halves, {1})}},
         {"doubles", {sqrt(input({1000}, DType::F64))}},
         {"sort", {sort(square, 1, SortOrder::Ascending, 1000).values}},

@@ -138,7 +138,8 @@ std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target&
     if (groups >= target.compute_units && heads.value_size <= 2 * int64_t{kUsual.keys()}) {
       tilings.emplace_back(AttentionTiling{16, 16, 16});
     }
-    if (is_wide) tilings.emplace_back(AttentionTiling{4, 32, 16});
+    const bool is_wider = heads.size > 2 * int64_t{kUsual.keys()};
+    if (is_wide) tilings.emplace_back(AttentionTiling{4, 32, is_wider ? 8 : 16});
     tilings.insert(tilings.end(), {kInParts[2], kInParts[3]});
   } else if (groups >= (is_wide ? 1 : 4) * int64_t{target.compute_units} &&
              heads.value_size >= kUsual.keys()) {

@@ -261,7 +261,9 @@ Value tiled_attention(Trial& trial) {
                                                                           {2, 4},
                                                                           {16, 16, 32},
                                                                           {8, 16, 32},
+                                                                          {4, 32, 8},
                                                                           {4, 8, 16}});
+  trial.target.has_many_registers = trial.one_in(2);
   return swept_attention(trial, tiling, tiling.queries(), tiling.keys(), DType::F32);
 }
 

@@ -180,9 +180,12 @@ class AttentionEmitter {
       slopes.emplace(dot_products(first_key, true, [] {}));
       builder_.barrier();
     }
+    // Values that are fetched ahead hold registers through the scores and the softmax.
+    const bool fetches_ahead = builder_.target().has_many_registers;
     Fetched first_values;
-    const Accumulators products =
-        dot_products(first_key, false, [&] { first_values = fetch_values(0); });
+    const Accumulators products = dot_products(first_key, false, [&] {
+      if (fetches_ahead) first_values = fetch_values(0);
+    });
     std::vector<AttentionWorkgroup::Quad> quads(kLanes);
     for (int i = 0; i < kLanes; ++i) {
       quads[i] = {row(i), first_key + thread_column_ * kLanes, products.get(i, 0)};
@@ -199,7 +202,7 @@ class AttentionEmitter {
     if (gives(AttentionResult::Statistics)) return;
 
     for (int i = 0; i < kLanes; ++i) weights.store(row(i), thread_column_, own[i]);
-    stage_values(first_values);
+    stage_values(fetches_ahead ? first_values : fetch_values(0));
     const int step_quads = tiles_.values.depth / kLanes;
     in_steps(tiling_.keys() / tiles_.values.depth, fetch_values, stage_values,
              [&](const Dim& step) {
