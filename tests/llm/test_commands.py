@@ -1,5 +1,6 @@
 """`weft chat`, and `weft serve` with OpenAI's client."""
 
+import asyncio
 import json
 import os
 import socket
@@ -15,7 +16,7 @@ import openai
 import pytest
 
 import weft
-from weft.llm import LanguageModel
+from weft.llm import LanguageModel, _access, _server
 
 COMMAND = [sys.executable, "-m", "weft"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(weft.__file__).parents[1]), "PYTHONUTF8": "1"}
@@ -249,3 +250,18 @@ def test_a_full_queue_is_refused_and_leaving_frees_a_place(path):
         assert status() == 429
         waiting.close()
         assert any(status() == 200 or time.sleep(0.1) for _ in range(600))
+
+
+def test_a_body_that_never_comes_gives_its_place_up(model, monkeypatch):
+    monkeypatch.setattr(_server, "MAX_BODY_SECONDS", 0.01)
+    app = _server.make_app(model, "any", _access.Access("127.0.0.1"), max_requests=1)
+
+    async def silence():
+        yield await asyncio.Future()
+
+    async def statuses():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            url = "http://localhost/v1/completions"
+            return [(await client.post(url, content=silence())).status_code for _ in range(2)]
+
+    assert asyncio.run(statuses()) == [408, 408]

@@ -23,6 +23,8 @@ from weft.llm._requests import Completion, RequestError, read_completion
 from weft.llm._responses import Answer, Json
 
 MAX_BODY_BYTES = 4 << 20
+# A client that loses its network says nothing, and would keep its place for ever.
+MAX_BODY_SECONDS = 60
 
 
 async def _read_json(request: Request) -> object:
@@ -30,10 +32,15 @@ async def _read_json(request: Request) -> object:
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+    try:
+        async with asyncio.timeout(MAX_BODY_SECONDS):
+            async for part in request.stream():
+                body += part
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        message = f"the body did not arrive within {MAX_BODY_SECONDS} seconds"
+        raise RequestError(message, status=408) from None
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
