@@ -14,19 +14,19 @@ namespace {
 
 /// A thread that does `work`, unless it is destroyed before it starts. On a busy host a new thread
 /// waits milliseconds for a core, and its owner must not wait with it.
-class Helper {
+class HelperThread {
  public:
-  explicit Helper(std::function<void()> work)
-      : thread_([is_settled = is_settled_, work = std::move(work)] {
-          if (!is_settled->exchange(true)) work();
+  explicit HelperThread(std::function<void()> work)
+      : thread_([is_claimed = is_claimed_, work = std::move(work)] {
+          if (!is_claimed->exchange(true)) work();
         }) {}
-  Helper(const Helper&) = delete;
-  Helper& operator=(const Helper&) = delete;
-  ~Helper() { is_settled_->exchange(true) ? thread_.join() : thread_.detach(); }
+  HelperThread(const HelperThread&) = delete;
+  HelperThread& operator=(const HelperThread&) = delete;
+  ~HelperThread() { is_claimed_->exchange(true) ? thread_.join() : thread_.detach(); }
 
  private:
   // Set by whichever comes first: the thread's start, or the destructor.
-  std::shared_ptr<std::atomic<bool>> is_settled_ = std::make_shared<std::atomic<bool>>();
+  std::shared_ptr<std::atomic<bool>> is_claimed_ = std::make_shared<std::atomic<bool>>();
   std::thread thread_;
 };
 
@@ -55,7 +55,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work,
     }
   };
   {
-    std::list<Helper> helpers;
+    std::list<HelperThread> helpers;
     const size_t threads = std::min<size_t>(count, host_threads());
     for (size_t i = 1; i < threads; ++i) helpers.emplace_back([&] { drain(false); });
     drain(on_progress != nullptr);

@@ -133,18 +133,18 @@ std::vector<AttentionChoice> preferred_tilings(const Heads& heads, const Target&
   const int64_t groups = heads.count * ceil_div(heads.queries, kUsual.queries());
   std::vector<AttentionChoice> tilings;
   const bool is_wide = heads.size > kUsual.keys();
+  const bool is_very_wide = heads.size > 2 * int64_t{kUsual.keys()};
   if (!target.has_many_registers) {
     // Short parts take few registers to prefetch, and long rows of threads few for the results.
     if (groups >= target.compute_units && heads.value_size <= 2 * int64_t{kUsual.keys()}) {
       tilings.emplace_back(AttentionTiling{16, 16, 16});
     }
-    const bool is_wider = heads.size > 2 * int64_t{kUsual.keys()};
-    if (is_wide) tilings.emplace_back(AttentionTiling{4, 32, is_wider ? 8 : 16});
+    if (is_wide) tilings.emplace_back(AttentionTiling{4, 32, is_very_wide ? 8 : 16});
     tilings.insert(tilings.end(), {kInParts[2], kInParts[3]});
   } else if (groups >= (is_wide ? 1 : 4) * int64_t{target.compute_units} &&
              heads.value_size >= kUsual.keys()) {
     tilings.emplace_back(kInParts[0]);
-  } else if (heads.size > 2 * int64_t{kUsual.keys()}) {
+  } else if (is_very_wide) {
     tilings.emplace_back(kInParts[1]);
   } else if (2 * groups < target.compute_units) {
     // Fewer queries make more workgroups, and more keys at a time make each one shorter.
