@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import random_gguf
+from bench import llm_check, random_gguf
 from bench.report import table
 from weft.llm import LanguageModel
 
@@ -45,7 +45,9 @@ def arrival_times(model: LanguageModel, prompt: list[int], count: int) -> list[f
     return [time.perf_counter() for _ in tokens]
 
 
-def time_one_sequence(path: Path, device: str, depths: list[int]) -> Figures:
+def time_one_sequence(
+    path: Path, device: str, depths: list[int], reference: llm_check.Reference | None
+) -> Figures:
     figures: Figures = {}
     with watching_memory(figures):
         start = time.perf_counter()
@@ -64,7 +66,9 @@ def time_one_sequence(path: Path, device: str, depths: list[int]) -> Figures:
             start = time.perf_counter()
             rates.append(PROMPT / (arrival_times(model, prompt, 1)[0] - start))
         figures["prompt"] = statistics.median(rates)
-    return figures
+    if reference:
+        figures["prompt's error, %"] = 100 * llm_check.prompt_error(model, reference)
+    return figures | {"decoding's error, %": 100 * llm_check.decoding_error(model, 1)}
 
 
 def time_many_sequences(path: Path, device: str) -> Figures:
@@ -86,12 +90,17 @@ def time_many_sequences(path: Path, device: str) -> Figures:
             times = np.array(list(pool.map(run, prompts)))
             start, end = times[:, 0].max(), times[:, -1].min()
             rates.append(((times > start) & (times <= end)).sum() / (end - start))
-    return {"together": float(statistics.median(rates))}
+    error = llm_check.decoding_error(model, SEQUENCES)
+    return {"together": float(statistics.median(rates)), "error together, %": 100 * error}
 
 
-def time_weft(path: Path, device: str, depths: list[int]) -> Figures:
+def time_weft(path: Path, device: str, depths: list[int], tools: Path | None) -> Figures:
     figures: Figures = {}
-    for measure in (partial(time_one_sequence, depths=depths), time_many_sequences):
+    reference = llm_check.ask_llama_cpp(path, tools) if tools else None
+    for measure in (
+        partial(time_one_sequence, depths=depths, reference=reference),
+        time_many_sequences,
+    ):
         with ProcessPoolExecutor(1) as process:  # Each has the card's memory to itself.
             figures |= process.submit(measure, path, device).result()
     return figures
@@ -138,14 +147,14 @@ def main() -> None:
         "--llama-cpp",
         type=Path,
         metavar="FOLDER",
-        help="that has llama-bench; else Weft runs alone",
+        help="that has its tools; else Weft runs alone",
     )
     add("--cache", type=Path, default=Path.home() / ".cache/weft/gguf", help="folder of the models")
     arguments = parser.parse_args()
     rows = []
     for name in arguments.models:
         path = model_file(arguments.cache, name)
-        own = time_weft(path, arguments.device, arguments.depths)
+        own = time_weft(path, arguments.device, arguments.depths, arguments.llama_cpp)
         peer = (
             time_llama_cpp(path, arguments.llama_cpp, arguments.depths)
             if arguments.llama_cpp
@@ -153,12 +162,12 @@ def main() -> None:
         )
         print(
             name,
-            *({key: round(x, 1) for key, x in each.items()} for each in (own, peer)),
+            *({key: round(x, 2) for key, x in each.items()} for each in (own, peer)),
             file=sys.stderr,
         )
         for key, figure in own.items():
             beside = [f"{peer[key]:,.0f}", f"{figure / peer[key]:.2f}"] if key in peer else ["", ""]
-            rows.append([f"{name}, {key}", f"{figure:,.0f}", *beside])
+            rows.append([f"{name}, {key}", f"{figure:,.{2 if figure < 10 else 0}f}", *beside])
     print(table(["Tokens a second", "Weft", "llama.cpp", "Ratio"], rows))
 
 
