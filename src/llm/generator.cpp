@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "base/error_context.h"
@@ -74,6 +75,19 @@ std::vector<int64_t> requests_of(const StepPlan& plan) {
 
 Event failure(int64_t request, const Error& error) {
   return {{.request = request, .finish = Finish::Failed, .error = error.what()}, error.kind()};
+}
+
+Event take_logits(Sequence& sequence, const Array& logits, int64_t scored) {
+  sequence.scored = scored;
+  const Finish finish = scored == std::ssize(sequence.tokens) ? Finish::Length : Finish::None;
+  return {{.request = sequence.id, .finish = finish}, {}, logits};
+}
+
+template <typename T>
+T element_at(const Array& array, int64_t index) {
+  T element;
+  std::memcpy(&element, array.bytes().data() + index * sizeof(T), sizeof(T));
+  return element;
 }
 
 }  // namespace
@@ -189,34 +203,31 @@ void Generator::launch(const StepPlan& plan) {
     draws.push_back(
         {sequence->slot, sequence->drawn() + sequence->awaited - 1, &sequence->request.options});
   }
-  const Sequence& first = *plan.sequences.front();
   // Even logits that nobody wants are read, so that a failure shows in the step that caused it.
   Readback results = plan.draws ? sampler_.sample(logits, draws)
                                 : engine_.read({&logits, 1}, engine::Read::Elements);
   running_.push_back(
-      {requests_of(plan), plan.draws, first.fed == std::ssize(first.tokens), std::move(results)});
+      {requests_of(plan), plan.draws, plan.sequences.front()->fed, std::move(results)});
 }
 
 Event Generator::take_token(Sequence& sequence, std::span<const Array> results, int64_t row) const {
   const GenerateOptions& options = sequence.request.options;
-  const Token token = results[0].to_vector<Token>()[row];
+  const Token token = element_at<Token>(results[0], row);
   if (token < 0) {
     fail(ErrorKind::InvalidArgument, "{}: the logits are not finite{}", source_.name(),
          precision_ == Precision::F16 ? "; try precision f32" : "");
   }
   --sequence.awaited;
-  sequence.is_suspect = false;
   sequence.tokens.push_back(token);
   Event event{{.request = sequence.id, .token = token, .reused_tokens = sequence.reused}};
   if (sequence.drawn() == options.max_tokens) event.finish = Finish::Length;
   if (std::ranges::count(options.stop_tokens.value(), token) > 0) event.finish = Finish::Stop;
   if (!options.logprobs) return event;
-  event.logprob = results[1].to_vector<float>()[row];
-  const Tokens best = results[2].to_vector<Token>();
-  const std::vector<float> logprobs = results[3].to_vector<float>();
+  event.logprob = element_at<float>(results[1], row);
   const int64_t width = results[2].shape()[1];
   for (int64_t i = 0; i < std::min<int64_t>(*options.logprobs, width); ++i) {
-    event.top_logprobs.emplace_back(best[row * width + i], logprobs[row * width + i]);
+    event.top_logprobs.emplace_back(element_at<Token>(results[2], row * width + i),
+                                    element_at<float>(results[3], row * width + i));
   }
   return event;
 }
@@ -225,11 +236,13 @@ void Generator::collect(const RunningStep& step, std::vector<Event>& events) {
   const std::vector<Array>& results = step.results.arrays();
   for (int64_t row = 0; row < std::ssize(step.requests); ++row) {
     Sequence* sequence = scheduler_.find_active(step.requests[row]);
-    if (sequence == nullptr || (!step.draws && !sequence->request.wants_logits)) continue;
-    const Finish end = step.ends_prompt ? Finish::Length : Finish::None;
-    events.push_back(step.draws
-                         ? take_token(*sequence, results, row)
-                         : Event{{.request = sequence->id, .finish = end}, {}, results.front()});
+    if (sequence == nullptr) continue;
+    // After a failure a prompt is computed again, in the same chunks.
+    const bool has_new_logits = sequence->request.wants_logits && step.fed > sequence->scored;
+    if (!step.draws && !has_new_logits) continue;
+    events.push_back(step.draws ? take_token(*sequence, results, row)
+                                : take_logits(*sequence, results.front(), step.fed));
+    sequence->is_suspect = false;
     if (events.back().finish != Finish::None) scheduler_.finish(sequence->id);
   }
 }

@@ -43,7 +43,7 @@ class Generator {
   struct RunningStep {
     std::vector<int64_t> requests;
     bool draws;
-    bool ends_prompt;
+    int64_t fed;  // Of the first sequence, with this step.
     Readback results;
   };
 

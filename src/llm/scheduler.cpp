@@ -51,9 +51,7 @@ std::vector<int64_t> Scheduler::recover(std::span<const int64_t> failed) {
   std::vector<int64_t> ended;
   for (Sequence& sequence : active_) {
     const bool has_failed = std::ranges::count(failed, sequence.id) > 0;
-    if ((has_failed && sequence.is_suspect) || sequence.request.wants_logits) {
-      ended.push_back(sequence.id);
-    }
+    if (has_failed && sequence.is_suspect) ended.push_back(sequence.id);
     sequence.is_suspect |= has_failed;
     sequence.awaited = 0;
     release(sequence);

@@ -29,7 +29,8 @@ struct Sequence {
   int64_t fed = 0;  // How many tokens the steps so far take, whether or not the host knows them.
   int64_t awaited = 0;  // Draws whose tokens have not arrived.
   int64_t reused = 0;
-  bool is_suspect = false;  // Whether a step with it has failed since its last token.
+  int64_t scored = 0;  // How many tokens' logits have been given out, if the request wants them.
+  bool is_suspect = false;  // Whether a step with it has failed since its last result.
 
   int64_t drawn() const { return std::ssize(tokens) - std::ssize(request.prompt); }
 };
@@ -56,7 +57,7 @@ class Scheduler {
   void finish(int64_t id);
   /// Empties the cache after a step with these requests has failed. The running sequences are
   /// computed again, each in steps of its own, which shows whose fault it was. Returns the requests
-  /// that end instead: those that have failed twice, and those whose logits would come twice.
+  /// that end instead, as they have failed twice.
   std::vector<int64_t> recover(std::span<const int64_t> failed);
 
   bool is_idle() const { return waiting_.empty() && active_.empty(); }

@@ -39,11 +39,17 @@ def test_a_crowd_in_a_small_cache_gets_the_answers_of_lone_requests(name, saved,
     assert model.statistics().programs == programs
 
 
-@pytest.mark.parametrize("on", ["cpu", "vulkan"])
-def test_logits_that_are_not_finite_fail_only_their_request(tmp_path, on):
-    broken, poison = checkpoints.make_model("qwen2"), 9
-    broken.model.embed_tokens.weight.data[poison] = float("nan")
+@pytest.fixture
+def poison(tmp_path):
+    """A token whose embedding is NaN, in the model that this saves to `tmp_path`."""
+    broken, token = checkpoints.make_model("qwen2"), 9
+    broken.model.embed_tokens.weight.data[token] = float("nan")
     broken.save_pretrained(tmp_path)
+    return token
+
+
+@pytest.mark.parametrize("on", ["cpu", "vulkan"])
+def test_logits_that_are_not_finite_fail_only_their_request(tmp_path, poison, on):
     model = LanguageModel(tmp_path, on, context=64, max_sequences=3)
 
     def outcome(prompt):
@@ -57,6 +63,18 @@ def test_logits_that_are_not_finite_fail_only_their_request(tmp_path, on):
     assert ["logits are not finite" in each for each in alone] == [poison in p for p in prompts]
     with ThreadPoolExecutor(len(prompts)) as pool:
         assert list(pool.map(outcome, prompts)) == alone
+
+
+def test_a_call_of_logits_outlasts_the_failures_of_other_requests(tmp_path, poison, device):
+    model = LanguageModel(tmp_path, device, context=1024, max_sequences=2)
+    prompt = [token for token in prompt_of(700) if token != poison]
+    alone = model.logits(prompt)
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(model.logits, prompt)
+        for _ in range(4):
+            with pytest.raises(RuntimeError, match="not finite"):
+                answer(model, [poison], max_tokens=1)
+        np.testing.assert_array_equal(call.result(), alone)
 
 
 def test_the_cache_takes_no_more_memory_than_its_tokens(saved):
