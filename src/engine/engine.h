@@ -62,6 +62,8 @@ struct PrepareOptions {
   bool fails_on_overflow = true;
   /// Whether the results are kept for good, so that their buffers need no rounding for reuse.
   bool makes_state = false;
+  /// The weights of which a run reads only a few rows. They may stay in the host's memory.
+  std::span<const int64_t> lookup_tables;
 };
 
 /// A set of graphs that share weights and scratch memory, as the graphs of one model do.

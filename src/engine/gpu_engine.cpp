@@ -120,7 +120,7 @@ std::unique_ptr<GpuExecutable> GpuModule::load(compiler::Compilation compilation
   return std::make_unique<GpuExecutable>(
       workspace_.runtime(),
       workspace_.load(std::move(compilation.plan), compilation.constants, weights,
-                      options.on_progress),
+                      options.on_progress, options.lookup_tables),
       options.makes_state ? runtime::Purpose::State : runtime::Purpose::Tensors);
 }
 

@@ -118,7 +118,9 @@ Value residual_layer(const Layer& layer, const Config::Layer& own, Value x) {
 Value decoder_logits(const Config& config, Weights& weights, Step& step) {
   const Layer ends{config, weights, step, ""};
   const int64_t width = ends.extent("token_embd", -1);
-  const Value embedding = weights.matrix(ends.weight_name("token_embd"), width);
+  const bool is_tied = !ends.has("output");
+  const std::string name = ends.weight_name("token_embd");
+  const Value embedding = is_tied ? weights.matrix(name, width) : weights.lookup_table(name, width);
   Value x = ir::materialise(take(embedding, step.tokens()));
   if (config.scales_embedding) x = ops::mul(x, std::sqrt(width));
   for (size_t i = 0; i < config.layers.size(); ++i) {
@@ -128,8 +130,8 @@ Value decoder_logits(const Config& config, Weights& weights, Step& step) {
   }
   x = ops::narrow(x, 1, step.length() - step.scored(), step.scored());
   x = ends.norm("output_norm", ops::merge_axes(x, 0, 2));
-  const Value logits = ends.has("output") ? ends.linear("output", x, ends.extent("token_embd", 0))
-                                          : project(x, embedding);
+  const Value logits =
+      is_tied ? project(x, embedding) : ends.linear("output", x, ends.extent("token_embd", 0));
   const double cap = config.logit_softcap;
   return cap > 0 ? ops::mul(ops::unary(Op::Tanh, ops::div(logits, cap)), cap) : logits;
 }

@@ -22,6 +22,7 @@ class Source final : public model::Source {
   const std::string& name() const override { return checkpoint_.name; }
   const ModelInfo& info() const override { return info_; }
   std::span<const Array> weights() const override { return weights_.arrays(); }
+  std::span<const int64_t> lookup_tables() const override { return weights_.lookup_tables(); }
   std::vector<model::State> state() const override;
   model::ShapeClass class_around(const model::Arguments& arguments) const override;
   model::OrNeeded<model::Stage> build(const model::Request& request) override;

@@ -140,6 +140,13 @@ Values Weights::matrices(const std::vector<std::string>& names, int64_t inputs) 
   return joined;
 }
 
+Value Weights::lookup_table(const std::string& name, int64_t width) {
+  const bool is_new = !known_.contains(name);
+  Value rows = matrix(name, width);
+  if (is_new) lookup_tables_.push_back(known_.at(name)->attributes().index);
+  return rows;
+}
+
 void Weights::check_all_used() const {
   for (const auto& [name, tensor] : checkpoint_.tensors) {
     if (known_.contains(name)) continue;

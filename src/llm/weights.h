@@ -24,10 +24,14 @@ class Weights {
   /// one, in the order of `names`, so the result may have fewer entries.
   Values matrices(const std::vector<std::string>& names, int64_t inputs);
   Value matrix(const std::string& name, int64_t inputs) { return matrices({name}, inputs).front(); }
+  /// A matrix that is only given to `take`, and so need not be in the device's own memory.
+  Value lookup_table(const std::string& name, int64_t width);
   /// Numbers that the host has computed. `key` identifies them from build to build.
   Value table(const std::string& key, const Array& numbers);
 
   std::span<const Array> arrays() const { return arrays_; }
+  /// Their positions among the arrays.
+  std::span<const int64_t> lookup_tables() const { return lookup_tables_; }
   /// Throws if the checkpoint has a tensor that no graph has asked for, as it must then be of an
   /// architecture that differs from the one that was built.
   void check_all_used() const;
@@ -42,6 +46,7 @@ class Weights {
   const Checkpoint& checkpoint_;
   std::string quantize_;
   std::vector<Array> arrays_;
+  std::vector<int64_t> lookup_tables_;
   std::map<std::string, Value> known_;
 };
 

@@ -22,6 +22,7 @@ Runner::Runner(std::unique_ptr<Source> source, engine::Engine& engine,
 engine::PrepareOptions Runner::prepare_options() const {
   engine::PrepareOptions options = options_;
   options.winners = engine_.winners();
+  options.lookup_tables = source_->lookup_tables();
   return options;
 }
 

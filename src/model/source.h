@@ -56,6 +56,8 @@ class Source {
   virtual const ModelInfo& info() const = 0;
   /// `weights()[i]` is `ir::weight` number i. A build may add weights, but never renumbers them.
   virtual std::span<const Array> weights() const = 0;
+  /// As in PrepareOptions. A build does not change them.
+  virtual std::span<const int64_t> lookup_tables() const { return {}; }
   virtual std::vector<State> state() const { return {}; }
 
   /// Builds the graph for the request's shape class. The shape checks of graph/ops throw

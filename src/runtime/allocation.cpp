@@ -5,15 +5,28 @@
 #include "base/deferred_bytes.h"
 #include "base/error.h"
 #include "base/math.h"
+#include "base/os/platform.h"
 #include "base/sort.h"
 
 namespace weft::runtime {
 namespace {
 
+constexpr int64_t kLargeScratch = 16 << 20;
+
 std::string_view label_of(Purpose purpose) {
-  constexpr std::string_view kLabels[] = {"weights", "activations", "tensors", "uniforms",
-                                          "tensors"};
+  constexpr std::string_view kLabels[] = {"weights",  "activations", "tensors",
+                                          "uniforms", "tensors",     "weights"};
   return kLabels[static_cast<int>(purpose)];
+}
+
+device::Hint hint_for(Purpose purpose) {
+  if (kIsBrowser) return device::Hint::None;
+  if (purpose == Purpose::Activations) return device::Hint::Growing;
+  return purpose == Purpose::LookupTable ? device::Hint::RarelyRead : device::Hint::None;
+}
+
+bool is_pooled(Purpose purpose) {
+  return purpose == Purpose::Tensors || purpose == Purpose::Uniforms;
 }
 
 }  // namespace
@@ -22,10 +35,10 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
     : runtime_(std::move(runtime)), purpose_(purpose) {
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
-  const device::Usage usage{purpose == Purpose::Uniforms, format};
+  const device::Usage usage{purpose == Purpose::Uniforms, format, hint_for(purpose)};
   const Target& target = runtime_->target();
   const bool is_split = size > target.max_buffer_bytes;
-  const bool is_exact = purpose == Purpose::Weights || purpose == Purpose::State || is_split;
+  const bool is_exact = is_split || !(is_pooled(purpose) || purpose == Purpose::Activations);
   const int64_t step =
       is_split ? target.max_buffer_bytes / target.max_binding_bytes * target.max_binding_bytes
                : size;
@@ -54,7 +67,7 @@ void Allocation::release() {
           runtime.memory().release(label_of(purpose), buffer->size());
         // A recorded batch knows an allocation by its first buffer, so that must keep its
         // companions.
-        if (buffers.size() == 1 && (purpose == Purpose::Tensors || purpose == Purpose::Uniforms)) {
+        if (buffers.size() == 1 && is_pooled(purpose)) {
           runtime.pool().release(std::move(buffers.front()));
         }
       });
@@ -118,7 +131,10 @@ std::vector<AllocationPtr> Scratch::lend(std::span<const Request> requests) {
     if (rank == buffers.size()) buffers.emplace_back();
     AllocationPtr& buffer = buffers[rank];
     if (!buffer || buffer->size() < bytes) {
-      buffer.reset();  // Freed first, to lower peak memory.
+      // The old buffer is freed first, to lower peak memory, but not before its work has finished.
+      const bool is_worth_a_wait = !kIsBrowser && buffer && buffer->size() >= kLargeScratch;
+      buffer.reset();
+      if (is_worth_a_wait) runtime_->wait_if_allowed();
       buffer = std::make_shared<Allocation>(runtime_, bytes, Purpose::Activations, format);
     }
     lent[i] = buffer;

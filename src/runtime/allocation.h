@@ -16,6 +16,7 @@ enum class Purpose {
   Tensors,      // The caller's short-lived values. Taken from the pool and returned to it.
   Uniforms,     // From the pool too.
   State,        // Tensors that last as long as their model, and so are exact in size too.
+  LookupTable,  // Weights of which a run reads a few rows. They may stay in the host's memory.
 };
 
 /// Owns a buffer, and counts it in the runtime's memory tracker. Beyond the target's largest buffer

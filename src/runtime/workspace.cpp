@@ -5,6 +5,7 @@
 
 #include "base/deferred_bytes.h"
 #include "base/error.h"
+#include "base/os/platform.h"
 #include "base/sort.h"
 
 namespace weft::runtime {
@@ -38,11 +39,13 @@ Constant find(const std::map<Key, std::weak_ptr<const Value>>& cache, const Key&
 class Workspace::Loader {
  public:
   Loader(Workspace& workspace, std::span<const plan::Constant> folded,
-         std::span<const Array> weights, const ProgressCallback& on_progress)
+         std::span<const Array> weights, std::span<const int64_t> lookup_tables,
+         const ProgressCallback& on_progress)
       : workspace_(workspace),
         runtime_(workspace.runtime_),
         to_fold_(folded),
         weights_(weights),
+        lookup_tables_(lookup_tables),
         on_progress_(on_progress) {}
 
   std::vector<Constant> load(const plan::Plan& plan) {
@@ -110,12 +113,20 @@ class Workspace::Loader {
     return bytes;
   }
 
+  /// For a constant that is made from these weights.
+  Purpose purpose_of(const std::set<int64_t>& indices) const {
+    const auto is_among = [&](int64_t table) { return indices.contains(table); };
+    return kHasLanguageModels && std::ranges::any_of(lookup_tables_, is_among)
+               ? Purpose::LookupTable
+               : Purpose::Weights;
+  }
+
   Constant weight(int64_t index) {
     if (Constant known = find(workspace_.weights_, index)) return known;
     const Array& array = weights_[index];
     check_tensor_limit(*runtime_, array.dtype(), array.shape());
     const int64_t size = std::ssize(DeferredBytes::place_of(array));
-    const auto memory = std::make_shared<Allocation>(runtime_, size, Purpose::Weights);
+    const auto memory = std::make_shared<Allocation>(runtime_, size, purpose_of({index}));
     for (int64_t offset = 0; offset < size; offset += step_bytes_) {
       const int64_t count = std::min(step_bytes_, size - offset);
       if (bytes_in_flight_ + count > step_bytes_) drain();
@@ -129,6 +140,7 @@ class Workspace::Loader {
 
   Constant fold(const plan::Constant& source) {
     std::set<int64_t> missing = weights_of(source.plan);
+    const Purpose purpose = purpose_of(missing);
     std::vector<Constant> present;  // Kept through the wait.
     std::erase_if(missing, [&](int64_t index) {
       return present.emplace_back(find(workspace_.weights_, index)) != nullptr;
@@ -141,7 +153,7 @@ class Workspace::Loader {
     auto executor = std::make_unique<Executor>(runtime_, std::make_shared<Scratch>(runtime_),
                                                source.plan, std::move(operands));
     const auto folded = std::make_shared<const Folded>(
-        Folded{executor->run({}, {}, Purpose::Weights).at(0), source.identity});
+        Folded{executor->run({}, {}, purpose).at(0), source.identity});
     // All of the weights count again, as they are held until the plan has run.
     bytes_in_flight_ = std::max(bytes_in_flight_, executor->statistics().constant_bytes);
     running_.push_back(std::move(executor));
@@ -162,6 +174,7 @@ class Workspace::Loader {
   const RuntimePtr& runtime_;
   std::span<const plan::Constant> to_fold_;
   std::span<const Array> weights_;
+  std::span<const int64_t> lookup_tables_;
   const ProgressCallback& on_progress_;
   int64_t step_bytes_ = 0;
   int64_t bytes_in_flight_ = 0;
@@ -178,10 +191,12 @@ Workspace::Workspace(RuntimePtr runtime)
 
 std::unique_ptr<Executor> Workspace::load(plan::Plan plan, std::span<const plan::Constant> folded,
                                           std::span<const Array> weights,
-                                          const ProgressCallback& on_progress) {
+                                          const ProgressCallback& on_progress,
+                                          std::span<const int64_t> lookup_tables) {
   const auto lock = runtime_->lock_cancellably();
   std::erase_if(folded_, [](const auto& entry) { return entry.second.expired(); });
-  std::vector<Constant> constants = Loader(*this, folded, weights, on_progress).load(plan);
+  std::vector<Constant> constants =
+      Loader(*this, folded, weights, lookup_tables, on_progress).load(plan);
   return std::make_unique<Executor>(runtime_, scratch_, std::move(plan), std::move(constants));
 }
 

@@ -13,10 +13,12 @@ class Workspace {
   explicit Workspace(RuntimePtr runtime);
 
   /// Compiles the programs, and puts the constants on the device. `weights` and `folded` are
-  /// indexed by the Weight and Folded slots.
+  /// indexed by the Weight and Folded slots. `lookup_tables` lists the weights that are
+  /// Purpose::LookupTable, as is whatever is folded from them.
   std::unique_ptr<Executor> load(plan::Plan plan, std::span<const plan::Constant> folded = {},
                                  std::span<const Array> weights = {},
-                                 const ProgressCallback& on_progress = {});
+                                 const ProgressCallback& on_progress = {},
+                                 std::span<const int64_t> lookup_tables = {});
 
   Runtime& runtime() const { return *runtime_; }
   /// Executors share the scratch memory, so it may outlive the workspace.

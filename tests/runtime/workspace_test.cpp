@@ -67,6 +67,25 @@ TEST_F(WorkspaceTest, KeepsAWeightThatThePlanReadsToo) {
   EXPECT_THAT(run(*executor, ones(2)), ElementsAre(3, 3));
 }
 
+TEST_F(WorkspaceTest, LetsALookupTableAndWhatIsFoldedFromItStayOnTheHost) {
+  sum_of_doubled_weights(2, 4);
+  const std::vector<int64_t> tables{1};
+  const auto prefers_host = [&](plan::Slot::Kind kind, int64_t index) {
+    PlanBuilder plan(4);
+    const auto executor =
+        workspace_.load(plan.finish(plan.slot(kind, index)), constants_, weights_, {}, tables);
+    return executor->run(std::span<const Value* const>(), {})
+               .at(0)
+               .memory->buffer()
+               ->usage()
+               .hint == device::Hint::RarelyRead;
+  };
+  for (const auto kind : {plan::Slot::Kind::Weight, plan::Slot::Kind::Folded}) {
+    EXPECT_FALSE(prefers_host(kind, 0));
+    EXPECT_TRUE(prefers_host(kind, 1));
+  }
+}
+
 TEST_F(WorkspaceTest, ReportsProgress) {
   const plan::Plan plan = sum_of_doubled_weights(2, 4);
   std::vector<std::string> reports;

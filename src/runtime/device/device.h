@@ -32,10 +32,18 @@ class Object {
   virtual ~Object() = default;
 };
 
+/// For a backend that chooses where its buffers lie.
+enum class Hint : uint8_t {
+  None,
+  Growing,     // A larger buffer may soon replace this one.
+  RarelyRead,  // Kernels read so little of it that they may do so across the bus.
+};
+
 /// What a buffer is made for. Buffers of the same usage can stand in for each other.
 struct Usage {
   bool holds_uniforms = false;
   TexelFormat format;
+  Hint hint = Hint::None;
 
   auto operator<=>(const Usage&) const = default;
 };

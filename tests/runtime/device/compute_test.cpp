@@ -63,6 +63,13 @@ class ComputeDevice : public ::testing::TestWithParam<Opener> {
 
 class TimingDevice : public ComputeDevice {};
 
+TEST_P(ComputeDevice, KernelsReadAndWriteBuffersWhateverTheirHints) {
+  const BufferPtr a = upload({1, 2, 3}, {.hint = Hint::RarelyRead});
+  const BufferPtr b = upload({0, 0, 0}, {.hint = Hint::Growing});
+  device_->submit(device_->record({add_ten(a, b), add_ten(b, a)}));
+  EXPECT_THAT(download(a), ElementsAre(21, 22, 23));
+}
+
 TEST_P(ComputeDevice, SubmitsOneBatchManyTimesAndMakesNothingNew) {
   const BufferPtr a = upload({1, 2, 3});
   const BufferPtr b = upload({0, 0, 0});

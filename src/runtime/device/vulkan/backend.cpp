@@ -29,7 +29,9 @@ class GpuDevice final : public Device {
 
   BufferPtr allocate(int64_t size, Usage usage) override {
     queue_.throw_if_lost();
-    auto buffer = std::make_shared<GpuBuffer>(allocator_, size, usage, Residence::Device);
+    const Residence residence =
+        usage.hint == Hint::RarelyRead ? Residence::Host : Residence::Device;
+    auto buffer = std::make_shared<GpuBuffer>(allocator_, size, usage, residence);
     ++counters_.buffers;
     return buffer;
   }

@@ -25,6 +25,10 @@ bool has_all(VkMemoryPropertyFlags flags, VkMemoryPropertyFlags wanted) {
   return (flags & wanted) == wanted;
 }
 
+bool is_staging(Residence residence) {
+  return residence == Residence::Upload || residence == Residence::Download;
+}
+
 }  // namespace
 
 Allocator::Allocator(const Context& context) : context_(context) {
@@ -35,8 +39,9 @@ std::vector<uint32_t> Allocator::rank_types(uint32_t allowed, Residence residenc
   const bool is_unified = context_.adapter.has_unified_memory;
   const auto flags_of = [&](uint32_t type) { return properties_.memoryTypes[type].propertyFlags; };
   // A discrete card does not spill into the host's memory, which would be slow and unnoticed.
+  const bool must_be_on_card = residence == Residence::Device && !is_unified;
   const VkMemoryPropertyFlags required =
-      residence != Residence::Device ? kMappable : (is_unified ? 0 : kOnDevice);
+      is_staging(residence) ? kMappable : (must_be_on_card ? kOnDevice : 0);
   std::vector<uint32_t> types;
   for (uint32_t type = 0; type < properties_.memoryTypeCount; ++type) {
     const bool is_ordinary = has_all(kOnDevice | kMappable | kCached, flags_of(type));
@@ -46,9 +51,9 @@ std::vector<uint32_t> Allocator::rank_types(uint32_t allowed, Residence residenc
   }
   std::ranges::stable_sort(types, std::greater{}, [&](uint32_t type) {
     const bool on_device = has_all(flags_of(type), kOnDevice);
-    if (residence == Residence::Device) {
-      return std::pair(on_device, int{has_all(flags_of(type), kMappable) == is_unified});
-    }
+    const bool is_mappable = has_all(flags_of(type), kMappable);
+    if (residence == Residence::Device) return std::pair(on_device, int{is_mappable == is_unified});
+    if (residence == Residence::Host) return std::pair(is_mappable && !on_device, int{on_device});
     // Writing straight across the bus saves a second crossing, if all of the card can be mapped.
     const VkDeviceSize heap = properties_.memoryHeaps[properties_.memoryTypes[type].heapIndex].size;
     const bool wants_device = residence == Residence::Upload && heap > kSmallBarBytes;
@@ -58,13 +63,13 @@ std::vector<uint32_t> Allocator::rank_types(uint32_t allowed, Residence residenc
   return types;
 }
 
-Allocator::Suballocation Allocator::allocate(int64_t size, Residence residence) {
+Allocator::Suballocation Allocator::allocate(int64_t size, Residence residence, Hint hint) {
   const std::string failure = fmt::format("cannot allocate {} bytes on the device", size);
   if (const int64_t most = context_.adapter.target.max_buffer_bytes; size > most) {
     fail(ErrorKind::OutOfMemory, "{}: its largest buffer has {}", failure, most);
   }
   VkBufferUsageFlags usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-  if (residence == Residence::Device) {
+  if (!is_staging(residence)) {
     usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
   }
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -80,7 +85,7 @@ Allocator::Suballocation Allocator::allocate(int64_t size, Residence residence) 
 
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   for (const uint32_t type : rank_types(needs.memoryTypeBits, residence)) {
-    result = place(piece, alignment, type);
+    result = place(piece, alignment, type, hint);
     if (result == VK_SUCCESS) break;
   }
   check(result, "{}", failure);
@@ -97,7 +102,7 @@ Allocator::Suballocation Allocator::allocate(int64_t size, Residence residence) 
   return piece;
 }
 
-VkResult Allocator::place(Suballocation& piece, int64_t alignment, uint32_t type) {
+VkResult Allocator::place(Suballocation& piece, int64_t alignment, uint32_t type, Hint hint) {
   const auto take_from = [&](std::list<Block>::iterator block) {
     const std::optional<int64_t> offset = block->space.take(piece.size, alignment);
     piece.block = block;
@@ -112,7 +117,9 @@ VkResult Allocator::place(Suballocation& piece, int64_t alignment, uint32_t type
       if (take_from(block)) return VK_SUCCESS;
       held += block->space.size();
     }
-    block_size = std::max(piece.size, std::clamp(held, kSmallestBlock, kLargestBlock));
+    // Small buffers would settle beside a growing one, and keep its block alive after it has gone.
+    const int64_t most = hint == Hint::Growing ? kSmallestBlock : kLargestBlock;
+    block_size = std::max(piece.size, std::clamp(held, kSmallestBlock, most));
   }
   VkResult result = add_block(block_size, type);
   if (result != VK_SUCCESS && block_size > piece.size) result = add_block(piece.size, type);

@@ -15,6 +15,7 @@ using Serial = uint64_t;
 
 enum class Residence : uint8_t {
   Device,    // Mapped only where memory is unified.
+  Host,      // For kernels too, but off the card as far as the host has memory to map.
   Upload,    // Mapped.
   Download,  // Mapped, and if possible cached by the host.
 };
@@ -38,7 +39,7 @@ class Allocator {
 
   explicit Allocator(const Context& context);
 
-  Suballocation allocate(int64_t size, Residence residence);
+  Suballocation allocate(int64_t size, Residence residence, Hint hint);
   /// Frees the memory once submission `last_use` has finished.
   void release(Suballocation piece, Serial last_use);
 
@@ -50,7 +51,7 @@ class Allocator {
   /// The memory types that are suitable, the best first.
   std::vector<uint32_t> rank_types(uint32_t allowed, Residence residence) const;
   /// Finds room in a block of this type, or in a new one.
-  VkResult place(Suballocation& piece, int64_t alignment, uint32_t type);
+  VkResult place(Suballocation& piece, int64_t alignment, uint32_t type, Hint hint);
   VkResult add_block(int64_t size, uint32_t type);
   void free(Suballocation& piece);
 
@@ -64,7 +65,9 @@ class Allocator {
 class GpuBuffer final : public Buffer {
  public:
   GpuBuffer(Allocator& allocator, int64_t size, Usage usage, Residence residence)
-      : Buffer(size, usage), allocator_(allocator), piece_(allocator.allocate(size, residence)) {}
+      : Buffer(size, usage),
+        allocator_(allocator),
+        piece_(allocator.allocate(size, residence, usage.hint)) {}
   ~GpuBuffer() override { allocator_.release(std::move(piece_), last_use_); }
 
   VkBuffer handle() const { return piece_.buffer.get(); }
