@@ -3,6 +3,7 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import gguf
 import numpy as np
 import pytest
 import torch
@@ -10,6 +11,7 @@ import transformers
 
 import checkpoints
 import weft
+from bench import random_gguf
 from weft.llm import LanguageModel
 
 GREEDY = {"temperature": 0, "stop_tokens": []}
@@ -75,6 +77,18 @@ def test_a_call_of_logits_outlasts_the_failures_of_other_requests(tmp_path, pois
             with pytest.raises(RuntimeError, match="not finite"):
                 answer(model, [poison], max_tokens=1)
         np.testing.assert_array_equal(call.result(), alone)
+
+
+def test_packed_weights_take_no_more_memory_than_their_file(tmp_path):
+    path, shape = tmp_path / "model.gguf", random_gguf.SHAPES["tiny"]._replace(is_tied=False)
+    random_gguf.write(path, shape, "q4_k_m")
+    device = weft.Device("vulkan", shared=False)
+    model = LanguageModel(path, device, context=2)
+    answer(model, [5], max_tokens=1)
+    (weights,) = (each for each in device.memory.usage() if each.label == "weights")
+    stored = sum(tensor.n_bytes for tensor in gguf.GGUFReader(path).tensors)
+    # The rest is rope's frequencies, and rounding.
+    assert stored <= weights.current_bytes < stored + 2048
 
 
 def test_the_cache_takes_no_more_memory_than_its_tokens(saved):

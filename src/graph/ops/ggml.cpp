@@ -199,6 +199,19 @@ class BlockDecoder {
     return swap_axes(both_halves, 1, 2);
   }
 
+  /// Six-bit pairs, kept in no more bytes than the file has. A pair's low bits are one byte, and
+  /// its high bits half of another, so that a kernel decodes every pair in the same way.
+  Value kept_in_planes(const Value& pairs) const {
+    const auto kept = [&](const Value& fields, int bits) {
+      const Value row = merge_axes(fields, 1, 3);
+      const Value bytes =
+          keep_(ir::cast(regroup_bits(row, bits, 8, row->dim(1) / (8 / bits)), DType::U8));
+      return ir::cast(ir::reshape(unpack_codes(bytes, bits, row->dim(1)), pairs->shape()),
+                      DType::I32);
+    };
+    return add(kept(ops::apply(Op::And, {pairs, 15}), 4), mul(kept(div(pairs, 16), 2), 16));
+  }
+
   Scales scales() const {
     const auto kept_bytes = [&](int offset, int count) {
       return ir::cast(keep_(narrow(blocks_, 1, offset, count)), DType::I32);
@@ -216,7 +229,7 @@ class BlockDecoder {
                             ops::apply(Op::ShiftRight, {pairs, 4}));
       }
       case BlockKind::SixBitOffsets: {
-        const Value pairs = keep_(ir::cast(six_bit_pairs(), DType::U8));
+        const Value pairs = kept_in_planes(six_bit_pairs());
         return with_offsets(entry(pairs, 2, 0), entry(pairs, 2, 1));
       }
       case BlockKind::Float32Scale: return {keep_(ir::bitcast(numbers(0, 4, 1), DType::F32))};
