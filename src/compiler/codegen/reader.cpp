@@ -21,6 +21,18 @@ Expr fits_in_word(const Element& x) {
   return x.high ? x.high == sign : x.value.builder().boolean(true);
 }
 
+/// Whether `node` is `1 / (exp(x) + 1)`, as in a sigmoid. Its divisor is inexact and never
+/// subnormal, so exact division would gain nothing.
+bool is_logistic(const ir::Node& node) {
+  const auto is_one = [](const Value& x) {
+    const std::optional<Scalar> value = x->constant();
+    return value && value->as_double() == 1;
+  };
+  if (node.op() != Op::Div || node.dtype() != DType::F32 || !is_one(node.input(0))) return false;
+  const ir::Node& sum = *node.input(1);
+  return sum.op() == Op::Add && sum.input(0)->op() == Op::Exp && is_one(sum.input(1));
+}
+
 }  // namespace
 
 DType compute_type(const ir::Node& node) {
@@ -160,6 +172,7 @@ Element Reader::read_elementwise(const ir::Node& node, const Dims& at) {
     if (wide && operand.dtype == DType::I32) operand = convert(operand, DType::I64);
   }
   const bool is_gradual = schedule_.gradual_underflow.contains(&node);
+  if (!is_gradual && is_logistic(node)) return {DType::F32, operands[0].value / operands[1].value};
   return compute(node.op(), operands,
                  is_gradual ? kernel::Underflow::Gradual : kernel::Underflow::Flush);
 }

@@ -1,4 +1,4 @@
-// Float64, and float32's subnormals, on each device against the host's arithmetic.
+// Float64, and the edges of float32, on each device against the host's arithmetic.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -207,6 +207,16 @@ TEST(Subnormals, AreArgumentsLikeAnyOther) {
     outputs.emplace_back(ops::mul(x[0], 1e37), 1e-6);
     return outputs;
   });
+}
+
+TEST(Sigmoid, IsAccurateAndReachesItsLimits) {
+  const auto check = [](const std::vector<double>& numbers, double tolerance) {
+    expect_as_on_host(
+        {Array({std::ssize(numbers)}, numbers).astype(DType::F32)},
+        [&](const Values& x) { return Expectations{{ops::sigmoid(x[0]), tolerance}}; });
+  };
+  check({-kInfinity, -200, 0, 40, kInfinity, std::nan("")}, kSameBits);
+  check({-20, -3, -1e-3, 1e-40, 0.7, 9}, 1e-5);
 }
 
 TEST(Subnormals, ReachALogarithm) {
