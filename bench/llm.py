@@ -136,6 +136,11 @@ def model_file(folder: Path, name: str) -> Path:
     return path
 
 
+def log(title: str, figures: Figures) -> None:
+    """At once, so that a run cut short keeps what it measured."""
+    print(title, {key: round(x, 2) for key, x in figures.items()}, file=sys.stderr, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("./dev bench-llm", description=__doc__)
     names = [f"{shape}:{mix}" for shape in random_gguf.SHAPES for mix in random_gguf.MIXES]
@@ -155,16 +160,11 @@ def main() -> None:
     for name in arguments.models:
         path = model_file(arguments.cache, name)
         own = time_weft(path, arguments.device, arguments.depths, arguments.llama_cpp)
-        peer = (
-            time_llama_cpp(path, arguments.llama_cpp, arguments.depths)
-            if arguments.llama_cpp
-            else {}
-        )
-        print(
-            name,
-            *({key: round(x, 2) for key, x in each.items()} for each in (own, peer)),
-            file=sys.stderr,
-        )
+        log(f"{name}, Weft", own)
+        peer: Figures = {}
+        if arguments.llama_cpp:
+            peer = time_llama_cpp(path, arguments.llama_cpp, arguments.depths)
+            log(f"{name}, llama.cpp", peer)
         for key, figure in own.items():
             beside = [f"{peer[key]:,.0f}", f"{figure / peer[key]:.2f}"] if key in peer else ["", ""]
             rows.append([f"{name}, {key}", f"{figure:,.{2 if figure < 10 else 0}f}", *beside])
