@@ -1,5 +1,5 @@
 """Checks the language models that `bench.llm` times: a prompt against llama.cpp, and decoding
-against that prompt's kernels.
+against Weft's own result for the same text as a prompt.
 
 An error is the root mean square of the differences in log probability, as a share of the standard
 deviation of the expected ones. Unrelated answers have about 1.4.
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench.measurement import checked
 from weft.llm import LanguageModel
 
 LENGTH, DECODED = 128, 8
@@ -49,17 +50,14 @@ def log_probabilities(model: LanguageModel, tokens: list[int], rows: slice) -> n
     return np.asarray(logits - np.logaddexp.reduce(logits, 1, np.float64, keepdims=True))
 
 
-def checked(what: str, differences: np.ndarray, expected: np.ndarray) -> float:
-    error = float(np.sqrt(np.mean(differences**2)) / expected.std())
-    if not error <= ERROR_LIMIT:
-        raise ValueError(f"{what} has an error of {error:.2g}, and the limit is {ERROR_LIMIT}")
-    return error
+def checked_error(differences: np.ndarray, expected: np.ndarray) -> float:
+    return checked(float(np.sqrt(np.mean(differences**2)) / expected.std()), ERROR_LIMIT)
 
 
 def prompt_error(model: LanguageModel, reference: Reference) -> float:
     own = log_probabilities(model, reference.tokens, slice(LENGTH // 2, -1))
     own = np.maximum(own, own.max(1, keepdims=True) - SAVED_RANGE)
-    return checked("a prompt", own - reference.logprobs, reference.logprobs)
+    return checked_error(own - reference.logprobs, reference.logprobs)
 
 
 def decoding_error(model: LanguageModel, sequences: int) -> float:
@@ -77,4 +75,4 @@ def decoding_error(model: LanguageModel, sequences: int) -> float:
         for each, row in zip(answers[0], expected, strict=True)
         for token, logprob in each.top_logprobs
     ]
-    return checked(f"decoding {sequences} together", np.array(differences), expected)
+    return checked_error(np.array(differences), expected)

@@ -30,7 +30,7 @@ Array convert_input(const Array& array, DType dtype, std::string_view input) {
   if (array.dtype() == dtype) return array;
   std::vector<std::byte> bytes(array.size() * size_of(dtype));
   for (int64_t i = 0; i < array.size(); ++i) {
-    const Scalar before = Scalar::load(array.dtype(), &array.bytes()[i * size_of(array.dtype())]);
+    const Scalar before = Scalar::at(array, i);
     const Scalar after = before.to(dtype);
     if (!survives(before, after)) {
       fail(ErrorKind::InvalidArgument,

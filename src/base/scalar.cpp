@@ -1,5 +1,7 @@
 #include "base/scalar.h"
 
+#include <weft/array.h>
+
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -89,6 +91,10 @@ Scalar Scalar::lowest(DType dtype) {
 Scalar Scalar::highest(DType dtype) {
   if (is_float(dtype)) return Scalar(kInfinity).to(dtype);
   return {dtype, dtype == DType::U64 ? -1 : range_of(dtype).max};
+}
+
+Scalar Scalar::at(const Array& array, int64_t position) {
+  return load(array.dtype(), &array.bytes()[position * size_of(array.dtype())]);
 }
 
 Scalar Scalar::load(DType dtype, const std::byte* source) {

@@ -10,6 +10,8 @@
 
 namespace weft {
 
+class Array;
+
 /// Equal scalars have equal bits, so NaN equals NaN and -0 is not 0.
 class Scalar {
  public:
@@ -32,6 +34,8 @@ class Scalar {
   /// `source` and `destination` need not be aligned.
   static Scalar load(DType dtype, const std::byte* source);
   void store(std::byte* destination) const;
+  /// The element at `position` in row-major order.
+  static Scalar at(const Array& array, int64_t position);
 
   /// Floats round to nearest even. Integers wrap. A float becomes an integer by truncating and
   /// saturating at 32 bits, or at 64 for the 64-bit types, and then wrapping; NaN gives zero.

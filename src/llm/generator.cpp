@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "base/error_context.h"
 #include "base/math.h"
+#include "base/scalar.h"
 #include "model/inputs.h"
 #include "model/run.h"
 
@@ -81,13 +81,6 @@ Event take_logits(Sequence& sequence, const Array& logits, int64_t scored) {
   sequence.scored = scored;
   const Finish finish = scored == std::ssize(sequence.tokens) ? Finish::Length : Finish::None;
   return {{.request = sequence.id, .finish = finish}, {}, logits};
-}
-
-template <typename T>
-T element_at(const Array& array, int64_t index) {
-  T element;
-  std::memcpy(&element, array.bytes().data() + index * sizeof(T), sizeof(T));
-  return element;
 }
 
 }  // namespace
@@ -212,7 +205,7 @@ void Generator::launch(const StepPlan& plan) {
 
 Event Generator::take_token(Sequence& sequence, std::span<const Array> results, int64_t row) const {
   const GenerateOptions& options = sequence.request.options;
-  const Token token = element_at<Token>(results[0], row);
+  const auto token = static_cast<Token>(Scalar::at(results[0], row).as_int());
   if (token < 0) {
     fail(ErrorKind::InvalidArgument, "{}: the logits are not finite{}", source_.name(),
          precision_ == Precision::F16 ? "; try precision f32" : "");
@@ -223,11 +216,12 @@ Event Generator::take_token(Sequence& sequence, std::span<const Array> results, 
   if (sequence.drawn() == options.max_tokens) event.finish = Finish::Length;
   if (std::ranges::count(options.stop_tokens.value(), token) > 0) event.finish = Finish::Stop;
   if (!options.logprobs) return event;
-  event.logprob = element_at<float>(results[1], row);
+  event.logprob = static_cast<float>(Scalar::at(results[1], row).as_double());
   const int64_t width = results[2].shape()[1];
   for (int64_t i = 0; i < std::min<int64_t>(*options.logprobs, width); ++i) {
-    event.top_logprobs.emplace_back(element_at<Token>(results[2], row * width + i),
-                                    element_at<float>(results[3], row * width + i));
+    event.top_logprobs.emplace_back(
+        static_cast<Token>(Scalar::at(results[2], row * width + i).as_int()),
+        static_cast<float>(Scalar::at(results[3], row * width + i).as_double()));
   }
   return event;
 }

@@ -30,7 +30,7 @@ class Weights {
   Value table(const std::string& key, const Array& numbers);
 
   std::span<const Array> arrays() const { return arrays_; }
-  /// Their positions among the arrays.
+  /// The positions in `arrays` of the lookup tables.
   std::span<const int64_t> lookup_tables() const { return lookup_tables_; }
   /// Throws if the checkpoint has a tensor that no graph has asked for, as it must then be of an
   /// architecture that differs from the one that was built.

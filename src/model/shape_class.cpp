@@ -123,8 +123,7 @@ int64_t longest_of(const Shape& shape, const std::vector<int>& axes) {
 
 /// An element's value, or a float's bits as a double.
 int64_t number_at(const Array& array, size_t position) {
-  const Scalar number =
-      Scalar::load(array.dtype(), &array.bytes()[position * size_of(array.dtype())]);
+  const Scalar number = Scalar::at(array, static_cast<int64_t>(position));
   return is_float(array.dtype()) ? std::bit_cast<int64_t>(number.as_double()) : number.as_int();
 }
 

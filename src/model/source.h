@@ -56,7 +56,7 @@ class Source {
   virtual const ModelInfo& info() const = 0;
   /// `weights()[i]` is `ir::weight` number i. A build may add weights, but never renumbers them.
   virtual std::span<const Array> weights() const = 0;
-  /// As in PrepareOptions. A build does not change them.
+  /// The weights of which a run reads only a few rows. A build does not change them.
   virtual std::span<const int64_t> lookup_tables() const { return {}; }
   virtual std::vector<State> state() const { return {}; }
 

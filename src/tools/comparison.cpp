@@ -64,7 +64,7 @@ double distance_between(double a, double b, bool non_finite_alike) {
 }
 
 std::string element_text(const Array& array, int64_t index) {
-  const Scalar value = Scalar::load(array.dtype(), &array.bytes()[index * size_of(array.dtype())]);
+  const Scalar value = Scalar::at(array, index);
   return is_float(array.dtype()) ? fmt::format("{:.7g}", value.as_double()) : value.to_string();
 }
 

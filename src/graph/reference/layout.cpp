@@ -41,9 +41,7 @@ Lanes::Lanes(const Shape& shape, const std::vector<int>& axes) {
   offsets = positions(pick(shape, axes), pick(strides, axes));
 }
 
-Scalar element(const Array& array, int64_t position) {
-  return Scalar::load(array.dtype(), &array.bytes()[position * size_of(array.dtype())]);
-}
+Scalar element(const Array& array, int64_t position) { return Scalar::at(array, position); }
 
 ArrayBuilder::ArrayBuilder(DType dtype, Shape shape)
     : dtype_(dtype),

@@ -72,8 +72,7 @@ Cells float_cells(const std::vector<Scalar>& numbers) {
 Cells cells_of(const Array& array) {
   const DType dtype = array.dtype();
   std::vector<Scalar> numbers;
-  for (int64_t i = 0; i < array.size(); ++i)
-    numbers.push_back(Scalar::load(dtype, &array.bytes()[i * size_of(dtype)]));
+  for (int64_t i = 0; i < array.size(); ++i) numbers.push_back(Scalar::at(array, i));
   if (is_float(dtype)) return float_cells(numbers);
   Cells cells;
   for (const Scalar& number : numbers) {

@@ -15,7 +15,7 @@ using Serial = uint64_t;
 
 enum class Residence : uint8_t {
   Device,    // Mapped only where memory is unified.
-  Host,      // For kernels too, but off the card as far as the host has memory to map.
+  Host,      // Bound by kernels, but in the host's memory unless that is full.
   Upload,    // Mapped.
   Download,  // Mapped, and if possible cached by the host.
 };
