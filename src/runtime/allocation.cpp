@@ -35,7 +35,8 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
     : runtime_(std::move(runtime)), purpose_(purpose) {
   // A binding cannot be empty, even for an empty tensor.
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), plan::kBufferGranule);
-  const device::Usage usage{purpose == Purpose::Uniforms, format, hint_for(purpose)};
+  const device::Usage usage{purpose == Purpose::Uniforms, format};
+  const device::Hint hint = hint_for(purpose);
   const Target& target = runtime_->target();
   const bool is_split = size > target.max_buffer_bytes;
   const bool is_exact = is_split || !(is_pooled(purpose) || purpose == Purpose::Activations);
@@ -46,8 +47,8 @@ Allocation::Allocation(RuntimePtr runtime, int64_t bytes, Purpose purpose, Texel
     for (int64_t done = 0; done < size; done += step) {
       const int64_t own = std::min(step, size - done);
       buffers_.push_back(runtime_->retry_on_oom([&] {
-        return is_exact ? runtime_->device().allocate(own, usage)
-                        : runtime_->pool().acquire(own, usage);
+        return is_exact ? runtime_->device().allocate(own, usage, hint)
+                        : runtime_->pool().acquire(own, usage, hint);
       }));
       runtime_->memory().allocate(label_of(purpose_), buffers_.back()->size());
     }

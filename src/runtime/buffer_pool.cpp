@@ -9,12 +9,12 @@ constexpr std::string_view kLabel = "pool";
 
 }  // namespace
 
-device::BufferPtr BufferPool::acquire(int64_t bytes, device::Usage usage) {
+device::BufferPtr BufferPool::acquire(int64_t bytes, device::Usage usage, device::Hint hint) {
   const int64_t size =
       std::max(bytes, std::min(device::size_class(bytes), device_.target().max_buffer_bytes));
   const auto found = free_.lower_bound({usage, size, 0});
   if (found != free_.lower_bound({usage, size + 1, 0})) return take(found);
-  return device_.allocate(size, usage);
+  return device_.allocate(size, usage, hint);
 }
 
 void BufferPool::release(device::BufferPtr buffer) {

@@ -20,8 +20,8 @@ class BufferPool {
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
-  /// A buffer of at least `bytes`, with any contents.
-  device::BufferPtr acquire(int64_t bytes, device::Usage usage);
+  /// A buffer of at least `bytes`, with any contents. `hint` applies if none is free.
+  device::BufferPtr acquire(int64_t bytes, device::Usage usage, device::Hint hint);
   /// Beyond the limit, the buffers that have been free for longest are dropped.
   void release(device::BufferPtr buffer);
 

@@ -28,7 +28,7 @@ class CompilingDevice final : public testing::ForwardingDevice {
     return programs;
   }
 
-  device::BufferPtr allocate(int64_t size, device::Usage usage) override {
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint) override {
     return std::make_shared<device::Buffer>(size, usage);
   }
   device::BindingPtr bind(const device::ProgramPtr&, std::span<const device::Range>) override {

@@ -5,6 +5,7 @@
 namespace weft::runtime {
 namespace {
 
+using device::Hint;
 using device::kStorage;
 using device::kUniforms;
 using device::Usage;
@@ -12,7 +13,7 @@ using device::Usage;
 /// Does nothing but allocate.
 class AllocatingDevice final : public device::Device {
  public:
-  device::BufferPtr allocate(int64_t size, Usage usage) override {
+  device::BufferPtr allocate(int64_t size, Usage usage, Hint) override {
     return std::make_shared<device::Buffer>(size, usage);
   }
 
@@ -45,7 +46,7 @@ class BufferPoolTest : public ::testing::Test {
  protected:
   /// The id of a buffer that is acquired and released at once.
   uint64_t borrow(int64_t bytes, Usage usage = kStorage) {
-    device::BufferPtr buffer = pool_.acquire(bytes, usage);
+    device::BufferPtr buffer = pool_.acquire(bytes, usage, Hint::None);
     const uint64_t id = buffer->id();
     pool_.release(std::move(buffer));
     return id;
@@ -69,6 +70,11 @@ TEST_F(BufferPoolTest, ReusesABufferOfTheSameClassAndUsage) {
   EXPECT_EQ(memory_.current_bytes(), 0);
 }
 
+TEST_F(BufferPoolTest, ReusesABufferWhateverTheHint) {
+  const uint64_t first = borrow(512);
+  EXPECT_EQ(pool_.acquire(512, kStorage, Hint::Growing)->id(), first);
+}
+
 TEST_F(BufferPoolTest, DropsTheLongestUnusedBeyondItsLimit) {
   const uint64_t large = borrow(2048);
   const uint64_t stale = borrow(1024);
@@ -81,7 +87,7 @@ TEST_F(BufferPoolTest, DropsTheLongestUnusedBeyondItsLimit) {
 }
 
 TEST_F(BufferPoolTest, RoundsUpToNoMoreThanTheLargestBuffer) {
-  EXPECT_EQ(pool_.acquire(7000, kStorage)->size(), 7168);
+  EXPECT_EQ(pool_.acquire(7000, kStorage, Hint::None)->size(), 7168);
 }
 
 }  // namespace

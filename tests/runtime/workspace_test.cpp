@@ -1,10 +1,29 @@
+#include <map>
+
 #include "runtime/plans.h"
+#include "support/forwarding_device.h"
 
 namespace weft::runtime {
 namespace {
 
 using ::testing::Each;
 using ::testing::ElementsAre;
+
+class HintWatcher final : public testing::ForwardingDevice {
+ public:
+  HintWatcher() : ForwardingDevice(device::webgpu::open()) {}
+
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint hint) override {
+    device::BufferPtr buffer = ForwardingDevice::allocate(size, usage, hint);
+    hints_[buffer->id()] = hint;
+    return buffer;
+  }
+
+  device::Hint hint_of(const device::Buffer& buffer) const { return hints_.at(buffer.id()); }
+
+ private:
+  std::map<uint64_t, device::Hint> hints_;
+};
 
 class WorkspaceTest : public RuntimeTest {
  protected:
@@ -71,14 +90,14 @@ TEST_F(WorkspaceTest, LetsALookupTableAndWhatIsFoldedFromItStayOnTheHost) {
   sum_of_doubled_weights(2, 4);
   const std::vector<int64_t> tables{1};
   const auto prefers_host = [&](plan::Slot::Kind kind, int64_t index) {
+    const auto runtime = std::make_shared<Runtime>(std::make_unique<HintWatcher>());
+    Workspace workspace(runtime);
     PlanBuilder plan(4);
     const auto executor =
-        workspace_.load(plan.finish(plan.slot(kind, index)), constants_, weights_, {}, tables);
-    return executor->run(std::span<const Value* const>(), {})
-               .at(0)
-               .memory->buffer()
-               ->usage()
-               .hint == device::Hint::RarelyRead;
+        workspace.load(plan.finish(plan.slot(kind, index)), constants_, weights_, {}, tables);
+    const Value result = executor->run(std::span<const Value* const>(), {}).at(0);
+    return static_cast<HintWatcher&>(runtime->device()).hint_of(*result.memory->buffer()) ==
+           device::Hint::RarelyRead;
   };
   for (const auto kind : {plan::Slot::Kind::Weight, plan::Slot::Kind::Folded}) {
     EXPECT_FALSE(prefers_host(kind, 0));

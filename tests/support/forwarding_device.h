@@ -11,8 +11,8 @@ class ForwardingDevice : public device::Device {
 
   const DeviceInfo& info() const override { return real_->info(); }
   const Target& target() const override { return real_->target(); }
-  device::BufferPtr allocate(int64_t size, device::Usage usage) override {
-    return real_->allocate(size, usage);
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint hint) override {
+    return real_->allocate(size, usage, hint);
   }
   device::BindingPtr bind(const device::ProgramPtr& program,
                           std::span<const device::Range> ranges) override {

@@ -24,12 +24,13 @@ class PoisoningDevice final : public ForwardingDevice {
  public:
   using ForwardingDevice::ForwardingDevice;
 
-  device::BufferPtr allocate(int64_t size, device::Usage usage) override {
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint hint) override {
     // Textures of other formats cannot be written from the host.
-    if (usage != device::kStorage) return ForwardingDevice::allocate(size, usage);
+    if (usage != device::kStorage) return ForwardingDevice::allocate(size, usage, hint);
     // A fragment shader can write only its own texel, so it needs no guard.
     const bool guards = target().has_compute;
-    device::BufferPtr buffer = ForwardingDevice::allocate(size + (guards ? kGuardBytes : 0), usage);
+    device::BufferPtr buffer =
+        ForwardingDevice::allocate(size + (guards ? kGuardBytes : 0), usage, hint);
     const std::vector<uint32_t> poison(buffer->size() / kWordBytes, kPoison);
     write(buffer, 0, std::as_bytes(std::span(poison)));
     if (guards) guarded_.push_back(buffer);

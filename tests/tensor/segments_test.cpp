@@ -26,9 +26,9 @@ class NarrowDevice final : public ForwardingDevice {
 
   const Target& target() const override { return target_; }
 
-  device::BufferPtr allocate(int64_t size, device::Usage usage) override {
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint hint) override {
     EXPECT_LE(size, target_.max_buffer_bytes);
-    return ForwardingDevice::allocate(size, usage);
+    return ForwardingDevice::allocate(size, usage, hint);
   }
   device::BindingPtr bind(const device::ProgramPtr& program,
                           std::span<const device::Range> ranges) override {

@@ -80,7 +80,7 @@ class WebGpuDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return target_; }
 
-  BufferPtr allocate(int64_t size, Usage usage) override {
+  BufferPtr allocate(int64_t size, Usage usage, Hint) override {
     ++counters_.buffers;
     const Handle made = weft_gpu_allocate(static_cast<double>(size), usage.holds_uniforms);
     return std::make_shared<Remote<Buffer>>(made, size, usage);

@@ -66,7 +66,8 @@ std::vector<float> run_probe(runtime::Runtime& runtime, size_t count) {
   const device::ProgramPtr program = device.compile({&source, 1}, {}).front();
   const auto numbers = std::make_shared<std::vector<float>>(count);
   const auto bytes = std::as_writable_bytes(std::span(*numbers));
-  const device::BufferPtr buffer = device.allocate(std::ssize(bytes), device::kStorage);
+  const device::BufferPtr buffer =
+      device.allocate(std::ssize(bytes), device::kStorage, device::Hint::None);
   const device::Range range{buffer.get(), 0, std::ssize(bytes)};
   device.submit(device.record({device::Dispatch{device.bind(program, {&range, 1}), {1, 1, 1}}}));
   // After a failed read the numbers are zeros, which describe no layout.

@@ -43,7 +43,6 @@ enum class Hint : uint8_t {
 struct Usage {
   bool holds_uniforms = false;
   TexelFormat format;
-  Hint hint = Hint::None;
 
   auto operator<=>(const Usage&) const = default;
 };
@@ -166,7 +165,7 @@ class Device : public Object {
   virtual const Target& target() const = 0;
 
   /// `size` is a positive multiple of four, as all offsets are multiples of four.
-  virtual BufferPtr allocate(int64_t size, Usage usage) = 0;
+  virtual BufferPtr allocate(int64_t size, Usage usage, Hint hint) = 0;
   /// Compiles in parallel. `on_progress`, if set, is told how many are done.
   virtual std::vector<ProgramPtr> compile(std::span<const ProgramSource> sources,
                                           const std::function<void(size_t)>& on_progress) = 0;

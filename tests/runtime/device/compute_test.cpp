@@ -27,8 +27,9 @@ void PrintTo(const Opener& opener, std::ostream* out) { *out << opener.name; }
 
 class ComputeDevice : public ::testing::TestWithParam<Opener> {
  protected:
-  BufferPtr upload(const std::vector<int32_t>& values, Usage usage = kStorage) {
-    BufferPtr buffer = device_->allocate(std::ssize(values) * 4, usage);
+  BufferPtr upload(const std::vector<int32_t>& values, Usage usage = kStorage,
+                   Hint hint = Hint::None) {
+    BufferPtr buffer = device_->allocate(std::ssize(values) * 4, usage, hint);
     device_->write(buffer, 0, std::as_bytes(std::span(values)));
     return buffer;
   }
@@ -64,8 +65,8 @@ class ComputeDevice : public ::testing::TestWithParam<Opener> {
 class TimingDevice : public ComputeDevice {};
 
 TEST_P(ComputeDevice, KernelsReadAndWriteBuffersWhateverTheirHints) {
-  const BufferPtr a = upload({1, 2, 3}, {.hint = Hint::RarelyRead});
-  const BufferPtr b = upload({0, 0, 0}, {.hint = Hint::Growing});
+  const BufferPtr a = upload({1, 2, 3}, kStorage, Hint::RarelyRead);
+  const BufferPtr b = upload({0, 0, 0}, kStorage, Hint::Growing);
   device_->submit(device_->record({add_ten(a, b), add_ten(b, a)}));
   EXPECT_THAT(download(a), ElementsAre(21, 22, 23));
 }
@@ -184,7 +185,7 @@ TEST_P(ComputeDevice, NamesTheKernelInAnErrorAndGoesOn) {
               AllOf(HasSubstr("kernel broken"), Not(HasSubstr("\n"))));
 
   const BufferPtr a = upload({1});
-  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, kStorage); }),
+  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, kStorage, Hint::None); }),
               HasSubstr("cannot allocate"));
   EXPECT_THAT(download(a), ElementsAre(1));
 }
@@ -193,7 +194,7 @@ TEST_P(ComputeDevice, HoldsMoreBuffersAndBindingsThanADriverHasAllocations) {
   std::vector<BufferPtr> chain = {upload({0})};
   std::vector<Command> commands;
   for (int i = 0; i < 4200; ++i) {
-    chain.push_back(device_->allocate(4, kStorage));
+    chain.push_back(device_->allocate(4, kStorage, Hint::None));
     commands.emplace_back(add_ten(chain[i], chain[i + 1]));
   }
   device_->submit(device_->record(commands));

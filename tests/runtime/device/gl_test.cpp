@@ -48,7 +48,7 @@ Words words_from(uint32_t first, size_t count) {
 class GlDeviceTest : public ::testing::Test {
  protected:
   BufferPtr upload(const Words& words, Usage usage = kStorage) {
-    BufferPtr buffer = device_->allocate(std::ssize(words) * 4, usage);
+    BufferPtr buffer = device_->allocate(std::ssize(words) * 4, usage, Hint::None);
     device_->write(buffer, 0, std::as_bytes(std::span(words)));
     return buffer;
   }
@@ -153,7 +153,7 @@ uint load(uint w) {{ return texelFetch(buffer1, ivec{}(ivec3(place(1, w / (C * P
 void main() {{ for (uint i = 0u; i < 4u; ++i) result[i] = load(texel(0) * 4u + i); }})",
         sizes, format.planes > 1 ? "usampler2DArray" : "usampler2D", format.planes > 1 ? 3 : 2);
 
-    const BufferPtr packed = device_->allocate(4000, {.format = format});
+    const BufferPtr packed = device_->allocate(4000, {.format = format}, Hint::None);
     const BufferPtr unused = upload({0});
     const BufferPtr result = upload(Words(1000));
     run({dispatch(compile(shader(1, count), {true}), {whole(packed)}),
@@ -209,7 +209,7 @@ TEST_F(GlDeviceTest, WritesFromAnUnalignedAddress) {
   const Words words = words_from(0, 200003);
   std::vector<std::byte> shifted(words.size() * 4 + 1);
   std::memcpy(&shifted[1], words.data(), words.size() * 4);
-  const BufferPtr buffer = device_->allocate(std::ssize(words) * 4, kStorage);
+  const BufferPtr buffer = device_->allocate(std::ssize(words) * 4, kStorage, Hint::None);
   device_->write(buffer, 0, std::span(shifted).subspan(1));
   EXPECT_TRUE(download(buffer) == words);
 }
@@ -238,7 +238,7 @@ TEST_F(GlDeviceTest, MovesBetweenThreadsBesideAnotherDevice) {
   const BufferPtr a = upload({1});
   BufferPtr b = upload({0});
   const std::unique_ptr<Device> other = open();
-  const BufferPtr others = other->allocate(4, kStorage);
+  const BufferPtr others = other->allocate(4, kStorage, Hint::None);
   std::thread([&] { run({add_ten(a, b), add_ten(b, a)}); }).join();
   other->submit(other->record({Clear{whole(others)}}));
   std::thread([&] { b.reset(); }).join();
@@ -283,7 +283,7 @@ TEST_F(GlDeviceTest, NamesTheKernelInAnErrorAndGoesOn) {
   const BufferPtr a = upload({1});
   EXPECT_THAT(error_of([&] { add_ten(a, a); }),
               HasSubstr("kernel example reads the texture that it writes"));
-  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, kStorage); }),
+  EXPECT_THAT(error_of([&] { device_->allocate(int64_t{1} << 60, kStorage, Hint::None); }),
               HasSubstr("cannot allocate"));
   EXPECT_THAT(download(a), ElementsAre(1));
 }
@@ -297,9 +297,10 @@ TEST(GlAdapters, KeepToTheGuaranteedLimitsOnRequest) {
   EXPECT_EQ(target.max_storage_buffers, 16);
   EXPECT_EQ(target.max_buffer_bytes, 2048 * 2048 * 16);
   EXPECT_TRUE(device->info().features.empty());
-  EXPECT_NE(device->allocate(target.max_buffer_bytes, kStorage), nullptr);
-  EXPECT_THAT(error_of([&] { device->allocate(target.max_buffer_bytes, {.format = {1, 1}}); }),
-              HasSubstr("holds 16777216 at 4 bytes a texel"));
+  EXPECT_NE(device->allocate(target.max_buffer_bytes, kStorage, Hint::None), nullptr);
+  EXPECT_THAT(
+      error_of([&] { device->allocate(target.max_buffer_bytes, {.format = {1, 1}}, Hint::None); }),
+      HasSubstr("holds 16777216 at 4 bytes a texel"));
 }
 
 TEST(GlAdapters, TakeOnlyAsManyPlanesAsAPixelHasBitsFor) {

@@ -170,7 +170,7 @@ TEST(VulkanDeathTest, SaysWhenThereIsNoDriver) {
 void copy_onto_itself() {
   setenv("WEFT_VULKAN_VALIDATE", "1", 1);
   const auto device = open();
-  const BufferPtr buffer = device->allocate(16, kStorage);
+  const BufferPtr buffer = device->allocate(16, kStorage, Hint::None);
   device->record({Copy{{buffer.get(), 0, 8}, {buffer.get(), 4, 8}}});
 }
 

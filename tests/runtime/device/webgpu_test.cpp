@@ -15,8 +15,8 @@ TEST(WebGpuDevice, NamesTheKernelThatBindsABufferForReadingAndWriting) {
   const auto device = webgpu::open();
   const std::string code = weft::testing::add_uniform_shader(Language::Wgsl);
   const std::vector<ProgramSource> sources = {{"add_uniform", code, {false, true}, true}};
-  const BufferPtr data = device->allocate(16, kStorage);
-  const BufferPtr amount = device->allocate(16, kUniforms);
+  const BufferPtr data = device->allocate(16, kStorage, Hint::None);
+  const BufferPtr amount = device->allocate(16, kUniforms, Hint::None);
   const std::vector<Range> ranges = {
       {data.get(), 0, 16}, {data.get(), 0, 16}, {amount.get(), 0, 16}};
   const Dispatch dispatch{device->bind(device->compile(sources, {}).front(), ranges), {1, 1, 1}};

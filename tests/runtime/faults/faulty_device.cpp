@@ -20,9 +20,9 @@ class FaultyDevices::Faulty final : public ForwardingDevice {
     owner_.real_->trim();
   }
 
-  device::BufferPtr allocate(int64_t size, device::Usage usage) override {
+  device::BufferPtr allocate(int64_t size, device::Usage usage, device::Hint hint) override {
     take_memory();
-    return counted(ForwardingDevice::allocate(size, usage));
+    return counted(ForwardingDevice::allocate(size, usage, hint));
   }
   std::vector<device::ProgramPtr> compile(std::span<const device::ProgramSource> sources,
                                           const std::function<void(size_t)>& progress) override {

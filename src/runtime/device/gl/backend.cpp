@@ -32,7 +32,7 @@ class GlDevice final : public Device {
   const DeviceInfo& info() const override { return capabilities_.info; }
   const Target& target() const override { return capabilities_.target; }
 
-  BufferPtr allocate(int64_t size, Usage usage) override {
+  BufferPtr allocate(int64_t size, Usage usage, Hint) override {
     ensure(usage.format.planes <= target().max_planes, "a texture has too many planes");
     const Current current(*context_);
     context_->check_loss();

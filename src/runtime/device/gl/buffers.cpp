@@ -82,9 +82,7 @@ void UniformBuffer::upload(int64_t offset, std::span<const std::byte> bytes) {
 }
 
 Texture& plain_texture(const Range& range) {
-  const Usage usage = range.buffer->usage();
-  ensure(!usage.holds_uniforms && usage.format == TexelFormat{},
-         "only the default format is read, copied or cleared");
+  ensure(range.buffer->usage() == kStorage, "only the default format is read, copied or cleared");
   ensure(range.offset + range.size <= range.buffer->size(), "a range ends beyond its buffer");
   return static_cast<Texture&>(*range.buffer);
 }

@@ -27,11 +27,10 @@ class GpuDevice final : public Device {
   const DeviceInfo& info() const override { return context_.adapter.info; }
   const Target& target() const override { return context_.adapter.target; }
 
-  BufferPtr allocate(int64_t size, Usage usage) override {
+  BufferPtr allocate(int64_t size, Usage usage, Hint hint) override {
     queue_.throw_if_lost();
-    const Residence residence =
-        usage.hint == Hint::RarelyRead ? Residence::Host : Residence::Device;
-    auto buffer = std::make_shared<GpuBuffer>(allocator_, size, usage, residence);
+    const Residence residence = hint == Hint::RarelyRead ? Residence::Host : Residence::Device;
+    auto buffer = std::make_shared<GpuBuffer>(allocator_, size, usage, residence, hint);
     ++counters_.buffers;
     return buffer;
   }

@@ -64,10 +64,11 @@ class Allocator {
 
 class GpuBuffer final : public Buffer {
  public:
-  GpuBuffer(Allocator& allocator, int64_t size, Usage usage, Residence residence)
+  GpuBuffer(Allocator& allocator, int64_t size, Usage usage, Residence residence,
+            Hint hint = Hint::None)
       : Buffer(size, usage),
         allocator_(allocator),
-        piece_(allocator.allocate(size, residence, usage.hint)) {}
+        piece_(allocator.allocate(size, residence, hint)) {}
   ~GpuBuffer() override { allocator_.release(std::move(piece_), last_use_); }
 
   VkBuffer handle() const { return piece_.buffer.get(); }

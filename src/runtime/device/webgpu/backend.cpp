@@ -29,7 +29,7 @@ class GpuDevice final : public Device {
   const DeviceInfo& info() const override { return context_.info; }
   const Target& target() const override { return context_.target; }
 
-  BufferPtr allocate(int64_t size, Usage usage) override {
+  BufferPtr allocate(int64_t size, Usage usage, Hint) override {
     const WGPUBufferUsage role =
         usage.holds_uniforms ? WGPUBufferUsage_Uniform : WGPUBufferUsage_Storage;
     auto buffer = std::make_shared<GpuBuffer>(
