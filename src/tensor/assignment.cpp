@@ -80,7 +80,8 @@ void refuse_to_change_parameters(const Tensor& view) {
   for (const TensorState::Base& base : TensorState::of(view).bases()) {
     const auto alive = base.tensor.lock();
     if (!alive) continue;
-    const ExpressionPtr& value = TensorState::expression_of(TensorState::handle(alive));
+    const Tensor tensor = TensorState::handle(alive);
+    const ExpressionPtr& value = TensorState::expression_of(tensor);
     // A function's arguments are copies of its own.
     if (!Tape::is_variable(value) || value->op == "grad") continue;
     fail(ErrorKind::InvalidArgument,
