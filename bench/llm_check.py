@@ -18,7 +18,7 @@ from weft.llm import LanguageModel
 
 LENGTH, DECODED = 128, 8
 # llama.cpp rounds activations to 8 bits, and a mixture's routers magnify any rounding.
-ERROR_LIMIT = 0.2
+ERROR_LIMIT = 0.1
 # llama.cpp saves no log probability that is further below the highest.
 SAVED_RANGE = 16
 
