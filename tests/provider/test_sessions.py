@@ -64,7 +64,7 @@ def test_each_listed_device_runs_a_model(provider, log):
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == provider]
     names = [each.ep_metadata["device"] for each in devices]
     assert names[0] == "auto"
-    assert {"vulkan", "webgpu", "gl", "cpu"} <= set(names)
+    assert {"vulkan", "webgpu", "cpu"} <= set(names)
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> {AFFINE}')
     for device, name in zip(devices, names, strict=True):
         options = onnxruntime.SessionOptions()
@@ -74,6 +74,28 @@ def test_each_listed_device_runs_a_model(provider, log):
         assert ("Weft runs 2 nodes" if name == "auto" else f"({name})") in log()
         x = floats(3, 2)
         np.testing.assert_allclose(session.run(None, {"x": x})[0], affine(x), 1e-5)
+
+
+def test_gl_runs_when_it_is_named(open_session):
+    x = floats(3, 2)
+    result = open_session(AFFINE, device="gl").run(None, {"x": x})[0]
+    np.testing.assert_allclose(result, affine(x), 1e-5)
+
+
+def test_a_session_leaves_no_llvm_among_the_global_symbols():
+    """Mesa's GL driver does, and importing Triton then crashes."""
+    text = f'<ir_version: 10, opset_import: ["" : 21]> {AFFINE}'
+    script = f"""if True:
+        import ctypes, sys
+        sys.path = {sys.path!r}
+        import onnx, onnxruntime
+        from weft import onnxruntime_ep
+        model = onnx.parser.parse_model({text!r}).SerializeToString()
+        providers = [onnxruntime_ep.register()]
+        onnxruntime.InferenceSession(model, None, providers, enable_fallback=False)
+        assert not hasattr(ctypes.CDLL(None), "LLVMContextCreate")
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_sizes_may_change_and_be_zero(compare):

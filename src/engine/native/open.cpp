@@ -37,15 +37,24 @@ const Backend* find_backend(std::string_view name) {
   return found;
 }
 
+// Starting GL has a price for the whole process: Mesa 22 loads its driver's LLVM as global symbols,
+// on which a later library with an LLVM of its own, such as Triton, crashes.
+bool is_worth_starting(const Backend& backend, std::span<const DeviceInfo> found) {
+  if (backend.name != "gl" || found.empty()) return true;
+  return std::ranges::none_of(found, &DeviceInfo::is_hardware) && device::gl::may_have_gpu();
+}
+
 // Returns the first backend that has a GPU, so that later backends need not start their drivers.
 // Without a GPU, Vulkan gains nothing, so WebGPU is preferred, and then any backend with an
 // adapter.
 const Backend* best_backend(std::span<const Backend* const> excluded = {}) {
   start_using_drivers();
   const Backend* software = nullptr;
+  std::vector<DeviceInfo> found;
   for (const Backend& backend : kBackends) {
-    if (std::ranges::count(excluded, &backend) > 0) continue;
+    if (std::ranges::count(excluded, &backend) > 0 || !is_worth_starting(backend, found)) continue;
     const std::vector<DeviceInfo> adapters = backend.list_adapters();
+    found.insert(found.end(), adapters.begin(), adapters.end());
     if (std::ranges::any_of(adapters, &DeviceInfo::is_hardware)) return &backend;
     if (!adapters.empty() && (software == nullptr || backend.name == "webgpu")) software = &backend;
   }
@@ -145,10 +154,11 @@ std::vector<DeviceCheck> test(std::string_view backend, const DeviceOptions& opt
   return test_device([&] { return chosen->open(options); });
 }
 
-std::vector<DeviceInfo> list() {
+std::vector<DeviceInfo> list(Listing listing) {
   start_using_drivers();
   std::vector<DeviceInfo> devices;
   for (const Backend& backend : kBackends) {
+    if (listing == Listing::Useful && !is_worth_starting(backend, devices)) continue;
     for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));
   }
   devices.push_back(make_cpu_engine({})->info());

@@ -5,9 +5,14 @@
 
 namespace weft::engine {
 
+enum class Listing : uint8_t {
+  All,
+  Useful,  // Leaves GL unstarted, unless it may have the only adapter or the only GPU.
+};
+
 /// These four implement the members of weft::Device with the same names.
 std::shared_ptr<Engine> open(std::string_view backend, const DeviceOptions& options);
-std::vector<DeviceInfo> list();
+std::vector<DeviceInfo> list(Listing listing = Listing::All);
 bool is_available(std::string_view backend);
 std::vector<DeviceCheck> test(std::string_view backend, const DeviceOptions& options);
 

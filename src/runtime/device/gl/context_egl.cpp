@@ -6,6 +6,8 @@
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 
+#include <algorithm>
+
 #include "base/os/shared_library.h"
 #include "base/parallel.h"
 #include "runtime/device/adapters.h"
@@ -24,6 +26,7 @@
   X(eglInitialize)            \
   X(eglMakeCurrent)           \
   X(eglQueryAPI)              \
+  X(eglQueryDeviceStringEXT)  \
   X(eglQueryDevicesEXT)       \
   X(eglQueryString)
 
@@ -156,6 +159,19 @@ class EglContext final : public Context {
   std::optional<bool> reports_resets_;
 };
 
+std::vector<EGLDeviceEXT> egl_devices() {
+  if (!has_extension(EGL_NO_DISPLAY, "EGL_EXT_platform_device")) return {};
+  EGLint count = 0;
+  egl().eglQueryDevicesEXT(0, nullptr, &count);
+  std::vector<EGLDeviceEXT> devices(count);
+  if (count > 0) egl().eglQueryDevicesEXT(count, devices.data(), &count);
+  return devices;
+}
+
+bool is_software(EGLDeviceEXT device) {
+  return lists(egl().eglQueryDeviceStringEXT(device, EGL_EXTENSIONS), "EGL_MESA_device_software");
+}
+
 // A display is never terminated, because the application may share it.
 void add_adapter(AdapterList<EGLDisplay>& list, EGLenum platform, void* native) {
   EGLDisplay display = egl().eglGetPlatformDisplayEXT(platform, native, nullptr);
@@ -176,13 +192,7 @@ void find_adapters(AdapterList<EGLDisplay>& list) {
   list.unavailable_reason =
       "no EGL driver was found; install the GPU's driver, or libegl-mesa0 and libgl1-mesa-dri for "
       "a software one";
-  if (has_extension(EGL_NO_DISPLAY, "EGL_EXT_platform_device")) {
-    EGLint count = 0;
-    egl().eglQueryDevicesEXT(0, nullptr, &count);
-    std::vector<EGLDeviceEXT> devices(count);
-    if (count > 0) egl().eglQueryDevicesEXT(count, devices.data(), &count);
-    for (EGLDeviceEXT device : devices) add_adapter(list, EGL_PLATFORM_DEVICE_EXT, device);
-  }
+  for (EGLDeviceEXT device : egl_devices()) add_adapter(list, EGL_PLATFORM_DEVICE_EXT, device);
   // The surfaceless platform duplicates one of the devices, if Mesa lists any.
   if (list.infos.empty() && has_extension(EGL_NO_DISPLAY, "EGL_MESA_platform_surfaceless")) {
     add_adapter(list, EGL_PLATFORM_SURFACELESS_MESA, nullptr);
@@ -200,6 +210,18 @@ const AdapterList<EGLDisplay>& installed() {
 const Functions& gl() { return egl().common; }
 
 std::vector<DeviceInfo> list_adapters() { return installed().infos; }
+
+bool may_have_gpu() {
+  static const bool result = [] {
+    try {
+      const std::vector<EGLDeviceEXT> devices = egl_devices();
+      return devices.empty() || !std::ranges::all_of(devices, is_software);
+    } catch (const Error&) {
+      return false;  // There is no EGL.
+    }
+  }();
+  return result;
+}
 
 const std::string& unavailable_reason() { return installed().unavailable_reason; }
 

@@ -7,6 +7,8 @@ namespace weft::device::gl {
 
 std::vector<DeviceInfo> list_adapters() { return {}; }
 
+bool may_have_gpu() { return false; }
+
 const std::string& unavailable_reason() {
   static const auto* const reason = new std::string("this build of Weft has no EGL");
   return *reason;
