@@ -63,7 +63,7 @@ class Factory : public OrtEpFactory {
 
   /// `auto` comes first, since a session that only names the provider gets the first.
   size_t list_devices(std::span<OrtEpDevice*> results) {
-    const std::vector<DeviceInfo> devices = engine::list(engine::Listing::Useful);
+    const std::vector<DeviceInfo> devices = engine::list(engine::Listing::GlIfNeeded);
     std::vector<Owned<OrtEpDevice>> listed;
     listed.push_back(
         describe(std::ranges::any_of(devices, &DeviceInfo::is_hardware), {{"device", "auto"}}));

@@ -83,7 +83,7 @@ def test_gl_runs_when_it_is_named(open_session):
 
 
 def test_a_session_leaves_no_llvm_among_the_global_symbols():
-    """Mesa's GL driver does, and importing Triton then crashes."""
+    """Mesa 22's GL driver makes LLVM's symbols global, and importing Triton then crashes."""
     text = f'<ir_version: 10, opset_import: ["" : 21]> {AFFINE}'
     script = f"""if True:
         import ctypes, sys

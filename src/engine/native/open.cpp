@@ -37,8 +37,8 @@ const Backend* find_backend(std::string_view name) {
   return found;
 }
 
-// Starting GL has a price for the whole process: Mesa 22 loads its driver's LLVM as global symbols,
-// on which a later library with an LLVM of its own, such as Triton, crashes.
+// GL is started only if it may add the first adapter or the first GPU. Mesa 22's GL driver makes
+// its LLVM's symbols global, which crashes a later library with an LLVM of its own, such as Triton.
 bool is_worth_starting(const Backend& backend, std::span<const DeviceInfo> found) {
   if (backend.name != "gl" || found.empty()) return true;
   return std::ranges::none_of(found, &DeviceInfo::is_hardware) && device::gl::may_have_gpu();
@@ -158,7 +158,7 @@ std::vector<DeviceInfo> list(Listing listing) {
   start_using_drivers();
   std::vector<DeviceInfo> devices;
   for (const Backend& backend : kBackends) {
-    if (listing == Listing::Useful && !is_worth_starting(backend, devices)) continue;
+    if (listing == Listing::GlIfNeeded && !is_worth_starting(backend, devices)) continue;
     for (DeviceInfo& adapter : backend.list_adapters()) devices.push_back(std::move(adapter));
   }
   devices.push_back(make_cpu_engine({})->info());

@@ -7,7 +7,7 @@ namespace weft::engine {
 
 enum class Listing : uint8_t {
   All,
-  Useful,  // Leaves GL unstarted, unless it may have the only adapter or the only GPU.
+  GlIfNeeded,  // Leaves out GL, unless it may have the only adapter or the only GPU.
 };
 
 /// These four implement the members of weft::Device with the same names.

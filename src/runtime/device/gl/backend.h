@@ -11,7 +11,8 @@ namespace weft::device::gl {
 
 /// Empty if there is no usable library or driver.
 std::vector<DeviceInfo> list_adapters();
-/// Not in a browser. Unlike `list_adapters`, this initialises no display.
+/// False if EGL is missing or lists only software devices. Unlike `list_adapters`, this initialises
+/// no display. The browser build does not define it.
 bool may_have_gpu();
 /// Why there is no adapter. Empty if there is one.
 const std::string& unavailable_reason();

@@ -212,15 +212,12 @@ const Functions& gl() { return egl().common; }
 std::vector<DeviceInfo> list_adapters() { return installed().infos; }
 
 bool may_have_gpu() {
-  static const bool result = [] {
-    try {
-      const std::vector<EGLDeviceEXT> devices = egl_devices();
-      return devices.empty() || !std::ranges::all_of(devices, is_software);
-    } catch (const Error&) {
-      return false;  // There is no EGL.
-    }
-  }();
-  return result;
+  try {
+    const std::vector<EGLDeviceEXT> devices = egl_devices();
+    return devices.empty() || !std::ranges::all_of(devices, is_software);
+  } catch (const Error&) {
+    return false;  // There is no EGL.
+  }
 }
 
 const std::string& unavailable_reason() { return installed().unavailable_reason; }
