@@ -99,6 +99,14 @@ TEST_F(SelfCheck, APathWithWrongResultsIsLeftOut) {
   EXPECT_GT(open("nothing", "")->target().subgroup_size, 0);
 }
 
+TEST_F(SelfCheck, ShufflesThatSpoilOnlyRunningSumsAreNoticed) {
+  // Rotating within four lanes still gives each lane their total.
+  const auto engine = open(R"(subgroupShuffleXor\((\w+), (\w+)\))",
+                           "subgroupShuffle($1, (member & ~3u) | ((member + $2) & 3u))");
+  EXPECT_EQ(engine->target().subgroup_size, 0);
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("its subgroups")));
+}
+
 TEST_F(SelfCheck, APathThatDoesNotCompileIsLeftOut) {
   const auto engine = open("dot4I8Packed", "unheardOf");
   EXPECT_FALSE(engine->target().has_byte_dot);

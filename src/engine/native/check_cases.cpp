@@ -35,6 +35,13 @@ Values reductions(CheckArguments& in) {
           ops::reduce(Op::Add, in.input({40, 36}), {1}, false)};
 }
 
+/// A sum can survive shuffles that reach the wrong lanes. A running sum cannot.
+Values shuffles(CheckArguments& in) {
+  Values results = reductions(in);
+  results.push_back(ir::scan(Op::Add, in.input({6, 520}), 1));
+  return results;
+}
+
 /// Ties, subnormals and overflows.
 Values rounded_to_half(CheckArguments& in) {
   const Value x = in.input({64});
@@ -82,7 +89,7 @@ void remove_subgroups(Target& target) {
 }
 
 constexpr FastPath kFastPaths[] = {
-    {{"subgroups", reductions, kFloatTolerance}, remove_subgroups},
+    {{"subgroups", shuffles, kFloatTolerance}, remove_subgroups},
     {{"rounding to float16", rounded_to_half},
      [](Target& target) { target.rounds_to_half = false; }},
     {{"float64 instructions", doubles}, [](Target& target) { target.has_float64 = false; }},

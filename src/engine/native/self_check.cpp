@@ -19,7 +19,7 @@ using PathSet = uint32_t;
 constexpr PathSet kPlainPath = PathSet{1} << 31;
 
 /// Raise this when a fast path or its check changes.
-constexpr uint32_t kVerdictVersion = 1;
+constexpr uint32_t kVerdictVersion = 2;
 
 bool contains(PathSet paths, size_t index) { return (paths >> index & 1) != 0; }
 
