@@ -55,8 +55,11 @@ class Settings:
         """Gives Weft and the driver the caches of this name, which are empty at first."""
         folder = self.scratch / caches
         (folder / "driver").mkdir(parents=True, exist_ok=True)
+        # The package that was built with the program comes before any that is installed.
+        packages = [str(self.weft.parent / "python"), os.environ.get("PYTHONPATH")]
         return {
             **os.environ,
+            "PYTHONPATH": os.pathsep.join(filter(None, packages)),
             "WEFT_PROVIDER": str(self.provider or self.weft.with_name(PROVIDER_LIBRARY)),
             "WEFT_CACHE_DIR": str(folder / "weft"),
             "MESA_SHADER_CACHE_DIR": str(folder / "driver"),

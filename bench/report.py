@@ -95,7 +95,7 @@ def untuned_over_tuned(results: Results, name: str, column: Column) -> float | N
     return targets.ratio(value(results, name, column), tuned)
 
 
-def provider_over_own(results: Results, name: str, column: Column) -> float | None:
+def provider_over_command(results: Results, name: str, column: Column) -> float | None:
     own = value(results, name, column._replace(runner="vulkan"))
     return targets.ratio(value(results, name, column), own)
 
@@ -135,7 +135,9 @@ def figure_tables(results: Results) -> Iterator[str]:
     for peer in PEERS:
         speedup = targets.speedup_over(peer)
         yield of(f"Speed-up over {RUNNERS[peer]}", speedup, WEFT_TIMED, with_mean=True)
-    yield of("Time over Weft's own", provider_over_own, PROVIDER_COLUMNS, with_mean=True)
+    yield of("Time over the command's", provider_over_command, PROVIDER_COLUMNS, with_mean=True)
+    over_package = partial(value, key="over_package")
+    yield of("Time over the Python package's", over_package, PROVIDER_COLUMNS, with_mean=True)
     yield of("Untuned time over tuned", untuned_over_tuned, WEFT_COLUMNS, with_mean=True)
     yield of(
         "Dynamic axes' time over static", targets.dynamic_over_static, MAIN_PATHS, with_mean=True

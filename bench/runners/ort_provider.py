@@ -1,16 +1,21 @@
 """Weft's Vulkan device as a provider of ONNX Runtime. WEFT_PROVIDER is the path of the library."""
 
 import os
+import statistics
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+import weft
 from bench.measurement import Measurement, MeasurementError
-from bench.runners.peer import Request, Run, serve, time_runs
+from bench.runners.peer import Request, Run, serve, time_calls, time_runs
+from bench.suite import Feed
 
 NAME = "WeftExecutionProvider"
+TURNS = 7
 
 
 @cache
@@ -34,8 +39,22 @@ def load(request: Request) -> Run:
     return lambda inputs: np.asarray(session.run(None, inputs)[0])
 
 
+def time_over_package(run: Run, request: Request) -> float:
+    """Over `weft.Model` in this process. They take turns, as a host's speed drifts by a tenth."""
+    model = weft.Model(request.onnx_file, device="vulkan", precision=request.precision)
+    inputs = request.workload.inputs()
+
+    def median_ms(each: Callable[[Feed], object]) -> float:
+        return statistics.median(time_calls(partial(each, inputs), request.iterations))
+
+    return statistics.median(median_ms(run) / median_ms(model.run) for _ in range(TURNS))
+
+
 def measure(request: Request) -> Measurement:
-    return {"version": onnxruntime.__version__, **time_runs(partial(load, request), request)}
+    session = cache(partial(load, request))
+    timing = time_runs(session, request)
+    over_package = time_over_package(session(), request)
+    return {"version": onnxruntime.__version__, **timing, "over_package": over_package}
 
 
 if __name__ == "__main__":

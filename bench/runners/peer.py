@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -171,6 +172,16 @@ def summary(times_ms: Sequence[float]) -> Measurement:
     return {"median_ms": median_ms, "min_ms": min(times_ms), "max_ms": max(times_ms)}
 
 
+def time_calls(call: Callable[[], object], count: int) -> list[float]:
+    """In milliseconds."""
+    times_ms = []
+    for _ in range(count):
+        began = time.perf_counter()
+        call()
+        times_ms.append(1e3 * (time.perf_counter() - began))
+    return times_ms
+
+
 def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
     inputs = request.workload.inputs()
     # Warming up on other values exposes a captured graph that replays stale inputs.
@@ -185,11 +196,7 @@ def time_runs(load: Callable[[], Run], request: Request) -> Measurement:
     while request.warmup > 0 and time.perf_counter() < awake_at:
         run(decoys)
     output = run(inputs).copy()
-    times_ms = []
-    for _ in range(request.iterations):
-        began = time.perf_counter()
-        run(inputs)
-        times_ms.append(1e3 * (time.perf_counter() - began))
+    times_ms = time_calls(partial(run, inputs), request.iterations)
     # The check comes last, as it leaves NumPy's threads spinning on every core.
     error = request.checked_error(output)
     return {**summary(times_ms), "first_result_ms": first_result_ms, "error": error}

@@ -1,7 +1,6 @@
 """Weft, through its command line or its Python package. Each cell has caches of its own."""
 
 import json
-import os
 from contextlib import closing
 from pathlib import Path
 
@@ -59,8 +58,5 @@ class Weft:
         )
         command = python_module("bench.runners.weft_package")
         environment = settings.environment(self.name)
-        # The package that was built with the program comes before any that is installed.
-        folders = [str(settings.weft.parent / "python"), environment.get("PYTHONPATH")]
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         with closing(peer.Peer(command, settings.timeout_s, environment)) as child:
             return child.exchange(request)

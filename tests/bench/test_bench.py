@@ -134,12 +134,14 @@ def test_weft_is_measured_end_to_end(pytestconfig, tmp_path):
     saved = tmp_path / "results.json"
     quick = ["--models=minilm", "--iterations=1", "--warmup=0", "--timeout=900"]
     bench(*quick, "--columns", "vulkan-f16", "vulkan-f16-cold", "vulkan-f16-dynamic")
-    text = bench(*quick, "--columns", "webgpu-f32", "--add-to", saved)
+    text = bench(*quick, "--columns", "webgpu-f32", "provider-f16", "--add-to", saved)
 
     row = json.loads(saved.read_text())["minilm"]
     assert row["webgpu-f32"]["error"] < 1e-4
     assert 1e-5 < row["vulkan-f16-dynamic"]["error"] < 1e-2
     assert 0 < row["webgpu-f32"]["dispatches"] <= 65
+    assert row["provider-f16"]["over_package"] > 0
+    assert "Time over the Python package's" in text
     assert "First result with cold caches" in text
     assert "from 2 runs" in text
     assert bench("--report-only", "--add-to", saved) == text
