@@ -89,7 +89,8 @@ install_conda() {
   [[ -e $1/$2 ]] && return
   have micromamba || die "install micromamba, which brings ${*:3}"
   say "installing ${*:3} in $1"
-  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:3}" >&2
+  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:3}" >&2 ||
+    die "micromamba could not install ${*:3} from conda-forge; run it without --quiet to see why"
 }
 
 # A folder that is already configured keeps its settings.
