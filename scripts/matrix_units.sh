@@ -15,6 +15,8 @@ test_matrix_units() {
     export VK_DRIVER_FILES VK_LAYER_PATH=$matrix_prefix/share/vulkan/explicit_layer.d
     export LD_LIBRARY_PATH=$matrix_prefix/lib WEFT_TEST_DEVICES=vulkan WEFT_VERIFY=1
     export GALLIVM_PERF=nopt # Optimising one of these kernels can take the driver minutes.
+    # Without this folder, processes race to create one, and the driver crashes in the loser.
+    export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$root/build}
     PATH=$matrix_prefix/bin:$PATH
     # The driver compiles on one core, so the longest of these runs beside the others.
     build/tests/test_compiler_codegen --gtest_brief=1 --gtest_filter='MatrixUnits.*' &
