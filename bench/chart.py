@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from html import escape
 
 from bench.measurement import Results
-from bench.suite import MODELS, RUNNERS, Column
+from bench.suite import MODELS, PRECISIONS, RUNNERS, Column
 from bench.targets import value
 
 COLOURS = {"vulkan": "#2f7fe0", "webgpu": "#2aa9a0", "torch": "#d9822b", "ort": "#8b949e"}
 INK = "#768390"
-PRECISIONS = ("f32", "f16")
 
 LABEL_WIDTH, PANEL_WIDTH, LONGEST_BAR = 230, 310, 250
 HEADER_HEIGHT, BAR_PITCH, GROUP_GAP = 76, 14, 14

@@ -15,6 +15,7 @@ from bench.suite import (
     MATMULS,
     MODELS,
     PEERS,
+    PRECISIONS,
     PROVIDER_COLUMNS,
     RUNNERS,
     STEPPED,
@@ -27,7 +28,7 @@ from bench.suite import (
 from bench.targets import Figure, value
 
 WEFT_TIMED = [column._replace(mode=mode) for column in WEFT_COLUMNS for mode in ("", "tuned")]
-PEERS_TIMED = [Column(peer, precision) for precision in ("f32", "f16") for peer in PEERS]
+PEERS_TIMED = [Column(peer, precision) for precision in PRECISIONS for peer in PEERS]
 TIMED = WEFT_TIMED + PROVIDER_COLUMNS + PEERS_TIMED
 
 
@@ -130,7 +131,7 @@ def training_tables(results: Results) -> Iterator[str]:
 def figure_tables(results: Results) -> Iterator[str]:
     of = partial(figure_table, results)
     whole = "{:.0f}".format
-    for precision in ("f32", "f16"):
+    for precision in PRECISIONS:
         yield of("Time, ms", value, [column for column in TIMED if column.precision == precision])
     for peer in PEERS:
         speedup = targets.speedup_over(peer)

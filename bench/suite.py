@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 Feed = dict[str, np.ndarray]
+Precision = Literal["f32", "f16"]
+
+PRECISIONS: tuple[Precision, ...] = ("f32", "f16")
 
 # Timed from a host input to a host output.
 MODELS = {
@@ -99,7 +102,7 @@ SERVED = (*PEERS, "provider")
 
 class Column(NamedTuple):
     runner: str
-    precision: str
+    precision: Precision
     # "tuned", "dynamic" for the export with dynamic axes, or "cold" for a first result.
     mode: str = ""
 
@@ -130,7 +133,7 @@ class Column(NamedTuple):
 
 WEFT_COLUMNS = [
     Column(device, precision)
-    for precision in ("f32", "f16")
+    for precision in PRECISIONS
     for device in ("vulkan", "webgpu", "gl")
     if (device, precision) != ("gl", "f16")
 ]
@@ -139,7 +142,7 @@ MAIN_PATHS = [Column("vulkan", "f32"), Column("vulkan", "f16"), Column("webgpu",
 
 # In the order of measuring. The peers come first, as their errors in f16 set Weft's limit.
 COLUMNS = [
-    *(Column(peer, precision) for peer in PEERS for precision in ("f32", "f16")),
+    *(Column(peer, precision) for peer in PEERS for precision in PRECISIONS),
     *WEFT_COLUMNS,
     *PROVIDER_COLUMNS,
     *(column._replace(mode="dynamic") for column in MAIN_PATHS),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from bench.measurement import Results
-from bench.suite import MAIN_PATHS, MATMUL_SIZE, MODELS, STREAMS, WEFT_COLUMNS, Column
+from bench.suite import MAIN_PATHS, MATMUL_SIZE, MODELS, PRECISIONS, STREAMS, WEFT_COLUMNS, Column
 
 # One number for a column on a workload, if what it takes was measured.
 Figure = Callable[[Results, str, Column], float | None]
@@ -36,7 +36,7 @@ def tokens_per_second(results: Results, name: str, column: Column) -> float | No
 
 def speedup_over_fastest_ort(results: Results, name: str, column: Column) -> float | None:
     """In whichever precision it is faster."""
-    times = [value(results, name, Column("ort", precision)) for precision in ("f32", "f16")]
+    times = [value(results, name, Column("ort", precision)) for precision in PRECISIONS]
     return ratio(min(filter(None, times), default=None), value(results, name, column))
 
 

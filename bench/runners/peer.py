@@ -31,7 +31,7 @@ from bench.measurement import (
     error_of,
     python_module,
 )
-from bench.suite import DECODERS, MODELS, TRAININGS, Cell, Feed, Workload
+from bench.suite import DECODERS, MODELS, TRAININGS, Cell, Feed, Precision, Workload
 
 # Takes a host input to a host output.
 Run = Callable[[Feed], np.ndarray]
@@ -55,7 +55,7 @@ DECODER_VARIANTS = ("growing", "shared", "capture")
 class Request(NamedTuple):
     folder: str
     form: str
-    precision: str
+    precision: Precision
     variant: str
     iterations: int
     warmup: int
