@@ -1,6 +1,7 @@
 import { deepEqual, ok } from "node:assert/strict";
 import { it } from "node:test";
-import { inBrowser, PACKAGE } from "./harness/browser.js";
+import { setTimeout } from "node:timers/promises";
+import { IS_FIREFOX, inBrowser, PACKAGE } from "./harness/browser.js";
 
 // Of tests/models/zoo.py: one sentence of 7 tokens, and three of up to 33, padded.
 const DATA_SETS = [2, 4];
@@ -28,6 +29,29 @@ function tests(t) {
       deepEqual(...shapes);
       ok(error < 1e-4, `the relative error is ${error}`);
     }
+  });
+
+  const settings = { timeout: 120_000, skip: IS_FIREFOX && "only Chromium collects on request" };
+  it("loads while the page collects garbage", settings, async () => {
+    let isLoading = true;
+    const loading = t.page
+      .evaluate(async () => {
+        const outputs = [];
+        for (const cache of [false, true]) {
+          const model = await Model.load("minilm/model.onnx", { cache });
+          outputs.push(model.outputs[0].name);
+          model.dispose();
+        }
+        return outputs;
+      })
+      .finally(() => {
+        isLoading = false;
+      });
+    while (isLoading) {
+      await t.page.requestGC();
+      await setTimeout(50);
+    }
+    deepEqual(await loading, ["last_hidden_state", "last_hidden_state"]);
   });
 }
 

@@ -13,6 +13,9 @@ export function unreadable(name: string, cause: unknown): WeftError {
   return new WeftError("invalid-file", `cannot read ${name}: ${messageOf(cause)}`, { cause });
 }
 
+/** Chromium collects a Blob's reader even while a read is pending, which then never ends. */
+const busyReaders = new Set<ReadableStreamBYOBReader>();
+
 /** Reads up to `length` bytes into the start of `buffer`, where the browser can. */
 async function drain(stream: ReadableStream<Uint8Array>, length: number, buffer: ArrayBuffer) {
   let reader: ReadableStreamBYOBReader;
@@ -22,12 +25,17 @@ async function drain(stream: ReadableStream<Uint8Array>, length: number, buffer:
     return new Uint8Array(await new Response(stream).arrayBuffer());
   }
   let [memory, filled] = [buffer, 0];
-  while (filled < length) {
-    // Each read detaches the buffer, and gives its memory back in another.
-    const { value, done } = await reader.read(new Uint8Array(memory, filled, length - filled));
-    memory = value?.buffer ?? memory;
-    filled += value?.length ?? 0;
-    if (done) break;
+  busyReaders.add(reader);
+  try {
+    while (filled < length) {
+      // Each read detaches the buffer, and gives its memory back in another.
+      const { value, done } = await reader.read(new Uint8Array(memory, filled, length - filled));
+      memory = value?.buffer ?? memory;
+      filled += value?.length ?? 0;
+      if (done) break;
+    }
+  } finally {
+    busyReaders.delete(reader);
   }
   return new Uint8Array(memory, 0, filled);
 }
