@@ -68,8 +68,7 @@ inBrowser("memory", (t) => {
     );
     equal(buffers, 0);
     if (IS_FIREFOX) return; // It cannot be made to collect garbage.
-    const tools = await t.page.context().newCDPSession(t.page);
-    await tools.send("HeapProfiler.collectGarbage");
+    await t.page.requestGC();
     const [made, alive] = await t.page.evaluate(() => [
       memories.length,
       memories.filter((memory) => memory.deref()).length,

@@ -13,7 +13,10 @@ export function unreadable(name: string, cause: unknown): WeftError {
   return new WeftError("invalid-file", `cannot read ${name}: ${messageOf(cause)}`, { cause });
 }
 
-/** Chromium collects a Blob's reader even while a read is pending, which then never ends. */
+/**
+ * Keeps readers reachable. Chromium may garbage-collect a Blob's reader during a read, and that read
+ * then never settles.
+ */
 const busyReaders = new Set<ReadableStreamBYOBReader>();
 
 /** Reads up to `length` bytes into the start of `buffer`, where the browser can. */
